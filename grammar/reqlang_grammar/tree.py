@@ -1,0 +1,283 @@
+"""The syntax tree of a rule file. Spans stay out of equality, so layout never matters."""
+
+from __future__ import annotations
+
+import datetime
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Literal, NamedTuple, TypeAlias
+
+
+class Span(NamedTuple):
+    """Character offsets into `Source.text`, the end excluded."""
+
+    start: int
+    end: int
+
+
+NOWHERE = Span(0, 0)
+
+
+@dataclass(frozen=True, slots=True)
+class Located:
+    span: Span = field(default=NOWHERE, compare=False, repr=False, kw_only=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Name(Located):
+    """A word, in NFC and without its backticks."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class String(Located):
+    """Quoted text, unescaped and in NFC."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Number(Located):
+    """An `int` when written as digits alone. It is negative only inside a type."""
+
+    value: int | Fraction
+
+
+@dataclass(frozen=True, slots=True)
+class Date(Located):
+    value: datetime.date
+
+
+@dataclass(frozen=True, slots=True)
+class Boolean(Located):
+    value: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Range(Located):
+    """`low..high`, both ends included."""
+
+    low: Expr
+    high: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Braces(Located):
+    """`{a, b}`, which may be empty and may hold ranges."""
+
+    items: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Not(Located):
+    operand: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Connective(Located):
+    """`and` and `or` are flat chains; `implies` and `iff` have two operands."""
+
+    word: Literal["and", "or", "implies", "iff"]
+    operands: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison(Located):
+    """`a < b <= c`, with one sign fewer than operands."""
+
+    signs: tuple[Literal["==", "!=", "<", "<=", ">", ">="], ...]
+    operands: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Membership(Located):
+    item: Expr
+    collection: Expr
+    negated: bool
+
+
+@dataclass(frozen=True, slots=True)
+class IsMissing(Located):
+    operand: Expr
+    negated: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Addition(Located):
+    """A flat chain `a + b - c`, with one sign fewer than operands."""
+
+    signs: tuple[Literal["+", "-"], ...]
+    operands: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Arithmetic(Located):
+    sign: Literal["*", "/", "//", "%", "**"]
+    left: Expr
+    right: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Negation(Located):
+    operand: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Index(Located):
+    sequence: Expr
+    position: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Attribute(Located):
+    row: Expr
+    column: Name
+
+
+@dataclass(frozen=True, slots=True)
+class Call(Located):
+    function: Name
+    arguments: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Loop(Located):
+    """`variable in collection where condition`, with the body that it governs."""
+
+    variable: Name
+    collection: Expr
+    where: Expr | None
+    body: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Aggregate(Located):
+    """`function(body for variable in collection where condition)`."""
+
+    function: Name
+    loop: Loop
+
+
+@dataclass(frozen=True, slots=True)
+class Quantifier(Located):
+    word: Literal["forall", "exists"]
+    loop: Loop
+
+
+@dataclass(frozen=True, slots=True)
+class If(Located):
+    condition: Expr
+    then: Expr
+    otherwise: Expr | None
+
+
+Expr: TypeAlias = (
+    Name
+    | String
+    | Number
+    | Date
+    | Boolean
+    | Range
+    | Braces
+    | Not
+    | Connective
+    | Comparison
+    | Membership
+    | IsMissing
+    | Addition
+    | Arithmetic
+    | Negation
+    | Index
+    | Attribute
+    | Call
+    | Aggregate
+    | Quantifier
+    | If
+)
+
+
+@dataclass(frozen=True, slots=True)
+class NamedType(Located):
+    """`bool`, `int`, `real`, `text`, `date` or a declared name, with any `in low..high`."""
+
+    name: Name
+    low: Number | None = None
+    high: Number | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class EnumType(Located):
+    """The ends of a range here are `Number`s."""
+
+    members: tuple[Name | String | Number | Range, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class RowType(Located):
+    table: Name
+
+
+@dataclass(frozen=True, slots=True)
+class SetType(Located):
+    item: TypeExpr
+
+
+@dataclass(frozen=True, slots=True)
+class SeqType(Located):
+    item: TypeExpr
+    length: Number | None
+
+
+TypeExpr: TypeAlias = NamedType | EnumType | RowType | SetType | SeqType
+
+
+@dataclass(frozen=True, slots=True)
+class Declaration(Located):
+    role: Literal["input", "output"]
+    names: tuple[Name, ...]
+    type: TypeExpr
+    optional: bool
+
+
+@dataclass(frozen=True, slots=True)
+class TypeAliasStatement(Located):
+    name: Name
+    type: TypeExpr
+
+
+@dataclass(frozen=True, slots=True)
+class TableColumn(Located):
+    name: Name
+    type: TypeExpr
+    optional: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Table(Located):
+    name: Name
+    path: String | None
+    columns: tuple[TableColumn, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Let(Located):
+    name: Name
+    parameters: tuple[Name, ...]
+    body: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Rule(Located):
+    word: Literal["rule", "assume"]
+    name: Name
+    message: String | None
+    condition: Expr
+
+
+Statement: TypeAlias = Declaration | TypeAliasStatement | Table | Let | Rule
+
+
+@dataclass(frozen=True, slots=True)
+class File(Located):
+    statements: tuple[Statement, ...]

@@ -1,0 +1,1 @@
+"""Write rules in a small logic language, and make any model's output obey them."""

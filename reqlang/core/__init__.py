@@ -1,0 +1,1 @@
+"""Keep, repair or reject; results; query counts."""

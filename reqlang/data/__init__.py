@@ -1,0 +1,1 @@
+"""Python values, frames and files become typed columns here, and nowhere else."""

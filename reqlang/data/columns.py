@@ -1,0 +1,126 @@
+"""Typed columns: the form that a batch of values takes inside reqlang.
+
+| Type                 | `Column.values`                                                        |
+| -------------------- | ---------------------------------------------------------------------- |
+| bool                 | a bool array                                                           |
+| enum, row of         | an array of codes, of any integer dtype                                |
+| int, date            | int64, or objects (`int`) where some value is too large                |
+| real                 | those, finite float64 (the decimals that they print as), or `Fraction`s |
+| text                 | `Texts`                                                                |
+| set of labels        | an (n, K) bool array, or `Ragged` without repeats                      |
+| other sets, seq of   | `Ragged`                                                               |
+
+An unknown row still holds something harmless: a finite number, code 0, no items.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reqlang.language.functions import as_printed
+from reqlang.language.types import BoolType, Labels, SeqType, SetType, TextType, Type, Value
+
+Array: TypeAlias = NDArray[Any]
+Mask: TypeAlias = NDArray[np.bool_]
+Rows: TypeAlias = slice | NDArray[np.integer[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Texts:
+    """Row i is `strings[codes[i]]`. A string may stand there twice, and there is at least one."""
+
+    codes: Array
+    strings: Sequence[str]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Rows) -> Texts:
+        return Texts(self.codes[rows], self.strings)
+
+
+@dataclass(frozen=True, eq=False)
+class Ragged:
+    """Row i is `lengths[i]` items from `starts[i]` on. Rows may share items, or skip some."""
+
+    starts: Array
+    lengths: Array
+    items: Column
+
+    @classmethod
+    def packed(cls, lengths: Array, items: Column) -> Ragged:
+        return cls(np.cumsum(lengths) - lengths, lengths, items)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, rows: Rows) -> Ragged:
+        return Ragged(self.starts[rows], self.lengths[rows], self.items)
+
+
+@dataclass(frozen=True, eq=False)
+class Column(Sequence[Value]):
+    """As a sequence, it yields the values that the row evaluator takes."""
+
+    type: Type
+    values: Array | Texts | Ragged
+    known: Mask | None = None  # `None` when every row is known.
+
+    @classmethod
+    def of(cls, kind: Type, values: Sequence[Value]) -> Column:
+        """The column of values that are already in reqlang's own form."""
+        if isinstance(values, Column):
+            return values
+        known = np.array([value is not None for value in values], dtype=bool)
+        return cls(kind, _pack(kind, values), None if known.all() else known)
+
+    def take(self, rows: Rows) -> Column:
+        known = None if self.known is None else self.known[rows]
+        return Column(self.type, self.values[rows], known)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, row: int) -> Value:  # type: ignore[override]
+        if self.known is not None and not self.known[row]:
+            return None
+        values = self.values
+        if isinstance(values, Texts):
+            return values.strings[values.codes[row]]
+        if isinstance(values, Ragged):
+            start = int(values.starts[row])
+            items = values.items.take(slice(start, start + int(values.lengths[row])))
+            return frozenset(items) if isinstance(self.type, SetType) else tuple(items)
+        if values.ndim == 2:
+            return frozenset(np.flatnonzero(values[row]).tolist())
+        value = values.item(row)
+        return as_printed(value) if isinstance(value, float) else value
+
+    def __iter__(self) -> Iterator[Value]:
+        values = self.values
+        if self.known is None and isinstance(values, np.ndarray) and values.ndim == 1:
+            listed = values.tolist()
+            return map(as_printed, listed) if values.dtype.kind == "f" else iter(listed)
+        return map(self.__getitem__, range(len(self)))
+
+
+def _pack(kind: Type, values: Sequence[Value]) -> Array | Texts | Ragged:
+    if isinstance(kind, TextType):
+        strings = {"": 0}
+        codes = [strings.setdefault(value or "", len(strings)) for value in values]
+        return Texts(np.array(codes, dtype=np.int64), list(strings))
+    if isinstance(kind, SetType | SeqType):
+        lengths = np.array([len(value or ()) for value in values], dtype=np.int64)
+        items = [item for value in values for item in value or ()]
+        return Ragged.packed(lengths, Column.of(kind.item, items))
+    filled = [value or 0 for value in values]
+    if isinstance(kind, BoolType):
+        return np.array(filled, dtype=bool)
+    if isinstance(kind, Labels) or all(type(v) is int and abs(v) < 2**63 for v in filled):
+        return np.array(filled, dtype=np.int64)
+    return np.array(filled, dtype=object)

@@ -1,0 +1,38 @@
+"""Every error that reqlang raises on purpose."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+class ReqlangError(Exception):
+    """The root of all reqlang's errors."""
+
+
+class RuleError(ReqlangError):
+    """A rule file has a syntax or type error, or is past a limit.
+
+    The message reports every error found. `line` and `column` count from 1, and locate the first.
+    """
+
+    def __init__(self, message: str, line: int = 1, column: int = 1) -> None:
+        super().__init__(message)
+        self.line = line
+        self.column = column
+
+
+class DataError(ReqlangError, ValueError):
+    """An argument or a file cannot be used."""
+
+
+class UnsupportedError(ReqlangError):
+    """The question has no answer for these rules, or the chosen engine cannot take them."""
+
+
+class Rejected(ReqlangError):
+    """No output can be returned. `result` is the `Result`, and `row` its place in a batch."""
+
+    def __init__(self, message: str, result: Any = None, row: int | None = None) -> None:
+        super().__init__(message)
+        self.result = result
+        self.row = row

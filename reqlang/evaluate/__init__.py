@@ -1,0 +1,1 @@
+"""c(x, y): once for one row, once for columns."""

@@ -1,0 +1,1 @@
+"""Types, names, the checker, the typed program and its limits."""

@@ -1,0 +1,113 @@
+"""The primitive functions, each with its meaning on known values.
+
+All are strict: an unknown argument makes the result unknown, so `apply` never sees one.
+It returns `None` where the result itself is unknown.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+
+from reqlang.language.types import Number, Value
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    name: str
+    apply: Callable[..., Value]
+    partial: bool = False  # Known arguments can give an unknown result.
+
+
+def as_printed(double: float) -> Number:
+    """The decimal that a finite double prints as."""
+    numerator, denominator = Decimal(repr(double)).as_integer_ratio()
+    return numerator if denominator == 1 else Fraction(numerator, denominator)
+
+
+def _divide(a: Number, b: Number) -> Number | None:
+    return Fraction(a, b) if b else None
+
+
+def _modulo(a: Number, b: Number) -> Number | None:
+    return a % b if b else None
+
+
+def _inside(items: Sequence[Value], position: int) -> bool:
+    return 0 <= position < len(items)
+
+
+def _item(items: Sequence[Value], position: int) -> Value:
+    return items[position] if 0 <= position < len(items) else None
+
+
+def _lower(text: str) -> str:
+    return unicodedata.normalize("NFC", text.lower())
+
+
+def joins_word(character: str) -> bool:
+    """Whether a character continues a word. Vowel signs and accents are parts of letters."""
+    return character.isalnum() or unicodedata.category(character).startswith("M")
+
+
+def _contains_word(text: str, word: str) -> bool:
+    start = text.find(word)
+    while start >= 0:
+        end = start + len(word)
+        neighbours = text[max(start - 1, 0) : start] + text[end : end + 1]
+        if not any(map(joins_word, neighbours)):
+            return True
+        start = text.find(word, start + 1)
+    return False
+
+
+def _add_in_order(terms: Iterable[float]) -> float:
+    # `sum` compensates from Python 3.12 on, and columns must round the same way.
+    total = 0.0
+    for term in terms:
+        total += term
+    return total
+
+
+def _distance(name: str, combine: Callable[[list[float]], float]) -> Function:
+    def apply(first: Sequence[Number], second: Sequence[Number]) -> Number | None:
+        if len(first) != len(second):
+            return None
+        try:
+            gaps = [abs(float(a) - float(b)) for a, b in zip(first, second, strict=True)]
+        except OverflowError:
+            return None
+        distance = combine(gaps)
+        return as_printed(distance) if math.isfinite(distance) else None
+
+    return Function(name, apply, partial=True)
+
+
+MULTIPLY = Function("*", operator.mul)
+DIVIDE = Function("/", _divide, partial=True)  # `a // b` is FLOOR of this.
+MODULO = Function("%", _modulo, partial=True)
+POWER = Function("**", operator.pow)  # The exponent is a constant whole number.
+ABS = Function("abs", abs)
+FLOOR = Function("floor", math.floor)
+MIN = Function("min", min)  # Two or more numbers, dates or codes.
+MAX = Function("max", max)
+
+LENGTH = Function("len", len)  # Of a sequence, a set or text.
+ITEM = Function("[]", _item, partial=True)
+INSIDE = Function("inside", _inside)  # (sequence, position)
+HAS = Function("has", operator.contains)  # (set, a value of its item type)
+
+LOWER = Function("lower", _lower)
+CONTAINS = Function("contains", operator.contains)
+CONTAINS_WORD = Function("contains_word", _contains_word)
+STARTS_WITH = Function("starts_with", str.startswith)
+ENDS_WITH = Function("ends_with", str.endswith)
+
+EUCLIDEAN = _distance("euclidean", lambda gaps: math.sqrt(_add_in_order(g * g for g in gaps)))
+MANHATTAN = _distance("manhattan", _add_in_order)
+CHEBYSHEV = _distance("chebyshev", lambda gaps: max(gaps, default=0.0))

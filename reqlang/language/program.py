@@ -1,0 +1,265 @@
+"""The typed program: what is left of a rule file once names, `let`s and sugar are gone.
+
+Expressions form a graph in which equal subexpressions are one object, so nodes compare by
+identity and serve as keys. Values have the forms listed in `types.py`.
+"""
+
+from __future__ import annotations
+
+import enum
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from reqlang.language.functions import Function
+from reqlang.language.types import Field, Table, Type, Value
+from reqlang_grammar import Source, Span
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Node:
+    """Never changed once `build.py` has made it."""
+
+    type: Type
+    free: frozenset[Variable] = field(init=False)  # The variables that it reads.
+    size: int = field(init=False)  # Terms, once sharing and fixed loops are expanded.
+    depth: int = field(init=False)
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return ()
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Constant(Node):
+    """Any value of its type: a set too, or `None` for unknown."""
+
+    value: Value
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Variable(Node):
+    """Any input may be unknown, since a report reads a bad cell as missing."""
+
+    name: str
+    role: Literal["input", "output", "bound"]
+    optional: bool = False
+
+    @property
+    def field(self) -> Field:
+        return Field(self.name, self.type, self.optional)
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Not(Node):
+    operand: Node
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return (self.operand,)
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Chain(Node):
+    operands: tuple[Node, ...]
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return self.operands
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class And(Chain):
+    """False if any operand is, otherwise unknown if any is. There are two or more."""
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Or(Chain):
+    """True if any operand is, otherwise unknown if any is. There are two or more."""
+
+
+class Relation(enum.Enum):
+    EQ = "=="
+    NE = "!="
+    LT = "<"
+    LE = "<="
+    GT = ">"
+    GE = ">="
+
+    @property
+    def test(self) -> Callable[[Value, Value], Value]:
+        test: Callable[[Value, Value], Value] = getattr(operator, self.name.lower())
+        return test
+
+    @property
+    def mirrored(self) -> Relation:
+        """The same relation with its sides exchanged."""
+        return Relation(self.value.translate(str.maketrans("<>", "><")))
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Compare(Node):
+    """Two numbers, dates, texts, bools (`==` and `!=` only) or codes of one type. Strict.
+
+    A constant side is always the right one.
+    """
+
+    relation: Relation
+    left: Node
+    right: Node
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return (self.left, self.right)
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Sum(Node):
+    """Numbers or dates, added and subtracted. Either tuple may be empty. Strict."""
+
+    added: tuple[Node, ...]
+    subtracted: tuple[Node, ...]
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return self.added + self.subtracted
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Call(Node):
+    function: Function
+    arguments: tuple[Node, ...]
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return self.arguments
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Lookup(Node):
+    """`cells[code]`: a table's column, or an enum's members as numbers, text or truth values.
+
+    A cell may be unknown. Strict.
+    """
+
+    code: Node
+    cells: Sequence[Value]
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return (self.code,)
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class If(Node):
+    """Of any type, sets and sequences too. Unknown where the condition is."""
+
+    condition: Node
+    then: Node
+    otherwise: Node
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return (self.condition, self.then, self.otherwise)
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Default(Node):
+    """`value`, or `fallback` where that is unknown. Of any type."""
+
+    value: Node
+    fallback: Node
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return (self.value, self.fallback)
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Missing(Node):
+    """Whether the operand is unknown. Never unknown itself."""
+
+    operand: Node
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return (self.operand,)
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Range(Node):
+    """The integers from `low` to `high`, which only a `Fold` takes. Its type is a `SeqType`.
+
+    They are codes when the fold runs over a whole enum or table.
+    It is unknown if an end is, or if it has more than `limits.MAX_RANGE` members.
+    """
+
+    low: Node
+    high: Node
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return (self.low, self.high)
+
+
+class Reduction(enum.Enum):
+    ALL = "forall"
+    ANY = "exists"
+    SUM = "sum"
+    MIN = "min"
+    MAX = "max"
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Fold(Node):
+    """`body` over each item of a set, a sequence or a `Range`. Unknown where `items` is.
+
+    ALL and ANY are `And` and `Or`; their filter is part of the body, so `where` is `None`.
+    SUM, MIN and MAX leave out the items whose `where` is false, and are unknown if a `where` or a
+    remaining body is. An empty SUM is 0, and an empty MIN or MAX is unknown.
+    """
+
+    reduction: Reduction
+    variable: Variable
+    items: Node
+    where: Node | None
+    body: Node
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        if self.where is None:
+            return (self.items, self.body)
+        return (self.items, self.where, self.body)
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """A rule or an assumption."""
+
+    name: str
+    message: str | None
+    condition: Node
+    span: Span  # Of the whole statement.
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    source: Source
+    inputs: tuple[Variable, ...]
+    outputs: tuple[Variable, ...]
+    tables: tuple[Table, ...]
+    assumptions: tuple[Rule, ...]
+    rules: tuple[Rule, ...]
+
+
+def walk(roots: Iterable[Node]) -> Iterator[Node]:
+    """Each node under the roots, once."""
+    seen: set[Node] = set()
+    pending = list(roots)
+    while pending:
+        node = pending.pop()
+        if node not in seen:
+            seen.add(node)
+            pending.extend(node.children)
+            yield node

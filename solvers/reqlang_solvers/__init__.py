@@ -1,0 +1,1 @@
+"""A small two-valued formula type, and one module for each way to solve it."""
