@@ -1,0 +1,76 @@
+"""Other libraries' values, recognised without importing those libraries."""
+
+from __future__ import annotations
+
+import datetime
+import numbers
+import sys
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+EPOCH = datetime.date(1970, 1, 1).toordinal()
+LAST_DAY = datetime.date.max.toordinal()
+
+
+def is_a(value: object, library: str, *classes: str) -> bool:
+    """Whether it is of one of a library's classes. It cannot be, if nobody has imported that."""
+    module = sys.modules.get(library)
+    return module is not None and isinstance(value, tuple(getattr(module, c, ()) for c in classes))
+
+
+def untensor(value: Any) -> Any:
+    """A torch tensor as a NumPy array, and anything else as it is."""
+    if not (hasattr(type(value), "detach") and hasattr(type(value), "cpu")):
+        return value
+    tensor = value.detach().cpu()
+    try:
+        return tensor.numpy()
+    except TypeError:  # NumPy has no bfloat16.
+        return tensor.float().numpy()
+
+
+def plain(value: Any) -> Any:
+    """A scalar as one of Python's own types, and `None` for every spelling of missing."""
+    if value is None or type(value) in (bool, int, str):
+        return value
+    if isinstance(value, float):
+        return None if value != value else float(value)
+    if isinstance(value, str):
+        return str.__str__(value)  # `str()` of an `Enum` member would be its name.
+    if isinstance(value, np.generic):
+        return _plain_numpy(value)
+    if isinstance(value, Decimal):
+        return None if value.is_nan() else value
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    if isinstance(value, numbers.Rational):
+        return Fraction(value.numerator, value.denominator)
+    if type(value).__name__ in ("NAType", "NaTType", "MaskedConstant"):
+        return None
+    if is_a(value, "pyarrow", "Scalar"):
+        held = value.as_py()
+        return plain(value.type.to_pandas_dtype()(held) if isinstance(held, float) else held)
+    value = untensor(value)
+    return plain(value[()]) if isinstance(value, np.ndarray) and value.ndim == 0 else value
+
+
+def _plain_numpy(value: Any) -> Any:
+    match value.dtype.kind:
+        case "f" if np.isfinite(value):
+            printed = np.format_float_scientific(value, unique=True)
+            return float(printed) if value.dtype.itemsize <= 8 else Decimal(printed)
+        case "f":
+            return plain(float(value))
+        case "M" | "m" if np.isnat(value):
+            return None
+        case "M":
+            day = value.astype("M8[D]")
+            ordinal = int(day.astype(np.int64)) + EPOCH
+            whole = day == value and 1 <= ordinal <= LAST_DAY
+            return datetime.date.fromordinal(ordinal) if whole else value
+        case "b" | "i" | "u":
+            return value.item()
+    return value

@@ -1,0 +1,91 @@
+"""One x, or one y of several outputs, read against its declarations."""
+
+from __future__ import annotations
+
+import numbers
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence, Set
+from typing import Any
+
+import numpy as np
+
+from reqlang.data.foreign import untensor
+from reqlang.data.values import MISSING, BadValue, reader
+from reqlang.data.wording import counted, given
+from reqlang.language.types import Field, SeqType, Value
+
+
+class RecordReader:
+    def __init__(self, fields: Sequence[Field]) -> None:
+        self.fields = tuple(fields)
+        self._plan = [(field.name, reader(field.type), field.optional) for field in fields]
+        self._ascii = all(field.name.isascii() for field in fields)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RecordReader, (self.fields,)
+
+    def read(self, record: object) -> tuple[list[Value], dict[str, str]]:
+        """The values in order (`None` where missing or bad), and what is wrong with each name."""
+        get: Callable[[str], object]
+        if type(record) is dict and self._ascii:
+            get = record.get
+        else:
+            try:
+                get = getter(record, self.fields)
+            except BadValue as error:
+                return [None] * len(self.fields), {field.name: str(error) for field in self.fields}
+        values = []
+        problems = {}
+        for name, read, optional in self._plan:
+            try:
+                value = read(get(name))
+                if value is None and not optional:
+                    problems[name] = MISSING
+            except BadValue as error:
+                value = None
+                problems[name] = str(error)
+            values.append(value)
+        return values, problems
+
+
+def is_one_sequence(fields: Sequence[Field]) -> bool:
+    """Whether a row of a 2-D array is one value, rather than a value for each field."""
+    return len(fields) == 1 and isinstance(fields[0].type, SeqType)
+
+
+def composed(name: object) -> object:
+    """A column's name in NFC, so that names which look the same are the same."""
+    return unicodedata.normalize("NFC", name) if isinstance(name, str) else name
+
+
+def getter(record: Any, fields: Sequence[Field]) -> Callable[[str], object]:
+    """How to take a field from the record by name, with `None` for one that it lacks."""
+    if record is None:
+        return lambda name: None
+    if isinstance(record, Mapping) or _is_keyed(record):
+        keys = {composed(key): key for key in record.keys()}  # noqa: SIM118 - pandas iterates values
+        return lambda name: record[keys[key]] if (key := composed(name)) in keys else None
+    if isinstance(record, np.void) and record.dtype.names:
+        return getter({name: record[name] for name in record.dtype.names}, fields)
+    record = untensor(record)
+    if isinstance(record, list | tuple | np.ndarray) and not hasattr(record, "_fields"):
+        return _by_position(record, fields).get
+    if isinstance(record, str | bytes | numbers.Number | np.generic | Set):
+        raise BadValue(f"expected a mapping or an object with attributes, got {given(record)}")
+    return lambda name: getattr(record, name, None)
+
+
+def _is_keyed(record: object) -> bool:
+    return callable(getattr(record, "keys", None)) and hasattr(record, "__getitem__")
+
+
+def _by_position(row: Any, fields: Sequence[Field]) -> dict[str, object]:
+    """A row of a 2-D array."""
+    if isinstance(row, np.ndarray) and row.ndim == 0:
+        row = row[None]
+    if is_one_sequence(fields) and not (len(row) == 1 and isinstance(row[0], list | np.ndarray)):
+        return {fields[0].name: row}
+    if len(row) != len(fields):
+        expected = counted(len(fields), "value")
+        raise BadValue(f"expected a mapping, or a row of {expected}, got a row of {len(row):,}")
+    return {field.name: value for field, value in zip(fields, row, strict=True)}

@@ -1,0 +1,79 @@
+"""Users' values as they appear in messages: short, and with nothing that a terminal acts on."""
+
+from __future__ import annotations
+
+import datetime
+import difflib
+import json
+from collections.abc import Iterable
+from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
+from fractions import Fraction
+from itertools import islice
+
+import numpy as np
+
+from reqlang.language.types import Number
+
+_WIDTH = 60
+_ITEMS = 8
+_SUGGESTION_POOL = 2000
+
+
+def escaped(text: str) -> str:
+    return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= _WIDTH else text[: _WIDTH - 1] + "…"
+
+
+def quoted(text: str) -> str:
+    return escaped(json.dumps(_short(text), ensure_ascii=False))
+
+
+def named(name: object) -> str:
+    return f"`{escaped(_short(str(name)))}`"
+
+
+def listed(items: Iterable[str]) -> str:
+    first = list(islice(items, _ITEMS + 1))
+    return ", ".join(first if len(first) <= _ITEMS else [*first[:_ITEMS], "…"])
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def numeral(number: Number) -> str:
+    """A decimal where one is exact, otherwise a fraction. Very long ones are rounded."""
+    top, bottom = number.numerator, number.denominator
+    context = Context(prec=40, Emax=MAX_EMAX, Emin=MIN_EMIN)
+    decimal = context.divide(Decimal(top), Decimal(bottom))
+    if decimal.as_integer_ratio() == (top, bottom):
+        usual = -7 < decimal.adjusted() < 40
+        return f"{decimal:f}" if usual else f"{context.normalize(decimal):e}"
+    return f"{top}/{bottom}" if max(abs(top), bottom) < 10**25 else f"about {decimal:.12e}"
+
+
+def given(value: object) -> str:
+    """A value of any Python type, as the cause of a complaint."""
+    match value:
+        case None:
+            return "nothing"
+        case bool():
+            return str(value).lower()
+        case str():
+            return quoted(value)
+        case int() | Fraction():
+            return numeral(value)
+        case float() | Decimal() | datetime.date() | np.generic():
+            return escaped(_short(str(value)))
+    return f"a value of type {escaped(type(value).__name__)}"
+
+
+def nearest(word: str, choices: Iterable[object]) -> str | None:
+    """The choice that was most likely meant."""
+    pool = (choice for choice in islice(choices, _SUGGESTION_POOL) if isinstance(choice, str))
+    folded = {choice.casefold()[:200]: choice for choice in pool}
+    close = difflib.get_close_matches(word.strip().casefold()[:200], folded, n=1)
+    return folded[close[0]] if close else None
