@@ -2,19 +2,39 @@
 
 from __future__ import annotations
 
+import re
+from bisect import bisect_right
 from dataclasses import dataclass
+from functools import cached_property
 
 from reqlang_grammar.tree import Span
 
 
 @dataclass(frozen=True)
 class Source:
+    """Named text, without a byte order mark and with every line ending made a line feed."""
+
     name: str
     text: str
 
+    def __post_init__(self) -> None:
+        text = self.text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        object.__setattr__(self, "text", text)
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+
     def position(self, offset: int) -> tuple[int, int]:
         """The line and column of an offset, both counted from 1."""
-        return self.text.count("\n", 0, offset) + 1, offset - self.text.rfind("\n", 0, offset)
+        line = bisect_right(self._line_starts, offset)
+        return line, offset - self._line_starts[line - 1] + 1
+
+    def line_span(self, offset: int) -> Span:
+        """The line that holds an offset, without its line feed."""
+        starts = self._line_starts
+        line = bisect_right(starts, offset)
+        return Span(starts[line - 1], starts[line] - 1 if line < len(starts) else len(self.text))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,87 @@
+"""From text to a syntax tree."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib.resources import files
+from types import SimpleNamespace
+from typing import Any, cast
+
+import lark
+
+from reqlang_grammar import expressions, statements, tree
+from reqlang_grammar.faults import Mistake, SyntaxFault
+from reqlang_grammar.hints import explain
+from reqlang_grammar.limits import MAX_BYTES, MAX_NESTING, too_deep, too_large
+from reqlang_grammar.source import Source
+from reqlang_grammar.tokens import END, Token, check_rule_count, scan
+
+# No level of nesting leaves this many symbols waiting. The exact count is made as forms close,
+# which for a million `not`s would be too late.
+_MAX_STACK = 64 * MAX_NESTING
+
+
+def parse(source: Source) -> tree.File:
+    """Parse a rule file, or raise `SyntaxFault` at its first mistake."""
+    return cast(tree.File, _parse(source, "file"))
+
+
+def parse_expression(source: Source) -> tree.Expr:
+    """Parse one expression, or raise `SyntaxFault` at its first mistake."""
+    return statements.finish(_parse(source, "expression"))
+
+
+@cache
+def _grammar() -> tuple[lark.Lark, dict[str, str]]:
+    """The parser, and its terminal for each sign and keyword. Threads share both, unchanged."""
+    builders = {k: v for k, v in (vars(expressions) | vars(statements)).items() if k[0] != "_"}
+    parser = lark.Lark(
+        files(__package__).joinpath("req.lark").read_text(encoding="utf-8"),
+        parser="lalr",
+        lexer="basic",
+        start=["file", "expression"],
+        keep_all_tokens=True,
+        transformer=SimpleNamespace(**builders),
+    )
+    return parser, {terminal.pattern.value: terminal.name for terminal in parser.terminals}
+
+
+def _parse(source: Source, start: str) -> Any:
+    try:
+        _check_text(source.text)
+        return _feed(source, start)
+    except Mistake as mistake:
+        diagnostic = mistake.diagnostic
+    raise SyntaxFault(source, diagnostic)
+
+
+def _check_text(text: str) -> None:
+    try:
+        if len(text) > MAX_BYTES or len(text.encode()) > MAX_BYTES:
+            raise too_large()
+    except UnicodeEncodeError as error:
+        span = tree.Span(error.start, error.end)
+        raise Mistake("this is not valid Unicode", span, "save the file as UTF-8") from None
+    check_rule_count(text)
+
+
+def _feed(source: Source, start: str) -> Any:
+    grammar, terminals = _grammar()
+    parser = grammar.parse_interactive("", start)
+    stack = parser.parser_state.value_stack
+    statement: list[Token] = []
+    for token in scan(source.text):
+        keyword = terminals.get(token.text)
+        if keyword and (not token.type or keyword in parser.choices()):
+            token.type = keyword
+        try:
+            result = parser.feed_token(cast(lark.Token, token))
+        except lark.UnexpectedToken:
+            spellings = {name: text for text, name in terminals.items()}
+            wanted = {spellings.get(name, name) for name in parser.accepts()}
+            raise explain(source, statement, token, wanted) from None
+        if token.type == END:
+            return result
+        if len(stack) > _MAX_STACK:
+            raise too_deep(token.span)
+    raise AssertionError("the tokens always finish with END")

@@ -1,0 +1,40 @@
+"""Which words are names."""
+
+from __future__ import annotations
+
+import unicodedata
+
+RESERVED = frozenset(
+    {"and", "or", "not", "implies", "iff", "if", "then", "else"}
+    | {"forall", "exists", "in", "is", "where", "for", "true", "false"}
+)
+STATEMENT_WORDS = ("input", "output", "type", "table", "let", "assume", "rule")
+
+_LETTERS = frozenset({"Lu", "Ll", "Lt", "Lm", "Lo", "Nl"})
+_MARKS_AND_DIGITS = frozenset({"Mn", "Mc", "Me", "Nd"})
+# Persian and Indic words hold joiners, and Catalan and Japanese ones a middle dot.
+_INSIDE_WORDS = "\u200c\u200d\u00b7\u30fb"
+
+
+def name_length(text: str) -> int:
+    """How many characters at the start of the text make a bare word."""
+    for length, character in enumerate(text):
+        category = unicodedata.category(character)
+        starts = category in _LETTERS or character == "_"
+        if not (
+            starts or (length and (category in _MARKS_AND_DIGITS or character in _INSIDE_WORDS))
+        ):
+            return length
+    return len(text)
+
+
+def quote_name(text: str) -> str:
+    """The name as a rule file writes it: bare if it can be, and otherwise in backticks."""
+    if text and text not in RESERVED and name_length(text) == len(text):
+        return text
+    return "`" + text.replace("`", "``") + "`"
+
+
+def shorten(text: str) -> str:
+    """A piece of the source, cut to a length that suits a message."""
+    return text if len(text) <= 40 else text[:37] + "..."
