@@ -1,6 +1,20 @@
-"""How large a rule file may be, once it is parsed."""
+"""How large a rule file may be once it is parsed. The grammar has the limits on its text."""
 
-MAX_RULES = 100_000
+from reqlang_grammar import MAX_DIGITS, MAX_NESTING
+
 MAX_TERMS = 5_000_000
 # A range whose ends come from data cannot be refused at load. Past this size, it is unknown.
 MAX_RANGE = MAX_TERMS
+NUMBER_BOUND = 10**MAX_DIGITS
+# Even 2 has too many digits when raised to a higher power.
+MAX_DEGREE = NUMBER_BOUND.bit_length() - 1
+
+TOO_MANY_TERMS = (
+    f"this is past the limit of {MAX_TERMS:,} terms, once `let`s and quantifiers are expanded"
+)
+TOO_DEEP = f"this is past the limit of {MAX_NESTING} levels of nesting, once `let`s are expanded"
+TOO_MANY_DIGITS = f"this is past the limit of {MAX_DIGITS} digits for a number, powers included"
+
+
+class PastLimit(Exception):
+    """Raised where the place is not known. The checker adds it."""

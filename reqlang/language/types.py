@@ -71,8 +71,11 @@ class Labels:
 
 @dataclass(frozen=True)
 class EnumType(Labels):
-    members: tuple[Member, ...] = field(hash=False)
+    members: tuple[Member, ...]
     name: str = field(default="", compare=False)
+
+    def __hash__(self) -> int:
+        return hash(self.members[:3])  # An enum may be long, and is hashed for every constant.
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,233 @@
+"""c(x, y) for one row: each node becomes a closure over a list of the variables' values."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias
+
+from reqlang.language import limits
+from reqlang.language.program import (
+    And,
+    Call,
+    Compare,
+    Constant,
+    Default,
+    Fold,
+    If,
+    Lookup,
+    Missing,
+    Node,
+    Not,
+    Or,
+    Program,
+    Range,
+    Reduction,
+    Sum,
+    Variable,
+)
+from reqlang.language.types import Value
+
+Slots: TypeAlias = list[Value]
+Closure: TypeAlias = Callable[[Slots], Value]
+
+_REDUCERS: dict[Reduction, Callable[[list[Value]], Value]] = {
+    Reduction.SUM: sum,
+    Reduction.MIN: lambda terms: min(terms, default=None),
+    Reduction.MAX: lambda terms: max(terms, default=None),
+}
+
+
+class RowEvaluator:
+    def __init__(self, program: Program) -> None:
+        compiler = _Compiler(program.inputs + program.outputs)
+        self._rules = [compiler.compile(rule.condition) for rule in program.rules]
+        self._assumptions = [compiler.compile(rule.condition) for rule in program.assumptions]
+        self._spare = compiler.spare_slots()
+        self._no_y = [None] * len(program.outputs)
+
+    def verdicts(self, x: Sequence[Value], y: Sequence[Value]) -> list[bool | None]:
+        slots = [*x, *y, *self._spare]
+        return [rule(slots) for rule in self._rules]
+
+    def assumptions(self, x: Sequence[Value]) -> list[bool | None]:
+        slots = [*x, *self._no_y, *self._spare]
+        return [assumption(slots) for assumption in self._assumptions]
+
+
+def compile_node(node: Node, variables: Sequence[Variable]) -> Callable[[Sequence[Value]], Value]:
+    """A function from the values of `variables` to the node's."""
+    compiler = _Compiler(variables)
+    closure = compiler.compile(node)
+    spare = compiler.spare_slots()
+    return lambda values: closure([*values, *spare])
+
+
+class _Compiler:
+    def __init__(self, variables: Sequence[Variable]) -> None:
+        self._slots = {variable: slot for slot, variable in enumerate(variables)}
+        self._given = len(variables)
+        self._closures: dict[Node, Closure] = {}
+
+    def spare_slots(self) -> Slots:
+        """Room for the variables of loops."""
+        return [None] * (len(self._slots) - self._given)
+
+    def compile(self, node: Node) -> Closure:
+        if node not in self._closures:
+            self._closures[node] = self._translate(node)
+        return self._closures[node]
+
+    def _all(self, nodes: Iterable[Node]) -> list[Closure]:
+        return [self.compile(node) for node in nodes]
+
+    def _translate(self, node: Node) -> Closure:
+        match node:
+            case Constant(value=value):
+                return lambda slots: value
+            case Variable():
+                return operator.itemgetter(self._slots[node])
+            case Not():
+                return _strict(operator.not_, self._all(node.children))
+            case And() | Or():
+                return _chain(self._all(node.operands), decisive=isinstance(node, Or))
+            case Compare(left=Variable() as variable, right=Constant(value=value)):
+                return _against_constant(node.relation.test, self._slots[variable], value)
+            case Compare():
+                return _strict(node.relation.test, self._all(node.children))
+            case Sum():
+                return _sum(self._all(node.added), self._all(node.subtracted))
+            case Call():
+                return _strict(node.function.apply, self._all(node.arguments))
+            case Lookup():
+                return _strict(node.cells.__getitem__, self._all(node.children))
+            case If():
+                return _if(*self._all(node.children))
+            case Default():
+                first, fallback = self._all(node.children)
+                return lambda slots: fallback(slots) if (found := first(slots)) is None else found
+            case Missing():
+                operand = self.compile(node.operand)
+                return lambda slots: operand(slots) is None
+            case Range():
+                return _strict(_range, self._all(node.children))
+            case Fold():
+                return self._fold(node)
+        raise AssertionError(f"no closure for {type(node).__name__}")
+
+    def _fold(self, node: Fold) -> Closure:
+        slot = self._slots.setdefault(node.variable, len(self._slots))
+        items, body = self.compile(node.items), self.compile(node.body)
+        if node.reduction in _REDUCERS:
+            where = None if node.where is None else self.compile(node.where)
+            return _aggregate(_REDUCERS[node.reduction], slot, items, where, body)
+        return _quantifier(slot, items, body, decisive=node.reduction is Reduction.ANY)
+
+
+def _strict(function: Callable[..., Value], arguments: list[Closure]) -> Closure:
+    first, last = arguments[0], arguments[-1]
+
+    def unary(slots: Slots) -> Value:
+        a = first(slots)
+        return None if a is None else function(a)
+
+    def binary(slots: Slots) -> Value:
+        a, b = first(slots), last(slots)
+        return None if a is None or b is None else function(a, b)
+
+    def many(slots: Slots) -> Value:
+        values = [argument(slots) for argument in arguments]
+        return None if any(value is None for value in values) else function(*values)
+
+    return {1: unary, 2: binary}.get(len(arguments), many)
+
+
+def _against_constant(test: Callable[[Value, Value], Value], slot: int, value: Value) -> Closure:
+    return lambda slots: None if slots[slot] is None else test(slots[slot], value)
+
+
+def _chain(operands: list[Closure], decisive: bool) -> Closure:
+    otherwise = not decisive
+
+    def chain(slots: Slots) -> Value:
+        result: bool | None = otherwise
+        for operand in operands:
+            value = operand(slots)
+            if value is decisive:
+                return value
+            if value is None:
+                result = None
+        return result
+
+    return chain
+
+
+def _sum(added: list[Closure], subtracted: list[Closure]) -> Closure:
+    signed = [(operator.add, term) for term in added] + [(operator.sub, t) for t in subtracted]
+
+    def total(slots: Slots) -> Value:
+        result = 0
+        for combine, term in signed:
+            value = term(slots)
+            if value is None:
+                return None
+            result = combine(result, value)
+        return result
+
+    return total
+
+
+def _if(condition: Closure, then: Closure, otherwise: Closure) -> Closure:
+    def choose(slots: Slots) -> Value:
+        truth = condition(slots)
+        if truth is None:
+            return None
+        return then(slots) if truth else otherwise(slots)
+
+    return choose
+
+
+def _range(low: int, high: int) -> range | None:
+    return range(int(low), int(high) + 1) if high - low < limits.MAX_RANGE else None
+
+
+def _quantifier(slot: int, items: Closure, body: Closure, decisive: bool) -> Closure:
+    def quantifier(slots: Slots) -> Value:
+        collection = items(slots)
+        if collection is None:
+            return None
+        result: bool | None = not decisive
+        for slots[slot] in collection:
+            value = body(slots)
+            if value is decisive:
+                return value
+            if value is None:
+                result = None
+        return result
+
+    return quantifier
+
+
+def _aggregate(
+    reduce: Callable[[list[Value]], Value],
+    slot: int,
+    items: Closure,
+    where: Closure | None,
+    body: Closure,
+) -> Closure:
+    def aggregate(slots: Slots) -> Value:
+        collection = items(slots)
+        if collection is None:
+            return None
+        terms = []
+        for slots[slot] in collection:
+            chosen = True if where is None else where(slots)
+            if chosen is False:
+                continue
+            term = None if chosen is None else body(slots)
+            if term is None:
+                return None
+            terms.append(term)
+        return reduce(terms)
+
+    return aggregate

@@ -1,0 +1,214 @@
+"""Makes the nodes of a typed program: shared, with constants folded, and within the limits."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterable, Sequence
+from fractions import Fraction
+from typing import Literal
+
+from reqlang.language import functions, limits
+from reqlang.language.functions import Function
+from reqlang.language.limits import PastLimit
+from reqlang.language.program import (
+    And,
+    Call,
+    Compare,
+    Constant,
+    Default,
+    Fold,
+    If,
+    Lookup,
+    Missing,
+    Node,
+    Not,
+    Or,
+    Range,
+    Reduction,
+    Relation,
+    Sum,
+    Variable,
+)
+from reqlang.language.types import BOOL, INT, Number, SeqType, Type, Value
+
+_OPPOSITES = {
+    Relation.EQ: Relation.NE,
+    Relation.NE: Relation.EQ,
+    Relation.LT: Relation.GE,
+    Relation.GE: Relation.LT,
+    Relation.GT: Relation.LE,
+    Relation.LE: Relation.GT,
+}
+_NOTHING: frozenset[Variable] = frozenset()
+
+
+class Builder:
+    def __init__(self) -> None:
+        self._nodes: dict[tuple[object, ...], Node] = {}
+        self._degrees: dict[Node, int] = {}  # As a polynomial, which bounds a value's digits.
+
+    def variable(
+        self,
+        kind: Type,
+        name: str,
+        role: Literal["input", "output", "bound"],
+        optional: bool = False,
+    ) -> Variable:
+        node = Variable(kind, name, role, optional)
+        node.free, node.size, node.depth = frozenset([node]), 1, 1
+        self._degrees[node] = 1
+        return node
+
+    def constant(self, kind: Type, value: Value) -> Node:
+        if isinstance(value, int | Fraction) and not isinstance(value, bool):
+            if max(abs(value.numerator), value.denominator - 1) >= limits.NUMBER_BOUND:
+                raise PastLimit(limits.TOO_MANY_DIGITS)
+            value = value.numerator if value.denominator == 1 else value
+        return self._shared(Constant(kind, value), (kind, value))
+
+    def not_(self, operand: Node) -> Node:
+        match operand:
+            case Constant(value=value):
+                return self.constant(BOOL, None if value is None else not value)
+            case Not(operand=inner):
+                return inner
+            case Compare(relation=relation, left=left, right=right):
+                return self.compare(_OPPOSITES[relation], left, right)
+        return self._shared(Not(BOOL, operand))
+
+    def and_(self, operands: Iterable[Node]) -> Node:
+        return self._chain(And, operands, decisive=False)
+
+    def or_(self, operands: Iterable[Node]) -> Node:
+        return self._chain(Or, operands, decisive=True)
+
+    def implies(self, premise: Node, conclusion: Node) -> Node:
+        return self.or_([self.not_(premise), conclusion])
+
+    def compare(self, relation: Relation, left: Node, right: Node) -> Node:
+        if _any_unknown([left, right]):
+            return self.constant(BOOL, None)
+        if isinstance(left, Constant):
+            if isinstance(right, Constant):
+                return self.constant(BOOL, relation.test(left.value, right.value))
+            relation, left, right = relation.mirrored, right, left
+        return self._shared(Compare(BOOL, relation, left, right), relation)
+
+    def sum(self, kind: Type, added: Sequence[Node], subtracted: Sequence[Node] = ()) -> Node:
+        if _any_unknown([*added, *subtracted]):
+            return self.constant(kind, None)
+        offset = sum(node.value for node in added if isinstance(node, Constant))
+        offset -= sum(node.value for node in subtracted if isinstance(node, Constant))
+        plus = [node for node in added if not isinstance(node, Constant)]
+        minus = [node for node in subtracted if not isinstance(node, Constant)]
+        if not plus and not minus:
+            return self.constant(kind, offset)
+        if offset:
+            plus.append(self.constant(INT if isinstance(offset, int) else kind, offset))
+        return self._shared(Sum(kind, tuple(plus), tuple(minus)), (kind, len(plus)))
+
+    def call(self, kind: Type, function: Function, *arguments: Node) -> Node:
+        if _any_unknown(arguments):
+            return self.constant(kind, None)
+        values = [node.value for node in arguments if isinstance(node, Constant)]
+        if len(values) == len(arguments):
+            return self.constant(kind, function.apply(*values))
+        node = self._shared(Call(kind, function, arguments), function)
+        if function in (functions.MULTIPLY, functions.DIVIDE):
+            self._set_degree(node, sum(self._degrees[argument] for argument in arguments))
+        return node
+
+    def power(self, kind: Type, base: Node, exponent: int) -> Node:
+        if isinstance(base, Constant) and base.value is not None:
+            _check_power(base.value, exponent)
+        node = self.call(kind, functions.POWER, base, self.constant(INT, exponent))
+        if not isinstance(node, Constant):
+            self._set_degree(node, max(self._degrees[base], 1) * exponent)
+        return node
+
+    def lookup(self, kind: Type, code: Node, cells: Sequence[Value]) -> Node:
+        if isinstance(code, Constant):
+            return self.constant(kind, None if code.value is None else cells[code.value])
+        return self._shared(Lookup(kind, code, cells), (kind, id(cells)))
+
+    def if_(self, kind: Type, condition: Node, then: Node, otherwise: Node) -> Node:
+        if _any_unknown([condition]):
+            return self.constant(kind, None)
+        return self._shared(If(kind, condition, then, otherwise), kind)
+
+    def default(self, kind: Type, value: Node, fallback: Node) -> Node:
+        return self._shared(Default(kind, value, fallback), kind)
+
+    def missing(self, operand: Node) -> Node:
+        if isinstance(operand, Constant):
+            return self.constant(BOOL, operand.value is None)
+        return self._shared(Missing(BOOL, operand))
+
+    def range(self, item: Type, low: Node, high: Node) -> Node:
+        return self._shared(Range(SeqType(item), low, high), item)
+
+    def fold(
+        self,
+        kind: Type,
+        reduction: Reduction,
+        variable: Variable,
+        items: Node,
+        where: Node | None,
+        body: Node,
+        repeats: int,
+    ) -> Node:
+        """`repeats` is how many times the body counts towards the limit on terms."""
+        node = self._shared(Fold(kind, reduction, variable, items, where, body), variable)
+        node.free -= {variable}
+        node.size = checked_size(items.size + (node.size - items.size - 1) * max(repeats, 1))
+        return node
+
+    def _chain(self, form: type[And | Or], operands: Iterable[Node], decisive: bool) -> Node:
+        kept: dict[Node, None] = {}
+        for operand in operands:
+            if isinstance(operand, form):
+                kept.update(dict.fromkeys(operand.operands))
+            elif not isinstance(operand, Constant) or operand.value is None:
+                kept[operand] = None
+            elif operand.value is decisive:
+                return operand
+        if len(kept) > 1:
+            return self._shared(form(BOOL, tuple(kept)))
+        return next(iter(kept)) if kept else self.constant(BOOL, not decisive)
+
+    def _shared(self, node: Node, detail: Hashable = None) -> Node:
+        children = node.children
+        first = self._nodes.setdefault((type(node), children, detail), node)
+        if first is node:
+            node.free = _union([child.free for child in children])
+            node.size = checked_size(1 + sum(child.size for child in children))
+            node.depth = 1 + max((child.depth for child in children), default=0)
+            self._degrees[node] = max((self._degrees[child] for child in children), default=0)
+        return first
+
+    def _set_degree(self, node: Node, degree: int) -> None:
+        if degree > limits.MAX_DEGREE:
+            raise PastLimit(limits.TOO_MANY_DIGITS)
+        self._degrees[node] = degree
+
+
+def checked_size(terms: int) -> int:
+    if terms > limits.MAX_TERMS:
+        raise PastLimit(limits.TOO_MANY_TERMS)
+    return terms
+
+
+def _any_unknown(nodes: Iterable[Node]) -> bool:
+    return any(isinstance(node, Constant) and node.value is None for node in nodes)
+
+
+def _union(sets: list[frozenset[Variable]]) -> frozenset[Variable]:
+    largest = max(sets, key=len, default=_NOTHING)
+    return largest if all(other <= largest for other in sets) else largest.union(*sets)
+
+
+def _check_power(base: Number, exponent: int) -> None:
+    """Refuse a power that is far too long, before it is computed."""
+    largest = max(abs(base.numerator), base.denominator)
+    if largest > 1 and exponent > (limits.MAX_DEGREE + 2) / math.log2(largest):
+        raise PastLimit(limits.TOO_MANY_DIGITS)

@@ -1,0 +1,153 @@
+"""The functions that a rule file can call, one entry each."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial
+
+from reqlang.language import functions
+from reqlang.language.conversions import Conversions, number_type
+from reqlang.language.functions import Function
+from reqlang.language.loops import Visit, extreme, loop, one_if
+from reqlang.language.problems import each
+from reqlang.language.program import Node, Reduction, Relation
+from reqlang.language.relations import indices
+from reqlang.language.terms import Interval, Listing, Term, Typed, Whole
+from reqlang.language.types import BOOL, INT, REAL, TEXT, NumberType, SeqType, SetType
+
+_NEAR = Fraction(1, 10**9)
+
+
+@dataclass(frozen=True)
+class Builtin:
+    usage: str
+    fewest: int
+    most: int | None
+    check: Callable[..., Node | Interval]  # Takes the `Conversions`, then the arguments.
+    reduction: Reduction | None = None  # Set where it also takes `E for v in C`.
+
+
+def floor(c: Conversions, number: Node) -> Node:
+    return number if number_type([number]) == INT else c.build.call(INT, functions.FLOOR, number)
+
+
+def negate(c: Conversions, number: Node) -> Node:
+    return c.build.sum(number_type([number]), [], [number])
+
+
+def counting(c: Conversions, visit: Visit) -> Visit:
+    """Make a loop over conditions into one over ones and zeros."""
+
+    def counted(item: Term) -> tuple[Node | None, Term]:
+        where, body = visit(item)
+        return where, one_if(c, body)
+
+    return counted
+
+
+def _absolute(c: Conversions, number: Node) -> Node:
+    return c.build.call(number_type([number]), functions.ABS, number)
+
+
+def _near(c: Conversions, *terms: Term) -> Node:
+    a, b, *given = each(c.number, terms)
+    if given:
+        tolerance = given[0]
+    else:
+        sizes = c.build.constant(INT, 1), _absolute(c, a), _absolute(c, b)
+        scale = c.build.call(REAL, functions.MAX, *sizes)
+        tolerance = c.build.call(REAL, functions.MULTIPLY, c.build.constant(REAL, _NEAR), scale)
+    gap = _absolute(c, c.build.sum(number_type([a, b]), [a], [b]))
+    return c.build.compare(Relation.LE, gap, tolerance)
+
+
+def _itself(item: Term) -> tuple[None, Term]:
+    return None, item
+
+
+def _count(c: Conversions, *terms: Term) -> Node:
+    first = terms[0]
+    if len(terms) == 1 and isinstance(first, Typed):
+        match first.node.type:
+            case SeqType(item) if item == BOOL:
+                return loop(c, Reduction.SUM, first, "item", counting(c, _itself))
+            case SeqType() | SetType():
+                c.mismatch(first, first.node, "a condition", "`len(…)` counts the items")
+    return c.build.sum(INT, each(lambda term: one_if(c, term).node, terms))
+
+
+def _reduce(reduction: Reduction, c: Conversions, *terms: Term) -> Node:
+    if len(terms) == 1:
+        return loop(c, reduction, terms[0], "item", _itself)
+    return extreme(c, reduction, terms)
+
+
+def _length(c: Conversions, term: Term) -> Node:
+    if isinstance(term, Whole):
+        return c.build.constant(INT, term.labels.size)
+    if isinstance(term, Listing):
+        return c.build.constant(INT, len(term.items))
+    node = c.settle(c.spelt(term))
+    if isinstance(node.type, NumberType) or node.type == BOOL:
+        c.mismatch(term, node, "a sequence, a set or text")
+    measured = node if isinstance(node.type, SetType | SeqType) else c.text(term)
+    return c.build.call(INT, functions.LENGTH, measured)
+
+
+def _default(c: Conversions, value: Term, fallback: Term) -> Node:
+    kind, nodes = c.unify([value, fallback])
+    return c.build.default(kind, *nodes)
+
+
+def _search(function: Function) -> Builtin:
+    def check(c: Conversions, *terms: Term) -> Node:
+        return c.build.call(BOOL, function, *each(c.text, terms))
+
+    return Builtin(f"{function.name}(text, part)", 2, 2, check)
+
+
+def _distance(function: Function) -> Builtin:
+    def check(c: Conversions, *terms: Term) -> Node:
+        lengths = set()
+        nodes = each(c.settle, terms)
+        for term, node in zip(terms, nodes, strict=True):
+            if not isinstance(node.type, SeqType) or not isinstance(node.type.item, NumberType):
+                c.mismatch(term, node, "a sequence of numbers")
+            lengths.add(node.type.length)
+        if len(lengths - {None}) > 1:
+            c.mismatch(terms[1], nodes[1], "a sequence of the other one's length")
+        return c.build.call(REAL, function, *nodes)
+
+    return Builtin(f"{function.name}(s, t)", 2, 2, check)
+
+
+def _extreme(reduction: Reduction) -> Builtin:
+    return Builtin(f"{reduction.value}(a, b)", 1, None, partial(_reduce, reduction), reduction)
+
+
+BUILTINS: dict[str, Builtin] = {
+    "abs": Builtin("abs(a)", 1, 1, lambda c, a: _absolute(c, c.number(a))),
+    "floor": Builtin("floor(a)", 1, 1, lambda c, a: floor(c, c.number(a))),
+    "ceil": Builtin("ceil(a)", 1, 1, lambda c, a: negate(c, floor(c, negate(c, c.number(a))))),
+    "near": Builtin("near(a, b)` or `near(a, b, distance)", 2, 3, _near),
+    "min": _extreme(Reduction.MIN),
+    "max": _extreme(Reduction.MAX),
+    "sum": dataclasses.replace(_extreme(Reduction.SUM), usage="sum(s)` or `a + b", most=1),
+    "count": Builtin("count(A, B)", 1, None, _count, Reduction.SUM),
+    "len": Builtin("len(s)", 1, 1, _length),
+    "indices": Builtin("indices(s)", 1, 1, indices),
+    "default": Builtin("default(value, fallback)", 2, 2, _default),
+    "lower": Builtin(
+        "lower(text)", 1, 1, lambda c, t: c.build.call(TEXT, functions.LOWER, c.text(t))
+    ),
+    "contains": _search(functions.CONTAINS),
+    "contains_word": _search(functions.CONTAINS_WORD),
+    "starts_with": _search(functions.STARTS_WITH),
+    "ends_with": _search(functions.ENDS_WITH),
+    "euclidean": _distance(functions.EUCLIDEAN),
+    "manhattan": _distance(functions.MANHATTAN),
+    "chebyshev": _distance(functions.CHEBYSHEV),
+}

@@ -1,0 +1,102 @@
+"""Text to typed program."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Sequence
+
+from reqlang.language import limits
+from reqlang.language.build import Builder
+from reqlang.language.conversions import Conversions
+from reqlang.language.declarations import Declarations, claim
+from reqlang.language.expansion import order_lets
+from reqlang.language.expressions import Expressions
+from reqlang.language.problems import Problems, Refused, rule_error
+from reqlang.language.program import Program, Rule
+from reqlang.language.types import Table
+from reqlang_grammar import Source, SyntaxFault, decode, make_room, parse, tree
+
+
+def decode_source(data: bytes, name: str) -> Source:
+    try:
+        return decode(data, name)
+    except SyntaxFault as fault:
+        raise rule_error(fault.source, [fault.diagnostic]) from None
+
+
+def check(source: Source, fill_tables: Callable[[Sequence[Table]], None]) -> Program:
+    """Raises `RuleError` with every error found.
+
+    Rules may name a table's rows, so `fill_tables` is called before they are checked.
+    """
+    try:
+        file = parse(source)
+    except SyntaxFault as fault:
+        raise rule_error(fault.source, [fault.diagnostic]) from None
+    problems, build = Problems(source), Builder()
+    declarations = Declarations(file, build, problems)
+    conversions = Conversions(declarations, build, problems)
+    statements = [statement for statement in file.statements if isinstance(statement, tree.Rule)]
+    lets = order_lets(declarations.lets, statements, problems)
+    tables = tuple(declarations.tables.values())
+    if conversions.members_known:
+        fill_tables(tables)
+
+    expressions = Expressions(conversions)
+    for let in lets:
+        expressions.check_let(let)
+    rules = _check_rules(statements, expressions)
+    _report_unmet_words(expressions)
+    problems.raise_if_any()
+
+    variables = declarations.variables.values()
+    return Program(
+        source,
+        inputs=tuple(variable for variable in variables if variable.role == "input"),
+        outputs=tuple(variable for variable in variables if variable.role == "output"),
+        tables=tables,
+        assumptions=tuple(rules["assume"]),
+        rules=tuple(rules["rule"]),
+    )
+
+
+def _check_rules(
+    statements: Sequence[tree.Rule], expressions: Expressions
+) -> dict[str, list[Rule]]:
+    problems = expressions.problems
+    rules: dict[str, list[Rule]] = {"assume": [], "rule": []}
+    names: dict[str, tree.Name] = {}
+    terms = 0
+    for statement in statements:
+        claim(statement.name, names, problems)
+        with contextlib.suppress(Refused):
+            condition = expressions.condition(statement.condition, {})
+            terms += condition.size
+            if terms > limits.MAX_TERMS:
+                problems.stop(limits.TOO_MANY_TERMS, statement.name.span)
+            make_room(condition.depth)
+            outputs = sorted(v.name for v in condition.free if v.role == "output")
+            if statement.word == "assume" and outputs:
+                problems.refuse(
+                    f"an assumption is about inputs alone, but this reads `{outputs[0]}`",
+                    statement.condition.span,
+                    "make it a `rule`",
+                )
+            message = None if statement.message is None else statement.message.text
+            rules[statement.word].append(
+                Rule(statement.name.text, message, condition, statement.span)
+            )
+    return rules
+
+
+def _report_unmet_words(expressions: Expressions) -> None:
+    """A misspelt word is an error also where it meets no type, as in a `let` that is not used."""
+    conversions = expressions.c
+    if not conversions.members_known:
+        return
+    unmet = {word.text for word in expressions.bare_words.values()}
+    for enum in conversions.declarations.enums:
+        unmet -= unmet & enum.codes.keys()
+    for span, word in expressions.bare_words.items():
+        if word.text in unmet and span not in conversions.problems.found:
+            conversions.report_stray(word)

@@ -1,0 +1,320 @@
+"""Gives terms their types: where a word meets an enum, and where two operands must agree."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NoReturn
+
+from reqlang.language.build import Builder
+from reqlang.language.declarations import Declarations
+from reqlang.language.problems import Problems, Refused, did_you_mean, each, quoted
+from reqlang.language.program import Constant, Node
+from reqlang.language.terms import Anything, Branch, Interval, Listing, Term, Typed, Word, leaves
+from reqlang.language.types import (
+    BOOL,
+    DATE,
+    INT,
+    REAL,
+    TEXT,
+    EnumType,
+    Labels,
+    NumberType,
+    RowType,
+    SeqType,
+    SetType,
+    Type,
+    describe,
+)
+
+_FOREIGN_WORDS = {
+    "true": "write `true`",
+    "false": "write `false`",
+    **dict.fromkeys(["none", "null", "nan", "na", "missing"], "test for it with `is missing`"),
+}
+
+
+class Conversions:
+    def __init__(self, declarations: Declarations, build: Builder, problems: Problems) -> None:
+        self.declarations = declarations
+        self.build = build
+        self.problems = problems
+        # After an error in the declarations tables stay empty, and some enums are not known.
+        self.members_known = not problems.found
+
+    def settle(self, term: Term, meets: Type | None = None) -> Node:
+        """The term's node. Words and lists take the type that they meet; nothing is converted."""
+        match term:
+            case Typed(span, node, word):
+                if word is not None and isinstance(meets, Labels) and word in meets.codes:
+                    self.problems.refuse(
+                        f"{quoted(word)} is both a declared name and a member of "
+                        f"{quoted(meets.name)}",
+                        span,
+                        f'write "{word}" in quotes for the member, or rename one of them',
+                    )
+                return node
+            case Word():
+                return self._word(term, meets)
+            case Branch(_, condition, then, otherwise):
+                kind, nodes = self.unify([then, otherwise], meets)
+                return self.build.if_(kind, condition, *nodes)
+            case Listing() if isinstance(meets, SetType):
+                return self._constant_set(term, meets)
+            case Anything():
+                raise Refused
+        what = {Listing: "a list", Interval: "a range"}.get(type(term), "a table or a type")
+        self.problems.refuse(
+            f"{self.problems.quote(term.span)} is {what}, where one value is needed",
+            term.span,
+            "it can stand after `in`",
+        )
+
+    def condition(self, term: Term) -> Node:
+        node = self.settle(term)
+        if node.type != BOOL:
+            help = "compare it with something"
+            if isinstance(node.type, NumberType):
+                help += ", as in `… != 0`"
+            self.mismatch(term, node, "a condition", help)
+        return node
+
+    def number(self, term: Term) -> Node:
+        node = self.as_number(self.settle(term))
+        if not isinstance(node.type, NumberType):
+            help = "to add up conditions, use `count(…)`" if node.type == BOOL else None
+            self.mismatch(term, node, "a number", help)
+        return node
+
+    def whole_number(self, term: Term) -> Node:
+        node = self.number(term)
+        if number_type([node]) != INT:
+            self.mismatch(term, node, "an int", "`//` and `floor(…)` give ints")
+        return node
+
+    def text(self, term: Term) -> Node:
+        node = self.settle(self.spelt(term))
+        kind = node.type
+        if isinstance(kind, Labels) and _has_words(kind):
+            return self.build.lookup(TEXT, node, kind.members)
+        if kind != TEXT:
+            self.mismatch(term, node, "text")
+        return node
+
+    def spelt(self, term: Term) -> Term:
+        """The term with members that meet no enum read as their text."""
+        match term:
+            case Word(span, text, bare=True) if self.enums_with([text]):
+                return Word(span, text, bare=False)
+            case Branch(span, condition, then, otherwise):
+                return Branch(span, condition, self.spelt(then), self.spelt(otherwise))
+        return term
+
+    def as_number(self, node: Node) -> Node:
+        if isinstance(node.type, Labels) and node.type.numeric:
+            return self.build.lookup(INT, node, node.type.members)
+        return node
+
+    def enums_with(self, words: Sequence[str]) -> list[EnumType | RowType]:
+        return [enum for enum in self.declarations.enums if all(w in enum.codes for w in words)]
+
+    def unify(self, terms: Sequence[Term], meets: Type | None = None) -> tuple[Type, list[Node]]:
+        """The terms as nodes of one type."""
+        typed = [leaf for term in terms for leaf in leaves(term) if isinstance(leaf, Typed)]
+        if any(isinstance(leaf, Anything) for term in terms for leaf in leaves(term)):
+            raise Refused
+
+        def settle(term: Term) -> Node:
+            others = (leaf.node.type for leaf in typed if leaf is not term)
+            return self.settle(term, next(others, meets))
+
+        nodes = each(settle, terms)
+        kind = nodes[0].type
+        for term, node in zip(terms[1:], nodes[1:], strict=True):
+            kind = _common(kind, node.type) or self._clash(terms[0], nodes[0], term, node)
+        return kind, [self._convert(node, kind) for node in nodes]
+
+    def unify_ordered(self, terms: Sequence[Term]) -> tuple[Type, list[Node]]:
+        """The terms as nodes of one type, whose values are in the order that the language gives."""
+        parts = [leaf for term in terms for leaf in leaves(term)]
+        words = [leaf for leaf in parts if isinstance(leaf, Word)]
+        meets = None
+        if len(words) == len(parts) and any(word.bare for word in words):
+            meets = self.only_enum(words)
+        kind, nodes = self.unify(terms, meets)
+        if isinstance(kind, Labels) and kind.numeric:
+            return INT, [self.as_number(node) for node in nodes]
+        if kind == BOOL or isinstance(kind, SetType | SeqType):
+            self.mismatch(terms[0], nodes[0], "something with an order", "it has `==` and `!=`")
+        for term in parts:
+            if isinstance(term, Typed) and _reordered(term.node.type, kind):
+                self.problems.refuse("these enums list their members in other orders", term.span)
+        return kind, nodes
+
+    def only_enum(self, words: Sequence[Word]) -> EnumType | RowType | None:
+        """The enum of words that meet none, where only one has them all."""
+        enums = self.enums_with([word.text for word in words])
+        if len(enums) > 1:
+            self.problems.refuse(
+                f"{quoted(words[0].text)} is a member of {quoted(enums[0].name)} and of "
+                f"{quoted(enums[1].name)}, and meets neither here",
+                words[0].span,
+                "loop over a type's or a table's name, which says whose members they are",
+            )
+        return enums[0] if enums else None
+
+    def mismatch(self, term: Term, node: Node, wanted: str, help: str | None = None) -> NoReturn:
+        self.problems.refuse(
+            f"{self.problems.quote(term.span)} is {_a(node.type)}, where {wanted} is needed",
+            term.span,
+            help,
+        )
+
+    def report_stray(self, word: Word, meets: Type | None = None) -> None:
+        """Report a bare word that names nothing."""
+        enums = self.enums_with([word.text])
+        if enums:
+            message = f"{quoted(word.text)} is a member of {quoted(enums[0].name)}"
+            help: str | None = "compare it with a value of that type"
+        else:
+            message = f"{quoted(word.text)} is not declared"
+            help = _FOREIGN_WORDS.get(word.text.lower())
+            help = help or did_you_mean(word.text, [*word.local_names, *self.declarations.names])
+        if meets == TEXT and (enums or not help):
+            help = f'text stands in quotes: "{word.text}"'
+        self.problems.report(message, word.span, help)
+
+    def _word(self, word: Word, meets: Type | None) -> Node:
+        if isinstance(meets, RowType) and not self.members_known:
+            raise Refused
+        if isinstance(meets, Labels):
+            if word.text not in meets.codes:
+                self._not_a_member(word, meets)
+            return self.build.constant(meets, meets.codes[word.text])
+        if word.bare:
+            self.report_stray(word, meets)
+            raise Refused
+        return self.build.constant(TEXT, word.text)
+
+    def _not_a_member(self, word: Word, labels: Labels) -> NoReturn:
+        choices = [str(member) for member in labels.members[:20_000]]
+        if labels.numeric:
+            help: str | None = "its members are integers, written without quotes"
+        else:
+            names = [*word.local_names, *self.declarations.names] if word.bare else []
+            help = did_you_mean(word.text, choices) or did_you_mean(word.text, names)
+        if help is None and 0 < len(choices) <= 8:
+            help = "the members are " + ", ".join(map(quoted, choices))
+        self.problems.refuse(
+            f"{quoted(word.text)} is not a member of {quoted(labels.name)}", word.span, help
+        )
+
+    def as_item(self, term: Term, kind: Type) -> Node | None:
+        """The term as a set of `kind` would hold it, or `None` if it needs comparing."""
+        node = self.settle(term, kind)
+        if _same_form(node.type, kind) and (node.type == kind or number_type([node]) == INT):
+            return node
+        if isinstance(kind, Labels) and isinstance(node, Constant):
+            code = kind.codes.get(node.value) if isinstance(node.type, NumberType) else None
+            return None if code is None else self.build.constant(kind, code)
+        return None
+
+    def _constant_set(self, listing: Listing, kind: SetType) -> Node:
+        def value(item: Term) -> object:
+            node = self.as_item(item, kind.item)
+            if not isinstance(node, Constant) or node.value is None:
+                self.problems.refuse(
+                    f"{self.problems.quote(item.span)} is not a fixed member of a {describe(kind)}",
+                    item.span,
+                )
+            return node.value
+
+        return self.build.constant(kind, frozenset(each(value, listing.items)))
+
+    def _convert(self, node: Node, kind: Type) -> Node:
+        have = node.type
+        if _same_form(have, kind):
+            return node
+        if isinstance(kind, NumberType):
+            return self.as_number(node)
+        if isinstance(have, RowType):
+            key = have.table.fields[0]
+            return self.build.lookup(key.type, node, have.table.cells[key.name])
+        assert isinstance(have, EnumType)
+        assert isinstance(kind, EnumType)
+        return self.build.lookup(kind, node, [kind.codes[member] for member in have.members])
+
+    def _clash(self, first: Term, left: Node, second: Term, right: Node) -> NoReturn:
+        kinds = (left.type, right.type)
+        rows = [kind for kind in kinds if isinstance(kind, RowType)]
+        if rows and not self.members_known:
+            raise Refused
+        help = None
+        if rows:
+            help = f"read a column of the row, such as `.{rows[0].table.fields[0].name}`"
+        elif DATE in kinds:
+            help = "a date is written 2024-01-31, without quotes"
+        elif BOOL in kinds:
+            help = "a bool is `true` or `false`, without quotes"
+        elif any(isinstance(kind, SetType | SeqType) for kind in kinds):
+            help = "`in` asks whether a set or a sequence holds a value"
+        elif all(isinstance(kind, EnumType) for kind in kinds):
+            help = "declare one `type`, and use it for both"
+        self.problems.refuse(
+            f"{self.problems.quote(second.span)} is {_a(right.type)}, "
+            f"but {self.problems.quote(first.span)} is {_a(left.type)}",
+            second.span,
+            help,
+        )
+
+
+def number_type(nodes: Iterable[Node]) -> NumberType:
+    whole = all(isinstance(node.type, NumberType) and node.type.whole for node in nodes)
+    return INT if whole else REAL
+
+
+def _common(left: Type, right: Type) -> Type | None:
+    if isinstance(left, NumberType) and isinstance(right, NumberType):
+        return INT if left.whole and right.whole else REAL
+    if left == right:
+        return left
+    for one, other in ((left, right), (right, left)):
+        if isinstance(one, Labels) and one.numeric:
+            return _common(INT, other)
+        keyed = isinstance(one, RowType) and one.table.keys and one.table.fields[0].type == other
+        if keyed and other != TEXT:
+            return other
+    if _reordered(left, right):
+        return left
+    if isinstance(left, SetType | SeqType) and _same_form(left, right):
+        assert isinstance(right, SetType | SeqType)
+        return type(left)(_common(left.item, right.item) or left.item)
+    return None
+
+
+def _same_form(left: Type, right: Type) -> bool:
+    """Whether a value of one type can be compared with a value of the other as it stands."""
+    match left, right:
+        case NumberType(), NumberType():
+            return True
+        case (SetType(one), SetType(other)) | (SeqType(one), SeqType(other)):
+            return _same_form(one, other)
+    return left == right
+
+
+def _reordered(left: Type, right: Type) -> bool:
+    if not isinstance(left, EnumType) or not isinstance(right, EnumType) or left == right:
+        return False
+    return left.codes.keys() == right.codes.keys()
+
+
+def _has_words(labels: Labels) -> bool:
+    return isinstance(labels.members[0], str) if labels.members else labels.size == 0
+
+
+def _a(kind: Type) -> str:
+    if kind == TEXT:
+        return "text"
+    if isinstance(kind, EnumType):
+        return f"one of {describe(kind)}"
+    name = describe(kind)
+    return f"an {name}" if name == "int" else f"a {name}"

@@ -1,0 +1,126 @@
+"""Measures a file as if its `let`s were expanded, so that one past a limit is never expanded."""
+
+from __future__ import annotations
+
+import graphlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from reqlang.language import limits
+from reqlang.language.problems import Problems, quoted
+from reqlang_grammar import MAX_NESTING, children, make_room, tree
+
+
+@dataclass
+class _Extent:
+    """An expression's terms and depth, as a function of the parameters that it mentions."""
+
+    terms: int = 1
+    depth: int = 0
+    uses: dict[str, int] = field(default_factory=dict)
+    depth_of: dict[str, int] = field(default_factory=dict)
+    items: int = 1  # How many times a loop over it repeats its body.
+
+    def include(self, part: _Extent, times: int = 1, below: int = 1) -> None:
+        self.terms += part.terms * times
+        self.depth = max(self.depth, part.depth + below)
+        for name, count in part.uses.items():
+            self.uses[name] = self.uses.get(name, 0) + count * times
+            self.depth_of[name] = max(self.depth_of.get(name, 0), part.depth_of[name] + below)
+
+
+def order_lets(
+    lets: Mapping[str, tree.Let], rules: Iterable[tree.Rule], problems: Problems
+) -> list[tree.Let]:
+    """Each `let` after those that it uses. Stops at recursion, and at the limits."""
+    needs = {
+        name: _mentions(let.body, frozenset(p.text for p in let.parameters)) & lets.keys()
+        for name, let in lets.items()
+    }
+    try:
+        ordered = [lets[name] for name in graphlib.TopologicalSorter(needs).static_order()]
+    except graphlib.CycleError as error:
+        cycle = error.args[1][::-1]
+        path = " uses ".join(quoted(name) for name in cycle[:6])
+        problems.stop(
+            f"{quoted(cycle[0])} is defined by itself",
+            lets[cycle[0]].name.span,
+            f"a `let` cannot be recursive: {path}",
+        )
+
+    measure = _Measure(lets)
+    for let in ordered:
+        scope = {p.text: _Extent(0, 0, {p.text: 1}, {p.text: 0}) for p in let.parameters}
+        measure.extents[let.name.text] = _within_limits(measure.of(let.body, scope), let, problems)
+    total = 0
+    for rule in rules:
+        total += _within_limits(measure.of(rule.condition, {}), rule, problems).terms
+        if total > limits.MAX_TERMS:
+            problems.stop(limits.TOO_MANY_TERMS, rule.name.span)
+    return ordered
+
+
+def _within_limits(extent: _Extent, statement: tree.Let | tree.Rule, problems: Problems) -> _Extent:
+    if extent.terms + sum(extent.uses.values()) > limits.MAX_TERMS:
+        problems.stop(limits.TOO_MANY_TERMS, statement.name.span)
+    if extent.depth > MAX_NESTING + 2:  # The parser does not count an outer and an inner operator.
+        problems.stop(limits.TOO_DEEP, statement.name.span)
+    make_room(extent.depth)
+    return extent
+
+
+def _mentions(expr: tree.Expr, hidden: frozenset[str]) -> set[str]:
+    match expr:
+        case tree.Name(text):
+            return {text} - hidden
+        case tree.Quantifier(loop=loop) | tree.Aggregate(loop=loop):
+            names = _mentions(loop.collection, hidden)
+            for part in _governed(loop):
+                names |= _mentions(part, hidden | {loop.variable.text})
+            return names
+        case tree.Attribute(row):
+            return _mentions(row, hidden)
+        case tree.Call(function, arguments):
+            return {function.text}.union(*[_mentions(part, hidden) for part in arguments])
+    return set().union(*[_mentions(part, hidden) for part in children(expr)])
+
+
+def _governed(loop: tree.Loop) -> list[tree.Expr]:
+    return [loop.body] if loop.where is None else [loop.where, loop.body]
+
+
+class _Measure:
+    def __init__(self, lets: Mapping[str, tree.Let]) -> None:
+        self.lets = lets
+        self.extents: dict[str, _Extent] = {}
+
+    def of(self, expr: tree.Expr, scope: Mapping[str, _Extent]) -> _Extent:
+        extent = _Extent()
+        match expr:
+            case tree.Name(text):
+                if text in scope:
+                    return scope[text]
+                if text in self.extents and not self.lets[text].parameters:
+                    return self.extents[text]
+            case tree.Call(function, arguments) if function.text in self.extents:
+                body = self.extents[function.text]
+                extent = _Extent(body.terms, body.depth + 1, items=body.items)
+                parameters = self.lets[function.text].parameters
+                for parameter, argument in zip(parameters, arguments, strict=False):
+                    times = body.uses.get(parameter.text, 1)
+                    below = body.depth_of.get(parameter.text, 1)
+                    extent.include(self.of(argument, scope), times, below)
+            case tree.Quantifier(loop=loop) | tree.Aggregate(loop=loop):
+                collection = self.of(loop.collection, scope)
+                extent.include(collection)
+                inner = {**scope, loop.variable.text: _Extent()}
+                for part in _governed(loop):
+                    extent.include(self.of(part, inner), collection.items)
+            case tree.Attribute(row):
+                extent.include(self.of(row, scope))
+            case _:
+                for part in children(expr):
+                    extent.include(self.of(part, scope))
+                if isinstance(expr, tree.Braces):
+                    extent.items = max(len(expr.items), 1)
+        return extent

@@ -1,0 +1,283 @@
+"""Checks an expression's syntax tree: resolves its names, expands its `let`s, and types it."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import itertools
+from collections.abc import Hashable, Mapping, Sequence
+from typing import NoReturn, TypeAlias
+
+from reqlang.language import arithmetic, relations
+from reqlang.language.build import checked_size
+from reqlang.language.builtins import BUILTINS, counting, negate
+from reqlang.language.conversions import Conversions
+from reqlang.language.declarations import claim
+from reqlang.language.limits import PastLimit
+from reqlang.language.loops import Visit, loop
+from reqlang.language.problems import Refused, did_you_mean, each, quoted
+from reqlang.language.program import Constant, Node, Reduction, Relation
+from reqlang.language.terms import (
+    Anything,
+    Branch,
+    Interval,
+    Listing,
+    Term,
+    Typed,
+    Whole,
+    Word,
+)
+from reqlang.language.types import BOOL, DATE, INT, REAL, EnumType, RowType
+from reqlang_grammar import Span, tree
+
+Scope: TypeAlias = Mapping[str, Term]
+
+_FOREIGN_FUNCTIONS = {
+    "all": "write `forall v in C: …`",
+    "any": "write `exists v in C: …`",
+    "pow": "write `a ** n`",
+    "sqrt": "square the other side instead",
+    "round": "write `floor(a + 0.5)`",
+    **dict.fromkeys(["isna", "isnull", "isnan"], "write `a is missing`"),
+}
+
+
+class Expressions:
+    def __init__(self, conversions: Conversions) -> None:
+        self.c = conversions
+        self.build = conversions.build
+        self.problems = conversions.problems
+        self.declared = conversions.declarations
+        self.bare_words: dict[Span, Word] = {}
+        self._expanded: dict[Hashable, Term | None] = {}
+
+    def condition(self, expr: tree.Expr, scope: Scope) -> Node:
+        return self.c.condition(self.term(expr, scope))
+
+    def check_let(self, let: tree.Let) -> None:
+        """Report the errors that a `let` has whatever its arguments."""
+        names: dict[str, tree.Name] = {}
+        for parameter in let.parameters:
+            claim(parameter, names, self.problems)
+        with contextlib.suppress(Refused):
+            self._expand(let, [Anything(parameter.span) for parameter in let.parameters])
+
+    def term(self, expr: tree.Expr, scope: Scope) -> Term:
+        try:
+            checked = self._check(expr, scope)
+        except PastLimit as limit:
+            self.problems.stop(str(limit), expr.span)
+        return Typed(expr.span, checked) if isinstance(checked, Node) else checked
+
+    def _terms(self, exprs: Sequence[tree.Expr], scope: Scope) -> list[Term]:
+        return each(lambda expr: self.term(expr, scope), exprs)
+
+    def _check(self, expr: tree.Expr, scope: Scope) -> Node | Term:
+        c, build = self.c, self.build
+        match expr:
+            case tree.Name():
+                return self._name(expr, scope)
+            case tree.String(text):
+                return Word(expr.span, text, bare=False)
+            case tree.Number(value):
+                return build.constant(INT if isinstance(value, int) else REAL, value)
+            case tree.Date(day):
+                return build.constant(DATE, day.toordinal())
+            case tree.Boolean(truth):
+                return build.constant(BOOL, truth)
+            case tree.Range(low, high):
+                first, last = self._terms([low, high], scope)
+                return Interval(expr.span, first, last)
+            case tree.Braces(items):
+                return self._listing(expr.span, self._terms(items, scope))
+            case tree.Not(operand):
+                return build.not_(self.condition(operand, scope))
+            case tree.Connective(word, operands):
+                return self._connect(word, each(lambda e: self.condition(e, scope), operands))
+            case tree.Comparison(signs, operands):
+                links = zip(signs, itertools.pairwise(self._terms(operands, scope)), strict=True)
+                return build.and_(
+                    each(lambda link: relations.compare(c, Relation(link[0]), *link[1]), links)
+                )
+            case tree.Membership(item, collection, negated):
+                found = relations.member(c, *self._terms([item, collection], scope))
+                return build.not_(found) if negated else found
+            case tree.IsMissing(operand, negated):
+                missing = build.missing(c.settle(c.spelt(self.term(operand, scope))))
+                return build.not_(missing) if negated else missing
+            case tree.Addition(plus_or_minus, operands):
+                return arithmetic.add(c, plus_or_minus, self._terms(operands, scope))
+            case tree.Arithmetic(sign, left, right):
+                return arithmetic.combine(c, sign, *self._terms([left, right], scope))
+            case tree.Negation(operand):
+                return negate(c, c.number(self.term(operand, scope)))
+            case tree.Index(sequence, position):
+                held = relations.item_at(c, *self._terms([sequence, position], scope))
+                return dataclasses.replace(held, span=expr.span)
+            case tree.Attribute(row, column):
+                return self._column(self.term(row, scope), column)
+            case tree.Call():
+                return self._call(expr, scope)
+            case tree.Aggregate(function, head):
+                return self._aggregate(function, head, scope)
+            case tree.Quantifier(word, head):
+                return self._loop(Reduction(word), head, scope, self._visit(head, scope))
+            case tree.If(condition, then, None):
+                return build.implies(*each(lambda e: self.condition(e, scope), [condition, then]))
+            case tree.If(condition, then, otherwise):
+                assert otherwise is not None
+                return self._branch(expr.span, *self._terms([condition, then, otherwise], scope))
+
+    def _name(self, name: tree.Name, scope: Scope) -> Term:
+        text, span = name.text, name.span
+        if text in scope:
+            found = scope[text]
+        elif text in self.declared.variables:
+            found = Typed(span, self.declared.variables[text])
+        elif text in self.declared.lets:
+            found = self._call_let(self.declared.lets[text], span, [])
+        elif text in self.declared.tables:
+            found = Whole(span, self.declared.tables[text].row_type)
+        elif isinstance(kind := self.declared.types.get(text), EnumType | RowType):
+            found = Whole(span, kind)
+        elif text in self.declared.types:
+            self.problems.refuse(f"{quoted(text)} is a type, where a value is needed", span)
+        elif text in self.declared.names:
+            raise Refused
+        else:
+            word = self.bare_words[span] = Word(span, text, True, scope)
+            return word
+        if isinstance(found, Typed):
+            return Typed(span, found.node, text, found.inside)
+        return found
+
+    def _listing(self, span: Span, terms: Sequence[Term]) -> Listing:
+        items: dict[Hashable, Term] = {}
+        for term in terms:
+            for item in self._spell_out(term) if isinstance(term, Interval) else [term]:
+                key: Hashable = len(items)
+                if isinstance(item, Word):
+                    key = item.text
+                elif isinstance(item, Typed) and isinstance(item.node, Constant):
+                    key = (item.node.type in (INT, REAL) or item.node.type, item.node.value)
+                items.setdefault(key, item)
+        return Listing(span, tuple(items.values()))
+
+    def _spell_out(self, interval: Interval) -> list[Term]:
+        ends = [self.c.whole_number(end) for end in (interval.low, interval.high)]
+        values = [end.value for end in ends if isinstance(end, Constant) and end.value is not None]
+        if len(values) < 2:
+            self.problems.refuse(
+                "a range within braces needs fixed ends", interval.span, "write it without braces"
+            )
+        checked_size(3 * (values[1] - values[0]))  # Each will be compared with something.
+        span = interval.span
+        return [Typed(span, self.build.constant(INT, n)) for n in range(values[0], values[1] + 1)]
+
+    def _connect(self, word: str, operands: list[Node]) -> Node:
+        if word == "implies":
+            return self.build.implies(*operands)
+        if word == "iff":
+            return self.build.compare(Relation.EQ, *operands)
+        return self.build.and_(operands) if word == "and" else self.build.or_(operands)
+
+    def _branch(self, span: Span, *terms: Term) -> Node | Term:
+        condition, then, otherwise = terms
+        branch = Branch(span, self.c.condition(condition), then, otherwise)
+        return self.c.settle(branch) if Typed in (type(then), type(otherwise)) else branch
+
+    def _column(self, row: Term, column: tree.Name) -> Node:
+        node = self.c.settle(row, self.c.only_enum([row]) if isinstance(row, Word) else None)
+        if not isinstance(node.type, RowType):
+            self.c.mismatch(row, node, "a row of a table")
+        table = node.type.table
+        field = next((field for field in table.fields if field.name == column.text), None)
+        if field is None and self.c.members_known:
+            self.problems.refuse(
+                f"{quoted(table.name)} has no column {quoted(column.text)}",
+                column.span,
+                did_you_mean(column.text, [field.name for field in table.fields]),
+            )
+        if field is None:
+            raise Refused
+        return self.build.lookup(field.type, node, table.cells.get(field.name, ()))
+
+    def _call(self, call: tree.Call, scope: Scope) -> Node | Term:
+        name = call.function.text
+        if name not in self.declared.lets and name not in BUILTINS:
+            self._no_function(call.function)
+        arguments = self._terms(call.arguments, scope)
+        if name in self.declared.lets:
+            found = self._call_let(self.declared.lets[name], call.span, arguments)
+            return dataclasses.replace(found, span=call.span) if isinstance(found, Typed) else found
+        builtin = BUILTINS[name]
+        if not builtin.fewest <= len(arguments) <= (builtin.most or len(arguments)):
+            self._wrong_count(name, len(arguments), call.span, builtin.usage)
+        return builtin.check(self.c, *arguments)
+
+    def _call_let(self, let: tree.Let, span: Span, arguments: Sequence[Term]) -> Term:
+        if len(arguments) != len(let.parameters):
+            names = ", ".join(parameter.text for parameter in let.parameters)
+            usage = f"{let.name.text}({names})" if names else let.name.text
+            self._wrong_count(let.name.text, len(arguments), span, usage)
+        return self._expand(let, arguments)
+
+    def _expand(self, let: tree.Let, arguments: Sequence[Term]) -> Term:
+        key = (let.name.text, *map(_identity, arguments))
+        if key not in self._expanded:
+            self._expanded[key] = None  # It stays so if the body is refused.
+            scope = dict(zip((p.text for p in let.parameters), arguments, strict=True))
+            self._expanded[key] = self.term(let.body, scope)
+        found = self._expanded[key]
+        if found is None:
+            raise Refused
+        return found
+
+    def _aggregate(self, function: tree.Name, head: tree.Loop, scope: Scope) -> Node:
+        name = function.text
+        if name not in self.declared.lets and name not in BUILTINS:
+            self._no_function(function)
+        reduction = None if name in self.declared.lets else BUILTINS[name].reduction
+        if reduction is None:
+            self.problems.refuse(
+                f"{quoted(name)} takes no `for`",
+                function.span,
+                "the built-in `count`, `sum`, `min` and `max` do",
+            )
+        visit = self._visit(head, scope)
+        return self._loop(
+            reduction, head, scope, counting(self.c, visit) if name == "count" else visit
+        )
+
+    def _loop(self, reduction: Reduction, head: tree.Loop, scope: Scope, visit: Visit) -> Node:
+        try:
+            collection = self.term(head.collection, scope)
+        except Refused:
+            collection = Anything(head.collection.span)
+        return loop(self.c, reduction, collection, head.variable.text, visit)
+
+    def _visit(self, head: tree.Loop, scope: Scope) -> Visit:
+        def visit(item: Term) -> tuple[Node | None, Term]:
+            inner = {**scope, head.variable.text: item}
+            if head.where is None:
+                return None, self.term(head.body, inner)
+            where, body = self._terms([head.where, head.body], inner)
+            return self.c.condition(where), body
+
+        return visit
+
+    def _no_function(self, name: tree.Name) -> NoReturn:
+        functions = [*BUILTINS, *(n for n, let in self.declared.lets.items() if let.parameters)]
+        help = _FOREIGN_FUNCTIONS.get(name.text.lower()) or did_you_mean(name.text, functions)
+        self.problems.refuse(f"there is no function {quoted(name.text)}", name.span, help)
+
+    def _wrong_count(self, name: str, given: int, span: Span, usage: str) -> NoReturn:
+        arguments = "1 argument" if given == 1 else f"{given or 'no'} arguments"
+        self.problems.refuse(f"{quoted(name)} is given {arguments}", span, f"write `{usage}`")
+
+
+def _identity(argument: Term) -> Hashable:
+    """Calls with the same arguments share one expansion."""
+    if isinstance(argument, Typed):
+        return argument.node, argument.inside
+    return None if isinstance(argument, Anything) else argument

@@ -1,0 +1,146 @@
+"""Checks quantifiers and aggregates. A list in braces is unrolled, and all else is a `Fold`."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+from reqlang.language import functions
+from reqlang.language.build import checked_size
+from reqlang.language.conversions import Conversions, number_type
+from reqlang.language.problems import Refused
+from reqlang.language.program import Constant, Node, Reduction
+from reqlang.language.terms import Anything, Branch, Interval, Listing, Term, Typed, Whole
+from reqlang.language.types import BOOL, INT, TEXT, EnumType, SeqType, SetType, Type
+
+# Given an item, checks the filter (if there is one) and the body.
+Visit: TypeAlias = Callable[[Term], tuple[Node | None, Term]]
+
+
+def loop(c: Conversions, reduction: Reduction, collection: Term, name: str, visit: Visit) -> Node:
+    if isinstance(collection, Branch):
+        branches = [
+            Typed(part.span, loop(c, reduction, part, name, visit))
+            for part in (collection.then, collection.otherwise)
+        ]
+        kind, nodes = c.unify(branches)
+        return c.build.if_(kind, collection.condition, *nodes)
+    if isinstance(collection, Listing):
+        return _unrolled(c, reduction, collection, visit)
+
+    try:
+        items, repeats = _items(c, collection)
+    except Refused:
+        visit(Anything(collection.span))  # The body may have errors of its own.
+        raise
+    assert isinstance(items.type, SetType | SeqType)
+    variable = c.build.variable(items.type.item, name, "bound")
+    where, term = visit(Typed(collection.span, variable))
+    kind, (body,) = _bodies(c, reduction, [term])
+    if reduction in (Reduction.ALL, Reduction.ANY):
+        where, body = None, _filtered(c, reduction, where, body)
+    return c.build.fold(kind, reduction, variable, items, where, body, repeats)
+
+
+def extreme(c: Conversions, reduction: Reduction, terms: Sequence[Term]) -> Node:
+    """`min(a, b, …)` or `max(a, b, …)`."""
+    kind, nodes = _bodies(c, reduction, terms)
+    return _extreme(c, reduction, kind, nodes)
+
+
+def one_if(c: Conversions, term: Term) -> Typed:
+    """1 where the condition is true, and 0 where it is false."""
+    one, zero = c.build.constant(INT, 1), c.build.constant(INT, 0)
+    return Typed(term.span, c.build.if_(INT, c.condition(term), one, zero))
+
+
+def _items(c: Conversions, collection: Term) -> tuple[Node, int]:
+    """What a fold runs over, and how many items that is as far as the file alone tells."""
+    build = c.build
+    match collection:
+        case Whole(_, labels):
+            items = build.range(
+                labels, build.constant(INT, 0), build.constant(INT, labels.size - 1)
+            )
+            return items, labels.size if isinstance(labels, EnumType) else 1
+        case Interval(_, low, high, size):
+            first, last = c.whole_number(low), c.whole_number(high)
+            ends = [end.value for end in (first, last) if isinstance(end, Constant)]
+            if len(ends) == 2 and None not in ends:
+                size = ends[1] - ends[0] + 1
+            return build.range(INT, first, last), size or 1
+    node = c.settle(collection)
+    match node.type:
+        case SetType(item):
+            return node, item.size if isinstance(item, EnumType) else 1
+        case SeqType(_, length):
+            return node, length or 1
+    c.mismatch(collection, node, "a set, a sequence, a table, a type's name, `{a, b}` or `a..b`")
+
+
+def _bodies(c: Conversions, reduction: Reduction, terms: Sequence[Term]) -> tuple[Type, list[Node]]:
+    if reduction in (Reduction.ALL, Reduction.ANY):
+        return BOOL, [c.condition(term) for term in terms]
+    if reduction is Reduction.SUM or not terms:
+        nodes = [c.number(term) for term in terms]
+        return number_type(nodes), nodes
+    kind, nodes = c.unify_ordered(terms)
+    if kind == TEXT:
+        c.mismatch(terms[0], nodes[0], "a number, a date or an enum's member")
+    return kind, nodes
+
+
+def _filtered(c: Conversions, reduction: Reduction, where: Node | None, body: Node) -> Node:
+    if where is None:
+        return body
+    if reduction is Reduction.SUM:
+        return c.build.if_(number_type([body]), where, body, c.build.constant(INT, 0))
+    return (
+        c.build.implies(where, body) if reduction is Reduction.ALL else c.build.and_([where, body])
+    )
+
+
+def _unrolled(c: Conversions, reduction: Reduction, listing: Listing, visit: Visit) -> Node:
+    if not listing.items:
+        with contextlib.suppress(Refused):
+            visit(Anything(listing.span))
+    wheres, terms = [], []
+    for item in listing.items:
+        where, term = visit(item)
+        if isinstance(term, Typed):  # One item shows that all would be too many.
+            checked_size(term.node.size * len(listing.items))
+        wheres.append(where)
+        terms.append(term)
+    kind, bodies = _bodies(c, reduction, terms)
+
+    if reduction in (Reduction.MIN, Reduction.MAX):
+        filters = [where for where in wheres if where is not None]
+        if filters:
+            # An item that is left out stands in as one that is not, which changes nothing.
+            stand_in = _first_chosen(c, kind, list(zip(filters, bodies, strict=True)))
+            bodies = [
+                c.build.if_(kind, where, body, stand_in)
+                for where, body in zip(filters, bodies, strict=True)
+            ]
+        return _extreme(c, reduction, kind, bodies)
+    parts = [_filtered(c, reduction, *pair) for pair in zip(wheres, bodies, strict=True)]
+    if reduction is Reduction.SUM:
+        return c.build.sum(kind, parts)
+    return c.build.and_(parts) if reduction is Reduction.ALL else c.build.or_(parts)
+
+
+def _first_chosen(c: Conversions, kind: Type, pairs: Sequence[tuple[Node, Node]]) -> Node:
+    """The first body whose filter is true, or unknown. Halving keeps the nesting low."""
+    if len(pairs) == 1:
+        return c.build.if_(kind, *pairs[0], c.build.constant(kind, None))
+    early, late = pairs[: len(pairs) // 2], pairs[len(pairs) // 2 :]
+    in_early = c.build.or_(where for where, _ in early)
+    return c.build.if_(kind, in_early, _first_chosen(c, kind, early), _first_chosen(c, kind, late))
+
+
+def _extreme(c: Conversions, reduction: Reduction, kind: Type, nodes: Sequence[Node]) -> Node:
+    if len(nodes) < 2:
+        return nodes[0] if nodes else c.build.constant(kind, None)
+    function = functions.MIN if reduction is Reduction.MIN else functions.MAX
+    return c.build.call(kind, function, *nodes)

@@ -1,0 +1,80 @@
+"""Collects a file's errors, so that they are reported together."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Callable, Iterable, Sequence
+from typing import NoReturn, TypeVar
+
+from reqlang.errors import RuleError
+from reqlang_grammar import Diagnostic, Source, Span, printable, render
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_MAX_SHOWN = 100
+_MAX_QUOTED = 40
+
+
+class Refused(Exception):
+    """Unwinds from something whose error is already recorded, so that it causes no more."""
+
+
+class Problems:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.found: dict[Span, Diagnostic] = {}
+
+    def report(self, message: str, span: Span, help: str | None = None) -> None:
+        self.found.setdefault(span, Diagnostic(message, span, help))
+        if len(self.found) > _MAX_SHOWN:
+            self.raise_if_any()
+
+    def refuse(self, message: str, span: Span, help: str | None = None) -> NoReturn:
+        self.report(message, span, help)
+        raise Refused
+
+    def stop(self, message: str, span: Span, help: str | None = None) -> NoReturn:
+        """Report an error after which checking cannot go on."""
+        self.report(message, span, help)
+        raise rule_error(self.source, list(self.found.values()))
+
+    def raise_if_any(self) -> None:
+        if self.found:
+            raise rule_error(self.source, list(self.found.values()))
+
+    def quote(self, span: Span) -> str:
+        return quoted(" ".join(self.source.text[span.start : span.end].split()).strip("`"))
+
+
+def rule_error(source: Source, diagnostics: Sequence[Diagnostic]) -> RuleError:
+    ordered = sorted(diagnostics, key=lambda diagnostic: diagnostic.span)
+    texts = [render(source, diagnostic) for diagnostic in ordered[:_MAX_SHOWN]]
+    if len(ordered) > _MAX_SHOWN:
+        texts.append(f"There are more errors than these {_MAX_SHOWN}.")
+    return RuleError("\n\n".join(texts), *source.position(ordered[0].span.start))
+
+
+def each(check: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Check every item, also after one is refused."""
+    results = []
+    refused = False
+    for item in items:
+        try:
+            results.append(check(item))
+        except Refused:
+            refused = True
+    if refused:
+        raise Refused
+    return results
+
+
+def quoted(text: str) -> str:
+    cut = text if len(text) <= _MAX_QUOTED else text[: _MAX_QUOTED - 1] + "…"
+    return f"`{printable(cut)}`"
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str | None:
+    folded = {choice.casefold()[:200]: choice for choice in choices}
+    nearest = difflib.get_close_matches(word.casefold()[:200], folded, n=1)
+    return f"did you mean {quoted(folded[nearest[0]])}?" if nearest else None

@@ -1,0 +1,82 @@
+"""What an expression is while it is being checked.
+
+Most are `Typed` at once. A word, a list in braces and the like have no type until they meet one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from reqlang.language.program import Node
+from reqlang.language.types import EnumType, RowType
+from reqlang_grammar import Span
+
+
+@dataclass(frozen=True, slots=True)
+class Typed:
+    span: Span
+    node: Node
+    word: str | None = None  # The bare name that it was written as, which may also be a member.
+    inside: Node | None = None  # For `s[i]`: whether the position is inside the sequence.
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    """A string, or a bare word that is no declared name."""
+
+    span: Span
+    text: str
+    bare: bool
+    local_names: Collection[str] = field(default=(), compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    span: Span
+    items: tuple[Term, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Interval:
+    span: Span
+    low: Term
+    high: Term
+    size: int | None = None  # Where it is fixed although the ends are not constants.
+
+
+@dataclass(frozen=True, slots=True)
+class Whole:
+    """The name of a table or of an enum type."""
+
+    span: Span
+    labels: EnumType | RowType
+
+
+@dataclass(frozen=True, slots=True)
+class Branch:
+    """An `if` whose branches have no type yet."""
+
+    span: Span
+    condition: Node
+    then: Term
+    otherwise: Term
+
+
+@dataclass(frozen=True, slots=True)
+class Anything:
+    """A parameter of a `let` that is checked apart from any call."""
+
+    span: Span
+
+
+Term: TypeAlias = Typed | Word | Listing | Interval | Whole | Branch | Anything
+
+
+def leaves(term: Term) -> Iterator[Term]:
+    if isinstance(term, Branch):
+        yield from leaves(term.then)
+        yield from leaves(term.otherwise)
+    else:
+        yield term
