@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -62,28 +62,34 @@ def getter(record: Any, fields: Sequence[Field]) -> Callable[[str], object]:
     """How to take a field from the record by name, with `None` for one that it lacks."""
     if record is None:
         return lambda name: None
-    if isinstance(record, Mapping) or _is_keyed(record):
+    if is_keyed(record):
         keys = {composed(key): key for key in record.keys()}  # noqa: SIM118 - pandas iterates values
         return lambda name: record[keys[key]] if (key := composed(name)) in keys else None
     if isinstance(record, np.void) and record.dtype.names:
         return getter({name: record[name] for name in record.dtype.names}, fields)
-    record = untensor(record)
-    if isinstance(record, list | tuple | np.ndarray) and not hasattr(record, "_fields"):
-        return _by_position(record, fields).get
+    if is_positional(record):
+        return _by_position(untensor(record), fields).get
     if isinstance(record, str | bytes | numbers.Number | np.generic | Set):
         raise BadValue(f"expected a mapping or an object with attributes, got {given(record)}")
     return lambda name: getattr(record, name, None)
 
 
-def _is_keyed(record: object) -> bool:
+def is_keyed(record: object) -> bool:
+    """A mapping, or a pandas row."""
     return callable(getattr(record, "keys", None)) and hasattr(record, "__getitem__")
+
+
+def is_positional(record: object) -> bool:
+    if isinstance(record, list | tuple):
+        return not hasattr(record, "_fields")
+    return type(record) is not dict and isinstance(untensor(record), np.ndarray)
 
 
 def _by_position(row: Any, fields: Sequence[Field]) -> dict[str, object]:
     """A row of a 2-D array."""
     if isinstance(row, np.ndarray) and row.ndim == 0:
         row = row[None]
-    if is_one_sequence(fields) and not (len(row) == 1 and isinstance(row[0], list | np.ndarray)):
+    if is_one_sequence(fields) and not (len(row) == 1 and is_positional(row[0])):
         return {fields[0].name: row}
     if len(row) != len(fields):
         expected = counted(len(fields), "value")

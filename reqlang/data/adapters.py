@@ -1,0 +1,207 @@
+"""One column of any library, as `Cells`. Nothing is coerced, and little is copied."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Set
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from reqlang.data.cells import Cells, Coded, Nested, Packed, Strings, not_null
+from reqlang.data.columns import Array, Mask
+from reqlang.data.foreign import is_a, untensor
+from reqlang.data.values import BadValue
+from reqlang.data.wording import escaped
+
+_NOTHING = type(None)
+_WORTH_POLARS = 20_000  # Rows of Arrow text. Fewer do not repay its import.
+_forked: list[bool] = []  # Polars' threads do not survive a fork, so a child must not turn to it.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _forked.append(True))
+
+
+def cells_of(column: Any) -> Cells | None:
+    """`None` if it is no column at all."""
+    if is_a(column, "polars", "Series"):
+        return _from_polars(column)
+    if is_a(column, "pandas", "Series", "Index"):
+        return _from_pandas(column.array)
+    if is_a(column, "pandas.api.extensions", "ExtensionArray"):
+        return _from_pandas(column)
+    if is_a(column, "pyarrow", "Array", "ChunkedArray"):
+        return _from_arrow(column)
+    column = untensor(column)
+    if hasattr(column, "__array__"):
+        array = np.asanyarray(column)
+        return from_array(array) if array.ndim else None
+    if isinstance(column, str | bytes | Mapping | Set) or not isinstance(column, Iterable):
+        return None
+    return from_list(list(column))
+
+
+def from_array(array: Array) -> Cells:
+    if array.ndim > 1:
+        rows, width = array.shape[:2]
+        whole = array if np.ma.isMaskedArray(array) else np.asarray(array)  # Not a matrix.
+        items = whole.reshape(rows * width, *array.shape[2:])
+        return Nested(np.full(rows, width, dtype=np.int64), from_array(items))
+    if array.dtype.kind in "OUT":
+        return from_list(array.tolist())
+    if array.dtype.kind not in "biufM" or array.dtype.itemsize > 8:
+        return list(array)
+    present = ~np.ma.getmaskarray(array) if isinstance(array, np.ma.MaskedArray) else None
+    return Packed(np.asarray(array), present)
+
+
+def from_list(values: list[Any]) -> Cells:
+    """Packed only where the values are all of a kind: NumPy would make 1 of `True`."""
+    kinds = set(map(type, values))
+    present = None
+    if _NOTHING in kinds:
+        kinds.remove(_NOTHING)
+        present = np.array([value is not None for value in values], dtype=bool)
+    if kinds & {str, np.str_} and _only_text(values, kinds):
+        index = {value: code for code, value in enumerate(dict.fromkeys(values))}
+        codes = np.fromiter(map(index.__getitem__, values), np.int64, len(values))
+        return Coded(codes, list(index))
+    if kinds and kinds <= {list, tuple}:
+        return _nested(values, present, list(chain.from_iterable(filter(None, values))))
+    if kinds == {np.ndarray}:
+        arrays = [value for value in values if value is not None]
+        if len({(a.dtype, a.ndim) for a in arrays}) == 1 and arrays[0].ndim == 1:
+            return _nested(values, present, np.concatenate(arrays))
+    if (packed := _pack(values, kinds, present)) is not None:
+        return Packed(packed, present)
+    if any(issubclass(kind, Iterator) for kind in kinds):  # A bad cell is read twice.
+        return [list(value) if isinstance(value, Iterator) else value for value in values]
+    return values
+
+
+def _only_text(values: list[Any], kinds: set[type]) -> bool:
+    others = kinds - {str, np.str_}
+    if others == {float}:  # pandas marks missing text with NaN.
+        return all(value != value for value in values if type(value) is float)
+    return not others
+
+
+def _nested(values: list[Any], present: Mask | None, items: list[Any] | Array) -> Nested:
+    lengths = np.array([0 if value is None else len(value) for value in values], dtype=np.int64)
+    inner = from_list(items) if isinstance(items, list) and _is_flat(items) else items
+    return Nested(lengths, from_array(inner) if isinstance(inner, np.ndarray) else inner, present)
+
+
+def _is_flat(items: list[Any]) -> bool:
+    # No type nests twice, and a list that holds itself must not be followed.
+    return not items or not {list, tuple, np.ndarray} & set(map(type, items))
+
+
+def _pack(values: list[Any], kinds: set[type], present: Mask | None) -> Array | None:
+    dtype: Any
+    if kinds == {int, float}:
+        if any(type(value) is int and abs(value) > 2**53 for value in values):
+            return None
+        dtype = float
+    elif len(kinds) == 1:
+        (dtype,) = kinds
+        numpy = issubclass(dtype, np.generic) and np.dtype(dtype).kind in "biuf"
+        if dtype not in (bool, int, float) and not (numpy and dtype is not np.longdouble):
+            return None
+    else:
+        return None
+    filled = values if present is None else [0 if value is None else value for value in values]
+    with suppress(OverflowError):
+        return np.array(filled, dtype=dtype)
+    return None
+
+
+def _from_pandas(array: Any) -> Cells:
+    if is_a(array, "pandas", "Categorical"):
+        codes, distinct = array.codes, _from_pandas(array.categories.array)
+        if not len(codes) or codes.min() >= 0:
+            return Coded(codes, distinct)
+        return Coded(np.maximum(codes, 0), distinct, codes >= 0)
+    if is_a(array, "pandas.arrays", "ArrowExtensionArray"):
+        return _from_arrow(array.__arrow_array__())
+    if is_a(array, "pandas.arrays", "IntegerArray", "FloatingArray", "BooleanArray"):
+        return Packed(array.to_numpy(array.dtype.numpy_dtype, na_value=0), ~array.isna())
+    return from_array(np.asarray(array))
+
+
+def _from_polars(series: Any) -> Cells:
+    import polars as pl
+
+    dtype = series.dtype
+    if dtype == pl.String:
+        return Strings(series)
+    present = not_null(series)
+    if isinstance(dtype, pl.Enum):
+        codes = series.to_physical().fill_null(0).to_numpy()
+        return Coded(codes, dtype.categories.to_list(), present)
+    if isinstance(dtype, pl.Categorical):
+        distinct = series.drop_nulls().unique()
+        used = distinct.to_physical().to_numpy()
+        position = np.zeros(int(used.max(initial=0)) + 1, dtype=np.int32)
+        position[used] = np.arange(len(used))
+        codes = position.take(series.to_physical().fill_null(0).to_numpy())
+        return Coded(codes, distinct.to_list(), present)
+    if isinstance(dtype, pl.List | pl.Array):
+        lists = series.arr.to_list() if isinstance(dtype, pl.Array) else series
+        lengths = lists.list.len().fill_null(0).cast(pl.Int64).to_numpy()
+        items = lists.filter(lengths > 0).explode(empty_as_null=False, keep_nulls=False)
+        return Nested(lengths, _from_polars(items), present)
+    if isinstance(dtype, pl.Decimal):
+        units = series.to_physical().fill_null(0)
+        if dtype.scale <= 22 and units.is_between(-(10**15), 10**15).all():
+            # A double prints as any decimal of 15 digits, and this division rounds only once.
+            return Packed(units.cast(pl.Int64).to_numpy() / float(10**dtype.scale), present)
+    elif isinstance(dtype, pl.Datetime) and dtype.time_zone is not None:
+        return _zoned(series.cast(pl.String).to_list())
+    elif dtype.is_float() or dtype in (pl.Date, pl.Datetime):
+        return Packed(series.to_numpy(), present)
+    elif dtype == pl.Boolean or (dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128)):
+        filled = series if present is None else series.fill_null(strategy="zero")
+        return Packed(filled.to_numpy(), present)
+    return from_list(series.to_list())
+
+
+def _zoned(moments: list[str | None]) -> Cells:
+    """No type takes a timestamp with a zone, and Python may not know the zone."""
+    return [
+        moment and BadValue(f"expected no time zone, got the timestamp {escaped(moment)}")
+        for moment in moments
+    ]
+
+
+def _from_arrow(array: Any) -> Cells:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    kind, types = array.type, pa.types
+    if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind):
+        if len(array) >= _WORTH_POLARS and not _forked:
+            import polars as pl
+
+            return Strings(pl.Series(array))
+        return _from_arrow(array.cast(pa.large_string()).dictionary_encode())
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    present = array.is_valid().to_numpy(zero_copy_only=False) if array.null_count else None
+    if types.is_dictionary(kind):
+        distinct = array.dictionary
+        worded = types.is_string(distinct.type) or types.is_large_string(distinct.type)
+        cells = distinct.to_pylist() if worded else _from_arrow(distinct)
+        return Coded(array.indices.fill_null(0).to_numpy(), cells, present)
+    if types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind):
+        lengths = pc.list_value_length(array).fill_null(0).to_numpy().astype(np.int64)
+        return Nested(lengths, _from_arrow(array.flatten()), present)
+    if types.is_boolean(kind) or types.is_integer(kind):
+        zero = False if types.is_boolean(kind) else 0
+        array = array if present is None else array.fill_null(zero)
+    elif types.is_timestamp(kind) and kind.tz is not None:
+        return _zoned(array.cast(pa.timestamp(kind.unit)).cast(pa.string()).to_pylist())
+    elif not (types.is_floating(kind) or types.is_date(kind) or types.is_timestamp(kind)):
+        return from_list(array.to_pylist())
+    return Packed(array.to_numpy(zero_copy_only=False), present)

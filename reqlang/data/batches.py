@@ -1,0 +1,165 @@
+"""Named columns of any origin, read against their declarations."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from reqlang.data.cells import Cells, Flags, Nested, Packed
+from reqlang.data.columns import Array, Column, Mask, Rows
+from reqlang.data.convert import read_all, unknown
+from reqlang.data.foreign import plain
+from reqlang.data.records import composed
+from reqlang.data.values import MISSING, BadValue, reader
+from reqlang.data.wording import counted, listed, named, nearest
+from reqlang.errors import DataError
+from reqlang.language.types import BOOL, Field, Labels, SetType, Type
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """`columns` has every field, and a bad cell is unknown there. `bad` has no empty mask."""
+
+    size: int
+    columns: dict[str, Column]
+    bad: dict[str, Mask]
+    _cells: dict[str, Cells]
+    _origins: Array | range  # Each row's place in `_cells`.
+
+    def cell(self, name: str, row: int) -> object:
+        """What the caller gave there, good or bad, as a plain Python value."""
+        cell = self._cell(name, row)
+        if isinstance(cell, list):
+            return list(map(plain, cell))
+        return None if isinstance(cell, BadValue) else plain(cell)
+
+    def problem(self, name: str, row: int) -> str:
+        """What is wrong with a bad cell."""
+        cell = self._cell(name, row)
+        if isinstance(cell, BadValue):
+            return str(cell)
+        try:
+            reader(self.columns[name].type)(cell)
+        except BadValue as error:
+            return str(error)
+        return MISSING
+
+    def take(self, rows: Rows) -> Batch:
+        origins = self._origins
+        if isinstance(rows, slice):
+            origins = origins[rows]
+        elif isinstance(origins, range):
+            origins = np.arange(origins.start, origins.stop, origins.step)[rows]
+        else:
+            origins = origins[rows]
+        columns = {name: column.take(rows) for name, column in self.columns.items()}
+        bad = {name: taken for name, mask in self.bad.items() if (taken := mask[rows]).any()}
+        return Batch(len(origins), columns, bad, self._cells, origins)
+
+    def _cell(self, name: str, row: int) -> object:
+        return self._cells[name][int(self._origins[row])] if name in self._cells else None
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """Columns by name. `cells(position, type)` fetches one; the type only guides a file's text."""
+
+    names: Sequence[str]
+    cells: Callable[[int, Type], Cells]
+    size: int | None  # `None` where only the columns themselves can tell.
+    title: str = "the data"
+
+    @cached_property
+    def _positions(self) -> dict[object, list[int]]:
+        positions: dict[object, list[int]] = {}
+        for position, name in enumerate(self.names):
+            positions.setdefault(composed(name), []).append(position)
+        return positions
+
+    def has(self, name: str) -> bool:
+        return composed(name) in self._positions
+
+    def get(self, name: str, kind: Type) -> Cells:
+        first, *others = self._positions[composed(name)]
+        if others:
+            raise DataError(
+                f"{self.title} has the column {named(name)} more than once "
+                f"(columns {first + 1} and {others[0] + 1}); rename or remove one"
+            )
+        return self.cells(first, kind)
+
+
+def read_sheet(sheet: Sheet, fields: Sequence[Field], size: int | None = None) -> Batch:
+    declared = {field.name for field in fields}
+    found = {f.name: cells for f in fields if (cells := _find(sheet, f, declared)) is not None}
+    if lacking := [f.name for f in fields if f.name not in found and not f.optional]:
+        raise _lacks(sheet, lacking, declared)
+    size = common_size(found, size if sheet.size is None else sheet.size)
+    present = [field for field in fields if field.name in found]
+    reads = dict(zip(found, read_all([(found[f.name], f.type) for f in present]), strict=True))
+    columns, bad = {}, {}
+    for field in fields:
+        read = reads.get(field.name)
+        column = columns[field.name] = unknown(field.type, size) if read is None else read.column
+        if read is not None and column.known is not None:
+            wrong = read.invalid if field.optional else ~column.known
+            if wrong is not None:
+                bad[field.name] = wrong
+    return Batch(size, columns, bad, found, range(size))
+
+
+def flag_names(field: Field) -> list[str]:
+    """The columns of a flat file that hold a set, one for each member."""
+    labels = set_labels(field.type)
+    return [f"{field.name}_{member}" for member in labels.members] if labels else []
+
+
+def set_labels(kind: Type) -> Labels | None:
+    return kind.item if isinstance(kind, SetType) and isinstance(kind.item, Labels) else None
+
+
+def _find(sheet: Sheet, field: Field, declared: set[str]) -> Cells | None:
+    labels = set_labels(field.type)
+    if sheet.has(field.name):
+        cells = sheet.get(field.name, field.type)
+        return _as_flags(cells, labels) if labels else cells
+    names = flag_names(field)
+    if labels is None or not any(sheet.has(name) and name not in declared for name in names):
+        return None
+    if lacking := [name for name in names if not sheet.has(name)]:
+        raise _lacks(sheet, lacking, declared | set(names))
+    return Flags(labels.members, [sheet.get(name, BOOL) for name in names])
+
+
+def _as_flags(cells: Cells, labels: Labels) -> Cells:
+    """Rows of K bools are a yes or no for each member, since a bool is no member itself."""
+    match cells:
+        case Nested(lengths, Packed(values, None), None) if (
+            values.dtype == bool and len(values) and (lengths == labels.size).all()
+        ):
+            table = np.asfortranarray(values.reshape(len(lengths), labels.size))
+            return Flags(labels.members, [Packed(flag) for flag in table.T])
+    return cells
+
+
+def _lacks(sheet: Sheet, lacking: list[str], taken: set[str]) -> DataError:
+    noun = "column" if len(lacking) == 1 else "columns"
+    message = f"{sheet.title} has no {noun} {listed(map(named, lacking))}"
+    spare = [name for name in sheet.names if name not in taken]
+    for name in lacking[:8]:
+        if (meant := nearest(name, spare)) is not None:
+            return DataError(f"{message}; is {named(meant)} meant to be {named(name)}?")
+    if sheet.names:
+        message += f"; it has {listed(map(named, sheet.names))}"
+    return DataError(message)
+
+
+def common_size(found: dict[str, Cells], otherwise: int | None = None) -> int:
+    names = {len(cells): name for name, cells in found.items()}
+    if len(names) > 1:
+        sizes = (f"{named(name)} has {counted(size, 'row')}" for size, name in names.items())
+        raise DataError(f"the columns differ in length: {listed(sizes)}")
+    return next(iter(names), otherwise or 0)

@@ -1,0 +1,142 @@
+"""A column as it came, before any declared type: the few layouts that every library's reduce to.
+
+Indexing one gives a Python value for `values.reader`, `None` for an empty cell, or a `BadValue`
+that already says what is wrong.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+
+from reqlang.data.columns import Array, Mask
+from reqlang.data.values import BadValue, reader
+from reqlang.data.wording import named
+from reqlang.language.types import BOOL, Member
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True, eq=False)
+class Packed:
+    """A 1-D array of bools, integers, floats or timestamps. `present=None` is every row."""
+
+    values: Array
+    present: Mask | None = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, row: int) -> object:
+        return self.values[row] if self.present is None or self.present[row] else None
+
+
+@dataclass(frozen=True, eq=False)
+class Strings:
+    series: pl.Series
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    def __getitem__(self, row: int) -> object:
+        return self.series[row]
+
+    def coded(self) -> Coded:
+        import polars as pl
+
+        distinct = self.series.drop_nulls().unique()
+        codes = self.series.cast(pl.Enum(distinct)).to_physical()
+        return Coded(codes.fill_null(0).to_numpy(), distinct.to_list(), not_null(self.series))
+
+
+def not_null(series: pl.Series) -> Mask | None:
+    return series.is_not_null().to_numpy() if series.null_count() else None
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """Row i is `distinct[codes[i]]`. An absent row has code 0."""
+
+    codes: Array
+    distinct: Cells
+    present: Mask | None = None
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, row: int) -> object:
+        absent = self.present is not None and not self.present[row]
+        return None if absent else self.distinct[int(self.codes[row])]
+
+
+@dataclass(frozen=True, eq=False)
+class Nested:
+    """Each row is the next `lengths[i]` items. An absent row has none."""
+
+    lengths: Array
+    items: Cells
+    present: Mask | None = None
+
+    @cached_property
+    def starts(self) -> Array:
+        starts: Array = np.cumsum(self.lengths) - self.lengths
+        return starts
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, row: int) -> object:
+        if self.present is not None and not self.present[row]:
+            return None
+        start = int(self.starts[row])
+        return [self.items[at] for at in range(start, start + int(self.lengths[row]))]
+
+
+@dataclass(frozen=True, eq=False)
+class Patched:
+    """Numbers, with other cells at some ascending `rows`, so a few odd ones slow nothing down."""
+
+    base: Packed
+    rows: Array
+    patch: Cells
+
+    def __len__(self) -> int:
+        return len(self.base)
+
+    def __getitem__(self, row: int) -> object:
+        at = int(np.searchsorted(self.rows, row))
+        return self.patch[at] if at < len(self.rows) and self.rows[at] == row else self.base[row]
+
+
+@dataclass(frozen=True, eq=False)
+class Flags:
+    """A set, as one yes-or-no column for each member. It is missing where all of them are."""
+
+    members: Sequence[Member]
+    flags: Sequence[Cells]
+
+    def __len__(self) -> int:
+        return len(self.flags[0])
+
+    def __getitem__(self, row: int) -> object:
+        read = reader(BOOL)
+        answers = {}
+        for member, flag in zip(self.members, self.flags, strict=True):
+            try:
+                answers[member] = read(flag[row])
+            except BadValue as error:
+                return BadValue(f"for the member {named(member)}: {error}")
+        empty = [member for member, answer in answers.items() if answer is None]
+        if len(empty) == len(answers):
+            return None
+        if empty:
+            return BadValue(f"the yes or no for the member {named(empty[0])} is missing")
+        return frozenset(member for member, answer in answers.items() if answer)
+
+
+Cells: TypeAlias = Packed | Strings | Coded | Nested | Patched | Flags | list[object]

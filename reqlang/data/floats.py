@@ -1,0 +1,63 @@
+"""Arrays of floats as the decimals that they print as."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from reqlang.data.columns import Array
+from reqlang.language.functions import as_printed
+from reqlang.language.types import Number
+
+_POWERS = np.array([float(10**exponent) for exponent in range(23)])  # All that are exact.
+_BLOCK = 1 << 15
+
+
+def least_double(bound: Number) -> float:
+    """The smallest double that prints as `bound` or more."""
+    try:
+        double = float(bound)
+    except OverflowError:
+        return math.inf if bound > 0 else -math.inf
+    return double if as_printed(double) >= bound else math.nextafter(double, math.inf)
+
+
+def widen(values: Array) -> Array:
+    """Doubles that print as these floats do. A cast would make 0.10000000149 of 0.1."""
+    with np.errstate(all="ignore"):
+        if values.dtype.itemsize == 8:
+            return values.astype(np.float64, copy=False)
+        wide = values.astype(np.float64)
+        pending = np.isfinite(wide) & (wide != 0)
+        if values.dtype.itemsize == 4:
+            for start in range(0, len(wide), _BLOCK):
+                block = slice(start, start + _BLOCK)
+                _round_to_shortest(wide[block], pending[block])
+    distinct, which = np.unique(values[pending], return_inverse=True)
+    printed = [float(np.format_float_scientific(value, unique=True)) for value in distinct]
+    wide[pending] = np.array(printed, dtype=np.float64)[which]
+    return wide
+
+
+def _round_to_shortest(wide: Array, pending: Array) -> None:
+    """Round each float32 to the fewest digits that give it back, and clear it from `pending`.
+
+    Left pending are extremes, ties, and powers of two, whose neighbours are unevenly spaced.
+    """
+    size = np.abs(wide)
+    pending &= (size > 2**24) | (np.rint(wide) != wide)
+    rows = np.flatnonzero(pending & (size > 1e-13) & (size < 1e6) & (np.frexp(size)[0] != 0.5))
+    exact = wide[rows]
+    exponent = np.floor(np.log10(size[rows])).astype(np.intp)
+    for digits in range(6, 10):  # Any shorter decimal is also found with six.
+        scale = _POWERS[digits - 1 - exponent]
+        scaled = exact * scale
+        whole = np.rint(scaled)
+        decimal = whole / scale
+        fits = decimal.astype(np.float32) == exact
+        sure = np.flatnonzero(fits & (np.abs(scaled - whole) < 0.4999))
+        wide[rows[sure]] = decimal[sure]
+        pending[rows[sure]] = False
+        rest = np.flatnonzero(~fits)
+        rows, exact, exponent = rows[rest], exact[rest], exponent[rest]

@@ -1,0 +1,122 @@
+"""A batch of y, in each form that users give it, and back."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from reqlang.data.adapters import cells_of, from_list
+from reqlang.data.batches import Batch, Sheet, read_sheet, set_labels
+from reqlang.data.cells import Cells, Flags, Packed
+from reqlang.data.columns import Array, Column, Ragged
+from reqlang.data.convert import dense
+from reqlang.data.foreign import EPOCH, untensor
+from reqlang.data.frames import has_columns, open_sheet, read_batch
+from reqlang.data.values import public
+from reqlang.data.wording import given, named
+from reqlang.errors import DataError
+from reqlang.language.types import DateType, Field, Labels, NumberType, SeqType, SetType, Type
+
+_WIDEST_LABEL = 100  # Every row of a NumPy string array is as wide as its longest.
+
+
+def read_outputs(outputs: Any, fields: Sequence[Field]) -> Batch:
+    """Sets of labels come as (n, K) bools, however many labels there are."""
+    if isinstance(outputs, Batch) or outputs is None:
+        batch = read_batch(outputs, fields)
+    elif isinstance(outputs, Mapping) or (len(fields) == 1 and not has_columns(outputs)):
+        columns = outputs if isinstance(outputs, Mapping) else {fields[0].name: outputs}
+        names, values = list(map(str, columns)), list(columns.values())
+        sheet = Sheet(names, lambda at, kind: _cells(values[at], names[at], kind), None, "Y")
+        batch = read_sheet(sheet, fields)
+    else:
+        batch = read_sheet(replace(open_sheet(outputs, fields, lenient=True), title="Y"), fields)
+    return replace(batch, columns={name: _dense(c) for name, c in batch.columns.items()})
+
+
+def _dense(column: Column) -> Column:
+    if set_labels(column.type) and isinstance(column.values, Ragged):
+        return Column(column.type, dense(column.values), column.known)
+    return column
+
+
+def _cells(column: Any, name: str, kind: Type) -> Cells:
+    column = untensor(column)
+    if isinstance(column, np.ndarray) and column.ndim > 1:
+        shape, labels = column.shape, set_labels(kind)
+        if labels and column.dtype.kind in "biuf":
+            # Numbers too, since classifiers predict sets as 0 and 1.
+            if shape[1:] != (labels.size,):
+                raise _misshapen(name, f"(n, {labels.size}), one column for each member", shape)
+            return Flags(labels.members, [Packed(flag) for flag in np.asfortranarray(column).T])
+        if not isinstance(kind, SetType | SeqType):
+            if shape[1:] != (1,):
+                raise _misshapen(name, "(n,), one value for each row", shape)
+            column = np.ravel(column)
+    cells = cells_of(column)
+    if cells is None:
+        raise DataError(f"expected a value of {named(name)} for each row, got {given(column)}")
+    if isinstance(cells, list) and any(isinstance(cell, Mapping) for cell in cells):
+        return from_list([cell.get(name) if isinstance(cell, Mapping) else cell for cell in cells])
+    return cells
+
+
+def _misshapen(name: str, expected: str, shape: tuple[int, ...]) -> DataError:
+    return DataError(f"expected {named(name)} to have the shape {expected}, got {shape}")
+
+
+def public_batch(column: Column) -> object:
+    """One output as users get it, sharing no memory. Unknown is `None`, NaN or no members."""
+    kind, values, known = column.type, _dense(column).values, column.known
+    if known is not None and known.all():
+        known = None
+    if isinstance(kind, SeqType) and isinstance(values, Ragged):
+        return _lists(values, known)
+    if not isinstance(values, np.ndarray):
+        listed = [public(kind, value) for value in column]
+        return listed if isinstance(kind, SetType) else np.array(listed, dtype=object)
+    if values.ndim == 2:
+        return values.copy() if known is None else values & known[:, None]
+    array = _scalars(kind, values)
+    if known is not None:
+        array = array if array.dtype.kind == "f" else array.astype(object)
+        array[~known] = np.nan if array.dtype.kind == "f" else None
+    return array
+
+
+def _lists(ragged: Ragged, known: Array | None) -> list[list[object] | None]:
+    items = np.asarray(public_batch(ragged.items)).tolist()
+    spans = zip(ragged.starts.tolist(), ragged.lengths.tolist(), strict=True)
+    return [
+        items[start : start + length] if known is None or known[row] else None
+        for row, (start, length) in enumerate(spans)
+    ]
+
+
+def _scalars(kind: Type, values: Array) -> Array:
+    if isinstance(kind, Labels):
+        return _label_array(kind.members).take(values)
+    if isinstance(kind, DateType):
+        days: Array = (values.astype(np.int64) - EPOCH).astype("M8[D]")
+        return days
+    if isinstance(kind, NumberType):
+        with suppress(OverflowError):
+            return values.astype(np.int64 if kind.whole else np.float64)
+        return np.array([public(kind, value) for value in values], dtype=object)
+    return values.copy()
+
+
+def _label_array(members: Sequence[Any]) -> Array:
+    if isinstance(members[0], datetime.date):
+        return np.array(members, dtype="M8[D]")
+    if isinstance(members[0], int):
+        with suppress(OverflowError):
+            return np.array(members, dtype=np.int64)
+    elif all(len(word) <= _WIDEST_LABEL and not word.endswith("\0") for word in members):
+        return np.array(members, dtype=str)
+    return np.array(members, dtype=object)
