@@ -13,7 +13,7 @@ import numpy as np
 from reqlang.data.adapters import cells_of, from_list
 from reqlang.data.batches import Batch, Sheet, read_sheet, set_labels
 from reqlang.data.cells import Cells, Flags, Packed
-from reqlang.data.columns import Array, Column, Ragged
+from reqlang.data.columns import Array, Column, Ragged, Texts
 from reqlang.data.convert import dense
 from reqlang.data.foreign import EPOCH, untensor
 from reqlang.data.frames import has_columns, open_sheet, read_batch
@@ -77,10 +77,9 @@ def public_batch(column: Column) -> object:
         known = None
     if isinstance(kind, SeqType) and isinstance(values, Ragged):
         return _lists(values, known)
-    if not isinstance(values, np.ndarray):
-        listed = [public(kind, value) for value in column]
-        return listed if isinstance(kind, SetType) else np.array(listed, dtype=object)
-    if values.ndim == 2:
+    if isinstance(values, Ragged):
+        return [public(kind, value or ()) for value in column]
+    if isinstance(values, np.ndarray) and values.ndim == 2:
         return values.copy() if known is None else values & known[:, None]
     array = _scalars(kind, values)
     if known is not None:
@@ -98,7 +97,9 @@ def _lists(ragged: Ragged, known: Array | None) -> list[list[object] | None]:
     ]
 
 
-def _scalars(kind: Type, values: Array) -> Array:
+def _scalars(kind: Type, values: Array | Texts) -> Array:
+    if isinstance(values, Texts):
+        return np.array(values.strings, dtype=object).take(values.codes)
     if isinstance(kind, Labels):
         return _label_array(kind.members).take(values)
     if isinstance(kind, DateType):
