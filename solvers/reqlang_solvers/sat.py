@@ -1,0 +1,44 @@
+"""Finite formulas, solved by PySAT."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from reqlang_solvers.cnf import Encoder
+from reqlang_solvers.formula import Choice, Formula
+from reqlang_solvers.solver import Budget, GaveUp, Model
+from reqlang_solvers.terms import Term
+
+
+class SatSolver:
+    def __init__(self, choices: Sequence[Choice], budget: Budget) -> None:
+        from pysat.solvers import Glucose4  # The CaDiCaLs cannot be interrupted.
+
+        self._budget = budget
+        self._solver = Glucose4()
+        self._encoder = Encoder(choices, self._solver.add_clause)
+
+    def solve(self, *formulas: Formula) -> Model | None:
+        solver = self._solver
+        assumed = [self._encoder.literal(formula, self._budget.check) for formula in formulas]
+        solver.clear_interrupt()
+        verdict = self._budget.call(
+            lambda: solver.solve_limited(list(dict.fromkeys(assumed)), expect_interrupt=True),
+            solver.interrupt,
+        )
+        if verdict is None:
+            raise GaveUp("the SAT solver was interrupted")
+        if not verdict:
+            return None
+        found = solver.get_model()  # It stops at the highest variable that a clause holds.
+        return {
+            choice: sum(
+                1 << place
+                for place, digit in enumerate(digits)
+                if digit <= len(found) and found[digit - 1] > 0
+            )
+            for choice, digits in self._encoder.digits.items()
+        }
+
+    def bounded_below(self, term: Term, formulas: Sequence[Formula]) -> bool:
+        return True  # A term over choices has finitely many values.

@@ -1,0 +1,96 @@
+"""Any formula, solved by Z3. Importing this loads Z3."""
+
+from __future__ import annotations
+
+import os
+import weakref
+from collections.abc import Sequence
+from decimal import Decimal
+
+import z3
+
+from reqlang_solvers.formula import Formula
+from reqlang_solvers.solver import Budget, GaveUp, Model
+from reqlang_solvers.terms import Term, Variable
+from reqlang_solvers.z3_terms import Expression, Translator, as_array
+
+# Two threads on one context crash the process, and a new one is slow, so solvers borrow them.
+_idle: list[z3.Context] = []
+_MAX_IDLE = 8
+
+
+def _borrow() -> z3.Context:
+    try:
+        return _idle.pop()
+    except IndexError:
+        context = z3.Context()
+        # The garbage collector frees terms from whichever thread it runs in.
+        z3.Z3_enable_concurrent_dec_ref(context.ref())
+        return context
+
+
+def _give_back(context: z3.Context, borrower: int) -> None:
+    # After a fork, the context may be half way through another thread's call.
+    if borrower == os.getpid() and len(_idle) < _MAX_IDLE:
+        _idle.append(context)
+
+
+class Z3Solver:
+    def __init__(self, variables: Sequence[Variable], budget: Budget) -> None:
+        self._budget = budget
+        self._context = _borrow()
+        weakref.finalize(self, _give_back, self._context, os.getpid())
+        self._translator = Translator(variables, self._context)
+        self._switches: dict[Formula, Expression] = {}
+        self._solver = z3.SimpleSolver(ctx=self._context)
+        self._solver.set("ctrl_c", False)
+        self._solver.add(self._translator.domains)
+
+    def solve(self, *formulas: Formula) -> Model | None:
+        if not self._check(self._solver, [self._switch(formula) for formula in formulas]):
+            return None
+        found = self._solver.model()
+        model: Model = {}
+        for choice, digits in self._translator.digits.items():
+            ones = (z3.is_true(found.eval(digit, model_completion=True)) for digit in digits)
+            model[choice] = sum(one << place for place, one in enumerate(ones))
+        for number, constant in self._translator.numbers.items():
+            if number.extent.whole:
+                model[number] = int(
+                    Decimal(found.eval(constant, model_completion=True).as_string())
+                )
+        return model
+
+    def bounded_below(self, term: Term, formulas: Sequence[Formula]) -> bool:
+        translator = self._translator
+        value, *given = (translator.translate(n, self._budget.check) for n in (term, *formulas))
+        bound = z3.Const("bound", value.sort())
+        digits = [digit for digits in translator.digits.values() for digit in digits]
+        claim = z3.Implies(z3.And([*translator.domains, *given]), value >= bound)
+        solver = z3.Solver(ctx=self._context)
+        solver.set("ctrl_c", False)
+        solver.add(z3.ForAll([*translator.numbers.values(), *digits], claim))
+        return self._check(solver, [])
+
+    def _switch(self, formula: Formula) -> Expression:
+        """A Boolean that turns the formula on, so that Z3 takes in each formula only once."""
+        if formula not in self._switches:
+            expression = self._translator.translate(formula, self._budget.check)
+            switch = z3.FreshBool("on", self._context)
+            self._solver.add(z3.Implies(switch, expression))
+            self._switches[formula] = switch
+        return self._switches[formula]
+
+    def _check(self, solver: z3.Solver, assumed: Sequence[Expression]) -> bool:
+        arguments = (self._context.ref(), solver.solver, len(assumed), as_array(assumed))
+        try:
+            # Interrupting the context instead would also cancel its next, unrelated, call.
+            verdict = self._budget.call(
+                lambda: z3.Z3_solver_check_assumptions(*arguments),
+                lambda: z3.Z3_solver_interrupt(*arguments[:2]),
+            )
+        except z3.Z3Exception as error:
+            raise GaveUp(f"Z3 failed: {error}") from error
+        if verdict == z3.Z3_L_UNDEF:
+            raise GaveUp(f"Z3 gave up: {solver.reason_unknown()}")
+        return bool(verdict == z3.Z3_L_TRUE)
