@@ -1,0 +1,223 @@
+"""c(x, y) for many rows at once, with the same answers as for one.
+
+A frame binds variables to columns. Each node is computed in the outermost frame that binds all it
+reads, so the part of a rule that reads only x is shared by every y that is tried.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+
+import numpy as np
+
+from reqlang.data.columns import Array, Column, Mask, Rows
+from reqlang.evaluate import logic, numbers, ratios
+from reqlang.evaluate.estimates import Estimate
+from reqlang.evaluate.lookups import Cells
+from reqlang.evaluate.operations import OPERATIONS
+from reqlang.evaluate.vectors import CodeRun, Vector, code_run, pick, stretch, to_column
+from reqlang.language.program import Constant, Lookup, Node, Program, Variable, walk
+from reqlang.language.types import BoolType
+
+__all__ = ["CodeRun", "ColumnEvaluator", "Frame", "code_run"]
+
+_FRAME_BYTES = 2**28
+_FEWEST_ROWS, _MOST_ROWS = 2**8, 2**16
+_LASTING_CELLS = 2**23
+_LASTING_RUNS = 64
+_MONEY_SCALE = 1e4
+
+
+class ColumnEvaluator:
+    """Threads may share it: what it keeps is the same whoever computes it."""
+
+    def __init__(self, program: Program) -> None:
+        roots = [rule.condition for rule in program.assumptions + program.rules]
+        uses = Counter(roots)
+        uses.update(child for node in walk(roots) for child in node.children)
+        self.shared = frozenset(node for node, count in uses.items() if count > 1)
+        kept = sum(2 if isinstance(n.type, BoolType) else 16 for n in self.shared if n.free)
+        row_bytes = 1 + 2 * len(roots) + kept
+        self.block_rows = min(max(_FRAME_BYTES // row_bytes, _FEWEST_ROWS), _MOST_ROWS)
+        self.constants = Frame(self, 1, {}, lasting=True)
+        self.cells = lru_cache(maxsize=len(uses) + 64)(Cells.of)
+        self.run_frame = lru_cache(maxsize=_LASTING_RUNS)(self._run_frame)
+
+    def frame(self, size: int, columns: Mapping[Variable, Column]) -> Frame:
+        return Frame(self, size, _vectors(columns))
+
+    def _run_frame(self, variable: Variable, start: int, stop: int) -> Frame:
+        """Keeps what depends on a table's rows alone from one x to the next."""
+        codes = code_run(variable.type, start, stop)
+        return Frame(self, stop - start, _vectors({variable: codes}), lasting=True)
+
+
+def _vectors(columns: Mapping[Variable, Column]) -> dict[Node, Vector]:
+    return {variable: Vector.of(column) for variable, column in columns.items()}
+
+
+class Frame:
+    """Callers use `size`, `evaluate`, `holds`, `fails` and `bind`. The rest serves operations."""
+
+    def __init__(
+        self,
+        evaluator: ColumnEvaluator,
+        size: int,
+        bound: Mapping[Node, Vector],
+        *,
+        exact: bool = False,
+        lasting: bool = False,
+    ) -> None:
+        self.evaluator = evaluator
+        self.size = size
+        self.exact = exact  # No number is an `Estimate`, whatever that costs.
+        self._bound = bound
+        self._variables = frozenset(bound)
+        self._remembered = dict(bound)
+        self._operands: dict[Node, Vector] = {}
+        self._capacity = _LASTING_CELLS // max(size, 64) + 64 if lasting else None
+        self._parent: Frame | None = None
+        self._rows: Array | None = None  # The parent's row for each of these, or one for all.
+        self._run: Frame | None = None  # Has the same rows, and binds one variable only.
+        self._latest: tuple[Node, Vector] | None = None
+
+    def evaluate(self, node: Node) -> Column:
+        """A column of length `size`, or of length 1 if it is the same for all rows."""
+        if not self.size:
+            return Column.of(node.type, [])
+        with np.errstate(all="ignore"):
+            return to_column(node.type, self.exactly(node))
+
+    def holds(self, node: Node) -> Mask:
+        """Where the condition is known and true. Not to be written to."""
+        return self._where_is(True, node)
+
+    def fails(self, node: Node) -> Mask:
+        """Where the condition is known and false. Not to be written to."""
+        return self._where_is(False, node)
+
+    def bind(self, columns: Mapping[Variable, Column], rows: Rows | None = None) -> Frame:
+        """A child that binds more variables, and whose row j is row `rows[j]` of this frame."""
+        if isinstance(rows, slice):
+            rows = np.arange(*rows.indices(self.size))
+        size = self.size if rows is None else len(rows)
+        if size == 1:
+            size = next((len(column) for column in columns.values() if len(column) != 1), 1)
+        child = self.child(_vectors(columns), None if rows is None else np.asarray(rows), size)
+        for variable, column in columns.items():
+            if isinstance(column, CodeRun) and len(column) > 1:
+                child._run = self.evaluator.run_frame(variable, column.start, column.stop)
+        return child
+
+    def _where_is(self, truth: bool, node: Node) -> Mask:
+        if not self.size:
+            return np.zeros(0, dtype=bool)
+        latest = self._latest
+        if latest is None or latest[0] is not node:
+            with np.errstate(all="ignore"):
+                latest = self._latest = node, self.value(node)
+        mask = logic.where_is(truth, latest[1])
+        return mask if len(mask) == self.size else np.full(self.size, mask[0])
+
+    def child(self, bound: Mapping[Node, Vector], rows: Array | None, size: int) -> Frame:
+        child = Frame(self.evaluator, size, bound, exact=self.exact)
+        child._parent = self
+        child._rows = None if rows is None else rows.astype(np.intp, copy=False)
+        return child
+
+    def run_child(self, variable: Variable, start: int, stop: int, row: Array) -> Frame:
+        """A child in which one row of this frame meets consecutive integers."""
+        run = self.evaluator.run_frame(variable, start, stop)
+        child = self.child(run._bound, row, run.size)
+        child._run = None if self.exact else run
+        return child
+
+    def _home(self, node: Node) -> tuple[Frame, Array | None]:
+        """The frame that computes a node, and its row for each row of this one."""
+        if not node.free:
+            estimated = self.exact and not isinstance(node, Constant)
+            return self if estimated else self.evaluator.constants, None
+        frame, rows = self, None
+        while frame._parent is not None and node.free.isdisjoint(frame._variables):
+            if frame._rows is not None:
+                rows = pick(frame._rows, rows)
+            frame = frame._parent
+        if frame._run is not None and node.free <= frame._run._variables:
+            frame = frame._run
+        return frame, rows
+
+    def _remember(self, node: Node) -> Vector:
+        vector = self._remembered.get(node)
+        if vector is None:
+            if self._capacity is not None and len(self._remembered) > self._capacity:
+                self._remembered, self._operands = dict(self._bound), {}
+            vector = self._remembered[node] = OPERATIONS[type(node)](self, node)
+        return vector
+
+    def value(self, node: Node) -> Vector:
+        vector = self._remembered.get(node)
+        if vector is not None:
+            return vector
+        home, rows = self._home(node)
+        shared = node in self.evaluator.shared
+        if home is self:
+            return self._remember(node) if shared else OPERATIONS[type(node)](self, node)
+        vector = home._remember(node).take(rows)
+        if shared and rows is not None:
+            self._remembered[node] = vector
+        return vector
+
+    def operand(self, node: Node) -> Vector:
+        """A node's numbers, ready for arithmetic."""
+        home, rows = self._home(node)
+        vector = home._operands.get(node)
+        if vector is None:
+            keep = home is not self or node in self.evaluator.shared
+            vector = home._remember(node) if keep else self.value(node)
+            vector = Vector(numbers.prepare(vector.values, home.exact), vector.known)
+            if keep:
+                home._operands[node] = vector
+        return vector.take(rows)
+
+    def source(self, node: Node) -> tuple[Vector, Array | None]:
+        """A node's sets or sequences where they already lie, and which of them each row has."""
+        home, rows = self._home(node)
+        if isinstance(node, Lookup):
+            codes = home.value(node.code)
+            if codes.known is None and codes.run is None:
+                rows = pick(codes.values, rows).astype(np.intp, copy=False)
+                return self.evaluator.cells(node).vector, rows
+        vector = self.value(node) if home is self else home._remember(node)
+        return vector, rows
+
+    def varies(self, variable: Variable) -> bool:
+        """Whether the variable may differ from row to row."""
+        vector, rows = self.source(variable)
+        return len(vector) > 1 and (rows is None or len(rows) > 1)
+
+    def exactly(self, node: Node) -> Vector:
+        vector = self.value(node)
+        if isinstance(vector.values, Estimate):
+            return self._exact_frame(node, None).value(node)
+        return vector
+
+    def redo(self, node: Node, rows: Array) -> Iterator[tuple[Array, Vector]]:
+        """The node computed exactly on some rows, group by group.
+
+        Rows of short decimals go apart from the rest, so that they can stay in int64.
+        """
+        short = np.ones(len(rows), dtype=bool)
+        for variable in node.free:
+            vector, places = self.source(variable)
+            if isinstance(vector.values, np.ndarray) and vector.values.dtype.kind == "f":
+                doubles = pick(vector.values, rows if places is None else pick(places, rows))
+                short &= stretch(ratios.is_short(doubles, _MONEY_SCALE), len(rows))
+        for group in (rows[short], rows[~short]):
+            if len(group):
+                yield group, self._exact_frame(node, group).value(node)
+
+    def _exact_frame(self, node: Node, rows: Array | None) -> Frame:
+        bound: dict[Node, Vector] = {v: self.value(v).take(rows) for v in node.free}
+        return Frame(self.evaluator, self.size if rows is None else len(rows), bound, exact=True)

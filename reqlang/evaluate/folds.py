@@ -1,0 +1,164 @@
+"""Quantifiers, sums, minima and maxima over columns.
+
+The body is evaluated in a child frame that has a row for each pair of a row and an item, a block
+of rows at a time.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from reqlang.data.columns import Array, Mask
+from reqlang.evaluate import logic, numbers, ratios
+from reqlang.evaluate.vectors import (
+    Values,
+    Vector,
+    as_ragged,
+    both,
+    choose,
+    concatenate,
+    flatten,
+    join,
+    pick,
+    stretch,
+    unless_all,
+)
+from reqlang.language import limits
+from reqlang.language.program import Fold, Range, Reduction
+
+if TYPE_CHECKING:
+    from reqlang.evaluate.columns import Frame
+
+_BLOCK_PAIRS = 2**16
+# From this length on, one axis repays NumPy's overhead, and looping over the other saves copies.
+_LONG = 1024
+_ZERO = np.zeros(1, dtype=np.int64)
+_OPERATIONS: dict[Reduction, np.ufunc] = {
+    Reduction.SUM: np.add,
+    Reduction.MIN: np.minimum,
+    Reduction.MAX: np.maximum,
+}
+
+
+@dataclass(frozen=True)
+class _Items:
+    """Row i has `lengths[i]` items from `starts[i]` on: those of `pool`, or else the integers."""
+
+    starts: Array
+    lengths: Array
+    known: Mask | None
+    pool: Values | None = None
+
+    def at(self, places: Array) -> Vector:
+        return Vector(places if self.pool is None else self.pool[places])
+
+
+def fold(frame: Frame, node: Fold) -> Vector:
+    items = _items(frame, node)
+    size = frame.size if any(map(frame.varies, node.free)) else 1
+    same_items = len(items.starts) == len(items.lengths) == 1
+    count = int(items.lengths[0]) if same_items else 0
+    if 0 < count < _LONG <= size and node.reduction not in (Reduction.MIN, Reduction.MAX):
+        result = _item_by_item(frame, node, items)
+    else:
+        lengths = stretch(items.lengths, size)
+        blocks = list(_blocks(lengths, 1 if count >= _LONG else _BLOCK_PAIRS))
+        parts = [_fold_block(frame, node, items, rows, lengths[rows]) for rows in blocks]
+        result = join(parts, [len(rows) for rows in blocks], frame.exact)
+    return Vector(result.values, both(result.known, items.known))
+
+
+def _items(frame: Frame, node: Fold) -> _Items:
+    if isinstance(node.items, Range):
+        ends = [frame.exactly(end) for end in node.items.children]
+        low, high = (numbers.integers(end.values) for end in ends)
+        low = ratios.with_room(low, ratios.magnitude(low) + ratios.magnitude(high) + 1, widen=True)
+        counts = np.maximum(high - low + 1, 0)
+        known = both(both(ends[0].known, ends[1].known), unless_all(counts <= limits.MAX_RANGE))
+        counts = counts if known is None else counts * known
+        return _Items(low, counts.astype(np.int64), known)
+    vector = frame.value(node.items)
+    ragged = as_ragged(vector.values)
+    counts = ragged.lengths if vector.known is None else ragged.lengths * vector.known
+    return _Items(ragged.starts, counts, vector.known, ragged.items.values)
+
+
+def _blocks(lengths: Array, pairs: int) -> Iterator[Array]:
+    """Consecutive rows that have at most so many items between them, or else single rows."""
+    ends = np.cumsum(lengths)
+    start = 0
+    while start < len(lengths):
+        limit = ends[start] - lengths[start] + pairs
+        stop = max(int(ends.searchsorted(limit, side="right")), start + 1)
+        yield np.arange(start, stop)
+        start = stop
+
+
+def _item_by_item(frame: Frame, node: Fold, items: _Items) -> Vector:
+    children = (
+        frame.child({node.variable: items.at(items.starts + offset)}, None, frame.size)
+        for offset in range(int(items.lengths[0]))
+    )
+    if node.reduction is not Reduction.SUM:
+        bodies = (child.value(node.body) for child in children)
+        return logic.connect(bodies, node.reduction is Reduction.ANY)
+    total = Vector(_ZERO)
+    for child in children:
+        term = child.operand(node.body)
+        values, known = term.values, term.known
+        if node.where is not None:
+            where = child.value(node.where)
+            values = choose(where.values, values, _ZERO, frame.exact)
+            known = both(where.known, None if known is None else known | ~where.values)
+        total = Vector(numbers.add(total.values, values, frame.exact), both(total.known, known))
+    return total
+
+
+def _fold_block(frame: Frame, node: Fold, items: _Items, rows: Array, lengths: Array) -> Vector:
+    pairs = int(lengths.sum())
+    if not pairs:
+        return _of_nothing(node)
+    starts = pick(items.starts, rows)
+    if len(rows) == 1 and items.pool is None and not node.items.free and starts.dtype != object:
+        first = int(starts[0])
+        child = frame.run_child(node.variable, first, first + pairs, rows)
+    else:
+        owners = rows if len(rows) == 1 else np.repeat(rows, lengths)
+        child = frame.child({node.variable: items.at(flatten(starts, lengths))}, owners, pairs)
+    body = child.value(node.body)
+    if node.reduction not in _OPERATIONS:
+        return logic.connect_segments(body, lengths, node.reduction is Reduction.ANY)
+    where = None if node.where is None else child.value(node.where)
+    return _reduce(node, body, where, lengths, frame.exact)
+
+
+def _of_nothing(node: Fold) -> Vector:
+    if node.reduction not in _OPERATIONS:
+        return Vector(np.array([node.reduction is Reduction.ALL]))
+    return Vector(_ZERO) if node.reduction is Reduction.SUM else Vector.unknown(node.type)
+
+
+def _reduce(node: Fold, body: Vector, where: Vector | None, lengths: Array, exact: bool) -> Vector:
+    known = None
+    if where is not None:
+        if where.known is not None:
+            known = ~logic.any_in_segments(~where.known, lengths)
+        ends = np.cumsum(lengths)
+        kept = np.flatnonzero(stretch(where.values, int(ends[-1])))
+        body, lengths = body.take(kept), np.diff(kept.searchsorted(ends), prepend=0)
+    filled = lengths > 0
+    if not filled.any():
+        nothing = _of_nothing(node)
+        return Vector(nothing.values, both(nothing.known, known))
+    if body.known is not None:
+        known = both(known, ~logic.any_in_segments(~body.known, lengths))
+    terms = stretch(body.values, int(lengths.sum()))
+    values = numbers.reduce_segments(_OPERATIONS[node.reduction], terms, lengths[filled], exact)
+    if not filled.all():
+        values = concatenate([_ZERO, values], exact)[np.cumsum(filled) * filled]
+        known = known if node.reduction is Reduction.SUM else both(known, filled)
+    return Vector(values, known)
