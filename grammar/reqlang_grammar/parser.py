@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from functools import cache
 from importlib.resources import files
 from types import SimpleNamespace
@@ -13,6 +14,7 @@ from reqlang_grammar import expressions, statements, tree
 from reqlang_grammar.faults import Mistake, SyntaxFault
 from reqlang_grammar.hints import explain
 from reqlang_grammar.limits import MAX_BYTES, MAX_NESTING, too_deep, too_large
+from reqlang_grammar.situation import Situation
 from reqlang_grammar.source import Source
 from reqlang_grammar.tokens import END, Token, check_rule_count, scan
 
@@ -67,21 +69,25 @@ def _check_text(text: str) -> None:
 
 def _feed(source: Source, start: str) -> Any:
     grammar, terminals = _grammar()
-    parser = grammar.parse_interactive("", start)
+    # Lark reads only a token's `type`, so it can be fed ours, which carry their values.
+    parser: Any = grammar.parse_interactive("", start)
     stack = parser.parser_state.value_stack
-    statement: list[Token] = []
+    recent: deque[Token] = deque(maxlen=32)
     for token in scan(source.text):
         keyword = terminals.get(token.text)
+        # A word that is not reserved stays a name, unless the grammar can use it as a keyword here.
         if keyword and (not token.type or keyword in parser.choices()):
             token.type = keyword
         try:
-            result = parser.feed_token(cast(lark.Token, token))
+            result = parser.feed_token(token)
         except lark.UnexpectedToken:
             spellings = {name: text for text, name in terminals.items()}
-            wanted = {spellings.get(name, name) for name in parser.accepts()}
-            raise explain(source, statement, token, wanted) from None
+            wanted = frozenset(spellings.get(name, name) for name in parser.accepts())
+            pending = tuple(item for item in stack if isinstance(item, Token))
+            raise explain(Situation(source, token, tuple(recent), pending, wanted)) from None
         if token.type == END:
             return result
         if len(stack) > _MAX_STACK:
             raise too_deep(token.span)
+        recent.append(token)
     raise AssertionError("the tokens always finish with END")

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -49,7 +49,7 @@ _RULE_HEAD = re.compile(
       | \#.* | {_QUOTED_NAME} | {_STRING} | ["'].*""",
     re.VERBOSE,
 )
-_LITERALS = {
+_LITERALS: dict[str, tuple[str, Callable[[str, Span], Number | Date | String]]] = {
     "number": ("NUMBER", read_number),
     "date": ("DATE", read_date),
     "string": ("STRING", read_string),
@@ -59,7 +59,7 @@ _LITERALS = {
 @dataclass(slots=True)
 class Token:
     type: str
-    """The grammar's terminal. It is empty for signs and reserved words until the parser sets it."""
+    """The grammar's terminal. For signs and reserved words, the parser fills it in."""
     text: str
     span: Span
     node: Name | String | Number | Date | Boolean | None = None
@@ -83,15 +83,13 @@ def scan(text: str) -> Iterator[Token]:
             yield Token("", piece, span)
         elif kind == "word":
             length = len(piece) if piece.isascii() else name_length(piece)
+            if length == len(piece):
+                yield _word(piece, span)
+                continue
+            cut = span.start + length
             if length:
-                yield _word(
-                    piece[:length],
-                    span if length == len(piece) else Span(span.start, span.start + length),
-                )
-            if length < len(piece):
-                yield Token(
-                    STRAY, piece[length], Span(span.start + length, span.start + length + 1)
-                )
+                yield _word(piece[:length], Span(span.start, cut))
+            yield Token(STRAY, piece[length], Span(cut, cut + 1))
         elif kind in _LITERALS:
             terminal, read = _LITERALS[kind]
             yield Token(terminal, piece, span, read(piece, span))

@@ -1,0 +1,165 @@
+import datetime
+import random
+from fractions import Fraction
+
+import pytest
+
+from reqlang_grammar import SyntaxFault, render, tree, unparse
+from tests.support.syntax import expression, statements
+
+WORDS = ["a", "é", "rule", "optional", "set", "of", "missing", "if", "true", "a b", "1", "e5", "`"]
+TEXTS = ["", "a", 'a"b', "'", "\\", "\n\x1b\u202e", "é😀", "#", "\U000e0001"]
+
+
+class RandomTrees:
+    def __init__(self, seed):
+        self.rng = random.Random(seed)
+
+    def pick(self, *makers):
+        return self.rng.choice(makers)()
+
+    def some(self, make, least):
+        return tuple(make() for _ in range(self.rng.randint(least, 3)))
+
+    def maybe(self, make):
+        return make() if self.flag() else None
+
+    def flag(self):
+        return self.rng.random() < 0.5
+
+    def name(self):
+        return tree.Name(self.rng.choice(WORDS))
+
+    def string(self):
+        return tree.String(self.rng.choice(TEXTS))
+
+    def number(self):
+        whole = self.rng.choice([0, 1, 10, 12, 2024])
+        return tree.Number(
+            whole if self.flag() else whole * Fraction(10) ** self.rng.randint(-9, 3)
+        )
+
+    def bound(self):
+        return tree.Number(self.number().value * self.rng.choice([-1, 1]))
+
+    def expression(self, depth=4):
+        if depth == 0:
+            day = datetime.date.fromordinal(self.rng.randint(1, 900_000))
+            literals = lambda: tree.Date(day), lambda: tree.Boolean(self.flag())
+            return self.pick(self.name, self.string, self.number, *literals)
+        choice = self.rng.choice
+
+        def part():
+            return self.expression(self.rng.randrange(depth))
+
+        def loop():
+            return tree.Loop(self.name(), part(), self.maybe(part), part())
+
+        def chain(form, signs):
+            operands = self.some(part, 2)
+            return form(tuple(choice(signs) for _ in operands[1:]), operands)
+
+        return self.pick(
+            lambda: tree.Range(part(), part()),
+            lambda: tree.Braces(self.some(part, 0)),
+            lambda: tree.Not(part()),
+            lambda: tree.Connective(choice(["and", "or"]), self.some(part, 2)),
+            lambda: tree.Connective(choice(["implies", "iff"]), (part(), part())),
+            lambda: chain(tree.Comparison, ["==", "!=", "<", "<=", ">", ">="]),
+            lambda: chain(tree.Addition, "+-"),
+            lambda: tree.Membership(part(), part(), self.flag()),
+            lambda: tree.IsMissing(part(), self.flag()),
+            lambda: tree.Arithmetic(choice(["*", "/", "//", "%", "**"]), part(), part()),
+            lambda: tree.Negation(part()),
+            lambda: tree.Index(part(), part()),
+            lambda: tree.Attribute(part(), self.name()),
+            lambda: tree.Call(self.name(), self.some(part, 0)),
+            lambda: tree.Aggregate(self.name(), loop()),
+            lambda: tree.Quantifier(choice(["forall", "exists"]), loop()),
+            lambda: tree.If(part(), part(), self.maybe(part)),
+        )
+
+    def member(self):
+        return self.pick(
+            self.name, self.string, self.bound, lambda: tree.Range(self.bound(), self.bound())
+        )
+
+    def type(self):
+        return self.pick(
+            lambda: tree.NamedType(self.name(), self.maybe(self.bound), self.maybe(self.bound)),
+            lambda: tree.EnumType(self.some(self.member, 1)),
+            lambda: tree.RowType(self.name()),
+            lambda: tree.SetType(self.type()),
+            lambda: tree.SeqType(self.type(), self.maybe(self.number)),
+        )
+
+    def column(self):
+        return tree.TableColumn(self.name(), self.type(), self.flag())
+
+    def statement(self):
+        role, word = self.rng.choice(["input", "output"]), self.rng.choice(["rule", "assume"])
+        return self.pick(
+            lambda: tree.Declaration(role, self.some(self.name, 1), self.type(), self.flag()),
+            lambda: tree.TypeAliasStatement(self.name(), self.type()),
+            lambda: tree.Table(self.name(), self.maybe(self.string), self.some(self.column, 1)),
+            lambda: tree.Let(self.name(), self.some(self.name, 0), self.expression()),
+            lambda: tree.Rule(word, self.name(), self.maybe(self.string), self.expression()),
+        )
+
+    def file(self):
+        return tree.File(self.some(self.statement, 1))
+
+
+def test_random_expressions_round_trip():
+    for seed in range(2000):
+        node = RandomTrees(seed).expression()
+        assert expression(unparse(node)) == node
+
+
+def test_random_files_round_trip():
+    for seed in range(1000):
+        file = RandomTrees(seed).file()
+        assert statements(unparse(file)) == file.statements
+
+
+def test_a_damaged_file_parses_or_gets_a_plain_error():
+    debris = [*"()[]{}:,.=-\"'`\\;\n\0\x1b≤“", " if ", " in ", " not ", " rule ", "//", "..", ""]
+    refused = 0
+    for seed in range(2000):
+        trees = RandomTrees(seed)
+        text = unparse(trees.file())
+        cut = trees.rng.randrange(len(text))
+        text = (
+            text[:cut] + trees.rng.choice(debris) + text[cut + trees.rng.choice([0, 1, 5, 999]) :]
+        )
+        try:
+            statements(text)
+        except SyntaxFault as fault:
+            refused += 1
+            shown = render(fault.source, fault.diagnostic)
+            start, end = fault.diagnostic.span
+            assert 0 <= start <= end <= len(text)
+            assert shown.replace("\n", "").isprintable()
+            assert not any(word in shown for word in ("NAME", "NUMBER", "STRING", "$END", "ANON"))
+    assert refused > 1000
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a - (b - c) * -d ** 2",
+        "(a implies b) implies c implies d",
+        "if a then (if b then c) else if d then e",
+        "count(t == 0.25 for t in 0..9 where t is not missing) <= 3.0",
+    ],
+)
+def test_tidy_text_is_printed_as_written(text):
+    assert unparse(expression(text)) == text
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [(-2, "(-2) ** 2"), (Fraction(-1, 8), "(-0.125) ** 2"), (Fraction(1, 3), "(1 / 3) ** 2")],
+)
+def test_numbers_that_no_literal_gives_keep_their_meaning(value, text):
+    assert unparse(tree.Arithmetic("**", tree.Number(value), tree.Number(2))) == text
