@@ -185,7 +185,7 @@ class Frame:
         """A node's sets or sequences where they already lie, and which of them each row has."""
         home, rows = self._home(node)
         if isinstance(node, Lookup):
-            codes = home.value(node.code)
+            codes = home._remember(node.code)
             if codes.known is None and codes.run is None:
                 rows = pick(codes.values, rows).astype(np.intp, copy=False)
                 return self.evaluator.cells(node).vector, rows
