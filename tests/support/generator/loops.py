@@ -1,0 +1,146 @@
+"""Quantifiers and aggregates, and the collections that they run over."""
+
+from dataclasses import dataclass, replace
+
+from tests.support.generator.conditions import connect
+from tests.support.generator.kinds import BOOL, INT, REAL, TEXT, bounded, fits
+from tests.support.generator.scope import form
+from tests.support.generator.terms import (
+    COMPARISON,
+    IFF,
+    NOT,
+    SUM,
+    Term,
+    all_of,
+    any_of,
+    call,
+    implies,
+    strict,
+    variable,
+)
+from tests.support.generator.values import small
+
+FORMS = []
+POSITION = bounded("int", -2, 9)  # Roughly. It marks a variable as small enough to be a position.
+
+
+@dataclass(frozen=True)
+class Loop:
+    head: str  # `v in C where P`
+    scope: object  # The scope of its body.
+    variable: Term
+    items: Term
+    where: Term | None
+
+    def steps(self, values, body):
+        """The filter and the body for each item, or None if the collection is unknown."""
+        items = self.items(values)
+        if items is None:
+            return None
+        inner = [{**values, self.variable.text: item} for item in items]
+        return [(self.where(each) if self.where else True, body(each)) for each in inner]
+
+
+def _value(scope):
+    items = scope.some(lambda kind: kind.tag in ("set", "seq"))
+    return items and Term(items.at(SUM), items.kind.item, items.meaning)
+
+
+def _indices(scope):
+    sequence = scope.some(lambda kind: kind.tag == "seq")
+    return sequence and call("indices", POSITION, lambda items: range(len(items)), sequence)
+
+
+def _domain(scope):
+    name, kind = scope.pick(scope.domains)
+    return Term(name, kind, lambda _: kind.members)
+
+
+def _range(scope):
+    low, high = small(scope), small(scope)
+    meaning = strict(lambda first, last: range(first, last + 1), low, high)
+    return Term(f"{low.at(SUM)}..{high.at(SUM)}", POSITION, meaning)
+
+
+def _listed(kind, items):
+    text = "{" + ", ".join(item.text for item in items) + "}"
+    return Term(text, kind, lambda values: [item(values) for item in items])
+
+
+def _distinct_constants(scope, kind):
+    constants = (scope.constant(kind) for _ in range(scope.rng.randint(1, 3)))
+    return list({constant({}): constant for constant in constants}.values())
+
+
+def _display(scope):
+    kind = scope.pick([INT, REAL, TEXT])
+    names = [name for name in scope.names if fits(name.kind, kind) and scope.chance(0.5)]
+    return _listed(kind, names[:2] + _distinct_constants(scope, kind))
+
+
+def _word_set(kind):
+    return kind.tag == "set" and kind.item.labelled and not kind.item.whole
+
+
+def _loop(scope, words_of=None):
+    if scope.loops == 2:
+        return None
+    if words_of:
+        items = _listed(words_of, _distinct_constants(scope, words_of))
+    else:
+        items = scope.pick([_value, _value, _indices, _domain, _domain, _range, _display])(scope)
+    if items is None:
+        return None
+    name = f"v{scope.loops}"  # Rules and lets use the same names, which must not be confused.
+    inner = replace(scope, loops=scope.loops + 1).bind(
+        name, items.kind, lambda values: sorted(items(values) or (), key=repr), word=bool(words_of)
+    )
+    where = inner.condition() if scope.chance(0.4) else None
+    head = f"{name} in {items.text}" + (f" where {where.at(IFF)}" if where else "")
+    return Loop(head, inner, variable(name, items.kind), items, where)
+
+
+@form(FORMS, 10, "bool")
+def quantifier(scope, _):
+    members = scope.leaf(_word_set) if scope.chance(0.3) else None
+    loop = _loop(scope, members and members.kind.item)
+    if loop is None:
+        return None
+    body, universal = loop.scope.condition(), scope.chance(0.5)
+    if members:  # Bare words must meet their enum somewhere.
+        held = strict(lambda word, words: word in words, loop.variable, members)
+        test = Term(f"{loop.variable.text} in {members.text}", BOOL, held, COMPARISON)
+        body = connect(test, scope.pick(["and", "or", "implies"]), body)
+
+    def meaning(values):
+        steps = loop.steps(values, body)
+        if steps is None:
+            return None
+        if universal:
+            return all_of(implies(*step) for step in steps)
+        return any_of(all_of(step) for step in steps)
+
+    text = f"{'forall' if universal else 'exists'} {loop.head}: {body.text}"
+    return Term(text, BOOL, meaning, NOT, greedy=True)
+
+
+@form(FORMS, 6, "int", "real")
+def aggregate(scope, kind):
+    loop = _loop(scope)
+    if loop is None:
+        return None
+    name = scope.pick(["count", "sum", "sum", "min", "max"])
+    body = loop.scope.condition() if name == "count" else loop.scope.make(kind)
+
+    def meaning(values):
+        steps = loop.steps(values, body)
+        if steps is None or any(kept is None for kept, _ in steps):
+            return None
+        terms = [term for kept, term in steps if kept]
+        if any(term is None for term in terms):
+            return None
+        if name in ("count", "sum"):
+            return sum(terms)
+        return (min if name == "min" else max)(terms, default=None)
+
+    return Term(f"{name}({body.at(IFF)} for {loop.head})", kind, meaning)
