@@ -5,13 +5,12 @@ from __future__ import annotations
 import datetime
 import json
 import re
-import unicodedata
 from fractions import Fraction
 
 from reqlang_grammar.faults import Mistake
 from reqlang_grammar.limits import MAX_DIGITS
 from reqlang_grammar.tree import Date, Number, Span, String
-from reqlang_grammar.words import shorten
+from reqlang_grammar.words import compose, shorten
 
 _ESCAPE = re.compile(
     r"""\\(?: (?P<json> u[dD][89abAB][0-9a-fA-F]{2} \\u[dD][c-fC-F][0-9a-fA-F]{2}
@@ -74,4 +73,4 @@ def read_string(text: str, span: Span) -> String:
             r"write `\\` for a backslash; the escapes are JSON's, such as `\n` and `\u00e9`",
         )
 
-    return String(unicodedata.normalize("NFC", _ESCAPE.sub(unescape, text[1:-1])), span=span)
+    return String(compose(_ESCAPE.sub(unescape, text[1:-1])), span=span)

@@ -6,7 +6,6 @@ Lark's own lexers would split `order` into `or der`, and know nothing of combini
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -15,7 +14,7 @@ from reqlang_grammar.faults import Mistake
 from reqlang_grammar.limits import MAX_NESTING, MAX_RULES, too_deep
 from reqlang_grammar.literals import read_date, read_number, read_string
 from reqlang_grammar.tree import Boolean, Date, Name, Number, Span, String
-from reqlang_grammar.words import RESERVED, name_length, shorten
+from reqlang_grammar.words import RESERVED, compose, name_length, shorten
 
 END = "$END"
 STRAY = "STRAY"  # No rule of the grammar takes it, so the parser reports it in its context.
@@ -124,7 +123,7 @@ def _word(text: str, span: Span) -> Token:
 
 
 def _name(name: str, text: str, span: Span) -> Token:
-    return Token("NAME", text, span, Name(unicodedata.normalize("NFC", name), span=span))
+    return Token("NAME", text, span, Name(compose(name), span=span))
 
 
 def _unclosed(text: str, start: int) -> Mistake:

@@ -1,8 +1,9 @@
-"""Which words are names."""
+"""Which words are names, and how they are spelt."""
 
 from __future__ import annotations
 
 import unicodedata
+from itertools import groupby
 
 RESERVED = frozenset(
     {"and", "or", "not", "implies", "iff", "if", "then", "else"}
@@ -33,6 +34,16 @@ def quote_name(text: str) -> str:
     if text and text not in RESERVED and name_length(text) == len(text):
         return text
     return "`" + text.replace("`", "``") + "`"
+
+
+def compose(text: str) -> str:
+    """The text in NFC. Python's own sort of a run of marks is quadratic, so ours goes first."""
+    if unicodedata.is_normalized("NFC", text):
+        return text
+    pieces = "".join(unicodedata.normalize("NFD", character) for character in text)
+    runs = groupby(pieces, lambda character: unicodedata.combining(character) > 0)
+    ordered = "".join("".join(sorted(run, key=unicodedata.combining)) for _, run in runs)
+    return unicodedata.normalize("NFC", ordered)
 
 
 def shorten(text: str) -> str:

@@ -4,6 +4,7 @@ import json
 import random
 import subprocess
 import sys
+import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
@@ -109,6 +110,13 @@ def test_any_name_can_be_quoted(name):
 def test_names_and_strings_are_composed():
     assert expression("e\u0301") == expression("`e\u0301`") == Name("é")
     assert expression('"e\u0301"') == expression(r'"e\u0301"') == tree.String("é")
+
+
+def test_composition_agrees_with_python():
+    rng = random.Random(2)
+    for _ in range(500):
+        text = "".join(rng.choices("aeệÅ\u212b\u0301\u0323\u0344\u0f73\u1100\u1161각", k=8))
+        assert expression(f"'{text}'").text == unicodedata.normalize("NFC", text)
 
 
 def test_no_break_spaces_are_spaces():
