@@ -151,7 +151,8 @@ def compare(relation: Relation, a: Numbers, b: Numbers, exact: bool) -> tuple[Ma
 
 def _single(numbers: Array | Ratio) -> Number:
     if isinstance(numbers, Ratio):
-        return Fraction(int(numbers.top[0]), numbers.scale)
+        top, scale = int(numbers.top[0]), numbers.scale
+        return top if scale == 1 else Fraction(top, scale)
     value: Number | float = numbers.item()
     return as_printed(value) if isinstance(value, float) else value
 

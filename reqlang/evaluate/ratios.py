@@ -56,19 +56,27 @@ class Ratio:
 
 
 def magnitude(integers: Array) -> int:
+    """At least 1, and at least the size of every integer."""
     if integers.itemsize == 1:
         return 255
     if len(integers) <= 1:
         return max(abs(int(integers[0])), 1) if len(integers) else 1
+    if integers.dtype != object and integers[0] >= 0:
+        bits = int(np.bitwise_or.reduce(integers))  # One pass, where no number is negative.
+        if bits >= 0:
+            return max(bits, 1)
     return max(int(integers.max()), -int(integers.min()), 1)
 
 
 def of_integers(top: Array, bottom: Array = _ONE) -> Ratio:
-    def fitted(integers: Array, bound: int) -> Array:
-        return integers.astype(np.int64 if bound < LIMIT else object, copy=False)
+    top, top_bound = _fitted(top)
+    bottom, bottom_bound = (_ONE, 1) if bottom is _ONE else _fitted(bottom)
+    return Ratio(top, bottom, top_bound, bottom_bound)
 
-    top_bound, bottom_bound = min(magnitude(top), LIMIT), min(magnitude(bottom), LIMIT)
-    return Ratio(fitted(top, top_bound), fitted(bottom, bottom_bound), top_bound, bottom_bound)
+
+def _fitted(integers: Array) -> tuple[Array, int]:
+    bound = min(magnitude(integers), LIMIT)
+    return integers.astype(np.int64 if bound < LIMIT else object, copy=False), bound
 
 
 def of_numbers(numbers: Sequence[Number]) -> Ratio:
@@ -166,8 +174,8 @@ def rescale(ratio: Ratio, scale: int, widen: bool) -> Ratio:
     """Over a multiple of the denominator that its rows share."""
     if scale == ratio.scale:
         return ratio
-    factor = of_integers(np.array([scale // ratio.scale], dtype=object))
-    return multiply(ratio, Ratio(factor.top, factor.top, factor.top_bound, factor.top_bound), widen)
+    factor, bound = _fitted(np.array([scale // ratio.scale], dtype=object))
+    return multiply(ratio, Ratio(factor, factor, bound, bound), widen)
 
 
 def align(a: Ratio, b: Ratio, widen: bool) -> tuple[Ratio, Ratio]:
