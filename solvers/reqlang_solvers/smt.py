@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
+from typing import TypeVar
 
 import z3
 
@@ -13,6 +14,8 @@ from reqlang_solvers.formula import Formula
 from reqlang_solvers.solver import Budget, GaveUp, Model
 from reqlang_solvers.terms import Term, Variable
 from reqlang_solvers.z3_terms import Expression, Translator, as_array
+
+T = TypeVar("T")
 
 # Two threads on one context crash the process, and a new one is slow, so solvers borrow them.
 _idle: list[z3.Context] = []
@@ -47,6 +50,21 @@ class Z3Solver:
         self._solver.add(self._translator.domains)
 
     def solve(self, *formulas: Formula) -> Model | None:
+        return self._call(self._solver, lambda: self._solve(formulas))
+
+    def bounded_below(self, term: Term, formulas: Sequence[Formula]) -> bool:
+        solver = z3.Solver(ctx=self._context)  # Unlike the simple one, it eliminates quantifiers.
+        solver.set("ctrl_c", False)
+        return self._call(solver, lambda: self._has_bound(solver, term, formulas))
+
+    def _call(self, solver: z3.Solver, work: Callable[[], T]) -> T:
+        try:
+            # Interrupting the context instead would also cancel its next, unrelated, call.
+            return self._budget.call(work, solver.interrupt)
+        except z3.Z3Exception as error:
+            raise GaveUp(f"Z3 failed: {error}") from error
+
+    def _solve(self, formulas: Sequence[Formula]) -> Model | None:
         if not self._check(self._solver, [self._switch(formula) for formula in formulas]):
             return None
         found = self._solver.model()
@@ -61,14 +79,12 @@ class Z3Solver:
                 )
         return model
 
-    def bounded_below(self, term: Term, formulas: Sequence[Formula]) -> bool:
+    def _has_bound(self, solver: z3.Solver, term: Term, formulas: Sequence[Formula]) -> bool:
         translator = self._translator
         value, *given = (translator.translate(n, self._budget.check) for n in (term, *formulas))
         bound = z3.Const("bound", value.sort())
         digits = [digit for digits in translator.digits.values() for digit in digits]
         claim = z3.Implies(z3.And([*translator.domains, *given]), value >= bound)
-        solver = z3.Solver(ctx=self._context)
-        solver.set("ctrl_c", False)
         solver.add(z3.ForAll([*translator.numbers.values(), *digits], claim))
         return self._check(solver, [])
 
@@ -82,15 +98,9 @@ class Z3Solver:
         return self._switches[formula]
 
     def _check(self, solver: z3.Solver, assumed: Sequence[Expression]) -> bool:
-        arguments = (self._context.ref(), solver.solver, len(assumed), as_array(assumed))
-        try:
-            # Interrupting the context instead would also cancel its next, unrelated, call.
-            verdict = self._budget.call(
-                lambda: z3.Z3_solver_check_assumptions(*arguments),
-                lambda: z3.Z3_solver_interrupt(*arguments[:2]),
-            )
-        except z3.Z3Exception as error:
-            raise GaveUp(f"Z3 failed: {error}") from error
+        verdict = z3.Z3_solver_check_assumptions(
+            self._context.ref(), solver.solver, len(assumed), as_array(assumed)
+        )
         if verdict == z3.Z3_L_UNDEF:
             raise GaveUp(f"Z3 gave up: {solver.reason_unknown()}")
         return bool(verdict == z3.Z3_L_TRUE)

@@ -38,6 +38,7 @@ class Budget:
     seconds: float | None = None
     calls: int = 0
     _since: float | None = None
+    _stopping: bool = False
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -57,14 +58,16 @@ class Budget:
         return self.seconds - (time.monotonic() - self._since)
 
     def check(self) -> None:
+        """Raise if the work should stop."""
         left = self._left()
-        if left is not None and left <= 0:
+        if self._stopping or (left is not None and left <= 0):
             raise GaveUp("the solver ran out of time")
 
     def call(self, work: Callable[[], T], interrupt: Callable[[], object]) -> T:
         """Make one solver call, which `interrupt` ends on a timeout or on Ctrl-C.
 
-        It runs in another thread, because in the main one both libraries take over SIGINT.
+        It runs in another thread, because in the main one both libraries take over SIGINT, and
+        Z3's Python layer loses a `KeyboardInterrupt` in its destructors.
         """
         outcome: Future[T] = Future()
         finished = threading.Event()
@@ -88,6 +91,8 @@ class Budget:
                 # The solver must be idle before anyone touches it, and may miss an early request.
                 while not (outcome.cancel() or outcome.done()):
                     with suppress(KeyboardInterrupt):
+                        self._stopping = True
                         interrupt()
                         finished.wait(0.005)
+                self._stopping = False
         return outcome.result()
