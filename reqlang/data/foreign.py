@@ -32,6 +32,16 @@ def untensor(value: Any) -> Any:
         return tensor.float().numpy()
 
 
+def series_items(series: Any) -> Any:
+    """Its items, unchanged. Iterating widens a float32, and converting to NumPy drops a zone."""
+    if is_a(series, "pyarrow", "Array", "ChunkedArray"):
+        return list(series)
+    if is_a(series, "polars", "Series"):
+        naive = getattr(series.dtype, "time_zone", "") is None
+        return series.to_numpy() if naive or series.dtype.is_float() else series.to_list()
+    return np.asarray(series)
+
+
 def plain(value: Any) -> Any:
     """A scalar as one of Python's own types, and `None` for every spelling of missing."""
     if value is None or type(value) in (bool, int, str):
@@ -47,7 +57,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, numbers.Integral):
         return int(value)
     if isinstance(value, numbers.Rational):
-        return Fraction(value.numerator, value.denominator)
+        return Fraction(value)
     if type(value).__name__ in ("NAType", "NaTType", "MaskedConstant"):
         return None
     if is_a(value, "pyarrow", "Scalar"):

@@ -108,7 +108,7 @@ def _frame_sheet(data: Any, size: int | None) -> Sheet:
             with suppress(TypeError):
                 height = len(fetch(0))
     elif is_a(data, "pandas", "DataFrame"):
-        names, fetch = list(data.columns), lambda at: data.iloc[:, at]  # type: ignore[assignment,misc]
+        names, fetch = list(data.columns), lambda at: data.iloc[:, at]
     elif is_a(data, "polars", "DataFrame"):
         names, fetch = data.columns, data.to_series
     else:

@@ -40,9 +40,11 @@ def read_outputs(outputs: Any, fields: Sequence[Field]) -> Batch:
 
 
 def _dense(column: Column) -> Column:
-    if set_labels(column.type) and isinstance(column.values, Ragged):
-        return Column(column.type, dense(column.values), column.known)
-    return column
+    values = column.values
+    if set_labels(column.type) is None or isinstance(values, Texts):
+        return column
+    table = dense(values) if isinstance(values, Ragged) else np.asfortranarray(values)
+    return Column(column.type, table, column.known)
 
 
 def _cells(column: Any, name: str, kind: Type) -> Cells:

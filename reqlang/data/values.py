@@ -17,7 +17,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from reqlang.data.foreign import LAST_DAY, plain
+from reqlang.data.foreign import LAST_DAY, plain, series_items
 from reqlang.data.wording import counted, given, listed, named, nearest, numeral, quoted
 from reqlang.language.functions import as_printed
 from reqlang.language.types import (
@@ -191,7 +191,7 @@ def items_of(value: Any, *, ordered: bool) -> Iterable[object] | None:
     if isinstance(value, str | bytes | bytearray | Mapping) or (ordered and isinstance(value, Set)):
         return None
     if hasattr(value, "__array__") and not isinstance(value, np.ndarray):
-        value = np.asarray(value)  # Iterating over a series would widen its float32s.
+        value = series_items(value)
     if isinstance(value, np.ndarray):
         return value if value.ndim == 1 else None
     return value if isinstance(value, Iterable) else None
