@@ -1,0 +1,111 @@
+"""What reaches the terminal: harmless text, an exit status, and never a traceback."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import json
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any, NoReturn, Protocol
+
+import click
+
+from reqlang.errors import ReqlangError, RuleError
+from reqlang_grammar import printable
+
+ALL_WELL, FINDINGS, TROUBLE = 0, 1, 2
+
+
+class Outcome(Protocol):
+    """What a command found. Its `str()` is for people."""
+
+    @property
+    def ok(self) -> bool: ...
+
+    def to_dict(self) -> Mapping[str, Any]: ...
+
+
+def conclude(outcome: Outcome, *, as_json: bool, err: bool = False) -> NoReturn:
+    say(json.dumps(outcome.to_dict(), indent=2, default=str) if as_json else str(outcome), err=err)
+    sys.exit(ALL_WELL if outcome.ok else FINDINGS)
+
+
+def say(text: str, *, err: bool = False) -> None:
+    click.echo("\n".join(map(printable, text.split("\n"))), err=err)
+
+
+@contextlib.contextmanager
+def escaped_on_a_terminal() -> Iterator[None]:
+    """Data printed within reaches a file or a pipe as it is, and a terminal through `say`."""
+    if not sys.stdout.isatty():
+        yield
+        return
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        yield
+    if printed.getvalue():
+        say(printed.getvalue().removesuffix("\n"))
+
+
+class Commands(click.Group):
+    """A group of commands for which every failure is a message and status 2."""
+
+    def main(self, *args: Any, **options: Any) -> NoReturn:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        options["standalone_mode"] = False
+        with _failures_explained():
+            sys.exit(super().main(*args, **options))
+
+    # Click's own `main` would turn a closed pipe into status 1, which here means findings.
+    def make_context(self, *args: Any, **options: Any) -> click.Context:
+        with _failures_explained():
+            return super().make_context(*args, **options)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _failures_explained():
+            return super().invoke(ctx)
+
+
+@contextlib.contextmanager
+def _failures_explained() -> Iterator[None]:
+    try:
+        yield
+    except (SystemExit, click.exceptions.Exit):
+        raise
+    except BaseException as failure:  # A panic in Polars is no `Exception`.
+        with contextlib.suppress(OSError):
+            if not isinstance(failure, BrokenPipeError):
+                say(_explanation(failure), err=True)
+        _drop_unwritable_output()
+        sys.exit(TROUBLE)
+
+
+def _explanation(failure: BaseException) -> str:
+    match failure:
+        case click.ClickException():
+            shown = io.StringIO()
+            failure.show(shown)
+            return shown.getvalue().rstrip("\n")
+        case RuleError():
+            return str(failure)
+        case ReqlangError():
+            return f"error: {failure}"
+        case KeyboardInterrupt() | click.Abort():
+            return "error: interrupted"
+        case MemoryError():
+            return "error: out of memory"
+        case OSError():
+            return f"error: {failure}"
+    return f"error: a fault in reqlang, which is worth reporting: {failure!r}"
+
+
+def _drop_unwritable_output() -> None:
+    """Python flushes both streams as it exits, and a failure then would change the status."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            if stream is not None:
+                stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

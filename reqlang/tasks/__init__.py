@@ -1,0 +1,1 @@
+"""What the commands do: jobs that take a `Verifier` and text, from a file or from arguments."""

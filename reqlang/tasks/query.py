@@ -1,0 +1,106 @@
+"""One question, from `name=value` words: is this pair feasible, or which outputs are?"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from reqlang.data.records import composed
+from reqlang.data.text_cells import parse_cell
+from reqlang.data.values import BadValue, public, reader, show
+from reqlang.data.wording import counted, listed, named, nearest, quoted
+from reqlang.errors import DataError, Rejected
+from reqlang.language.program import Variable
+from reqlang.language.types import SetType, Type, Value
+from reqlang.verifier import Verifier
+from reqlang_grammar import quote_name
+
+MAX_LISTED = 100
+
+
+@dataclass(frozen=True)
+class Reply:
+    ok: bool
+    text: str
+    facts: Mapping[str, object]
+
+    def to_dict(self) -> dict[str, object]:
+        return {"ok": self.ok, **self.facts}
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def ask(rules: Verifier, words: Sequence[str]) -> Reply:
+    inputs, outputs = rules.program.inputs, rules.program.outputs
+    values = _parse(words, inputs + outputs)
+    unparsed = {name: str(value) for name, value in values.items() if isinstance(value, BadValue)}
+    if not outputs or any(output.name in values for output in outputs):
+        check = rules.check(values, values)
+        check.invalid.update(unparsed)
+        facts = {"violated": check.violated, "unknown": check.unknown, "invalid": check.invalid}
+        return Reply(bool(check), str(check), facts)
+    try:
+        # Where nothing is feasible, `minimum` raises the reason.
+        feasible = rules.feasible(values, limit=MAX_LISTED + 1) or [rules.minimum(values)]
+    except Rejected as rejection:
+        result = rejection.result
+        if result is None or result.reason == "undecided":
+            raise
+        result.invalid.update(unparsed)
+        return Reply(False, str(result), _facts([], True, result.conflict, result.invalid))
+    return _listing(feasible, outputs)
+
+
+def _parse(words: Sequence[str], variables: Sequence[Variable]) -> dict[str, object]:
+    """Each value as it would be read from a cell of a CSV file."""
+    declared = {composed(variable.name): variable for variable in variables}
+    values: dict[str, object] = {}
+    for word in words:
+        signs = [at for at, character in enumerate(word) if character == "="]
+        if not signs:
+            raise DataError(f"expected NAME=VALUE, got {quoted(word)}")
+        # A name may hold `=` too, so the longest declared one wins.
+        sign = max((at for at in signs if composed(word[:at]) in declared), default=None)
+        if sign is None:
+            raise _undeclared(word[: signs[0]], [variable.name for variable in variables])
+        variable, text = declared[composed(word[:sign])], word[sign + 1 :]
+        if variable.name in values:
+            raise DataError(f"{named(variable.name)} is given twice")
+        values[variable.name] = parse_cell(text, variable.type) if text else None
+    return values
+
+
+def _undeclared(name: str, names: Sequence[str]) -> DataError:
+    message = f"{named(name)} is not an input or an output"
+    if (meant := nearest(name, names)) is not None:
+        return DataError(f"{message}; did you mean {named(meant)}?")
+    return DataError(f"{message}; the rules declare {listed(map(named, names)) or 'none'}")
+
+
+def _listing(feasible: Sequence[Any], outputs: Sequence[Variable]) -> Reply:
+    complete = len(feasible) <= MAX_LISTED
+    several = len(outputs) > 1
+    count = counted(min(len(feasible), MAX_LISTED), "feasible output")
+    lines = [f"{count}:" if complete else f"The first {count}:"]
+    plain = []
+    for y in feasible[:MAX_LISTED]:
+        parts = {each: reader(each.type)(y[each.name] if several else y) for each in outputs}
+        shown = (f"{quote_name(each.name)} = {show(each.type, v)}" for each, v in parts.items())
+        lines.append(f"  {', '.join(shown)}")
+        by_name = {each.name: _as_json(each.type, value) for each, value in parts.items()}
+        plain.append(by_name if several else by_name[outputs[0].name])
+    return Reply(True, "\n".join(lines), _facts(plain, complete, (), {}))
+
+
+def _as_json(kind: Type, value: Value) -> object:
+    if isinstance(kind, SetType):
+        return [public(kind.item, member) for member in sorted(value)]
+    return public(kind, value)
+
+
+def _facts(
+    feasible: Sequence[object], complete: bool, conflict: Sequence[str], invalid: Mapping[str, str]
+) -> dict[str, object]:
+    return {"feasible": feasible, "complete": complete, "conflict": conflict, "invalid": invalid}
