@@ -1,0 +1,73 @@
+"""Time reqlang against a peer in one run, and print the ratios as a Markdown table."""
+
+from __future__ import annotations
+
+import gc
+import math
+import os
+import platform
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+Work = Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Race:
+    """The same job, done by reqlang and by each form of a peer. The fastest form counts."""
+
+    name: str
+    ours: Work
+    peers: Mapping[str, Work]
+    at_most: float | None = None  # The target is this many times the peer's time,
+    as_fast: float | None = None  # or else this many times as fast.
+    calls: int = 1  # How many calls one run makes. Times are shown for one.
+    # Asserts that two answers, ours and a peer's, agree.
+    compare: Callable[[object, object], None] = np.testing.assert_equal
+
+
+def best_times(works: Iterable[Work], repeats: int) -> list[float]:
+    """Each work's best time. They take turns, so that a busy moment harms all alike."""
+    best = dict.fromkeys(works, math.inf)
+    for _ in range(repeats):
+        for work in best:
+            gc.collect()
+            start = time.perf_counter()
+            work()
+            best[work] = min(best[work], time.perf_counter() - start)
+    return list(best.values())
+
+
+def run(races: Iterable[Race], repeats: int, *, every_form: bool = False) -> bool:
+    """Print a row for each race, and return whether all met their targets."""
+    print(f"Best of {repeats}; Python {platform.python_version()}, {os.cpu_count()} cores.\n")
+    print("| Work | reqlang | Peer | Peer's time | Ratio | Target | |")
+    print("| --- | ---: | --- | ---: | --- | --- | --- |")
+    all_met = True
+    for race in races:
+        answer = race.ours()  # These first runs also warm the caches.
+        for peer in race.peers.values():
+            race.compare(answer, peer())
+        ours, *theirs = best_times([race.ours, *race.peers.values()], repeats)
+        ranking = sorted(zip(theirs, race.peers, strict=True))
+        for seconds, form in ranking if every_form else ranking[:1]:
+            ratio, target, met = _verdict(race, ours / seconds)
+            times = [_duration(ours / race.calls), form, _duration(seconds / race.calls)]
+            cells = [race.name, *times, ratio, target, "met" if met else "missed"]
+            print(f"| {' | '.join(cells)} |", flush=True)
+            all_met &= met
+    return all_met
+
+
+def _verdict(race: Race, ratio: float) -> tuple[str, str, bool]:
+    if race.as_fast is not None:
+        return f"{1 / ratio:.1f}× as fast", f"at least {race.as_fast:g}", 1 / ratio >= race.as_fast
+    assert race.at_most is not None, "a race needs a target"
+    return f"{ratio:.2f}× the time", f"at most {race.at_most:g}", ratio <= race.at_most
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds * 1e3:,.1f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.1f} µs"
