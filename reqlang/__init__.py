@@ -1,1 +1,32 @@
-"""Write rules in a small logic language, and make any model's output obey them."""
+"""Write rules in a small logic language, and make any model's output obey them.
+
+>>> import reqlang
+>>> rules = reqlang.loads("input age: int  output ok: bool  rule adult: ok implies age >= 18")
+>>> rules.verify({"age": 16}, True).y
+False
+"""
+
+from reqlang.core.batch_results import BatchResult
+from reqlang.core.results import Check, Result, Sample
+from reqlang.errors import DataError, Rejected, ReqlangError, RuleError, UnsupportedError
+from reqlang.loading import from_function, load, loads, verify
+from reqlang.report.report import Report
+from reqlang.verifier import Verifier
+
+__all__ = [
+    "BatchResult",
+    "Check",
+    "DataError",
+    "Rejected",
+    "Report",
+    "ReqlangError",
+    "Result",
+    "RuleError",
+    "Sample",
+    "UnsupportedError",
+    "Verifier",
+    "from_function",
+    "load",
+    "loads",
+    "verify",
+]

@@ -124,8 +124,9 @@ class Conversions:
             raise Refused
 
         def settle(term: Term) -> Node:
-            others = (leaf.node.type for leaf in typed if leaf is not term)
-            return self.settle(term, next(others, meets))
+            other = next((leaf.node.type for leaf in typed if leaf is not term), meets)
+            node = self.settle(term, other)
+            return self._as_member(node, other) or node
 
         nodes = each(settle, terms)
         kind = nodes[0].type
@@ -213,9 +214,14 @@ class Conversions:
         node = self.settle(term, kind)
         if _same_form(node.type, kind) and (node.type == kind or number_type([node]) == INT):
             return node
-        if isinstance(kind, Labels) and isinstance(node, Constant):
-            code = kind.codes.get(node.value) if isinstance(node.type, NumberType) else None
-            return None if code is None else self.build.constant(kind, code)
+        return self._as_member(node, kind)
+
+    def _as_member(self, node: Node, kind: Type | None) -> Node | None:
+        """A fixed number as the member that it is, if it meets an enum that has it."""
+        if not isinstance(node, Constant) or not isinstance(node.type, NumberType):
+            return None
+        if isinstance(kind, Labels) and node.value in kind.codes:
+            return self.build.constant(kind, kind.codes[node.value])
         return None
 
     def _constant_set(self, listing: Listing, kind: SetType) -> Node:

@@ -71,12 +71,6 @@ def _same_value(c: Conversions, left: Term, right: Term) -> Node:
             return c.build.and_([_subset(c, left, right), _subset(c, right, left)])
     elif all(isinstance(kind, SeqType) for kind in kinds) and len(kinds) == len(parts):
         return _same_items(c, left, right)
-    for one, other in ((left, right), (right, left)):
-        if isinstance(one, Typed) and isinstance(one.node.type, Labels):
-            # An integer member compares as its code, which needs no lookup.
-            code = c.as_item(other, one.node.type) if isinstance(other, Typed) else None
-            if isinstance(code, Constant):
-                return c.build.compare(Relation.EQ, one.node, code)
     if any(isinstance(part, Listing) for part in parts):
         help = "`in {a, b}` asks whether a value is one of several"
         c.problems.refuse("only a set can equal a list in braces", right.span, help)

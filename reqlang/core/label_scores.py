@@ -1,0 +1,163 @@
+"""Scores for one label, put in declared order. They are only ever compared, never added."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from reqlang.core.labels import LabelSpace
+from reqlang.data.columns import Array
+from reqlang.data.foreign import untensor
+from reqlang.data.scores import check_scores, score_array
+from reqlang.data.values import BadValue, items_of
+from reqlang.data.wording import counted, given, listed, named
+from reqlang.errors import DataError
+from reqlang.language.types import BOOL
+
+_PLAIN = 64  # Up to this many scores, Python is quicker than NumPy.
+
+
+def one_row(space: LabelSpace, scores: Any, what: str, labels: object) -> Sequence[Any] | Array:
+    """K scores. `what` is the argument's name, `scores` or `probs`."""
+    if labels is None and space.size <= _PLAIN:
+        plain = scores.tolist() if type(scores) is np.ndarray else scores
+        if type(plain) is list and len(plain) == space.size and _are_plain(plain, what):
+            return plain
+    scores, labels = _unlabelled(space, scores, what, labels)
+    array = score_array(scores, what)
+    if array.ndim > 1 and array.shape[:-1] != (1,):
+        raise _wrong_shape(space, what, array.shape, None, labels)
+    ordered: Array = _ordered(space, array.reshape(1, -1), what, labels, array.shape, None)[0]
+    return ordered
+
+
+def batch(space: LabelSpace, scores: Any, what: str, labels: object, rows: int | None) -> Array:
+    """An (n, K) array. `rows` is n, where the inputs tell it."""
+    if isinstance(scores, list | tuple) and scores and isinstance(scores[0], Mapping):
+        scores, labels = [one_row(space, row, what, labels) for row in scores], None
+        what = "scores"
+    by_label = isinstance(scores, Mapping)
+    if by_label and _names_output(space, scores):
+        return batch(space, scores[space.name], what, labels, rows)
+    scores, labels = _unlabelled(space, scores, what, labels)
+    array = score_array(scores, what)
+    array = array.T if by_label else array
+    shape, rows = array.shape, (len(array) if array.ndim else 1) if rows is None else rows
+    if array.ndim == 1 and (space.type == BOOL or rows == 0):
+        array = array.reshape(len(array), 1 if space.type == BOOL else _width(space, labels))
+    if array.ndim != 2 or len(array) != rows:
+        raise _wrong_shape(space, what, shape, rows, labels)
+    return _ordered(space, array, what, labels, shape, rows)
+
+
+def highest(scores: Sequence[Any] | Array) -> int:
+    return scores.index(max(scores)) if isinstance(scores, list) else int(np.argmax(scores))
+
+
+def highest_in_rows(scores: Array) -> Array:
+    if scores.shape[1] == 2:  # NumPy's argmax is slow on short rows.
+        return np.asarray(scores[:, 1] > scores[:, 0]).view(np.int8)
+    return np.asarray(scores.argmax(axis=1))
+
+
+def _are_plain(scores: list[Any], what: str) -> bool:
+    for score in scores:
+        if (type(score) is not float and type(score) is not int) or score != score:
+            return False
+    return what == "scores" or (min(scores) >= 0 and max(scores) <= 1)
+
+
+def _names_output(space: LabelSpace, scores: Mapping[Any, Any]) -> bool:
+    return len(scores) == 1 and space.name in scores and list(space.members[:2]) != [space.name]
+
+
+def _unlabelled(space: LabelSpace, scores: Any, what: str, labels: object) -> tuple[Any, object]:
+    """The numbers apart from their labels."""
+    if isinstance(scores, Mapping) and _names_output(space, scores):
+        scores = scores[space.name]
+    if isinstance(scores, Mapping):
+        if labels is not None:
+            raise DataError(f"`{what}` is a mapping, which names its labels: leave out `labels`")
+        found = set(_positions(space, list(scores), what))
+        if len(found) < space.size:
+            absent = (given(label) for at, label in enumerate(space.members) if at not in found)
+            raise DataError(f"`{what}` has no entry for {listed(absent)}")
+        return [untensor(score) for score in scores.values()], list(scores)
+    if labels is None:
+        labels = _own_labels(space, scores)
+    return scores, labels
+
+
+def _own_labels(space: LabelSpace, scores: Any) -> list[str] | None:
+    """The headings of a frame or a pandas row, where they are the labels in some order."""
+    names = getattr(scores, "column_names", None)
+    for attribute in ("columns", "index"):
+        names = getattr(scores, attribute, None) if names is None else names
+    if names is None or callable(names) or len(names) != space.size:
+        return None
+    worded = all(isinstance(name, str) for name in names)
+    return list(names) if worded and set(names) == set(space.members) else None
+
+
+def _positions(space: LabelSpace, labels: object, what: str) -> list[int]:
+    items = items_of(untensor(labels), ordered=True)
+    if items is None:
+        raise DataError(f"`labels` must list the labels of the columns, got {given(labels)}")
+    positions: dict[int, None] = {}
+    for label in items:
+        try:
+            value = space.read(label)
+        except BadValue as error:
+            raise DataError(
+                f"`{what}` has a label that {named(space.name)} lacks: {error}"
+            ) from None
+        if value is None or value - space.first in positions:
+            problem = "a missing label" if value is None else f"the label {given(label)} twice"
+            raise DataError(f"`{what}` has {problem}")
+        positions[value - space.first] = None
+    return list(positions)
+
+
+def _width(space: LabelSpace, labels: object) -> int:
+    return space.size if labels is None else len(_positions(space, labels, "labels"))
+
+
+def _ordered(
+    space: LabelSpace,
+    array: Array,
+    what: str,
+    labels: object,
+    shape: tuple[int, ...],
+    rows: int | None,
+) -> Array:
+    positions = None if labels is None else _positions(space, labels, "labels")
+    width = space.size if positions is None else len(positions)
+    logit = space.type == BOOL and array.shape[1] == 1 and width == 2
+    if not width or (array.shape[1] != width and not logit):
+        raise _wrong_shape(space, what, shape, rows, labels)
+    check_scores(array, what, batch=rows is not None)
+    if logit:
+        even = np.full((len(array), 1), 0.5 if what == "probs" else 0.0)
+        array = np.hstack([even, array])
+    if positions is None or (width == space.size and positions == sorted(positions)):
+        return array
+    if width == space.size:
+        return array[:, np.argsort(positions)]
+    if array.dtype.kind != "f" or np.isneginf(array).any():  # Absent labels must come lower still.
+        array = np.unique(array, return_inverse=True)[1].reshape(array.shape)
+    full = np.full((len(array), space.size), -np.inf)
+    full[:, positions] = array
+    return full
+
+
+def _wrong_shape(
+    space: LabelSpace, what: str, shape: tuple[int, ...], rows: int | None, labels: object
+) -> DataError:
+    source = f"label of {named(space.name)}" if labels is None else "entry of `labels`"
+    expected = f"{counted(_width(space, labels), 'number')}, one for each {source}"
+    if rows is not None:
+        expected = f"{counted(rows, 'row')} of {expected}"
+    hint = "" if labels is not None else ". If the model knows other labels, pass `labels=`"
+    return DataError(f"`{what}` has the shape {shape}: expected {expected}{hint}")

@@ -1,0 +1,56 @@
+"""The feasible outputs of one x: the smallest, all of them, and how many."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from reqlang.core import single
+from reqlang.core.inquiry import UNDECIDED, Inquiry
+from reqlang.core.oracle import Judge
+from reqlang.core.results import Result, rejection
+from reqlang.errors import UnsupportedError
+from reqlang.search.goals import Minimum, Undecided
+
+MAX_FEASIBLE = 1_000_000
+
+
+def minimum(judge: Judge, x: object, length: int | None) -> Any:
+    values, invalid = judge.admit(x)
+    if invalid:
+        raise rejection(Result(None, "rejected", None, reason="invalid_input", invalid=invalid))
+    inquiry = Inquiry(judge, values)
+    outcome = inquiry.repair(Minimum(), length)
+    if outcome.y is None:
+        raise rejection(single.outline(inquiry, outcome))
+    if not outcome.optimal:  # A bare y has no way to say that it may not be the smallest.
+        raise _undecided(inquiry)
+    return judge.public(outcome.y)
+
+
+def feasible(judge: Judge, x: object, length: int | None, limit: int | None) -> list[Any]:
+    values, invalid = judge.admit(x)
+    if invalid:
+        return []
+    inquiry = Inquiry(judge, values)
+    try:
+        found = inquiry.feasible(length, limit, MAX_FEASIBLE)
+    except Undecided:
+        raise _undecided(inquiry) from None
+    if found is None:
+        raise UnsupportedError(
+            f"more than {MAX_FEASIBLE:,} outputs are feasible; pass `limit`, or use `count`"
+        )
+    return [judge.public(y) for y in found]
+
+
+def count(judge: Judge, x: object, length: int | None) -> int:
+    values, invalid = judge.admit(x)
+    inquiry = Inquiry(judge, values)
+    try:
+        return 0 if invalid else inquiry.count(length)
+    except Undecided:
+        raise _undecided(inquiry) from None
+
+
+def _undecided(inquiry: Inquiry) -> Exception:
+    return rejection(single.outline(inquiry, UNDECIDED))

@@ -1,0 +1,45 @@
+"""Checks the arguments that several calls share."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Sequence
+
+from reqlang.data.wording import given, listed, quoted
+from reqlang.errors import DataError
+
+
+def choice(name: str, value: object, choices: Sequence[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise DataError(f"`{name}` is one of {listed(map(quoted, choices))}, got {given(value)}")
+
+
+def policy(strategy: object, on_reject: object) -> None:
+    choice("strategy", strategy, ("best", "minimum"))
+    choice("on_reject", on_reject, ("raise", "mark"))
+
+
+def scoring(scores: object, probs: object, labels: object) -> tuple[object, str]:
+    """Whichever of `scores` and `probs` was given, and its name."""
+    if scores is not None and probs is not None:
+        raise DataError("give `scores` or `probs`, not both")
+    if labels is not None and scores is None and probs is None:
+        raise DataError("`labels` names the columns of `scores` or `probs`, and neither is given")
+    return (scores, "scores") if probs is None else (probs, "probs")
+
+
+def amount(name: str, value: object) -> int | None:
+    """A whole number, 0 or more, or `None`."""
+    if value is None:
+        return None
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 0:
+        raise DataError(f"`{name}` is a whole number, 0 or more, got {given(value)}")
+    return int(value)
+
+
+def seconds(timeout: object) -> float | None:
+    if timeout is None or timeout == float("inf"):
+        return None
+    if isinstance(timeout, bool) or not isinstance(timeout, numbers.Real) or not float(timeout) > 0:
+        raise DataError(f"`timeout` is a number of seconds above 0, or None, got {given(timeout)}")
+    return float(timeout)
