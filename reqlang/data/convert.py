@@ -65,7 +65,7 @@ def _read(cells: Cells, kind: Type) -> Read:
             if not len(distinct):
                 return Read(unknown(kind, len(cells)))
             read = read_cells(distinct, kind)
-            column = read.column.take(codes)
+            column = read.column.take(codes.astype(np.intp, copy=False))  # Gathers faster.
             held = None if read.present is None else read.present[codes]
             return _settle(kind, column.values, column.known, both(present, held))
         case Nested(present=present):

@@ -37,7 +37,7 @@ def series_items(series: Any) -> Any:
     if is_a(series, "pyarrow", "Array", "ChunkedArray"):
         return list(series)
     if is_a(series, "polars", "Series"):
-        naive = getattr(series.dtype, "time_zone", "") is None
+        naive = str(series.dtype) == "Date" or getattr(series.dtype, "time_zone", "") is None
         return series.to_numpy() if naive or series.dtype.is_float() else series.to_list()
     return np.asarray(series)
 

@@ -164,3 +164,12 @@ def test_one_nanosecond_past_midnight_is_no_date():
         batch = read_batch(make({"v": moments}), [Field("v", DATE)])
         assert batch.bad["v"].tolist() == [False, True]
         assert "midnight" in batch.problem("v", 1)
+
+
+def test_members_that_share_a_length():
+    chance = random.Random(2)
+    words = ["", "a", "b", "c", "d", "ab", "ü", "abc", "a" * 257, "b" * 256, "long enough to spill"]
+    for _ in range(150):
+        kind = EnumType(tuple(chance.sample(words, chance.randint(1, 8))))
+        cells = chance.choices(chance.choice([kind.members, [*words, None, "u\u0308"]]), k=30)
+        assert_agree(Field("v", kind, True), cells, "polars", pl.DataFrame({"v": cells}))

@@ -114,6 +114,7 @@ def test_every_spelling_of_missing(kind):
         (SeqType(INT, 3), [1, 2], "expected 3 items, got 2"),
         (SeqType(DATE), pl.Series([datetime(2024, 2, 29, tzinfo=UTC)]), "zone"),
         (SeqType(DATE), pa.array([datetime(2024, 2, 29, tzinfo=UTC)]), "zone"),
+        (SeqType(DATE), pl.Series([10**8]).cast(pl.Date), "expected a date"),
         (SetType(CITY), {"north": False}, "expected a set"),
     ],
 )
