@@ -53,7 +53,7 @@ class Result:
     proposed: Any
     violated: tuple[str, ...] = ()
     queries: int = 0
-    solver_calls: int = 0
+    solver_calls: int = field(default=0, compare=False)  # A solver may take another route.
     optimal: bool = True
     reason: Reason | None = None
     conflict: tuple[str, ...] = ()

@@ -48,6 +48,7 @@ class Declarations:
         self._problems = problems
         self._aliases: dict[str, tree.TypeAliasStatement] = {}
         self._resolving: list[str] = []
+        self._refused: set[str] = set()
         self._members = 0
         self.names: dict[str, tree.Name] = {}
         self.variables: dict[str, Variable] = {}
@@ -178,6 +179,8 @@ class Declarations:
                 known = _FOREIGN.get(name.text.lower(), name.text)
                 help = did_you_mean(known, [*_BUILT_IN, *self._aliases])
             self._problems.refuse(f"there is no type {quoted(name.text)}", name.span, help)
+        if name.text in self._refused:
+            raise Refused
         if name.text in self._resolving:
             self._problems.refuse(f"the type {quoted(name.text)} is defined by itself", name.span)
         if len(self._resolving) >= MAX_NESTING:
@@ -185,6 +188,9 @@ class Declarations:
         self._resolving.append(name.text)
         try:
             kind = self.types[name.text] = self._resolve(self._aliases[name.text].type, name.text)
+        except Refused:
+            self._refused.add(name.text)
+            raise
         finally:
             self._resolving.pop()
         return kind

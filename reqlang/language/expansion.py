@@ -63,8 +63,10 @@ def order_lets(
 def _within_limits(extent: _Extent, statement: tree.Let | tree.Rule, problems: Problems) -> _Extent:
     if extent.terms + sum(extent.uses.values()) > limits.MAX_TERMS:
         problems.stop(limits.TOO_MANY_TERMS, statement.name.span)
-    if extent.depth > MAX_NESTING + 2:  # The parser does not count an outer and an inner operator.
-        problems.stop(limits.TOO_DEEP, statement.name.span)
+    if extent.depth > MAX_NESTING:  # The parser has judged the levels that are written out.
+        written = statement.body if isinstance(statement, tree.Let) else statement.condition
+        if extent.depth - _Measure({}).of(written, {}).depth > MAX_NESTING:
+            problems.stop(limits.TOO_DEEP, statement.name.span)
     make_room(extent.depth)
     return extent
 
