@@ -135,6 +135,8 @@ def verify(
     Exits 1 only if a row was rejected.
     """
     frame, summary = verify_file(rules, data, scores=scores, probs=probs, strategy=strategy)
+    if output == Path("-"):
+        output = None
     with escaped_on_a_terminal():
         write_frame(frame, output, inputs=[*sources, data])
     conclude(summary, as_json=as_json, err=output is None)

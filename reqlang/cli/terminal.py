@@ -56,6 +56,8 @@ class Commands(click.Group):
             sys.stdout.reconfigure(errors="backslashreplace")
         options["standalone_mode"] = False
         with _failures_explained():
+            if sys.stdout is None:
+                raise OSError("standard output is closed")
             sys.exit(super().main(*args, **options))
 
     # Click's own `main` would turn a closed pipe into status 1, which here means findings.
@@ -90,14 +92,12 @@ def _explanation(failure: BaseException) -> str:
             return shown.getvalue().rstrip("\n")
         case RuleError():
             return str(failure)
-        case ReqlangError():
+        case ReqlangError() | OSError():
             return f"error: {failure}"
         case KeyboardInterrupt() | click.Abort():
             return "error: interrupted"
         case MemoryError():
             return "error: out of memory"
-        case OSError():
-            return f"error: {failure}"
     return f"error: a fault in reqlang, which is worth reporting: {failure!r}"
 
 

@@ -68,14 +68,12 @@ def _named_in(sheet: Sheet, program: Program) -> tuple[Variable, ...]:
 
 def _holds_only_inputs(rows: Any, program: Program) -> bool:
     """Whether these are rows without names, and too narrow to hold the outputs as well."""
-    if (
-        has_columns(rows)
-        or not is_positional(rows)
-        or getattr(rows, "ndim", 1) == 0
-        or not len(rows)
-    ):
+    if has_columns(rows) or not is_positional(rows) or getattr(rows, "ndim", 1) == 0:
         return False
-    first, fields = rows[0], [each.field for each in program.inputs]
+    fields = [each.field for each in program.inputs]
+    if not len(rows):
+        return np.shape(rows)[1:] == (len(fields),)
+    first = rows[0]
     if not is_positional(first):
         return isinstance(first, np.generic) and len(fields) == 1
     if is_one_sequence(fields) and not any(map(is_positional, first[:1])):

@@ -10,7 +10,7 @@ from reqlang.data.records import composed
 from reqlang.data.text_cells import parse_cell
 from reqlang.data.values import BadValue, public, reader, show
 from reqlang.data.wording import counted, listed, named, nearest, quoted
-from reqlang.errors import DataError, Rejected
+from reqlang.errors import DataError, Rejected, UnsupportedError
 from reqlang.language.program import Variable
 from reqlang.language.types import SetType, Type, Value
 from reqlang.verifier import Verifier
@@ -50,6 +50,11 @@ def ask(rules: Verifier, words: Sequence[str]) -> Reply:
             raise
         result.invalid.update(unparsed)
         return Reply(False, str(result), _facts([], True, result.conflict, result.invalid))
+    except (DataError, UnsupportedError) as error:
+        wanted = " ".join(f"{quote_name(output.name)}=VALUE" for output in outputs)
+        raise UnsupportedError(
+            f"the feasible outputs cannot be listed ({error})\nhelp: check one, with {wanted}"
+        ) from None
     return _listing(feasible, outputs)
 
 

@@ -94,3 +94,9 @@ def test_several_outputs_are_listed_by_name(run):
         {"s": ["b", "a"], "on": True},
     ]
     assert "s = {b, a}, on = true" in run("check r.req", status=0).stdout
+
+
+@pytest.mark.parametrize("kind", ["text", "seq of bool"])
+def test_outputs_that_cannot_be_listed_must_be_given(run, kind):
+    Path("r.req").write_text(f"output y: {kind}")
+    assert "with y=VALUE" in run("check r.req", status=2).stderr

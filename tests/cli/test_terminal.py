@@ -115,6 +115,13 @@ def test_a_full_disk_is_one_line(command):
 
 
 @posix
+def test_a_closed_standard_output_is_named():
+    command = [*COMMAND, "verify", "loan.req", "loans.csv"]
+    done = subprocess.run(command, stderr=subprocess.PIPE, preexec_fn=lambda: os.close(1))
+    assert (done.returncode, done.stderr) == (2, b"error: standard output is closed\n")
+
+
+@posix
 def test_ctrl_c_is_one_line():
     os.mkfifo("slow.req")
     process = subprocess.Popen(

@@ -144,7 +144,13 @@ def test_an_output_named_status_does_not_lose_its_column(verify):
     assert added(done.stdout, "output_status") == [("shut", "kept", "")]
 
 
-def test_a_file_with_no_rows_keeps_its_header(verify):
-    done = verify("n,grade\n", status=0)
+@pytest.mark.parametrize("options", ["", "-o -"])
+def test_a_file_with_no_rows_keeps_its_header(verify, options):
+    done = verify("n,grade\n", options, status=0)
     assert done.stdout == "n,grade,verified_grade,verified_status,verified_rules\n"
     assert "0 rows" in done.stderr
+
+
+def test_labels_too_large_for_int64_stay_exact(verify):
+    done = verify("y\n1\n", rules=f"output y: int in {10**50}..{10**50 + 2}", status=0)
+    assert added(done.stdout, "y") == [(str(10**50), "repaired", "")]

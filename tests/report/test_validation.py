@@ -165,7 +165,7 @@ def test_any_other_absent_column_is_an_error(data, lacking):
         reqlang.loads("input a: int  output p, q: int").validate(data)
 
 
-@pytest.mark.parametrize("data", [[], {"a": [], "b": [], "y": []}])
+@pytest.mark.parametrize("data", [[], {"a": [], "b": [], "y": []}, np.zeros((0, 2))])
 def test_no_rows_is_not_a_pass(data):
     report = reqlang.loads(RULES).validate(data)
     assert (report.rows, report.ok) == (0, False)
