@@ -72,7 +72,7 @@ def _holds_only_inputs(rows: Any, program: Program) -> bool:
         return False
     fields = [each.field for each in program.inputs]
     if not len(rows):
-        return np.shape(rows)[1:] == (len(fields),)
+        return bool(np.shape(rows)[1:] == (len(fields),))
     first = rows[0]
     if not is_positional(first):
         return isinstance(first, np.generic) and len(fields) == 1
