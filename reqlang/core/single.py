@@ -46,26 +46,30 @@ def verify(
     if scores is not None:
         space = listable(judge.labels, f"`{what}`")
         ranking = label_scores.one_row(space, scores, what, labels)
+    y: Y | None
+    problems: dict[str, str]
     if raw is None and ranking is not None:
-        answer = Answer((space.value(label_scores.highest(ranking)),), {})
+        y, problems = (space.value(label_scores.highest(ranking)),), {}
     else:
-        answer = judge.read(raw)
-    y, problems = answer
+        y, problems = judge.read(raw)
 
     values, invalid = judge.admit(x)
     if invalid:
-        return _invalid_input(judge, answer, raw, invalid)
-    inquiry = Inquiry(judge, values)
-    if y is not None and not problems and inquiry.holds(y):
+        return _invalid_input(judge, Answer(y, problems), raw, invalid)
+    verdicts = None if y is None or problems else judge.ask(values, y)
+    if y is not None and verdicts is not None and all(verdicts):
         kept = judge.public(y, raw)
-        return Result(kept, "kept", kept, (), inquiry.queries)
+        return Result(kept, "kept", kept, (), 1)
 
+    inquiry = Inquiry(judge, values)
+    if y is not None and verdicts is not None:
+        inquiry.known[y], inquiry.queries = verdicts, 1
     goal: Goal | None = None
     if minimum:
         goal = Minimum()
     elif y is not None:
         goal = Nearest(y) if ranking is None else Highest((ranking,))  # type: ignore[arg-type]
-    return _result(inquiry, answer, raw, repair(inquiry, goal, y))
+    return _result(inquiry, Answer(y, problems), raw, repair(inquiry, goal, y))
 
 
 def verify_candidates(

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from reqlang.data.cells import Cells, Coded, Nested, Packed, Strings, not_null
+from reqlang.data.cells import ArrowStrings, Cells, Coded, Nested, Packed, Strings, not_null
 from reqlang.data.columns import Array, Mask
 from reqlang.data.foreign import is_a, untensor
 from reqlang.data.values import BadValue
 from reqlang.data.wording import escaped
 
 _NOTHING = type(None)
-_WORTH_POLARS = 20_000  # Rows of Arrow text. Fewer do not repay its import.
+_MANY_STRINGS = 20_000  # Rows of Arrow text. Fewer do not repay the faster ways to read them.
 _forked: list[bool] = []  # Polars' threads do not survive a fork, so a child must not turn to it.
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: _forked.append(True))
@@ -175,17 +175,27 @@ def _zoned(moments: list[str | None]) -> Cells:
     ]
 
 
+def from_arrow_strings(cells: ArrowStrings) -> Cells:
+    if _forked:
+        return _arrow_coded(cells.array)
+    import polars as pl
+
+    return Strings(pl.Series(cells.array))
+
+
+def _arrow_coded(strings: Any) -> Cells:
+    import pyarrow as pa
+
+    return _from_arrow(strings.cast(pa.large_string()).dictionary_encode())
+
+
 def _from_arrow(array: Any) -> Cells:
     import pyarrow as pa
     import pyarrow.compute as pc
 
     kind, types = array.type, pa.types
     if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind):
-        if len(array) >= _WORTH_POLARS and not _forked:
-            import polars as pl
-
-            return Strings(pl.Series(array))
-        return _from_arrow(array.cast(pa.large_string()).dictionary_encode())
+        return ArrowStrings(array) if len(array) >= _MANY_STRINGS else _arrow_coded(array)
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     present = array.is_valid().to_numpy(zero_copy_only=False) if array.null_count else None

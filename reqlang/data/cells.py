@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -52,6 +52,19 @@ class Strings:
         distinct = self.series.drop_nulls().unique()
         codes = self.series.cast(pl.Enum(distinct)).to_physical()
         return Coded(codes.fill_null(0).to_numpy(), distinct.to_list(), not_null(self.series))
+
+
+@dataclass(frozen=True, eq=False)
+class ArrowStrings:
+    """Many rows of Arrow text, left as they lie until their type is known."""
+
+    array: Any
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __getitem__(self, row: int) -> object:
+        return self.array[row].as_py()
 
 
 def not_null(series: pl.Series) -> Mask | None:
@@ -139,4 +152,4 @@ class Flags:
         return frozenset(member for member, answer in answers.items() if answer)
 
 
-Cells: TypeAlias = Packed | Strings | Coded | Nested | Patched | Flags | list[object]
+Cells: TypeAlias = Packed | Strings | ArrowStrings | Coded | Nested | Patched | Flags | list[object]

@@ -8,7 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from reqlang.data.cells import Cells, Coded, Flags, Nested, Packed, Patched, Strings, not_null
+from reqlang.data.adapters import from_arrow_strings
+from reqlang.data.arrow_words import match_members
+from reqlang.data.cells import (
+    ArrowStrings,
+    Cells,
+    Coded,
+    Flags,
+    Nested,
+    Packed,
+    Patched,
+    Strings,
+    not_null,
+)
 from reqlang.data.columns import Array, Column, Mask, Ragged, Rows, Texts
 from reqlang.data.packed import Oversized, both, read_packed
 from reqlang.data.values import BadValue, reader
@@ -33,16 +45,34 @@ class Read:
 
 def read_all(columns: Sequence[tuple[Cells, Type]]) -> list[Read]:
     """Columns of one length, read together because that is faster."""
+    forms = _without_arrow(columns)
     worded = {
         at: (cells.series, kind)
-        for at, (cells, kind) in enumerate(columns)
+        for at, (cells, kind) in enumerate(forms)
         if isinstance(cells, Strings) and len(cells) and has_words(kind)
     }
     encoded = dict(zip(worded, encode_words(list(worded.values())), strict=True)) if worded else {}
     return [
         _words(*worded[at], *encoded[at]) if at in worded else _read(cells, kind)
-        for at, (cells, kind) in enumerate(columns)
+        for at, (cells, kind) in enumerate(forms)
     ]
+
+
+def _without_arrow(columns: Sequence[tuple[Cells, Type]]) -> list[tuple[Cells | Read, Type]]:
+    """Arrow text is read at once where it holds only members, and otherwise takes another form."""
+    worded: dict[int, tuple[Any, Any]] = {
+        at: (cells.array, kind.members)
+        for at, (cells, kind) in enumerate(columns)
+        if isinstance(cells, ArrowStrings) and isinstance(kind, Labels) and has_words(kind)
+    }
+    matched = dict(zip(worded, match_members(list(worded.values())), strict=True))
+
+    def form(at: int, cells: Cells, kind: Type) -> Cells | Read:
+        if (codes := matched.get(at)) is not None:
+            return Read(Column(kind, codes))
+        return from_arrow_strings(cells) if isinstance(cells, ArrowStrings) else cells
+
+    return [(form(at, cells, kind), kind) for at, (cells, kind) in enumerate(columns)]
 
 
 def read_cells(cells: Cells, kind: Type) -> Read:
@@ -53,12 +83,16 @@ def unknown(kind: Type, size: int) -> Column:
     return Column.of(kind, [None]).take(np.zeros(size, dtype=np.intp))
 
 
-def _read(cells: Cells, kind: Type) -> Read:
+def _read(cells: Cells | Read, kind: Type) -> Read:
+    if isinstance(cells, Read):
+        return cells
     if not len(cells):
         return Read(Column.of(kind, []))
     match cells:
         case Packed():
             return _packed(cells, kind)
+        case ArrowStrings():
+            return read_cells(cells, kind)
         case Strings():
             return _read(cells.coded(), kind)
         case Coded(codes, distinct, present):

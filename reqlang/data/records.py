@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 import unicodedata
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -12,13 +12,13 @@ import numpy as np
 from reqlang.data.foreign import untensor
 from reqlang.data.values import MISSING, BadValue, reader
 from reqlang.data.wording import counted, given
-from reqlang.language.types import Field, SeqType, Value
+from reqlang.language.types import Field, Labels, NumberType, SeqType, Type, Value
 
 
 class RecordReader:
     def __init__(self, fields: Sequence[Field]) -> None:
         self.fields = tuple(fields)
-        self._plan = [(field.name, reader(field.type), field.optional) for field in fields]
+        self._plan = [(f.name, *_usual(f.type), reader(f.type), f.optional) for f in fields]
         self._ascii = all(field.name.isascii() for field in fields)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -36,9 +36,16 @@ class RecordReader:
                 return [None] * len(self.fields), {field.name: str(error) for field in self.fields}
         values = []
         problems = {}
-        for name, read, optional in self._plan:
+        for name, codes, low, high, read, optional in self._plan:
+            value: Any = get(name)
+            if type(value) is int and low <= value <= high:
+                values.append(value)
+                continue
+            if type(value) is str and value in codes:
+                values.append(codes[value])
+                continue
             try:
-                value = read(get(name))
+                value = read(value)
                 if value is None and not optional:
                     problems[name] = MISSING
             except BadValue as error:
@@ -46,6 +53,14 @@ class RecordReader:
                 problems[name] = str(error)
             values.append(value)
         return values, problems
+
+
+def _usual(kind: Type) -> tuple[Mapping[Any, int], Any, Any]:
+    """The words, and the range of ints, that need no reading."""
+    if isinstance(kind, NumberType):
+        low, high = kind.low, kind.high
+        return {}, -(2**64) if low is None else low, 2**64 if high is None else high
+    return kind.codes if isinstance(kind, Labels) else {}, 1, 0
 
 
 def is_one_sequence(fields: Sequence[Field]) -> bool:

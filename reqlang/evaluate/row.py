@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from fractions import Fraction
 from typing import TypeAlias
 
-from reqlang.language import limits
+from reqlang.language import functions, limits
 from reqlang.language.program import (
     And,
     Call,
@@ -26,11 +28,13 @@ from reqlang.language.program import (
     Sum,
     Variable,
 )
-from reqlang.language.types import Value
+from reqlang.language.types import NumberType, Value
 
 Slots: TypeAlias = list[Value]
 Closure: TypeAlias = Callable[[Slots], Value]
+Test: TypeAlias = Callable[[Value, Value], Value]
 
+_MAX_INLINED = 64  # Terms. A larger node keeps its own closure, which all its users share.
 _REDUCERS: dict[Reduction, Callable[[list[Value]], Value]] = {
     Reduction.SUM: sum,
     Reduction.MIN: lambda terms: min(terms, default=None),
@@ -90,11 +94,11 @@ class _Compiler:
             case Not():
                 return _strict(operator.not_, self._all(node.children))
             case And() | Or():
-                return _chain(self._all(node.operands), decisive=isinstance(node, Or))
+                return self._chain(node)
             case Compare(left=Variable() as variable, right=Constant(value=value)):
                 return _against_constant(node.relation.test, self._slots[variable], value)
             case Compare():
-                return _strict(node.relation.test, self._all(node.children))
+                return self._compare(node)
             case Sum():
                 return _sum(self._all(node.added), self._all(node.subtracted))
             case Call():
@@ -114,6 +118,33 @@ class _Compiler:
             case Fold():
                 return self._fold(node)
         raise AssertionError(f"no closure for {type(node).__name__}")
+
+    def _chain(self, node: And | Or) -> Closure:
+        """Operands that set a variable against a constant go first, and cost no call."""
+        tests, rest = [], []
+        decisive = isinstance(node, Or)
+        literals = (literal for part in node.operands for literal in _literals(part, decisive))
+        for operand, deciding in literals:
+            match operand:
+                case Compare(left=Variable() as variable, right=Constant(value=value)):
+                    tests.append((self._slots[variable], operand.relation.test, value, deciding))
+                case Call(arguments=(Variable() as variable, Constant(value=value))):
+                    tests.append((self._slots[variable], operand.function.apply, value, deciding))
+                case _:
+                    rest.append((self.compile(operand), deciding))
+        return _chain(tests, rest, decisive)
+
+    def _compare(self, node: Compare) -> Closure:
+        """Constant fractions are multiplied out, so that whole numbers stay quick `int`s."""
+        if isinstance(node.left.type, NumberType):
+            parts = [*_linear(node.left, Fraction(1)), *_linear(node.right, Fraction(-1))]
+            if len(parts) > 2 or any(abs(factor) != 1 for _, factor in parts):
+                offset = sum(n.value * factor for n, factor in parts if isinstance(n, Constant))
+                parts = [(n, factor) for n, factor in parts if not isinstance(n, Constant)]
+                scale = math.lcm(offset.denominator, *(factor.denominator for _, factor in parts))
+                terms = [(self.compile(n), int(factor * scale)) for n, factor in parts]
+                return _weighted(node.relation.test, terms, int(-offset * scale))
+        return _strict(node.relation.test, self._all(node.children))
 
     def _fold(self, node: Fold) -> Closure:
         slot = self._slots.setdefault(node.variable, len(self._slots))
@@ -142,19 +173,70 @@ def _strict(function: Callable[..., Value], arguments: list[Closure]) -> Closure
     return {1: unary, 2: binary}.get(len(arguments), many)
 
 
-def _against_constant(test: Callable[[Value, Value], Value], slot: int, value: Value) -> Closure:
+def _against_constant(test: Test, slot: int, value: Value) -> Closure:
     return lambda slots: None if slots[slot] is None else test(slots[slot], value)
 
 
-def _chain(operands: list[Closure], decisive: bool) -> Closure:
+def _literals(node: Node, deciding: bool) -> Iterator[tuple[Node, bool]]:
+    """The parts that settle a node as `deciding`, each with the value that does so."""
+    if isinstance(node, Not):
+        yield from _literals(node.operand, not deciding)
+    elif isinstance(node, Or if deciding else And) and node.size <= _MAX_INLINED:
+        for operand in node.operands:
+            yield from _literals(operand, deciding)
+    else:
+        yield node, deciding
+
+
+def _linear(node: Node, factor: Fraction) -> Iterator[tuple[Node, Fraction]]:
+    """Terms and their factors, which add up to the node times `factor`."""
+    match node:
+        case Sum(added=added, subtracted=subtracted) if node.size <= _MAX_INLINED:
+            for term in added:
+                yield from _linear(term, factor)
+            for term in subtracted:
+                yield from _linear(term, -factor)
+        case Call(function=functions.DIVIDE, arguments=(term, Constant(value=value))) if value:
+            yield from _linear(term, factor / value)
+        case Call(
+            function=functions.MULTIPLY,
+            arguments=(term, Constant(value=value)) | (Constant(value=value), term),
+        ):
+            yield from _linear(term, factor * value)
+        case _:
+            yield node, factor
+
+
+def _weighted(test: Test, terms: list[tuple[Closure, int]], bound: int) -> Closure:
+    def weighted(slots: Slots) -> Value:
+        total = 0
+        for term, factor in terms:
+            value = term(slots)
+            if value is None:
+                return None
+            total += factor * value
+        return test(total, bound)
+
+    return weighted
+
+
+def _chain(
+    tests: list[tuple[int, Test, Value, bool]], operands: list[tuple[Closure, bool]], decisive: bool
+) -> Closure:
     otherwise = not decisive
 
     def chain(slots: Slots) -> Value:
         result: bool | None = otherwise
-        for operand in operands:
+        for slot, test, constant, deciding in tests:
+            value = slots[slot]
+            if value is None:
+                result = None
+            elif test(value, constant) is deciding:
+                return decisive
+        for operand, deciding in operands:
             value = operand(slots)
-            if value is decisive:
-                return value
+            if value is deciding:
+                return decisive
             if value is None:
                 result = None
         return result
@@ -163,10 +245,13 @@ def _chain(operands: list[Closure], decisive: bool) -> Closure:
 
 
 def _sum(added: list[Closure], subtracted: list[Closure]) -> Closure:
-    signed = [(operator.add, term) for term in added] + [(operator.sub, t) for t in subtracted]
+    first, *others = added or [lambda slots: 0]
+    signed = [(operator.add, term) for term in others] + [(operator.sub, t) for t in subtracted]
 
     def total(slots: Slots) -> Value:
-        result = 0
+        result = first(slots)
+        if result is None:
+            return None
         for combine, term in signed:
             value = term(slots)
             if value is None:
