@@ -15,7 +15,7 @@ from reqlang.data.files import cause_of
 from reqlang.data.foreign import plain, untensor
 from reqlang.data.values import items_of
 from reqlang.data.wording import given
-from reqlang.errors import DataError
+from reqlang.errors import DataError, RuleError
 from reqlang.language.checker import decode_source
 from reqlang.verifier import Verifier, compile_rules
 from reqlang_grammar import MAX_BYTES, Source, printable
@@ -32,6 +32,8 @@ def load(
 ) -> Verifier:
     """Compile a rule file. `timeout` is seconds of solver time for one x."""
     source = decode_source(_read(path), os.fspath(path))
+    if not source.text.strip():  # A failed copy must not become rules that pass everything.
+        raise RuleError(f"{printable(source.name)}:1:1: error: this rule file is empty")
     return _compile(source, tables, Path(path).parent, timeout, engine)
 
 

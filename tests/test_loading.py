@@ -44,6 +44,12 @@ def test_a_path_is_compiled_again_when_it_or_its_table_changes(path):
     assert reqlang.verify(path, {"age": 9}, "Alien").y == "Alien"
 
 
+def test_an_empty_file_is_refused(path):
+    path.write_text(" \n")
+    with pytest.raises(reqlang.RuleError, match="empty"):
+        reqlang.load(path)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_saved_on_windows_loads(path, encoding):
     path.write_bytes(FILMS.replace("\n", "\r\n").encode(encoding))
