@@ -30,8 +30,10 @@ def distance(
     """Between `a[a_rows]` and `b[b_rows]`, without copying a sequence for each pair."""
     a_lengths, b_lengths = pick(a.values.lengths, a_rows), pick(b.values.lengths, b_rows)
     size = max(len(a_lengths), len(b_lengths))
-    known = both(Vector(a_lengths, a.known).take(a_rows).known, unless_all(a_lengths == b_lengths))
-    known = both(Vector(b_lengths, b.known).take(b_rows).known, known)
+    known = unless_all(a_lengths == b_lengths)
+    for side, rows in ((a, a_rows), (b, b_rows)):
+        if side.known is not None:
+            known = both(pick(side.known, rows), known)
     totals = np.zeros(size)
     first, second = _by_position(a), _by_position(b)
     if first is not None and second is not None:

@@ -128,7 +128,10 @@ class _Compiler:
             match operand:
                 case Compare(left=Variable() as variable, right=Constant(value=value)):
                     tests.append((self._slots[variable], operand.relation.test, value, deciding))
-                case Call(arguments=(Variable() as variable, Constant(value=value))):
+                case Call(
+                    function=functions.Function(partial=False),
+                    arguments=(Variable() as variable, Constant(value=value)),
+                ):
                     tests.append((self._slots[variable], operand.function.apply, value, deciding))
                 case _:
                     rest.append((self.compile(operand), deciding))
