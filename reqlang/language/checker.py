@@ -95,7 +95,8 @@ def _report_unmet_words(expressions: Expressions) -> None:
     if not conversions.members_known:
         return
     unmet = {word.text for word in expressions.bare_words.values()}
-    for enum in conversions.declarations.enums:
+    declared = conversions.declarations
+    for enum in [*declared.enums, *(table.row_type for table in declared.tables.values())]:
         unmet -= unmet & enum.codes.keys()
     for span, word in expressions.bare_words.items():
         if word.text in unmet and span not in conversions.problems.found:

@@ -129,6 +129,9 @@ class Conversions:
             return self._as_member(node, other) or node
 
         nodes = each(settle, terms)
+        if rows := next((node.type for node in nodes if isinstance(node.type, RowType)), None):
+            # An integer key names its row, as a word does.
+            nodes = [self.as_item(Typed(terms[0].span, node), rows) or node for node in nodes]
         kind = nodes[0].type
         for term, node in zip(terms[1:], nodes[1:], strict=True):
             kind = _common(kind, node.type) or self._clash(terms[0], nodes[0], term, node)

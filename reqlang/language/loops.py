@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TypeAlias
 
 from reqlang.language import functions
@@ -107,7 +108,8 @@ def _unrolled(c: Conversions, reduction: Reduction, listing: Listing, visit: Vis
             visit(Anything(listing.span))
     wheres, terms = [], []
     for item in listing.items:
-        where, term = visit(item)
+        # A variable is not a direct use of `s[i]`, so outside the sequence it is unknown.
+        where, term = visit(replace(item, inside=None) if isinstance(item, Typed) else item)
         if isinstance(term, Typed):  # One item shows that all would be too many.
             checked_size(term.node.size * len(listing.items))
         wheres.append(where)

@@ -5,9 +5,19 @@ from __future__ import annotations
 from reqlang.language import functions
 from reqlang.language.conversions import Conversions
 from reqlang.language.loops import loop
-from reqlang.language.problems import each
+from reqlang.language.problems import Refused, each
 from reqlang.language.program import Compare, Constant, Node, Reduction, Relation
-from reqlang.language.terms import Branch, Interval, Listing, Term, Typed, Whole, Word, leaves
+from reqlang.language.terms import (
+    Anything,
+    Branch,
+    Interval,
+    Listing,
+    Term,
+    Typed,
+    Whole,
+    Word,
+    leaves,
+)
 from reqlang.language.types import BOOL, INT, TEXT, EnumType, Labels, SeqType, SetType
 
 _MAX_LOOKUP = 1024  # Members of an enum for which `in {…}` is a table of truth values.
@@ -63,6 +73,8 @@ def _equal(c: Conversions, left: Term, right: Term) -> Node:
 
 def _same_value(c: Conversions, left: Term, right: Term) -> Node:
     parts = [*leaves(left), *leaves(right)]
+    if any(isinstance(part, Anything) for part in parts):
+        raise Refused
     kinds = [part.node.type for part in parts if isinstance(part, Typed)]
     if all(isinstance(part, Word) for part in parts):
         left, right = c.spelt(left), c.spelt(right)
