@@ -138,7 +138,7 @@ def comparison(scope, _):
 @form(FORMS, 4, "bool", "test")
 def among(scope, _):
     subject, kind = _subject(scope)
-    options = [scope.counterpart(subject, kind) for _ in range(scope.pick([0, 1, 2, 2, 2, 3, 3]))]
+    options = [scope.counterpart(subject, kind) for _ in range(scope.pick([0, 1, 2, 2, 3, 5, 7]))]
 
     def test(values, value):
         return any_of(relate("==", kind, value, option.meaning(values)) for option in options)

@@ -123,7 +123,9 @@ def make_inputs(rng, world):
     kinds = rng.sample(_scalars(rng, labels), rng.randint(3, 6))
     for kind in rng.sample(sets + sequences, rng.randint(0, 3)):
         kinds += [kind] * rng.choice([1, 1, 2])
-    if rng.random() < 0.2:
+    if rng.random() < 0.25:
+        kinds = [rng.choice([INT, REAL, REAL]) for _ in range(4)]  # A file of arithmetic.
+    elif rng.random() < 0.25:
         kinds.append(seq_of(REAL, 2))  # Something to measure distances from.
     names = rng.sample(NAMES, len(kinds))
     return [Declared(n, kind, rng.random() < 0.3) for n, kind in zip(names, kinds, strict=True)]

@@ -87,7 +87,7 @@ class Scope:
         kind = plain(kind)
         tag = "test" if kind is BOOL and self.depth <= 0 else kind.tag
         forms = [form for form in self.forms if tag in form.tags]
-        floor, share = (-1, 0.9) if kind is BOOL else (0, 0.55)
+        floor, share = (-1, 0.9) if kind is BOOL else (0, 0.65)
         compound = self.depth > floor and self.chance(share)
         for _ in range(6 * compound):
             (chosen,) = self.rng.choices(forms, [form.weight for form in forms])
