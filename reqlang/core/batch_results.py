@@ -144,7 +144,9 @@ class BatchResult:
         return len(self._ledger.outcomes)
 
     def __getitem__(self, row: int) -> Result:
-        return self._result(range(len(self))[operator.index(row)])
+        if not -len(self) <= operator.index(row) < len(self):
+            raise IndexError(f"there is no row {row} in a batch of {len(self):,}")
+        return self._result(int(row) % len(self))
 
     def __iter__(self) -> Iterator[Result]:
         return map(self._result, range(len(self)))

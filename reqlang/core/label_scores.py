@@ -9,7 +9,8 @@ import numpy as np
 
 from reqlang.core.labels import LabelSpace
 from reqlang.data.columns import Array
-from reqlang.data.foreign import untensor
+from reqlang.data.foreign import is_a, untensor
+from reqlang.data.headings import headings_of, labels_of
 from reqlang.data.scores import check_scores, score_array
 from reqlang.data.values import BadValue, items_of
 from reqlang.data.wording import counted, given, listed, named
@@ -41,6 +42,8 @@ def batch(space: LabelSpace, scores: Any, what: str, labels: object, rows: int |
     by_label = isinstance(scores, Mapping)
     if by_label and _names_output(space, scores):
         return batch(space, scores[space.name], what, labels, rows)
+    if is_a(scores, "pandas", "Series"):  # Its index names rows.
+        scores = scores.to_numpy()
     scores, labels = _unlabelled(space, scores, what, labels)
     array = score_array(scores, what)
     array = array.T if by_label else array
@@ -85,20 +88,20 @@ def _unlabelled(space: LabelSpace, scores: Any, what: str, labels: object) -> tu
             absent = (given(label) for at, label in enumerate(space.members) if at not in found)
             raise DataError(f"`{what}` has no entry for {listed(absent)}")
         return [untensor(score) for score in scores.values()], list(scores)
+    headings = headings_of(scores)
+    if headings is None or (space.type == BOOL and len(headings) == 1):
+        return scores, labels
     if labels is None:
-        labels = _own_labels(space, scores)
+        return scores, labels_of(headings, space.members, what)
+    positions = _positions(space, labels, "labels")
+    stated = [space.members[position] for position in positions]
+    if (
+        all(isinstance(h, str) for h in headings)
+        and set(headings) == set(stated)
+        and headings != stated
+    ):
+        raise DataError(f"`labels` is in another order than the headings of `{what}`")
     return scores, labels
-
-
-def _own_labels(space: LabelSpace, scores: Any) -> list[str] | None:
-    """The headings of a frame or a pandas row, where they are the labels in some order."""
-    names = getattr(scores, "column_names", None)
-    for attribute in ("columns", "index"):
-        names = getattr(scores, attribute, None) if names is None else names
-    if names is None or callable(names) or len(names) != space.size:
-        return None
-    worded = all(isinstance(name, str) for name in names)
-    return list(names) if worded and set(names) == set(space.members) else None
 
 
 def _positions(space: LabelSpace, labels: object, what: str) -> list[int]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -97,6 +98,7 @@ def read_sheet(sheet: Sheet, fields: Sequence[Field], size: int | None = None) -
     found = {f.name: cells for f in fields if (cells := _find(sheet, f, declared)) is not None}
     if lacking := [f.name for f in fields if f.name not in found and not f.optional]:
         raise _lacks(sheet, lacking, declared)
+    refuse_lookalikes(sheet, [f.name for f in fields if f.name not in found], declared)
     size = common_size(found, size if sheet.size is None else sheet.size)
     present = [field for field in fields if field.name in found]
     reads = dict(zip(found, read_all([(found[f.name], f.type) for f in present]), strict=True))
@@ -109,6 +111,22 @@ def read_sheet(sheet: Sheet, fields: Sequence[Field], size: int | None = None) -
             if wrong is not None:
                 bad[field.name] = wrong
     return Batch(size, columns, bad, found, range(size))
+
+
+def refuse_lookalikes(sheet: Sheet, absent: Sequence[str], declared: Container[str]) -> None:
+    """A column that may be absent must not be passed over for its case or its spaces."""
+    spare = {folded(name): name for name in sheet.names if name not in declared} if absent else {}
+    for name in absent:
+        if folded(name) in spare:
+            raise DataError(
+                f"{sheet.title} has no column {named(name)}; "
+                f"is {named(spare[folded(name)])} meant to be {named(name)}?"
+            )
+
+
+def folded(name: str) -> str:
+    """A name without its case, and with spaces, dots and underscores all alike."""
+    return re.sub(r"[\s._]+", "_", str(composed(name)).strip().casefold())
 
 
 def flag_names(field: Field) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from reqlang.data.foreign import untensor
+from reqlang.data.foreign import is_a, untensor
 from reqlang.data.values import MISSING, BadValue, reader
 from reqlang.data.wording import counted, given
 from reqlang.language.types import Field, Labels, NumberType, SeqType, Type, Value
@@ -77,6 +77,10 @@ def getter(record: Any, fields: Sequence[Field]) -> Callable[[str], object]:
     """How to take a field from the record by name, with `None` for one that it lacks."""
     if record is None:
         return lambda name: None
+    if is_a(record, "polars", "DataFrame") or is_a(record, "pandas", "DataFrame"):
+        if len(record) != 1:
+            raise BadValue(f"expected one row, got a frame of {len(record):,}; use a batch call")
+        return getter({name: record[name].to_numpy()[0] for name in record.columns}, fields)
     if is_keyed(record):
         keys = {composed(key): key for key in record.keys()}  # noqa: SIM118 - pandas iterates values
         return lambda name: record[keys[key]] if (key := composed(name)) in keys else None
@@ -84,8 +88,13 @@ def getter(record: Any, fields: Sequence[Field]) -> Callable[[str], object]:
         return getter({name: record[name] for name in record.dtype.names}, fields)
     if is_positional(record):
         return _by_position(untensor(record), fields).get
-    if isinstance(record, str | bytes | numbers.Number | np.generic | Set):
+    # Optional inputs would all pass for missing on an object that is not a record at all.
+    absent = [field.name for field in fields if not hasattr(record, field.name)]
+    scalar = isinstance(record, str | bytes | numbers.Number | np.generic | Set)
+    if scalar or (fields and len(absent) == len(fields)):
         raise BadValue(f"expected a mapping or an object with attributes, got {given(record)}")
+    if hasattr(record, "_fields") and not all(map(str.isidentifier, absent)):
+        raise BadValue("a named tuple cannot hold every declared name; pass a mapping")
     return lambda name: getattr(record, name, None)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from reqlang.data.batches import Batch, Sheet, flag_names, read_sheet
+from reqlang.data.batches import Batch, Sheet, flag_names, read_sheet, refuse_lookalikes
 from reqlang.data.files import open_data
 from reqlang.data.foreign import untensor
 from reqlang.data.frames import has_columns, open_sheet
@@ -63,6 +63,8 @@ def _named_in(sheet: Sheet, program: Program) -> tuple[Variable, ...]:
     inputs = {each.name for each in program.inputs}
     names = (name for each in program.outputs for name in [each.name, *flag_names(each.field)])
     present = any(sheet.has(name) and name not in inputs for name in names)
+    if not present:
+        refuse_lookalikes(sheet, [each.name for each in program.outputs], inputs)
     return program.inputs + program.outputs if present else program.inputs
 
 

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 import reqlang
@@ -61,10 +62,45 @@ def test_a_feasible_answer_is_kept_whatever_the_scores(rules):
     assert (result.y, result.status, result.queries) == ("review", "kept", 1)
 
 
-def test_scores_in_a_frame_go_by_their_headings(rules):
-    scores = pd.DataFrame({"approve": [3.0], "deny": [1.0], "review": [2.0]})
-    assert rules.verify_batch({"debt": [50]}, scores=scores).y.tolist() == ["review"]
-    assert rules.verify({"debt": 50}, scores=scores.iloc[0]).y == "review"
+@pytest.mark.parametrize(
+    ("kind", "headings", "y"),
+    [
+        ("{no, yes}", ["yes", "no"], "yes"),
+        ("{no, nay}", ["p_nay", "p_no"], "nay"),
+        ("{no, yes}", [0, 1], "no"),
+        ("{1, 0}", [0, 1], 0),
+        ("int in 0..1", ["1", "0"], 1),
+        ("bool", [True, False], True),
+        ("bool", ["p_True", "p_False"], True),
+    ],
+)
+def test_scores_in_a_frame_go_by_their_headings(kind, headings, y):
+    rules, scores = reqlang.loads(f"output y: {kind}"), pd.DataFrame([[0.9, 0.1]], columns=headings)
+    assert rules.verify_batch(None, probs=scores).y.tolist() == [y]
+    assert rules.verify(None, probs=scores.iloc[0]).y == y
+
+
+def test_headings_that_cannot_be_followed_are_refused(rules):
+    with pytest.raises(reqlang.DataError, match="reveiw"):
+        rules.verify({"debt": 1}, scores=pd.Series({"approve": 3, "deny": 1, "reveiw": 2}))
+    with pytest.raises(reqlang.DataError, match="another order"):
+        rules.verify(
+            {"debt": 1}, scores=pd.Series({"deny": 1, "review": 2}), labels=["review", "deny"]
+        )
+
+
+def test_an_optional_input_is_never_lost_silently():
+    rules = reqlang.loads(
+        "input `my age`: optional int  output y: bool  rule r: y implies default(`my age`, 18) > 17"
+    )
+    frame = pd.DataFrame({"my age": [5], "other": [1]})
+    assert rules.verify(frame, True).y is rules.verify(pl.DataFrame(frame), True).y is False
+    for x in (object(), next(frame.itertuples()), pd.concat([frame, frame])):
+        assert rules.verify(x, True, on_reject="mark").reason == "invalid_input"
+    with pytest.raises(reqlang.DataError, match="is `My_Age` meant"):
+        rules.check_batch({"My_Age": [5]}, [True])
+    with pytest.raises(reqlang.DataError, match="is `Y` meant"):
+        rules.validate({"my age": [5], "Y": [True]})
 
 
 @pytest.mark.parametrize(
