@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 from reqlang.data.foreign import is_a
@@ -27,7 +27,8 @@ def labels_of(headings: Sequence[Any], members: Sequence[Any], what: str) -> lis
     by_text = {_text(member): member for member in members}
     texts = list(map(_text, headings))
     if len(texts) == len(members):
-        for skipped in range(len(os.path.commonprefix(texts)) + 1):
+        shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))
+        for skipped in range(len(list(shared)) + 1):
             if {text[skipped:] for text in texts} == by_text.keys():
                 return [by_text[text[skipped:]] for text in texts]
     worded = [heading for heading in headings if isinstance(heading, str)]
