@@ -7,7 +7,6 @@ block if the guessed members, laid end to end, are the block's bytes.
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -20,7 +19,7 @@ from reqlang.data.columns import Array
 
 _FEW_MEMBERS = 16
 _BLOCK = 1 << 18
-_PHRASES = 4096  # Several rows are written out at a time, from a table of at most this many runs.
+_PHRASES = 8192  # Several rows are written out at a time, from a table of at most this many runs.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +31,7 @@ class _Guide:
 
     def guess(self, offsets: Array, data: Array) -> Array | None:
         """`None` if some cell has no member's length."""
-        lengths = np.subtract(offsets[1:], offsets[:-1], dtype=np.uint8, casting="unsafe")
+        lengths = np.diff(offsets.astype(np.uint8))
         codes = np.zeros(len(lengths), dtype=np.uint8)
         fitting = 0
         for code, word in enumerate(self.words):
@@ -42,16 +41,17 @@ class _Guide:
                 hit &= data[at:].take(offsets[:-1], mode="clip") == word[at]
             else:
                 fitting += int(np.count_nonzero(hit))
-            np.maximum(codes, hit.view(np.uint8) * np.uint8(code), out=codes)
+            if code:
+                np.maximum(codes, hit.view(np.uint8) * np.uint8(code), out=codes)
         return codes if fitting == len(lengths) else None
 
     def spells(self, codes: Array, data: Array) -> bool:
         """Whether these members make up the bytes. Equal totals rule out a length that wrapped."""
         whole = len(codes) - len(codes) % self.run
-        phrase = codes[0 : whole : self.run].astype(np.uint16)
-        for place in range(1, self.run):
-            phrase *= len(self.words)
-            phrase += codes[place : whole : self.run]
+        phrase, base = codes[:whole], len(self.words)
+        for _ in range(self.run.bit_length() - 1):  # Each turn makes one number of two neighbours.
+            pairs = phrase.astype(np.uint8, copy=False).view("<u2")
+            phrase, base = (pairs & 255) * np.uint16(base) + (pairs >> 8), base * base
         offsets, written = _buffers(self.phrases.take(phrase))
         size = int(offsets[-1])
         tail = b"".join(self.words[code] for code in codes[whole:])
@@ -115,6 +115,6 @@ def _guide(members: tuple[str, ...]) -> _Guide | None:
             return None
         if twins:
             tells[code] = telling[0]
-    run = int(math.log(_PHRASES, len(words)))
+    run = next(run for run in (8, 4, 2) if len(words) ** run <= _PHRASES)
     phrases = [b"".join(phrase) for phrase in itertools.product(words, repeat=run)]
     return _Guide(words, tells, run, pa.array(phrases, pa.binary()))

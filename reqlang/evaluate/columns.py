@@ -24,7 +24,7 @@ from reqlang.language.types import BoolType
 __all__ = ["CodeRun", "ColumnEvaluator", "Frame", "code_run"]
 
 _FRAME_BYTES = 2**28
-_FEWEST_ROWS, _MOST_ROWS = 2**8, 2**17
+_FEWEST_ROWS, _MOST_ROWS = 2**8, 2**18
 _LASTING_CELLS = 2**23
 _LASTING_RUNS = 64
 _MONEY_SCALE = 1e4
