@@ -35,6 +35,7 @@ from reqlang_solvers.formula import FALSE, TRUE, Formula, both, conjoin, either,
 MAX_OPEN_RANGE = 2_000
 
 Compiled: TypeAlias = dict[Node, tuple[list[Variable], Callable[[Sequence[Value]], Value]]]
+StandIn: TypeAlias = Callable[[Node, "Scope"], Symbolic | None]
 
 
 def refusal(rule: Rule, reason: object) -> UnsupportedError:
@@ -45,11 +46,17 @@ class Scope:
     """Values for some variables, and what the nodes that read them have become.
 
     `compiled` keeps the evaluator's functions, and may be shared by all scopes of a program.
+    `stand_in` may give a node's value itself. An input that it always covers needs no value.
     """
 
     def __init__(
-        self, values: Mapping[Variable, Symbolic], compiled: Compiled, outer: Scope | None = None
+        self,
+        values: Mapping[Variable, Symbolic],
+        compiled: Compiled,
+        outer: Scope | None = None,
+        stand_in: StandIn | None = None,
     ) -> None:
+        self._stand_in: StandIn | None = stand_in if outer is None else outer._stand_in
         self._values = values
         self._compiled = compiled
         self._outer = outer
@@ -70,7 +77,8 @@ class Scope:
         while scope._outer is not None and node.free.isdisjoint(scope._values):
             scope = scope._outer  # What a loop's variable does not affect is lowered once.
         if node not in scope._done:
-            scope._done[node] = scope._evaluate(node) or scope._translate(node)
+            given = None if scope._stand_in is None else scope._stand_in(node, scope)
+            scope._done[node] = given or scope._evaluate(node) or scope._translate(node)
         return scope._done[node]
 
     def _evaluate(self, node: Node) -> Symbolic | None:
@@ -81,7 +89,7 @@ class Scope:
             return self._values[node]
         constants = {}
         for variable in node.free:
-            value = self.lower(variable)
+            value = self._value(variable)
             if not isinstance(value, Fixed):
                 return None
             constants[variable] = value.value
@@ -91,6 +99,11 @@ class Scope:
             self._compiled[node] = (list(constants), compile_node(node, list(constants)))
         variables, evaluate = self._compiled[node]
         return Fixed(evaluate([constants[variable] for variable in variables]))
+
+    def _value(self, variable: Variable) -> Symbolic | None:
+        if variable in self._values or self._outer is None:
+            return self._values.get(variable)
+        return self._outer._value(variable)
 
     def _translate(self, node: Node) -> Symbolic:
         lower = self.lower

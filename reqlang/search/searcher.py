@@ -15,7 +15,7 @@ from reqlang.search.costs import cost_of
 from reqlang.search.goals import Goal, Highest, Proposal, Undecided
 from reqlang.search.lowering import Compiled, Scope, refusal
 from reqlang.search.symbolic import Fixed
-from reqlang.search.unknowns import MAX_LISTED, Unknowns
+from reqlang.search.unknowns import MAX_LISTED, Unknowns, lengths_of
 from reqlang_solvers import listing
 from reqlang_solvers.cnf import can_encode
 from reqlang_solvers.descent import Descent, Unbounded
@@ -138,7 +138,9 @@ class Question:
 
     def _pose(self, listed: bool) -> _Problem:
         searcher = self._searcher
-        unknowns = Unknowns(searcher.program.outputs, self._length, listed)
+        unknowns = Unknowns(
+            searcher.program.outputs, lengths_of(searcher.program.outputs, self._length), listed
+        )
         scope = Scope({**self._inputs, **unknowns.values}, searcher.compiled)
         rules = {rule: scope.rule(rule).true for rule in searcher.program.rules}
         solver: Solver

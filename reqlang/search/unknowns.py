@@ -43,13 +43,14 @@ class Unknowns:
     """`variables` are in the order that defines the smallest y.
 
     With `listed`, each `int` that is `listable` is a `Choice` rather than a `Number`.
+    `lengths` are those of the sequences among the outputs.
     """
 
     def __init__(
-        self, outputs: Sequence[program.Variable], length: int | None, listed: bool
+        self, outputs: Sequence[program.Variable], lengths: Sequence[int], listed: bool
     ) -> None:
         self.listed = listed
-        self._length = length
+        self._lengths = iter(lengths)
         self.owners: dict[Variable, program.Variable] = {}
         self._unknowns = [self._declare(output, output.type) for output in outputs]
         self.variables = list(self.owners)
@@ -89,8 +90,8 @@ class Unknowns:
                 return _Unknown(
                     Collection(members), lambda found: frozenset([c for c in codes if next(found)])
                 )
-            case SeqType(item, declared):
-                items = [self._declare(output, item) for _ in range(self._size(output, declared))]
+            case SeqType(item):
+                items = [self._declare(output, item) for _ in range(next(self._lengths))]
                 return _Unknown(
                     Collection([(TRUE, unknown.value) for unknown in items]),
                     lambda found: tuple([unknown.read(found) for unknown in items]),
@@ -100,13 +101,19 @@ class Unknowns:
             "pass `candidates` to choose among"
         )
 
-    def _size(self, output: program.Variable, declared: int | None) -> int:
-        size = declared if self._length is None else self._length
+
+def lengths_of(outputs: Sequence[program.Variable], length: int | None) -> tuple[int, ...]:
+    """The length of each sequence among the outputs, given the caller's `length`."""
+    kinds = {output: output.type.length for output in outputs if isinstance(output.type, SeqType)}
+    lengths = []
+    for output, declared in kinds.items():
+        size = length if declared is None else declared
         if size is None:
             raise DataError(f"{_quoted(output)} is a sequence of any length, so pass `length`")
-        if declared not in (None, size):
-            raise DataError(f"{_quoted(output)} has {declared} items, but `length` is {size}")
-        return size
+        if length not in (None, size) and None not in kinds.values():
+            raise DataError(f"{_quoted(output)} has {declared} items, but `length` is {length}")
+        lengths.append(size)
+    return tuple(lengths)
 
 
 def _quoted(output: program.Variable) -> str:
