@@ -59,7 +59,15 @@ FINITE = ONE_LABEL | {
         [BOOL, BOOL, world.word, world.keyed, DIGITS, set_of(world.number)], rng.randint(2, 3)
     ),
     "ints": lambda rng, world: [_small_int(rng) for _ in range(rng.randint(2, 3))],
+    "bools": lambda rng, world: [BOOL] * rng.randint(2, 6),
+    "row_set": lambda rng, world: [set_of(world.keyed)],
+    "row_seq": lambda rng, world: [seq_of(world.keyed, rng.choice([None, 2]))],
+    "number_seq": lambda rng, world: [seq_of(rng.choice([world.number, DIGITS, BOOL]))],
+    "seq_and_more": lambda rng, world: rng.sample(
+        [seq_of(world.word, rng.choice([None, 2])), rng.choice([BOOL, DIGITS, world.number])], 2
+    ),
 }
+STRUCTURED = [shape for shape in FINITE if shape not in ONE_LABEL]
 SHAPES = FINITE | {
     "reals": lambda rng, world: [REAL, bounded("real", 0, "")],
     "text": lambda rng, world: [TEXT, DATE][: rng.randint(1, 2)],
@@ -133,7 +141,7 @@ def make_inputs(rng, world):
 
 def make_outputs(rng, world, shape):
     kinds = SHAPES[shape](rng, world)
-    return [Declared(name, kind) for name, kind in zip("yzw", kinds, strict=False)]
+    return [Declared(name, kind) for name, kind in zip("yzwust", kinds, strict=False)]
 
 
 def field_text(declared):

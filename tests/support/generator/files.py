@@ -20,6 +20,7 @@ from tests.support.generator.scope import Let, Scope
 from tests.support.generator.terms import variable
 
 FORMS = values.FORMS + conditions.FORMS + loops.FORMS
+ENGINES = ["enumerate", "diagram", "sat", "z3", "auto"]
 ROWS = 24
 EXAMPLES = 12
 ATTEMPTS = 25
