@@ -16,11 +16,11 @@ class SatSolver:
 
         self._budget = budget
         self._solver = Glucose4()
-        self._encoder = Encoder(choices, self._solver.add_clause)
+        self._encoder = Encoder(choices, self._solver.add_clause, budget.check)
 
     def solve(self, *formulas: Formula) -> Model | None:
         solver = self._solver
-        assumed = [self._encoder.literal(formula, self._budget.check) for formula in formulas]
+        assumed = [self._encoder.literal(formula) for formula in formulas]
         solver.clear_interrupt()
         verdict = self._budget.call(
             lambda: solver.solve_limited(list(dict.fromkeys(assumed)), expect_interrupt=True),
@@ -28,17 +28,7 @@ class SatSolver:
         )
         if verdict is None:
             raise GaveUp("the SAT solver was interrupted")
-        if not verdict:
-            return None
-        found = solver.get_model()  # It stops at the highest variable that a clause holds.
-        return {
-            choice: sum(
-                1 << place
-                for place, digit in enumerate(digits)
-                if digit <= len(found) and found[digit - 1] > 0
-            )
-            for choice, digits in self._encoder.digits.items()
-        }
+        return dict(self._encoder.values(solver.get_model()).items()) if verdict else None
 
     def bounded_below(self, term: Term, formulas: Sequence[Formula]) -> bool:
         return True  # A term over choices has finitely many values.

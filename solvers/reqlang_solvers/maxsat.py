@@ -1,0 +1,109 @@
+"""The finite problem, solved by PySAT's RC2. Importing this loads PySAT."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+
+from pysat.examples.rc2 import RC2Stratified
+from pysat.formula import WCNF
+from pysat.solvers import Solver
+
+from reqlang_solvers.cnf import Encoder
+from reqlang_solvers.costs import Values
+from reqlang_solvers.formula import Choice, Formula
+from reqlang_solvers.objective import Factor, Optimum
+from reqlang_solvers.optimising import maximise_with
+from reqlang_solvers.solver import Budget, GaveUp
+
+_SOLVER = "glucose4"  # The CaDiCaLs cannot be interrupted.
+
+
+def maximise(
+    formula: Formula,
+    choices: Sequence[Choice],
+    factors: Sequence[Factor],
+    weights: Sequence[int] | None,
+    budget: Budget,
+) -> Optimum | None:
+    """The best values for a formula that `cnf.can_encode`, or `None` if it has no model.
+
+    If time runs out, the best so far comes back unproved; with none yet, it raises `GaveUp`.
+    """
+    return maximise_with(_SatOracle, formula, choices, factors, weights, budget)
+
+
+class _SatOracle:
+    def __init__(self, choices: Sequence[Choice], budget: Budget) -> None:
+        self._budget = budget
+        self._solver = Solver(name=_SOLVER)
+        self._encoder = Encoder(choices, self._solver.solver.add_clause, budget.check)
+        self.digits: Mapping[Choice, Sequence[int]] = self._encoder.digits
+
+    def literal(self, formula: Formula) -> int:
+        return self._encoder.literal(formula)
+
+    def all(self, literals: Sequence[int]) -> int:
+        return self._encoder.all(literals)
+
+    def require(self, formula: Formula) -> None:
+        self._encoder.require(formula)
+
+    def add_clause(self, literals: Sequence[int]) -> None:
+        self._solver.add_clause(literals)
+
+    def prefer(self, literals: Sequence[int]) -> None:
+        self._solver.set_phases(literals)
+
+    def solve(self, assumed: Sequence[int]) -> bool:
+        self._budget.check()
+        # Without `expect_interrupt` the call holds the GIL, and nothing can stop it.
+        verdict = self._solver.solve_limited(assumed, expect_interrupt=True)
+        if verdict is None:
+            raise GaveUp("the SAT solver was interrupted")
+        return bool(verdict)
+
+    def values(self) -> Values:
+        return self._encoder.values(self._solver.get_model() or [])
+
+    def core(self) -> list[int]:
+        return list(self._solver.get_core() or [])
+
+    def interrupt(self) -> None:
+        self._solver.interrupt()
+
+    def keep_cheapest(self, penalties: Mapping[int, int], found: Callable[[], None]) -> None:
+        if not penalties:
+            return
+        soft = WCNF()
+        soft.soft = [[-literal] for literal in penalties]
+        soft.wght = list(penalties.values())
+        soft.nv = self._encoder.top
+        rc2 = _Rc2(soft, self.solve, found)
+        own, rc2.oracle = rc2.oracle, self._solver  # The hard clauses are there already.
+        try:
+            if rc2.compute(expect_interrupt=True) is None:
+                raise GaveUp("the MaxSAT solver was interrupted")
+            # RC2 has rewritten the cost as the optimum plus these weights, so that the optimal
+            # models are just those that pay none of them.
+            for literal in rc2.wght:
+                self.add_clause([literal])
+            self._encoder.top = rc2.pool.top
+        finally:
+            rc2.oracle = own
+            rc2.delete()
+
+
+class _Rc2(RC2Stratified):  # type: ignore[misc]
+    """Makes its calls through `solve`, as some of RC2's own cannot be interrupted."""
+
+    def __init__(
+        self, soft: WCNF, solve: Callable[[Sequence[int]], bool], found: Callable[[], None]
+    ) -> None:
+        super().__init__(soft, solver=_SOLVER, blo="full", exhaust=True)
+        self._solve, self._found = solve, found
+
+    def _call_oracle(self, assumptions: Sequence[int] = (), expect_interrupt: bool = False) -> bool:
+        satisfiable = self._solve(assumptions)
+        if satisfiable and expect_interrupt:  # The end of a stratum, rather than a side question.
+            self._found()
+        return satisfiable

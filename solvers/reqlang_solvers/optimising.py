@@ -1,0 +1,158 @@
+"""The way to the finite problem's answer that both solvers share.
+
+Find some model; keep only the cheapest models; then keep only the smallest of those.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Protocol
+
+from reqlang_solvers.costs import Scope, Tables, Values, combinations, cost_of, cost_tables
+from reqlang_solvers.formula import Choice, Formula
+from reqlang_solvers.objective import Factor, Optimum
+from reqlang_solvers.solver import Budget, GaveUp
+
+
+class Oracle(Protocol):
+    """An incremental solver. A literal is a variable's number, negated by its sign."""
+
+    digits: Mapping[Choice, Sequence[int]]  # Lowest first.
+
+    def literal(self, formula: Formula) -> int: ...
+
+    def all(self, literals: Sequence[int]) -> int:
+        """A literal that is equivalent to the conjunction."""
+
+    def require(self, formula: Formula) -> None: ...
+
+    def add_clause(self, literals: Sequence[int]) -> None: ...
+
+    def prefer(self, literals: Sequence[int]) -> None:
+        """A hint of which models to try first."""
+
+    def solve(self, assumed: Sequence[int]) -> bool: ...
+
+    def values(self) -> Values:
+        """The model, after `solve` found one."""
+
+    def core(self) -> list[int]:
+        """Assumptions that cannot hold together, after `solve` found no model."""
+
+    def keep_cheapest(self, penalties: Mapping[int, int], found: Callable[[], None]) -> None:
+        """Rule out every model whose true literals have more than the least total penalty.
+
+        Penalties are positive, and there is a model. `found` is called at models on the way.
+        """
+
+    def interrupt(self) -> None: ...
+
+
+def maximise_with(
+    new_oracle: Callable[[Sequence[Choice], Budget], Oracle],
+    formula: Formula,
+    choices: Sequence[Choice],
+    factors: Sequence[Factor],
+    weights: Sequence[int] | None,
+    budget: Budget,
+) -> Optimum | None:
+    with budget.running():
+        tables = cost_tables(factors, weights, budget.check)
+        search = _Search(new_oracle(choices, budget), choices, tables, budget)
+        proved = True
+        try:
+            budget.call(lambda: search.start(formula), search.oracle.interrupt)
+            if search.best is None:
+                return None
+            budget.call(search.finish, search.oracle.interrupt)
+        except GaveUp:
+            if search.best is None:
+                raise
+            proved = False
+        return Optimum([search.best[choice] for choice in choices], proved)
+
+
+class _Search:
+    """`best` is the best model so far, however the search ends."""
+
+    def __init__(
+        self, oracle: Oracle, choices: Sequence[Choice], tables: Tables, budget: Budget
+    ) -> None:
+        self.oracle = oracle
+        self.best: Values | None = None
+        self._cost = 0
+        self._choices = choices
+        self._tables = tables
+        self._budget = budget
+        self._indicators: dict[tuple[Choice, int], int] = {}
+
+    def start(self, formula: Formula) -> None:
+        self.oracle.require(formula)
+        alone = {c: self._tables.get((c,), [0]).index(0) for c in self._choices}
+        self.oracle.prefer(self._spell(alone.items()))
+        self._try([])
+
+    def finish(self) -> None:
+        if self._tables:
+            self.oracle.keep_cheapest(self._penalties(self._tables), self._found)
+            if not self._try([]):
+                raise GaveUp("the solver lost the optimum")
+            assert self.best is not None
+            if not self.oracle.solve([-self.oracle.all(self._spell(self.best.items()))]):
+                return
+        self._keep_smallest()
+
+    def _try(self, assumed: Sequence[int]) -> bool:
+        if satisfiable := self.oracle.solve(assumed):
+            self._found()
+        return satisfiable
+
+    def _found(self) -> None:
+        values = self.oracle.values()
+        cost = cost_of(self._tables, values)
+        if self.best is None or cost <= self._cost:
+            self.best, self._cost = values, cost
+
+    def _spell(self, pairs: Iterable[tuple[Choice, int]]) -> list[int]:
+        """The literals that give these choices these values."""
+        return [
+            digit if value >> place & 1 else -digit
+            for choice, value in pairs
+            for place, digit in enumerate(self.oracle.digits[choice])
+        ]
+
+    def _indicate(self, scope: Scope, combination: Sequence[int]) -> list[int]:
+        """A literal for each choice's having its value."""
+        pairs = list(zip(scope, combination, strict=True))
+        for pair in pairs:
+            if pair not in self._indicators:
+                self._indicators[pair] = self.oracle.all(self._spell([pair]))
+        return [self._indicators[pair] for pair in pairs]
+
+    def _penalties(self, tables: Tables) -> Counter[int]:
+        penalties: Counter[int] = Counter()
+        for scope, costs in tables.items():
+            for combination, cost in zip(combinations(scope), costs, strict=True):
+                self._budget.check()
+                if cost:
+                    penalties[self.oracle.all(self._indicate(scope, combination))] += cost
+        return penalties
+
+    def _keep_smallest(self) -> None:
+        """Settle the digits in order. Runs of zeros are tried in strides that double."""
+        oracle = self.oracle
+        places = [(c, p) for c in self._choices for p in reversed(range(len(oracle.digits[c])))]
+        zeros = [-oracle.digits[choice][place] for choice, place in places]
+        oracle.prefer(zeros)
+        stride = 1
+        for at, (choice, place) in enumerate(places):
+            assert self.best is not None
+            while self.best[choice] >> place & 1:
+                if oracle.solve(zeros[at : at + stride]):
+                    self.best, stride = oracle.values(), stride * 2
+                elif stride > 1:
+                    stride //= 2
+                else:
+                    break
+            oracle.add_clause([-zeros[at] if self.best[choice] >> place & 1 else zeros[at]])
