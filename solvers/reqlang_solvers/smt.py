@@ -12,7 +12,7 @@ import z3
 
 from reqlang_solvers.formula import Formula
 from reqlang_solvers.solver import Budget, GaveUp, Model
-from reqlang_solvers.terms import Term, Variable
+from reqlang_solvers.terms import Point, Term, Variable
 from reqlang_solvers.z3_terms import Expression, Translator, as_array
 
 T = TypeVar("T")
@@ -52,10 +52,15 @@ class Z3Solver:
     def solve(self, *formulas: Formula) -> Model | None:
         return self._call(self._solver, lambda: self._solve(formulas))
 
-    def bounded_below(self, term: Term, formulas: Sequence[Formula]) -> bool:
+    def point(self, variables: Sequence[Variable], *formulas: Formula) -> Point | None:
+        """Like `solve`, with the reals too. An irrational one is rounded."""
+        return self._call(self._solver, lambda: self._point(variables, formulas))
+
+    def bounded_below(self, term: Term, formulas: Sequence[Formula], reached: bool = False) -> bool:
+        """With `reached`, the term must also take the value of its bound."""
         solver = z3.Solver(ctx=self._context)  # Unlike the simple one, it eliminates quantifiers.
         solver.set("ctrl_c", False)
-        return self._call(solver, lambda: self._has_bound(solver, term, formulas))
+        return self._call(solver, lambda: self._has_bound(solver, term, formulas, reached))
 
     def _call(self, solver: z3.Solver, work: Callable[[], T]) -> T:
         try:
@@ -79,13 +84,23 @@ class Z3Solver:
                 )
         return model
 
-    def _has_bound(self, solver: z3.Solver, term: Term, formulas: Sequence[Formula]) -> bool:
+    def _point(self, variables: Sequence[Variable], formulas: Sequence[Formula]) -> Point | None:
+        if not self._check(self._solver, [self._switch(formula) for formula in formulas]):
+            return None
+        found = self._solver.model()
+        return {variable: self._translator.read(found, variable) for variable in variables}
+
+    def _has_bound(
+        self, solver: z3.Solver, term: Term, formulas: Sequence[Formula], reached: bool
+    ) -> bool:
         translator = self._translator
         value, *given = (translator.translate(n, self._budget.check) for n in (term, *formulas))
         bound = z3.Const("bound", value.sort())
         digits = [digit for digits in translator.digits.values() for digit in digits]
         claim = z3.Implies(z3.And([*translator.domains, *given]), value >= bound)
         solver.add(z3.ForAll([*translator.numbers.values(), *digits], claim))
+        if reached:
+            solver.add(*translator.domains, *given, value == bound)
         return self._check(solver, [])
 
     def _switch(self, formula: Formula) -> Expression:

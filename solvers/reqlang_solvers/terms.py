@@ -47,6 +47,7 @@ class Number:
 
 
 Variable: TypeAlias = Choice | Number
+Point: TypeAlias = dict[Variable, Exact]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

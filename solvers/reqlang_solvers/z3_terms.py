@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
+from fractions import Fraction
 from typing import Any, TypeAlias
 
 import z3
@@ -58,6 +59,15 @@ class Translator:
             check()
             self._done[node] = self._build(node, [self._done[child] for child in node.children])
         return self._done[root]
+
+    def read(self, model: z3.ModelRef, variable: Variable) -> Exact:
+        if isinstance(variable, Choice):
+            digits = (model.eval(digit, model_completion=True) for digit in self.digits[variable])
+            return sum(z3.is_true(digit) << place for place, digit in enumerate(digits))
+        value = model.eval(self.numbers[variable], model_completion=True)
+        value = value.approx(40) if z3.is_algebraic_value(value) else value
+        top, _, bottom = value.as_string().partition("/")
+        return terms.simplest(Fraction(int(Decimal(top)), int(Decimal(bottom or 1))))
 
     def _build(self, node: Node, children: list[Expression]) -> Expression:
         context = self._context

@@ -1,0 +1,67 @@
+"""Doubles as the decimals that they print as, which is what a rule sees of them."""
+
+from __future__ import annotations
+
+import math
+import struct
+import sys
+from decimal import Decimal
+from fractions import Fraction
+
+from reqlang_solvers.terms import Exact, simplest
+
+DIGITS = 15  # Any decimal this short is what its nearest double prints as.
+TOLERANCE = Fraction(1, 10**6)  # Of a cost: relative, or absolute below 1.
+
+
+def printed(double: float) -> Exact:
+    return simplest(Fraction(Decimal(repr(double))))
+
+
+LARGEST = printed(sys.float_info.max)
+
+
+def nearest(value: Exact) -> float:
+    return float(max(-LARGEST, min(value, LARGEST)))
+
+
+def is_double(value: Exact) -> bool:
+    return printed(nearest(value)) == value
+
+
+def around(value: Exact) -> list[Exact]:
+    """The value if it is a double, or else the doubles on either side, the nearer one first."""
+    double = nearest(value)
+    first = printed(double)
+    second = math.nextafter(double, math.inf if first < value else -math.inf)
+    return [first] if first == value or math.isinf(second) else [first, printed(second)]
+
+
+def rank(value: Exact) -> int:
+    """The place in order of the least double that is at least the value, or of the largest."""
+    double = nearest(max(around(value)))
+    [bits] = struct.unpack("q", struct.pack("d", abs(double)))
+    return int(-bits if double < 0 else bits)
+
+
+def ranked(place: int) -> Exact:
+    [double] = struct.unpack("d", struct.pack("q", abs(place)))
+    return printed(-double if place < 0 else double)
+
+
+def size(value: Exact) -> Exact:
+    return -value if value < 0 else value
+
+
+def power_below(number: Exact) -> Fraction:
+    """The largest power of ten that is at most this positive number."""
+    exponent = math.floor(math.log10(number.numerator) - math.log10(number.denominator))
+    power = Fraction(10) ** exponent
+    return power / 10 if power > number else power * 10 if power * 10 <= number else power
+
+
+def shortest(low: Exact, high: Exact) -> Exact:
+    """A decimal with the fewest digits from `low` to `high`, which is larger."""
+    step = power_below(high - low)
+    coarse = math.ceil(low / (10 * step)) * 10 * step
+    return simplest(coarse if coarse <= high else round((low + high) / (2 * step)) * step)

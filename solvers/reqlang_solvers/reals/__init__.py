@@ -1,0 +1,1 @@
+"""The nearest and the least point of any formula over numbers, by plain calls of Z3."""

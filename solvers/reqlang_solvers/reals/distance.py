@@ -1,0 +1,51 @@
+"""How far a point is from a target, as a number and as a formula."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from reqlang_solvers import terms
+from reqlang_solvers.descent import fixed
+from reqlang_solvers.doubles import size
+from reqlang_solvers.formula import Formula, conjoin, negate
+from reqlang_solvers.points import in_range, is_real
+from reqlang_solvers.terms import Exact, Extent, Number, Point, Term, Variable, at_most, linear
+
+
+@dataclass(frozen=True)
+class Aim:
+    """A variable's target. A number costs its distance from it, and a label costs 1 elsewhere."""
+
+    target: Exact
+    value: Term | None  # The variable as a number, or `None` for a label.
+
+
+class Distance:
+    """Measured from the nearest point in range, which changes every cost by the same amount."""
+
+    def __init__(self, variables: Sequence[Variable], aims: Mapping[Variable, Aim]) -> None:
+        self.targets: Point = {v: in_range(v, aims[v].target) for v in variables}
+        self._labels = {v for v in variables if aims[v].value is None}
+        self.helpers: list[Number] = []  # Each is at least one number's change.
+        changes, links = [], []
+        for variable, target in self.targets.items():
+            value = aims[variable].value
+            if value is None:
+                changes.append(terms.term_of(negate(fixed(variable, int(target)))))
+                continue
+            self.helpers.append(Number(~variable.index, Extent(not is_real(variable), 0)))
+            changes.append(terms.term_of(self.helpers[-1]))
+            gap = terms.subtract(value, linear(target))
+            links += [at_most(gap, changes[-1]), at_most(terms.scale(gap, -1), changes[-1])]
+        self.links = conjoin(links)  # `within` means nothing without them.
+        self._total = terms.add(changes)
+
+    def of(self, point: Mapping[Variable, Exact]) -> Exact:
+        return sum(
+            int(point[v] != target) if v in self._labels else size(point[v] - target)
+            for v, target in self.targets.items()
+        )
+
+    def within(self, cost: Exact) -> Formula:
+        return at_most(self._total, linear(cost))

@@ -1,0 +1,125 @@
+"""From a point in fractions to one in doubles that is as good. Importing this loads Z3."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+
+from reqlang_solvers import doubles, terms
+from reqlang_solvers.doubles import size
+from reqlang_solvers.formula import Formula, bottom_up, conjoin, either
+from reqlang_solvers.points import Piece, in_range, is_real, value_at, variables_in
+from reqlang_solvers.reals.distance import Distance
+from reqlang_solvers.smt import Z3Solver
+from reqlang_solvers.solver import Budget
+from reqlang_solvers.terms import Comparison, Exact, Extent, Number, Point, linear, term_of
+
+_DIVES = 12
+
+
+def pinned(variable: Number, value: Exact) -> Formula:
+    return terms.equal(term_of(variable), linear(value))
+
+
+def as_doubles(part: Piece, point: Point) -> Point | None:
+    """The point with each real at its nearest double, if the part holds there."""
+    rounded = {v: doubles.around(x)[0] if is_real(v) else x for v, x in point.items()}
+    inside = all(in_range(variable, value) == value for variable, value in rounded.items())
+    return rounded if inside and value_at(part.formula, rounded) else None
+
+
+class Rounding:
+    """Looks near `point`, at a cost of at most `allowed` more."""
+
+    def __init__(self, part: Piece, distance: Distance, point: Point, allowed: Exact) -> None:
+        self._part, self._distance, self._point = part, distance, point
+        reals = [v for v in part.variables if isinstance(v, Number) and is_real(v)]
+        self._window = Fraction(allowed, 50)  # The point may be this far from the best.
+        self._step = doubles.power_below(self._window / len(reals))
+        self._cap = distance.of(point) + Fraction(allowed, 2)
+        self._still = {v for v in reals if size(point[v] - distance.targets[v]) <= self._window}
+        atoms = [node for node in bottom_up(part.formula) if isinstance(node, Comparison)]
+        self._tied = {v for atom in atoms if atom.equal for v in variables_in(atom)} & set(reals)
+        # What comes last is left to satisfy the equalities, and small numbers have most places.
+        self._reals = sorted(reals, key=lambda v: -size(point[v]))
+
+    def find(
+        self, solver: Z3Solver, given: Sequence[Formula], budget: Budget, loosely: bool
+    ) -> Point | None:
+        """`loosely` allows for numbers so large that doubles are further apart than `allowed`."""
+        tidy = self._point | {v: next(self._options(v, self._point[v], 0)) for v in self._reals}
+        found = as_doubles(self._part, tidy)
+        if found is not None and self._distance.of(found) <= self._cap:
+            return found
+        spare = 100 * sum(self._unit(variable) for variable in self._reals) if loosely else 0
+        given = [*given, self._distance.within(self._cap + spare)]
+        for attempt in range(_DIVES if len(self._tied) > 1 else 1):
+            if (found := self._dive(solver, given, attempt)) is not None:
+                return found
+        return self._on_grid(given, budget) if len(self._reals) > 1 else None
+
+    def _unit(self, variable: Number) -> Fraction:
+        """The finest power of ten whose multiples near this variable's value are all doubles."""
+        reach = size(self._point[variable]) + 100 * self._window
+        return doubles.power_below(reach) / Fraction(10) ** (doubles.DIGITS - 1)
+
+    def _options(self, variable: Number, value: Exact, attempt: int) -> Iterator[Exact]:
+        """Doubles to try. Later attempts shift those in equalities, to change their remainders."""
+        first, step = self._point[variable], self._step
+        near: list[Exact]
+        if attempt and variable in self._tied:
+            step = max(step, self._unit(variable))
+            near = [(round(first / step) + side * (attempt - 1)) * step for side in (1, -1)]
+        else:
+            near = [self._distance.targets[variable]] if variable in self._still else []
+            near.append(doubles.shortest(first - self._window / 2, first + self._window / 2))
+        middle = round(first / step)
+        near += [(middle + shift) * step for shift in (0, 1, -1)]
+        near += [math.floor(value / step) * step, math.ceil(value / step) * step, value]
+        return iter(dict.fromkeys(double for x in near for double in doubles.around(x)))
+
+    def _dive(self, solver: Z3Solver, given: Sequence[Formula], attempt: int) -> Point | None:
+        """Fixes one real after another, while the solver keeps the rest feasible."""
+        point, variables, targets = self._point, self._part.variables, self._distance.targets
+        still = [v for v in self._reals if v in self._still and not (attempt and v in self._tied)]
+        rest = [variable for variable in self._reals if variable not in still]
+        pins = [conjoin(pinned(variable, targets[variable]) for variable in still)]
+        if (found := solver.point(variables, *given, *pins)) is None:
+            pins, rest = [], still + rest
+        else:
+            point = found
+        for variable in rest:
+            for option in self._options(variable, point[variable], attempt):
+                pin = pinned(variable, option)
+                if (found := solver.point(variables, *given, *pins, pin)) is not None:
+                    point = found
+                    pins.append(pin)
+                    break
+            else:
+                return None
+        return as_doubles(self._part, point)
+
+    def _on_grid(self, given: Sequence[Formula], budget: Budget) -> Point | None:
+        """Leaves it to the solver, with each real at its target or at a whole number of units."""
+        variables, targets = self._part.variables, self._distance.targets
+        first = 1 + max(variable.index for variable in variables)
+        counts: list[Number] = []
+        grid = []
+        for variable in self._reals:
+            unit = max(self._unit(variable), self._step / 10**4)
+            counts.append(Number(first + len(counts), Extent(True, -(10**15), 10**15)))
+            on_grid = terms.equal(term_of(variable), linear(0, [(counts[-1], unit)]))
+            grid.append(either(pinned(variable, targets[variable]), on_grid))
+        solver = Z3Solver([*variables, *self._distance.helpers, *counts], budget)
+        given = [*given, conjoin(grid)]
+        point = solver.point(variables, *given)
+        if point is None:
+            return None
+        for variable in self._reals:
+            if variable in self._still:
+                pin = pinned(variable, targets[variable])
+                stays = point[variable] == targets[variable]
+                if (found := point if stays else solver.point(variables, *given, pin)) is not None:
+                    point, given = found, [*given, pin]
+        return as_doubles(self._part, point)
