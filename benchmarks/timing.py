@@ -23,8 +23,9 @@ class Race:
     ours: Work
     peers: Mapping[str, Work]
     at_most: float | None = None  # The target is this many times the peer's time,
-    as_fast: float | None = None  # or else this many times as fast.
+    as_fast: float | None = None  # or else this many times as fast. Some races have neither.
     calls: int = 1  # How many calls one run makes. Times are shown for one.
+    peer_calls: int | None = None  # The same for the peer, if it is timed on a sample.
     # Asserts that two answers, ours and a peer's, agree.
     compare: Callable[[object, object], None] = np.testing.assert_equal
 
@@ -41,6 +42,11 @@ def best_times(works: Iterable[Work], repeats: int) -> list[float]:
     return list(best.values())
 
 
+def fastest(forms: Mapping[str, Work], repeats: int = 2) -> str:
+    """The name of the quickest form, where there are too many to race in full."""
+    return min(zip(best_times(forms.values(), repeats), forms, strict=True))[1]
+
+
 def run(races: Iterable[Race], repeats: int, *, every_form: bool = False) -> bool:
     """Print a row for each race, and return whether all met their targets."""
     print(f"Best of {repeats}; Python {platform.python_version()}, {os.cpu_count()} cores.\n")
@@ -54,10 +60,11 @@ def run(races: Iterable[Race], repeats: int, *, every_form: bool = False) -> boo
         ours, *theirs = best_times([race.ours, *race.peers.values()], repeats)
         ranking = sorted(zip(theirs, race.peers, strict=True))
         for seconds, form in ranking if every_form else ranking[:1]:
-            ratio, target, met = _verdict(race, ours / seconds)
-            times = [_duration(ours / race.calls), form, _duration(seconds / race.calls)]
-            cells = [race.name, *times, ratio, target, "met" if met else "missed"]
-            print(f"| {' | '.join(cells)} |", flush=True)
+            our_call, their_call = ours / race.calls, seconds / (race.peer_calls or race.calls)
+            ratio, target, met = _verdict(race, our_call / their_call)
+            cells = [race.name, _duration(our_call), form, _duration(their_call), ratio, target]
+            verdict = target and ("met" if met else "missed")
+            print(f"| {' | '.join(cells)} | {verdict} |", flush=True)
             all_met &= met
     return all_met
 
@@ -65,7 +72,8 @@ def run(races: Iterable[Race], repeats: int, *, every_form: bool = False) -> boo
 def _verdict(race: Race, ratio: float) -> tuple[str, str, bool]:
     if race.as_fast is not None:
         return f"{1 / ratio:.1f}× as fast", f"at least {race.as_fast:g}", 1 / ratio >= race.as_fast
-    assert race.at_most is not None, "a race needs a target"
+    if race.at_most is None:
+        return f"{1 / ratio:.1f}× as fast", "", True
     return f"{ratio:.2f}× the time", f"at most {race.at_most:g}", ratio <= race.at_most
 
 
