@@ -1,6 +1,7 @@
 """The way to the finite problem's answer that both solvers share.
 
-Find some model; keep only the cheapest models; then keep only the smallest of those.
+Find some model and improve it cheaply; keep only the cheapest models; then keep only the smallest
+of those.
 """
 
 from __future__ import annotations
@@ -9,10 +10,15 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Protocol
 
-from reqlang_solvers.costs import Scope, Tables, Values, combinations, cost_of, cost_tables
+from reqlang_solvers.costs import Tables, Values, combinations, cost_of, cost_tables
 from reqlang_solvers.formula import Choice, Formula
 from reqlang_solvers.objective import Factor, Optimum
+from reqlang_solvers.relaxation import Rewritten, relax
+from reqlang_solvers.shortlist import Shortlist, shortlist
 from reqlang_solvers.solver import Budget, GaveUp
+
+_FEW = 60  # So many costs or choices are solved sooner than they are simplified.
+_MAX_RETREATS = 100
 
 
 class Oracle(Protocol):
@@ -58,11 +64,14 @@ def maximise_with(
     budget: Budget,
 ) -> Optimum | None:
     with budget.running():
-        tables = cost_tables(factors, weights, budget.check)
-        search = _Search(new_oracle(choices, budget), choices, tables, budget)
+        problem = Shortlist(formula, choices, factors)
+        if len(choices) > _FEW:
+            problem = shortlist(formula, choices, factors, weights, budget.check)
+        tables = cost_tables(problem.factors, weights, budget.check)
+        search = _Search(new_oracle(problem.choices, budget), problem, tables, budget)
         proved = True
         try:
-            budget.call(lambda: search.start(formula), search.oracle.interrupt)
+            budget.call(search.start, search.oracle.interrupt)
             if search.best is None:
                 return None
             budget.call(search.finish, search.oracle.interrupt)
@@ -70,32 +79,30 @@ def maximise_with(
             if search.best is None:
                 raise
             proved = False
-        return Optimum([search.best[choice] for choice in choices], proved)
+        return Optimum(problem.restore([search.best[c] for c in problem.choices], choices), proved)
 
 
 class _Search:
     """`best` is the best model so far, however the search ends."""
 
-    def __init__(
-        self, oracle: Oracle, choices: Sequence[Choice], tables: Tables, budget: Budget
-    ) -> None:
+    def __init__(self, oracle: Oracle, problem: Shortlist, tables: Tables, budget: Budget) -> None:
         self.oracle = oracle
         self.best: Values | None = None
         self._cost = 0
-        self._choices = choices
+        self._formula, self._choices = problem.formula, problem.choices
         self._tables = tables
         self._budget = budget
         self._indicators: dict[tuple[Choice, int], int] = {}
 
-    def start(self, formula: Formula) -> None:
-        self.oracle.require(formula)
+    def start(self) -> None:
+        self.oracle.require(self._formula)
         alone = {c: self._tables.get((c,), [0]).index(0) for c in self._choices}
         self.oracle.prefer(self._spell(alone.items()))
         self._try([])
 
     def finish(self) -> None:
         if self._tables:
-            self.oracle.keep_cheapest(self._penalties(self._tables), self._found)
+            self.oracle.keep_cheapest(self._penalties(self._rewrite()), self._found)
             if not self._try([]):
                 raise GaveUp("the solver lost the optimum")
             assert self.best is not None
@@ -122,21 +129,50 @@ class _Search:
             for place, digit in enumerate(self.oracle.digits[choice])
         ]
 
-    def _indicate(self, scope: Scope, combination: Sequence[int]) -> list[int]:
-        """A literal for each choice's having its value."""
-        pairs = list(zip(scope, combination, strict=True))
-        for pair in pairs:
-            if pair not in self._indicators:
-                self._indicators[pair] = self.oracle.all(self._spell([pair]))
-        return [self._indicators[pair] for pair in pairs]
+    def _indicator(self, pair: tuple[Choice, int]) -> int:
+        if pair not in self._indicators:
+            self._indicators[pair] = self.oracle.all(self._spell([pair]))
+        return self._indicators[pair]
 
-    def _penalties(self, tables: Tables) -> Counter[int]:
+    def _rewrite(self) -> Rewritten:
+        if sum(len(costs) - 1 for costs in self._tables.values()) > _FEW:
+            relaxation = relax(self._formula, self._choices, self._tables, self._budget.check)
+            if relaxation is not None:
+                self._approach(relaxation.guess)
+                return relaxation.rewrite(self._cost)
+        return Rewritten({scope: list(costs) for scope, costs in self._tables.items()}, [], [])
+
+    def _approach(self, guess: Values) -> None:
+        """Find a model near the guess, giving up ever more of it wherever it cannot hold."""
+        assumed = self._spell(guess.items())
+        self.oracle.prefer(assumed)
+        for _ in range(_MAX_RETREATS):
+            if self._try(assumed):
+                return
+            core = set(self.oracle.core())
+            assumed = [literal for literal in assumed if literal not in core]
+
+    def _penalties(self, rewritten: Rewritten) -> Counter[int]:
+        oracle = self.oracle
         penalties: Counter[int] = Counter()
-        for scope, costs in tables.items():
-            for combination, cost in zip(combinations(scope), costs, strict=True):
+        for rule in rewritten.required:
+            oracle.require(rule)
+        for formula, cost in rewritten.extra:
+            penalties[oracle.literal(formula)] += cost
+        impossible: set[tuple[Choice, int]] = set()
+        for scope, costs in rewritten.tables.items():
+            for combination, entry in zip(combinations(scope), costs, strict=True):
                 self._budget.check()
-                if cost:
-                    penalties[self.oracle.all(self._indicate(scope, combination))] += cost
+                pairs = list(zip(scope, combination, strict=True))
+                if entry == 0 or not impossible.isdisjoint(pairs):
+                    continue
+                literals = [self._indicator(pair) for pair in pairs]
+                if entry is not None:
+                    penalties[oracle.all(literals)] += entry
+                    continue
+                oracle.add_clause([-literal for literal in literals])
+                if len(pairs) == 1:
+                    impossible.update(pairs)
         return penalties
 
     def _keep_smallest(self) -> None:
