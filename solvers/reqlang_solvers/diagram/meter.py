@@ -1,0 +1,62 @@
+"""The budget of a compilation. Work is counted, so the verdict does not depend on the machine."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+# A unit of work is about a microsecond.
+_BURST = 700_000  # The most credit that can be saved up.
+_EARNED = 800  # For each choice that is finished, so that a narrow chain never runs out.
+_TOTAL = 12_000_000
+_CHOICES = 60_000
+_EDGES = 20_000_000
+_SECONDS = 60  # Of this thread's processor time, in case some work is counted too low.
+_PATIENCE = 10
+_BETWEEN_CHECKS = 2_000
+
+
+class TooLarge(Exception):
+    """No diagram within the budget says this. Its text is the reason."""
+
+
+class Meter:
+    def __init__(self, check: Callable[[], None], patient: bool) -> None:
+        self.check = check
+        self._scale = _PATIENCE if patient else 1
+        self._deadline = time.thread_time() + _SECONDS * self._scale
+        self._overdrawn_at = _BURST * self._scale
+        self._next_check = self._spent = self._edges = self._done = self._choices = 0
+
+    def expect(self, choices: int) -> None:
+        self._choices = choices
+        if choices > _CHOICES * self._scale:
+            raise TooLarge(f"the rules tie {choices:,} choices together")
+
+    def trial(self, work: int) -> Meter:
+        """A meter for an attempt that may be thrown away."""
+        meter = Meter(self.check, patient=False)
+        meter._overdrawn_at = work
+        return meter
+
+    def spend(self, work: int) -> None:
+        self._spent += work
+        if self._spent < self._next_check:
+            return
+        self._next_check = self._spent + _BETWEEN_CHECKS
+        self.check()
+        foreseen = self._spent * self._choices // max(self._done, 1)
+        too_long = self._spent > _BURST * self._scale and foreseen > _TOTAL * self._scale
+        if self._spent > self._overdrawn_at or too_long or time.thread_time() > self._deadline:
+            raise TooLarge("the rules need too large a decision diagram")
+
+    def finish_choice(self) -> None:
+        self._done += 1
+        if self._choices:
+            earned = self._overdrawn_at + _EARNED * self._scale
+            self._overdrawn_at = min(earned, self._spent + _BURST * self._scale)
+
+    def keep_edges(self, edges: int) -> None:
+        self._edges += edges
+        if self._edges > _EDGES * self._scale:
+            raise TooLarge("the decision diagram needs too many edges")

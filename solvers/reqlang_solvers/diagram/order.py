@@ -1,0 +1,126 @@
+"""The order of a group's layers, on which the size of its diagram depends."""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from reqlang_solvers.diagram.groups import Group, Partition
+from reqlang_solvers.formula import Node
+
+_FEW_CHOICES = 6  # Any order will do for so few.
+_NARROW = 3  # So many links across a cut are no reason to leave the declared order.
+_LARGEST_SCOPE = 128
+
+
+def better_order(group: Group) -> list[int] | None:
+    """An order of the choices that promises a much smaller diagram than the declared one."""
+    if len(group.choices) <= _FEW_CHOICES:
+        return None
+    scopes = _scopes(group)
+    declared = _strain(group.choices, scopes)
+    if declared <= _NARROW:
+        return None
+    walked = _walk(group.choices, scopes)
+    return walked if _strain(walked, scopes) < declared - 1 else None
+
+
+def _scopes(group: Group) -> list[list[int]]:
+    """The sets of choices that some part of the problem reads together, smallest first."""
+    reads: dict[Node, frozenset[int] | None] = {}
+    for node, children in group.nodes.items():
+        if node in group.leaves:
+            variable = group.leaves[node]
+            reads[node] = frozenset([variable] if variable >= 0 else [])
+        elif len(children) == 1:
+            reads[node] = reads[children[0]]
+        else:
+            below = [found for child in children if (found := reads[child]) is not None]
+            scope = frozenset().union(*below)
+            small = len(below) == len(children) and len(scope) <= _LARGEST_SCOPE
+            reads[node] = scope if small else None
+    scopes = dict.fromkeys([*reads.values(), *(frozenset(scope) for _, scope in group.factors)])
+    return sorted((sorted(scope) for scope in scopes if scope and len(scope) > 1), key=len)
+
+
+def _strain(order: Sequence[int], scopes: Sequence[Sequence[int]]) -> int:
+    """About how many facts the worst cut must remember.
+
+    That is the least of: the scopes that cross it, their choices before it, and those after it.
+    """
+    place = {choice: index for index, choice in enumerate(order)}
+    earliest, latest = list(range(len(order))), list(range(len(order)))
+    firsts, lasts = [], []
+    for scope in scopes:
+        places = [place[choice] for choice in scope]
+        first, last = min(places), max(places)
+        firsts.append(first)
+        lasts.append(last)
+        for index in places:
+            earliest[index] = min(earliest[index], first)
+            latest[index] = max(latest[index], last)
+    here = range(len(order))
+    crossing = [
+        np.searchsorted(sorted(starts), here, "right")
+        - np.searchsorted(sorted(ends), here, "right")
+        for starts, ends in ((firsts, lasts), (list(here), latest), (earliest, list(here)))
+    ]
+    return int(np.min(crossing, axis=0).max())
+
+
+def _walk(choices: Sequence[int], scopes: Sequence[Sequence[int]]) -> list[int]:
+    """Depth first over a spanning forest, smallest subtree first.
+
+    Small scopes make their links first, so a wide count only joins what nothing else does.
+    """
+    partition = Partition()
+    linked = defaultdict(list)
+    for scope in scopes:
+        for a, b in itertools.pairwise(scope):
+            if partition.join(a, b):
+                linked[a].append(b)
+                linked[b].append(a)
+    roots = [choice for choice in choices if partition.find(choice) == choice]
+    downwards = list(roots)
+    for parent in downwards:
+        for child in linked[parent]:
+            linked[child].remove(parent)
+            downwards.append(child)
+    size: dict[int, int] = {}
+    for choice in reversed(downwards):
+        size[choice] = 1 + sum(size[child] for child in linked[choice])
+    order, pending = [], roots[::-1]
+    while pending:
+        order.append(pending.pop())
+        pending += sorted(linked[order[-1]], key=lambda child: (-size[child], -child))
+    return order
+
+
+def with_evidence(group: Group, order: Sequence[int]) -> list[int]:
+    """Put each piece of evidence just after the first choices that it bears on.
+
+    Before them, many conditions on one choice would need a node for each of their combinations.
+    """
+    if all(variable >= 0 for variable in group.leaves.values()):
+        return list(order)
+    place = {choice: index for index, choice in enumerate(order)}
+    last: dict[Node, int] = {}
+    for node, children in group.nodes.items():
+        if node in group.leaves:
+            last[node] = place.get(group.leaves[node], -1)
+        else:
+            last[node] = max((last[child] for child in children), default=-1)
+    needed: dict[Node, int] = {}
+    for node, children in reversed(group.nodes.items()):
+        after = needed.get(node, last[node])
+        for child in children:
+            if last[child] < 0:
+                needed[child] = min(after, needed.get(child, after))
+    for leaf, variable in group.leaves.items():
+        if variable < 0:
+            after = needed.get(leaf, -1)
+            place[variable] = min(after, place.get(variable, after))
+    return sorted(place, key=place.__getitem__)
