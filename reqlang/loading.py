@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from reqlang.core import options
-from reqlang.core.oracle import Engine, FunctionOracle
+from reqlang.core.oracle import FunctionOracle
 from reqlang.core.results import Result
 from reqlang.data.files import cause_of
 from reqlang.data.foreign import plain, untensor
@@ -17,6 +17,7 @@ from reqlang.data.values import items_of
 from reqlang.data.wording import given
 from reqlang.errors import DataError, RuleError
 from reqlang.language.checker import decode_source
+from reqlang.search.searcher import Engine
 from reqlang.verifier import Verifier, compile_rules
 from reqlang_grammar import MAX_BYTES, Source, printable
 

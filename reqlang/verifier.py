@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from reqlang.core import batch, functions, listing, options, pairs, single
 from reqlang.core.batch_results import BatchResult
 from reqlang.core.enumeration import listable
-from reqlang.core.oracle import Engine, FunctionOracle, Oracle
+from reqlang.core.oracle import FunctionOracle, Oracle
 from reqlang.core.queries import Queries
 from reqlang.core.results import Check, Result, Sample, rejection
 from reqlang.data.columns import Mask
@@ -19,6 +19,7 @@ from reqlang.data.wording import counted, given
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.language.checker import check
 from reqlang.language.program import Program
+from reqlang.search.searcher import Engine
 from reqlang_grammar import Source
 
 if TYPE_CHECKING:
@@ -67,6 +68,7 @@ class Verifier:
         probs: object = None,
         candidates: Iterable[object] | None = None,
         labels: object = None,
+        transitions: object = None,
         strategy: Strategy = "best",
         on_reject: OnReject = "raise",
     ) -> Result:
@@ -76,14 +78,14 @@ class Verifier:
         """
         if strategy != "best" or on_reject != "raise":
             options.policy(strategy, on_reject)
-        given_scores, what = options.scoring(scores, probs, labels)
+        offer = options.offer(scores, probs, labels, transitions)
         minimum = strategy == "minimum"
         if candidates is None:
-            result = single.verify(self._judge, x, y, given_scores, what, labels, minimum)
-        elif given_scores is None:
+            result = single.verify(self._judge, x, y, offer, minimum)
+        elif offer is None:
             result = single.verify_candidates(self._judge, x, y, candidates, minimum)
         else:
-            raise DataError(f"`candidates` are tried in their own order: leave out `{what}`")
+            raise DataError(f"`candidates` are tried in their own order: leave out `{offer.what}`")
         if result.reason is not None and on_reject == "raise":
             raise rejection(result)
         return result
@@ -126,12 +128,17 @@ class Verifier:
         scores: object = None,
         probs: object = None,
         labels: object = None,
+        lengths: object = None,
+        transitions: object = None,
         strategy: Strategy = "best",
         on_reject: OnReject = "raise",
     ) -> BatchResult:
         """`verify` for each row, with the same answers."""
         options.policy(strategy, on_reject)
-        arguments = (*options.scoring(scores, probs, labels), labels, strategy == "minimum")
+        arguments = (
+            options.offer(scores, probs, labels, transitions, lengths),
+            strategy == "minimum",
+        )
         if isinstance(self._judge, Oracle):
             results = batch.verify_batch(self._judge, X, Y, *arguments)
         else:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from reqlang.data.foreign import is_a
+from reqlang.data.foreign import is_a, untensor
 from reqlang.data.records import getter
 from reqlang.data.values import MISSING, BadValue, OutOfRange, public, reader
 from reqlang.language.functions import as_printed
-from reqlang.language.types import TEXT, Field, NumberType, SeqType, Type, Value
+from reqlang.language.types import TEXT, Field, Labels, NumberType, SeqType, Type, Value
 
 
 class Answer(NamedTuple):
@@ -58,6 +60,14 @@ class Answers:
             return values[0]
         return {field.name: value for field, value in zip(self.fields, values, strict=True)}
 
+    def length(self, raw: object, at: int) -> int | None:
+        """How many items a malformed answer has for one of its outputs, if it has a list there."""
+        with suppress(BadValue):
+            part = untensor(self._parts(raw)[at])
+            if isinstance(part, list | tuple) or (isinstance(part, np.ndarray) and part.ndim):
+                return len(part)
+        return None
+
     def _parts(self, raw: Any) -> list[object]:
         if len(self.fields) == 1:
             if type(raw) is str or type(raw) is int:
@@ -72,9 +82,12 @@ class Answers:
 def unchanged(kind: Type, value: Value, raw: object) -> object:
     """The value as users get it, where that is exactly what was verified."""
     if isinstance(kind, SeqType):
-        items = raw if isinstance(raw, list | tuple | np.ndarray) else [None] * len(value)
+        if isinstance(kind.item, Labels):
+            return list(map(kind.item.members.__getitem__, value))
+        listed = isinstance(raw, list | tuple | np.ndarray) and len(raw) == len(value)
+        items: Any = raw if listed else [None] * len(value)
         return [unchanged(kind.item, *pair) for pair in zip(value, items, strict=True)]
-    if isinstance(raw, str) and kind == TEXT:
+    if isinstance(raw, str) and kind == TEXT and unicodedata.normalize("NFC", raw) == value:
         return str.__str__(raw)
     shown = public(kind, value)
     if isinstance(kind, NumberType) and isinstance(shown, float) and as_printed(shown) != value:

@@ -3,53 +3,60 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from reqlang.core import enumeration, label_scores, single
-from reqlang.core.answers import unchanged
+from reqlang.core import enumeration, label_scores, single, structured
 from reqlang.core.batch_results import OUTCOMES, REPAIRED, BatchResult, Ledger
-from reqlang.core.blocks import Block, blocks
+from reqlang.core.blocks import Block, all_hold, blocks
 from reqlang.core.enumeration import Merit, Tried
-from reqlang.core.explain import Explanation
 from reqlang.core.inquiry import Inquiry
-from reqlang.core.labels import LabelSpace
 from reqlang.core.oracle import Oracle, Y
 from reqlang.core.pairs import Pairs, good_rows, read_inputs
-from reqlang.core.results import Result
-from reqlang.data.columns import Array, Column, Mask, Ragged, Texts
-from reqlang.data.editing import beyond_ranges, prints_exactly, replace_rows
+from reqlang.core.publishing import publish
+from reqlang.core.scoring import Offer, Scores
+from reqlang.data.columns import Array, Column, Mask
+from reqlang.data.editing import beyond_ranges
 from reqlang.data.frames import Batch
-from reqlang.data.outputs import public_batch
+from reqlang.data.labels import LabelSpace
 from reqlang.errors import DataError
-from reqlang.language.types import Field, NumberType, SeqType, Value
-from reqlang.search.goals import Goal, Highest, Minimum, Nearest
+from reqlang.search.goals import Goal, Highest, Minimum, Nearest, Weighted
 
 
 def verify_batch(
-    oracle: Oracle, X: object, Y: object, scores: object, what: str, labels: object, minimum: bool
+    oracle: Oracle, X: object, Y: object, offer: Offer | None, minimum: bool
 ) -> BatchResult:
-    ranking = None
-    if scores is None:
+    scores: Array | Scores | None = None
+    if offer is None:
         pairs = _unscored(oracle, X, Y, minimum)
+    elif Y is None:
+        inputs = read_inputs(oracle, X) if oracle.program.inputs or X is not None else None
+        scores = _read_scores(oracle, offer, None if inputs is None else inputs.size)
+        pairs = Pairs.read(oracle, inputs, _highest(oracle, scores))
     else:
-        space = enumeration.listable(oracle.labels, f"`{what}`")
-        if Y is None:
-            rows = None
-            if oracle.program.inputs or X is not None:
-                X = read_inputs(oracle, X)
-                rows = X.size
-            ranking = label_scores.batch(space, scores, what, labels, rows)
-            best = {space.name: space.column(label_scores.highest_in_rows(ranking))}
-            Y = Batch(len(ranking), best, {}, {}, range(len(ranking)))
         pairs = Pairs.read(oracle, X, Y)
-        if ranking is None:
-            ranking = label_scores.batch(space, scores, what, labels, pairs.inputs.size)
-    run = _Run(pairs, beyond_ranges(pairs.outputs, oracle.answers.fields), ranking, minimum)
+        scores = _read_scores(oracle, offer, pairs.inputs.size)
+        if isinstance(scores, Scores):
+            structured.check_lengths(oracle, pairs.outputs, scores)
+    run = _Run(pairs, beyond_ranges(pairs.outputs, oracle.answers.fields), scores, minimum)
     for block in blocks(oracle, pairs.inputs):
         run.settle(block)
-    return run.finish()
+    return publish(pairs, run.answers, run.repairs, run.ledger)
+
+
+def _read_scores(oracle: Oracle, offer: Offer, rows: int | None) -> Array | Scores:
+    if oracle.labels is None:
+        return Scores(oracle.program.outputs, offer, rows, batch=True)
+    single.check_label_offer(oracle.labels, offer)
+    return label_scores.batch(oracle.labels, offer.scores, offer.what, offer.labels, rows)
+
+
+def _highest(oracle: Oracle, scores: Array | Scores) -> Batch:
+    if isinstance(scores, Scores):
+        return structured.highest(oracle, scores)
+    space = oracle.labels
+    assert space is not None
+    return Batch.of({space.name: space.column(label_scores.highest_in_rows(scores))})
 
 
 def _unscored(oracle: Oracle, X: object, Y: object, minimum: bool) -> Pairs:
@@ -65,11 +72,10 @@ def _unscored(oracle: Oracle, X: object, Y: object, minimum: bool) -> Pairs:
 class _Run:
     pairs: Pairs
     answers: Batch  # The model's answers, those outside their range included.
-    ranking: Array | None
+    scores: Array | Scores | None  # An array for one label.
     minimum: bool
     ledger: Ledger = field(init=False)
     repairs: list[tuple[Array, list[Column]]] = field(default_factory=list)
-    verified: list[Column] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.oracle = self.pairs.oracle
@@ -92,10 +98,13 @@ class _Run:
 
         rows = np.flatnonzero(pending)
         space = self.oracle.labels
-        if len(rows) and space is not None and self.oracle.lists(scored=self.ranking is not None):
+        if len(rows) and space is not None and self.oracle.lists(scored=self.scores is not None):
             self._enumerate(block, space, rows, asked[rows], holds)
         elif len(rows):
-            self._solve(block, rows, asked, holds)
+            if space is None:
+                self._search(block, rows)
+            self._solve(block, rows[outcomes[rows] != REPAIRED], asked, holds)
+        self.ledger.shared_solver_calls += block.solver_calls
         self.ledger.queries[block.rows] += block.queries
 
     def _enumerate(
@@ -106,8 +115,8 @@ class _Run:
         known = np.array([verdicts[rows] for verdicts in holds], dtype=bool).reshape(-1, len(rows))
         tried = Tried(rows, np.where(asked, positions[rows].astype(np.int64), -1), known)
         merit = Merit()
-        if self.ranking is not None and not self.minimum:
-            merit = Merit(scores=self.ranking[block.rows])
+        if isinstance(self.scores, np.ndarray) and not self.minimum:
+            merit = Merit(scores=self.scores[block.rows])
         elif space.is_number and not self.minimum:
             merit = Merit(centre=positions)
         for part, best, conflicts in enumeration.best_labels(block, tried, merit):
@@ -120,15 +129,38 @@ class _Run:
                 flags[lost] = conflicts[rule]
                 self.ledger.conflicts.add(rule, start, flags)
 
+    def _search(self, block: Block, rows: Array) -> None:
+        """Repair those rows for which a search in vectors proposes something feasible."""
+        start, outputs = block.rows.start, self.oracle.program.outputs
+        answers = [self.answers.columns[output.name].take(block.rows) for output in outputs]
+        scores = self.scores if isinstance(self.scores, Scores) else None
+        rows = rows[good_rows(self.answers, block.rows)[rows]]
+        found = structured.proposals(
+            block, rows, answers, scores, self.minimum, lambda row: self.pairs.x(start + row)
+        )
+        if found:
+            rows, columns = structured.gathered(found)
+            y = dict(zip(outputs, columns, strict=True))
+            feasible = all_hold(block.ask(block.frame.bind({}, rows), y, rows), len(rows))
+            if not feasible.all():
+                rows, columns = rows[feasible], [c.take(np.flatnonzero(feasible)) for c in columns]
+            self.ledger.outcomes[start + rows] = REPAIRED
+            self.repairs.append((start + rows, columns))
+
     def _solve(self, block: Block, rows: Array, asked: Mask, holds: list[Mask]) -> None:
         found: dict[int, Y] = {}
         for at in rows.tolist():
             row = block.rows.start + at
-            inquiry = Inquiry(self.oracle, self._x(row))
-            y = self._proposed(row)
+            inquiry = Inquiry(self.oracle, self.pairs.x(row))
+            y = self.pairs.values(self.answers, row)
             if y is not None and asked[at]:
                 inquiry.known[y] = [bool(verdicts[at]) for verdicts in holds]
-            outcome = single.repair(inquiry, self._goal(row, y), y)
+            raw = lengths = None
+            if isinstance(self.scores, Scores):
+                lengths = tuple(int(own[row]) for own in self.scores.lengths)
+            elif y is None:
+                raw = {name: self.answers.cell(name, row) for name in self.answers.columns}
+            outcome = single.repair(inquiry, self._goal(row, y, lengths), y, raw, lengths)
             self.ledger.enter(row, single.outline(inquiry, outcome))
             if outcome.y is not None:
                 found[row] = outcome.y
@@ -138,66 +170,11 @@ class _Run:
         ]
         self.repairs.append((np.array(list(found), dtype=np.intp), columns))
 
-    def _goal(self, row: int, y: Y | None) -> Goal:
+    def _goal(self, row: int, y: Y | None, lengths: tuple[int, ...] | None) -> Goal:
+        scores = self.scores
         if self.minimum or y is None:
             return Minimum()
-        return Nearest(y) if self.ranking is None else Highest((self.ranking[row],))
-
-    def _x(self, row: int) -> list[Value]:
-        return [self.pairs.inputs.columns[f.name][row] for f in self.oracle.inputs.fields]
-
-    def _proposed(self, row: int) -> Y | None:
-        y = tuple(self.answers.columns[f.name][row] for f in self.oracle.answers.fields)
-        return None if any(part is None for part in y) else y
-
-    def finish(self) -> BatchResult:
-        ok = self.ledger.outcomes <= REPAIRED
-        y = {}
-        for at, output in enumerate(self.oracle.answers.fields):
-            changes = [(rows, columns[at]) for rows, columns in self.repairs if len(rows)]
-            values = replace_rows(self.answers.columns[output.name], changes).values
-            self.verified.append(Column(output.type, values, None if ok.all() else ok))
-            y[output.name] = self._public(output, self.verified[-1])
-        self.repairs.clear()
-        return BatchResult(y.popitem()[1] if len(y) == 1 else y, self.ledger, self._result)
-
-    def _public(self, output: Field, column: Column) -> object:
-        """Row by row where the usual array would alter text, or a number that no double holds."""
-        scalars = column.values.items if isinstance(column.values, Ragged) else column
-        values = scalars.values
-        real = isinstance(scalars.type, NumberType) and not scalars.type.whole
-        if not isinstance(values, Texts) and not (real and not prints_exactly(np.asarray(values))):
-            return public_batch(column)
-        rows = [self._value(output, column, row) for row in range(len(column))]
-        return rows if isinstance(output.type, SeqType) else np.array(rows, dtype=object)
-
-    def _value(self, output: Field, column: Column, row: int) -> object:
-        if column[row] is None:
-            return None
-        return unchanged(output.type, column[row], self.answers.cell(output.name, row))
-
-    def _row(self, columns: list[Column], row: int) -> Any:
-        y = {}
-        for output, column in zip(self.oracle.answers.fields, columns, strict=True):
-            value = self._value(output, column, row)
-            y[output.name] = self.answers.cell(output.name, row) if value is None else value
-        return y.popitem()[1] if len(y) == 1 else y
-
-    def _result(self, row: int) -> Result:
-        oracle, inputs, outputs = self.oracle, self.pairs.inputs, self.pairs.outputs
-        result = self.ledger.result(row)
-        result.proposed = self._row(
-            [self.answers.columns[f.name] for f in oracle.answers.fields], row
-        )
-        if result.ok:
-            result.y = self._row(self.verified, row)
-        faulty = inputs if result.reason == "invalid_input" else outputs
-        result.invalid = {
-            name: faulty.problem(name, row) for name, bad in faulty.bad.items() if bad[row]
-        }
-        if faulty is inputs:
-            oracle.broken_assumptions(self._x(row), result.invalid)
-        elif result.violated:
-            verdicts = [name not in result.violated for name in oracle.names]
-            result._why = Explanation(oracle.explain, self._x(row), self._proposed(row), verdicts)
-        return result
+        if not isinstance(scores, Scores):
+            return Nearest(y) if scores is None else Highest((scores[row],))
+        layout = self.oracle.searcher.layout(lengths, scores.chained)
+        return Weighted(scores.weights(layout, slice(row, row + 1))[:, 0], scores.chained)

@@ -62,6 +62,7 @@ class Ledger:
     violated: RuleFlags
     conflicts: RuleFlags
     solver_calls: dict[int, int] = field(default_factory=dict)
+    shared_solver_calls: int = 0  # Those that served several rows.
     not_optimal: set[int] = field(default_factory=set)
 
     @classmethod
@@ -134,7 +135,7 @@ class BatchResult:
 
     @property
     def solver_calls(self) -> int:
-        return sum(self._ledger.solver_calls.values())
+        return self._ledger.shared_solver_calls + sum(self._ledger.solver_calls.values())
 
     def violated_names(self) -> list[tuple[str, ...]]:
         """For each row, the rules that the model's answer broke."""

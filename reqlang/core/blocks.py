@@ -25,6 +25,7 @@ class Block:
         self.rows = slice(start, start + frame.size)
         self.valid = np.ones(frame.size, dtype=bool)
         self.queries = np.zeros(frame.size, dtype=np.int32)
+        self.solver_calls = 0  # Those that served several rows.
 
     @classmethod
     def of_one(cls, oracle: Oracle, x: Sequence[Value]) -> Block:

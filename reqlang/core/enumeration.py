@@ -9,8 +9,8 @@ import numpy as np
 
 from reqlang.core import conflicts
 from reqlang.core.blocks import Block
-from reqlang.core.labels import LabelSpace
 from reqlang.data.columns import Array, Mask
+from reqlang.data.labels import LabelSpace
 from reqlang.errors import UnsupportedError
 
 FEW = 32  # Up to this many labels are tried in order of merit. More are all asked at once.

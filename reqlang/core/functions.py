@@ -12,6 +12,7 @@ from reqlang.core.batch_results import BatchResult
 from reqlang.core.inquiry import Inquiry
 from reqlang.core.oracle import FunctionOracle
 from reqlang.core.results import Sample
+from reqlang.core.scoring import Offer
 from reqlang.data.columns import Array, Mask
 from reqlang.data.foreign import untensor
 from reqlang.data.frames import records
@@ -43,25 +44,20 @@ def sample(oracle: FunctionOracle, X: object, Y: object) -> Sample:
 
 
 def verify_batch(
-    oracle: FunctionOracle,
-    X: object,
-    Y: object,
-    scores: object,
-    what: str,
-    labels: object,
-    minimum: bool,
+    oracle: FunctionOracle, X: object, Y: object, offer: Offer | None, minimum: bool
 ) -> BatchResult:
     xs, ys = (None if X is None else records(X), None) if Y is None else _pairs(X, Y)
     ranking: Any = None
-    if scores is not None:
+    if offer is not None:
+        single.check_label_offer(oracle.space, offer)
         rows = None if xs is None else len(xs)
-        ranking = label_scores.batch(oracle.space, scores, what, labels, rows)
+        ranking = label_scores.batch(oracle.space, offer.scores, offer.what, offer.labels, rows)
     elif xs is None or (ys is None and not minimum):
         raise DataError("there is nothing to verify: give `Y`, `scores` or `probs`")
     nothing = [None] * len(ranking if xs is None else xs)
     columns = (nothing if column is None else column for column in (xs, ys, ranking))
     results = [
-        single.verify(oracle, x, y, row, "scores", None, minimum)
+        single.verify(oracle, x, y, None if row is None else Offer(row, "scores"), minimum)
         for x, y, row in zip(*columns, strict=True)
     ]
     y = _label_array([result.y for result in results], oracle.space.members)

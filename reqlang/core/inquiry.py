@@ -5,31 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from reqlang.core import conflicts, enumeration
 from reqlang.core.blocks import Block
 from reqlang.core.enumeration import FEW, Merit, Tried
-from reqlang.core.labels import LabelSpace
 from reqlang.core.oracle import Judge, Oracle, Verdicts, Y
-from reqlang.core.results import Reason
-from reqlang.errors import UnsupportedError
+from reqlang.core.results import Repair
+from reqlang.core.searching import Search
+from reqlang.data.labels import LabelSpace
 from reqlang.search.goals import Goal, Highest, Nearest
-from reqlang.search.searcher import Question
-
-
-class Repair(NamedTuple):
-    """A y that the evaluator has found feasible, or why there is none."""
-
-    y: Y | None
-    reason: Reason | None = None
-    conflict: tuple[str, ...] = ()
-    optimal: bool = True
-
-
-UNDECIDED = Repair(None, "undecided", optimal=False)
 
 
 class Inquiry:
@@ -54,58 +41,47 @@ class Inquiry:
     def holds(self, y: Y) -> bool:
         return all(self.verdicts(y))
 
-    def repair(self, goal: Goal, length: int | None = None) -> Repair:
-        space = self.judge.labels
-        if space is not None and self.judge.lists(scored=isinstance(goal, Highest)):
+    def repair(self, goal: Goal, lengths: tuple[int, ...] = (), answer: Y | None = None) -> Repair:
+        """`answer` is the model's, whose text and dates stay as they are."""
+        judge, space = self.judge, self.judge.labels
+        if space is not None and judge.lists(scored=isinstance(goal, Highest)):
             enumeration.listable(space, 'the engine "enumerate"')
-            if space.size <= FEW or not isinstance(self.judge, Oracle):
+            if space.size <= FEW or not isinstance(judge, Oracle):
                 return self._try_in_order(space, _order(space, goal))
-            return self._try_all(self.judge, space, goal)
-        with self._question(length) as question:
-            return self._solve(question, goal)
+            return self._try_all(judge, space, goal)
+        with self._search(lengths, answer) as search:
+            return search.repair(goal)
 
-    def feasible(self, length: int | None, limit: int | None, most: int) -> list[Y] | None:
+    def feasible(self, lengths: tuple[int, ...], limit: int | None, most: int) -> list[Y] | None:
         """The smallest `limit` of them. With no limit, `None` if there are more than `most`."""
         space = self.judge.labels
-        if space is not None and self.judge.lists():
-            positions = self._positions(space, most + 1 if limit is None else limit)
-            if limit is None and len(positions) > most:
-                return None
-            return [(space.value(position),) for position in positions]
-        with self._question(length) as question:
-            if limit is None and question.count() > most:
-                return None
-            found = question.feasible(most if limit is None else limit)
-        if not all(map(self.holds, found)):
-            raise UnsupportedError("the solver listed an output that breaks the rules")
-        return found
+        if space is None or not self.judge.lists():
+            with self._search(lengths) as search:
+                if limit is None and search.count() > most:
+                    return None
+                return search.feasible(most if limit is None else limit)
+        positions = self._positions(space, most + 1 if limit is None else limit)
+        if limit is None and len(positions) > most:
+            return None
+        return [(space.value(position),) for position in positions]
 
-    def count(self, length: int | None) -> int:
+    def count(self, lengths: tuple[int, ...]) -> int:
         space = self.judge.labels
         if space is not None and self.judge.lists():
             return len(self._positions(space, space.size))
-        with self._question(length) as question:
-            return question.count()
+        with self._search(lengths) as search:
+            return search.count()
 
     @contextmanager
-    def _question(self, length: int | None) -> Iterator[Question]:
+    def _search(self, lengths: tuple[int, ...], answer: Y | None = None) -> Iterator[Search]:
         assert isinstance(self.judge, Oracle)
-        question = self.judge.searcher.about(self.x, length)
+        search = Search(self.judge, self.x, self.known, lengths, answer)
         try:
-            yield question
+            yield search
         finally:
-            self.solver_calls += question.solver_calls
-            self.judge.queries.add(solver=question.solver_calls)
-
-    def _solve(self, question: Question, goal: Goal) -> Repair:
-        assert isinstance(self.judge, Oracle)
-        proposal = question.best(goal)
-        if proposal.y is not None and self.holds(proposal.y):
-            return Repair(proposal.y, optimal=proposal.optimal)
-        if proposal.status != "infeasible":
-            return UNDECIDED
-        rules = conflicts.from_solver(self.judge.program.rules, question.satisfiable)
-        return Repair(None, "infeasible", tuple(rule.name for rule in rules))
+            self.queries += search.queries
+            self.solver_calls += search.question.solver_calls
+            self.judge.queries.add(solver=search.question.solver_calls)
 
     def _try_in_order(self, space: LabelSpace, order: Iterable[int]) -> Repair:
         for position in order:

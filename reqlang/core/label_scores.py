@@ -1,4 +1,7 @@
-"""Scores for one label, put in declared order. They are only ever compared, never added."""
+"""Scores with a column for each label, put in declared order.
+
+One label's are only ever compared. With `added`, they will be summed with others.
+"""
 
 from __future__ import annotations
 
@@ -7,16 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from reqlang.core.labels import LabelSpace
 from reqlang.data.columns import Array
 from reqlang.data.foreign import is_a, untensor
 from reqlang.data.headings import headings_of, labels_of
+from reqlang.data.labels import LabelSpace
 from reqlang.data.scores import check_scores, score_array
 from reqlang.data.values import BadValue, items_of
 from reqlang.data.wording import counted, given, listed, named
 from reqlang.errors import DataError
 from reqlang.language.types import BOOL
 
+LEAST = {"scores": -np.inf, "probs": 0.0}
 _PLAIN = 64  # Up to this many scores, Python is quicker than NumPy.
 
 
@@ -26,22 +30,31 @@ def one_row(space: LabelSpace, scores: Any, what: str, labels: object) -> Sequen
         plain = scores.tolist() if type(scores) is np.ndarray else scores
         if type(plain) is list and len(plain) == space.size and _are_plain(plain, what):
             return plain
+    ordered: Array = one_line(space, scores, what, labels)[0]
+    return ordered
+
+
+def one_line(
+    space: LabelSpace, scores: Any, what: str, labels: object, added: bool = False
+) -> Array:
+    """A (1, K) array."""
     scores, labels = _unlabelled(space, scores, what, labels)
     array = score_array(scores, what)
     if array.ndim > 1 and array.shape[:-1] != (1,):
         raise _wrong_shape(space, what, array.shape, None, labels)
-    ordered: Array = _ordered(space, array.reshape(1, -1), what, labels, array.shape, None)[0]
-    return ordered
+    return _ordered(space, array.reshape(1, -1), what, labels, array.shape, None, added)
 
 
-def batch(space: LabelSpace, scores: Any, what: str, labels: object, rows: int | None) -> Array:
+def batch(
+    space: LabelSpace, scores: Any, what: str, labels: object, rows: int | None, added: bool = False
+) -> Array:
     """An (n, K) array. `rows` is n, where the inputs tell it."""
     if isinstance(scores, list | tuple) and scores and isinstance(scores[0], Mapping):
-        scores, labels = [one_row(space, row, what, labels) for row in scores], None
-        what = "scores"
+        scores, labels = [one_line(space, row, what, labels, added)[0] for row in scores], None
+        what = what if added else "scores"
     by_label = isinstance(scores, Mapping)
     if by_label and _names_output(space, scores):
-        return batch(space, scores[space.name], what, labels, rows)
+        return batch(space, scores[space.name], what, labels, rows, added)
     if is_a(scores, "pandas", "Series"):  # Its index names rows.
         scores = scores.to_numpy()
     scores, labels = _unlabelled(space, scores, what, labels)
@@ -52,7 +65,7 @@ def batch(space: LabelSpace, scores: Any, what: str, labels: object, rows: int |
         array = array.reshape(len(array), 1 if space.type == BOOL else _width(space, labels))
     if array.ndim != 2 or len(array) != rows:
         raise _wrong_shape(space, what, shape, rows, labels)
-    return _ordered(space, array, what, labels, shape, rows)
+    return _ordered(space, array, what, labels, shape, rows, added)
 
 
 def highest(scores: Sequence[Any] | Array) -> int:
@@ -83,7 +96,7 @@ def _unlabelled(space: LabelSpace, scores: Any, what: str, labels: object) -> tu
     if isinstance(scores, Mapping):
         if labels is not None:
             raise DataError(f"`{what}` is a mapping, which names its labels: leave out `labels`")
-        found = set(_positions(space, list(scores), what))
+        found = set(positions_of(space, list(scores), what))
         if len(found) < space.size:
             absent = (given(label) for at, label in enumerate(space.members) if at not in found)
             raise DataError(f"`{what}` has no entry for {listed(absent)}")
@@ -93,7 +106,7 @@ def _unlabelled(space: LabelSpace, scores: Any, what: str, labels: object) -> tu
         return scores, labels
     if labels is None:
         return scores, labels_of(headings, space.members, what)
-    positions = _positions(space, labels, "labels")
+    positions = positions_of(space, labels, "labels")
     stated = [space.members[position] for position in positions]
     if (
         all(isinstance(h, str) for h in headings)
@@ -104,7 +117,7 @@ def _unlabelled(space: LabelSpace, scores: Any, what: str, labels: object) -> tu
     return scores, labels
 
 
-def _positions(space: LabelSpace, labels: object, what: str) -> list[int]:
+def positions_of(space: LabelSpace, labels: object, what: str) -> list[int]:
     items = items_of(untensor(labels), ordered=True)
     if items is None:
         raise DataError(f"`labels` must list the labels of the columns, got {given(labels)}")
@@ -124,7 +137,7 @@ def _positions(space: LabelSpace, labels: object, what: str) -> list[int]:
 
 
 def _width(space: LabelSpace, labels: object) -> int:
-    return space.size if labels is None else len(_positions(space, labels, "labels"))
+    return space.size if labels is None else len(positions_of(space, labels, "labels"))
 
 
 def _ordered(
@@ -134,23 +147,32 @@ def _ordered(
     labels: object,
     shape: tuple[int, ...],
     rows: int | None,
+    added: bool,
 ) -> Array:
-    positions = None if labels is None else _positions(space, labels, "labels")
+    positions = None if labels is None else positions_of(space, labels, "labels")
     width = space.size if positions is None else len(positions)
     logit = space.type == BOOL and array.shape[1] == 1 and width == 2
     if not width or (array.shape[1] != width and not logit):
         raise _wrong_shape(space, what, shape, rows, labels)
-    check_scores(array, what, batch=rows is not None)
+    check_scores(array, what, None if rows is None else int)
     if logit:
         even = np.full((len(array), 1), 0.5 if what == "probs" else 0.0)
-        array = np.hstack([even, array])
-    if positions is None or (width == space.size and positions == sorted(positions)):
-        return array
-    if width == space.size:
-        return array[:, np.argsort(positions)]
-    if array.dtype.kind != "f" or np.isneginf(array).any():  # Absent labels must come lower still.
+        return array if added else np.hstack([even, array])
+    if added:
+        return arranged(array, positions, space.size, LEAST[what])
+    if width < space.size and (array.dtype.kind != "f" or np.isneginf(array).any()):
+        # Absent labels must come lower still.
         array = np.unique(array, return_inverse=True)[1].reshape(array.shape)
-    full = np.full((len(array), space.size), -np.inf)
+    return arranged(array, positions, space.size, -np.inf)
+
+
+def arranged(array: Array, positions: list[int] | None, size: int, absent: float) -> Array:
+    """The columns moved to their positions, and `absent` in the rest."""
+    if positions is None or (len(positions) == size and positions == sorted(positions)):
+        return array
+    if len(positions) == size:
+        return array[:, np.argsort(positions)]
+    full = np.full((len(array), size), absent)
     full[:, positions] = array
     return full
 

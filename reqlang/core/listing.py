@@ -5,11 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from reqlang.core import single
-from reqlang.core.inquiry import UNDECIDED, Inquiry
-from reqlang.core.oracle import Judge
-from reqlang.core.results import Result, rejection
+from reqlang.core.answers import Answer
+from reqlang.core.inquiry import Inquiry
+from reqlang.core.oracle import Judge, Oracle
+from reqlang.core.results import UNDECIDED, Result, rejection
 from reqlang.errors import UnsupportedError
 from reqlang.search.goals import Minimum, Undecided
+from reqlang.search.unknowns import lengths_of
 
 MAX_FEASIBLE = 1_000_000
 
@@ -19,9 +21,9 @@ def minimum(judge: Judge, x: object, length: int | None) -> Any:
     if invalid:
         raise rejection(Result(None, "rejected", None, reason="invalid_input", invalid=invalid))
     inquiry = Inquiry(judge, values)
-    outcome = inquiry.repair(Minimum(), length)
+    outcome = inquiry.repair(Minimum(), _lengths(judge, length))
     if outcome.y is None:
-        raise rejection(single.outline(inquiry, outcome))
+        raise rejection(single.result(inquiry, Answer(None, {}), None, outcome))
     if not outcome.optimal:  # A bare y has no way to say that it may not be the smallest.
         raise _undecided(inquiry)
     return judge.public(outcome.y)
@@ -33,7 +35,7 @@ def feasible(judge: Judge, x: object, length: int | None, limit: int | None) -> 
         return []
     inquiry = Inquiry(judge, values)
     try:
-        found = inquiry.feasible(length, limit, MAX_FEASIBLE)
+        found = inquiry.feasible(_lengths(judge, length), limit, MAX_FEASIBLE)
     except Undecided:
         raise _undecided(inquiry) from None
     if found is None:
@@ -47,9 +49,13 @@ def count(judge: Judge, x: object, length: int | None) -> int:
     values, invalid = judge.admit(x)
     inquiry = Inquiry(judge, values)
     try:
-        return 0 if invalid else inquiry.count(length)
+        return 0 if invalid else inquiry.count(_lengths(judge, length))
     except Undecided:
         raise _undecided(inquiry) from None
+
+
+def _lengths(judge: Judge, length: int | None) -> tuple[int, ...]:
+    return lengths_of(judge.program.outputs, length) if isinstance(judge, Oracle) else ()
 
 
 def _undecided(inquiry: Inquiry) -> Exception:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numbers
 from collections.abc import Sequence
 
+from reqlang.core.scoring import Offer
 from reqlang.data.wording import given, listed, quoted
 from reqlang.errors import DataError
 
@@ -19,13 +20,18 @@ def policy(strategy: object, on_reject: object) -> None:
     choice("on_reject", on_reject, ("raise", "mark"))
 
 
-def scoring(scores: object, probs: object, labels: object) -> tuple[object, str]:
-    """Whichever of `scores` and `probs` was given, and its name."""
+def offer(
+    scores: object, probs: object, labels: object, transitions: object, lengths: object = None
+) -> Offer | None:
     if scores is not None and probs is not None:
         raise DataError("give `scores` or `probs`, not both")
-    if labels is not None and scores is None and probs is None:
-        raise DataError("`labels` names the columns of `scores` or `probs`, and neither is given")
-    return (scores, "scores") if probs is None else (probs, "probs")
+    if probs is not None:
+        return Offer(probs, "probs", labels, transitions, lengths)
+    if scores is not None:
+        return Offer(scores, "scores", labels, transitions, lengths)
+    if labels is not None or transitions is not None or lengths is not None:
+        raise DataError("`labels`, `transitions` and `lengths` need `scores` or `probs`")
+    return None
 
 
 def amount(name: str, value: object) -> int | None:

@@ -3,27 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, Literal, Protocol, TypeAlias
+from itertools import repeat
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
+from reqlang.core.anchors import rows_involved
 from reqlang.core.answers import Answer, Answers
 from reqlang.core.explain import why_not
-from reqlang.core.labels import LabelSpace
 from reqlang.core.queries import Queries
 from reqlang.data.foreign import plain
+from reqlang.data.labels import LabelSpace
 from reqlang.data.records import RecordReader
 from reqlang.data.values import BadValue
 from reqlang.data.wording import given, listed, named
-from reqlang.errors import DataError, UnsupportedError
+from reqlang.errors import DataError
 from reqlang.evaluate.columns import ColumnEvaluator
 from reqlang.evaluate.row import RowEvaluator
 from reqlang.language.program import Program
-from reqlang.language.types import EnumType, Value
-from reqlang.search.searcher import Searcher
+from reqlang.language.types import DateType, EnumType, SeqType, TextType, Type, Value
+from reqlang.search.searcher import Engine, Searcher
 
-Engine: TypeAlias = Literal["auto", "enumerate", "diagram", "sat", "z3"]
 Y: TypeAlias = tuple[Value, ...]
 Verdicts: TypeAlias = Sequence[bool | None]
 
@@ -50,7 +52,8 @@ class Judge(Protocol):
     def ask(self, x: Any, y: Y) -> Verdicts:
         """One oracle query: each rule's verdict."""
 
-    def explain(self, x: Any, y: Y, verdicts: Verdicts) -> str: ...
+    def explain(self, x: Any, y: Y | None, verdicts: Verdicts, conflict: Sequence[str] = ()) -> str:
+        """Why y breaks the rules that it does, and what those of a conflict apply to."""
 
 
 class Oracle:
@@ -64,6 +67,7 @@ class Oracle:
         self.names = tuple(rule.name for rule in program.rules)
         self.inputs = RecordReader([variable.field for variable in program.inputs])
         self.answers = Answers([variable.field for variable in program.outputs])
+        self.unalterable = [at for at, o in enumerate(program.outputs) if _is_unalterable(o.type)]
         self.labels = None
         if len(program.outputs) == 1:
             self.labels = LabelSpace.of(program.outputs[0].name, program.outputs[0].type)
@@ -76,7 +80,7 @@ class Oracle:
 
     @cached_property
     def rows(self) -> RowEvaluator:
-        return RowEvaluator(self.program)
+        return RowEvaluator(self.program, lambda: self.columns)
 
     @cached_property
     def columns(self) -> ColumnEvaluator:
@@ -84,9 +88,12 @@ class Oracle:
 
     @cached_property
     def searcher(self) -> Searcher:
-        if self.engine in ("enumerate", "diagram"):
-            raise UnsupportedError(f'engine="{self.engine}" cannot take these outputs')
-        return Searcher(self.program, self.engine, self.timeout)
+        """It takes the outputs that are never altered as further inputs."""
+        program = self.program
+        inputs = program.inputs + tuple(program.outputs[at] for at in self.unalterable)
+        outputs = tuple(output for output in program.outputs if output not in inputs)
+        searched = replace(program, inputs=inputs, outputs=outputs)
+        return Searcher(searched, self.engine, self.timeout, lambda: self.columns)
 
     def admit(self, x: object) -> tuple[list[Value], dict[str, str]]:
         values, invalid = self.inputs.read(x)
@@ -116,14 +123,23 @@ class Oracle:
         self.queries.add(1)
         return self.rows.verdicts(x, y)
 
-    def explain(self, x: Sequence[Value], y: Y, verdicts: Verdicts) -> str:
+    def explain(
+        self, x: Sequence[Value], y: Y | None, verdicts: Verdicts, conflict: Sequence[str] = ()
+    ) -> str:
         program = self.program
-        values = dict(zip(program.inputs + program.outputs, [*x, *y], strict=True))
-        return "\n".join(
-            f"rule {named(rule.name)} {why_not(rule, verdict, values)}"
-            for rule, verdict in zip(program.rules, verdicts, strict=True)
-            if not verdict
-        )
+        inputs = dict(zip(program.inputs, x, strict=True))
+        values = inputs | dict(zip(program.outputs, y or (), strict=False))
+        lines = []
+        for rule, verdict in zip(program.rules, verdicts or repeat(True), strict=False):
+            if not verdict:
+                lines.append(f"rule {named(rule.name)} {why_not(rule, verdict, values)}")
+            if program.tables and (not verdict or rule.name in conflict):
+                lines += rows_involved(self.columns, rule, inputs)
+        return "\n".join(lines)
+
+
+def _is_unalterable(kind: Type) -> bool:
+    return isinstance(kind.item if isinstance(kind, SeqType) else kind, TextType | DateType)
 
 
 class FunctionOracle:
@@ -181,6 +197,10 @@ class FunctionOracle:
         # Any text is true to Python, "no" included.
         raise DataError(f"{named(self.names[0])} must return a bool, got {given(answer)}")
 
-    def explain(self, x: object, y: Y, verdicts: Verdicts) -> str:
+    def explain(
+        self, x: object, y: Y | None, verdicts: Verdicts, conflict: Sequence[str] = ()
+    ) -> str:
+        if y is None or not verdicts:
+            return ""
         verdict = "is unknown" if verdicts[0] is None else "does not hold"
         return f"rule {named(self.names[0])} {verdict} for y = {given(self.public(y))}"

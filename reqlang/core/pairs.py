@@ -18,6 +18,7 @@ from reqlang.data.outputs import read_outputs
 from reqlang.data.wording import counted
 from reqlang.errors import DataError
 from reqlang.language.program import Variable
+from reqlang.language.types import Value
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,14 @@ class Pairs:
         if inputs.size != outputs.size:
             raise DataError(f"X has {counted(inputs.size, 'row')}, but Y has {outputs.size:,}")
         return cls(oracle, inputs, outputs)
+
+    def x(self, row: int) -> list[Value]:
+        return [self.inputs.columns[v.name][row] for v in self.oracle.program.inputs]
+
+    def values(self, outputs: Batch, row: int) -> tuple[Value, ...] | None:
+        """One row of some outputs, or `None` if it is malformed."""
+        y = tuple(outputs.columns[v.name][row] for v in self.oracle.program.outputs)
+        return None if any(part is None for part in y) else y
 
     def y(self, block: Block) -> dict[Variable, Column]:
         columns = self.outputs.columns

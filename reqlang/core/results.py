@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -26,6 +26,18 @@ _REASONS: dict[Reason, str] = {
     "no_candidate": "nothing that was offered satisfies the rules",
     "undecided": "the solver timed out or gave up",
 }
+
+
+class Repair(NamedTuple):
+    """A y that the evaluator has found feasible, or why there is none."""
+
+    y: tuple[Any, ...] | None
+    reason: Reason | None = None
+    conflict: tuple[str, ...] = ()
+    optimal: bool = True
+
+
+UNDECIDED = Repair(None, "undecided", optimal=False)
 
 
 @dataclass(slots=True)

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
 from reqlang.core import label_scores
 from reqlang.core.answers import Answer
-from reqlang.core.enumeration import listable
+from reqlang.core.enumeration import MAX_LISTED, listable
 from reqlang.core.explain import Explanation
-from reqlang.core.inquiry import Inquiry, Repair
+from reqlang.core.inquiry import Inquiry
 from reqlang.core.oracle import Judge, Oracle, Verdicts, Y
-from reqlang.core.results import Check, Result, Status
-from reqlang.data.wording import given
+from reqlang.core.results import Check, Repair, Result, Status
+from reqlang.core.scoring import Offer, Scores
+from reqlang.data.labels import LabelSpace
+from reqlang.data.wording import given, listed
 from reqlang.errors import DataError
-from reqlang.language.types import DateType, SeqType, TextType
-from reqlang.search.goals import Goal, Highest, Minimum, Nearest
+from reqlang.language.types import SeqType
+from reqlang.search import weights
+from reqlang.search.goals import Goal, Highest, Minimum, Nearest, Weighted
 
 
 def check(judge: Judge, x: object, raw: object) -> Check:
@@ -32,26 +36,24 @@ def check(judge: Judge, x: object, raw: object) -> Check:
     return Check(_violated(judge, verdicts), tuple(unknown), {}, why)
 
 
-def verify(
-    judge: Judge,
-    x: object,
-    raw: object,
-    scores: object,
-    what: str,
-    labels: object,
-    minimum: bool,
-) -> Result:
-    """`what` says whether `scores` are "scores" or "probs"."""
-    ranking = None
-    if scores is not None:
-        space = listable(judge.labels, f"`{what}`")
-        ranking = label_scores.one_row(space, scores, what, labels)
+def verify(judge: Judge, x: object, raw: object, offer: Offer | None, minimum: bool) -> Result:
+    space = judge.labels
+    ranking = weighted = lengths = None
     y: Y | None
-    problems: dict[str, str]
-    if raw is None and ranking is not None:
-        y, problems = (space.value(label_scores.highest(ranking)),), {}
-    else:
+    problems: dict[str, str] = {}
+    if offer is not None and space is not None:
+        check_label_offer(space, offer)
+        ranking = label_scores.one_row(space, offer.scores, offer.what, offer.labels)
+        y = (space.value(label_scores.highest(ranking)),)
+    elif offer is not None:
+        assert isinstance(judge, Oracle)
+        weighted, lengths, y = _weigh(judge, offer)
+    if offer is None or raw is not None:
         y, problems = judge.read(raw)
+        if lengths and y is not None and lengths_in(judge, y) != lengths:
+            raise DataError(
+                f"`y` is not as long as its scores, which have {listed(map(str, lengths))}"
+            )
 
     values, invalid = judge.admit(x)
     if invalid:
@@ -68,8 +70,26 @@ def verify(
     if minimum:
         goal = Minimum()
     elif y is not None:
-        goal = Nearest(y) if ranking is None else Highest((ranking,))  # type: ignore[arg-type]
-    return _result(inquiry, Answer(y, problems), raw, repair(inquiry, goal, y))
+        goal = weighted or (Nearest(y) if ranking is None else Highest((ranking,)))  # type: ignore[arg-type]
+    return result(inquiry, Answer(y, problems), raw, repair(inquiry, goal, y, raw, lengths))
+
+
+def check_label_offer(space: LabelSpace, offer: Offer) -> None:
+    if offer.transitions is not None or offer.lengths is not None:
+        raise DataError("`transitions` and `lengths` are for a sequence, and the output is a label")
+    if space.size > MAX_LISTED:
+        listable(space, f"`{offer.what}`")
+
+
+def _weigh(oracle: Oracle, offer: Offer) -> tuple[Weighted, tuple[int, ...], Y]:
+    """The goal, the lengths of the sequences, and the y with the highest score."""
+    scores = Scores(oracle.program.outputs, offer, None, batch=False)
+    oracle.searcher.is_finite(scored=True)
+    lengths = tuple([int(own[0]) for own in scores.lengths])
+    layout = oracle.searcher.layout(lengths, scores.chained)
+    merits = scores.weights(layout, slice(None))
+    y = layout.read(weights.highest(layout, merits)[:, 0].tolist())
+    return Weighted(merits[:, 0], scores.chained), lengths, y
 
 
 def verify_candidates(
@@ -91,32 +111,46 @@ def verify_candidates(
             found = judge.public(answer.y, candidate)
             if place == 0:
                 return Result(found, "kept", found, (), inquiry.queries)
-            result = _result(inquiry, first, first_raw, Repair(answer.y))
-            result.y = found
-            return result
+            return replace(result(inquiry, first, first_raw, Repair(answer.y)), y=found)
         if minimum:
             break
-    outcome = repair(inquiry, Minimum(), first.y) if minimum else Repair(None, "no_candidate")
-    return _result(inquiry, first, first_raw, outcome)
+    outcome = (
+        repair(inquiry, Minimum(), first.y, first_raw) if minimum else Repair(None, "no_candidate")
+    )
+    return result(inquiry, first, first_raw, outcome)
 
 
-def repair(inquiry: Inquiry, goal: Goal | None, y: Y | None) -> Repair:
-    """What becomes of an answer that is not feasible. A malformed one has no `goal`."""
-    if goal is None:
-        return Repair(None, "invalid_output")
+def repair(
+    inquiry: Inquiry,
+    goal: Goal | None,
+    y: Y | None,
+    raw: object = None,
+    lengths: tuple[int, ...] | None = None,
+) -> Repair:
+    """What becomes of an answer that is not feasible. A malformed one has no `y`."""
     judge = inquiry.judge
-    length = None
-    if isinstance(judge, Oracle) and judge.labels is None:
-        kinds = [output.type for output in judge.program.outputs]
-        if (
-            isinstance(goal, Nearest)
-            and kinds
-            and all(isinstance(k, TextType | DateType) for k in kinds)
-        ):
-            return Repair(None, "no_candidate")
-        lengths = [len(v) for k, v in zip(kinds, y or (), strict=False) if isinstance(k, SeqType)]
-        length = next(iter(lengths), None)
-    return inquiry.repair(goal, length)
+    if lengths is None:
+        lengths = lengths_in(judge, y, raw)
+    unalterable = isinstance(judge, Oracle) and judge.unalterable
+    if goal is None or lengths is None or (y is None and unalterable):
+        return Repair(None, "invalid_output")
+    return inquiry.repair(goal, lengths, y)
+
+
+def lengths_in(judge: Judge, y: Y | None, raw: object = None) -> tuple[int, ...] | None:
+    """The lengths of the sequences to search, or `None` if a malformed answer does not tell."""
+    if judge.labels is not None or not isinstance(judge, Oracle):
+        return ()
+    lengths = []
+    for at, output in enumerate(judge.program.outputs):
+        if isinstance(output.type, SeqType) and at not in judge.unalterable:
+            length = output.type.length
+            if length is None:
+                length = judge.answers.length(raw, at) if y is None else len(y[at])
+            if length is None:
+                return None
+            lengths.append(length)
+    return tuple(lengths)
 
 
 def _violated(judge: Judge, verdicts: Verdicts) -> tuple[str, ...]:
@@ -141,12 +175,14 @@ def outline(inquiry: Inquiry, outcome: Repair) -> Result:
     )
 
 
-def _result(inquiry: Inquiry, answer: Answer, raw: object, outcome: Repair) -> Result:
-    judge, result = inquiry.judge, outline(inquiry, outcome)
-    result.y = None if outcome.y is None else judge.public(outcome.y)
-    result.proposed, result.invalid = _proposed(judge, answer, raw), answer.problems
+def result(inquiry: Inquiry, answer: Answer, raw: object, outcome: Repair) -> Result:
+    judge, made = inquiry.judge, outline(inquiry, outcome)
+    if outcome.y is not None:
+        made.y = judge.public(outcome.y, None if answer.y is None else raw)
+    made.proposed, made.invalid = _proposed(judge, answer, raw), answer.problems
+    verdicts: Verdicts = ()
     if answer.y is not None and not answer.problems:
         verdicts = inquiry.known[answer.y]
-        result.violated = _violated(judge, verdicts)
-        result._why = Explanation(judge.explain, inquiry.x, answer.y, verdicts)
-    return result
+        made.violated = _violated(judge, verdicts)
+    made._why = Explanation(judge.explain, inquiry.x, answer.y, verdicts, outcome.conflict)
+    return made

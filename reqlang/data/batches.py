@@ -30,6 +30,12 @@ class Batch:
     _cells: dict[str, Cells]
     _origins: Array | range  # Each row's place in `_cells`.
 
+    @classmethod
+    def of(cls, columns: dict[str, Column]) -> Batch:
+        """Columns that reqlang made, and so have no bad cell."""
+        size = len(next(iter(columns.values())))
+        return cls(size, columns, {}, {}, range(size))
+
     def cell(self, name: str, row: int) -> object:
         """What the caller gave there, good or bad, as a plain Python value."""
         cell = self._cell(name, row)

@@ -17,6 +17,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -81,7 +82,11 @@ class Column(Sequence[Value]):
 
     def take(self, rows: Rows) -> Column:
         known = None if self.known is None else self.known[rows]
-        return Column(self.type, self.values[rows], known)
+        values = self.values
+        if isinstance(values, np.ndarray) and values.ndim == 2 and not isinstance(rows, slice):
+            by_member = values.T.take(rows, axis=1) if values.flags.f_contiguous else None
+            return Column(self.type, values[rows] if by_member is None else by_member.T, known)
+        return Column(self.type, values[rows], known)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -107,6 +112,26 @@ class Column(Sequence[Value]):
             listed = values.tolist()
             return map(as_printed, listed) if values.dtype.kind == "f" else iter(listed)
         return map(self.__getitem__, range(len(self)))
+
+
+@dataclass(frozen=True, eq=False)
+class CodeRun(Column):
+    """Consecutive codes, for which a table's cells are a slice."""
+
+    start: int = 0
+    stop: int = 0
+
+
+def code_run(kind: Type, start: int, stop: int) -> Column:
+    """The column of the codes from `start` up to, but without, `stop`."""
+    return CodeRun(kind, _consecutive(start, stop), None, start, stop)
+
+
+@lru_cache(maxsize=8)
+def _consecutive(start: int, stop: int) -> Array:
+    codes = np.arange(start, stop)
+    codes.flags.writeable = False
+    return codes
 
 
 def _pack(kind: Type, values: Sequence[Value]) -> Array | Texts | Ragged:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
 
@@ -37,35 +38,31 @@ def beyond_ranges(batch: Batch, fields: Sequence[Field]) -> Batch:
 
 def replace_rows(column: Column, changes: Sequence[tuple[Array, Column]]) -> Column:
     """A copy in which each change's rows hold its values. `known` is left to the caller."""
-    old = column.values
-    if not changes or isinstance(old, Texts):  # Text is never altered.
-        return Column(column.type, old)
-    if isinstance(column.type, SeqType):
-        return _replace_sequences(column, changes)
-    parts = [old, *(new.values for _, new in changes)]
-    arrays = [dense(part) if isinstance(part, Ragged) else part for part in parts]
-    if not isinstance(column.type, SetType):
-        arrays = _of_one_dtype(arrays)  # type: ignore[arg-type,assignment]
-    values = np.array(arrays[0], order="K")
-    for (rows, _), array in zip(changes, arrays[1:], strict=True):
-        values[rows] = array
-    return Column(column.type, values)
+    old = Column(column.type, column.values)
+    scalars = old.values.items.values if isinstance(old.values, Ragged) else old.values
+    if not changes or isinstance(scalars, Texts):  # Text is never altered.
+        return old
+    whole = joined([old, *(new for _, new in changes)])
+    sources = np.arange(len(old))
+    sources[np.concatenate([rows for rows, _ in changes])] = np.arange(len(old), len(whole))
+    return whole.take(sources)
 
 
-def _replace_sequences(column: Column, changes: Sequence[tuple[Array, Column]]) -> Column:
-    old = column.values
-    assert isinstance(old, Ragged)
-    if isinstance(old.items.values, Texts):
-        return Column(column.type, old)
-    starts, lengths = old.starts.astype(np.int64), old.lengths.astype(np.int64)
-    items, offset = [np.asarray(old.items.values)], len(old.items)
-    for rows, new in changes:
-        assert isinstance(new.values, Ragged)
-        starts[rows], lengths[rows] = new.values.starts + offset, new.values.lengths
-        items.append(np.asarray(new.values.items.values))
-        offset += len(items[-1])
-    joined = Column(old.items.type, np.concatenate(_of_one_dtype(items)))
-    return Column(column.type, Ragged(starts, lengths, joined))
+def joined(columns: Sequence[Column]) -> Column:
+    """Known columns of one type, which holds no text, one after another."""
+    kind, parts = columns[0].type, [column.values for column in columns]
+    if len(columns) == 1:
+        return columns[0]
+    if isinstance(kind, SeqType):
+        rows = [part for part in parts if isinstance(part, Ragged)]
+        offsets = accumulate((len(part.items) for part in rows), initial=0)
+        starts = np.concatenate([p.starts + at for p, at in zip(rows, offsets, strict=False)])
+        lengths = np.concatenate([part.lengths for part in rows])
+        return Column(kind, Ragged(starts, lengths, joined([part.items for part in rows])))
+    arrays = [dense(part) if isinstance(part, Ragged) else np.asarray(part) for part in parts]
+    if isinstance(kind, SetType):
+        return Column(kind, np.concatenate([array.T for array in arrays], axis=1).T)
+    return Column(kind, np.concatenate(_of_one_dtype(arrays)))
 
 
 def _of_one_dtype(arrays: list[Array]) -> list[Array]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
@@ -36,16 +37,16 @@ def score_array(scores: Any, what: str) -> Array:
     return np.array([_double(cell) for cell in cells]).reshape(array.shape)
 
 
-def check_scores(array: Array, what: str, *, batch: bool) -> None:
-    """Refuse NaN, and for `probs` anything outside [0, 1]. A batch has its rows first."""
+def check_scores(array: Array, what: str, row_of: Callable[[int], int] | None) -> None:
+    """Refuse NaN, and for `probs` anything outside [0, 1]. `row_of` tells a line's row."""
     if not array.size:
         return
-    low = array.min()  # It is NaN if any score is.
+    low = (array.astype(np.float32) if array.dtype == np.float16 else array).min()  # NaN if any is.
     if low == low and (what != "probs" or (low >= 0 and array.max() <= 1)):
         return
     bad = (array != array) if what != "probs" else ~((array >= 0) & (array <= 1))
     first = np.unravel_index(np.argmax(bad), array.shape)
-    place = f" in row {first[0]}" if batch else ""
+    place = "" if row_of is None else f" in row {row_of(int(first[0]))}"
     expected = "probabilities from 0 to 1" if what == "probs" else "numbers"
     found = "NaN" if array[first] != array[first] else array[first]
     raise DataError(f"`{what}` has {found}{place}: expected {expected}")

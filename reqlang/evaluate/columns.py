@@ -12,16 +12,14 @@ from functools import lru_cache
 
 import numpy as np
 
-from reqlang.data.columns import Array, Column, Mask, Rows
+from reqlang.data.columns import Array, CodeRun, Column, Mask, Rows, code_run
 from reqlang.evaluate import logic, numbers, ratios
 from reqlang.evaluate.estimates import Estimate
 from reqlang.evaluate.lookups import Cells
 from reqlang.evaluate.operations import OPERATIONS
-from reqlang.evaluate.vectors import CodeRun, Vector, code_run, pick, stretch, to_column
+from reqlang.evaluate.vectors import Vector, pick, stretch, to_column
 from reqlang.language.program import Constant, Lookup, Node, Program, Variable, walk
 from reqlang.language.types import BoolType
-
-__all__ = ["CodeRun", "ColumnEvaluator", "Frame", "code_run"]
 
 _FRAME_BYTES = 2**28
 _FEWEST_ROWS, _MOST_ROWS = 2**8, 2**18

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
 from typing import TypeAlias
 
+from reqlang.data.columns import Column
+from reqlang.evaluate.columns import ColumnEvaluator
 from reqlang.language import functions, limits
 from reqlang.language.program import (
     And,
@@ -28,12 +30,15 @@ from reqlang.language.program import (
     Sum,
     Variable,
 )
-from reqlang.language.types import NumberType, Value
+from reqlang.language.types import NumberType, RowType, Value
 
 Slots: TypeAlias = list[Value]
 Closure: TypeAlias = Callable[[Slots], Value]
 Test: TypeAlias = Callable[[Value, Value], Value]
+# Gets the evaluator that takes over a loop through a long table.
+Columns: TypeAlias = Callable[[], ColumnEvaluator] | None
 
+_LONG_TABLE = 100
 _MAX_INLINED = 64  # Terms. A larger node keeps its own closure, which all its users share.
 _REDUCERS: dict[Reduction, Callable[[list[Value]], Value]] = {
     Reduction.SUM: sum,
@@ -43,8 +48,8 @@ _REDUCERS: dict[Reduction, Callable[[list[Value]], Value]] = {
 
 
 class RowEvaluator:
-    def __init__(self, program: Program) -> None:
-        compiler = _Compiler(program.inputs + program.outputs)
+    def __init__(self, program: Program, columns: Columns = None) -> None:
+        compiler = _Compiler(program.inputs + program.outputs, columns)
         self._rules = [compiler.compile(rule.condition) for rule in program.rules]
         self._assumptions = [compiler.compile(rule.condition) for rule in program.assumptions]
         self._spare = compiler.spare_slots()
@@ -59,16 +64,19 @@ class RowEvaluator:
         return [assumption(slots) for assumption in self._assumptions]
 
 
-def compile_node(node: Node, variables: Sequence[Variable]) -> Callable[[Sequence[Value]], Value]:
+def compile_node(
+    node: Node, variables: Sequence[Variable], columns: Columns = None
+) -> Callable[[Sequence[Value]], Value]:
     """A function from the values of `variables` to the node's."""
-    compiler = _Compiler(variables)
+    compiler = _Compiler(variables, columns)
     closure = compiler.compile(node)
     spare = compiler.spare_slots()
     return lambda values: closure([*values, *spare])
 
 
 class _Compiler:
-    def __init__(self, variables: Sequence[Variable]) -> None:
+    def __init__(self, variables: Sequence[Variable], columns: Columns) -> None:
+        self._columns = columns
         self._slots = {variable: slot for slot, variable in enumerate(variables)}
         self._given = len(variables)
         self._closures: dict[Node, Closure] = {}
@@ -115,6 +123,10 @@ class _Compiler:
                 return lambda slots: operand(slots) is None
             case Range():
                 return _strict(_range, self._all(node.children))
+            case Fold(variable=Variable(type=RowType(size=size)), items=Range()) if (
+                self._columns and size >= _LONG_TABLE
+            ):
+                return _in_columns(self._columns, node, {v: self._slots[v] for v in node.free})
             case Fold():
                 return self._fold(node)
         raise AssertionError(f"no closure for {type(node).__name__}")
@@ -156,6 +168,16 @@ class _Compiler:
             where = None if node.where is None else self.compile(node.where)
             return _aggregate(_REDUCERS[node.reduction], slot, items, where, body)
         return _quantifier(slot, items, body, decisive=node.reduction is Reduction.ANY)
+
+
+def _in_columns(
+    evaluator: Callable[[], ColumnEvaluator], node: Node, places: dict[Variable, int]
+) -> Closure:
+    def in_columns(slots: Slots) -> Value:
+        columns = {v: Column.of(v.type, [slots[slot]]) for v, slot in places.items()}
+        return evaluator().frame(1, columns).evaluate(node)[0]
+
+    return in_columns
 
 
 def _strict(function: Callable[..., Value], arguments: list[Closure]) -> Closure:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import accumulate, chain
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from reqlang.data.columns import Array, Column, Mask, Ragged, Rows, Texts
+from reqlang.data.columns import Array, CodeRun, Column, Mask, Ragged, Rows, Texts
 from reqlang.evaluate import numbers, ratios
 from reqlang.evaluate.ratios import Ratio
 from reqlang.language.types import BoolType, DateType, Labels, NumberType, SetType, Type
@@ -19,26 +18,6 @@ from reqlang.language.types import BoolType, DateType, Labels, NumberType, SetTy
 Values: TypeAlias = Any
 
 _MATRIX_CELLS = 2**24
-
-
-@dataclass(frozen=True, eq=False)
-class CodeRun(Column):
-    """Consecutive codes, for which a table's cells are a slice."""
-
-    start: int = 0
-    stop: int = 0
-
-
-def code_run(kind: Type, start: int, stop: int) -> Column:
-    """The column of the codes from `start` up to, but without, `stop`."""
-    return CodeRun(kind, _consecutive(start, stop), None, start, stop)
-
-
-@lru_cache(maxsize=8)
-def _consecutive(start: int, stop: int) -> Array:
-    codes = np.arange(start, stop)
-    codes.flags.writeable = False
-    return codes
 
 
 @dataclass(slots=True, eq=False)

@@ -1,4 +1,4 @@
-"""A goal as a cost to minimise, before ties go to the smallest y."""
+"""A goal for one label or int, as a cost to minimise, before ties go to the smallest y."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from reqlang.data.columns import Array
 from reqlang.errors import UnsupportedError
-from reqlang.language.types import NumberType, SeqType, SetType, Type
+from reqlang.language.types import NumberType, Type
 from reqlang.search.goals import Goal, Highest, Minimum, Nearest
 from reqlang.search.unknowns import MAX_LISTED, Unknowns
 from reqlang_solvers.descent import Cost, at_least, ends, fixed, up_to
@@ -19,16 +19,10 @@ def cost_of(goal: Goal, unknowns: Unknowns, formula: Formula) -> Cost | None:
     """`None` when the order of outputs alone decides."""
     if isinstance(goal, Minimum):
         return None
-    kinds = [output.type for output in unknowns.values]
-    if len(kinds) != 1 or isinstance(kinds[0], SetType | SeqType):
-        raise UnsupportedError(
-            "a set, a sequence or several outputs can only be repaired from `candidates` "
-            'or with strategy="minimum"'
-        )
-    [variable] = unknowns.variables
+    [output], [variable] = unknowns.values, unknowns.variables
     match goal:
         case Nearest((y,)):
-            return _distance(variable, kinds[0], y)
+            return _distance(variable, output.type, y)
         case Highest((scores,)) if isinstance(variable, Choice):
             return _rank(variable, scores, formula)
     raise UnsupportedError(

@@ -24,12 +24,20 @@ class Nearest:
 
 @dataclass(frozen=True, eq=False)
 class Highest:
-    """The feasible y with the highest score. There is one array for each output."""
+    """The feasible label with the highest score. `scores` holds its one array."""
 
     scores: tuple[Array, ...]
 
 
-Goal: TypeAlias = Minimum | Nearest | Highest
+@dataclass(frozen=True, eq=False)
+class Weighted:
+    """The feasible y with the highest weight, in the slots of a `Layout`."""
+
+    weights: Array
+    chained: tuple[int, ...] = ()
+
+
+Goal: TypeAlias = Minimum | Nearest | Highest | Weighted
 
 
 @dataclass(frozen=True)

@@ -1,169 +1,228 @@
-"""Questions about the feasible outputs of one x, put to Z3 or to a SAT solver."""
+"""Picks an engine for each question about the feasible outputs. It only proposes."""
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Literal
+from functools import cached_property, lru_cache, partial
+from itertools import islice
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
+import numpy as np
+
+from reqlang.data.columns import Array
 from reqlang.errors import UnsupportedError
+from reqlang.evaluate.columns import ColumnEvaluator, Frame
 from reqlang.language.program import Program, Rule
-from reqlang.language.types import Value
-from reqlang.search.costs import cost_of
-from reqlang.search.goals import Goal, Highest, Proposal, Undecided
-from reqlang.search.lowering import Compiled, Scope, refusal
-from reqlang.search.symbolic import Fixed
-from reqlang.search.unknowns import MAX_LISTED, Unknowns, lengths_of
-from reqlang_solvers import listing
-from reqlang_solvers.cnf import can_encode
-from reqlang_solvers.descent import Descent, Unbounded
-from reqlang_solvers.formula import Choice, Formula, conjoin
-from reqlang_solvers.sat import SatSolver
-from reqlang_solvers.solver import Budget, GaveUp, Solver
-from reqlang_solvers.terms import Number
+from reqlang.language.types import NumberType, SeqType, SetType, Value
+from reqlang.search import weights
+from reqlang.search.diagrams import Diagrams
+from reqlang.search.goals import Goal, Highest, Minimum, Nearest, Proposal, Undecided, Weighted
+from reqlang.search.knowns import Knowns
+from reqlang.search.layout import Layout, item_space
+from reqlang.search.residual import Residual
+from reqlang.search.templates import Template
+from reqlang.search.unknowns import MAX_LISTED
+from reqlang_solvers.solver import Budget, GaveUp
+
+if TYPE_CHECKING:
+    from reqlang.search.numeric import NumericSearch
+
+Engine: TypeAlias = Literal["auto", "enumerate", "diagram", "sat", "z3"]
+
+_FEW_NUMBERS = 128  # An int with more values is better left to arithmetic, unless it has scores.
 
 
-@dataclass(frozen=True, eq=False)
 class Searcher:
     """Holds no solver, so threads and forked processes may share it."""
 
-    program: Program
-    engine: Literal["auto", "sat", "z3"]
-    timeout: float | None
-    compiled: Compiled = field(default_factory=dict, repr=False)
+    def __init__(
+        self,
+        program: Program,
+        engine: Engine,
+        timeout: float | None,
+        columns: Callable[[], ColumnEvaluator] | None = None,
+    ) -> None:
+        self.program = program
+        self.engine = engine
+        self.timeout = timeout
+        self.knowns = Knowns(program, columns)
+        self.diagrams = Diagrams(self.knowns, forced=engine == "diagram")
+        self.layout = lru_cache(maxsize=1024)(partial(Layout, program.outputs))
+        spaces = [item_space(output) for output in program.outputs]
+        numbers = [s.size for s in spaces if s is not None and s.is_number]
+        self._most_numbers = max(numbers, default=0) if None not in spaces else None
+        match [output.type for output in program.outputs]:
+            case [SetType() | SeqType() | NumberType(whole=False)]:
+                self.one_label = False
+            case kinds:
+                self.one_label = len(kinds) == 1
 
-    def about(self, x: Sequence[Value], length: int | None = None) -> Question:
-        """`length` is that of each sequence among the outputs."""
-        return Question(self, x, length)
+    def about(self, x: Sequence[Value], lengths: tuple[int, ...] = ()) -> Question:
+        """`lengths` are those of the sequences among the outputs."""
+        return Question(self, x, lengths)
 
+    def is_finite(self, scored: bool = False) -> bool:
+        """Whether the outputs are searched as choices, rather than as numbers."""
+        insisted = scored or self.engine in ("enumerate", "diagram", "sat")
+        most = self._most_numbers
+        if most is not None and most <= (MAX_LISTED if insisted else _FEW_NUMBERS):
+            return True
+        if insisted:
+            asker = "a search by scores" if scored else f'engine="{self.engine}"'
+            raise UnsupportedError(
+                f"{asker} takes no reals, and at most {MAX_LISTED:,} values for one int"
+                + ("" if scored else '; use engine="auto" or engine="z3"')
+            )
+        return False
 
-@dataclass(frozen=True)
-class _Problem:
-    unknowns: Unknowns
-    rules: dict[Rule, Formula]  # Where each is true.
-    formula: Formula
-    solver: Solver
+    @property
+    def draws_diagrams(self) -> bool:
+        return self.engine == "diagram" or (self.engine == "auto" and not self.one_label)
+
+    @cached_property
+    def numeric(self) -> NumericSearch:
+        from reqlang.search.numeric import NumericSearch
+
+        return NumericSearch(self.program, "z3" if self.engine == "z3" else "auto", self.timeout)
+
+    def best_rows(
+        self,
+        layout: Layout,
+        frame: Frame,
+        x: Callable[[int], Sequence[Value]],
+        rows: Array,
+        merits: Array | None,
+    ) -> Iterator[tuple[Array, Array]]:
+        """Parts of some rows of a frame, each with its best values. A row may be left out."""
+        for parameters, places in self._alike(frame, rows).items():
+            try:
+                template = self.diagrams.shared(layout, parameters, Budget(self.timeout))
+            except GaveUp:
+                template = None
+            if template is None:
+                return
+            own = rows[places]
+            given = template.given_rows(self.knowns, frame, x, own)
+            values, found = template.diagram.best(
+                None if merits is None else merits[:, places], given, len(own)
+            )
+            yield (own, values) if found.all() else (own[found], values[:, found])
+
+    def _alike(self, frame: Frame, rows: Array) -> dict[tuple[Value, ...], slice | list[int]]:
+        """The places in `rows` that share their parameters."""
+        if not self.knowns.split.parameters:
+            return {(): slice(None)}
+        chosen = frame.bind({}, rows)
+        columns = [list(chosen.evaluate(node)) for node in self.knowns.split.parameters]
+        groups = defaultdict(list)
+        for place, key in enumerate(
+            zip(*(c * (len(rows) // len(c)) for c in columns), strict=True)
+        ):
+            groups[key].append(place)
+        return dict(groups)
 
 
 class Question:
     """One x, and one time budget for all that is asked about it. For one thread at a time."""
 
-    def __init__(self, searcher: Searcher, x: Sequence[Value], length: int | None) -> None:
+    def __init__(self, searcher: Searcher, x: Sequence[Value], lengths: tuple[int, ...]) -> None:
         self._searcher = searcher
-        self._inputs = dict(zip(searcher.program.inputs, map(Fixed, x), strict=True))
-        self._length = length
+        self._x = x
+        self._lengths = lengths
         self._budget = Budget(searcher.timeout)
-        self._posed: _Problem | None = None
 
     @property
     def solver_calls(self) -> int:
         return self._budget.calls
 
+    @cached_property
+    def _residual(self) -> Residual:
+        searcher = self._searcher
+        solver: Literal["sat", "z3"] | None = None
+        if searcher.engine == "sat" or searcher.engine == "z3":
+            solver = searcher.engine
+        elif not searcher.is_finite():
+            solver = "z3"
+        return Residual(searcher.knowns, self._x, self._lengths, solver, self._budget)
+
     def best(self, goal: Goal) -> Proposal:
-        problem = self._discrete(listed=isinstance(goal, Highest))
-        variables = problem.unknowns.variables
-        cost = cost_of(goal, problem.unknowns, problem.formula)
-        descent, optimal = None, True
+        searcher = self._searcher
         try:
-            with self._solving(problem, "no y is smallest: {} can be as low as one likes"):
-                model = problem.solver.solve(problem.formula)
-                if model is None:
-                    return Proposal(None, "infeasible")
-                descent = Descent(problem.solver, [problem.formula], model)
-                if cost is not None:
-                    descent.minimise(cost)
-                for variable in variables:
-                    descent.lower(variable)
-        except Undecided:
-            optimal = False
-        if descent is None:
+            if searcher.one_label and searcher.engine != "diagram":
+                return self._residual.least(goal)
+            if searcher.is_finite(scored=isinstance(goal, Weighted | Highest)):
+                return self._best_choices(goal)
+            assert isinstance(goal, Minimum | Nearest)
+            return searcher.numeric.best(self._x, self._lengths, goal, self._budget)
+        except (GaveUp, Undecided):
             return Proposal(None, "undecided", optimal=False)
-        y = problem.unknowns.read(descent.model[variable] for variable in variables)
-        return Proposal(y, "found", optimal)
 
     def feasible(self, limit: int) -> list[tuple[Value, ...]]:
         """The smallest `limit` feasible outputs, ascending."""
-        problem = self._discrete()
-        with self._solving(problem, "the feasible y cannot be listed: {} has no lowest value"):
-            models = listing.ascending(problem.solver, problem.unknowns.variables, problem.formula)
-            return [problem.unknowns.read(model) for model in itertools.islice(models, limit)]
+        with _deciding():
+            if (found := self._diagram()) is None:
+                return self._residual.feasible(limit)
+        layout, template, given = found
+        return [layout.read(values) for values in islice(template.diagram.ascending(given), limit)]
 
     def count(self) -> int:
-        problem = self._discrete()
-        with self._solving(problem, "infinitely many y are feasible: {} is unbounded"):
-            return listing.count(problem.solver, problem.unknowns.variables, problem.formula)
+        with _deciding():
+            if (found := self._diagram()) is None:
+                return self._residual.count()
+        _, template, given = found
+        return template.diagram.count(given)
 
     def satisfiable(self, rules: Sequence[Rule]) -> bool | None:
         """Whether some y makes these rules of the program true. `None` if undecided."""
-        problem = self._problem()
         try:
-            with self._budget.running():
-                return problem.solver.solve(*(problem.rules[rule] for rule in rules)) is not None
+            return self._residual.satisfiable(rules)
         except GaveUp:
             return None
 
-    @contextmanager
-    def _solving(self, problem: _Problem, unbounded: str) -> Iterator[None]:
-        try:
-            with self._budget.running():
-                yield
-        except GaveUp as reason:
-            raise Undecided(str(reason)) from None
-        except Unbounded as endless:
-            name = problem.unknowns.name(endless.variable)
-            raise UnsupportedError(unbounded.format(name)) from None
-
-    def _discrete(self, listed: bool = False) -> _Problem:
-        problem = self._problem(listed)
-        for variable in problem.unknowns.variables:
-            if isinstance(variable, Number) and not variable.extent.whole:
-                raise UnsupportedError(
-                    f"a solver cannot search for {problem.unknowns.name(variable)}, which holds "
-                    "real numbers; pass `candidates` to choose among"
-                )
-        return problem
-
-    def _problem(self, listed: bool = False) -> _Problem:
-        if self._posed is None or (listed and not self._posed.unknowns.listed):
-            if listed or self._searcher.engine == "sat":
-                self._posed = self._pose(listed=True)
-            else:
-                try:
-                    self._posed = self._pose(listed=False)
-                except UnsupportedError:  # Some rules have a formula only for each value apart.
-                    self._posed = self._pose(listed=True)
-        return self._posed
-
-    def _pose(self, listed: bool) -> _Problem:
-        searcher = self._searcher
-        unknowns = Unknowns(
-            searcher.program.outputs, lengths_of(searcher.program.outputs, self._length), listed
-        )
-        scope = Scope({**self._inputs, **unknowns.values}, searcher.compiled)
-        rules = {rule: scope.rule(rule).true for rule in searcher.program.rules}
-        solver: Solver
-        if searcher.engine == "sat":
-            solver = SatSolver(_choices(unknowns, rules), self._budget)
+    def _best_choices(self, goal: Goal) -> Proposal:
+        chained = goal.chained if isinstance(goal, Weighted) else ()
+        layout = self._searcher.layout(self._lengths, chained)
+        merits = goal_weights(goal, layout)
+        listed = None if merits is None else merits.tolist()
+        proved = True
+        if (found := self._diagram(chained)) is not None:
+            _, template, given = found
+            values = template.diagram.best_one(listed, given)
         else:
-            from reqlang_solvers.smt import Z3Solver
+            optimum = self._residual.maximise(layout, listed and list(map(int, listed)))
+            values, proved = optimum or (None, True)
+        if values is None:
+            return Proposal(None, "infeasible")
+        return Proposal(layout.read(values), "found", proved)
 
-            solver = Z3Solver(unknowns.variables, self._budget)
-        return _Problem(unknowns, rules, conjoin(rules.values()), solver)
+    def _diagram(self, chained: tuple[int, ...] = ()) -> tuple[Layout, Template, list[int]] | None:
+        searcher = self._searcher
+        if not searcher.draws_diagrams or not searcher.is_finite(scored=bool(chained)):
+            return None
+        layout, knowns = searcher.layout(self._lengths, chained), searcher.knowns
+        template = searcher.diagrams.shared(layout, knowns.parameters(self._x), self._budget)
+        template = template or searcher.diagrams.own(layout, self._residual, self._budget)
+        return None if template is None else (layout, template, template.given(knowns, self._x))
 
 
-def _choices(unknowns: Unknowns, rules: dict[Rule, Formula]) -> list[Choice]:
-    """The variables, once it is sure that a SAT solver can take them and the rules."""
-    choices = []
-    for variable in unknowns.variables:
-        if not isinstance(variable, Choice):
-            raise UnsupportedError(
-                f'engine="sat" takes at most {MAX_LISTED:,} values for one number, '
-                f'and {unknowns.name(variable)} has more; use engine="z3"'
-            )
-        choices.append(variable)
-    for rule, formula in rules.items():
-        if not can_encode(formula):
-            raise refusal(rule, 'its arithmetic has too many cases; use engine="z3"')
-    return choices
+def goal_weights(goal: Goal, layout: Layout) -> Array | None:
+    """One row's weights, or `None` where the order of outputs alone decides."""
+    match goal:
+        case Weighted():
+            return goal.weights
+        case Nearest(y):
+            return weights.near(layout, layout.write(y))[:, 0]
+        case Highest((scores,)):
+            ranks = weights.ranks(np.asarray(scores))
+            return np.diff(ranks) if layout.parts[0].flags else ranks
+    return None
+
+
+@contextmanager
+def _deciding() -> Iterator[None]:
+    try:
+        yield
+    except GaveUp as reason:
+        raise Undecided(str(reason)) from None

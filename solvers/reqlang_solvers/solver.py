@@ -50,16 +50,16 @@ class Budget:
         try:
             yield
         finally:
-            self.seconds, self._since = self._left(), None
+            self.seconds, self._since = self.left(), None
 
-    def _left(self) -> float | None:
+    def left(self) -> float | None:
         if self.seconds is None or self._since is None:
             return self.seconds
         return self.seconds - (time.monotonic() - self._since)
 
     def check(self) -> None:
         """Raise if the work should stop."""
-        left = self._left()
+        left = self.left()
         if self._stopping or (left is not None and left <= 0):
             raise GaveUp("the solver ran out of time")
 

@@ -6,9 +6,9 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from reqlang.data.columns import Column, Ragged
+from reqlang.data.columns import Column, Ragged, code_run
 from reqlang.evaluate import folds, operations, ratios
-from reqlang.evaluate.columns import ColumnEvaluator, code_run
+from reqlang.evaluate.columns import ColumnEvaluator
 from reqlang.evaluate.row import compile_node
 from reqlang.language import functions
 from reqlang.language.checker import check

@@ -11,6 +11,7 @@ from reqlang.evaluate.row import RowEvaluator
 from reqlang.language.types import BoolType, NumberType, SeqType, SetType
 from reqlang.search.goals import Highest, Minimum, Nearest
 from reqlang.search.searcher import Searcher
+from reqlang.search.unknowns import lengths_of
 
 HEADER = """
 type Colour = {red, green, blue}
@@ -170,7 +171,7 @@ def test_listing_counting_and_the_minimum(seed, program_of, monkeypatch):
     _, program, x, verdicts = random_case(seed, program_of, outputs=1 + (seed % 3 > 0))
     feasible = [y for y, row in verdicts.items() if all(row)]
     for engine in ("z3", "sat"):
-        question = Searcher(program, engine, None).about(x)
+        question = Searcher(program, engine, None).about(x, lengths_of(program.outputs, None))
         assert question.feasible(1000) == feasible
         assert question.feasible(2) == feasible[:2]
         assert question.count() == len(feasible)
@@ -196,6 +197,6 @@ def test_goals_for_one_label(seed, program_of):
         (start,) = rng.choice(list(verdicts))
         nearest = min(feasible, key=lambda y: y[0] != start, default=None)
     for engine in ("z3", "sat"):
-        question = Searcher(program, engine, None).about(x)
+        question = Searcher(program, engine, None).about(x, lengths_of(program.outputs, None))
         assert question.best(Nearest((start,))).y == nearest
         assert question.best(Highest((np.array(list(scores.values())),))).y == highest

@@ -7,6 +7,7 @@ import pytest
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.search.goals import Highest, Minimum, Nearest, Proposal, Undecided
 from reqlang.search.searcher import Searcher
+from reqlang.search.unknowns import lengths_of
 
 BILLION = "output y: int in 0..1000000000"
 # Its smallest known solution has 16 digits.
@@ -16,7 +17,8 @@ CUBES = "a ** 3 + b ** 3 + c ** 3 == 33"
 @pytest.fixture
 def ask(program_of):
     def question(text, engine="z3", x=(), timeout=60, length=None, **tables):
-        return Searcher(program_of(text, **tables), engine, timeout).about(x, length)
+        program = program_of(text, **tables)
+        return Searcher(program, engine, timeout).about(x, lengths_of(program.outputs, length))
 
     return question
 
@@ -139,7 +141,7 @@ def test_reals_are_exact_in_satisfiable(program_of):
     [
         ("output y: text", "z3", "`y`, which is a text"),
         ("output y: date", "sat", "`y`, which is a date"),
-        ("output y: real in 0..1", "z3", "real numbers"),
+        ("output y: real in 0..1", "sat", "takes no reals"),
         (BILLION, "sat", "`y` has more"),
         (f"{BILLION} rule far: forall i in 0..y: i != 7", "z3", "rule `far`.*ranges depends"),
         ("output a, b: int in 0..999 rule ratio: a // b == 3", "sat", "rule `ratio`.*many cases"),
@@ -148,11 +150,6 @@ def test_reals_are_exact_in_satisfiable(program_of):
 def test_says_what_it_cannot_take(ask, text, engine, message):
     with pytest.raises(UnsupportedError, match=message):
         ask(text, engine).best(Minimum())
-
-
-def test_refuses_weighted_goals_over_several_variables(ask):
-    with pytest.raises(UnsupportedError, match="several outputs"):
-        ask("output a, b: bool").best(Nearest((True, False)))
 
 
 def test_one_budget_covers_every_call_of_a_question(program_of):

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from reqlang.data.columns import Array, Column
+from reqlang.data.columns import Array, Column, code_run
 from reqlang.data.values import reader
-from reqlang.evaluate.columns import code_run
-from reqlang.language.types import BoolType, Labels, NumberType, Type, Value
+from reqlang.language.types import BoolType, EnumType, Labels, NumberType, Type, Value
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +32,11 @@ class LabelSpace:
             case NumberType(True, int(low), int(high)):
                 return cls(name, kind, high - low + 1, range(low, high + 1), reader(kind), low)
         return None
+
+    @classmethod
+    def of_names(cls, title: str, names: Sequence[str]) -> LabelSpace:
+        kind = EnumType(tuple(names), title)
+        return cls(title, kind, kind.size, kind.members, reader(kind))
 
     @property
     def is_number(self) -> bool:

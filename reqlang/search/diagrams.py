@@ -1,0 +1,106 @@
+"""Gets the diagram for a question, or says that a solver must take over."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+
+from reqlang.errors import UnsupportedError
+from reqlang.language.types import Value
+from reqlang.search.knowns import Knowns
+from reqlang.search.layout import Layout
+from reqlang.search.residual import Residual
+from reqlang.search.templates import Shelf, Template, lower_with_evidence
+from reqlang_solvers.cnf import can_encode
+from reqlang_solvers.diagram import Diagram, TooLarge, compile_diagram
+from reqlang_solvers.formula import Choice, Formula
+from reqlang_solvers.solver import Budget, GaveUp
+
+_MAX_FAILURES = 4096
+
+
+class Diagrams:
+    """With `forced`, there is no solver to take over, and so a larger budget."""
+
+    def __init__(self, knowns: Knowns, forced: bool) -> None:
+        self._knowns = knowns
+        self._forced = forced
+        self._shelf = Shelf()
+        # A diagram that failed is not tried again for the next x, which would be as slow.
+        self._failed: set[Hashable] = set()
+
+    def shared(
+        self, layout: Layout, parameters: tuple[Value, ...], budget: Budget
+    ) -> Template | None:
+        """The diagram for every x with these parameters."""
+        shape = layout.lengths, layout.chained
+        template = self._shelf.get((shape, parameters))
+        if template is not None or ("shared", shape) in self._failed:
+            return template
+        with budget.running():
+            try:
+                formula, evidence = lower_with_evidence(self._knowns, layout, parameters, budget)
+            except UnsupportedError:  # A known condition may cut off the part that has no formula.
+                return self._fail("shared", shape)
+            last_chance = self._forced and not evidence
+            diagram = self._compile(formula, layout, list(evidence.values()), budget, last_chance)
+        if diagram is None:
+            if not evidence:
+                self._fail("own", shape)
+            return self._fail("shared", shape)
+        template = Template(diagram, list(evidence))
+        self._shelf.put((shape, parameters), template)
+        return template
+
+    def own(self, layout: Layout, residual: Residual, budget: Budget) -> Template | None:
+        """The diagram of what is left of the rules for one x."""
+        shape = layout.lengths, layout.chained
+        if ("own", shape) in self._failed:
+            return None
+        formula = residual.formula
+        template = self._shelf.get((shape, formula))
+        if template is None:
+            with budget.running():
+                diagram = self._compile(formula, layout, (), budget, self._forced)
+            if diagram is None:
+                return self._fail("own", shape)
+            template = Template(diagram)
+            self._shelf.put((shape, formula), template)
+        return template
+
+    def _compile(
+        self,
+        formula: Formula,
+        layout: Layout,
+        evidence: Sequence[Choice],
+        budget: Budget,
+        last_chance: bool,
+    ) -> Diagram | None:
+        left = budget.left()
+        share = Budget(left if left is None or last_chance else left / 3)
+        try:
+            if not can_encode(formula):
+                raise TooLarge
+            with share.running():
+                return compile_diagram(
+                    formula,
+                    layout.choices,
+                    layout.factors,
+                    evidence,
+                    check=share.check,
+                    patient=last_chance,
+                )
+        except TooLarge:
+            if last_chance:
+                raise UnsupportedError(
+                    'these rules are too large for engine="diagram"; use "auto", "sat" or "z3"'
+                ) from None
+        except GaveUp:
+            if last_chance:
+                raise
+        return None
+
+    def _fail(self, kind: str, shape: Hashable) -> Template | None:
+        if len(self._failed) > _MAX_FAILURES:
+            self._failed = set()
+        self._failed.add((kind, shape))
+        return None

@@ -1,0 +1,145 @@
+"""Finite outputs as a list of choices, with the slots that weigh them.
+
+The values of m rows are a (choices, m) array, in the order that defines the smallest y.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from reqlang.data.columns import Array, Column, Ragged
+from reqlang.data.convert import dense
+from reqlang.data.labels import LabelSpace
+from reqlang.language.program import Variable
+from reqlang.language.types import BOOL, Labels, SeqType, SetType, Type, Value
+from reqlang_solvers.formula import Choice
+from reqlang_solvers.objective import Factor
+
+
+def item_space(output: Variable) -> LabelSpace | None:
+    """The labels that an output is, holds or lists. `None` if they are not finite."""
+    kind = output.type
+    return LabelSpace.of(output.name, kind.item if isinstance(kind, SetType | SeqType) else kind)
+
+
+@dataclass(frozen=True)
+class Part:
+    """One output's run of choices and of slots."""
+
+    type: Type
+    space: LabelSpace
+    choices: slice
+    slots: slice
+    flags: bool  # Each choice is a yes or no, and only its yes has a slot.
+    links: slice | None  # The slots of a sequence's transitions.
+
+    @property
+    def count(self) -> int:
+        return int(self.choices.stop - self.choices.start)
+
+    @property
+    def size(self) -> int:
+        return 2 if self.flags else self.space.size
+
+
+class Layout:
+    """`lengths` are those of the sequences, and `chained` the outputs that have transitions."""
+
+    def __init__(
+        self, outputs: Sequence[Variable], lengths: tuple[int, ...], chained: tuple[int, ...]
+    ) -> None:
+        self.lengths = lengths
+        self.chained = chained
+        self.parts: list[Part] = []
+        self.count = self.slots = 0
+        remaining = iter(lengths)
+        for at, output in enumerate(outputs):
+            kind, space = output.type, item_space(output)
+            assert space is not None
+            flags = kind == BOOL or isinstance(kind, SetType)
+            count = next(remaining) if isinstance(kind, SeqType) else 1
+            count = (
+                kind.item.size
+                if isinstance(kind, SetType) and isinstance(kind.item, Labels)
+                else count
+            )
+            choices = slice(self.count, self.count + count)
+            self.count += count
+            slots = self._take(count if flags else count * space.size)
+            links = self._take(space.size**2) if at in chained else None
+            self.parts.append(Part(kind, space, choices, slots, flags, links))
+
+    def _take(self, slots: int) -> slice:
+        self.slots += slots
+        return slice(self.slots - slots, self.slots)
+
+    @cached_property
+    def choices(self) -> list[Choice]:
+        return [
+            Choice(index, part.size)
+            for part in self.parts
+            for index in range(part.choices.start, part.choices.stop)
+        ]
+
+    @cached_property
+    def factors(self) -> list[Factor]:
+        factors = []
+        for part in self.parts:
+            choices, step = self.choices[part.choices], part.size - part.flags
+            for at, choice in enumerate(choices):
+                factors.append(Factor((choice,), part.slots.start + at * step, int(part.flags)))
+                if part.links is not None and at:
+                    factors.append(Factor((choices[at - 1], choice), part.links.start))
+        return factors
+
+    def read(self, values: Sequence[int]) -> tuple[Value, ...]:
+        y: list[Value] = []
+        for part in self.parts:
+            own = values[part.choices]
+            if isinstance(part.type, SetType):
+                y.append(frozenset([code for code, held in enumerate(own) if held]))
+            elif isinstance(part.type, SeqType):
+                y.append(tuple(map(part.space.value, own)))
+            else:
+                y.append(part.space.value(own[0]))
+        return tuple(y)
+
+    def write(self, y: Sequence[Value]) -> Array:
+        """One y as the values of one row."""
+        pairs = zip(self.parts, y, strict=True)
+        return self.encode([Column.of(part.type, [value]) for part, value in pairs], 1)
+
+    def decode(self, values: Array) -> list[Column]:
+        columns = []
+        for part in self.parts:
+            own = values[part.choices]
+            if isinstance(part.type, SetType):
+                columns.append(Column(part.type, own.astype(bool).T))
+            elif isinstance(part.type, SeqType):
+                lengths = np.full(values.shape[1], part.count)
+                items = part.space.column(own.T.ravel())
+                columns.append(Column(part.type, Ragged.packed(lengths, items)))
+            else:
+                columns.append(part.space.column(own[0]))
+        return columns
+
+    def encode(self, columns: Sequence[Column], rows: int) -> Array:
+        """An int outside its range counts as the nearest end."""
+        values = np.zeros((self.count, rows), dtype=np.int32)
+        for part, column in zip(self.parts, columns, strict=True):
+            held = column.values
+            if isinstance(part.type, SetType):
+                values[part.choices] = (
+                    dense(held) if isinstance(held, Ragged) else np.asarray(held)
+                ).T
+            elif isinstance(held, Ragged):
+                places = (held.starts + np.arange(part.count)[:, None]).ravel()
+                positions = part.space.positions(held.items.take(places))
+                values[part.choices] = positions.reshape(part.count, rows)
+            else:
+                values[part.choices] = part.space.positions(column)
+        return values
