@@ -38,11 +38,17 @@ def _give_back(context: z3.Context, borrower: int) -> None:
         _idle.append(context)
 
 
+def context_for(owner: object) -> z3.Context:
+    """A context that nothing else uses while the owner lives."""
+    context = _borrow()
+    weakref.finalize(owner, _give_back, context, os.getpid())
+    return context
+
+
 class Z3Solver:
     def __init__(self, variables: Sequence[Variable], budget: Budget) -> None:
         self._budget = budget
-        self._context = _borrow()
-        weakref.finalize(self, _give_back, self._context, os.getpid())
+        self._context = context_for(self)
         self._translator = Translator(variables, self._context)
         self._switches: dict[Formula, Expression] = {}
         self._solver = z3.SimpleSolver(ctx=self._context)
