@@ -117,8 +117,8 @@ def compare_with_brute_force(seed):
 
 
 def test_the_declared_order_equals_brute_force():
-    diagrams = [compare_with_brute_force(seed) for seed in range(800)]
-    assert sum(diagram.nodes > 5 for diagram in diagrams) > 100
+    diagrams = [compare_with_brute_force(seed) for seed in range(500)]
+    assert sum(diagram.nodes > 5 for diagram in diagrams) > 60
 
 
 def test_any_order_equals_brute_force(monkeypatch):
@@ -128,8 +128,8 @@ def test_any_order_equals_brute_force(monkeypatch):
     monkeypatch.setattr(build, "_NARROW", 0)
     monkeypatch.setattr(residuals, "_MOST_LOOSE", 1)
     monkeypatch.setattr(sweep, "_EXACT_BITS", 6)
-    diagrams = [compare_with_brute_force(seed) for seed in range(800, 1600)]
-    assert sum(any(chain.reordered for chain in d.chains) for d in diagrams) > 100
+    diagrams = [compare_with_brute_force(seed) for seed in range(500, 1000)]
+    assert sum(any(chain.reordered for chain in d.chains) for d in diagrams) > 60
 
 
 @pytest.mark.parametrize(

@@ -6,12 +6,12 @@ import time
 from collections.abc import Callable
 
 # A unit of work is about a microsecond.
-_BURST = 700_000  # The most credit that can be saved up.
-_EARNED = 800  # For each choice that is finished, so that a narrow chain never runs out.
-_TOTAL = 12_000_000
+_BURST = 1_200_000  # The most credit that can be saved up.
+_EARNED = 2_500  # For each choice that is finished, so that a narrow chain never runs out.
+_TOTAL = 25_000_000
 _CHOICES = 60_000
 _EDGES = 20_000_000
-_SECONDS = 60  # Of this thread's processor time, in case some work is counted too low.
+_SECONDS = 120  # Of this thread's processor time, in case some work is counted too low.
 _PATIENCE = 10
 _BETWEEN_CHECKS = 2_000
 
@@ -45,7 +45,7 @@ class Meter:
             return
         self._next_check = self._spent + _BETWEEN_CHECKS
         self.check()
-        foreseen = self._spent * self._choices // max(self._done, 1)
+        foreseen = self._spent * self._choices // max(min(self._done, self._choices), 1)
         too_long = self._spent > _BURST * self._scale and foreseen > _TOTAL * self._scale
         if self._spent > self._overdrawn_at or too_long or time.thread_time() > self._deadline:
             raise TooLarge("the rules need too large a decision diagram")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from reqlang_solvers.diagram.layers import DEAD, Chain
+from reqlang_solvers.diagram.layers import DEAD, Array, Chain, Mask
 
 
 def count_paths(chain: Chain, given: Sequence[int]) -> int:
@@ -45,7 +45,7 @@ class _Cursor:
         self._open[level] = layer.children[:, columns]
         del self._reached[level + 1 :], self._alive[len(self._layers) - level :]
 
-    def alive(self, level: int) -> np.typing.NDArray[np.bool_]:
+    def alive(self, level: int) -> Mask:
         depth = len(self._layers) - level
         while len(self._alive) <= depth:
             children = self._open[-len(self._alive)]
@@ -59,7 +59,7 @@ class _Cursor:
             children = self._open[len(self._reached) - 1][self._reached[-1]]
             self._reached.append(np.unique(children[children != DEAD]))
         layer = self._layers[level]
-        possible = self.alive(level + 1)[layer.children[self._reached[level]]].any(axis=0)
+        possible: Array = self.alive(level + 1)[layer.children[self._reached[level]]].sum(axis=0)
         found: list[int] = np.flatnonzero(possible[layer.column(slice(None))]).tolist()
         return found
 

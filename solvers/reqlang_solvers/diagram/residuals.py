@@ -134,18 +134,25 @@ class Residuals:
 
     def begin(self, level: int, leaves: Mapping[int, Sequence[int]]) -> None:
         """Move to a level, given YES or NO for each of its leaves and each class of values."""
-        self.due.pop(level - 1, None)
+        for passed in self.due.pop(level - 1, ()):
+            if passed > 0:
+                del self._numbers[self._fields[passed]]
+                self._fields[passed] = ()
         self._now, self._outcomes = level, dict(leaves)
 
     def outcomes(self, residual: int) -> Sequence[int]:
         """What a residual of this level becomes, for each class of values."""
         known, levels, now = self._outcomes, self._level, self._now
+        fields = self._fields[abs(residual)]
+        if fields[0] == _BOUND and fields[1] in known:  # A count has many of these in each layer.
+            known[abs(residual)] = self._step_bound(*fields[1:])
+            return self._signed(residual)
         pending = [abs(residual)]
         while pending:
             number = pending.pop()
             if number in known:
                 continue
-            kind, *fields = self._fields[number]
+            kind, fields = self._fields[number][0], self._fields[number][1:]
             if kind == _BOUND:
                 below = [fields[0]]
             elif kind == _SUM:
@@ -168,22 +175,25 @@ class Residuals:
 
     def _step_bound(self, total: int, limit: int, equal: bool) -> list[int]:
         steps = self._outcomes[total]
-        self._meter.spend(2 + len(steps))
+        self._meter.spend(2 + 2 * len(steps))
         return [self._bound(rest, limit - gain, equal) for gain, rest in steps]
 
     def _step_all(self, members: frozenset[int]) -> list[int]:
         due = members & self.due[self._now]
         later = members - due
         columns = list(zip(*map(self._signed, due), strict=True))
-        self._meter.spend(3 + len(columns) * (4 + len(due)) // 16)
+        self._meter.spend(8 + len(columns) * (4 + len(due)) // 16)
         results = {column: self._conjoin(column, later) for column in dict.fromkeys(columns)}
         return [results[column] for column in columns]
 
     def _conjoin(self, changed: Sequence[int], later: frozenset[int]) -> int:
         if NO in changed:
             return NO
-        fresh = set().union(*map(self.members, set(changed)))
-        self._meter.spend(2 + (len(fresh) + len(later)) // 3)
+        fresh = set(changed) - {YES}
+        if not later and len(fresh) <= 1:
+            return min(fresh, default=YES)
+        fresh = set().union(*map(self.members, fresh))
+        self._meter.spend(4 + (len(fresh) + len(later)) // 3)
         if any(-member in fresh or -member in later for member in fresh):
             return NO
         members = later.union([self._listed(fresh)] if len(fresh) > _MOST_LOOSE else fresh)

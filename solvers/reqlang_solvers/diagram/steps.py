@@ -191,7 +191,7 @@ class Steps:
         data = b"".join(it.to_bytes(size, "little") for it in (*marked.values(), tied))
         packed = np.frombuffer(data, dtype=np.uint8).reshape(-1, size)
         bits = np.unpackbits(packed, axis=1, count=rows, bitorder="little")
-        for (position, value), chosen in zip(marked, bits, strict=False):
+        for (position, value), chosen in zip(marked, bits.view(np.int8), strict=False):
             values[position] += chosen if value == 1 else chosen * values.dtype.type(value)
         found: Mask = bits[-1].view(bool)
         return found

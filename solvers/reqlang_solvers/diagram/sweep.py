@@ -12,6 +12,7 @@ from reqlang_solvers.masks import width
 from reqlang_solvers.objective import Factor
 
 _EXACT_BITS = 53
+_BARRED = 2.0**60
 _KEPT_CELLS = 1 << 25  # One byte each, from the way up until the way down.
 _LAYER_CELLS = 1 << 17  # Doubles, few enough to stay in the cache.
 
@@ -125,7 +126,7 @@ def _up(chain: Chain, gains: Gains, given: Array, tight: list[_Tight | None]) ->
         if joint is not None:
             totals += joint
         if before:
-            totals = np.where(before.edges, totals, -np.inf)
+            totals -= ~before.edges * _BARRED  # Far quicker than `np.where` on a random mask.
         np.maximum.reduce(totals, axis=1, out=best[:-1])
         tight[level] = _Tight(totals == best[:-1, None], best_values)
     feasible: Mask = best[0] > -np.inf

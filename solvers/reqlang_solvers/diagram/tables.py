@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Collection, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -17,6 +18,8 @@ Table: TypeAlias = tuple[tuple[int, ...], ...]  # For each node, a child for eac
 State: TypeAlias = frozenset[int]  # The residuals that must still hold.
 Sorted: TypeAlias = tuple[Classes, list[list[int]]]  # With each mask's verdict on each class.
 Sortings: TypeAlias = dict[tuple[int, ...], Sorted]
+
+_BROKEN = (NO,)
 
 
 def unfold(
@@ -66,40 +69,34 @@ def _advance(
     states: Sequence[State], residuals: Residuals, level: int, columns: int, meter: Meter
 ) -> tuple[list[list[int]], list[State]]:
     here = residuals.due[level]
+    known: dict[int, list[Collection[int]]] = {}
+
+    def successors(residual: int) -> list[Collection[int]]:
+        """For each class, the residuals that take its place. It is `_BROKEN` for false."""
+        if residual not in known:
+            meter.spend(3 + columns // 3)
+            outcomes = residuals.outcomes(residual)
+            known[residual] = [_BROKEN if it == NO else residuals.members(it) for it in outcomes]
+        return known[residual]
+
     following: dict[State, int] = {}
-    steps: dict[State, list[tuple[State, State] | None]] = {}
+    number = following.setdefault
     table = []
     for state in states:
-        meter.spend(1 + columns * (4 + len(state)) // 6)
         due = state & here
         later = state - due
-        if due not in steps:
-            steps[due] = _step(due, residuals, columns, meter)
-        table.append(
-            [
-                following.setdefault(later | step[0], len(following))
-                if step and later.isdisjoint(step[1])
-                else DEAD
-                for step in steps[due]
+        if not state.isdisjoint(map(operator.neg, state)):
+            row = [DEAD] * columns
+        elif due:
+            row = [
+                DEAD if _BROKEN in added else number(later.union(*added), len(following))
+                for added in zip(*map(successors, due), strict=True)
             ]
-        )
+        else:
+            row = [number(state, len(following))] * columns
+        table.append(row)
+        meter.spend(4 + columns * (4 + len(state)) // 6)
     return table, list(following)
-
-
-def _step(
-    due: State, residuals: Residuals, columns: int, meter: Meter
-) -> list[tuple[State, State] | None]:
-    """For each class, the residuals that these become and their negations, or `None` for false."""
-    steps: list[tuple[State, State] | None] = []
-    for column in zip(*map(residuals.outcomes, due), strict=True) if due else [()] * columns:
-        if NO in column:
-            steps.append(None)
-            continue
-        added = frozenset().union(*map(residuals.members, column))
-        denied = frozenset([-member for member in added])
-        steps.append((added, denied) if added.isdisjoint(denied) else None)
-        meter.spend(1 + (len(due) + len(added)) // 4)
-    return steps
 
 
 def _reduce(tables: list[list[list[int]]], meter: Meter) -> list[Table]:
@@ -109,7 +106,7 @@ def _reduce(tables: list[list[list[int]]], meter: Meter) -> list[Table]:
     while tables:
         meter.check()
         rows: dict[tuple[int, ...], int] = {}
-        children = [tuple([renamed[child] for child in row]) for row in tables.pop()]
+        children = [tuple(map(renamed.__getitem__, row)) for row in tables.pop()]
         renamed = [rows.setdefault(c, len(rows)) if max(c) > DEAD else DEAD for c in children]
         renamed.append(DEAD)
         reduced.append(tuple(rows))
