@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal
+from contextlib import suppress
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -11,13 +12,16 @@ from reqlang.data.columns import Array, Column
 from reqlang.errors import UnsupportedError
 from reqlang.evaluate.columns import Frame
 from reqlang.language.program import Program
-from reqlang.language.types import Value
+from reqlang.language.types import NumberType, SeqType, Value
 from reqlang.search.goals import Minimum, Nearest, Proposal
 from reqlang.search.lowering import Compiled, Scope
 from reqlang.search.symbolic import Fixed
 from reqlang.search.unknowns import Unknowns
 from reqlang_solvers.formula import Formula, conjoin
-from reqlang_solvers.solver import Budget
+from reqlang_solvers.solver import Budget, GaveUp
+
+if TYPE_CHECKING:
+    from reqlang.search.numeric.linear import LinearSearch
 
 
 class NumericSearch:
@@ -28,10 +32,20 @@ class NumericSearch:
     ) -> None:
         self._program = program
         self._compiled: Compiled = {}
+        self._linear: LinearSearch | None = None
+        kinds = (o.type.item if isinstance(o.type, SeqType) else o.type for o in program.outputs)
+        if engine == "auto" and all(isinstance(k, NumberType) and not k.whole for k in kinds):
+            from reqlang.search.numeric import linear
+
+            self._linear = linear.LinearSearch(program, timeout)
 
     def best(
         self, x: Sequence[Value], lengths: tuple[int, ...], goal: Minimum | Nearest, budget: Budget
     ) -> Proposal:
+        if self._linear is not None and isinstance(goal, Nearest):
+            with suppress(GaveUp):
+                if (y := self._linear.nearest(x, lengths, goal.y, budget)) is not None:
+                    return Proposal(y, "found")
         from reqlang.search.numeric import general
 
         try:
@@ -44,6 +58,8 @@ class NumericSearch:
         self, frame: Frame, y: Sequence[Column], budget: Budget
     ) -> tuple[Array, list[Column]]:
         """The rows that can be solved together, ascending, and their proposals for each output."""
+        if self._linear is not None and frame.size:
+            return self._linear.nearest_rows(frame, y, budget)
         rows = np.zeros(0, dtype=np.intp)
         return rows, [column.take(rows) for column in y]
 

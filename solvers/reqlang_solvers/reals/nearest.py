@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
@@ -11,7 +12,7 @@ from reqlang_solvers.descent import Cost, Descent
 from reqlang_solvers.formula import Formula, conjoin, either
 from reqlang_solvers.points import Piece, in_range, is_real
 from reqlang_solvers.reals.distance import Aim, Distance
-from reqlang_solvers.reals.rounding import Rounding, as_doubles
+from reqlang_solvers.reals.rounding import CLOSE, Rounding, as_doubles
 from reqlang_solvers.smt import Z3Solver
 from reqlang_solvers.solver import Budget, GaveUp
 from reqlang_solvers.terms import Exact, Number, Point, Variable, at_most, linear, term_of
@@ -99,15 +100,22 @@ class _Search:
     def _nearer(self, point: Point) -> Point:
         return point if self.best is None else min(self.best, point, key=self._distance.of)
 
+    def _precision(self) -> Fraction:
+        """Finer than the tolerance, so that a wild target does not blur a small answer."""
+        largest = max(doubles.size(value) for value in self._point.values())
+        return doubles.power_below(min(self._allowed() / 100, CLOSE * max(largest, 1)))
+
     def _bisect(self) -> None:
         calls = 0
         probe: Exact
-        while (high := self._distance.of(self._point)) - self._low > self._allowed() / 200:
+        while (high := self._distance.of(self._point)) - self._low > (fine := self._precision()):
             low, third = self._low, Fraction(high - self._low, 3)
             if calls % 4 == 1:  # The solver often lands on the best corner early.
-                probe = high - doubles.power_below(self._allowed() / 200)
+                probe = high - fine
             elif high > 1000 * max(low, 1):
                 probe = 2 ** ((int(high).bit_length() + int(low).bit_length()) // 2)
+            elif third > fine * 10**12:
+                probe = high - fine * math.isqrt(int(third / fine))
             else:
                 probe = doubles.shortest(low + third, high - third)
             calls += 1

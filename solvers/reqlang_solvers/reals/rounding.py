@@ -16,6 +16,7 @@ from reqlang_solvers.solver import Budget
 from reqlang_solvers.terms import Comparison, Exact, Extent, Number, Point, linear, term_of
 
 _DIVES = 12
+CLOSE = Fraction(1, 10**9)  # However large the cost, a number is rounded by no more of itself.
 
 
 def pinned(variable: Number, value: Exact) -> Formula:
@@ -66,14 +67,17 @@ class Rounding:
 
     def _options(self, variable: Number, value: Exact, attempt: int) -> Iterator[Exact]:
         """Doubles to try. Later attempts shift those in equalities, to change their remainders."""
-        first, step = self._point[variable], self._step
+        first = self._point[variable]
+        reach = min(self._window / 2, CLOSE * max(size(first), 1))
+        step = min(self._step, doubles.power_below(reach))
         near: list[Exact]
         if attempt and variable in self._tied:
             step = max(step, self._unit(variable))
             near = [(round(first / step) + side * (attempt - 1)) * step for side in (1, -1)]
         else:
             near = [self._distance.targets[variable]] if variable in self._still else []
-            near.append(doubles.shortest(first - self._window / 2, first + self._window / 2))
+            near += [first] if doubles.is_double(first) else []
+            near.append(doubles.shortest(first - reach, first + reach))
         middle = round(first / step)
         near += [(middle + shift) * step for shift in (0, 1, -1)]
         near += [math.floor(value / step) * step, math.ceil(value / step) * step, value]

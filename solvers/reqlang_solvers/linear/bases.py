@@ -1,0 +1,144 @@
+"""Smallest steps for many right-hand sides. Rows that share an optimal basis share one solve."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from reqlang_solvers.linear.highs import Clock, Simplex
+from reqlang_solvers.linear.matrix import EPSILON, Array
+
+_MAX_BASIS = 32  # Larger ones hardly ever recur.
+_MAX_KEPT = 512
+_MAX_SAMPLE = 128
+_CHUNK = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class _Basis:
+    multipliers: Array
+    stepper: Array | None  # The step is this times r. `None` for a ray.
+    signs: Array  # The way that each number moves, or 0.
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """Each has a column for each row. A step is NaN where there is none."""
+
+    tight: Array  # For the right-hand sides with their margins.
+    plain: Array | None  # The same basis without the margins, which may not be feasible.
+    multipliers: Array  # Times any r, they are at most the cost of every step that meets r.
+
+
+class Projection:
+    """Threads may share it: the bases that it keeps are replaced in one step."""
+
+    def __init__(self, weights: Array, equal: Array) -> None:
+        self._weights, self._equal = weights, equal
+        self._sizes = np.abs(weights)
+        self._shares = min(weights.shape) <= _MAX_BASIS and weights.size <= _MAX_BASIS**3
+        self._kept: dict[bytes, _Basis] = {}
+
+    def solve(self, needs: Array, margins: Array, clock: Clock) -> Steps:
+        size, rows = self._weights.shape[1], needs.shape[1]
+        tight = np.full((size, rows), np.nan)
+        steps = Steps(tight, tight.copy() if self._shares else None, np.zeros(needs.shape))
+        wanted = needs + margins
+        pending = self._share(list(self._kept.values()), np.arange(rows), needs, wanted, steps)
+        if not len(pending):
+            return steps
+        simplex = Simplex(self._weights, self._equal, clock)
+        if not self._shares:
+            self._solve_each(simplex, wanted, steps)
+            return steps
+        sample, sharing = 2, True
+        while len(pending):
+            found: dict[bytes, _Basis] = {}
+            for row in pending[:sample].tolist():
+                if (pair := self._find(simplex, wanted[:, row])) is not None:
+                    key, basis = pair
+                    found[key] = basis
+                    self._record(basis, [row], needs, wanted, steps)
+            self._kept = dict([*self._kept.items(), *found.items()][:_MAX_KEPT])
+            pending = pending[sample:]
+            if sharing:
+                before = len(pending)
+                pending = self._share(list(found.values()), pending, needs, wanted, steps)
+                sharing = sample < _MAX_SAMPLE or before - len(pending) > before / 100
+            sample = min(2 * sample, _MAX_SAMPLE)
+        return steps
+
+    def _solve_each(self, simplex: Simplex, wanted: Array, steps: Steps) -> None:
+        for row, needs in enumerate(np.ascontiguousarray(wanted.T)):
+            if (answer := simplex.solve(needs)) is not None:
+                steps.multipliers[:, row] = answer.multipliers
+                steps.tight[:, row] = np.nan if answer.step is None else answer.step
+        steps.multipliers[:] = self._certain(steps.multipliers)
+
+    def _certain(self, multipliers: Array) -> Array:
+        """Scaled to satisfy the dual for equal costs, whatever HiGHS' errors. A ray grows huge."""
+        multipliers = np.where(self._equal[:, None], multipliers, np.maximum(multipliers, 0))
+        error = (len(multipliers) + 4) * EPSILON * (self._sizes.T @ np.abs(multipliers))
+        load = (np.abs(self._weights.T @ multipliers) + error).max(axis=0)
+        scaled: Array = multipliers / np.where(load > 0, load, 1)
+        return scaled
+
+    def _find(self, simplex: Simplex, needs: Array) -> tuple[bytes, _Basis] | None:
+        answer = simplex.solve(needs)
+        if answer is None:
+            return None
+        multipliers = self._certain(answer.multipliers[:, None])[:, 0]
+        signs = np.zeros(self._weights.shape[1])
+        if answer.step is None:
+            return b"ray" + np.sign(multipliers).tobytes(), _Basis(multipliers, None, signs)
+        met, moved = simplex.basis(len(signs))
+        stepper = np.zeros(self._weights.T.shape)
+        try:
+            stepper[moved[:, None], met] = np.linalg.inv(self._weights[met[:, None], moved])
+        except np.linalg.LinAlgError:
+            return None
+        signs[moved] = np.sign(multipliers @ self._weights[:, moved])
+        return met.tobytes() + signs.tobytes(), _Basis(multipliers, stepper, signs)
+
+    def _share(
+        self, bases: list[_Basis], rows: Array, needs: Array, wanted: Array, steps: Steps
+    ) -> Array:
+        """Answers the rows that one of these bases suits, and returns the rest."""
+        if not bases or not len(rows):
+            return rows
+        # Only the basis that gives a row the highest bound can be optimal for it.
+        multipliers = np.array([basis.multipliers for basis in bases]).T
+        chunks = (wanted.take(rows[at : at + _CHUNK], 1) for at in range(0, len(rows), _CHUNK))
+        best = np.concatenate([(chunk.T @ multipliers).argmax(axis=1) for chunk in chunks])
+        order = np.argsort(best.astype(np.int16), kind="stable")
+        counts = np.bincount(best)
+        ends = np.cumsum(counts)
+        left = []
+        for at in np.flatnonzero(counts).tolist():
+            chosen = rows[order[ends[at] - counts[at] : ends[at]]]
+            suits = self._suits(bases[at], wanted.take(chosen, 1))
+            if suits.any():
+                self._record(bases[at], chosen[suits], needs, wanted, steps)
+            left.append(chosen[~suits])
+        return np.sort(np.concatenate(left))
+
+    def _suits(self, basis: _Basis, needs: Array) -> Array:
+        if basis.stepper is None:
+            noise = 1e-13 * np.abs(basis.multipliers) @ np.abs(needs)
+            proved: Array = basis.multipliers @ needs > noise
+            return proved
+        step = basis.stepper @ needs
+        noise = 1e-14 * np.abs(step).sum(axis=0)
+        room = self._weights @ step - needs
+        room[self._equal] = -np.abs(room[self._equal])
+        suits: Array = np.minimum(room.min(0), (step * basis.signs[:, None]).min(0)) >= -noise
+        return suits
+
+    def _record(
+        self, basis: _Basis, rows: Array | list[int], needs: Array, wanted: Array, steps: Steps
+    ) -> None:
+        steps.multipliers[:, rows] = basis.multipliers[:, None]
+        if basis.stepper is not None and steps.plain is not None:
+            steps.tight[:, rows] = basis.stepper @ wanted.take(rows, 1)
+            steps.plain[:, rows] = basis.stepper @ needs.take(rows, 1)

@@ -1,0 +1,116 @@
+"""Makes equalities hold exactly, by putting each one's remainder on a number of its own."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from reqlang_solvers import doubles, terms
+from reqlang_solvers.linear.branches import Constraint, constrain
+from reqlang_solvers.linear.matrix import POWERS, Array, Exceptions, Matrix, reader
+from reqlang_solvers.terms import Number, Term
+
+_SHIFTS = [side * steps for steps in range(1, 13) for side in (1, -1)]
+
+
+def _divides_evenly(weight: int) -> bool:
+    """Whether a decimal divided by this is a decimal."""
+    return pow(10, weight.bit_length(), abs(weight)) == 0
+
+
+def _eliminated(equalities: Sequence[Constraint], free: set[Number]) -> list[Constraint]:
+    """The same solutions, with a free number in each equality that is in no other."""
+    done: list[tuple[Number, Term]] = []
+    for weights, offset, _ in equalities:
+        term = terms.linear(offset, weights)
+        for pivot, row in done:
+            term = _without(term, pivot, row)
+        options = [
+            (not _divides_evenly(weight), number.index, number)
+            for [constraint] in (constrain(term, "==") if term.parts else [])
+            for number, weight in constraint.weights
+            if number in free
+        ]
+        if options:
+            pivot = min(options)[2]
+            done = [(other, _without(row, pivot, term)) for other, row in done] + [(pivot, term)]
+    return [constrain(term, "==")[0][0] for _, term in done]
+
+
+def _without(term: Term, pivot: Number, row: Term) -> Term:
+    weight = dict(term.parts).get(pivot)
+    if weight is None:
+        return term
+    return terms.subtract(term, terms.scale(row, Fraction(weight, dict(row.parts)[pivot])))
+
+
+class Equalities:
+    def __init__(
+        self, equalities: Sequence[Constraint], numbers: Sequence[Number], free: int
+    ) -> None:
+        self._matrix = Matrix(_eliminated(equalities, set(numbers[:free])), numbers, free)
+        sums = self._matrix.sums
+        uses = Counter(place for weights in sums for place in weights if place < free)
+        self._tied = np.array(sorted(uses), dtype=np.intp)
+        self._own = [np.array([p for p in weights if uses[p] == 1]) for weights in sums]
+        self._even = np.zeros((free, 1), dtype=bool)
+        for weights, own in zip(sums, self._own, strict=True):
+            self._even[own, 0] = [_divides_evenly(weights[place]) for place in own.tolist()]
+        self._free = free
+
+    def disturbance(self, sizes: Array) -> Array:
+        """How far `settle` may move sums with weights of these sizes, in steps of the grid."""
+        total = np.zeros(len(sizes))
+        for weights, own in zip(np.abs(self._matrix.weights), self._own, strict=True):
+            total += (sizes[:, own] / weights[own]).max(axis=1) * weights[: self._free].sum()
+        return total
+
+    def settle(
+        self, points: Array, exceptions: Exceptions, grid: Array, places: Array, liking: Array
+    ) -> Array:
+        """`grid` is each row's steps to a unit, and `places` how many decimals it can hold.
+
+        `liking` says how well each number can take a remainder, from 0 to 3.
+        """
+        matrix, tied = self._matrix, self._tied
+        points = points.copy()
+        points[tied] = np.rint(points[tied] * grid) / grid
+        liking = liking + 4 * self._even
+        which = np.flatnonzero(matrix.small)
+        units = np.rint(points * POWERS[places]).clip(-(2**62), 2**62).astype(np.int64)
+        rows = np.arange(points.shape[1])
+        settled = points.copy()
+        for at, rest in zip(which.tolist(), matrix.in_units(which, units, places)[0], strict=True):
+            own = self._own[at]
+            best = liking[own].argmax(axis=0)
+            weights = np.array([matrix.sums[at][place] for place in own.tolist()])
+            taken = units[own[best], rows] - rest // weights[best]
+            settled[own[best], rows] = taken / POWERS[places]
+        for at, row in np.argwhere(~matrix.holds(settled, exceptions)).tolist():
+            settled[self._own[at], row] = points[self._own[at], row]
+            self._settle_exactly(at, settled, exceptions, row, int(grid[row]), liking[:, row])
+        return settled
+
+    def _settle_exactly(
+        self, at: int, points: Array, exceptions: Exceptions, row: int, grid: int, liking: Array
+    ) -> None:
+        """For a long remainder, which fits some doubles and not others. Shifts give more tries."""
+        read, weights = reader(points, exceptions, row), self._matrix.sums[at]
+        rest = self._matrix.exactly(at, read)
+        own = self._own[at].tolist()
+        liked = sorted(own, key=lambda place: -liking[place])
+        # The smaller a number, the more places it has.
+        smallest = min(own, key=lambda place: (-(liking[place] // 2), abs(points[place, row])))
+        others = [place for place in liked if place != smallest][:1]
+        tries = [(liked[0], smallest, 0), (smallest, smallest, 0)]
+        tries += [(smallest, other, steps) for steps in _SHIFTS for other in others]
+        for taker, other, steps in tries:
+            shift = Fraction(steps, grid)
+            value = read(taker) - Fraction(rest + shift * weights[other], weights[taker])
+            if doubles.is_double(value):
+                points[other, row] = float(read(other) + shift)
+                points[taker, row] = float(value)
+                return

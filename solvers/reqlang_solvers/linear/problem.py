@@ -1,0 +1,149 @@
+"""A formula over reals and given values, solved part by part and branch by branch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from reqlang_solvers import doubles, terms
+from reqlang_solvers.formula import TRUE, Choice, Formula, bottom_up
+from reqlang_solvers.linear.branches import NotLinear, branches, constrain
+from reqlang_solvers.linear.highs import Clock
+from reqlang_solvers.linear.matrix import Array, Exceptions
+from reqlang_solvers.linear.system import Repairs, System, of_rows
+from reqlang_solvers.points import Piece, in_order, pieces, variables_in
+from reqlang_solvers.terms import Exact, Number, Variable, linear
+
+_KEPT_CASES = 64
+_TOLERANCE = 0.9 * float(doubles.TOLERANCE)
+
+
+class LinearProblem:
+    """Threads may share it."""
+
+    def __init__(self, formula: Formula, reals: Sequence[Number]) -> None:
+        places = {number: place for place, number in enumerate(reals)}
+        parts = (_Part(piece, places) for piece in pieces(formula, reals))
+        self._parts = [part for part in parts if not part.trivial]
+
+    def nearest(self, start: Array, given: Mapping[Variable, Array], clock: Clock) -> Array:
+        """Moves the columns of `start`, which is (reals, rows), and returns which are now nearest.
+
+        `given` has an array for each other variable: of doubles, of integers, or of exact objects.
+        """
+        cost, bound = np.zeros((2, start.shape[1]))
+        for values in given.values():
+            if values.dtype == object:
+                cost[np.abs(values) > doubles.LARGEST] = np.inf
+        with np.errstate(all="ignore"):
+            for part in self._parts:
+                for rows, repairs in part.repair(start, given, clock):
+                    cost[rows] += repairs.cost
+                    bound[rows] += repairs.bound
+                    for place, values in zip(part.places, repairs.points, strict=False):
+                        start[place, rows] = values
+            solved: Array = np.isfinite(cost) & (cost - bound <= _TOLERANCE * np.maximum(bound, 1))
+        return solved
+
+
+class _Part:
+    def __init__(self, piece: Piece, places: Mapping[Number, int]) -> None:
+        self._formula = piece.formula
+        self._free = [variable for variable in piece.variables if isinstance(variable, Number)]
+        self.places = [places[number] for number in self._free]
+        others = variables_in(piece.formula).difference(self._free)
+        constants = {v for v in others if isinstance(v, Choice)} | _factors(piece.formula, others)
+        self._constants = in_order(constants)  # Rows that differ in these have other systems.
+        self._sides = [v for v in in_order(others - constants) if isinstance(v, Number)]
+        self._systems = lru_cache(_KEPT_CASES)(self._build)
+        self._ranges = tuple(
+            constraint
+            for number in self._free
+            for end, sign in zip(number.extent[1:], (1, -1), strict=True)
+            if end is not None
+            for [constraint] in constrain(linear(-sign * end, [(number, sign)]), ">=")
+        )
+        self.trivial = piece.formula is TRUE and not self._ranges
+
+    def _build(self, values: tuple[Exact, ...]) -> list[System] | None:
+        given = dict(zip(self._constants, values, strict=True))
+        numbers = [*self._free, *self._sides]
+        try:
+            found = branches(self._formula, given, self._ranges)
+            return [System(branch, numbers, len(self._free)) for branch in found]
+        except NotLinear:
+            return None
+
+    def repair(
+        self, start: Array, given: Mapping[Variable, Array], clock: Clock
+    ) -> Iterator[tuple[Array | slice, Repairs]]:
+        points, exceptions = _stacked(start[self.places], [given[side] for side in self._sides])
+        for values, rows in groups([given[constant] for constant in self._constants]):
+            some, odd = points[:, rows], None if exceptions is None else exceptions[:, rows]
+            systems = self._systems(values)
+            if not systems:
+                yield rows, Repairs.none(some, 0.0)
+                continue
+            best = systems[0].repair(some, odd, clock)
+            for system in systems[1:]:
+                _improve(best, system, some, odd, clock)
+            yield rows, best
+
+
+def _improve(
+    best: Repairs, system: System, start: Array, exceptions: Exceptions, clock: Clock
+) -> None:
+    rows = np.flatnonzero(best.cost > 0)
+    if len(rows):
+        other = system.repair(start[:, rows], of_rows(exceptions, rows), clock)
+        best.bound[rows] = np.minimum(best.bound[rows], other.bound)
+        wins = other.cost < best.cost[rows]
+        best.points[:, rows[wins]], best.cost[rows[wins]] = other.points[:, wins], other.cost[wins]
+
+
+def _factors(formula: Formula, given: set[Variable]) -> set[Variable]:
+    """The given variables that multiply or divide something."""
+    operations = (n for n in bottom_up(formula) if isinstance(n, terms.Product | terms.Quotient))
+    operands = (variables_in(operand) for node in operations for operand in node.operands)
+    return set().union(*(variables for variables in operands if variables <= given))
+
+
+def groups(columns: Sequence[Array]) -> Iterator[tuple[tuple[Exact, ...], Array | slice]]:
+    """Each combination of values that the columns hold, and its rows."""
+    members: Sequence[Array | slice] = [slice(None)]
+    if varying := [column for column in columns if (column != column[0]).any()]:
+        codes = np.zeros(len(varying[0]), dtype=np.intp)
+        for column in varying:
+            distinct, inner = np.unique(column, return_inverse=True)
+            codes = np.unique(codes * len(distinct) + inner, return_inverse=True)[1]
+        members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    for rows in members:
+        values = (column[rows].item(0) for column in columns)
+        yield tuple(doubles.printed(v) if isinstance(v, float) else v for v in values), rows
+
+
+def _stacked(reals: Array, sides: Sequence[Array]) -> tuple[Array, Exceptions]:
+    points = np.vstack([reals, *map(as_doubles, sides)]) if sides else reals
+    exceptions = None
+    for place, side in enumerate(sides, len(reals)):
+        if not are_doubles(side).all():
+            exceptions = np.full(points.shape, None) if exceptions is None else exceptions
+            exceptions[place] = side.tolist()
+    return points, exceptions
+
+
+def as_doubles(numbers: Array) -> Array:
+    """The nearest ones."""
+    if numbers.dtype != object:
+        return numbers.astype(np.float64, copy=False)
+    return np.array([doubles.nearest(number) for number in numbers.tolist()], dtype=np.float64)
+
+
+def are_doubles(numbers: Array) -> Array:
+    if numbers.dtype == object:
+        return np.array([doubles.is_double(number) for number in numbers.tolist()], dtype=bool)
+    if numbers.dtype.kind == "f":
+        return np.ones(len(numbers), dtype=bool)
+    return np.abs(numbers.astype(np.float64)) < 2**53

@@ -1,0 +1,162 @@
+"""The nearest points in doubles that satisfy one linear system exactly."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from reqlang_solvers.linear.bases import Projection
+from reqlang_solvers.linear.branches import Branch
+from reqlang_solvers.linear.equalities import Equalities
+from reqlang_solvers.linear.highs import Clock
+from reqlang_solvers.linear.matrix import EPSILON, POWERS, Array, Exceptions, Matrix, places_for
+from reqlang_solvers.terms import Number
+
+_GRID_PLACES = 9
+_LARGEST = 1e13  # Past this, there are too few places for a grid.
+
+
+@dataclass(frozen=True, eq=False)
+class Repairs:
+    """For each row: the best point so far, at least its cost, and at most the least cost."""
+
+    points: Array
+    cost: Array  # Infinite while there is no point.
+    bound: Array
+
+    @classmethod
+    def none(cls, start: Array, bound: float) -> Repairs:
+        rows = start.shape[1]
+        return cls(start.copy(), np.full(rows, np.inf), np.full(rows, bound))
+
+
+def of_rows(exceptions: Exceptions, rows: Array) -> Exceptions:
+    return None if exceptions is None else exceptions[:, rows]
+
+
+class System:
+    """The first `free` of `numbers` may move, and the rest are given for each row."""
+
+    def __init__(self, branch: Branch, numbers: Sequence[Number], free: int) -> None:
+        self._numbers, self._free = numbers, free
+        movable = set(numbers[:free])
+        self._open = [c for c in branch if any(number in movable for number, _ in c.weights)]
+        closed = [c for c in branch if not any(number in movable for number, _ in c.weights)]
+        self._matrix = Matrix(self._open, numbers, free)
+        self._conditions = Matrix(closed, numbers, free) if closed else None
+        weights = np.ascontiguousarray(self._matrix.weights[:, :free])
+        self._projection = Projection(weights, self._matrix.equal)
+        self._sizes = np.abs(weights) * ~self._matrix.equal[:, None]
+
+    @cached_property
+    def _equalities(self) -> Equalities | None:
+        equalities = [constraint for constraint in self._open if constraint.sense == "=="]
+        return Equalities(equalities, self._numbers, self._free) if equalities else None
+
+    @cached_property
+    def _margins(self) -> Array:
+        """How far rounding may move each inequality, in steps of the grid."""
+        margins: Array = self._sizes.sum(axis=1)
+        if self._equalities is not None:
+            margins += self._equalities.disturbance(self._sizes)
+        return margins[:, None]
+
+    @cached_property
+    def _needs_margin(self) -> Array:
+        """Rounding never crosses a bound that is on the grid."""
+        on_grid = [
+            len(weights) == 1 and sense == ">=" and (offset * 1000).denominator == 1
+            for weights, offset, sense in self._open
+        ]
+        return ~np.array(on_grid, dtype=bool)[:, None]
+
+    def repair(self, start: Array, exceptions: Exceptions, clock: Clock) -> Repairs:
+        repairs = Repairs.none(start, 0.0)
+        holds = self._matrix.holds(start, exceptions)
+        kept = holds.all(axis=0)
+        todo = ~kept
+        if self._conditions is not None:
+            applies = self._conditions.holds(start, exceptions).all(axis=0)
+            repairs.bound[~applies] = np.inf
+            kept, todo = kept & applies, todo & applies
+        repairs.cost[kept] = 0
+        rows = np.flatnonzero(todo)
+        # Margins first where they move nothing else, then everywhere, and last nowhere.
+        for attempt in range(3):
+            if len(rows):
+                rows = self._attempt(attempt, rows, start, exceptions, holds, repairs, clock)
+        return repairs
+
+    def _attempt(
+        self,
+        attempt: int,
+        rows: Array,
+        start: Array,
+        exceptions: Exceptions,
+        holds: Array,
+        repairs: Repairs,
+        clock: Clock,
+    ) -> Array:
+        """Returns the rows that are worth another."""
+        origin = start.take(rows, 1)
+        gap, error = self._matrix.gaps(origin)
+        needs = -gap
+        short = np.where(self._matrix.equal[:, None], np.abs(gap), needs).max(axis=0)
+        size = 2 * (np.abs(origin[: self._free]).max(axis=0) + short)
+        fits = (size < _LARGEST) & np.isfinite(error.sum(axis=0))
+        if not fits.all():
+            rows = rows[fits]
+            again = (attempt, rows, start, exceptions, holds, repairs, clock)
+            return self._attempt(*again) if len(rows) else rows
+        places = places_for(size)
+        grid = POWERS[np.minimum(places - (self._equalities is not None), _GRID_PLACES)]
+        margins = self._margins * (self._needs_margin if attempt == 0 else attempt == 1) / grid
+        if attempt == 0:
+            margins = np.where(holds.take(rows, 1), np.minimum(margins, np.abs(gap)), margins)
+        steps = self._projection.solve(needs, margins, clock)
+        bound = (steps.multipliers * needs - np.abs(steps.multipliers) * error).sum(axis=0)
+        repairs.bound[rows] = np.fmax(repairs.bound[rows], bound)
+        left = ~np.isnan(steps.tight[0])
+        retry = ~left & ~(bound > 0)  # Unless a ray shows that the margins are not to blame.
+        for step in (steps.plain, steps.tight):
+            some = np.flatnonzero(left)
+            if step is not None and len(some):
+                before, odd = origin.take(some, 1), of_rows(exceptions, rows[some])
+                points, good = self._round(
+                    before, odd, step.take(some, 1), grid[some], places[some]
+                )
+                cost = self._cost(before, points)
+                good = np.flatnonzero(good)
+                won = rows[some[good]]
+                repairs.points[:, won], repairs.cost[won] = points.take(good, 1), cost[good]
+                left[some[good]] = False
+        return rows.compress(left | retry)
+
+    def _cost(self, before: Array, after: Array) -> Array:
+        change = np.abs(after - before)
+        cost: Array = (change + 2 * EPSILON * np.abs(before) * (change > 0)).sum(axis=0)
+        return cost
+
+    def _round(
+        self, origin: Array, exceptions: Exceptions, step: Array, grid: Array, places: Array
+    ) -> tuple[Array, Array]:
+        """The points a step away, with what moves put on the grid, and which are feasible."""
+        matrix, free = self._matrix, self._free
+        points = origin.copy()
+        moved = np.abs(step) > 0.01 / grid
+        points[:free] = np.where(
+            moved, np.rint((origin[:free] + step) * grid) / grid + 0.0, origin[:free]
+        )
+        holds = matrix.holds(points, exceptions)
+        if self._equalities is not None:
+            rows = np.flatnonzero(~holds[matrix.equal].all(axis=0))
+            if len(rows):
+                some, odd = points.take(rows, 1), of_rows(exceptions, rows)
+                near = matrix.gaps(some)[0] < self._margins / (2 * grid[rows])
+                liking = 2 * (self._sizes.T @ near == 0) + moved.take(rows, 1)
+                some = self._equalities.settle(some, odd, grid[rows], places[rows], liking)
+                points[:, rows], holds[:, rows] = some, matrix.holds(some, odd)
+        return points, np.asarray(holds.all(axis=0))
