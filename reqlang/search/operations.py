@@ -217,16 +217,19 @@ def _inspect(
     """The length of a collection, or what it holds at a position or of a value."""
     items = as_collection(arguments[0], kind)
     if function is functions.LENGTH:
-        return Amount(terms.linear(0, ((there, 1) for there, _ in items.entries)), items.known)
+        return items.length
     key = arguments[1]
     keyed = isinstance(kind, SetType)
-    keys = [item if keyed else Fixed(place) for place, (_, item) in enumerate(items.entries)]
+    places: Iterable[int] = range(len(items.entries))
+    if isinstance(key, Fixed):  # A loop asks once for each entry, so this must not scan them.
+        place = (items.members if keyed else items.positions).get(key.value)
+        places = () if place is None else (place,)
     key_type = kind.item if keyed else NumberType(whole=True)
-    hits = [
-        (both(there, compare(Relation.EQ, key, other, key_type).true), item)
-        for other, (there, item) in zip(keys, items.entries, strict=True)
-        if not isinstance(key, Fixed) or key.value == getattr(other, "value", None)
-    ]
+    hits = []
+    for place in places:
+        there, item = items.entries[place]
+        same = compare(Relation.EQ, key, item if keyed else Fixed(place), key_type)
+        hits.append((both(there, same.true), item))
     if function is not functions.ITEM:
         return Condition.of(either(*(hit for hit, _ in hits)), both(items.known, known(key)))
     found: Symbolic = UNKNOWN

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from typing import TypeAlias
 
 from reqlang.language.types import Value
@@ -93,6 +94,24 @@ class Collection:
 
     entries: Sequence[tuple[Formula, Symbolic]]
     known: Formula = TRUE
+
+    @cached_property
+    def length(self) -> Fixed | Amount:
+        total = terms.linear(0, ((there, 1) for there, _ in self.entries))
+        if total.parts or self.known is not TRUE:
+            return Amount(total, self.known)
+        return Fixed(total.offset)
+
+    @cached_property
+    def members(self) -> dict[Value, int]:
+        """The entry of each item that a set may hold."""
+        items = enumerate(item for _, item in self.entries)
+        return {item.value: place for place, item in items if isinstance(item, Fixed)}
+
+    @cached_property
+    def positions(self) -> dict[Value, int]:
+        """The entry at each position of a sequence."""
+        return {place: place for place in range(len(self.entries))}
 
 
 Symbolic: TypeAlias = Fixed | Tabled | Cases | Condition | Amount | Collection
