@@ -10,9 +10,9 @@ from typing import Any, get_args
 import click
 
 from reqlang.cli.terminal import Commands, conclude, escaped_on_a_terminal
-from reqlang.core.oracle import Engine
 from reqlang.data.writing import write_frame, write_text
 from reqlang.loading import load
+from reqlang.search.searcher import Engine
 from reqlang.tasks.predictions import verify_file
 from reqlang.tasks.query import ask
 from reqlang.verifier import Strategy, Verifier
@@ -107,16 +107,20 @@ def validate(
     metavar="FILE",
     help="Write the rows here, and the summary to standard output.",
 )
-@click.option("--scores", metavar="PREFIX", help="Read each label's score from PREFIX + label.")
+@click.option("--scores", metavar="PREFIX", help="Read scores from the columns with this prefix.")
+@click.option("--probs", metavar="PREFIX", help="Read probabilities in the same way.")
 @click.option(
-    "--probs", metavar="PREFIX", help="Read each label's probability from PREFIX + label."
+    "--transitions",
+    type=_FILE,
+    metavar="FILE",
+    help="Scores for a sequence's neighbours, from each row's label to each column's.",
 )
 @click.option(
     "--strategy",
     type=click.Choice(get_args(Strategy)),
     default="best",
     show_default=True,
-    help="Repair to the best feasible label, or to the smallest.",
+    help="Repair to the best feasible output, or to the smallest.",
 )
 def verify(
     rules: Verifier,
@@ -125,30 +129,42 @@ def verify(
     output: Path | None,
     scores: str | None,
     probs: str | None,
+    transitions: Path | None,
     strategy: Strategy,
     as_json: bool,
 ) -> None:
     """Keep, repair or reject each prediction in DATA.
 
+    The predictions are the columns named as the outputs, or else scores: PREFIX + label for a
+    label or a set, and PREFIX + output, holding JSON, for a sequence. With several outputs, they
+    are PREFIX + output for a bool or a sequence, and otherwise PREFIX + output + _ + label.
+
     Writes every row as it came, plus verified_<output>, verified_status and verified_rules.
     Without -o they go to standard output as CSV, and the summary goes to standard error.
     Exits 1 only if a row was rejected.
     """
-    frame, summary = verify_file(rules, data, scores=scores, probs=probs, strategy=strategy)
+    frame, summary = verify_file(
+        rules, data, scores=scores, probs=probs, transitions=transitions, strategy=strategy
+    )
     if output == Path("-"):
         output = None
     with escaped_on_a_terminal():
-        write_frame(frame, output, inputs=[*sources, data])
+        write_frame(frame, output, inputs=[*sources, data, transitions or data])
     conclude(summary, as_json=as_json, err=output is None)
 
 
 @main.command()
 @_with_rules
 @click.argument("pairs", nargs=-1, metavar="[NAME=VALUE]...")
-def check(rules: Verifier, _sources: list[Path], pairs: tuple[str, ...], as_json: bool) -> None:
+@click.option(
+    "--length", type=click.IntRange(0), metavar="N", help="List the sequences of this length."
+)
+def check(
+    rules: Verifier, _sources: list[Path], pairs: tuple[str, ...], length: int | None, as_json: bool
+) -> None:
     """Explain whether one case meets the rules.
 
     With no output given, lists the feasible ones. Exits 1 if the case does not pass, or no output
     is feasible.
     """
-    conclude(ask(rules, pairs), as_json=as_json)
+    conclude(ask(rules, pairs, length), as_json=as_json)

@@ -11,15 +11,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from reqlang.core.batch_results import BatchResult
-from reqlang.core.labels import LabelSpace
+from reqlang.data.batches import Batch, flag_names
+from reqlang.data.columns import Mask
 from reqlang.data.files import DataFile, open_data
-from reqlang.data.wording import counted, listed, named
+from reqlang.data.labels import LabelSpace
+from reqlang.data.wording import counted, named
 from reqlang.errors import DataError, UnsupportedError
-from reqlang.language.program import Program
+from reqlang.language.types import Field, NumberType, SeqType
 from reqlang.report.tally import MAX_EXAMPLES
-from reqlang.tasks.scores import read_scores
+from reqlang.tasks.scores import read_scores, read_transitions
+from reqlang.tasks.verified import added_names, output_columns, spread_sets, verdict_columns
 from reqlang.verifier import Strategy, Verifier
-from reqlang_grammar import quote_name
 
 if TYPE_CHECKING:
     import polars as pl
@@ -39,9 +41,11 @@ class Summary:
     repaired: int
     rejected: int
     reasons: Mapping[str, int]  # Of the rejected rows.
+    not_optimal: int  # Repaired rows for which time ran out before a proof that none is better.
+    solver_calls: int
     queries: int
-    bound: int  # On the queries: 1 for a kept row, and K for one that needs a search.
-    labels: int
+    bound: int | None  # On one label's queries: 1 for a kept row, and K for a search.
+    labels: int | None
     examples: list[Rejection]
 
     @property
@@ -56,10 +60,21 @@ class Summary:
         lines = [
             f"{counted(self.rows, 'row')}: {self.kept:,} kept, {self.repaired:,} repaired, "
             f"{self.rejected:,} rejected{reasons and f' ({reasons})'}.",
-            f"Oracle queries: {self.queries:,}. The bound is {self.bound:,}: "
-            f"1 for a kept row, and K = {self.labels:,} for a search.",
-            *(f"{example.place}: {example.explanation}" for example in self.examples),
+            f"Oracle queries: {self.queries:,}.",
         ]
+        if self.bound is not None:
+            lines[-1] += (
+                f" The bound is {self.bound:,}: "
+                f"1 for a kept row, and K = {self.labels:,} for a search."
+            )
+        if self.bound is None or self.solver_calls:
+            lines[-1] += f" Solver calls: {self.solver_calls:,}."
+        if self.not_optimal:
+            lines.append(
+                f"Feasible, but not proved optimal in time: {counted(self.not_optimal, 'row')}. "
+                "A longer --timeout may find better."
+            )
+        lines += [f"{example.place}: {example.explanation}" for example in self.examples]
         if self.rejected > len(self.examples):
             lines.append(f"and {self.rejected - len(self.examples):,} more")
         return "\n".join(lines)
@@ -71,90 +86,79 @@ def verify_file(
     *,
     scores: str | None,
     probs: str | None,
+    transitions: Path | None,
     strategy: Strategy,
 ) -> tuple[pl.DataFrame, Summary]:
-    """The file's cells with three more columns. `scores` and `probs` are prefixes of columns."""
+    """The file's cells, and then the answers. `scores` and `probs` are prefixes of columns."""
     if scores is not None and probs is not None:
         raise DataError("give --scores or --probs, not both")
-    space = _label_space(rules.program)
+    what, prefix = ("scores", scores) if probs is None else ("probs", probs)
+    if transitions is not None and prefix is None:
+        raise DataError("--transitions adds to --scores or --probs, and neither is given")
+    outputs = [each.field for each in rules.program.outputs]
+    if not outputs:
+        raise UnsupportedError("the rules declare no output; `reqlang validate` checks data alone")
     file = open_data(path)
-    names = _added_names(file, space.name)
+    spread = spread_sets(file, outputs, scored=prefix is not None)
+    names = added_names(file, outputs, spread)
     inputs = file.read([each.field for each in rules.program.inputs])
     model: dict[str, Any]
-    if scores is not None:
-        model = {"scores": read_scores(file, space, scores, probs=False)}
-    elif probs is not None:
-        model = {"probs": read_scores(file, space, probs, probs=True)}
-    elif file.sheet.has(space.name):
-        model = {"Y": file.read([each.field for each in rules.program.outputs])}
+    if prefix is None:
+        model = {"Y": _predictions(file, outputs)}
     else:
+        model = {what: read_scores(file, outputs, prefix, what)}
+    if transitions is not None:
+        model["transitions"] = read_transitions(transitions, outputs)
+    answers = rules.verify_batch(inputs, **model, strategy=strategy, on_reject="mark")
+    columns = output_columns(answers, outputs, spread)
+    if reals := {each.name: columns[each.name] for each in outputs if _holds_reals(each)}:
+        written = answers.y | reals if len(outputs) > 1 else reals
+        _refuse_rounding(rules.check_batch(inputs, written), answers, file)
+    added = dict(zip(names, [*columns.values(), *verdict_columns(answers)], strict=True))
+    return file.cells.with_columns(**added), _summary(answers, file, outputs)
+
+
+def _predictions(file: DataFile, outputs: Sequence[Field]) -> Batch:
+    sheet = file.sheet
+    if not any(sheet.has(name) for each in outputs for name in [each.name, *flag_names(each)]):
         raise DataError(
-            f"{file.sheet.title} has no column {named(space.name)}; if the predictions are scores "
+            f"{sheet.title} has no column {named(outputs[0].name)}; if the predictions are scores "
             "or probabilities, give their columns' prefix with --scores or --probs"
         )
-    answers = rules.verify_batch(inputs, **model, strategy=strategy, on_reject="mark")
-    added = dict(zip(names, _added_columns(answers, space), strict=True))
-    return file.cells.with_columns(**added), _summary(answers, file, space)
+    return file.read(outputs)
 
 
-def _label_space(program: Program) -> LabelSpace:
-    match [LabelSpace.of(output.name, output.type) for output in program.outputs]:
-        case [LabelSpace() as space]:
-            return space
-    raise UnsupportedError(
-        "`reqlang verify` needs an output of one label: an enum, a bool, a row of a table, "
-        "or an int with both bounds"
-    )
+def _holds_reals(output: Field) -> bool:
+    kind = output.type.item if isinstance(output.type, SeqType) else output.type
+    return isinstance(kind, NumberType) and not kind.whole
 
 
-def _added_names(file: DataFile, output: str) -> list[str]:
-    fixed = ["status", "rules"]
-    first = f"output_{output}" if output in fixed else output
-    names = [f"verified_{name}" for name in [first, *fixed]]
-    if taken := list(filter(file.sheet.has, names)):
+def _refuse_rounding(feasible: Mask, answers: BatchResult, file: DataFile) -> None:
+    """Parquet's decimals and integers are verified exactly, but reals are written as doubles."""
+    if (spoilt := answers.ok & ~feasible).any():
         raise DataError(
-            f"{file.sheet.title} already has {listed(map(named, taken))}, which would be "
-            "overwritten; rename or remove each such column"
+            f"{file.place(int(spoilt.argmax()))}: a `real` output meets the rules only with more "
+            "digits than a double holds; store its column as doubles"
         )
-    return names
 
 
-def _added_columns(answers: BatchResult, space: LabelSpace) -> list[pl.Series]:
-    import polars as pl
-
-    violated = answers.violated_names()
-    joined = {names: ";".join(map(quote_name, names)) or None for names in set(violated)}
-    return [
-        _label_column(np.asarray(answers.y).tolist(), space),
-        pl.Series(answers.status.tolist(), dtype=pl.String),
-        pl.Series([joined[names] for names in violated], dtype=pl.String),
-    ]
-
-
-def _label_column(labels: Sequence[object], space: LabelSpace) -> pl.Series:
-    """Its type follows from the declaration, even if every row is rejected."""
-    import polars as pl
-
-    extremes = [space.members[0], space.members[-1]] if space.is_number else space.members
-    if any(isinstance(member, int) and abs(member) >= 2**63 for member in extremes):
-        return pl.Series([None if y is None else str(y) for y in labels], dtype=pl.String)
-    return pl.Series(labels, dtype=pl.Series(list(extremes[:1]) or [""]).dtype)
-
-
-def _summary(answers: BatchResult, file: DataFile, space: LabelSpace) -> Summary:
+def _summary(answers: BatchResult, file: DataFile, outputs: Sequence[Field]) -> Summary:
     rejected = np.flatnonzero(~answers.ok)
     reasons = Counter(answers.reasons[rejected].tolist())
     kept = int(np.count_nonzero(answers.status == "kept"))
     searched = len(answers) - kept - reasons["invalid_input"] - reasons["invalid_output"]
+    space = LabelSpace.of(outputs[0].name, outputs[0].type) if len(outputs) == 1 else None
     return Summary(
         rows=len(answers),
         kept=kept,
         repaired=len(answers) - kept - len(rejected),
         rejected=len(rejected),
         reasons=dict(reasons),
+        not_optimal=sum(bool(answers.ok[row]) for row in answers._ledger.not_optimal),
+        solver_calls=answers.solver_calls,
         queries=answers.queries,
-        bound=kept + space.size * searched,
-        labels=space.size,
+        bound=None if space is None else kept + space.size * searched,
+        labels=None if space is None else space.size,
         examples=[
             Rejection(row, file.place(row), str(answers[row]))
             for row in rejected[:MAX_EXAMPLES].tolist()

@@ -12,7 +12,7 @@ from reqlang.data.values import BadValue, public, reader, show
 from reqlang.data.wording import counted, listed, named, nearest, quoted
 from reqlang.errors import DataError, Rejected, UnsupportedError
 from reqlang.language.program import Variable
-from reqlang.language.types import SetType, Type, Value
+from reqlang.language.types import SeqType, SetType, Type, Value
 from reqlang.verifier import Verifier
 from reqlang_grammar import quote_name
 
@@ -32,18 +32,19 @@ class Reply:
         return self.text
 
 
-def ask(rules: Verifier, words: Sequence[str]) -> Reply:
+def ask(rules: Verifier, words: Sequence[str], length: int | None) -> Reply:
     inputs, outputs = rules.program.inputs, rules.program.outputs
     values = _parse(words, inputs + outputs)
     unparsed = {name: str(value) for name, value in values.items() if isinstance(value, BadValue)}
     if not outputs or any(output.name in values for output in outputs):
+        if length is not None:
+            raise DataError("--length is for listing feasible sequences: give it without an output")
         check = rules.check(values, values)
         check.invalid.update(unparsed)
         facts = {"violated": check.violated, "unknown": check.unknown, "invalid": check.invalid}
         return Reply(bool(check), str(check), facts)
     try:
-        # Where nothing is feasible, `minimum` raises the reason.
-        feasible = rules.feasible(values, limit=MAX_LISTED + 1) or [rules.minimum(values)]
+        feasible = _first_feasible(rules, values, length)
     except Rejected as rejection:
         result = rejection.result
         if result is None or result.reason == "undecided":
@@ -56,6 +57,14 @@ def ask(rules: Verifier, words: Sequence[str]) -> Reply:
             f"the feasible outputs cannot be listed ({error})\nhelp: check one, with {wanted}"
         ) from None
     return _listing(feasible, outputs)
+
+
+def _first_feasible(rules: Verifier, x: Mapping[str, object], length: int | None) -> list[Any]:
+    for output in rules.program.outputs:
+        if length is None and isinstance(output.type, SeqType) and output.type.length is None:
+            raise DataError(f"{named(output.name)} may have any length: choose one with --length")
+    feasible = rules.feasible(x, length=length, limit=MAX_LISTED + 1)
+    return feasible or [rules.minimum(x, length=length)]  # With none, `minimum` raises the reason.
 
 
 def _parse(words: Sequence[str], variables: Sequence[Variable]) -> dict[str, object]:

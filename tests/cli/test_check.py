@@ -96,7 +96,35 @@ def test_several_outputs_are_listed_by_name(run):
     assert "s = {b, a}, on = true" in run("check r.req", status=0).stdout
 
 
-@pytest.mark.parametrize("kind", ["text", "seq of bool"])
+@pytest.mark.parametrize("kind", ["text", "seq of bool", "real in 0..1"])
 def test_outputs_that_cannot_be_listed_must_be_given(run, kind):
     Path("r.req").write_text(f"output y: {kind}")
     assert "with y=VALUE" in run("check r.req", status=2).stderr
+
+
+def test_sequences_are_listed_for_a_length(run):
+    Path("r.req").write_text(
+        "output y: seq of {O, B, I} "
+        "rule inside: forall i in indices(y): y[i] == I implies y[i - 1] in {B, I}"
+    )
+    listed = json.loads(run("check r.req --length 2 --json", status=0).stdout)["feasible"]
+    assert list(map("".join, listed)) == ["OO", "OB", "BO", "BB", "BI"]
+    assert "y = [B, I]" in run("check r.req --length 2", status=0).stdout
+    assert json.loads(run("check r.req --length 0 --json", status=0).stdout)["feasible"] == [[]]
+    assert "--length" in run("check r.req", status=2).stderr
+    assert "inside" in run('check r.req y=["O","I"]', status=1).stdout
+    assert "--length" in run('check r.req y=["O"] --length 1', status=2).stderr
+
+
+def test_a_length_with_nothing_feasible_names_the_conflict(run):
+    Path("r.req").write_text("output y: seq of bool  rule many: count(b for b in y) >= 3")
+    assert json.loads(run("check r.req --length 2 --json", status=1).stdout)["conflict"] == ["many"]
+
+
+def test_sets_and_numbers_are_checked(run):
+    Path("r.req").write_text(
+        "output s: set of {a, b}  output p: real  rule r: a in s implies p + 0.2 == 0.3"
+    )
+    run('check r.req s=["a"] p=0.1', status=0)
+    run("check r.req s=[] p=7", status=0)
+    assert "`r`" in run('check r.req s=["a"] p=0.10000000000000002', status=1).stdout

@@ -29,7 +29,7 @@ def verify(run):
     return verify
 
 
-@pytest.mark.parametrize("engine", ["auto", "enumerate", "sat", "z3"])
+@pytest.mark.parametrize("engine", ["auto", "enumerate", "diagram", "sat", "z3"])
 @pytest.mark.parametrize(
     ("options", "repairs"),
     [
@@ -134,9 +134,8 @@ def test_what_cannot_be_verified_is_refused(verify, data, options, complaint):
     assert not done.stdout
 
 
-@pytest.mark.parametrize("outputs", ["", "output y: real", "output y, z: bool"])
-def test_only_one_label_is_supported(verify, outputs):
-    assert "one label" in verify("n,y,z\n1,1,1\n", rules=f"input n: int {outputs}", status=2).stderr
+def test_rules_with_no_output_have_nothing_to_verify(verify):
+    assert "reqlang validate" in verify("n\n1\n", rules="input n: int", status=2).stderr
 
 
 def test_an_output_named_status_does_not_lose_its_column(verify):

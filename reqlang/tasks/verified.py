@@ -1,0 +1,124 @@
+"""The columns that hold a file's verified outputs. Each reads back as exactly that output."""
+
+from __future__ import annotations
+
+import datetime
+import json
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from reqlang.core.batch_results import BatchResult
+from reqlang.data.batches import flag_names, set_labels
+from reqlang.data.columns import Mask
+from reqlang.data.files import DataFile
+from reqlang.data.wording import listed, named
+from reqlang.errors import DataError
+from reqlang.language.types import (
+    BoolType,
+    DateType,
+    Field,
+    Labels,
+    NumberType,
+    SeqType,
+    SetType,
+    Type,
+)
+from reqlang_grammar import quote_name
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_OWN = ("status", "rules")
+
+
+def spread_sets(file: DataFile, outputs: Sequence[Field], *, scored: bool) -> set[Field]:
+    """The sets that get a column for each member, and not one of lists."""
+    return {
+        each for each in outputs if flag_names(each) and (scored or not file.sheet.has(each.name))
+    }
+
+
+def added_names(file: DataFile, outputs: Sequence[Field], spread: set[Field]) -> list[str]:
+    stems = [n for each in outputs for n in (flag_names(each) if each in spread else [each.name])]
+    names = [f"verified_output_{stem}" if stem in _OWN else f"verified_{stem}" for stem in stems]
+    if shared := [name for name, count in Counter(names).items() if count > 1]:
+        raise DataError(f"two outputs would both be written to {named(shared[0])}; rename one")
+    names += [f"verified_{name}" for name in _OWN]
+    if taken := list(filter(file.sheet.has, names)):
+        raise DataError(
+            f"{file.sheet.title} already has {listed(map(named, taken))}, which would be "
+            "overwritten; rename or remove each such column"
+        )
+    return names
+
+
+def output_columns(
+    answers: BatchResult, outputs: Sequence[Field], spread: set[Field]
+) -> dict[str, pl.Series]:
+    """By their names in a file of predictions. A rejected row's cells are empty."""
+    import polars as pl
+
+    columns = {}
+    rejected = np.flatnonzero(~answers.ok)
+    for output in outputs:
+        y = answers.y[output.name] if len(outputs) > 1 else answers.y
+        if output in spread:
+            for name, flags in zip(flag_names(output), y.T, strict=True):
+                columns[name] = pl.Series(flags.astype(np.int8)).scatter(rejected, None)
+        else:
+            columns[output.name] = _column(output.type, _values(output.type, y, answers.ok))
+    return columns
+
+
+def verdict_columns(answers: BatchResult) -> list[pl.Series]:
+    import polars as pl
+
+    violated = answers.violated_names()
+    joined = {names: ";".join(map(quote_name, names)) or None for names in set(violated)}
+    return [
+        pl.Series(answers.status.tolist(), dtype=pl.String),
+        pl.Series([joined[names] for names in violated], dtype=pl.String),
+    ]
+
+
+def _values(kind: Type, y: Any, ok: Mask) -> list[Any]:
+    if (labels := set_labels(kind)) is not None:
+        y = [[labels.members[code] for code in np.flatnonzero(flags).tolist()] for flags in y]
+    values = y.tolist() if isinstance(y, np.ndarray) else y
+    return [value if good else None for value, good in zip(values, ok.tolist(), strict=True)]
+
+
+def _column(kind: Type, values: list[Any]) -> pl.Series:
+    """Its type follows from the declaration, even if every row is rejected."""
+    import polars as pl
+
+    nested = isinstance(kind, SetType | SeqType)
+    item = kind.item if isinstance(kind, SetType | SeqType) else kind
+    dtype = pl.Series([_example(item)]).dtype
+    if dtype == pl.Int64:
+        numbers = [n for value in values for n in value or ()] if nested else values
+        if any(abs(number or 0) >= 2**63 for number in [*_extremes(item), *numbers]):
+            return pl.Series([v if v is None else json.dumps(v) for v in values], dtype=pl.String)
+    return pl.Series(values, dtype=pl.List(dtype) if nested else dtype)
+
+
+def _example(kind: Type) -> object:
+    match kind:
+        case BoolType():
+            return False
+        case NumberType(whole):
+            return 0 if whole else 0.0
+        case DateType():
+            return datetime.date.min
+        case Labels() if kind.members:
+            return 0 if kind.numeric else kind.members[0]
+    return ""
+
+
+def _extremes(kind: Type) -> Sequence[Any]:
+    if isinstance(kind, NumberType):
+        return kind.low, kind.high
+    return kind.members if isinstance(kind, Labels) else ()
