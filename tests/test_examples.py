@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 from functools import cache
@@ -52,3 +53,49 @@ def test_the_loans_break_both_rules():
         "affordable": 2,
         "poor_history": 1,
     }
+
+
+def figures(script, pattern):
+    found = re.search(pattern, output_of(EXAMPLES / script), re.S)
+    return [float(figure.replace(",", "")) for figure in found.groups()]
+
+
+@pytest.mark.parametrize("script", ["multilabel.py", "tagging.py", "regression.py"])
+def test_every_output_becomes_feasible(script):
+    before, rows, after = figures(script, r"Before: (\d+) of (\d+) are.*After: (\d+) of")
+    assert before < after == rows
+
+
+@pytest.mark.parametrize("script", ["multilabel.py", "tagging.py"])
+def test_repair_makes_more_answers_right(script):
+    before, after = figures(script, r"(\d+) are exactly right.* (\d+) are exactly right")
+    assert before < after
+
+
+def test_the_topics_are_counted_as_by_hand():
+    # Short: 3 roots alone, or with one of their 6 children. Long: 3·3 + 2·2 + 3·2 subtrees.
+    assert figures("multilabel.py", r"100 words: (\d+).*800 words: (\d+)") == [9, 19]
+
+
+def test_transitions_lengthen_names():
+    before, after = figures("tagging.py", r"I- tags from (\d+) to (\d+)")
+    assert before < after
+
+
+def test_the_recommendations_are_the_best_allowed():
+    names = runpy.run_path(str(EXAMPLES / "recommender.py"))
+    viewer, films = names["viewer"], sorted(names["films"].to_dicts(), key=lambda f: -f["score"])
+    suitable = [f for f in films if f["min_age"] <= 13 and f["id"] not in viewer["watched"]]
+    assert names["pick"].status == "repaired"
+    assert names["pick"].y == next(f["id"] for f in suitable if f["price"] <= viewer["budget"])
+    best_of_genre = {}
+    for film in suitable:
+        best_of_genre.setdefault(film["genre"], film["id"])
+    assert names["slate"] == set(list(best_of_genre.values())[:3])
+
+
+def test_the_digits_are_stable_and_a_clash_names_both_anchors():
+    before, images, after = figures("robustness.py", r"Before: (\d+) of (\d+).*After: (\d+)")
+    assert before < after == images
+    clash = output_of(EXAMPLES / "robustness.py").partition("rejected (infeasible)")[2]
+    assert {"42", "1000"} <= set(re.findall(r"\d+", clash.replace("1,000", "1000")))
