@@ -12,6 +12,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from reqlang import Rejected
+
 Work = Callable[[], object]
 
 
@@ -54,7 +56,12 @@ def run(races: Iterable[Race], repeats: int, *, every_form: bool = False) -> boo
     print("| --- | ---: | --- | ---: | --- | --- | --- |")
     all_met = True
     for race in races:
-        answer = race.ours()  # These first runs also warm the caches.
+        try:
+            answer = race.ours()  # These first runs also warm the caches.
+        except Rejected as rejection:
+            print(f"| {race.name} | {rejection.result.reason} | | | | | missed |", flush=True)
+            all_met = False
+            continue
         for peer in race.peers.values():
             race.compare(answer, peer())
         ours, *theirs = best_times([race.ours, *race.peers.values()], repeats)
@@ -73,7 +80,7 @@ def _verdict(race: Race, ratio: float) -> tuple[str, str, bool]:
     if race.as_fast is not None:
         return f"{1 / ratio:.1f}× as fast", f"at least {race.as_fast:g}", 1 / ratio >= race.as_fast
     if race.at_most is None:
-        return f"{1 / ratio:.1f}× as fast", "", True
+        return f"{1 / ratio:.2f}× as fast", "", True
     return f"{ratio:.2f}× the time", f"at most {race.at_most:g}", ratio <= race.at_most
 
 
