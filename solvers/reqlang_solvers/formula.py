@@ -7,9 +7,10 @@ are one object, so they hash and compare in constant time however deep they are.
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
-from weakref import WeakValueDictionary
+from weakref import ref
 
 
 @dataclass(frozen=True)
@@ -65,17 +66,39 @@ class Not(Formula):
         return (self.operand,)
 
 
+class _Entry(ref[Node]):
+    __slots__ = ("key",)
+    key: tuple[Any, ...]
+
+
 N = TypeVar("N", bound=Node)
-_alive: WeakValueDictionary[tuple[Any, ...], Node] = WeakValueDictionary()
+# Not a WeakValueDictionary: its callback is Python code, in which a Ctrl-C would be lost.
+_alive: dict[tuple[Any, ...], _Entry] = {}
+_dead: list[_Entry] = []
 
 
 def shared(kind: type[N], *fields: Any) -> N:
     """The one node with these fields. Threads that race may make two, which only costs time."""
     key = (kind, *fields)
-    node = _alive.get(key)
+    entry = _alive.get(key)
+    node = None if entry is None else entry()
     if node is None:
-        node = _alive[key] = kind(*fields)
+        if _dead:
+            _forget_dead()
+        node = kind(*fields)
+        entry = _Entry(node, _dead.append)
+        entry.key = key
+        _alive[key] = entry
     return cast(N, node)
+
+
+def _forget_dead() -> None:
+    with suppress(IndexError, KeyError):  # Another thread may get there first.
+        while _dead:
+            entry = _dead.pop()
+            if _alive.get(entry.key) is entry:
+                del _alive[entry.key]
+            del entry  # Its key may be all that keeps the node's children alive.
 
 
 TRUE: Formula = shared(And, ())
@@ -94,12 +117,11 @@ def among(choice: Choice, mask: int) -> Formula:
 
 
 def negate(formula: Formula) -> Formula:
-    match formula:
-        case Not(operand):
-            return operand
-        case Among(choice, mask):
-            return among(choice, ~mask)
-    return shared(Not, formula)
+    if isinstance(formula, Not):
+        return formula.operand
+    if isinstance(formula, Among):
+        return among(formula.choice, ~formula.mask)
+    return FALSE if formula is TRUE else shared(Not, formula)
 
 
 def conjuncts(formula: Formula) -> tuple[Formula, ...]:
@@ -107,9 +129,12 @@ def conjuncts(formula: Formula) -> tuple[Formula, ...]:
 
 
 def conjoin(formulas: Iterable[Formula]) -> Formula:
+    listed = [formula for formula in formulas if formula is not TRUE]
+    if len(listed) <= 1:
+        return listed[0] if listed else TRUE
     masks: dict[Choice, int] = {}
     others: dict[Formula, None] = {}
-    for formula in formulas:
+    for formula in listed:
         for operand in conjuncts(formula):
             if isinstance(operand, Among):
                 masks[operand.choice] = masks.get(operand.choice, -1) & operand.mask
