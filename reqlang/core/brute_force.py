@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -12,11 +12,14 @@ from reqlang.core.oracle import Verdicts, Y
 from reqlang.data.columns import Array, Column, Mask
 from reqlang.errors import UnsupportedError
 from reqlang.language.program import Variable
+from reqlang.search.goals import Undecided
 from reqlang.search.layout import Layout
+from reqlang_solvers.solver import Budget
 
 _MAX_OUTPUTS = 1 << 20
 _MAX_VERDICTS = 1 << 28
-_STEP = 1 << 15
+_FIRST_STEP = 1 << 8  # Steps grow, so that slow rules do not run far past the timeout.
+_MAX_STEP = 1 << 15
 
 
 def every_y(layout: Layout, rules: int) -> Array:
@@ -49,11 +52,21 @@ def verdicts(
         place = (values == layout.write(y)).all(axis=0).argmax()
         holds[:, place], fresh[place] = np.array(found, dtype=bool), False
     places = np.flatnonzero(fresh)
-    for start in range(0, len(places), _STEP):
-        part = places[start : start + _STEP]
+    for part in _steps(places, Budget(block.oracle.searcher.timeout)):
         y_columns = dict(zip(outputs, layout.decode(values[:, part]), strict=True))
         for rule, found_here in enumerate(
             block.ask(block.frame, {**fixed, **y_columns}, slice(None))
         ):
             holds[rule, part] = found_here
     return holds
+
+
+def _steps(places: Array, budget: Budget) -> Iterator[Array]:
+    start = 0
+    with budget.running():
+        while start < len(places):
+            if start and (left := budget.left()) is not None and left <= 0:
+                raise Undecided("the time ran out before every output was tried")
+            end = start + min(max(start, _FIRST_STEP), _MAX_STEP)
+            yield places[start:end]
+            start = end

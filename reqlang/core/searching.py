@@ -16,7 +16,7 @@ from reqlang.data.wording import named
 from reqlang.errors import UnsupportedError
 from reqlang.language.types import Value, describe
 from reqlang.search import weights
-from reqlang.search.goals import Goal, Nearest, Weighted
+from reqlang.search.goals import Goal, Nearest, Undecided, Weighted
 from reqlang.search.layout import Layout
 from reqlang.search.searcher import goal_weights
 
@@ -96,7 +96,11 @@ class Search:
         return Repair(None, "infeasible", tuple(rule.name for rule in needed))
 
     def _try_all(self, goal: Goal) -> Repair:
-        layout, values, holds = self._everything(goal.chained if isinstance(goal, Weighted) else ())
+        chained = goal.chained if isinstance(goal, Weighted) else ()
+        try:
+            layout, values, holds = self._everything(chained)
+        except Undecided:
+            return UNDECIDED
         values = values[:, holds.all(axis=0)]
         if not values.shape[1]:
             needed = conflicts.from_verdicts(holds[:, None, :])[:, 0]
@@ -113,6 +117,7 @@ class Search:
         block = Block.of_one(oracle, self._x)
         known = {self._searched(y): verdicts for y, verdicts in self._known.items()}
         fixed = {outputs[at]: Column.of(outputs[at].type, [v]) for at, v in self._fixed.items()}
-        holds = brute_force.verdicts(block, layout, values, known, fixed)
-        self.queries += int(block.queries[0])
-        return layout, values, holds
+        try:
+            return layout, values, brute_force.verdicts(block, layout, values, known, fixed)
+        finally:
+            self.queries += int(block.queries[0])
