@@ -16,6 +16,7 @@ from reqlang_solvers.optimising import maximise_with
 from reqlang_solvers.solver import Budget, GaveUp
 
 _SOLVER = "glucose4"  # The CaDiCaLs cannot be interrupted.
+_QUICK = 30  # Most searches end within so many calls, and reading a model costs more than a call.
 
 
 def maximise(
@@ -71,7 +72,7 @@ class _SatOracle:
     def interrupt(self) -> None:
         self._solver.interrupt()
 
-    def keep_cheapest(self, penalties: Mapping[int, int], found: Callable[[], None]) -> None:
+    def keep_cheapest(self, penalties: Mapping[int, int], found: Callable[[], object]) -> None:
         if not penalties:
             return
         soft = WCNF()
@@ -97,13 +98,16 @@ class _Rc2(RC2Stratified):  # type: ignore[misc]
     """Makes its calls through `solve`, as some of RC2's own cannot be interrupted."""
 
     def __init__(
-        self, soft: WCNF, solve: Callable[[Sequence[int]], bool], found: Callable[[], None]
+        self, soft: WCNF, solve: Callable[[Sequence[int]], bool], found: Callable[[], object]
     ) -> None:
         super().__init__(soft, solver=_SOLVER, blo="full", exhaust=True)
         self._solve, self._found = solve, found
+        self._calls = 0
 
     def _call_oracle(self, assumptions: Sequence[int] = (), expect_interrupt: bool = False) -> bool:
         satisfiable = self._solve(assumptions)
-        if satisfiable and expect_interrupt:  # The end of a stratum, rather than a side question.
+        self._calls += 1
+        # Only the call that ends a stratum expects an interrupt, and only its model is good.
+        if satisfiable and expect_interrupt and self._calls > _QUICK:
             self._found()
         return satisfiable

@@ -11,14 +11,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Protocol
 
 from reqlang_solvers.costs import Tables, Values, combinations, cost_of, cost_tables
-from reqlang_solvers.formula import Choice, Formula
+from reqlang_solvers.formula import Choice, Formula, Not, conjuncts
 from reqlang_solvers.objective import Factor, Optimum
 from reqlang_solvers.relaxation import Rewritten, relax
 from reqlang_solvers.shortlist import Shortlist, shortlist
 from reqlang_solvers.solver import Budget, GaveUp
+from reqlang_solvers.terms import Comparison
 
 _FEW = 60  # So many costs or choices are solved sooner than they are simplified.
 _MAX_RETREATS = 100
+_MAX_WISHES = 3000
 
 
 class Oracle(Protocol):
@@ -46,7 +48,7 @@ class Oracle(Protocol):
     def core(self) -> list[int]:
         """Assumptions that cannot hold together, after `solve` found no model."""
 
-    def keep_cheapest(self, penalties: Mapping[int, int], found: Callable[[], None]) -> None:
+    def keep_cheapest(self, penalties: Mapping[int, int], found: Callable[[], object]) -> None:
         """Rule out every model whose true literals have more than the least total penalty.
 
         Penalties are positive, and there is a model. `found` is called at models on the way.
@@ -62,24 +64,33 @@ def maximise_with(
     factors: Sequence[Factor],
     weights: Sequence[int] | None,
     budget: Budget,
+    failure: type[Exception] = GaveUp,
 ) -> Optimum | None:
-    with budget.running():
+    """It counts as one solver call. `failure` is what the oracle raises when it cannot go on."""
+    running: list[Oracle] = []
+    answers: list[list[int]] = []
+
+    def work() -> None:
         problem = Shortlist(formula, choices, factors)
         if len(choices) > _FEW:
             problem = shortlist(formula, choices, factors, weights, budget.check)
         tables = cost_tables(problem.factors, weights, budget.check)
         search = _Search(new_oracle(problem.choices, budget), problem, tables, budget)
-        proved = True
+        running.append(search.oracle)
         try:
-            budget.call(search.start, search.oracle.interrupt)
-            if search.best is None:
-                return None
-            budget.call(search.finish, search.oracle.interrupt)
-        except GaveUp:
-            if search.best is None:
-                raise
-            proved = False
-        return Optimum(problem.restore([search.best[c] for c in problem.choices], choices), proved)
+            search.run()
+        finally:
+            running.clear()  # Freed in this thread, Z3's destructors cannot swallow a Ctrl-C.
+            if search.best is not None:
+                answers.append(problem.restore([search.best[c] for c in problem.choices], choices))
+
+    try:
+        budget.call(work, lambda: [oracle.interrupt() for oracle in running])
+    except (GaveUp, failure) as error:
+        if not answers:
+            raise GaveUp(str(error)) from error
+        return Optimum(answers[0], proved=False)
+    return Optimum(answers[0]) if answers else None
 
 
 class _Search:
@@ -94,13 +105,12 @@ class _Search:
         self._budget = budget
         self._indicators: dict[tuple[Choice, int], int] = {}
 
-    def start(self) -> None:
+    def run(self) -> None:
         self.oracle.require(self._formula)
         alone = {c: self._tables.get((c,), [0]).index(0) for c in self._choices}
         self.oracle.prefer(self._spell(alone.items()))
-        self._try([])
-
-    def finish(self) -> None:
+        if not self._try([]):
+            return
         if self._tables:
             self.oracle.keep_cheapest(self._penalties(self._rewrite()), self._found)
             if not self._try([]):
@@ -115,11 +125,12 @@ class _Search:
             self._found()
         return satisfiable
 
-    def _found(self) -> None:
+    def _found(self) -> Values:
         values = self.oracle.values()
         cost = cost_of(self._tables, values)
         if self.best is None or cost <= self._cost:
             self.best, self._cost = values, cost
+        return values
 
     def _spell(self, pairs: Iterable[tuple[Choice, int]]) -> list[int]:
         """The literals that give these choices these values."""
@@ -135,22 +146,45 @@ class _Search:
         return self._indicators[pair]
 
     def _rewrite(self) -> Rewritten:
-        if sum(len(costs) - 1 for costs in self._tables.values()) > _FEW:
+        # A count or a joint factor makes even a few weights compete.
+        crowded = any(len(scope) > 1 for scope in self._tables) or any(
+            isinstance(rule.operand if isinstance(rule, Not) else rule, Comparison)
+            for rule in conjuncts(self._formula)
+        )
+        if sum(len(costs) - 1 for costs in self._tables.values()) * (4 if crowded else 1) > _FEW:
             relaxation = relax(self._formula, self._choices, self._tables, self._budget.check)
             if relaxation is not None:
-                self._approach(relaxation.guess)
+                if not self._approach(relaxation.guess):
+                    self._be_greedy(relaxation.guess)
                 return relaxation.rewrite(self._cost)
         return Rewritten({scope: list(costs) for scope, costs in self._tables.items()}, [], [])
 
-    def _approach(self, guess: Values) -> None:
-        """Find a model near the guess, giving up ever more of it wherever it cannot hold."""
+    def _approach(self, guess: Values) -> bool:
+        """Find a model near the guess, and say whether the guess was a model as it stood."""
         assumed = self._spell(guess.items())
         self.oracle.prefer(assumed)
-        for _ in range(_MAX_RETREATS):
+        for retreats in range(_MAX_RETREATS):
             if self._try(assumed):
-                return
+                return not retreats and len(guess) == len(self._choices)
             core = set(self.oracle.core())
             assumed = [literal for literal in assumed if literal not in core]
+        return False
+
+    def _be_greedy(self, guess: Values) -> None:
+        """Give each choice its cheapest value if that still can be, the surest ones first."""
+        alone = {scope[0]: costs for scope, costs in self._tables.items() if len(scope) == 1}
+        wishes = [(choice, costs.index(0)) for choice, costs in alone.items()]
+        wishes.sort(key=lambda wish: (guess.get(wish[0]) != wish[1], -max(alone[wish[0]])))
+        current = self.best
+        granted: list[int] = []
+        assert current is not None
+        for choice, value in wishes[:_MAX_WISHES]:
+            wish = self._spell([(choice, value)])
+            if current[choice] != value:
+                if not self.oracle.solve(granted + wish):
+                    continue
+                current = self._found()
+            granted += wish
 
     def _penalties(self, rewritten: Rewritten) -> Counter[int]:
         oracle = self.oracle

@@ -22,6 +22,7 @@ from reqlang_solvers.terms import at_most, linear
 
 _MAX_COLUMNS = 500_000
 _MAX_STEPS = 64  # Each unit of a count's slack needs a literal of its own.
+_FINE = 1 << 20  # Multipliers are kept to this fraction of a unit of cost.
 
 
 class Rewritten(NamedTuple):
@@ -56,29 +57,32 @@ class Relaxation:
 
     def rewrite(self, reached: int) -> Rewritten:
         """Equivalent costs for the models that cost at most `reached`."""
-        costs, bound = self._reduce(self._multipliers, self._columns.allowed)
-        gap = reached - bound
+        costs, bound = self._reduce(self._multipliers, self._columns.allowed, _FINE)
+        gap = reached * _FINE - bound
         kept = [ok and cost <= gap for ok, cost in zip(self._columns.allowed, costs, strict=True)]
-        multipliers, extra, required = list(self._multipliers), [], []
+        multipliers = [(times + _FINE // 2) // _FINE for times in self._multipliers]
+        extra, required = [], []
         for number, row in enumerate(self._rows):
             if row.equal or not multipliers[number]:
                 continue
             term = linear(-row.limit, row.parts)
-            steps = min(gap // multipliers[number], -int(term.extent.low or 0))
+            steps = min(gap // self._multipliers[number], -int(term.extent.low or 0))
             if steps > (_MAX_STEPS if all(abs(w) == 1 for _, w in row.parts) else 0):
                 multipliers[number] = 0
                 continue
             required.append(negate(at_most(term, linear(-steps - 1))))
             extra += [(at_most(term, linear(-k)), multipliers[number]) for k in range(1, steps + 1)]
-        costs, _ = self._reduce(multipliers, kept)
+        costs, _ = self._reduce(multipliers, kept, 1)
         spans = self._columns.spans().items()
         tables = {scope: [costs[c] if kept[c] else None for c in span] for scope, span in spans}
         return Rewritten(tables, extra, required)
 
-    def _reduce(self, multipliers: list[int], allowed: list[bool]) -> tuple[list[int], int]:
+    def _reduce(
+        self, multipliers: list[int], allowed: list[bool], scale: int
+    ) -> tuple[list[int], int]:
         """Costs from 0, and a bound: a model costs that, these, and its rows' multiplied slack."""
         columns = self._columns
-        costs, bound = list(columns.costs), 0
+        costs, bound = [cost * scale for cost in columns.costs], 0
         for entries, limit, times in zip(columns.entries, columns.limits, multipliers, strict=True):
             if times:
                 bound -= times * limit
@@ -188,4 +192,4 @@ def _solve(
         return None
     solution = highs.getSolution()
     duals = solution.row_dual[: len(columns.entries)]
-    return solution.col_value, [round(-dual * unit) for dual in duals]
+    return solution.col_value, [round(-dual * unit * _FINE) for dual in duals]

@@ -6,18 +6,23 @@ where ties need them all, and its model after a timeout need not be one.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import z3
 
 from reqlang_solvers.costs import Values
-from reqlang_solvers.formula import Choice, Formula
+from reqlang_solvers.formula import Choice, Formula, Node
 from reqlang_solvers.objective import Factor, Optimum
 from reqlang_solvers.optimising import maximise_with
-from reqlang_solvers.smt import Z3Solver
+from reqlang_solvers.smt import context_for
 from reqlang_solvers.solver import Budget, GaveUp
-from reqlang_solvers.z3_terms import Expression, as_array
+from reqlang_solvers.terms import Comparison
+from reqlang_solvers.z3_terms import Expression, Translator, as_array
+
+_MAX_COUNT = 1 << 30  # Z3 keeps a pseudo-Boolean weight in 32 bits.
+_MAX_SHRUNK = 40  # Shrinking a core takes a check for each of its literals.
 
 
 def maximise(
@@ -28,10 +33,7 @@ def maximise(
     budget: Budget,
 ) -> Optimum | None:
     """Like `maxsat.maximise`, but the formula may hold any arithmetic on the choices."""
-    try:
-        return maximise_with(_Z3Oracle, formula, choices, factors, weights, budget)
-    except z3.Z3Exception as error:
-        raise GaveUp(f"Z3 failed: {error}") from error
+    return maximise_with(_Z3Oracle, formula, choices, factors, weights, budget, z3.Z3Exception)
 
 
 class _Excess(NamedTuple):
@@ -42,25 +44,60 @@ class _Excess(NamedTuple):
     penalty: int
 
 
-class _Z3Oracle:
-    """Touches Z3 only from the budget's thread, where Ctrl-C is not lost: first in `require`."""
+class _Counting(Translator):
+    """Gives counts to Z3's pseudo-Boolean solver, which is far quicker than its arithmetic."""
 
+    def _build(self, node: Node, children: list[Expression]) -> Expression:
+        if not isinstance(node, Comparison) or not node.term.pseudo_boolean:
+            return super()._build(node, children)
+        parts = [(self._done[p], int(w)) for p, w in node.term.parts if isinstance(p, Formula)]
+        # Weights must be positive, and -w * p is w * (not p) - w.
+        bound = -int(node.term.offset) - sum(weight for _, weight in parts if weight < 0)
+        if not parts or not 0 <= bound <= sum(abs(weight) for _, weight in parts) < _MAX_COUNT:
+            return super()._build(node, children)
+        positive = [(part if weight > 0 else z3.Not(part), abs(weight)) for part, weight in parts]
+        return (z3.PbEq if node.equal else z3.PbLe)(positive, bound)
+
+
+class _Reading(Mapping[Choice, int]):
+    """A model, read on demand: Z3 is slow to give a value, and ties need few of them."""
+
+    def __init__(
+        self, digits: Mapping[Choice, Sequence[int]], holds: Callable[[int], bool]
+    ) -> None:
+        self._digits, self._holds = digits, functools.cache(holds)
+
+    def __getitem__(self, choice: Choice) -> int:
+        return sum(self._holds(digit) << place for place, digit in enumerate(self._digits[choice]))
+
+    def __iter__(self) -> Iterator[Choice]:
+        return iter(self._digits)
+
+    def __len__(self) -> int:
+        return len(self._digits)
+
+
+def _checked(choices: Iterable[Choice], budget: Budget) -> Iterator[Choice]:
+    for choice in choices:
+        budget.check()
+        yield choice
+
+
+class _Z3Oracle:
     def __init__(self, choices: Sequence[Choice], budget: Budget) -> None:
-        self._choices, self._budget = choices, budget
-        self._z3: Z3Solver | None = None
+        self._budget = budget
+        self._context = context_for(self)
+        self._solver = z3.SimpleSolver(ctx=self._context)
+        self._solver.set("ctrl_c", False)
+        self._translator = _Counting(_checked(choices, budget), self._context)
+        for domain in self._translator.domains:
+            self._assert(domain)
         self._expressions: dict[int, Expression] = {}
         self._numbers: dict[int, int] = {}  # Literals, by the id of their expression.
-        self.digits: Mapping[Choice, Sequence[int]] = {}
-
-    @property
-    def _base(self) -> Z3Solver:
-        if self._z3 is None:
-            self._z3 = Z3Solver(self._choices, self._budget)
-            self.digits = {
-                choice: [self._number(digit) for digit in digits]
-                for choice, digits in self._z3._translator.digits.items()
-            }
-        return self._z3
+        self.digits: Mapping[Choice, Sequence[int]] = {
+            choice: [self._number(digit) for digit in digits]
+            for choice, digits in self._translator.digits.items()
+        }
 
     def _number(self, atom: Expression) -> int:
         self._budget.check()
@@ -77,21 +114,21 @@ class _Z3Oracle:
         return self._number(atom)
 
     def _assert(self, expression: Expression) -> None:
-        z3.Z3_solver_assert(expression.ctx_ref(), self._base._solver.solver, expression.ast)
+        z3.Z3_solver_assert(expression.ctx_ref(), self._solver.solver, expression.ast)
 
     def _join(self, make: Callable[..., object], literals: Sequence[int], *more: int) -> Expression:
-        context = self._base._context
+        context = self._context
         operands = as_array([self._expressions[literal] for literal in literals])
         return z3.BoolRef(make(context.ref(), len(literals), operands, *more), context)
 
     def literal(self, formula: Formula) -> int:
-        return self._name(self._base._translator.translate(formula, self._budget.check))
+        return self._name(self._translator.translate(formula, self._budget.check))
 
     def all(self, literals: Sequence[int]) -> int:
         return literals[0] if len(literals) == 1 else self._name(self._join(z3.Z3_mk_and, literals))
 
     def require(self, formula: Formula) -> None:
-        self._assert(self._base._translator.translate(formula, self._budget.check))
+        self._assert(self._translator.translate(formula, self._budget.check))
 
     def add_clause(self, literals: Sequence[int]) -> None:
         self._assert(self._join(z3.Z3_mk_or, literals))
@@ -101,44 +138,59 @@ class _Z3Oracle:
 
     def solve(self, assumed: Sequence[int]) -> bool:
         self._budget.check()
-        return self._base._check(self._base._solver, [self._expressions[a] for a in assumed])
+        expressions = as_array([self._expressions[literal] for literal in assumed])
+        verdict = z3.Z3_solver_check_assumptions(
+            self._context.ref(), self._solver.solver, len(assumed), expressions
+        )
+        if verdict == z3.Z3_L_UNDEF:
+            raise GaveUp(f"Z3 gave up: {self._solver.reason_unknown()}")
+        return bool(verdict == z3.Z3_L_TRUE)
 
     def values(self) -> Values:
-        model = self._base._solver.model()
-        context = model.ctx.ref()
+        return _Reading(self.digits, self._read_model())
 
-        def is_one(digit: int) -> bool:
-            declared = z3.Z3_get_app_decl(context, self._expressions[digit].ast)
+    def _read_model(self) -> Callable[[int], bool]:
+        model, context = self._solver.model(), self._context.ref()
+
+        def holds(literal: int) -> bool:
+            declared = z3.Z3_get_app_decl(context, self._expressions[abs(literal)].ast)
             value = z3.Z3_model_get_const_interp(context, model.model, declared)
-            # A digit that nothing constrains has no value.
-            return bool(value) and z3.Z3_get_bool_value(context, value) == z3.Z3_L_TRUE
+            # A variable that nothing constrains has no value.
+            true = bool(value) and z3.Z3_get_bool_value(context, value) == z3.Z3_L_TRUE
+            return true == (literal > 0)
 
-        return {
-            choice: sum(is_one(digit) << place for place, digit in enumerate(digits))
-            for choice, digits in self.digits.items()
-        }
+        return holds
 
     def core(self) -> list[int]:
-        return [self._numbers[member.get_id()] for member in self._base._solver.unsat_core()]
+        return [self._numbers[member.get_id()] for member in self._solver.unsat_core()]
+
+    def _small_core(self) -> list[int]:
+        """Z3's cores hold needless literals, and each one would have its penalty split."""
+        core = self.core()
+        for literal in core[:] if 1 < len(core) <= _MAX_SHRUNK else ():
+            if literal in core and not self.solve([other for other in core if other != literal]):
+                core = self.core()
+        return core
 
     def interrupt(self) -> None:
-        if self._z3 is not None:
-            self._z3._solver.interrupt()
+        self._solver.interrupt()
 
-    def keep_cheapest(self, penalties: Mapping[int, int], found: Callable[[], None]) -> None:
+    def keep_cheapest(self, penalties: Mapping[int, int], found: Callable[[], object]) -> None:
         left = dict(penalties)
         excesses: dict[int, _Excess] = {}
         floor = max(left.values(), default=0)  # Heavy penalties go first.
+        lower, upper = 0, sum(left.values())
         while left:
             active = {literal for literal, penalty in left.items() if penalty >= floor}
             relaxed: list[_Excess] = []
             # Disjoint cores are easier to find before any of them is relaxed.
             while not self.solve([-literal for literal in left if literal in active]):
-                core = [-literal for literal in self.core()]
+                core = [-literal for literal in self._small_core()]
                 if not core:
                     raise GaveUp("Z3 lost its model")
                 active.difference_update(core)
                 least = min(left[literal] for literal in core)
+                lower += least
                 self.add_clause(core)
                 relaxed.append(_Excess(core, 1, least))
                 for literal in core:
@@ -154,6 +206,11 @@ class _Z3Oracle:
                     left[literal], excesses[literal] = excess.penalty, excess
             if not relaxed:
                 found()
+                holds = self._read_model()
+                upper = min(upper, sum(p for literal, p in penalties.items() if holds(literal)))
+                for literal in [k for k, penalty in left.items() if lower + penalty > upper]:
+                    self.add_clause([-literal])  # Paying it would be worse than a known model.
+                    del left[literal]
                 lighter = [penalty for penalty in left.values() if penalty < floor]
                 if not lighter:
                     break
