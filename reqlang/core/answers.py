@@ -13,7 +13,7 @@ from reqlang.data.foreign import is_a, untensor
 from reqlang.data.records import getter
 from reqlang.data.values import MISSING, BadValue, OutOfRange, public, reader
 from reqlang.language.functions import as_printed
-from reqlang.language.types import TEXT, Field, Labels, NumberType, SeqType, Type, Value
+from reqlang.language.types import TEXT, Field, Labels, NumberType, SeqType, SetType, Type, Value
 
 
 class Answer(NamedTuple):
@@ -81,9 +81,10 @@ class Answers:
 
 def unchanged(kind: Type, value: Value, raw: object) -> object:
     """The value as users get it, where that is exactly what was verified."""
+    if isinstance(kind, SetType | SeqType) and isinstance(kind.item, Labels):
+        members = map(kind.item.members.__getitem__, value)
+        return frozenset(members) if isinstance(kind, SetType) else list(members)
     if isinstance(kind, SeqType):
-        if isinstance(kind.item, Labels):
-            return list(map(kind.item.members.__getitem__, value))
         listed = isinstance(raw, list | tuple | np.ndarray) and len(raw) == len(value)
         items: Any = raw if listed else [None] * len(value)
         return [unchanged(kind.item, *pair) for pair in zip(value, items, strict=True)]

@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from reqlang.core import conflicts
-from reqlang.core.blocks import Block
+from reqlang.core.blocks import Block, all_hold
 from reqlang.data.columns import Array, Mask
 from reqlang.data.labels import LabelSpace
 from reqlang.errors import UnsupportedError
 
 FEW = 32  # Up to this many labels are tried in order of merit. More are all asked at once.
 MAX_LISTED = 20_000_000
+_MANY = 4096  # From this many on, the top sixtieth or so by score are asked about first.
 _CELLS = 1 << 25  # Verdicts held at a time.
 
 
@@ -69,6 +70,10 @@ def best_labels(block: Block, tried: Tried, merit: Merit) -> Iterator[tuple[Arra
     space = listable(block.oracle.labels, "enumeration")
     for part in _parts(block, tried, space):
         scores = merit.of(part.rows, space.size)
+        if space.size >= _MANY and scores is not None:
+            for at in range(len(scores)):
+                yield _top_first(block, part.take(slice(at, at + 1)), space, scores[at])
+            continue
         if space.size <= FEW:
             holds, best = _in_order(block, part, space, scores)
         else:
@@ -149,6 +154,26 @@ def _in_order(
         if not len(pending):
             break
     return holds, best
+
+
+def _top_first(
+    block: Block, tried: Tried, space: LabelSpace, scores: Array
+) -> tuple[Array, Array, Mask]:
+    """For one row. If a label at or above some bar is feasible, none below the bar matters."""
+    (output,) = block.oracle.program.outputs
+    bar = np.partition(scores[:: space.size // 512], -8)[-8]
+    frame = block.select(tried.rows)
+    objections = [tried.holds] if tried.label[0] >= 0 else []
+    for side in (np.greater_equal, np.less):
+        labels = np.flatnonzero(side(scores, bar))
+        labels = labels[labels != tried.label[0]]
+        if len(labels):
+            found = block.ask(frame, {output: space.column(labels)}, tried.rows)
+            feasible = labels[all_hold(found, len(labels))]
+            if len(feasible):
+                return tried.rows, feasible[[scores[feasible].argmax()]], tried.holds[:, :0]
+            objections.append(np.array(found))
+    return tried.rows, np.array([-1]), conflicts.from_verdicts(np.hstack(objections)[:, None])
 
 
 def _highest(feasible: Mask, scores: Array | None) -> Array:

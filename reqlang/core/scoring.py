@@ -19,7 +19,7 @@ from reqlang.errors import DataError
 from reqlang.language.program import Variable
 from reqlang.language.types import BOOL, SeqType, SetType, describe
 from reqlang.search.layout import Layout, item_space
-from reqlang.search.weights import Term, round_to_grid
+from reqlang.search.weights import Term, clear_winners, round_to_grid
 
 
 class Offer(NamedTuple):
@@ -79,6 +79,22 @@ class Scores:
         self.size = len(self._pieces[0])
         self.lengths = [piece.lengths for piece in self._pieces if piece.lengths is not None]
         self.chained = tuple(at for at, p in enumerate(self._pieces) if p.transitions is not None)
+
+    def plain_winners(self) -> tuple[Array, Array, Array] | None:
+        """For one sequence with no transitions: each position's best label, and the lengths.
+
+        Last come the rows in which rounding or an infinite score might choose another.
+        """
+        piece = self._pieces[0]
+        if len(self._pieces) > 1 or piece.lengths is None or piece.starts is None or self.chained:
+            return None
+        scores = np.array(piece.values.T, dtype=np.float64, order="C")
+        if self._probs:
+            with np.errstate(divide="ignore"):
+                np.log(scores, out=scores)
+        winners, doubtful = clear_winners(scores, int(piece.lengths.max(initial=0)))
+        rows = np.searchsorted(piece.starts + piece.lengths, np.flatnonzero(doubtful), "right")
+        return winners, piece.lengths, np.unique(rows)
 
     def weights(self, layout: Layout, rows: slice | Array) -> Array:
         """(slots, rows), for rows whose sequences have the layout's lengths."""

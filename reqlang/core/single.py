@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, compress
 from typing import Any
 
 from reqlang.core import label_scores
@@ -154,7 +155,7 @@ def lengths_in(judge: Judge, y: Y | None, raw: object = None) -> tuple[int, ...]
 
 
 def _violated(judge: Judge, verdicts: Verdicts) -> tuple[str, ...]:
-    return tuple([name for name, verdict in zip(judge.names, verdicts, strict=True) if not verdict])
+    return tuple(compress(judge.names, map(operator.not_, verdicts)))
 
 
 def _proposed(judge: Judge, answer: Answer, raw: object) -> Any:

@@ -12,12 +12,12 @@ from reqlang.core.oracle import Oracle
 from reqlang.core.scoring import Scores
 from reqlang.data.batches import Batch
 from reqlang.data.columns import Array, Column, Ragged
-from reqlang.data.editing import joined
+from reqlang.data.editing import joined, replace_rows
 from reqlang.data.wording import counted
 from reqlang.errors import DataError
 from reqlang.language.types import SeqType, Value
 from reqlang.search import weights
-from reqlang.search.layout import Layout
+from reqlang.search.layout import Layout, item_space
 from reqlang_solvers.solver import Budget
 
 Found: TypeAlias = tuple[Array, list[Column]]  # Some rows, and a column for each output.
@@ -29,18 +29,23 @@ _HELD_CELLS = 1 << 22  # and so many repay a sweep of a large diagram.
 def highest(oracle: Oracle, scores: Scores) -> Batch:
     """The model's answers: the outputs with the highest score, whatever the rules."""
     oracle.searcher.is_finite(scored=True)
-    found = [
-        (rows, layout.decode(weights.highest(layout, scores.weights(layout, _run(rows)))))
-        for layout, rows in _shapes(
-            oracle, np.arange(scores.size), scores.lengths, scores.chained, _CACHED_CELLS
-        )
-    ]
     outputs = oracle.program.outputs
-    rows, columns = (
-        gathered(found) if found else (np.arange(0), [Column.of(o.type, []) for o in outputs])
-    )
-    if scores.lengths:
-        columns = [column.take(np.argsort(rows)) for column in columns]
+    plain = scores.plain_winners()
+    rows = np.arange(scores.size) if plain is None else plain[2]
+    found = [
+        (part, layout.decode(weights.highest(layout, scores.weights(layout, _run(part)))))
+        for layout, part in _shapes(oracle, rows, scores.lengths, scores.chained, _CACHED_CELLS)
+    ]
+    columns = [Column.of(output.type, []) for output in outputs]
+    if plain is not None:
+        space = item_space(outputs[0])
+        assert space is not None
+        winners = Column(outputs[0].type, Ragged.packed(plain[1], space.column(plain[0])))
+        columns = [replace_rows(winners, [(part, column) for part, (column,) in found])]
+    elif found:
+        rows, columns = gathered(found)
+        if scores.lengths:
+            columns = [column.take(np.argsort(rows)) for column in columns]
     return Batch.of({output.name: column for output, column in zip(outputs, columns, strict=True)})
 
 

@@ -9,6 +9,7 @@ from fractions import Fraction
 from typing import TypeAlias
 
 from reqlang.data.columns import Column
+from reqlang.evaluate.clauses import Clauses, Literal, Test
 from reqlang.evaluate.columns import ColumnEvaluator
 from reqlang.language import functions, limits
 from reqlang.language.program import (
@@ -34,10 +35,10 @@ from reqlang.language.types import NumberType, RowType, Value
 
 Slots: TypeAlias = list[Value]
 Closure: TypeAlias = Callable[[Slots], Value]
-Test: TypeAlias = Callable[[Value, Value], Value]
 # Gets the evaluator that takes over a loop through a long table.
 Columns: TypeAlias = Callable[[], ColumnEvaluator] | None
 
+_FEWEST_CLAUSES, _MOST_CLAUSES = 16, 8192  # Each test of a clause keeps a bit for every rule.
 _LONG_TABLE = 100
 _MAX_INLINED = 64  # Terms. A larger node keeps its own closure, which all its users share.
 _REDUCERS: dict[Reduction, Callable[[list[Value]], Value]] = {
@@ -50,14 +51,30 @@ _REDUCERS: dict[Reduction, Callable[[list[Value]], Value]] = {
 class RowEvaluator:
     def __init__(self, program: Program, columns: Columns = None) -> None:
         compiler = _Compiler(program.inputs + program.outputs, columns)
-        self._rules = [compiler.compile(rule.condition) for rule in program.rules]
+        clauses = {}
+        for place, rule in enumerate(program.rules[:_MOST_CLAUSES]):
+            tests, rest = compiler.literals([rule.condition], decisive=True)
+            if not rest:
+                clauses[place] = tests
+        self._clauses = None
+        if len(clauses) >= _FEWEST_CLAUSES:
+            self._clauses = Clauses(clauses, len(program.rules))
+        self._places = [
+            p for p in range(len(program.rules)) if not self._clauses or p not in clauses
+        ]
+        self._rules = [compiler.compile(program.rules[place].condition) for place in self._places]
         self._assumptions = [compiler.compile(rule.condition) for rule in program.assumptions]
         self._spare = compiler.spare_slots()
         self._no_y = [None] * len(program.outputs)
 
     def verdicts(self, x: Sequence[Value], y: Sequence[Value]) -> list[bool | None]:
         slots = [*x, *y, *self._spare]
-        return [rule(slots) for rule in self._rules]
+        if self._clauses is None:
+            return [rule(slots) for rule in self._rules]
+        verdicts = self._clauses.verdicts(slots)
+        for place, rule in zip(self._places, self._rules, strict=True):
+            verdicts[place] = rule(slots)
+        return verdicts
 
     def assumptions(self, x: Sequence[Value]) -> list[bool | None]:
         slots = [*x, *self._no_y, *self._spare]
@@ -102,7 +119,8 @@ class _Compiler:
             case Not():
                 return _strict(operator.not_, self._all(node.children))
             case And() | Or():
-                return self._chain(node)
+                decisive = isinstance(node, Or)
+                return _chain(*self.literals(node.operands, decisive), decisive)
             case Compare(left=Variable() as variable, right=Constant(value=value)):
                 return _against_constant(node.relation.test, self._slots[variable], value)
             case Compare():
@@ -131,13 +149,16 @@ class _Compiler:
                 return self._fold(node)
         raise AssertionError(f"no closure for {type(node).__name__}")
 
-    def _chain(self, node: And | Or) -> Closure:
-        """Operands that set a variable against a constant go first, and cost no call."""
-        tests, rest = [], []
-        decisive = isinstance(node, Or)
-        literals = (literal for part in node.operands for literal in _literals(part, decisive))
-        for operand, deciding in literals:
+    def literals(
+        self, operands: Sequence[Node], decisive: bool
+    ) -> tuple[list[Literal], list[tuple[Closure, bool]]]:
+        """The parts of a chain that set a variable against a constant, and the rest."""
+        tests: list[Literal] = []
+        rest = []
+        for operand, deciding in (pair for part in operands for pair in _literals(part, decisive)):
             match operand:
+                case Variable():
+                    tests.append((self._slots[operand], operator.is_, True, deciding))
                 case Compare(left=Variable() as variable, right=Constant(value=value)):
                     tests.append((self._slots[variable], operand.relation.test, value, deciding))
                 case Call(
@@ -147,7 +168,7 @@ class _Compiler:
                     tests.append((self._slots[variable], operand.function.apply, value, deciding))
                 case _:
                     rest.append((self.compile(operand), deciding))
-        return _chain(tests, rest, decisive)
+        return tests, rest
 
     def _compare(self, node: Compare) -> Closure:
         """Constant fractions are multiplied out, so that whole numbers stay quick `int`s."""
@@ -245,9 +266,7 @@ def _weighted(test: Test, terms: list[tuple[Closure, int]], bound: int) -> Closu
     return weighted
 
 
-def _chain(
-    tests: list[tuple[int, Test, Value, bool]], operands: list[tuple[Closure, bool]], decisive: bool
-) -> Closure:
+def _chain(tests: list[Literal], operands: list[tuple[Closure, bool]], decisive: bool) -> Closure:
     otherwise = not decisive
 
     def chain(slots: Slots) -> Value:

@@ -62,6 +62,24 @@ def _total(sizes: Array) -> Array:
     return total
 
 
+def clear_winners(scores: Array, longest: int) -> tuple[Array, Array]:
+    """The highest in each column, and where another might win once they are rounded.
+
+    `longest` is the most columns that one row has.
+    """
+    top = scores.max(axis=0, initial=-np.inf)
+    largest = max(scores.max(initial=1), -scores.min(initial=0, where=scores > -INFINITE))
+    coarsest_grid = min(largest, INFINITE) * longest * (1 + 4 * longest) * 2.0**-50
+    winners = np.zeros(len(top), dtype=np.intp)
+    rivals = np.zeros(len(top), dtype=np.intp)
+    bar = top - coarsest_grid
+    for label in reversed(range(len(scores))):
+        close = scores[label] >= bar
+        winners[close] = label
+        rivals += close
+    return winners, (rivals > 1) | (np.abs(top) >= INFINITE)
+
+
 def near(layout: Layout, values: Array) -> Array:
     """Weights under which the highest y is the one that changes these values least."""
     weights = np.empty((layout.slots, values.shape[1]))
