@@ -11,11 +11,11 @@ import pytest
 
 import reqlang
 from tests.support.generator.batches import FORMS
+from tests.support.generator.files import ENGINES
 
 TRUTHS = {"true": True, "false": False, "unknown": None}
 ANSWERS = {*TRUTHS, "violated", "invalid", "feasible", "result", "error"}
 KEYS = ANSWERS | {"rules", "tables", "x", "y", "length", "verify", "line"}
-ENGINES = ["auto", "enumerate", "z3", "sat"]
 SPECIAL = {
     "missing": lambda _: None,
     "float32": np.float32,
@@ -115,7 +115,7 @@ def test_truth_in_a_batch(case):
         assert found == truths(case)
 
 
-@pytest.mark.parametrize("engine", ["z3", "sat"])
+@pytest.mark.parametrize("engine", ["diagram", "sat", "z3"])
 @cases_with(*TRUTHS, one_label=True)
 def test_truth_in_a_solver(case, engine):
     # One more input selects an expression or its negation. If y satisfies neither, it is unknown.
@@ -166,8 +166,6 @@ def test_only_a_feasible_pair_is_kept(case, engine):
 @pytest.mark.parametrize("engine", ENGINES)
 @cases_with("feasible")
 def test_the_feasible_outputs(case, engine):
-    if engine == "enumerate" and not has_one_label(case):
-        pytest.skip("enumeration is for one label")
     verifier, x, length = load(case, engine=engine), case.get("x"), case.get("length")
     assert verifier.feasible(x, length=length) == case["feasible"]
     assert verifier.count(x, length=length) == len(case["feasible"])

@@ -6,14 +6,14 @@ import pytest
 import reqlang
 from tests.support.generator.batches import FORMS
 from tests.support.generator.declarations import ONE_LABEL
-from tests.support.generator.files import generate, seeds
+from tests.support.generator.files import ENGINES, generate, seeds
 from tests.support.generator.kinds import INT, Unfit, exact
 
 ROWS = 6
 
 
 def each_file_and_engine(test):
-    test = pytest.mark.parametrize("engine", ["enumerate", "z3", "sat", "auto"])(test)
+    test = pytest.mark.parametrize("engine", ENGINES)(test)
     test = pytest.mark.parametrize("seed", seeds(4))(test)
     return pytest.mark.parametrize("shape", ONE_LABEL)(test)
 
