@@ -84,8 +84,12 @@ def maximise_with(
             if search.best is not None:
                 answers.append(problem.restore([search.best[c] for c in problem.choices], choices))
 
+    def interrupt() -> None:
+        for oracle in running:
+            oracle.interrupt()
+
     try:
-        budget.call(work, lambda: [oracle.interrupt() for oracle in running])
+        budget.call(work, interrupt)
     except (GaveUp, failure) as error:
         if not answers:
             raise GaveUp(str(error)) from error

@@ -21,6 +21,7 @@ from reqlang_solvers.outline import Outline, Row, outline
 from reqlang_solvers.terms import at_most, linear
 
 _MAX_COLUMNS = 500_000
+_MAX_ENTRIES = 3_000_000
 _MAX_STEPS = 64  # Each unit of a count's slack needs a literal of its own.
 _FINE = 1 << 20  # Multipliers are kept to this fraction of a unit of cost.
 
@@ -103,8 +104,11 @@ def relax(
     if sum(c.size for c in choices) + sum(map(len, tables.values())) > _MAX_COLUMNS:
         return None
     shape = outline(formula, choices, tables, check)
+    entries = sum(part.mask.bit_count() for row in shape.rows for part, _ in row.parts)
+    if entries > _MAX_ENTRIES or sum(a.size for a in shape.allowed.values()) > _MAX_COLUMNS:
+        return None
     columns = _lay_out(shape, tables, check)
-    solved = _solve(columns, shape.rows, check) if len(columns.costs) <= _MAX_COLUMNS else None
+    solved = _solve(columns, shape.rows, check)
     if solved is None:
         return None
     shares, multipliers = solved
@@ -181,7 +185,7 @@ def _solve(
         except Exception:  # It is raised again below, outside HiGHS.
             event.interrupt()
 
-    highs: Any = highspy.Highs()
+    highs: Any = highspy.Highs()  # type: ignore[no-untyped-call]
     for option, value in (("output_flag", False), ("threads", 1), ("presolve", "off")):
         highs.setOptionValue(option, value)
     highs.cbSimplexInterrupt.subscribe(poll)
