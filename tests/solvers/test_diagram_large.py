@@ -207,7 +207,7 @@ def test_random_clauses_are_too_large():
 
 
 def test_a_huge_slate_is_too_large():
-    choices, factors = flags(70_000)
+    choices, factors = flags(61_000)
     with pytest.raises(TooLarge, match="choices together"):
         compile_diagram(terms.equal(total(choices, 2), terms.linear(10)), choices, factors)
 
@@ -246,3 +246,12 @@ def test_threads_share_a_diagram():
     with ThreadPoolExecutor(4) as pool:
         found = list(pool.map(lambda weights: shared.best(weights, None, 500)[0], batches))
     assert np.array_equal(found, [alone.best(weights, None, 500)[0] for weights in batches])
+
+
+def test_wide_clauses_keep_the_declared_order_while_it_is_small():
+    """Each label excludes those of other blocks: a dense graph, but a narrow diagram."""
+    pairs = itertools.combinations(range(1, 31), 2)
+    clauses = [[-a, -b] for a, b in pairs if (a - 1) // 10 != (b - 1) // 10]
+    diagram = compile_diagram(*from_clauses(clauses, 30))
+    assert [chain.reordered for chain in diagram.chains] == [False]
+    assert diagram.count([]) == 3 * (2**10 - 1) + 1

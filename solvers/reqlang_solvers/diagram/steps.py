@@ -140,8 +140,10 @@ class Steps:
         return registers
 
     def many(self, weights: Array | None, given: Array, values: Array) -> tuple[Mask, Mask]:
-        """Fill in the chain's rows of `values`. Says which rows are feasible, and which of those
-        have ties that the declared order may settle otherwise."""
+        """Fill in the chain's rows of `values`, which start at 0.
+
+        Says which rows are feasible, and which have ties that the declared order must settle.
+        """
         rows = values.shape[1]
         registers = self._registers
         space = list(np.empty((max(registers) + 2, rows)))

@@ -13,7 +13,7 @@ from reqlang_solvers.objective import Factor
 
 _EXACT_BITS = 53
 _BARRED = 2.0**60
-_KEPT_CELLS = 1 << 25  # One byte each, from the way up until the way down.
+_KEPT_CELLS = 1 << 27  # One byte each, from the way up until the way down.
 _LAYER_CELLS = 1 << 17  # Doubles, few enough to stay in the cache.
 
 # The weight of each value (size, rows), and of each edge (nodes, columns, rows). `None` is zero.
@@ -48,7 +48,7 @@ def by_layers(chain: Chain, weights: Array | None, given: Array, values: Array) 
     cells = [layer.children.size + layer.size for layer in chain.layers]
     most = min(_KEPT_CELLS // sum(cells), max(_LAYER_CELLS * len(cells) // sum(cells), 16))
     feasible = np.empty(values.shape[1], dtype=bool)
-    for part in chunks(len(feasible), min(most, _KEPT_CELLS // 8 // max(cells))):
+    for part in chunks(len(feasible), min(most, _KEPT_CELLS // 32 // max(cells))):
         some = None if weights is None else weights[:, part]
         feasible[part] = _solve(chain, some, given[:, part], values[:, part])
     return feasible

@@ -95,7 +95,7 @@ def _advance(
         else:
             row = [number(state, len(following))] * columns
         table.append(row)
-        meter.spend(4 + columns * (4 + len(state)) // 6)
+        meter.spend(4 + columns * (4 + len(state)) // 6 + len(state) // 2)
     return table, list(following)
 
 
