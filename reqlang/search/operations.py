@@ -64,7 +64,10 @@ def all_of(conditions: Iterable[Condition]) -> Condition:
     for condition in conditions:
         if condition.false is TRUE:
             return condition
-        seen.append(condition)
+        if condition.true is not TRUE:
+            seen.append(condition)
+    if len(seen) == 1:
+        return seen[0]
     return Condition(conjoin(c.true for c in seen), disjoin(c.false for c in seen))
 
 
@@ -228,8 +231,10 @@ def _inspect(
     hits = []
     for place in places:
         there, item = items.entries[place]
-        same = compare(Relation.EQ, key, item if keyed else Fixed(place), key_type)
-        hits.append((both(there, same.true), item))
+        if not isinstance(key, Fixed):
+            same = compare(Relation.EQ, key, item if keyed else Fixed(place), key_type)
+            there = both(there, same.true)
+        hits.append((there, item))
     if function is not functions.ITEM:
         return Condition.of(either(*(hit for hit, _ in hits)), both(items.known, known(key)))
     found: Symbolic = UNKNOWN

@@ -70,6 +70,8 @@ class Condition:
 
     @classmethod
     def of(cls, holds: Formula, known: Formula = TRUE) -> Condition:
+        if known is TRUE:
+            return cls(holds, negate(holds))
         return cls(both(known, holds), both(known, negate(holds)))
 
     @property
