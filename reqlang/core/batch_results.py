@@ -125,6 +125,13 @@ class BatchResult:
         return ok
 
     @cached_property
+    def optimal(self) -> Mask:
+        """False where a solver ran out of time."""
+        optimal = np.ones(len(self), dtype=bool)
+        optimal[list(self._ledger.not_optimal)] = False
+        return optimal
+
+    @cached_property
     def reasons(self) -> Array:
         """Why each row was rejected, or `None`."""
         return np.array([None, None, *OUTCOMES[2:]], dtype=object).take(self._ledger.outcomes)

@@ -15,6 +15,7 @@ from reqlang.language.program import Node, Reduction, Relation, Rule, Variable
 from reqlang.language.types import INT, Value
 from reqlang.search import operations
 from reqlang.search.operations import all_of, any_of, choose, compare
+from reqlang.search.patterns import Patterns
 from reqlang.search.symbolic import (
     UNKNOWN,
     Amount,
@@ -33,6 +34,7 @@ from reqlang_solvers.formula import FALSE, TRUE, Formula, both, conjoin, either,
 
 # How many numbers a range may span when its ends depend on a variable.
 MAX_OPEN_RANGE = 2_000
+_LONG_LOOP = 3
 
 Compiled: TypeAlias = dict[Node, tuple[list[Variable], Callable[[Sequence[Value]], Value]]]
 StandIn: TypeAlias = Callable[[Node, "Scope"], Symbolic | None]
@@ -150,15 +152,23 @@ class Scope:
         )
         result: Symbolic
         sure = [items.known]
-        if fold.reduction is Reduction.ALL:
-            result = all_of(
-                any_of([Condition.of(negate(there)), scope.condition(fold.body)])
+        if fold.reduction in (Reduction.ALL, Reduction.ANY):
+            patterns = Patterns(fold) if len(items.entries) >= _LONG_LOOP else None
+            bodies = (
+                (
+                    there,
+                    scope.condition(fold.body)
+                    if patterns is None
+                    else patterns.condition(scope.lower),
+                )
                 for there, scope in visits
             )
-        elif fold.reduction is Reduction.ANY:
-            result = any_of(
-                all_of([Condition.of(there), scope.condition(fold.body)]) for there, scope in visits
-            )
+            if fold.reduction is Reduction.ALL:
+                result = all_of(
+                    b if t is TRUE else any_of([Condition.of(negate(t)), b]) for t, b in bodies
+                )
+            else:
+                result = any_of(b if t is TRUE else all_of([Condition.of(t), b]) for t, b in bodies)
         else:
             taken = []
             for there, scope in visits:

@@ -154,7 +154,7 @@ def _summary(answers: BatchResult, file: DataFile, outputs: Sequence[Field]) -> 
         repaired=len(answers) - kept - len(rejected),
         rejected=len(rejected),
         reasons=dict(reasons),
-        not_optimal=sum(bool(answers.ok[row]) for row in answers._ledger.not_optimal),
+        not_optimal=int(np.count_nonzero(answers.ok & ~answers.optimal)),
         solver_calls=answers.solver_calls,
         queries=answers.queries,
         bound=None if space is None else kept + space.size * searched,
