@@ -132,7 +132,8 @@ class _Search:
             cost = distance.of(descent.model)
             for variable in variables:
                 low = int(in_range(variable, distance.targets[variable] - cost))
-                descent.lower(variable, low)
+                # A label reaches any other for a cost of 1, so the cost does not bound it.
+                descent.lower(variable, low if isinstance(variable, Number) else None)
             self.proved = True
         finally:
             self.best = {variable: descent.model[variable] for variable in variables}
