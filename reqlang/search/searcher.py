@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 Engine: TypeAlias = Literal["auto", "enumerate", "diagram", "sat", "z3"]
 
 _FEW_NUMBERS = 128  # An int with more values is better left to arithmetic, unless it has scores.
+_FEW_TO_COUNT = 1024  # A solver counts and lists slowly, so there a diagram is worth more cases.
 
 
 class Searcher:
@@ -76,6 +77,10 @@ class Searcher:
                 + ("" if scored else '; use engine="auto" or engine="z3"')
             )
         return False
+
+    @property
+    def is_quick_to_list(self) -> bool:
+        return self._most_numbers is not None and self._most_numbers <= _FEW_TO_COUNT
 
     @property
     def draws_diagrams(self) -> bool:
@@ -199,7 +204,9 @@ class Question:
 
     def _diagram(self, chained: tuple[int, ...] = ()) -> tuple[Layout, Template, list[int]] | None:
         searcher = self._searcher
-        if not searcher.draws_diagrams or not searcher.is_finite(scored=bool(chained)):
+        if not searcher.draws_diagrams:
+            return None
+        if not (searcher.is_quick_to_list or searcher.is_finite(scored=bool(chained))):
             return None
         layout, knowns = searcher.layout(self._lengths, chained), searcher.knowns
         template = searcher.diagrams.shared(layout, knowns.parameters(self._x), self._budget)
