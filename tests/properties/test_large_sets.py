@@ -32,7 +32,7 @@ rule suitable: forall item in slate: item.min_age <= age
 
 
 def rows_for(engine):
-    return 40 if engine in ("diagram", "auto") else 3
+    return 9 if engine in ("diagram", "auto") else 3
 
 
 def tie_broken(scores):

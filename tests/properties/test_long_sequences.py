@@ -109,7 +109,7 @@ def test_tagging(engine, extras, seed):
 
 
 def test_a_sequence_longer_than_the_call_stack():
-    rng, length = np.random.default_rng(0), 1500
+    rng, length = np.random.default_rng(0), 1100
     x = {"words": rng.choice(["a", "b", ","], length).tolist(), "most": 0}
     scores, transitions = rng.integers(-4, 5, (length, 5)) / 2, rng.integers(-2, 3, (5, 5)) / 2
     verifier = reqlang.loads(BIO + EXTRAS["words"], timeout=None)

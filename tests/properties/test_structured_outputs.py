@@ -134,6 +134,41 @@ def test_a_long_batch_of_repeated_rows(shape, seed):
         assert Answer.of(rejection.value.result) == expected[order[rejected[0]]]
 
 
+@pytest.mark.parametrize("engine", ["diagram", "z3", "auto"])
+@pytest.mark.parametrize("seed", seeds(3))
+def test_the_nearest_answer_with_a_wide_int(seed, engine):
+    file, verifier = generate(seed, "wide_int"), load("wide_int", seed, engine)
+    rng = file.rng()
+    rows = ask.with_answers(file, rng, ask.situations(file, rng, 3) * 2)
+    given = ask.batch_arguments(file, rng, rows)
+    results = verifier.verify_batch(**given)
+    for index, row in enumerate(rows):
+        assert_result(results[index], right_answer(file, row), file.describe(row=index, **given))
+    for row in (rows[0], replace(rows[1], strategy="minimum")):
+        given = ask.arguments(file, rng, row)
+        assert_result(verifier.verify(**given), right_answer(file, row), file.describe(**given))
+
+
+@each_engine
+def test_a_tie_beside_a_wide_int_goes_to_the_first_label_however_far_it_is(engine):
+    text = """
+        input first: int
+        output y: {0..19}
+        output n: int in 0..200
+        rule r: y > first and y + n != 100
+    """
+    verifier = reqlang.loads(text, engine=engine, timeout=None)
+    for first in range(6):
+        assert verifier.verify({"first": first}, {"y": 19, "n": 81}).y == {"y": first + 1, "n": 81}
+
+
+def test_two_ints_of_hundreds_of_values_are_counted_without_a_solver():
+    verifier = reqlang.loads("output a, b: int in 0..300  rule r: a + b == 200 and a % 7 != 0")
+    expected = [{"a": a, "b": 200 - a} for a in range(201) if a % 7]
+    assert (verifier.count(None), verifier.feasible(None)) == (len(expected), expected)
+    assert verifier.queries.solver == 0
+
+
 @each_engine
 @each_file
 def test_minimum_feasible_and_count(shape, seed, engine):

@@ -69,6 +69,10 @@ FINITE = ONE_LABEL | {
 }
 STRUCTURED = [shape for shape in FINITE if shape not in ONE_LABEL]
 SHAPES = FINITE | {
+    # Wide enough to be searched as a number, beside outputs that are searched as labels.
+    "wide_int": lambda rng, world: rng.sample(
+        [bounded("int", -4, 130), rng.choice([BOOL, DIGITS, world.word, world.keyed])], 2
+    ),
     "reals": lambda rng, world: [REAL, bounded("real", 0, "")],
     "text": lambda rng, world: [TEXT, DATE][: rng.randint(1, 2)],
     "none": lambda rng, world: [],
