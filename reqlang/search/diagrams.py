@@ -16,6 +16,7 @@ from reqlang_solvers.formula import Choice, Formula
 from reqlang_solvers.solver import Budget, GaveUp
 
 _MAX_FAILURES = 4096
+_POSITIONS = 1000
 
 
 class Diagrams:
@@ -36,6 +37,9 @@ class Diagrams:
         template = self._shelf.get((shape, parameters))
         if template is not None or ("shared", shape) in self._failed:
             return template
+        if budget.seconds is not None and sum(layout.lengths) > _POSITIONS:
+            # This work grows with the length alone, and serves every later x.
+            budget = Budget(budget.seconds * sum(layout.lengths) / _POSITIONS)
         with budget.running():
             try:
                 formula, evidence = lower_with_evidence(self._knowns, layout, parameters, budget)
@@ -76,7 +80,7 @@ class Diagrams:
         last_chance: bool,
     ) -> Diagram | None:
         left = budget.left()
-        share = Budget(left if left is None or last_chance else left / 3)
+        share = Budget(left if left is None or last_chance else max(left / 3, left - 3))
         try:
             if not can_encode(formula):
                 raise TooLarge

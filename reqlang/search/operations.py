@@ -226,6 +226,12 @@ def _inspect(
     places: Iterable[int] = range(len(items.entries))
     if isinstance(key, Fixed):  # A loop asks once for each entry, so this must not scan them.
         place = (items.members if keyed else items.positions).get(key.value)
+        if items.known is TRUE:
+            there, item = (FALSE, UNKNOWN) if place is None else items.entries[place]
+            if function is not functions.ITEM:
+                return Condition(there, negate(there))
+            if there is TRUE:
+                return item
         places = () if place is None else (place,)
     key_type = kind.item if keyed else NumberType(whole=True)
     hits = []

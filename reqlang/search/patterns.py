@@ -10,6 +10,7 @@ from collections.abc import Callable, Hashable, Iterable
 
 from reqlang.language import functions
 from reqlang.language import program as nodes
+from reqlang.language.types import SeqType
 from reqlang.search.symbolic import CannotLower, Condition, Fixed, Symbolic, Tabled, as_condition
 from reqlang_solvers.formula import (
     FALSE,
@@ -58,6 +59,8 @@ def _leaves(fold: nodes.Fold) -> list[nodes.Node] | None:
     """`None` if the body has a loop of its own, which is no function of fixed leaves."""
     leaves: dict[nodes.Node, None] = {}
     seen = set()
+    listed = isinstance(fold.items.type, SeqType) and not isinstance(fold.items, nodes.Range)
+    chosen = listed and _reads_output(fold.items)  # Otherwise the items are constants.
     pending = [fold.body]
     while pending:
         node = pending.pop()
@@ -65,13 +68,12 @@ def _leaves(fold: nodes.Fold) -> list[nodes.Node] | None:
             continue
         seen.add(node)
         reads = isinstance(node, nodes.Call) and node.function in _READS
-        outputless = all(variable.role != "output" for variable in node.free)
-        indexed = isinstance(fold.items, nodes.Range)
+        outputless = not _reads_output(node)
         if (
             reads
             or node is fold.variable
             or fold.variable not in node.free
-            or (outputless and indexed)
+            or (outputless and not chosen)
         ):
             leaves[node] = None
         elif isinstance(node, nodes.Fold):
@@ -79,6 +81,10 @@ def _leaves(fold: nodes.Fold) -> list[nodes.Node] | None:
         else:
             pending.extend(node.children)
     return list(leaves)
+
+
+def _reads_output(node: nodes.Node) -> bool:
+    return any(variable.role == "output" for variable in node.free)
 
 
 def _shape(value: Symbolic, choices: dict[Choice, int]) -> Hashable:
