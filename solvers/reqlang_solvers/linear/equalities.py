@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
 from reqlang_solvers import doubles, terms
+from reqlang_solvers.lattice import MAX_SIZE, Lattice
 from reqlang_solvers.linear.branches import Constraint, constrain
 from reqlang_solvers.linear.matrix import POWERS, Array, Exceptions, Matrix, reader
-from reqlang_solvers.terms import Number, Term
+from reqlang_solvers.terms import Exact, Number, Term
 
 _SHIFTS = [side * steps for steps in range(1, 13) for side in (1, -1)]
 
@@ -61,6 +63,24 @@ class Equalities:
             self._even[own, 0] = [_divides_evenly(weights[place]) for place in own.tolist()]
         self._free = free
 
+    @cached_property
+    def _lattice(self) -> Lattice | None:
+        """Needed where no number of its own can take just any remainder of some equality."""
+        if len(self._tied) > MAX_SIZE or all(self._even[own].any() for own in self._own):
+            return None
+        sums = [
+            {p: w for p, w in weights.items() if p < self._free} for weights in self._matrix.sums
+        ]
+        pull = np.abs(self._matrix.weights).max(axis=0)
+        return Lattice(sums, sorted(self._tied.tolist(), key=lambda place: pull[place]))
+
+    def coarseness(self) -> Array:
+        """How far `settle` may move each number besides, in its last decimal place."""
+        reach = np.zeros(self._free)
+        for _, stride in self._lattice.strides if self._lattice else ():
+            reach[list(stride)] += [min(abs(step), 10**15) for step in stride.values()]
+        return reach
+
     def disturbance(self, sizes: Array) -> Array:
         """How far `settle` may move sums with weights of these sizes, in steps of the grid."""
         total = np.zeros(len(sizes))
@@ -89,10 +109,26 @@ class Equalities:
             weights = np.array([matrix.sums[at][place] for place in own.tolist()])
             taken = units[own[best], rows] - rest // weights[best]
             settled[own[best], rows] = taken / POWERS[places]
-        for at, row in np.argwhere(~matrix.holds(settled, exceptions)).tolist():
+        broken = ~matrix.holds(settled, exceptions)
+        for row in np.flatnonzero(broken.any(axis=0)).tolist() if self._lattice else ():
+            if values := self._on_lattice(reader(settled, exceptions, row), int(places[row])):
+                settled[tied, row], broken[:, row] = values, False
+        for at, row in np.argwhere(broken).tolist():
             settled[self._own[at], row] = points[self._own[at], row]
             self._settle_exactly(at, settled, exceptions, row, int(grid[row]), liking[:, row])
         return settled
+
+    def _on_lattice(self, read: Callable[[int], Exact], places: int) -> list[float] | None:
+        """New values for all the numbers in the equalities."""
+        assert self._lattice is not None
+        scale = 10**places
+        totals = [-self._matrix.exactly(at, read) * scale for at in range(len(self._own))]
+        shift = self._lattice.solution(totals)
+        if shift is None:
+            return None
+        return [
+            doubles.nearest(read(p) + Fraction(shift.get(p, 0), scale)) for p in self._tied.tolist()
+        ]
 
     def _settle_exactly(
         self, at: int, points: Array, exceptions: Exceptions, row: int, grid: int, liking: Array

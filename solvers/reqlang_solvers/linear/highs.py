@@ -1,7 +1,7 @@
 """The smallest step d with A d >= r, by HiGHS, for one r after another. Importing this loads it.
 
 HiGHS is given the dual: maximise r . m where -down <= A' m <= up. Then only its costs change with
-r, and each solve starts from a feasible basis.
+r, and m = 0 is a feasible start, which is as quick as the last row's basis and forgets that row.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ import numpy as np
 from reqlang_solvers.linear.matrix import Array
 from reqlang_solvers.solver import Budget, GaveUp
 
-# Steps cost slightly unequal amounts, so that one point is best whichever basis a solve starts at.
+# Steps cost slightly unequal amounts, so that one point is best whichever bases are kept.
 _UNEVEN = 2e-7
 _GOLDEN = (5**0.5 - 1) / 2
 _SLICE = 0.1  # Seconds between looks at the clock and at Ctrl-C.
@@ -24,8 +24,11 @@ _OPTIONS: dict[str, Any] = {
     "output_flag": False,
     "solver": "simplex",
     "simplex_strategy": 4,  # Primal.
+    "simplex_primal_edge_weight_strategy": 0,
+    "primal_simplex_bound_perturbation_multiplier": 0.0,  # They are uneven already.
+    "simplex_scale_strategy": 0,
     "presolve": "off",
-    "parallel": "off",
+    "parallel": "off",  # Setting `threads` fails once any solver in this thread has run.
     "primal_feasibility_tolerance": 1e-10,
     "dual_feasibility_tolerance": 1e-10,
 }
@@ -55,6 +58,7 @@ class Simplex:
         self._highs: Any = highspy.Highs()  # type: ignore[no-untyped-call]
         for name, value in _OPTIONS.items():
             self._highs.setOptionValue(name, value)
+        self._highs.setOptionValue("simplex_iteration_limit", 1000 + 50 * (count + size))
         up, down = 1 + _UNEVEN * (np.arange(1, 2 * size + 1).reshape(2, size) ** 2 * _GOLDEN % 1)
         self._highs.addVars(count, np.where(equal, -np.inf, 0.0), np.full(count, np.inf))
         numbers, constraints = np.nonzero(weights.T)
@@ -69,6 +73,7 @@ class Simplex:
         highs = self._highs
         unit = max(1.0, needs.max() / 1e3)
         costs = np.minimum(-needs / unit, 1e12)
+        highs.clearSolver()
         highs.changeColsCost(len(costs), self._columns, costs)
         status = self._run()
         if status == highspy.HighsModelStatus.kOptimal:
@@ -77,7 +82,6 @@ class Simplex:
         if status == highspy.HighsModelStatus.kUnbounded:
             _, found, ray = highs.getPrimalRay()
             return Answer(np.array(ray), None) if found else None
-        highs.clearSolver()
         return None
 
     def basis(self, size: int) -> tuple[Array, Array]:

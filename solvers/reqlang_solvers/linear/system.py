@@ -116,6 +116,8 @@ class System:
         margins = self._margins * (self._needs_margin if attempt == 0 else attempt == 1) / grid
         if attempt == 0:
             margins = np.where(holds.take(rows, 1), np.minimum(margins, np.abs(gap)), margins)
+        elif attempt == 1 and self._equalities is not None:
+            margins += (self._sizes @ self._equalities.coarseness())[:, None] / POWERS[places]
         steps = self._projection.solve(needs, margins, clock)
         bound = (steps.multipliers * needs - np.abs(steps.multipliers) * error).sum(axis=0)
         repairs.bound[rows] = np.fmax(repairs.bound[rows], bound)

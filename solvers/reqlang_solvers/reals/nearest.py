@@ -9,10 +9,10 @@ from fractions import Fraction
 
 from reqlang_solvers import doubles
 from reqlang_solvers.descent import Cost, Descent
-from reqlang_solvers.formula import Formula, conjoin, either
+from reqlang_solvers.formula import Formula, conjoin, either, negate
 from reqlang_solvers.points import Piece, in_range, is_real
 from reqlang_solvers.reals.distance import Aim, Distance
-from reqlang_solvers.reals.rounding import CLOSE, Rounding, as_doubles
+from reqlang_solvers.reals.rounding import CLOSE, Rounding, as_doubles, never_decimal
 from reqlang_solvers.smt import Z3Solver
 from reqlang_solvers.solver import Budget, GaveUp
 from reqlang_solvers.terms import Exact, Number, Point, Variable, at_most, linear, term_of
@@ -75,6 +75,11 @@ class _Search:
             return
         for attempt in range(_ROUNDS):
             self._bisect()
+            while (hopeless := never_decimal(self._part, self._point)) is not None:
+                self._given.append(negate(hopeless))
+                if not self._solve():
+                    return
+                self._bisect()
             rounding = Rounding(self._part, self._distance, self._point, self._allowed())
             found = rounding.find(self._solver, self._given, self._budget, attempt == _ROUNDS - 1)
             if found is not None:

@@ -9,6 +9,7 @@ from fractions import Fraction
 from reqlang_solvers import doubles, terms
 from reqlang_solvers.doubles import size
 from reqlang_solvers.formula import Formula, bottom_up, conjoin, either
+from reqlang_solvers.lattice import MAX_SIZE, Lattice, moved
 from reqlang_solvers.points import Piece, in_range, is_real, value_at, variables_in
 from reqlang_solvers.reals.distance import Distance
 from reqlang_solvers.smt import Z3Solver
@@ -16,7 +17,14 @@ from reqlang_solvers.solver import Budget
 from reqlang_solvers.terms import Comparison, Exact, Extent, Number, Point, linear, term_of
 
 _DIVES = 12
+_MOST_PLACES = 350  # No double prints with more.
 CLOSE = Fraction(1, 10**9)  # However large the cost, a number is rounded by no more of itself.
+
+
+def _outwards(first: int) -> Iterator[int]:
+    """`first` either way, and then ever further."""
+    sizes = [first, *(4**power for power in range(14) if 4**power > first)]
+    return iter(dict.fromkeys(far * side for far in sizes for side in (1, -1)))
 
 
 def pinned(variable: Number, value: Exact) -> Formula:
@@ -30,6 +38,21 @@ def as_doubles(part: Piece, point: Point) -> Point | None:
     return rounded if inside and value_at(part.formula, rounded) else None
 
 
+def _equalities(part: Piece, point: Point) -> list[Comparison]:
+    atoms = (node for node in bottom_up(part.formula) if isinstance(node, Comparison))
+    return [atom for atom in atoms if atom.equal and value_at(atom, point)]
+
+
+def never_decimal(part: Piece, point: Point) -> Formula | None:
+    """The linear equalities that hold at the point, if no decimals at all satisfy them."""
+    atoms = [atom for atom in _equalities(part, point) if not atom.term.children]
+    sums = [{p.index: int(w) for p, w in a.term.parts if isinstance(p, Number)} for a in atoms]
+    places = sorted(set().union(*sums))
+    totals = [-atom.term.offset * 10**_MOST_PLACES for atom in atoms]
+    solvable = len(places) > MAX_SIZE or Lattice(sums, places).solution(totals) is not None
+    return None if solvable else conjoin(atoms)
+
+
 class Rounding:
     """Looks near `point`, at a cost of at most `allowed` more."""
 
@@ -40,8 +63,8 @@ class Rounding:
         self._step = doubles.power_below(self._window / len(reals))
         self._cap = distance.of(point) + Fraction(allowed, 2)
         self._still = {v for v in reals if size(point[v] - distance.targets[v]) <= self._window}
-        atoms = [node for node in bottom_up(part.formula) if isinstance(node, Comparison)]
-        self._tied = {v for atom in atoms if atom.equal for v in variables_in(atom)} & set(reals)
+        self._equalities = [atom.term for atom in _equalities(part, point)]
+        self._tied = {v for term in self._equalities for v in variables_in(term)} & set(reals)
         # What comes last is left to satisfy the equalities, and small numbers have most places.
         self._reals = sorted(reals, key=lambda v: -size(point[v]))
 
@@ -56,7 +79,10 @@ class Rounding:
         spare = 100 * sum(self._unit(variable) for variable in self._reals) if loosely else 0
         given = [*given, self._distance.within(self._cap + spare)]
         for attempt in range(_DIVES if len(self._tied) > 1 else 1):
-            if (found := self._dive(solver, given, attempt)) is not None:
+            found = self._dive(solver, given, attempt)
+            if found is None and 1 < len(self._tied) <= MAX_SIZE:
+                found = self._on_lattice(solver, given, attempt)
+            if found is not None:
                 return found
         return self._on_grid(given, budget) if len(self._reals) > 1 else None
 
@@ -91,8 +117,8 @@ class Rounding:
         pins = [conjoin(pinned(variable, targets[variable]) for variable in still)]
         if (found := solver.point(variables, *given, *pins)) is None:
             pins, rest = [], still + rest
-        else:
-            point = found
+            found = solver.point(variables, *given)
+        point = found or point
         for variable in rest:
             for option in self._options(variable, point[variable], attempt):
                 pin = pinned(variable, option)
@@ -103,6 +129,36 @@ class Rounding:
             else:
                 return None
         return as_doubles(self._part, point)
+
+    def _on_lattice(self, solver: Z3Solver, given: Sequence[Formula], attempt: int) -> Point | None:
+        """Fixes the reals in linear equalities first. Later attempts keep further from corners."""
+        tied = sorted(
+            (v for v in self._reals if v in self._tied), key=lambda v: v not in self._still
+        )
+        unit = max(map(self._unit, tied))
+        start = self._point | {v: round(self._point[v] / unit) * unit for v in tied}
+        sums = [
+            {tied.index(p): int(w) for p, w in term.parts if isinstance(p, Number) and p in tied}
+            for term in self._equalities
+        ]
+        lattice = Lattice(sums, range(len(tied)))
+        shift = lattice.solution([-value_at(term, start) / unit for term in self._equalities])
+        if shift is None:
+            return None
+        pins: list[Formula] = []
+        for number, (place, stride) in enumerate(lattice.strides):
+            variable = tied[place]
+            away = 4**attempt // 4 if variable not in self._still or attempt % 2 == 0 else 0
+            for times in _outwards(away if number < len(lattice.strides) - 1 else 0):
+                trial = moved(shift, times, stride)
+                pin = pinned(variable, start[variable] + trial[place] * unit)
+                if solver.point((), *given, *pins, pin) is not None:
+                    break
+            else:
+                return None
+            pins.append(pin)
+            shift = trial
+        return self._dive(solver, [*given, *pins], 0)
 
     def _on_grid(self, given: Sequence[Formula], budget: Budget) -> Point | None:
         """Leaves it to the solver, with each real at its target or at a whole number of units."""
