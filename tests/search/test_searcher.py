@@ -164,11 +164,11 @@ def test_one_budget_covers_every_call_of_a_question(program_of):
 
 
 def test_a_timeout_returns_the_y_in_hand(ask, engine, monkeypatch):
-    question = ask("output s: seq[9] of {0..9} rule r: sum(s) == 41", engine, timeout=10)
+    question = ask("output y: int in 0..99999 rule r: y % 7 == 3", engine, timeout=10)
     clock = SimpleNamespace(monotonic=lambda: 0 if question.solver_calls < 2 else 11)
     monkeypatch.setattr("reqlang_solvers.solver.time", clock)
-    proposal = question.best(Minimum())
-    assert (proposal.status, proposal.optimal, sum(proposal.y[0])) == ("found", False, 41)
+    proposal = question.best(Nearest((50_001,)))
+    assert (proposal.status, proposal.optimal, proposal.y[0] % 7) == ("found", False, 3)
 
 
 def test_a_count_that_takes_too_long_is_undecided(ask):

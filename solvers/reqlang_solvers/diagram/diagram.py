@@ -6,6 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 
@@ -37,7 +38,9 @@ class Diagram:
         self.free = free
         self.nodes = sum(chain.nodes for chain in self.chains)
         self._dtype = np.min_scalar_type(-max([1, *sizes]))
-        self._free_values = sum(sizes[position] for position in free if free[position])
+        free_values = sum(sizes[position] for position in free if free[position])
+        self._work = sum(chain.edges for chain in self.chains) + 4 * free_values
+        self._layers = sum(len(chain.layers) for chain in self.chains)
         self._steps: dict[Chain, Steps | None] = {}
 
     def _steps_of(self, chain: Chain) -> Steps | None:
@@ -61,6 +64,12 @@ class Diagram:
         elif given.dtype == bool:
             given = given.view(np.uint8)
         if not rows:
+            return values, feasible
+        if rows * self._work <= 2 * _LAYER_COST * self._layers and self._by_hand:
+            columns = repeat(None) if weights is None else weights.T.tolist()
+            for row, (own, facts) in enumerate(zip(columns, given.T.tolist(), strict=False)):
+                found = self.best_one(own, facts)
+                values[:, row], feasible[row] = found or 0, found is not None
             return values, feasible
         for chain in self.chains:
             feasible &= self._sweep(chain, weights, given, values)
@@ -142,9 +151,7 @@ class Diagram:
     @cached_property
     def _by_hand(self) -> tuple[list[Steps], list[tuple[int, list[list[int]]]]] | None:
         """Each chain's steps and each free value's slots, if plain Python is quicker for a row."""
-        layers = sum(len(chain.layers) for chain in self.chains)
-        work = sum(chain.edges for chain in self.chains) + 4 * self._free_values
-        if not self.satisfiable or work > min(_LAYER_COST * (layers + 2), _MOST_STEPS):
+        if not self.satisfiable or self._work > min(_LAYER_COST * (self._layers + 2), _MOST_STEPS):
             return None
         steps = [found for chain in self.chains if (found := self._steps_of(chain))]
         if len(steps) < len(self.chains):
