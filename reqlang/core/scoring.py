@@ -17,9 +17,9 @@ from reqlang.data.values import items_of
 from reqlang.data.wording import counted, given, listed, named
 from reqlang.errors import DataError
 from reqlang.language.program import Variable
-from reqlang.language.types import BOOL, SeqType, SetType, describe
+from reqlang.language.types import BOOL, Labels, SeqType, SetType, describe
 from reqlang.search.layout import Layout, item_space
-from reqlang.search.weights import Term, clear_winners, round_to_grid
+from reqlang.search.weights import Term, clear_winners, round_logits, round_to_grid
 
 
 class Offer(NamedTuple):
@@ -110,6 +110,25 @@ class Scores:
         weights = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
         assert len(weights) == layout.slots
         return weights
+
+
+def plain_logits(outputs: Sequence[Variable], offer: Offer) -> Array | None:
+    """One x's weights, if they are just a vector for one set, which needs none of `Scores`."""
+    scores, what, labels, transitions, _ = offer
+    kind = outputs[0].type if len(outputs) == 1 else None
+    if (
+        not isinstance(kind, SetType)
+        or what != "scores"
+        or labels is not None
+        or transitions is not None
+    ):
+        return None
+    if type(scores) is list and set(map(type, scores)) == {float}:
+        scores = np.array(scores)
+    if type(scores) is not np.ndarray or scores.dtype.kind != "f":
+        return None
+    fits = isinstance(kind.item, Labels) and scores.shape == (kind.item.size,)
+    return round_logits(scores.astype(np.float64, copy=False)) if fits else None
 
 
 def _pieces(outputs: Sequence[Variable], offer: Offer, batch: bool) -> list[_Piece]:

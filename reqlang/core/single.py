@@ -15,7 +15,7 @@ from reqlang.core.explain import Explanation
 from reqlang.core.inquiry import Inquiry
 from reqlang.core.oracle import Judge, Oracle, Verdicts, Y
 from reqlang.core.results import Check, Repair, Result, Status
-from reqlang.core.scoring import Offer, Scores
+from reqlang.core.scoring import Offer, Scores, plain_logits
 from reqlang.data.labels import LabelSpace
 from reqlang.data.wording import given, listed
 from reqlang.errors import DataError
@@ -84,6 +84,8 @@ def check_label_offer(space: LabelSpace, offer: Offer) -> None:
 
 def _weigh(oracle: Oracle, offer: Offer) -> tuple[Weighted, tuple[int, ...], Y]:
     """The goal, the lengths of the sequences, and the y with the highest score."""
+    if (logits := plain_logits(oracle.program.outputs, offer)) is not None:
+        return Weighted(logits), (), (frozenset((logits > 0).nonzero()[0].tolist()),)
     scores = Scores(oracle.program.outputs, offer, None, batch=False)
     oracle.searcher.is_finite(scored=True)
     lengths = tuple([int(own[0]) for own in scores.lengths])

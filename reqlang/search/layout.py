@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -101,7 +102,7 @@ class Layout:
         for part in self.parts:
             own = values[part.choices]
             if isinstance(part.type, SetType):
-                y.append(frozenset([code for code, held in enumerate(own) if held]))
+                y.append(frozenset(compress(range(len(own)), own)))
             elif isinstance(part.type, SeqType):
                 y.append(tuple(map(part.space.value, own)))
             else:

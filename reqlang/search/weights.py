@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -53,6 +54,15 @@ def round_to_grid(terms: Sequence[Term]) -> None:
         else:
             np.ldexp(scores, shift, out=scores)
         np.rint(scores, out=scores)
+
+
+def round_logits(logits: Array) -> Array | None:
+    """`round_to_grid` for one row of doubles, or `None` unless their sizes are ordinary."""
+    bound = np.minimum(np.abs(logits), INFINITE).cumsum().item(-1)
+    if not 1e-200 < bound < INFINITE:
+        return None
+    rounded: Array = np.rint(logits * 2.0 ** (53 - math.frexp(bound * _ROOM)[1]))
+    return rounded
 
 
 def _total(sizes: Array) -> Array:

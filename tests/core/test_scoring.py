@@ -40,9 +40,11 @@ def test_the_grid_is_exact_fine_and_the_same_in_any_batch(seed):
             assert large > 2 * np.where(endless, 0, np.abs(weights)).max(axis=1).sum()
 
 
-def test_a_batch_of_sequences_rounds_as_one_row_does():
-    rules, chance = reqlang.loads(TAGS), random.Random(0)
+@pytest.mark.parametrize("text", [TAGS, SET])
+def test_a_batch_rounds_as_one_row_does(text):
+    rules, chance = reqlang.loads(text), random.Random(0)
     rows = [[chance.choices(ODD, k=3) for _ in range(chance.randrange(4))] for _ in range(300)]
+    rows = rows if text == TAGS else [line for row in rows for line in row]
     alone = [rules.verify(None, scores=row) for row in rows]
     assert list(rules.verify_batch(None, scores=rows)) == alone
 
