@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -31,25 +32,38 @@ class Steps:
     multipliers: Array  # Times any r, they are at most the cost of every step that meets r.
 
 
+class Projections:
+    """Small systems with the same weights share their bases, whichever numbers they are about."""
+
+    def __init__(self) -> None:
+        self._made: WeakValueDictionary[tuple[bytes, bytes], Projection] = WeakValueDictionary()
+
+    def of(self, weights: Array, equal: Array) -> Projection:
+        made = Projection(weights, equal)
+        if not made.shares or not len(equal):
+            return made
+        return self._made.setdefault((weights.tobytes(), equal.tobytes()), made)
+
+
 class Projection:
     """Threads may share it: the bases that it keeps are replaced in one step."""
 
     def __init__(self, weights: Array, equal: Array) -> None:
         self._weights, self._equal = weights, equal
         self._sizes = np.abs(weights)
-        self._shares = min(weights.shape) <= _MAX_BASIS and weights.size <= _MAX_BASIS**3
+        self.shares = min(weights.shape) <= _MAX_BASIS and weights.size <= _MAX_BASIS**3
         self._kept: dict[bytes, _Basis] = {}
 
     def solve(self, needs: Array, margins: Array, clock: Clock) -> Steps:
         size, rows = self._weights.shape[1], needs.shape[1]
         tight = np.full((size, rows), np.nan)
-        steps = Steps(tight, tight.copy() if self._shares else None, np.zeros(needs.shape))
+        steps = Steps(tight, tight.copy() if self.shares else None, np.zeros(needs.shape))
         wanted = needs + margins
         pending = self._share(list(self._kept.values()), np.arange(rows), needs, wanted, steps)
         if not len(pending):
             return steps
         simplex = Simplex(self._weights, self._equal, clock)
-        if not self._shares:
+        if not self.shares:
             self._solve_each(simplex, wanted, steps)
             return steps
         sample, sharing = 2, True

@@ -9,6 +9,7 @@ import numpy as np
 
 from reqlang_solvers import doubles, terms
 from reqlang_solvers.formula import TRUE, Choice, Formula, bottom_up
+from reqlang_solvers.linear.bases import Projections
 from reqlang_solvers.linear.branches import NotLinear, branches, constrain
 from reqlang_solvers.linear.highs import Clock
 from reqlang_solvers.linear.matrix import Array, Exceptions
@@ -25,7 +26,8 @@ class LinearProblem:
 
     def __init__(self, formula: Formula, reals: Sequence[Number]) -> None:
         places = {number: place for place, number in enumerate(reals)}
-        parts = (_Part(piece, places) for piece in pieces(formula, reals))
+        projections = Projections()
+        parts = (_Part(piece, places, projections) for piece in pieces(formula, reals))
         self._parts = [part for part in parts if not part.trivial]
 
     def nearest(self, start: Array, given: Mapping[Variable, Array], clock: Clock) -> Array:
@@ -49,8 +51,10 @@ class LinearProblem:
 
 
 class _Part:
-    def __init__(self, piece: Piece, places: Mapping[Number, int]) -> None:
-        self._formula = piece.formula
+    def __init__(
+        self, piece: Piece, places: Mapping[Number, int], projections: Projections
+    ) -> None:
+        self._formula, self._projections = piece.formula, projections
         self._free = [variable for variable in piece.variables if isinstance(variable, Number)]
         self.places = [places[number] for number in self._free]
         others = variables_in(piece.formula).difference(self._free)
@@ -72,7 +76,7 @@ class _Part:
         numbers = [*self._free, *self._sides]
         try:
             found = branches(self._formula, given, self._ranges)
-            return [System(branch, numbers, len(self._free)) for branch in found]
+            return [System(branch, numbers, len(self._free), self._projections) for branch in found]
         except NotLinear:
             return None
 

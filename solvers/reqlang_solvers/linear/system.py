@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from reqlang_solvers.linear.bases import Projection
+from reqlang_solvers.linear.bases import Projections
 from reqlang_solvers.linear.branches import Branch
 from reqlang_solvers.linear.equalities import Equalities
 from reqlang_solvers.linear.highs import Clock
@@ -40,7 +40,9 @@ def of_rows(exceptions: Exceptions, rows: Array) -> Exceptions:
 class System:
     """The first `free` of `numbers` may move, and the rest are given for each row."""
 
-    def __init__(self, branch: Branch, numbers: Sequence[Number], free: int) -> None:
+    def __init__(
+        self, branch: Branch, numbers: Sequence[Number], free: int, projections: Projections
+    ) -> None:
         self._numbers, self._free = numbers, free
         movable = set(numbers[:free])
         self._open = [c for c in branch if any(number in movable for number, _ in c.weights)]
@@ -48,7 +50,7 @@ class System:
         self._matrix = Matrix(self._open, numbers, free)
         self._conditions = Matrix(closed, numbers, free) if closed else None
         weights = np.ascontiguousarray(self._matrix.weights[:, :free])
-        self._projection = Projection(weights, self._matrix.equal)
+        self._projection = projections.of(weights, self._matrix.equal)
         self._sizes = np.abs(weights) * ~self._matrix.equal[:, None]
 
     @cached_property

@@ -21,12 +21,6 @@ _MOST_PLACES = 350  # No double prints with more.
 CLOSE = Fraction(1, 10**9)  # However large the cost, a number is rounded by no more of itself.
 
 
-def _outwards(first: int) -> Iterator[int]:
-    """`first` either way, and then ever further."""
-    sizes = [first, *(4**power for power in range(14) if 4**power > first)]
-    return iter(dict.fromkeys(far * side for far in sizes for side in (1, -1)))
-
-
 def pinned(variable: Number, value: Exact) -> Formula:
     return terms.equal(term_of(variable), linear(value))
 
@@ -146,18 +140,20 @@ class Rounding:
         if shift is None:
             return None
         pins: list[Formula] = []
-        for number, (place, stride) in enumerate(lattice.strides):
+        point = self._point
+        for place, stride in lattice.strides:
             variable = tied[place]
+            ahead = (point[variable] - start[variable]) / unit - shift.get(place, 0)
+            feasible = round(ahead / stride[place])
             away = 4**attempt // 4 if variable not in self._still or attempt % 2 == 0 else 0
-            for times in _outwards(away if number < len(lattice.strides) - 1 else 0):
+            for times in dict.fromkeys([away, -away, feasible, feasible + 1, feasible - 1]):
                 trial = moved(shift, times, stride)
                 pin = pinned(variable, start[variable] + trial[place] * unit)
-                if solver.point((), *given, *pins, pin) is not None:
+                if (found := solver.point(tied, *given, *pins, pin)) is not None:
+                    point, shift, pins = found, trial, [*pins, pin]
                     break
             else:
                 return None
-            pins.append(pin)
-            shift = trial
         return self._dive(solver, [*given, *pins], 0)
 
     def _on_grid(self, given: Sequence[Formula], budget: Budget) -> Point | None:
