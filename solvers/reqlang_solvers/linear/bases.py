@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from reqlang_solvers.linear.highs import Clock, Simplex
-from reqlang_solvers.linear.matrix import EPSILON, Array
+from reqlang_solvers.linear.matrix import EPSILON, Array, product
 
 _MAX_BASIS = 32  # Larger ones hardly ever recur.
 _MAX_KEPT = 512
@@ -122,9 +122,9 @@ class Projection:
         if not bases or not len(rows):
             return rows
         # Only the basis that gives a row the highest bound can be optimal for it.
-        multipliers = np.array([basis.multipliers for basis in bases]).T
+        multipliers = np.array([basis.multipliers for basis in bases])
         chunks = (wanted.take(rows[at : at + _CHUNK], 1) for at in range(0, len(rows), _CHUNK))
-        best = np.concatenate([(chunk.T @ multipliers).argmax(axis=1) for chunk in chunks])
+        best = np.concatenate([product(multipliers, chunk).argmax(axis=0) for chunk in chunks])
         order = np.argsort(best.astype(np.int16), kind="stable")
         counts = np.bincount(best)
         ends = np.cumsum(counts)
@@ -142,9 +142,9 @@ class Projection:
             noise = 1e-13 * np.abs(basis.multipliers) @ np.abs(needs)
             proved: Array = basis.multipliers @ needs > noise
             return proved
-        step = basis.stepper @ needs
+        step = product(basis.stepper, needs)
         noise = 1e-14 * np.abs(step).sum(axis=0)
-        room = self._weights @ step - needs
+        room = product(self._weights, step) - needs
         room[self._equal] = -np.abs(room[self._equal])
         suits: Array = np.minimum(room.min(0), (step * basis.signs[:, None]).min(0)) >= -noise
         return suits
@@ -154,5 +154,5 @@ class Projection:
     ) -> None:
         steps.multipliers[:, rows] = basis.multipliers[:, None]
         if basis.stepper is not None and steps.plain is not None:
-            steps.tight[:, rows] = basis.stepper @ wanted.take(rows, 1)
-            steps.plain[:, rows] = basis.stepper @ needs.take(rows, 1)
+            steps.tight[:, rows] = product(basis.stepper, wanted.take(rows, 1))
+            steps.plain[:, rows] = product(basis.stepper, needs.take(rows, 1))

@@ -25,11 +25,22 @@ EPSILON = 2.0**-52
 POWERS = np.array([float(10**places) for places in range(DIGITS + 1)])
 _MAX_CELLS = 10_000_000
 _MAX_WEIGHT = 2**40
+_UNTHREADED = 2**18
 
 
 def places_for(size: Array) -> Array:
     """The most decimal places with which every number up to `size` is a double, or 0."""
     return np.maximum(DIGITS - np.searchsorted(POWERS, size, side="right"), 0)
+
+
+def product(matrix: Array, points: Array) -> Array:
+    """In slices too small for BLAS to use threads, which stall it on a busy machine."""
+    width = _UNTHREADED // max(matrix.size, 1)
+    result = np.empty((len(matrix), points.shape[1]))
+    width = width if width >= 16 else max(points.shape[1], 1)
+    for at in range(0, points.shape[1], width):
+        np.matmul(matrix, points[:, at : at + width], out=result[:, at : at + width])
+    return result
 
 
 def reader(points: Array, exceptions: Exceptions, row: int) -> Callable[[int], Exact]:
@@ -72,7 +83,7 @@ class Matrix:
 
     def gaps(self, points: Array) -> tuple[Array, Array]:
         """Each scaled sum at each point, and a bound on its error."""
-        gap, error = self.weights @ points, self._spread @ np.abs(points)
+        gap, error = product(self.weights, points), product(self._spread, np.abs(points))
         gap += self._offsets
         error += self._floor
         return gap, error
