@@ -14,6 +14,7 @@ from reqlang.core.anchors import rows_involved
 from reqlang.core.answers import Answer, Answers
 from reqlang.core.explain import why_not
 from reqlang.core.queries import Queries
+from reqlang.core.results import Repair
 from reqlang.data.foreign import plain
 from reqlang.data.labels import LabelSpace
 from reqlang.data.records import RecordReader
@@ -23,7 +24,7 @@ from reqlang.errors import DataError
 from reqlang.evaluate.columns import ColumnEvaluator
 from reqlang.evaluate.row import RowEvaluator
 from reqlang.language.program import Program
-from reqlang.language.types import DateType, EnumType, SeqType, TextType, Type, Value
+from reqlang.language.types import DateType, EnumType, NumberType, SeqType, TextType, Type, Value
 from reqlang.search.searcher import Engine, Searcher
 
 Y: TypeAlias = tuple[Value, ...]
@@ -52,8 +53,10 @@ class Judge(Protocol):
     def ask(self, x: Any, y: Y) -> Verdicts:
         """One oracle query: each rule's verdict."""
 
-    def explain(self, x: Any, y: Y | None, verdicts: Verdicts, conflict: Sequence[str] = ()) -> str:
-        """Why y breaks the rules that it does, and what those of a conflict apply to."""
+    def explain(
+        self, x: Any, y: Y | None, verdicts: Verdicts, outcome: Repair | None = None
+    ) -> str:
+        """Why y breaks the rules that it does, and what more can be said of a rejection."""
 
 
 class Oracle:
@@ -124,7 +127,7 @@ class Oracle:
         return self.rows.verdicts(x, y)
 
     def explain(
-        self, x: Sequence[Value], y: Y | None, verdicts: Verdicts, conflict: Sequence[str] = ()
+        self, x: Sequence[Value], y: Y | None, verdicts: Verdicts, outcome: Repair | None = None
     ) -> str:
         program = self.program
         inputs = dict(zip(program.inputs, x, strict=True))
@@ -133,9 +136,22 @@ class Oracle:
         for rule, verdict in zip(program.rules, verdicts or repeat(True), strict=False):
             if not verdict:
                 lines.append(f"rule {named(rule.name)} {why_not(rule, verdict, values)}")
-            if program.tables and (not verdict or rule.name in conflict):
+            if program.tables and (not verdict or (outcome and rule.name in outcome.conflict)):
                 lines += rows_involved(self.columns, rule, inputs)
+        if (
+            outcome
+            and outcome.reason == "undecided"
+            and any(_is_real(o.type) for o in program.outputs)
+        ):
+            lines.append(
+                "if a rule asks for a number that no double is, as `3 * y == 1` does, use `near`"
+            )
         return "\n".join(lines)
+
+
+def _is_real(kind: Type) -> bool:
+    item = kind.item if isinstance(kind, SeqType) else kind
+    return isinstance(item, NumberType) and not item.whole
 
 
 def _is_unalterable(kind: Type) -> bool:
@@ -198,7 +214,7 @@ class FunctionOracle:
         raise DataError(f"{named(self.names[0])} must return a bool, got {given(answer)}")
 
     def explain(
-        self, x: object, y: Y | None, verdicts: Verdicts, conflict: Sequence[str] = ()
+        self, x: object, y: Y | None, verdicts: Verdicts, outcome: Repair | None = None
     ) -> str:
         if y is None or not verdicts:
             return ""

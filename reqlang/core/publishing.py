@@ -12,7 +12,7 @@ from reqlang.core.answers import unchanged
 from reqlang.core.batch_results import REPAIRED, BatchResult, Ledger
 from reqlang.core.explain import Explanation
 from reqlang.core.pairs import Pairs
-from reqlang.core.results import Result
+from reqlang.core.results import Repair, Result
 from reqlang.data.batches import Batch
 from reqlang.data.columns import Array, Column, Ragged, Texts
 from reqlang.data.editing import prints_exactly, replace_rows
@@ -77,8 +77,9 @@ class _Rows:
         result.invalid = {n: faulty.problem(n, row) for n, bad in faulty.bad.items() if bad[row]}
         if faulty is pairs.inputs:
             oracle.broken_assumptions(pairs.x(row), result.invalid)
-        elif result.violated or result.conflict:
+        elif result.status != "kept":
             verdicts = [name not in result.violated for name in oracle.names]
             y = pairs.values(self.answers, row)
-            result._why = Explanation(oracle.explain, pairs.x(row), y, verdicts, result.conflict)
+            outcome = Repair(None, result.reason, result.conflict)
+            result._why = Explanation(oracle.explain, pairs.x(row), y, verdicts, outcome)
         return result

@@ -187,5 +187,5 @@ def result(inquiry: Inquiry, answer: Answer, raw: object, outcome: Repair) -> Re
     if answer.y is not None and not answer.problems:
         verdicts = inquiry.known[answer.y]
         made.violated = _violated(judge, verdicts)
-    made._why = Explanation(judge.explain, inquiry.x, answer.y, verdicts, outcome.conflict)
+    made._why = Explanation(judge.explain, inquiry.x, answer.y, verdicts, outcome)
     return made

@@ -9,7 +9,9 @@ from fractions import Fraction
 from typing import TypeAlias
 
 from reqlang.data.columns import Column
-from reqlang.evaluate.clauses import Clauses, Literal, Test
+from reqlang.evaluate import closures
+from reqlang.evaluate.clauses import Clauses, Literal
+from reqlang.evaluate.closures import Closure, Slots
 from reqlang.evaluate.columns import ColumnEvaluator
 from reqlang.language import functions, limits
 from reqlang.language.program import (
@@ -33,8 +35,6 @@ from reqlang.language.program import (
 )
 from reqlang.language.types import NumberType, RowType, Value
 
-Slots: TypeAlias = list[Value]
-Closure: TypeAlias = Callable[[Slots], Value]
 # Gets the evaluator that takes over a loop through a long table.
 Columns: TypeAlias = Callable[[], ColumnEvaluator] | None
 
@@ -117,22 +117,22 @@ class _Compiler:
             case Variable():
                 return operator.itemgetter(self._slots[node])
             case Not():
-                return _strict(operator.not_, self._all(node.children))
+                return closures.strict(operator.not_, self._all(node.children))
             case And() | Or():
                 decisive = isinstance(node, Or)
-                return _chain(*self.literals(node.operands, decisive), decisive)
+                return closures.connective(*self.literals(node.operands, decisive), decisive)
             case Compare(left=Variable() as variable, right=Constant(value=value)):
-                return _against_constant(node.relation.test, self._slots[variable], value)
+                return closures.against_constant(node.relation.test, self._slots[variable], value)
             case Compare():
                 return self._compare(node)
             case Sum():
-                return _sum(self._all(node.added), self._all(node.subtracted))
+                return closures.signed_sum(self._all(node.added), self._all(node.subtracted))
             case Call():
-                return _strict(node.function.apply, self._all(node.arguments))
+                return closures.strict(node.function.apply, self._all(node.arguments))
             case Lookup():
-                return _strict(node.cells.__getitem__, self._all(node.children))
+                return closures.strict(node.cells.__getitem__, self._all(node.children))
             case If():
-                return _if(*self._all(node.children))
+                return closures.branch(*self._all(node.children))
             case Default():
                 first, fallback = self._all(node.children)
                 return lambda slots: fallback(slots) if (found := first(slots)) is None else found
@@ -140,7 +140,7 @@ class _Compiler:
                 operand = self.compile(node.operand)
                 return lambda slots: operand(slots) is None
             case Range():
-                return _strict(_range, self._all(node.children))
+                return closures.strict(_range, self._all(node.children))
             case Fold(variable=Variable(type=RowType(size=size)), items=Range()) if (
                 self._columns and size >= _LONG_TABLE
             ):
@@ -179,16 +179,16 @@ class _Compiler:
                 parts = [(n, factor) for n, factor in parts if not isinstance(n, Constant)]
                 scale = math.lcm(offset.denominator, *(factor.denominator for _, factor in parts))
                 terms = [(self.compile(n), int(factor * scale)) for n, factor in parts]
-                return _weighted(node.relation.test, terms, int(-offset * scale))
-        return _strict(node.relation.test, self._all(node.children))
+                return closures.weighted_sum(node.relation.test, terms, int(-offset * scale))
+        return closures.strict(node.relation.test, self._all(node.children))
 
     def _fold(self, node: Fold) -> Closure:
         slot = self._slots.setdefault(node.variable, len(self._slots))
         items, body = self.compile(node.items), self.compile(node.body)
         if node.reduction in _REDUCERS:
             where = None if node.where is None else self.compile(node.where)
-            return _aggregate(_REDUCERS[node.reduction], slot, items, where, body)
-        return _quantifier(slot, items, body, decisive=node.reduction is Reduction.ANY)
+            return closures.aggregated(_REDUCERS[node.reduction], slot, items, where, body)
+        return closures.quantified(slot, items, body, decisive=node.reduction is Reduction.ANY)
 
 
 def _in_columns(
@@ -199,28 +199,6 @@ def _in_columns(
         return evaluator().frame(1, columns).evaluate(node)[0]
 
     return in_columns
-
-
-def _strict(function: Callable[..., Value], arguments: list[Closure]) -> Closure:
-    first, last = arguments[0], arguments[-1]
-
-    def unary(slots: Slots) -> Value:
-        a = first(slots)
-        return None if a is None else function(a)
-
-    def binary(slots: Slots) -> Value:
-        a, b = first(slots), last(slots)
-        return None if a is None or b is None else function(a, b)
-
-    def many(slots: Slots) -> Value:
-        values = [argument(slots) for argument in arguments]
-        return None if any(value is None for value in values) else function(*values)
-
-    return {1: unary, 2: binary}.get(len(arguments), many)
-
-
-def _against_constant(test: Test, slot: int, value: Value) -> Closure:
-    return lambda slots: None if slots[slot] is None else test(slots[slot], value)
 
 
 def _literals(node: Node, deciding: bool) -> Iterator[tuple[Node, bool]]:
@@ -253,110 +231,5 @@ def _linear(node: Node, factor: Fraction) -> Iterator[tuple[Node, Fraction]]:
             yield node, factor
 
 
-def _weighted(test: Test, terms: list[tuple[Closure, int]], bound: int) -> Closure:
-    def weighted(slots: Slots) -> Value:
-        total = 0
-        for term, factor in terms:
-            value = term(slots)
-            if value is None:
-                return None
-            total += factor * value
-        return test(total, bound)
-
-    return weighted
-
-
-def _chain(tests: list[Literal], operands: list[tuple[Closure, bool]], decisive: bool) -> Closure:
-    otherwise = not decisive
-
-    def chain(slots: Slots) -> Value:
-        result: bool | None = otherwise
-        for slot, test, constant, deciding in tests:
-            value = slots[slot]
-            if value is None:
-                result = None
-            elif test(value, constant) is deciding:
-                return decisive
-        for operand, deciding in operands:
-            value = operand(slots)
-            if value is deciding:
-                return decisive
-            if value is None:
-                result = None
-        return result
-
-    return chain
-
-
-def _sum(added: list[Closure], subtracted: list[Closure]) -> Closure:
-    first, *others = added or [lambda slots: 0]
-    signed = [(operator.add, term) for term in others] + [(operator.sub, t) for t in subtracted]
-
-    def total(slots: Slots) -> Value:
-        result = first(slots)
-        if result is None:
-            return None
-        for combine, term in signed:
-            value = term(slots)
-            if value is None:
-                return None
-            result = combine(result, value)
-        return result
-
-    return total
-
-
-def _if(condition: Closure, then: Closure, otherwise: Closure) -> Closure:
-    def choose(slots: Slots) -> Value:
-        truth = condition(slots)
-        if truth is None:
-            return None
-        return then(slots) if truth else otherwise(slots)
-
-    return choose
-
-
 def _range(low: int, high: int) -> range | None:
     return range(int(low), int(high) + 1) if high - low < limits.MAX_RANGE else None
-
-
-def _quantifier(slot: int, items: Closure, body: Closure, decisive: bool) -> Closure:
-    def quantifier(slots: Slots) -> Value:
-        collection = items(slots)
-        if collection is None:
-            return None
-        result: bool | None = not decisive
-        for slots[slot] in collection:
-            value = body(slots)
-            if value is decisive:
-                return value
-            if value is None:
-                result = None
-        return result
-
-    return quantifier
-
-
-def _aggregate(
-    reduce: Callable[[list[Value]], Value],
-    slot: int,
-    items: Closure,
-    where: Closure | None,
-    body: Closure,
-) -> Closure:
-    def aggregate(slots: Slots) -> Value:
-        collection = items(slots)
-        if collection is None:
-            return None
-        terms = []
-        for slots[slot] in collection:
-            chosen = True if where is None else where(slots)
-            if chosen is False:
-                continue
-            term = None if chosen is None else body(slots)
-            if term is None:
-                return None
-            terms.append(term)
-        return reduce(terms)
-
-    return aggregate

@@ -199,6 +199,14 @@ def test_a_kept_number_that_no_double_holds_stays_exact(y):
     assert rules.verify_batch({"x": [y]}, [y]).y.tolist() == [y]
 
 
+def test_an_equality_that_no_double_meets_suggests_near():
+    rules = reqlang.loads("output y: real  rule third: 3 * y == 1")
+    assert both(rules, {}, 0.0).reason == "undecided"
+    for call in (lambda: rules.verify(None, 0.0), lambda: rules.verify_batch(None, [0.0])):
+        with pytest.raises(reqlang.Rejected, match="`near`"):
+            call()
+
+
 def test_wrap_is_the_verified_model(rules):
     model = rules.wrap(lambda x: [0.1, 0.2, 0.7], output="probs")
     assert [model({"debt": debt}) for debt in (1, 50, 95)] == ["approve", "review", "deny"]
