@@ -24,7 +24,7 @@ _REASONS: dict[Reason, str] = {
     "invalid_input": "the input is invalid",
     "invalid_output": "the model's answer is not an output of the declared type",
     "no_candidate": "nothing that was offered satisfies the rules",
-    "undecided": "the solver timed out or gave up",
+    "undecided": "the search timed out, or found neither an output nor a proof that there is none",
 }
 
 
@@ -84,7 +84,7 @@ class Result:
         else:
             headline = f"repaired {_brief(self.proposed)} to {_brief(self.y)}"
             if not self.optimal:
-                headline += ", the best that was found in time"
+                headline += ", which may not be the best"
         if self.conflict:
             together = " together" if len(self.conflict) > 1 else ""
             headline += f"\n  nothing satisfies {listed(map(named, self.conflict))}{together}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -137,6 +138,12 @@ def _pieces(outputs: Sequence[Variable], offer: Offer, batch: bool) -> list[_Pie
     scores = offer.scores
     if not outputs:
         raise DataError(f"`{offer.what}` has nothing to score, since the rules declare no output")
+    for output in outputs:
+        if item_space(output) is None:
+            raise DataError(
+                f"{named(output.name)} is a {describe(output.type)}, which takes no {offer.what}, "
+                "so these rules take none; pass the model's answer as `y` or as `candidates`"
+            )
     if batch and isinstance(scores, list | tuple) and scores and _by_name(scores[0], names):
         scores = {name: [_entry(row, name, offer.what) for row in scores] for name in names}
     if len(outputs) == 1 and not _by_name(scores, names):
@@ -205,11 +212,7 @@ def _bools(outputs: Sequence[Variable], offer: Offer, batch: bool) -> _Piece:
 
 def _piece(output: Variable, offer: Offer, batch: bool) -> _Piece:
     space, kind = item_space(output), output.type
-    if space is None:
-        raise DataError(
-            f"{named(output.name)} is a {describe(kind)}, which takes no {offer.what}; "
-            "pass the model's answer as `y`, or as `candidates`"
-        )
+    assert space is not None
     if isinstance(kind, SeqType):
         return _sequences(space, kind.length, offer, batch)
     values = _lines(space, offer, batch)
@@ -262,10 +265,12 @@ def _sequences(space: LabelSpace, declared: int | None, offer: Offer, batch: boo
 def _listed(rows: Any, width: int, what: str, batch: bool) -> tuple[Array, Array]:
     if rows is None:
         raise DataError(f"`{what}` must be a list of (L, {width}) arrays, or one (n, L, {width})")
-    arrays = [
-        row if type(row) is np.ndarray and row.dtype.kind == "f" else score_array(row, what)
-        for row in rows
-    ]
+    if type(rows) is list and set(map(type, rows)) == {np.ndarray}:
+        with suppress(ValueError, TypeError):  # The loop below says which row is at fault.
+            lines = np.concatenate(rows)
+            if lines.shape[1:] == (width,) and lines.dtype.kind == "f":
+                return lines, np.fromiter(map(len, rows), np.int64, len(rows))
+    arrays = [score_array(row, what) for row in rows]
     for row, array in enumerate(arrays):
         if array.shape[1:] != (width,):
             if array.shape != (0,):

@@ -52,9 +52,10 @@ def verify(judge: Judge, x: object, raw: object, offer: Offer | None, minimum: b
     if offer is None or raw is not None:
         y, problems = judge.read(raw)
         if lengths and y is not None and lengths_in(judge, y) != lengths:
-            raise DataError(
-                f"`y` is not as long as its scores, which have {listed(map(str, lengths))}"
+            own, scored = (
+                listed(map(str, sizes or ())) for sizes in (lengths_in(judge, y), lengths)
             )
+            raise DataError(f"`y` has {own} positions, but its scores have {scored}")
 
     values, invalid = judge.admit(x)
     if invalid:

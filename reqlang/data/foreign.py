@@ -25,7 +25,7 @@ def untensor(value: Any) -> Any:
     """A torch tensor as a NumPy array, and anything else as it is."""
     if not (hasattr(type(value), "detach") and hasattr(type(value), "cpu")):
         return value
-    tensor = value.detach().cpu()
+    tensor = value.detach().cpu().to_dense()
     try:
         return tensor.numpy()
     except TypeError:  # NumPy has no bfloat16.

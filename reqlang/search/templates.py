@@ -27,7 +27,7 @@ from reqlang_solvers.solver import Budget
 _UNKNOWN = 2  # Evidence is 0 for false, and 1 for true.
 _FEW_ROWS = 24  # Fewer are quicker one by one than as columns.
 _MAX_ENTRIES = 1024
-_MAX_NODES = 2_000_000
+_MAX_NODES = 500_000
 
 
 @dataclass(frozen=True)

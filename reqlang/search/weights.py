@@ -78,15 +78,15 @@ def clear_winners(scores: Array, longest: int) -> tuple[Array, Array]:
     `longest` is the most columns that one row has.
     """
     top = scores.max(axis=0, initial=-np.inf)
-    largest = max(scores.max(initial=1), -scores.min(initial=0, where=scores > -INFINITE))
+    lowest = scores.min(initial=0)
+    if lowest <= -INFINITE:
+        lowest = scores.min(initial=0, where=scores > -INFINITE)
+    largest = max(top.max(initial=1), -lowest)
     coarsest_grid = min(largest, INFINITE) * longest * (1 + 4 * longest) * 2.0**-50
-    winners = np.zeros(len(top), dtype=np.intp)
-    rivals = np.zeros(len(top), dtype=np.intp)
-    bar = top - coarsest_grid
-    for label in reversed(range(len(scores))):
-        close = scores[label] >= bar
-        winners[close] = label
-        rivals += close
+    close = scores >= top - coarsest_grid
+    labels = np.arange(len(scores), dtype=np.min_scalar_type(len(scores)))
+    winners = (close * labels[:, None]).max(axis=0).astype(np.intp)
+    rivals = close.sum(axis=0, dtype=labels.dtype)
     return winners, (rivals > 1) | (np.abs(top) >= INFINITE)
 
 

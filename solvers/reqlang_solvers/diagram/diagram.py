@@ -16,7 +16,7 @@ from reqlang_solvers.diagram.steps import Steps
 from reqlang_solvers.diagram.sweep import by_layers, chunks, own_gain
 from reqlang_solvers.objective import Factor
 
-_MOST_STEPS = 100_000
+_MOST_STEPS = 400_000
 _LAYER_COST = 150  # NumPy's overhead for one layer, in steps of plain Python.
 _MANY_ROWS = 400  # From here, a NumPy call for each step beats a few for each layer.
 _CHUNK = 4096
