@@ -1,0 +1,66 @@
+"""The argument and the options that the commands share."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from reqlang.loading import load
+from reqlang.search.searcher import Engine
+
+FILE = click.Path(path_type=Path, readable=False)  # The readers word their own errors.
+
+
+def _tables(_context: object, _option: object, pairs: tuple[str, ...]) -> dict[str, Path]:
+    tables: dict[str, Path] = {}
+    for pair in pairs:
+        name, _, file = pair.partition("=")
+        if not (name and file):
+            raise click.BadParameter(f"expected NAME=FILE, got {pair!r}")
+        if name in tables:
+            raise click.BadParameter(f"the table {name!r} is given twice")
+        tables[name] = Path(file)
+    return tables
+
+
+def with_rules(command: Callable[..., None]) -> Callable[..., None]:
+    """Add RULES and the shared options. The command gets the verifier and its source files."""
+
+    @click.argument("rules", type=FILE)
+    @click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
+    @click.option(
+        "--table",
+        "tables",
+        multiple=True,
+        callback=_tables,
+        metavar="NAME=FILE",
+        help="Supply a table's rows. May be repeated.",
+    )
+    @click.option(
+        "--engine",
+        type=click.Choice(get_args(Engine)),
+        default="auto",
+        show_default=True,
+        help="How to search for feasible outputs.",
+    )
+    @click.option(
+        "--timeout",
+        type=click.FloatRange(0, min_open=True),
+        default=10.0,
+        show_default=True,
+        metavar="SECONDS",
+        help="Solver time for one row.",
+    )
+    @functools.wraps(command)
+    def loaded(
+        rules: Path, tables: dict[str, Path], engine: Engine, timeout: float, **rest: Any
+    ) -> None:
+        verifier = load(rules, tables=tables, engine=engine, timeout=timeout)
+        named = [rules.parent / table.path for table in verifier.program.tables if table.path]
+        command(verifier, [rules, *tables.values(), *named], **rest)
+
+    return loaded
