@@ -207,3 +207,17 @@ def test_threads_copies_and_forks_agree():
         with multiprocessing.get_context("fork").Pool(1) as pool:
             forked = pool.apply_async(_repaired, (rules, 0)).get(60)
         np.testing.assert_equal(forked, expected[0])
+
+
+@pytest.mark.parametrize(
+    ("text", "y", "bound"),
+    [
+        ("output y: real  rule r: y <= 1e-12", 2e-12, 1e-12),
+        ("output y: real  rule r: y >= 1e-12", 0.0, 1e-12),
+        ("output y: real  rule r: y >= 0.12345", 0.0, 0.12345),
+        ("output y: real in 0..1", -1e-300, 0.0),
+    ],
+)
+def test_a_number_past_its_own_bound_stops_on_it(text, y, bound):
+    rules = reqlang.loads(text)
+    assert rules.verify(None, y).y == rules.verify_batch(None, [y]).y[0] == bound

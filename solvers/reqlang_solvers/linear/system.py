@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
 
+from reqlang_solvers import doubles
 from reqlang_solvers.linear.bases import Projections
 from reqlang_solvers.linear.branches import Branch
 from reqlang_solvers.linear.equalities import Equalities
@@ -74,6 +76,21 @@ class System:
             for weights, offset, sense in self._open
         ]
         return ~np.array(on_grid, dtype=bool)[:, None]
+
+    @cached_property
+    def _box(self) -> Array | None:
+        """The closed bounds that single numbers have, as (low or high, free, 1)."""
+        box = np.full((2, self._free, 1), np.inf) * [[[-1]], [[1]]]
+        for weights, offset, sense in self._open:
+            if len(weights) == 1 and sense == ">=":
+                [(number, weight)] = weights
+                end, place = (
+                    doubles.nearest(Fraction(-offset) / weight),
+                    self._numbers.index(number),
+                )
+                side, tighter = (0, max) if weight > 0 else (1, min)
+                box[side, place] = tighter(box[side, place, 0], end)
+        return box if np.isfinite(box).any() else None
 
     def repair(self, start: Array, exceptions: Exceptions, clock: Clock) -> Repairs:
         repairs = Repairs.none(start, 0.0)
@@ -163,4 +180,15 @@ class System:
                 liking = 2 * (self._sizes.T @ near == 0) + moved.take(rows, 1)
                 some = self._equalities.settle(some, odd, grid[rows], places[rows], liking)
                 points[:, rows], holds[:, rows] = some, matrix.holds(some, odd)
-        return points, np.asarray(holds.all(axis=0))
+        good = np.asarray(holds.all(axis=0))
+        if self._box is not None:  # A number that only crossed its own bound stops on that bound.
+            clipped = np.clip(origin[:free], *self._box)
+            off = (clipped != origin[:free]) & (clipped != points[:free])
+            off &= np.abs(clipped - points[:free]) <= 2 / grid
+            rows = np.flatnonzero(off.any(axis=0))
+            if len(rows):
+                some = points.take(rows, 1)
+                some[:free] = np.where(off[:, rows], clipped[:, rows], some[:free])
+                fine = matrix.holds(some, of_rows(exceptions, rows)).all(axis=0)
+                points[:, rows[fine]], good[rows[fine]] = some[:, fine], True
+        return points, good
