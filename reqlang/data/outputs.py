@@ -91,12 +91,16 @@ def public_batch(column: Column) -> object:
 
 
 def _lists(ragged: Ragged, known: Array | None) -> list[list[object] | None]:
-    items = np.asarray(public_batch(ragged.items)).tolist()
-    spans = zip(ragged.starts.tolist(), ragged.lengths.tolist(), strict=True)
-    return [
-        items[start : start + length] if known is None or known[row] else None
-        for row, (start, length) in enumerate(spans)
-    ]
+    kind, codes = ragged.items.type, ragged.items.values
+    if isinstance(kind, Labels) and isinstance(codes, np.ndarray):  # No string is made anew.
+        items = np.array(kind.members, dtype=object).take(codes).tolist()
+    else:
+        items = np.asarray(public_batch(ragged.items)).tolist()
+    spans = zip(ragged.starts.tolist(), (ragged.starts + ragged.lengths).tolist(), strict=True)
+    lists: list[list[object] | None] = [items[start:stop] for start, stop in spans]
+    for row in () if known is None else np.flatnonzero(~known).tolist():
+        lists[row] = None
+    return lists
 
 
 def _scalars(kind: Type, values: Array | Texts) -> Array:
