@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, lru_cache, partial
 from itertools import islice
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 Engine: TypeAlias = Literal["auto", "enumerate", "diagram", "sat", "z3"]
 
+_MAX_REMEMBERED = 2048
 _FEW_NUMBERS = 128  # An int with more values is better left to arithmetic, unless it has scores.
 _FEW_TO_COUNT = 1024  # A solver counts and lists slowly, so there a diagram is worth more cases.
 
@@ -50,6 +51,8 @@ class Searcher:
         self.timeout = timeout
         self.knowns = Knowns(program, columns)
         self.diagrams = Diagrams(self.knowns, forced=engine == "diagram")
+        # Which rules can hold together, so that like rows find their conflict without a solver.
+        self.satisfiable: dict[Hashable, bool] = {}
         self.layout = lru_cache(maxsize=1024)(partial(Layout, program.outputs))
         spaces = [item_space(output) for output in program.outputs]
         numbers = [s.size for s in spaces if s is not None and s.is_number]
@@ -137,6 +140,7 @@ class Question:
         self._x = x
         self._lengths = lengths
         self._budget = Budget(searcher.timeout)
+        self._situation: Hashable = None  # The same for every x that leaves the same rules.
 
     @property
     def solver_calls(self) -> int:
@@ -181,8 +185,16 @@ class Question:
 
     def satisfiable(self, rules: Sequence[Rule]) -> bool | None:
         """Whether some y makes these rules of the program true. `None` if undecided."""
+        known = self._searcher.satisfiable
+        key = self._situation and (self._situation, tuple(rules))
         try:
-            return self._residual.satisfiable(rules)
+            if (verdict := known.get(key)) is None:
+                verdict = self._residual.satisfiable(rules)
+                if len(known) >= _MAX_REMEMBERED:
+                    known.clear()
+                if key and len(rules) <= _MAX_REMEMBERED:
+                    known[key] = verdict
+            return verdict
         except GaveUp:
             return None
 
@@ -209,9 +221,14 @@ class Question:
         if not (searcher.is_quick_to_list or searcher.is_finite(scored=bool(chained))):
             return None
         layout, knowns = searcher.layout(self._lengths, chained), searcher.knowns
-        template = searcher.diagrams.shared(layout, knowns.parameters(self._x), self._budget)
-        template = template or searcher.diagrams.own(layout, self._residual, self._budget)
-        return None if template is None else (layout, template, template.given(knowns, self._x))
+        parameters = knowns.parameters(self._x)
+        template = searcher.diagrams.shared(layout, parameters, self._budget)
+        if template is None:
+            template = searcher.diagrams.own(layout, self._residual, self._budget)
+            return None if template is None else (layout, template, [])
+        given = template.given(knowns, self._x)
+        self._situation = self._lengths, parameters, bytes(given)
+        return layout, template, given
 
 
 def goal_weights(goal: Goal, layout: Layout) -> Array | None:

@@ -8,14 +8,20 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from reqlang.language.program import Fold, Node, Program, Range, Variable
-from reqlang.language.types import BOOL, SeqType
+from reqlang.language.build import Builder
+from reqlang.language.functions import HAS
+from reqlang.language.program import Call, Fold, Node, Program, Range, Variable
+from reqlang.language.types import BOOL, Labels, SeqType, SetType, Type
+
+_FEW = 512
 
 
 @dataclass(frozen=True)
 class Split:
     conditions: frozenset[Node]  # They may also read loop variables that are lowered as constants.
     parameters: tuple[Node, ...]  # Of any other type. They read inputs alone.
+    # A set of a few labels is a condition for each, so that rows need not agree on the whole set.
+    sets: dict[Node, Call]  # Whether the set has the call's second argument, a loop variable.
 
 
 def split(program: Program) -> Split:
@@ -23,6 +29,7 @@ def split(program: Program) -> Split:
     chosen: set[Variable] = set(program.outputs)  # And the loop variables that depend on them.
     conditions: set[Node] = set()
     parameters: list[Node] = []
+    sets: dict[Node, Call] = {}
     seen: set[Node] = set()
     pending = [rule.condition for rule in program.rules]
     while pending:
@@ -32,6 +39,8 @@ def split(program: Program) -> Split:
         seen.add(node)
         if node.free.isdisjoint(chosen) and node.type == BOOL:
             conditions.add(node)
+        elif node.free <= inputs and _is_small_set(node.type):
+            sets[node] = _membership(node)
         elif node.free <= inputs and not isinstance(node, Range):
             parameters.append(node)
         else:
@@ -42,4 +51,16 @@ def split(program: Program) -> Split:
                 if sequence:  # The items of a range or a set are constants, there or not.
                     chosen.add(node.variable)
             pending.extend(node.children)
-    return Split(frozenset(conditions), tuple(parameters))
+    return Split(frozenset(conditions), tuple(parameters), sets)
+
+
+def _is_small_set(kind: Type) -> bool:
+    return isinstance(kind, SetType) and isinstance(kind.item, Labels) and kind.item.size <= _FEW
+
+
+def _membership(node: Node) -> Call:
+    assert isinstance(node.type, SetType)
+    member = Builder().variable(node.type.item, "member", "bound")
+    test = Call(BOOL, HAS, (node, member))
+    test.free, test.size, test.depth = node.free | member.free, node.size + 2, node.depth + 1
+    return test

@@ -14,11 +14,11 @@ import numpy as np
 from reqlang.data.columns import Array, Column
 from reqlang.evaluate.columns import Frame
 from reqlang.language.program import Node, Variable
-from reqlang.language.types import Value
+from reqlang.language.types import Labels, Value
 from reqlang.search.knowns import Knowns
 from reqlang.search.layout import Layout
 from reqlang.search.lowering import Scope
-from reqlang.search.symbolic import Condition, Fixed, Symbolic
+from reqlang.search.symbolic import Collection, Condition, Fixed, Symbolic, known
 from reqlang.search.unknowns import Unknowns
 from reqlang_solvers.diagram import Diagram
 from reqlang_solvers.formula import Choice, Formula, among, conjoin
@@ -70,13 +70,23 @@ def lower_with_evidence(
     constants = dict(zip(knowns.split.parameters, map(Fixed, parameters), strict=True))
     evidence: dict[Fact, Choice] = {}
 
-    def stand_in(node: Node, scope: Scope) -> Symbolic | None:
-        budget.check()
-        if node not in knowns.split.conditions:
-            return constants.get(node)
-        fact = Fact(node, knowns.loop_values(node, scope))
+    def condition(fact: Fact) -> Condition:
         choice = evidence.setdefault(fact, Choice(layout.count + len(evidence), 3))
         return Condition(among(choice, 0b010), among(choice, 0b001))
+
+    def stand_in(node: Node, scope: Scope) -> Symbolic | None:
+        budget.check()
+        if node in knowns.split.conditions:
+            return condition(Fact(node, knowns.loop_values(node, scope)))
+        if (test := knowns.split.sets.get(node)) is not None:
+            member = test.arguments[1]
+            assert isinstance(member, Variable)
+            assert isinstance(member.type, Labels)
+            held = [condition(Fact(test, ((member, code),))) for code in range(member.type.size)]
+            return Collection(
+                [(c.true, Fixed(code)) for code, c in enumerate(held)], known(held[0])
+            )
+        return constants.get(node)
 
     unknowns = Unknowns(knowns.program.outputs, layout.lengths, listed=True)
     scope = Scope(unknowns.values, knowns.compiled, stand_in=stand_in)

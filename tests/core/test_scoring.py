@@ -143,3 +143,20 @@ def test_many_clauses_keep_three_values():
         report, check = rules.validate([x]), rules.check(x)
         assert check.violated == tuple(name for name, r in report.rules.items() if not r.passed)
         assert check.unknown == tuple(name for name, r in report.rules.items() if r.unknown)
+
+
+def test_rows_with_other_input_sets_share_their_work():
+    text = """
+    type Tag = {a, b, c, d}
+    input banned: optional set of Tag  output tags: set of Tag
+    rule allowed: forall t in banned: t not in tags  rule some: len(tags) >= 2
+    """
+    sets = [set(s) for size in range(5) for s in itertools.combinations("abcd", size)]
+    X = {"banned": [*sets, None] * 30}
+    scores = np.random.default_rng(0).normal(size=(len(X["banned"]), 4))
+    fast, slow = (
+        reqlang.loads(text, engine=engine).verify_batch(X, scores=scores, on_reject="mark")
+        for engine in ("auto", "enumerate")
+    )
+    assert [(r.y, r.conflict) for r in fast] == [(r.y, r.conflict) for r in slow]
+    assert 0 < fast.solver_calls < np.count_nonzero(~fast.ok)
