@@ -2,22 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, TypeAlias, TypeVar
 
-MAX_EXAMPLES = 3  # Of each verdict for a rule, and of bad cells for a column.
+MAX_EXAMPLES = 3  # Of each verdict for a rule, of bad cells for a column, and of infeasible rows.
+MAX_PAIRED = 100  # Pairs are counted among the first so many rules that are ever not true.
+MAX_SOLVED = 200  # Rows that need a search of their own: only the first so many get one.
 
 Verdict: TypeAlias = Literal["failed", "unknown"]
 VERDICTS: tuple[Verdict, ...] = ("failed", "unknown")
+Conflict: TypeAlias = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Example:
+class Located:
+    row: int  # Counted from 0, through all the data.
+    place: str  # Such as "loans.csv, line 12", or "row 11" for data in memory.
+
+
+_Located = TypeVar("_Located", bound=Located)
+
+
+def place_in_memory(row: int) -> str:
+    return f"row {row}"
+
+
+def _joined(
+    early: Sequence[_Located], late: Sequence[_Located], offset: int, most: int = MAX_EXAMPLES
+) -> tuple[_Located, ...]:
+    """The first of both, where `late` counts its rows from `offset`."""
+    joined = list(early)
+    for found in late[: most - len(early)]:
+        row = found.row + offset
+        numbered = found.place == place_in_memory(found.row)
+        joined.append(
+            replace(found, row=row, place=place_in_memory(row) if numbered else found.place)
+        )
+    return tuple(joined)
+
+
+@dataclass(frozen=True)
+class Example(Located):
     """A row on which a rule is not true."""
 
-    row: int  # Counted from 0, through all the data.
-    place: str  # Such as "loans.csv, line 12".
     verdict: Verdict
     values: Mapping[str, str]  # What the rule read, as a rule file would write it.
 
@@ -32,30 +61,33 @@ class RuleTally:
     failed: int = 0
     unknown: int = 0
     examples: tuple[Example, ...] = ()
+    applied: bool | None = None  # Whether its condition was ever true. `None` if it has none.
 
     def examples_of(self, verdict: Verdict) -> tuple[Example, ...]:
         return tuple(example for example in self.examples if example.verdict == verdict)
 
     def followed_by(self, later: RuleTally, offset: int = 0) -> RuleTally:
         """The tally of both parts, where `later` counts its rows from `offset`."""
-        examples: list[Example] = []
-        for verdict in VERDICTS:
-            moved = [replace(found, row=found.row + offset) for found in later.examples_of(verdict)]
-            examples += [*self.examples_of(verdict), *moved][:MAX_EXAMPLES]
+        examples = self.examples
+        if later.examples:
+            failed, unknown = (
+                _joined(self.examples_of(each), later.examples_of(each), offset)
+                for each in VERDICTS
+            )
+            examples = failed + unknown
         return RuleTally(
             self.kind,
             self.message,
             self.passed + later.passed,
             self.failed + later.failed,
             self.unknown + later.unknown,
-            tuple(examples),
+            examples,
+            self.applied or later.applied,
         )
 
 
 @dataclass(frozen=True)
-class BadCell:
-    row: int
-    place: str
+class BadCell(Located):
     problem: str
 
 
@@ -67,5 +99,81 @@ class CellTally:
     examples: tuple[BadCell, ...] = ()
 
     def followed_by(self, later: CellTally, offset: int = 0) -> CellTally:
-        moved = [replace(cell, row=cell.row + offset) for cell in later.examples]
-        return CellTally(self.count + later.count, (*self.examples, *moved)[:MAX_EXAMPLES])
+        return CellTally(self.count + later.count, _joined(self.examples, later.examples, offset))
+
+
+@dataclass(frozen=True)
+class LabelTally:
+    """The rows whose own outputs are feasible (S₁), and the rest (S₀)."""
+
+    consistent: int
+    inconsistent: int
+
+    @property
+    def error_floor(self) -> float:
+        """The share of rows that every verified model gets wrong."""
+        return self.inconsistent / max(self.consistent + self.inconsistent, 1)
+
+
+@dataclass(frozen=True)
+class DeadEnd(Located):
+    """A row with no feasible output."""
+
+    conflict: Conflict
+    values: Mapping[str, str]  # The inputs that those rules read.
+
+
+@dataclass(frozen=True)
+class Infeasible:
+    """The rows whose inputs are valid, but for which no output meets the rules."""
+
+    rows: int
+    undecided: int  # The solver gave up on these.
+    unsearched: int  # These needed a search of their own, and came too late to get one.
+    conflicts: Mapping[Conflict, int]  # The commonest first.
+    examples: tuple[DeadEnd, ...]
+
+
+@dataclass(frozen=True)
+class Solved(Located):
+    """What one row's own search found."""
+
+    outcome: Literal["feasible", "infeasible", "undecided"]
+    conflict: Conflict = ()
+    values: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class SearchTally:
+    """Rows searched singly are kept apart, so that the cap on them is the same for any split."""
+
+    conflicts: Mapping[Conflict, int] = field(default_factory=dict)  # Found for many rows at once.
+    examples: tuple[DeadEnd, ...] = ()
+    hard: int = 0  # The rows that need a search of their own,
+    solved: tuple[Solved, ...] = ()  # and the first of them.
+
+    @property
+    def allowance(self) -> int:
+        """How many more rows may be searched singly. None may, once the solver has given up."""
+        gave_up = bool(self.solved) and self.solved[-1].outcome == "undecided"
+        return 0 if gave_up else MAX_SOLVED - len(self.solved)
+
+    def followed_by(self, later: SearchTally, offset: int = 0) -> SearchTally:
+        return SearchTally(
+            Counter(self.conflicts) + Counter(later.conflicts),
+            _joined(self.examples, later.examples, offset),
+            self.hard + later.hard,
+            _joined(self.solved, later.solved, offset, len(self.solved) + self.allowance),
+        )
+
+    def summary(self) -> Infeasible:
+        lost = [found for found in self.solved if found.outcome == "infeasible"]
+        conflicts = Counter(self.conflicts) + Counter(found.conflict for found in lost)
+        examples = [*self.examples, *(DeadEnd(f.row, f.place, f.conflict, f.values) for f in lost)]
+        return Infeasible(
+            conflicts.total(),
+            sum(found.outcome == "undecided" for found in self.solved),
+            self.hard - len(self.solved),
+            dict(sorted(conflicts.items(), key=lambda item: (-item[1], item[0]))),
+            tuple(sorted(examples, key=lambda found: found.row)[:MAX_EXAMPLES]),
+        )
