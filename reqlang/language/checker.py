@@ -11,6 +11,7 @@ from reqlang.language.conversions import Conversions
 from reqlang.language.declarations import Declarations, claim
 from reqlang.language.expansion import order_lets
 from reqlang.language.expressions import Expressions
+from reqlang.language.premises import premise
 from reqlang.language.problems import Problems, Refused, rule_error
 from reqlang.language.program import Program, Rule
 from reqlang.language.types import Table
@@ -83,8 +84,9 @@ def _check_rules(
                     "make it a `rule`",
                 )
             message = None if statement.message is None else statement.message.text
+            applies = premise(expressions, statement.condition)
             rules[statement.word].append(
-                Rule(statement.name.text, message, condition, statement.span)
+                Rule(statement.name.text, message, condition, statement.span, applies)
             )
     return rules
 

@@ -241,6 +241,7 @@ class Rule:
     message: str | None
     condition: Node
     span: Span  # Of the whole statement.
+    premise: Node | None = None  # Where it applies, if it has the form `if … then …`.
 
 
 @dataclass(frozen=True, eq=False)
