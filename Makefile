@@ -2,20 +2,29 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: browser demo test
 
 demo: .venv/installed-sklearn
 	$(BIN)/python examples/demo.py
 
-test: .venv/installed-dev
+test: .venv/installed-dev browser
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2
 
+# One test opens the HTML report in Chromium. Where this installs none, that test says what to do.
+browser:
+	@if ! command -v chromium >/dev/null && command -v apt-get >/dev/null && [ "$$(id -u)" = 0 ]; then \
+		echo "Installing Chromium for the browser test."; \
+		apt-get update -qq; \
+		DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium >/dev/null \
+			|| echo "Chromium could not be installed."; \
+	fi
+
 .venv/installed-sklearn: EXTRAS := sklearn
-.venv/installed-dev: EXTRAS := dev,sklearn
+.venv/installed-dev: EXTRAS := dask,dev,sklearn
 .venv/installed-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$(EXTRAS)]"
 	@touch $@

@@ -36,3 +36,7 @@ class Rejected(ReqlangError):
         super().__init__(message)
         self.result = result
         self.row = row
+
+
+class MissingExtraError(ReqlangError, ImportError):
+    """An optional library is not installed. The message gives the command that installs it."""

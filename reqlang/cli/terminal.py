@@ -8,7 +8,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator, Mapping
-from typing import Any, NoReturn, Protocol
+from typing import Any, NoReturn, Protocol, TextIO
 
 import click
 
@@ -33,19 +33,33 @@ def conclude(outcome: Outcome, *, as_json: bool, err: bool = False) -> NoReturn:
 
 
 def say(text: str, *, err: bool = False) -> None:
-    click.echo("\n".join(map(printable, text.split("\n"))), err=err)
+    click.echo(_harmless(text), err=err)
+
+
+def _harmless(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
 
 
 @contextlib.contextmanager
 def escaped_on_a_terminal() -> Iterator[None]:
-    """Data printed within reaches a file or a pipe as it is, and a terminal through `say`."""
+    """Data printed within reaches a file or a pipe as it is, and a terminal escaped."""
     if not sys.stdout.isatty():
         yield
         return
-    with contextlib.redirect_stdout(io.StringIO()) as printed:
+    with contextlib.redirect_stdout(_Escaping(sys.stdout)):
         yield
-    if printed.getvalue():
-        say(printed.getvalue().removesuffix("\n"))
+
+
+class _Escaping(io.StringIO):
+    """Passes text on at once, so that a long output is never held in memory."""
+
+    def __init__(self, terminal: TextIO) -> None:
+        super().__init__()
+        self._terminal = terminal
+
+    def write(self, text: str) -> int:
+        click.echo(_harmless(text), self._terminal, nl=False)
+        return len(text)
 
 
 class Commands(click.Group):

@@ -1,21 +1,22 @@
-"""A model's scores or probabilities, from the columns of a file that share a prefix."""
+"""A model's scores or probabilities, from columns that are listed or share a prefix."""
 
 from __future__ import annotations
 
 import json
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from reqlang.data.batches import Batch, set_labels
 from reqlang.data.columns import Array
-from reqlang.data.files import DataFile, open_data
+from reqlang.data.files import open_data
 from reqlang.data.labels import LabelSpace
-from reqlang.data.records import composed
 from reqlang.data.scores import check_scores, score_array
-from reqlang.data.values import BadValue
+from reqlang.data.values import BadValue, items_of
 from reqlang.data.wording import counted, given, listed, named
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.language.types import (
@@ -28,19 +29,55 @@ from reqlang.language.types import (
     SeqType,
     describe,
 )
+from reqlang.tasks.sources import Header, Rows
 
 _PROBABILITY = NumberType(whole=False, low=0, high=1)
+_INFINITIES = {
+    f"{sign}{word}": -math.inf if sign == "-" else math.inf
+    for sign in ("", "+", "-")
+    for word in ("inf", "infinity")
+}
 
 
-def read_scores(file: DataFile, outputs: Sequence[Field], prefix: str, what: str) -> object:
-    """What `verify_batch` takes as `what`, which is `scores` or `probs`."""
+@dataclass(frozen=True)
+class ScoreColumns:
+    what: str  # `scores` or `probs`.
+    names: Mapping[str, list[str]]  # For each output.
+
+    def fields(self, outputs: Sequence[Field]) -> list[Field]:
+        return [
+            Field(name, TEXT) if isinstance(output.type, SeqType) else _field(name, self.what)
+            for output in outputs
+            for name in self.names[output.name]
+        ]
+
+    def read(self, rows: Rows, outputs: Sequence[Field]) -> object:
+        """What `verify_batch` takes as `what`."""
+        scores = {o.name: _read(rows, o, self.names[o.name], self.what) for o in outputs}
+        return scores if len(outputs) > 1 else scores[outputs[0].name]
+
+
+def find_scores(
+    header: Header, outputs: Sequence[Field], where: str | Sequence[str], what: str
+) -> ScoreColumns:
+    """`where` is a prefix, or else lists the columns in declared order."""
     several = len(outputs) > 1
-    columns = {output: _column_names(file, output, prefix, several) for output in outputs}
-    uses = Counter(name for names in columns.values() for name in names)
+    if isinstance(where, str):
+        paired = header.has(f"{where}false")
+        names = {each.name: _column_names(each, where, several, paired) for each in outputs}
+    else:
+        names = _share_out(where, outputs, what)
+    for output, needed in names.items():
+        for name in needed:
+            if not header.has(name):
+                raise DataError(
+                    f"{header.title} has no column {named(name)}, which {named(output)} needs; "
+                    f"it has {listed(map(named, header.names))}"
+                )
+    uses = Counter(name for needed in names.values() for name in needed)
     if shared := [name for name, count in uses.items() if count > 1]:
-        raise DataError(f"the column {named(shared[0])} would serve two outputs; rename one")
-    scores = {output.name: _read(file, output, names, what) for output, names in columns.items()}
-    return scores if several else scores[outputs[0].name]
+        raise DataError(f"the column {named(shared[0])} would serve two outputs or labels")
+    return ScoreColumns(what, names)
 
 
 def read_transitions(path: Path, outputs: Sequence[Field]) -> Array:
@@ -66,15 +103,31 @@ def read_transitions(path: Path, outputs: Sequence[Field]) -> Array:
     return _table(file, names, "scores")[np.argsort(origins)]
 
 
-def _column_names(file: DataFile, output: Field, prefix: str, several: bool) -> list[str]:
-    kind, sheet = output.type, file.sheet
+def _share_out(columns: object, outputs: Sequence[Field], what: str) -> dict[str, list[str]]:
+    names = items_of(columns, ordered=True)
+    names = None if names is None else list(names)
+    if names is None or not all(isinstance(name, str) for name in names):
+        raise DataError(f"`{what}` must be a prefix or a list of columns, got {given(columns)}")
+    needs = {o.name: _column_names(o, "", len(outputs) > 1, len(names) > 1) for o in outputs}
+    meanings = [meaning for need in needs.values() for meaning in need]
+    if len(names) != len(meanings):
+        raise DataError(
+            f"`{what}` lists {counted(len(names), 'column')}; "
+            f"expected one for each of {listed(map(named, meanings))}"
+        )
+    remaining = map(str, names)
+    return {output: [next(remaining) for _ in need] for output, need in needs.items()}
+
+
+def _column_names(output: Field, prefix: str, several: bool, paired: bool) -> list[str]:
+    kind = output.type
     stem = f"{prefix}{output.name}_" if several else prefix
     labels = set_labels(kind) or LabelSpace.of(output.name, kind)
     members: Sequence[object]
     if (isinstance(kind, SeqType) and isinstance(kind.item, Labels)) or (several and kind == BOOL):
         stem, members = prefix, [output.name]
     elif kind == BOOL:
-        members = ["false", "true"] if sheet.has(f"{stem}false") else ["true"]
+        members = ["false", "true"] if paired else ["true"]
     elif labels is not None:
         members = labels.members
     else:
@@ -82,49 +135,40 @@ def _column_names(file: DataFile, output: Field, prefix: str, several: bool) -> 
             f"{named(output.name)} is of the type {describe(kind)}, which has no scores; "
             "give the predictions as columns named as the outputs"
         )
-    for member in members:
-        if not sheet.has(f"{stem}{member}"):
-            raise DataError(
-                f"{sheet.title} has no column {named(f'{stem}{member}')}, which "
-                f"{named(output.name)} needs; it has {listed(map(named, sheet.names))}"
-            )
     return [f"{stem}{member}" for member in members]
 
 
-def _read(file: DataFile, output: Field, names: list[str], what: str) -> object:
+def _read(file: Rows, output: Field, names: list[str], what: str) -> object:
     if isinstance(output.type, SeqType):
         return _sequences(file, names[0], output.type, what)
     table = _table(file, names, what)
     return table[:, 0] if output.type == BOOL and len(names) == 1 else table
 
 
-def _table(file: DataFile, names: list[str], what: str) -> Array:
-    batch = file.read([Field(name, _PROBABILITY if what == "probs" else REAL) for name in names])
+def _table(file: Rows, names: list[str], what: str) -> Array:
+    batch = file.read([_field(name, what) for name in names])
     table = np.empty((batch.size, len(names)))
     for at, name in enumerate(names):
         table[:, at] = _numbers(file, batch, name, endless=what == "scores")
     return table
 
 
-def _numbers(file: DataFile, batch: Batch, name: str, *, endless: bool) -> Array:
-    """With `endless`, an infinity is let through: it is no `real`, but the log of 0 is a score."""
-    import polars as pl
+def _field(name: str, what: str) -> Field:
+    return Field(name, _PROBABILITY if what == "probs" else REAL)
 
+
+def _numbers(file: Rows, batch: Batch, name: str, *, endless: bool) -> Array:
+    """With `endless`, an infinity is let through: it is no `real`, but the log of 0 is a score."""
     numbers = np.array(batch.columns[name].values, dtype=np.float64)
-    if name not in batch.bad:
-        return numbers
-    rows = np.flatnonzero(batch.bad[name])
-    position = list(map(composed, file.names)).index(composed(name))
-    cells = file.cells.to_series(position).gather(rows).cast(pl.String)
-    numbers[rows] = cells.cast(pl.Float64, strict=False).to_numpy()
-    wrong = rows[~np.isinf(numbers[rows])] if endless else rows
-    if len(wrong):
-        row = int(wrong[0])
-        raise DataError(f"{file.place(row)}, column {named(name)}: {batch.problem(name, row)}")
+    for row in np.flatnonzero(batch.bad.get(name, ())).tolist():
+        spelling = str(batch.cell(name, row)).strip().lower()
+        if not (endless and spelling in _INFINITIES):
+            raise DataError(f"{file.place(row)}, column {named(name)}: {batch.problem(name, row)}")
+        numbers[row] = _INFINITIES[spelling]
     return numbers
 
 
-def _sequences(file: DataFile, name: str, kind: SeqType, what: str) -> list[Array]:
+def _sequences(file: Rows, name: str, kind: SeqType, what: str) -> list[Array]:
     cells, tables = file.sheet.get(name, TEXT), []
     for row in range(len(cells)):
         try:

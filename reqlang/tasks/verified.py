@@ -13,7 +13,6 @@ import numpy as np
 from reqlang.core.batch_results import BatchResult
 from reqlang.data.batches import flag_names, set_labels
 from reqlang.data.columns import Mask
-from reqlang.data.files import DataFile
 from reqlang.data.wording import listed, named
 from reqlang.errors import DataError
 from reqlang.language.types import (
@@ -26,6 +25,7 @@ from reqlang.language.types import (
     SetType,
     Type,
 )
+from reqlang.tasks.sources import Header
 from reqlang_grammar import quote_name
 
 if TYPE_CHECKING:
@@ -34,29 +34,28 @@ if TYPE_CHECKING:
 _OWN = ("status", "rules")
 
 
-def spread_sets(file: DataFile, outputs: Sequence[Field], *, scored: bool) -> set[Field]:
+def spread_sets(header: Header, outputs: Sequence[Field], *, scored: bool) -> frozenset[str]:
     """The sets that get a column for each member, and not one of lists."""
-    return {
-        each for each in outputs if flag_names(each) and (scored or not file.sheet.has(each.name))
-    }
+    sets = (each.name for each in outputs if flag_names(each))
+    return frozenset(name for name in sets if scored or not header.has(name))
 
 
-def added_names(file: DataFile, outputs: Sequence[Field], spread: set[Field]) -> list[str]:
-    stems = [n for each in outputs for n in (flag_names(each) if each in spread else [each.name])]
+def added_names(header: Header, outputs: Sequence[Field], spread: frozenset[str]) -> list[str]:
+    stems = [n for o in outputs for n in (flag_names(o) if o.name in spread else [o.name])]
     names = [f"verified_output_{stem}" if stem in _OWN else f"verified_{stem}" for stem in stems]
     if shared := [name for name, count in Counter(names).items() if count > 1]:
         raise DataError(f"two outputs would both be written to {named(shared[0])}; rename one")
     names += [f"verified_{name}" for name in _OWN]
-    if taken := list(filter(file.sheet.has, names)):
+    if taken := list(filter(header.has, names)):
         raise DataError(
-            f"{file.sheet.title} already has {listed(map(named, taken))}, which would be "
+            f"{header.title} already has {listed(map(named, taken))}, which would be "
             "overwritten; rename or remove each such column"
         )
     return names
 
 
 def output_columns(
-    answers: BatchResult, outputs: Sequence[Field], spread: set[Field]
+    answers: BatchResult, outputs: Sequence[Field], spread: frozenset[str]
 ) -> dict[str, pl.Series]:
     """By their names in a file of predictions. A rejected row's cells are empty."""
     import polars as pl
@@ -65,7 +64,7 @@ def output_columns(
     rejected = np.flatnonzero(~answers.ok)
     for output in outputs:
         y = answers.y[output.name] if len(outputs) > 1 else answers.y
-        if output in spread:
+        if output.name in spread:
             for name, flags in zip(flag_names(output), y.T, strict=True):
                 columns[name] = pl.Series(flags.astype(np.int8)).scatter(rejected, None)
         else:

@@ -1,0 +1,112 @@
+"""Which columns hold the predictions and which get the answers, settled once for all parts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from reqlang.core.batch_results import BatchResult
+from reqlang.data.batches import flag_names
+from reqlang.data.columns import Array, Mask
+from reqlang.data.wording import named
+from reqlang.errors import DataError, UnsupportedError
+from reqlang.language.types import Field, NumberType, SeqType
+from reqlang.tasks.scores import ScoreColumns, find_scores
+from reqlang.tasks.sources import Header, Rows
+from reqlang.tasks.verified import added_names, output_columns, spread_sets, verdict_columns
+from reqlang.verifier import Strategy, Verifier
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """It names outputs, and holds no type: a pickled verifier compiles types of its own."""
+
+    rules: Verifier
+    scores: ScoreColumns | None
+    transitions: Array | None
+    strategy: Strategy
+    spread: frozenset[str]
+    added: list[str]
+
+    @property
+    def fields(self) -> list[Field]:
+        """All that is read."""
+        inputs, outputs = inputs_of(self.rules), outputs_of(self.rules)
+        model = outputs if self.scores is None else self.scores.fields(outputs)
+        declared = {each.name for each in inputs}
+        return [*inputs, *(each for each in model if each.name not in declared)]
+
+    def answer(self, rows: Rows) -> tuple[dict[str, pl.Series], BatchResult]:
+        """The columns to add to these rows, and the answers that they came from."""
+        inputs, outputs = rows.read(inputs_of(self.rules)), outputs_of(self.rules)
+        model: dict[str, Any]
+        if self.scores is None:
+            model = {"Y": rows.read(outputs)}
+        else:
+            model = {self.scores.what: self.scores.read(rows, outputs)}
+        answers = self.rules.verify_batch(
+            inputs, **model, transitions=self.transitions, strategy=self.strategy, on_reject="mark"
+        )
+        columns = output_columns(answers, outputs, self.spread)
+        if reals := {each.name: columns[each.name] for each in outputs if _holds_reals(each)}:
+            written = answers.y | reals if len(outputs) > 1 else reals
+            _refuse_rounding(self.rules.check_batch(inputs, written), answers, rows)
+        added = [*columns.values(), *verdict_columns(answers)]
+        return dict(zip(self.added, added, strict=True)), answers
+
+
+def make_plan(
+    rules: Verifier,
+    header: Header,
+    *,
+    scores: str | Sequence[str] | None,
+    probs: str | Sequence[str] | None,
+    transitions: Array | None,
+    strategy: Strategy,
+    spelling: str,
+) -> Plan:
+    """`spelling` turns an option's name into what the user types, as `--{}` does."""
+    outputs = outputs_of(rules)
+    either = f"{spelling.format('scores')} or {spelling.format('probs')}"
+    if scores is not None and probs is not None:
+        raise DataError(f"give {either}, not both")
+    what, where = ("scores", scores) if probs is None else ("probs", probs)
+    spread = spread_sets(header, outputs, scored=where is not None)
+    added = added_names(header, outputs, spread)
+    if where is not None:
+        columns = find_scores(header, outputs, where, what)
+        return Plan(rules, columns, transitions, strategy, spread, added)
+    if not any(header.has(name) for each in outputs for name in [each.name, *flag_names(each)]):
+        raise DataError(
+            f"{header.title} has no column {named(outputs[0].name)}; if the predictions are scores "
+            f"or probabilities, give their columns' prefix with {either}"
+        )
+    return Plan(rules, None, transitions, strategy, spread, added)
+
+
+def inputs_of(rules: Verifier) -> list[Field]:
+    return [each.field for each in rules.program.inputs]
+
+
+def outputs_of(rules: Verifier) -> list[Field]:
+    if not rules.program.outputs:
+        raise UnsupportedError("the rules declare no output; `reqlang validate` checks data alone")
+    return [each.field for each in rules.program.outputs]
+
+
+def _holds_reals(output: Field) -> bool:
+    kind = output.type.item if isinstance(output.type, SeqType) else output.type
+    return isinstance(kind, NumberType) and not kind.whole
+
+
+def _refuse_rounding(feasible: Mask, answers: BatchResult, rows: Rows) -> None:
+    """Parquet's decimals and integers are verified exactly, but reals are written as doubles."""
+    if (spoilt := answers.ok & ~feasible).any():
+        raise DataError(
+            f"{rows.place(int(spoilt.argmax()))}: a `real` output meets the rules only with more "
+            "digits than a double holds; store its column as doubles"
+        )

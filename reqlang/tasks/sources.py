@@ -1,0 +1,28 @@
+"""What verifying needs of its rows, whether they come from files or from a frame."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from reqlang.data.batches import Batch, Sheet
+from reqlang.language.types import Field
+
+
+@dataclass(frozen=True)
+class Header:
+    """The columns, as known before any row is read."""
+
+    title: str
+    names: Sequence[str]
+    has: Callable[[str], bool]
+
+
+class Rows(Protocol):
+    @property
+    def sheet(self) -> Sheet: ...
+
+    def read(self, fields: Sequence[Field]) -> Batch: ...
+
+    def place(self, row: int) -> str: ...

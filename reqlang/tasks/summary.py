@@ -1,0 +1,118 @@
+"""What became of the predictions. The summaries of consecutive parts add up exactly."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from reqlang.core.batch_results import BatchResult
+from reqlang.data.labels import LabelSpace
+from reqlang.data.wording import counted
+from reqlang.language.types import Field
+from reqlang.report.tally import MAX_EXAMPLES
+
+
+@dataclass(frozen=True)
+class Rejection:
+    row: int  # Counted from 0, through all the data.
+    place: str
+    explanation: str
+
+
+@dataclass(frozen=True)
+class Summary:
+    rows: int
+    kept: int
+    repaired: int
+    rejected: int
+    reasons: Mapping[str, int]  # Of the rejected rows.
+    not_optimal: int  # Repaired rows for which time ran out before a proof that none is better.
+    solver_calls: int
+    queries: int
+    bound: int | None  # On one label's queries: 1 for a kept row, and K for a search.
+    labels: int | None
+    examples: list[Rejection]
+    notes: tuple[str, ...] = ()  # What was assumed in reading.
+
+    @property
+    def ok(self) -> bool:
+        return not self.rejected
+
+    def followed_by(self, later: Summary) -> Summary:
+        moved = [replace(example, row=example.row + self.rows) for example in later.examples]
+        return Summary(
+            rows=self.rows + later.rows,
+            kept=self.kept + later.kept,
+            repaired=self.repaired + later.repaired,
+            rejected=self.rejected + later.rejected,
+            reasons=dict(Counter(self.reasons) + Counter(later.reasons)),
+            not_optimal=self.not_optimal + later.not_optimal,
+            solver_calls=self.solver_calls + later.solver_calls,
+            queries=self.queries + later.queries,
+            bound=None if self.bound is None or later.bound is None else self.bound + later.bound,
+            labels=self.labels,
+            examples=[*self.examples, *moved][:MAX_EXAMPLES],
+            notes=self.noting(later.notes).notes,
+        )
+
+    def noting(self, notes: Sequence[str]) -> Summary:
+        return replace(self, notes=tuple(dict.fromkeys([*self.notes, *notes])))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"ok": self.ok} | asdict(self)
+
+    def __str__(self) -> str:
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.reasons.items())
+        lines = [
+            f"{counted(self.rows, 'row')}: {self.kept:,} kept, {self.repaired:,} repaired, "
+            f"{self.rejected:,} rejected{reasons and f' ({reasons})'}.",
+            f"Oracle queries: {self.queries:,}.",
+        ]
+        if self.bound is not None:
+            lines[-1] += (
+                f" The bound is {self.bound:,}: "
+                f"1 for a kept row, and K = {self.labels:,} for a search."
+            )
+        if self.bound is None or self.solver_calls:
+            lines[-1] += f" Solver calls: {self.solver_calls:,}."
+        if self.not_optimal:
+            lines.append(
+                f"Feasible, but not proved optimal in time: {counted(self.not_optimal, 'row')}. "
+                "A longer --timeout may find better."
+            )
+        lines += [f"{example.place}: {example.explanation}" for example in self.examples]
+        if self.rejected > len(self.examples):
+            lines.append(f"and {self.rejected - len(self.examples):,} more")
+        if self.notes:
+            lines += ["Assumed in reading:", *(f"  {note}" for note in self.notes)]
+        return "\n".join(lines)
+
+
+def summarise(
+    answers: BatchResult, outputs: Sequence[Field], place: Callable[[int], str]
+) -> Summary:
+    rejected = np.flatnonzero(~answers.ok)
+    reasons = Counter(answers.reasons[rejected].tolist())
+    kept = int(np.count_nonzero(answers.status == "kept"))
+    searched = len(answers) - kept - reasons["invalid_input"] - reasons["invalid_output"]
+    space = LabelSpace.of(outputs[0].name, outputs[0].type) if len(outputs) == 1 else None
+    return Summary(
+        rows=len(answers),
+        kept=kept,
+        repaired=len(answers) - kept - len(rejected),
+        rejected=len(rejected),
+        reasons=dict(reasons),
+        not_optimal=int(np.count_nonzero(answers.ok & ~answers.optimal)),
+        solver_calls=answers.solver_calls,
+        queries=answers.queries,
+        bound=None if space is None else kept + space.size * searched,
+        labels=None if space is None else space.size,
+        examples=[
+            Rejection(row, place(row), str(answers[row]))
+            for row in rejected[:MAX_EXAMPLES].tolist()
+        ],
+    )
