@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from reqlang.data.files import open_data
-from reqlang.data.text_cells import parse_cell
+from reqlang.data.files.text import parse_cell
 from reqlang.data.values import BadValue, public, reader
 from reqlang.data.writing import write_frame, write_text
 from reqlang.errors import DataError

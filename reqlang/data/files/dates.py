@@ -1,0 +1,92 @@
+"""The usual spellings of a date. Any time but midnight, and any zone, is not one."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from functools import lru_cache
+
+_MONTHS = "january february march april may june july august september october november december"
+_NUMBERS = {
+    name: number for number, month in enumerate(_MONTHS.split(), 1) for name in (month, month[:3])
+} | {"sept": 9}
+_MIDNIGHT = r"(?:(?:t|,? +|:)(?:0?0:00(?::00(?:[.,]0+)?)?(?: ?am)?|12:00(?::00)? ?am))?"
+_WEEKDAY = r"(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?,? +)?"
+_DAY, _WORD = r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"(?P<m>[a-z]{3,9})\.?"
+_YEAR = r"(?P<y>\d{4}|\d\d)"
+_SPELLINGS = [
+    re.compile(_WEEKDAY + pattern + _MIDNIGHT, re.ASCII)
+    for pattern in (
+        r"(?P<y>\d{4})(?P<s>[-/.])(?P<m>\d\d?|[a-z]{3,9})(?P=s)(?P<d>\d\d?)",
+        r"(?P<y>[12]\d{3})(?P<m>\d\d)(?P<d>\d\d)",
+        rf"(?P<a>\d\d?)(?P<s>[-/.]|\. )(?P<b>\d\d?)(?P=s){_YEAR}",
+        rf"{_DAY}\.?[-/ ]?{_WORD},?[-/ ]?{_YEAR}",
+        rf"{_WORD}[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}",
+    )
+]
+# Spreadsheets end their century with 29 and POSIX with 68, so only the rest is agreed.
+_DISPUTED = range(30, 69)
+_AGREED_FROM = 1950
+
+
+@dataclass(frozen=True)
+class Spelled:
+    """A date's year, month and day under each order that its spelling allows."""
+
+    parts: dict[str | None, tuple[int, int, int]]  # `None` where the spelling shows the order.
+    short: bool  # The year has two digits.
+
+    def day(self, order: str | None, years_from: int | None = None) -> date | None:
+        if (parts := self.parts.get(None) or self.parts.get(order)) is None:
+            return None
+        year, month, day = parts
+        if self.short:
+            first = years_from or _AGREED_FROM
+            year = first + (year - first) % 100
+        with suppress(ValueError):
+            return date(year, month, day)
+        return None
+
+    def disputed(self, order: str | None) -> bool:
+        day = self.day(order)
+        return self.short and day is not None and day.year % 100 in _DISPUTED
+
+
+@lru_cache(maxsize=1 << 15)
+def _spelled(text: str) -> Spelled | None:
+    for spelling in _SPELLINGS:
+        if match := spelling.fullmatch(text):
+            found = match.groupdict()
+            year, short = int(found["y"]), len(found["y"]) == 2
+            if "a" not in found:
+                month = int(found["m"]) if found["m"].isdigit() else _NUMBERS.get(found["m"], 0)
+                return Spelled({None: (year, month, int(found["d"]))}, short)
+            first, second = int(found["a"]), int(found["b"])
+            parts: dict[str | None, tuple[int, int, int]]
+            parts = {"dmy": (year, second, first), "mdy": (year, first, second)}
+            if short and len(found["a"]) == 2:
+                parts["ymd"] = (first, second, year)
+            return Spelled(parts, short)
+    return None
+
+
+def spelled(text: str) -> Spelled | None:
+    return _spelled(text.lower()) if len(text) < 60 else None
+
+
+def orders_shown(text: str) -> list[str]:
+    """What one cell says of its column's order."""
+    if (found := spelled(text)) is None or None in found.parts:
+        return []
+    first, second = found.day("dmy"), found.day("mdy")
+    shown = []
+    if first and second:
+        shown.append("alike" if first == second else "either")
+    elif first or second:
+        shown.append("dmy" if first else "mdy")
+    if found.day("ymd"):
+        year, _, day = found.parts["ymd"]
+        shown += ["ymd", f"first {year}", f"last {day}"]
+    return shown

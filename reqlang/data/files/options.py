@@ -1,0 +1,84 @@
+"""What a user may say about a file, where the file itself does not."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from reqlang.data.wording import given, listed, quoted
+from reqlang.errors import DataError
+
+FORMATS = ("csv", "tsv", "jsonl", "json", "parquet", "xlsx")
+DECIMALS = (".", ",")
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+SEPARATOR_NAMES = {"\t": "tab", ";": "semicolon", "|": "pipe", ",": "comma"}
+_SEPARATORS = {name: mark for mark, name in SEPARATOR_NAMES.items()} | {"\\t": "\t"}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    sheet: str | int | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    header_line: int | None = None
+    decimal: str | None = None
+    dates: str | None = None
+    years_from: int | None = None
+    format: str | None = None
+    columns: Mapping[str, str | int] | None = field(default=None, hash=False)
+
+    def __post_init__(self) -> None:
+        for name, allowed in (("decimal", DECIMALS), ("dates", DATE_ORDERS), ("format", FORMATS)):
+            value = getattr(self, name)
+            _expect(
+                value in (None, *allowed), name, f"one of {listed(map(quoted, allowed))}", value
+            )
+        line, year, sheet = self.header_line, self.years_from, self.sheet
+        _expect(line is None or _is_count(line), "header_line", "a line number from 1", line)
+        in_range = year is None or (_is_count(year) and 100 <= year <= 9900)
+        _expect(in_range, "years_from", "a year such as 1950", year)
+        _expect(sheet is None or _is_key(sheet), "sheet", "a name, or a position from 1", sheet)
+        if self.separator is not None:
+            mark = _SEPARATORS.get(str(self.separator), self.separator)
+            single = isinstance(mark, str) and len(mark) == 1 and mark.isascii()
+            usable = single and not mark.isalnum() and mark not in '"\r\n\0'
+            _expect(usable, "separator", 'one ASCII mark such as ";", or "tab"', mark)
+            object.__setattr__(self, "separator", mark)
+        if self.encoding is not None:
+            wanted = 'an encoding such as "utf-8" or "cp1250"'
+            _expect(_is_encoding(self.encoding), "encoding", wanted, self.encoding)
+        if self.columns is not None:
+            wanted = "a mapping from names to headers, or to positions from 1"
+            _expect(isinstance(self.columns, Mapping), "columns", wanted, self.columns)
+            for name, header in self.columns.items():
+                _expect(isinstance(name, str) and _is_key(header), "columns", wanted, header)
+            object.__setattr__(self, "columns", dict(self.columns))
+
+
+def advice(option: str, *values: str | int) -> str:
+    """How to give an option, on the command line and in Python."""
+    flag = "--" + option.replace("_", "-")
+    words = (str(v) if str(v).replace("-", "").isalnum() else quoted(str(v)) for v in values)
+    flags = " or ".join(f"{flag} {word}" for word in words)
+    return f"pass {flags} (in Python, {option}={given(values[0])})"
+
+
+def _expect(holds: bool, option: str, wanted: str, value: object) -> None:
+    if not holds:
+        raise DataError(f"expected `{option}` to be {wanted}, got {given(value)}")
+
+
+def _is_count(value: object) -> bool:
+    return type(value) is int and value > 0
+
+
+def _is_key(value: object) -> bool:
+    return isinstance(value, str) or _is_count(value)
+
+
+def _is_encoding(name: str) -> bool:
+    try:
+        "a".encode(name).decode(name, "replace")
+    except (LookupError, TypeError, ValueError):
+        return False
+    return True
