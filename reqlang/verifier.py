@@ -14,6 +14,7 @@ from reqlang.core.oracle import FunctionOracle, Oracle
 from reqlang.core.queries import Queries
 from reqlang.core.results import Check, Result, Sample, rejection
 from reqlang.data.columns import Mask
+from reqlang.data.foreign import is_a
 from reqlang.data.tables import fill_tables, stored_rows
 from reqlang.data.wording import counted, given
 from reqlang.errors import DataError, UnsupportedError
@@ -161,11 +162,24 @@ class Verifier:
             raise DataError(f"`model` must be a callable of x, got {given(model)}")
         return _Verified(self, model, "y" if output == "label" else output, labels)
 
-    def validate(self, data: object) -> Report:
-        """Count what passes and fails in a file, or in anything that X may be."""
-        from reqlang.report.validation import validate
+    def validate(self, data: object, **reading: Any) -> Report:
+        """Count what passes and fails in files, a lazy or Dask frame, or anything that X may be.
 
-        return validate(self._oracle("`validate`"), data)
+        The keywords say how to read files, as the command's flags do: `sheet="2024"`.
+        """
+        from reqlang.report import validation
+
+        self._validator()
+        if not is_a(data, "dask.dataframe", "DataFrame"):
+            return validation.validate(self._validator, data, reading=reading)
+        validation.refuse_reading(reading)
+        from reqlang.dask import validate
+
+        return validate(self, data)
+
+    def _validator(self) -> Oracle:
+        """An oracle does not pickle, but this method does."""
+        return self._oracle("`validate`")
 
     def _oracle(self, what: str) -> Oracle:
         if not isinstance(self._judge, Oracle):

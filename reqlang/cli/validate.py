@@ -2,28 +2,99 @@
 
 from __future__ import annotations
 
+import os
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
 
 from reqlang.cli.options import FILE, with_rules
-from reqlang.cli.terminal import conclude
-from reqlang.data.writing import write_text
+from reqlang.cli.progress import progress_bar
+from reqlang.cli.reading import with_read_options
+from reqlang.cli.terminal import conclude, escaped_on_a_terminal
+from reqlang.data.files import ReadOptions, open_dataset
+from reqlang.data.writing import open_output, open_writer
+from reqlang.errors import DataError
+from reqlang.report.limit import Limit, Limited
+from reqlang.report.validation import validate_dataset
 from reqlang.verifier import Verifier
+
+
+def _limit(_context: object, _option: object, text: str | None) -> Limit | None:
+    try:
+        return None if text is None else Limit.parse(text)
+    except DataError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 @click.command()
 @with_rules
-@click.argument("data", nargs=-1, required=True, type=FILE)
+@click.argument("data", nargs=-1, required=True, type=click.Path(readable=False))
 @click.option("--html", type=FILE, metavar="FILE", help="Also write the report as a web page.")
+@click.option(
+    "--failures",
+    type=FILE,
+    metavar="FILE",
+    help="Write each failing row, with its place and reasons, as CSV or Parquet.",
+)
+@click.option(
+    "--spreadsheet", is_flag=True, help="In --failures, guard cells that would run as formulas."
+)
+@click.option(
+    "--max-failed",
+    callback=_limit,
+    metavar="LIMIT",
+    help="Exit 0 if at most this many rows fail: a count, or a share such as 1% or 0.01.",
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address.")
+@with_read_options
 def validate(
-    rules: Verifier, sources: list[Path], data: tuple[Path, ...], html: Path | None, as_json: bool
+    rules: Verifier,
+    sources: list[Path],
+    data: tuple[str, ...],
+    html: Path | None,
+    failures: Path | None,
+    spreadsheet: bool,
+    max_failed: Limit | None,
+    scheduler: str | None,
+    reading: ReadOptions,
+    as_json: bool,
 ) -> None:
     """Count the rows of DATA that break each rule.
 
-    Several files count as one data set. Exits 1 if a row does not pass, or there are no rows.
+    Several files, or a folder, count as one data set, and - is standard input.
+    Exits 1 if a row does not pass, or there are no rows.
     """
-    report = rules.validate(list(data))
-    if html is not None:
-        write_text(report.to_html(), html, inputs=[*sources, *data])
-    conclude(report, as_json=as_json)
+    if spreadsheet and failures is None:
+        raise click.UsageError("--spreadsheet guards the file of --failures, so give that too")
+    if html and failures and os.path.realpath(html) == os.path.realpath(failures):
+        raise click.UsageError("--html and --failures name the same file")
+    printed = failures == Path("-")
+    with ExitStack() as stack:
+        dataset = stack.enter_context(open_dataset(data, reading))
+        inputs = [*sources, *dataset.paths]
+        # The outputs are opened first, so that a bad name is refused before the long part.
+        page = html and stack.enter_context(open_output(html, inputs=inputs))
+        write = mapper = None
+        if printed:
+            stack.enter_context(escaped_on_a_terminal())
+        if failures is not None:
+            writer = open_writer(
+                None if printed else failures,
+                inputs=inputs,
+                spreadsheet=spreadsheet,
+                uneven=len(dataset.paths) > 1,
+            )
+            write = stack.enter_context(writer).write
+        if scheduler is not None:
+            from reqlang.dask import cluster_mapper
+
+            mapper = stack.enter_context(cluster_mapper(scheduler))
+        with progress_bar("Validating", dataset.size) as progress:
+            report = validate_dataset(
+                rules._validator, dataset, failures=write, progress=progress, mapper=mapper
+            )
+        if page is not None:
+            page.write(report.to_html())
+    outcome = report if max_failed is None else Limited(report, max_failed)
+    conclude(outcome, as_json=as_json, err=printed)

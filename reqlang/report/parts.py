@@ -1,22 +1,26 @@
-"""The data given to `validate`, read one file at a time, with or without its outputs."""
+"""The data given to `validate`, in parts, with or without its outputs."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from reqlang.data.batches import Batch, Sheet, flag_names, read_sheet, refuse_lookalikes
-from reqlang.data.files import open_data
-from reqlang.data.foreign import untensor
+from reqlang.data.batches import Batch, Sheet, flag_names, folded, read_sheet, refuse_lookalikes
+from reqlang.data.files import DataFile, cause_of
+from reqlang.data.foreign import is_a, untensor
 from reqlang.data.frames import has_columns, open_sheet
 from reqlang.data.records import is_one_sequence, is_positional
-from reqlang.data.wording import listed, named
 from reqlang.errors import DataError
 from reqlang.language.program import Program, Variable
+from reqlang.report.tally import place_in_memory
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_LAZY_ROWS = 2**17
 
 
 @dataclass(frozen=True)
@@ -24,48 +28,56 @@ class Part:
     batch: Batch
     variables: tuple[Variable, ...]  # The inputs, and the outputs unless all are absent.
     place: Callable[[int], str]
+    notes: tuple[str, ...] = ()
+    immutable: bool = True  # Whether its cells are sure to stay as they are.
 
 
-def read_parts(program: Program, data: Any) -> Iterator[Part]:
-    if isinstance(data, Iterator):
-        data = list(data)
-    paths = data if isinstance(data, list | tuple) and data else [data]
-    if all(isinstance(path, str | os.PathLike) for path in paths):
-        return _files(program, paths)
-    return iter([_in_memory(program, data)])
+def variables_of(program: Program, labelled: bool) -> tuple[Variable, ...]:
+    return program.inputs + program.outputs if labelled else program.inputs
 
 
-def _files(program: Program, paths: Sequence[str | os.PathLike[str]]) -> Iterator[Part]:
-    first_file: dict[bool, str] = {}  # By whether it holds the outputs.
-    for file in map(open_data, paths):
-        variables = _named_in(file.sheet, program)
-        first_file.setdefault(variables != program.inputs, file.name)
-        if len(first_file) > 1:
-            outputs = listed(named(output.name) for output in program.outputs)
-            raise DataError(
-                f"{first_file[False]} has no column for {outputs}, but {first_file[True]} has; "
-                "validate them separately"
-            )
-        yield Part(file.read([each.field for each in variables]), variables, file.place)
+def holds_outputs(program: Program, has: Callable[[str], bool]) -> bool:
+    inputs = {each.name for each in program.inputs}
+    names = (name for each in program.outputs for name in [each.name, *flag_names(each.field)])
+    return any(name not in inputs and has(name) for name in names)
 
 
-def _in_memory(program: Program, data: Any) -> Part:
+def of_file(file: DataFile, variables: tuple[Variable, ...]) -> Part:
+    batch = file.read([each.field for each in variables])
+    return Part(batch, variables, file.place, tuple(file.notes))
+
+
+def in_memory(program: Program, data: Any) -> Part:
     rows = untensor(data)
-    variables = program.inputs + program.outputs
-    if _holds_only_inputs(rows, program):
-        variables = program.inputs
+    variables = variables_of(program, not _holds_only_inputs(rows, program))
     sheet = open_sheet(rows, [each.field for each in variables])
     variables = _named_in(sheet, program)
-    return Part(read_sheet(sheet, [each.field for each in variables]), variables, "row {}".format)
+    batch = read_sheet(sheet, [each.field for each in variables])
+    return Part(batch, variables, place_in_memory, immutable=is_a(data, "polars", "DataFrame"))
+
+
+def lazy_batches(program: Program, frame: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+    """At least one, with only the columns that are declared."""
+    import polars as pl
+
+    try:
+        header = pl.DataFrame(schema=frame.collect_schema())
+        yield header  # So that a column that is lacking is reported beside all the others.
+        fields = [each.field for each in variables_of(program, True)]
+        declared = {folded(name) for field in fields for name in [field.name, *flag_names(field)]}
+        needed = [name for name in header.columns if folded(name) in declared]
+        positions = [header.get_column_index(name) for name in needed] or [0][: header.width]
+        yield from frame.select(pl.nth(positions)).collect_batches(chunk_size=_LAZY_ROWS)
+    except (pl.exceptions.PolarsError, OSError) as error:
+        raise DataError(f"the LazyFrame cannot be computed: {cause_of(error)}") from None
 
 
 def _named_in(sheet: Sheet, program: Program) -> tuple[Variable, ...]:
-    inputs = {each.name for each in program.inputs}
-    names = (name for each in program.outputs for name in [each.name, *flag_names(each.field)])
-    present = any(sheet.has(name) and name not in inputs for name in names)
-    if not present:
+    labelled = holds_outputs(program, sheet.has)
+    if not labelled:
+        inputs = {each.name for each in program.inputs}
         refuse_lookalikes(sheet, [each.name for each in program.outputs], inputs)
-    return program.inputs + program.outputs if present else program.inputs
+    return variables_of(program, labelled)
 
 
 def _holds_only_inputs(rows: Any, program: Program) -> bool:

@@ -71,10 +71,10 @@ class Report:
     @cached_property
     def infeasible(self) -> Infeasible | None:
         """`None` where outputs cannot be searched. Data in memory is searched on first use."""
-        search = self._searched()
+        search = self.searched()
         return None if search is None else search.summary()
 
-    def _searched(self) -> SearchTally | None:
+    def searched(self) -> SearchTally | None:
         search = self._search
         if callable(search):
             search = search()
@@ -82,7 +82,7 @@ class Report:
         return search
 
     def __getstate__(self) -> dict[str, Any]:
-        self._searched()
+        self.searched()
         return self.__dict__
 
     def followed_by(self, later: Report) -> Report:
@@ -167,7 +167,7 @@ class Total:
     @property
     def allowance(self) -> int:
         """How many more rows may get a search of their own."""
-        search = None if self._sum is None else self._sum._searched()
+        search = None if self._sum is None else self._sum.searched()
         return (search or SearchTally()).allowance
 
     def add(self, later: Report) -> None:
@@ -185,7 +185,7 @@ def _added(early: Report, later: Report, offset: int) -> Report:
     for column, cells in later.bad_cells.items():
         bad_cells[column] = bad_cells.get(column, CellTally()).followed_by(cells, offset)
     rules = {name: own.followed_by(later.rules[name], offset) for name, own in early.rules.items()}
-    first, second = early._searched(), later._searched()
+    first, second = early.searched(), later.searched()
     return replace(
         early,
         rules=rules,

@@ -40,10 +40,14 @@ def as_text(report: Report, verdict: str | None = None) -> str:
 def headline(report: Report) -> str:
     if not report.rows:
         return "FAILED: the data has no rows, so nothing was checked."
-    skipped = f" Skipped {counted(len(report.skipped), 'rule')}." if report.skipped else ""
+    skipped = skipped_count(report)
     if report.ok:
         return f"OK: {counted(report.rows, 'row')} passed.{skipped}"
     return f"FAILED: {report.failed_rows:,} of {counted(report.rows, 'row')} did not pass.{skipped}"
+
+
+def skipped_count(report: Report) -> str:
+    return f" Skipped {counted(len(report.skipped), 'rule')}." if report.skipped else ""
 
 
 def title(name: str, tally: RuleTally) -> str:

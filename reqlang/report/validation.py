@@ -1,99 +1,155 @@
-"""Evaluate every rule on every row of a data set, and count what happens."""
+"""Drives validation: part by part, in order, and in bounded memory."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import reduce
+import dataclasses
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 
-import numpy as np
-
-from reqlang.core.explain import involved
 from reqlang.core.oracle import Oracle
-from reqlang.data.columns import Mask
-from reqlang.evaluate.columns import Frame
-from reqlang.language.program import Rule
-from reqlang.report.parts import Part, read_parts
-from reqlang.report.report import Report
-from reqlang.report.tally import MAX_EXAMPLES, BadCell, CellTally, Example, RuleTally, Verdict
+from reqlang.data.files import DataFile, DataSet, Piece, ReadOptions, open_dataset
+from reqlang.data.foreign import is_a
+from reqlang.data.wording import listed, named
+from reqlang.errors import DataError
+from reqlang.report import parts
+from reqlang.report.failures import failing_rows
+from reqlang.report.judging import Reasons, judge
+from reqlang.report.parts import Part
+from reqlang.report.report import Report, Total
+
+if TYPE_CHECKING:
+    import polars as pl
+
+T = TypeVar("T")
+R = TypeVar("R")
+Mapper: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+
+_READERS = 2  # Threads that read the next pieces while this one is evaluated.
 
 
-def validate(oracle: Oracle, data: object) -> Report:
-    """The report on a file, a list of files taken as one data set, or anything that X may be."""
-    reports = (_validate_part(oracle, part) for part in read_parts(oracle.program, data))
-    return reduce(Report.followed_by, reports)
-
-
-def _validate_part(oracle: Oracle, part: Part) -> Report:
-    program, batch = oracle.program, part.batch
-    absent = [variable for variable in program.outputs if variable not in part.variables]
-    skipped = [rule for rule in program.rules if not rule.condition.free.isdisjoint(absent)]
-    tallies = {rule: RuleTally("assumption", rule.message) for rule in program.assumptions}
-    tallies |= {rule: RuleTally("rule", rule.message) for rule in program.rules}
-    for rule in skipped:
-        del tallies[rule]
-
-    passed = np.ones(batch.size, dtype=bool)
-    for bad in batch.bad.values():
-        passed &= ~bad
-    for start in range(0, batch.size, oracle.columns.block_rows):
-        rows = slice(start, min(start + oracle.columns.block_rows, batch.size))
-        columns = {each: batch.columns[each.name].take(rows) for each in part.variables}
-        block = _Block(part, start, oracle.columns.frame(rows.stop - start, columns), passed[rows])
-        tallies = {rule: block.judge(rule, so_far) for rule, so_far in tallies.items()}
-        oracle.queries.add(oracle=block.frame.size)
-
-    return Report(
-        passed,
-        {rule.name: tally for rule, tally in tallies.items()},
-        {name: _bad_cells(part, name) for name in batch.bad},
-        tuple(rule.name for rule in skipped),
-        tuple(variable.name for variable in absent),
-    )
+class Task(NamedTuple):
+    piece: Piece
+    labelled: bool
+    allowance: int  # How many rows may get a search of their own.
+    with_failures: bool
 
 
 @dataclass(frozen=True)
-class _Block:
-    """Consecutive rows of a part."""
-
-    part: Part
-    start: int
-    frame: Frame
-    passed: Mask  # A view of the part's answers.
-
-    def judge(self, rule: Rule, so_far: RuleTally) -> RuleTally:
-        """Add these rows to a rule's tally, and strike those that it excludes from `passed`."""
-        holds = self.frame.holds(rule.condition)
-        passed = int(np.count_nonzero(holds))
-        failed = 0
-        examples: list[Example] = []
-        if passed < self.frame.size:
-            fails = self.frame.fails(rule.condition)
-            failed = int(np.count_nonzero(fails))
-            allowed = holds if so_far.kind == "rule" else ~fails  # Unknown assumptions allow.
-            np.logical_and(self.passed, allowed, out=self.passed)
-            if failed and so_far.failed < MAX_EXAMPLES:
-                examples += self._examples(rule, "failed", fails)
-            if passed + failed < self.frame.size and so_far.unknown < MAX_EXAMPLES:
-                examples += self._examples(rule, "unknown", ~(holds | fails))
-        unknown = self.frame.size - passed - failed
-        here = RuleTally(so_far.kind, rule.message, passed, failed, unknown, tuple(examples))
-        return so_far.followed_by(here)
-
-    def _examples(self, rule: Rule, verdict: Verdict, mask: Mask) -> Iterator[Example]:
-        columns = self.part.batch.columns
-        for row in _first_rows(mask, self.start):
-            values = {each: columns[each.name][row] for each in rule.condition.free}
-            yield Example(row, self.part.place(row), verdict, involved(rule, values))
+class Validated:
+    report: Report
+    failures: pl.DataFrame | None
+    size: int  # Bytes of the data set.
 
 
-def _bad_cells(part: Part, name: str) -> CellTally:
-    bad = part.batch.bad[name]
-    cells = (
-        BadCell(row, part.place(row), part.batch.problem(name, row)) for row in _first_rows(bad)
+def validate(rules: Callable[[], Oracle], data: Any, *, reading: Mapping[str, Any]) -> Report:
+    """The report on files taken as one data set, on a lazy frame, or on anything that X may be."""
+    if isinstance(data, Iterator):
+        data = list(data)
+    paths = data if isinstance(data, list | tuple) and data else [data]
+    if all(isinstance(path, str | os.PathLike) for path in paths):
+        with open_dataset(paths, _read_options(reading)) as dataset:
+            return validate_dataset(rules, dataset)
+    refuse_reading(reading)
+    oracle = rules()
+    if not is_a(data, "polars", "LazyFrame"):
+        return validate_part(oracle, data)
+    total = Total()
+    for batch in parts.lazy_batches(oracle.program, data):
+        total.add(judge(oracle, parts.in_memory(oracle.program, batch), allowance=total.allowance))
+    return total.report()
+
+
+def _read_options(given: Mapping[str, Any]) -> ReadOptions:
+    known = [option.name for option in dataclasses.fields(ReadOptions)]
+    for name in given:
+        if name not in known:
+            options = ", ".join(map(named, known))
+            raise DataError(f"`validate` has no option {named(name)}; it has {options}")
+    return ReadOptions(**given)
+
+
+def refuse_reading(given: Mapping[str, Any]) -> None:
+    if given and _read_options(given) != ReadOptions():
+        raise DataError(
+            f"{listed(map(named, given))} can be given only with files, not with a frame"
+        )
+
+
+def validate_part(oracle: Oracle, data: object) -> Report:
+    """The report on data in memory."""
+    return judge(oracle, parts.in_memory(oracle.program, data))
+
+
+def validate_dataset(
+    rules: Callable[[], Oracle],
+    dataset: DataSet,
+    *,
+    failures: Callable[[pl.DataFrame], None] | None = None,
+    progress: Callable[[int], None] | None = None,
+    mapper: Mapper | None = None,
+) -> Report:
+    """`mapper` is an ordered `map` that runs elsewhere, for which `rules` must pickle.
+
+    `failures` gets each piece's failing rows, and `progress` its size in bytes.
+    """
+    oracle, total = rules(), Total()
+    notes = list(dataset.notes)  # Later ones reach it from threads, in no fixed order.
+    labelled = parts.holds_outputs(oracle.program, dataset.has)
+    fields = [each.field for each in parts.variables_of(oracle.program, labelled)]
+    tasks = (
+        Task(piece, labelled, total.allowance, failures is not None)
+        for piece in dataset.pieces(fields)
     )
-    return CellTally(int(np.count_nonzero(bad)), tuple(cells))
+
+    def add(done: Validated) -> None:
+        total.add(done.report)
+        if failures is not None and done.failures is not None:
+            failures(done.failures)
+        if progress is not None:
+            progress(done.size)
+
+    if mapper is not None:
+        for done in mapper(partial(validate_piece, rules), tasks):
+            add(done)
+    else:
+        with closing(_ahead(partial(_read, oracle), tasks)) as ready:
+            for task, file, part in ready:
+                add(_evaluate(oracle, task._replace(allowance=total.allowance), file, part))
+    report = total.report()
+    return replace(report, notes=tuple(dict.fromkeys([*notes, *report.notes, *dataset.notes])))
 
 
-def _first_rows(mask: Mask, start: int = 0) -> list[int]:
-    return [start + int(row) for row in np.flatnonzero(mask)[:MAX_EXAMPLES]]
+def validate_piece(rules: Callable[[], Oracle], task: Task) -> Validated:
+    oracle = rules()
+    return _evaluate(oracle, *_read(oracle, task))
+
+
+def _read(oracle: Oracle, task: Task) -> tuple[Task, DataFile, Part]:
+    file = task.piece.read()
+    return task, file, parts.of_file(file, parts.variables_of(oracle.program, task.labelled))
+
+
+def _evaluate(oracle: Oracle, task: Task, file: DataFile, part: Part) -> Validated:
+    reasons: Reasons | None = [] if task.with_failures else None
+    report = judge(oracle, part, allowance=task.allowance, reasons=reasons)
+    report.searched()  # Now, so that the report lets go of the piece.
+    failures = None if reasons is None else failing_rows(file, report.passed, reasons)
+    return Validated(report, failures, task.piece.size)
+
+
+def _ahead(work: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
+    """`map`, which works on the next few items in threads."""
+    pending: deque[Future[R]] = deque()
+    with ThreadPoolExecutor(_READERS, "reqlang-reader") as pool:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > _READERS:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
