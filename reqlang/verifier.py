@@ -162,7 +162,7 @@ class Verifier:
             raise DataError(f"`model` must be a callable of x, got {given(model)}")
         return _Verified(self, model, "y" if output == "label" else output, labels)
 
-    def validate(self, data: object, **reading: Any) -> Report:
+    def validate(self, data: Any, **reading: Any) -> Report:
         """Count what passes and fails in files, a lazy or Dask frame, or anything that X may be.
 
         The keywords say how to read files, as the command's flags do: `sheet="2024"`.

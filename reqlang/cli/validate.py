@@ -11,6 +11,7 @@ import click
 from reqlang.cli.options import FILE, with_rules
 from reqlang.cli.progress import progress_bar
 from reqlang.cli.reading import with_read_options
+from reqlang.cli.scheduler import mapper_at, scheduler_option
 from reqlang.cli.terminal import conclude, escaped_on_a_terminal
 from reqlang.data.files import ReadOptions, open_dataset
 from reqlang.data.writing import open_output, open_writer
@@ -46,7 +47,7 @@ def _limit(_context: object, _option: object, text: str | None) -> Limit | None:
     metavar="LIMIT",
     help="Exit 0 if at most this many rows fail: a count, or a share such as 1% or 0.01.",
 )
-@click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address.")
+@scheduler_option
 @with_read_options
 def validate(
     rules: Verifier,
@@ -74,8 +75,8 @@ def validate(
         dataset = stack.enter_context(open_dataset(data, reading))
         inputs = [*sources, *dataset.paths]
         # The outputs are opened first, so that a bad name is refused before the long part.
-        page = html and stack.enter_context(open_output(html, inputs=inputs))
-        write = mapper = None
+        page = None if html is None else stack.enter_context(open_output(html, inputs=inputs))
+        write = None
         if printed:
             stack.enter_context(escaped_on_a_terminal())
         if failures is not None:
@@ -86,10 +87,7 @@ def validate(
                 uneven=len(dataset.paths) > 1,
             )
             write = stack.enter_context(writer).write
-        if scheduler is not None:
-            from reqlang.dask import cluster_mapper
-
-            mapper = stack.enter_context(cluster_mapper(scheduler))
+        mapper = stack.enter_context(mapper_at(scheduler))
         with progress_bar("Validating", dataset.size) as progress:
             report = validate_dataset(
                 rules._validator, dataset, failures=write, progress=progress, mapper=mapper

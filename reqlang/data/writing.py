@@ -120,11 +120,12 @@ def _abandon(stream: BinaryIO, draft: Path | None) -> None:
 @contextmanager
 def _explained(path: Path | None, *others: type[Exception]) -> Iterator[None]:
     name = "the output" if path is None else escaped(str(path))
+    caught: tuple[type[Exception], ...] = (OSError, *others)
     try:
         yield
     except FileNotFoundError:
         raise DataError(f"{name}: cannot be written: its folder does not exist") from None
-    except (OSError, *others) as error:
+    except caught as error:
         raise DataError(f"{name}: cannot be written: {cause_of(error)}") from None
 
 

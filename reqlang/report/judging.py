@@ -139,7 +139,7 @@ class _Block:
     def pairs(self) -> dict[tuple[str, str], int]:
         names = [rule.name for rule in islice(self.broken, MAX_PAIRED)]
         bits = np.array(list(islice(self.broken.values(), MAX_PAIRED)))
-        counts = {}
+        counts: dict[tuple[str, str], int] = {}
         for at, name in enumerate(names[:-1]):
             both = np.bitwise_count(bits[at] & bits[at + 1 :]).sum(axis=1).tolist()
             counts |= {(name, other): n for other, n in zip(names[at + 1 :], both, strict=True)}
