@@ -180,7 +180,9 @@ def open_delimited(stream: Stream, options: ReadOptions, usual: str) -> Delimite
         records = _records(head, start, mark, decoding.encoding or UTF8, options.header_line or 0)
         if any(record.filled for record in records) or mark == marks[-1]:
             readings.append((mark, records, find_header(records, stream.name, options.header_line)))
-    separator, records, header = max(readings, key=lambda each: _merit(*each, usual))
+    separator, records, header = max(
+        readings, key=lambda each: _merit(each[1], each[2], each[0] == usual)
+    )
     if len(header.cells) > _MOST_COLUMNS:
         raise DataError(f"{stream.name}, line {header.line}: over {_MOST_COLUMNS:,} columns")
     notes = title_notes(records, header, "line") if options.header_line is None else []
@@ -227,9 +229,9 @@ def _records(head: bytes, start: int, mark: str, encoding: str, header_line: int
     return records
 
 
-def _merit(mark: str, records: Sequence[Record], header: Record, usual: str) -> tuple[int, ...]:
+def _merit(records: Sequence[Record], header: Record, usual: bool) -> tuple[int, ...]:
     width = len(header.cells)
     body = [len(r.cells) == width for r in records if r.filled and r.line > header.line]
     if width == 1:
-        return (0, mark == usual)
+        return (0, usual)
     return (1, sum(body) * 2 >= len(body), -header.line, width)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
@@ -60,7 +60,7 @@ class Heading:
         return self.name if self.line is None else f"{self.place(self.line)}: the header"
 
 
-class Source(Protocol):
+class Source(Hashable, Protocol):
     @property
     def heading(self) -> Heading: ...
 
