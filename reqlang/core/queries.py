@@ -20,6 +20,11 @@ class Queries:
     def solver(self) -> int:
         return sum(counts[1] for counts in self._by_thread.copy().values())
 
+    def of_this_thread(self) -> tuple[int, int]:
+        """The oracle queries and the solver calls, without those of other threads."""
+        oracle, solver = self._by_thread.get(get_ident(), (0, 0))
+        return oracle, solver
+
     def add(self, oracle: int = 0, solver: int = 0) -> None:
         counts = self._by_thread.get(get_ident())
         if counts is None:

@@ -11,6 +11,6 @@ except ImportError as error:
     ) from None
 
 from reqlang.dask.cluster import cluster_mapper
-from reqlang.dask.frames import verify
+from reqlang.dask.frames import validate, verify
 
-__all__ = ["cluster_mapper", "verify"]
+__all__ = ["cluster_mapper", "validate", "verify"]

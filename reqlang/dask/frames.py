@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import dask.dataframe as dd
 import pandas as pd
 import pyarrow as pa
+from dask.base import compute
 from dask.delayed import delayed
 
 from reqlang.core import options
@@ -20,6 +21,7 @@ from reqlang.data.wording import given, named
 from reqlang.errors import DataError
 from reqlang.language.types import Field
 from reqlang.loading import load
+from reqlang.report.report import Report, merged
 from reqlang.tasks.plan import Plan, make_plan
 from reqlang.tasks.sources import Header
 from reqlang.verifier import Strategy, Verifier
@@ -71,6 +73,26 @@ def verify(
         enforce_metadata=False,
     )
     return verified
+
+
+def validate(rules: Verifier | str | os.PathLike[str], frame: dd.DataFrame) -> Report:
+    """The report that the whole frame would give, computed on Dask's current scheduler."""
+    verifier = _verifier(rules)
+    verifier.validate(_checked(frame)._meta)  # A missing column is found before any work.
+    parcel = delayed(pack(verifier), pure=True)
+    results = compute(*(delayed(_validate_partition)(rows, parcel) for rows in frame.to_delayed()))
+    for _, queries, solver_calls in results:  # Only one run of a task gives a result.
+        verifier.queries.add(queries, solver_calls)
+    return merged(report for report, _, _ in results)
+
+
+def _validate_partition(rows: pd.DataFrame, parcel: bytes) -> tuple[Report, int, int]:
+    rules: Verifier = unpack(parcel)
+    before = rules.queries.of_this_thread()
+    report = rules.validate(rows)
+    report.searched()  # Here, where the rows are.
+    after = rules.queries.of_this_thread()
+    return report, after[0] - before[0], after[1] - before[1]
 
 
 def _verifier(rules: Verifier | str | os.PathLike[str]) -> Verifier:

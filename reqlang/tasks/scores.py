@@ -13,7 +13,7 @@ import numpy as np
 
 from reqlang.data.batches import Batch, set_labels
 from reqlang.data.columns import Array
-from reqlang.data.files import open_data
+from reqlang.data.files import ReadOptions, open_data
 from reqlang.data.labels import LabelSpace
 from reqlang.data.scores import check_scores, score_array
 from reqlang.data.values import BadValue, items_of
@@ -80,13 +80,13 @@ def find_scores(
     return ScoreColumns(what, names)
 
 
-def read_transitions(path: Path, outputs: Sequence[Field]) -> Array:
+def read_transitions(path: Path, outputs: Sequence[Field], reading: ReadOptions) -> Array:
     """(K, K) scores, from a file whose first column and whose headings name the labels."""
     items = {each.type.item for each in outputs if isinstance(each.type, SeqType)}
     labels = items.pop() if len(items) == 1 else None
     if not isinstance(labels, Labels):
         raise DataError("--transitions needs an output that is a sequence of labels")
-    file, names = open_data(path), [str(member) for member in labels.members]
+    file, names = open_data(path, reading), [str(member) for member in labels.members]
     first = file.names[0]
     if len(file.names) != labels.size + 1 or file.cells.height != labels.size:
         raise DataError(

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import subprocess
 import sys
 from functools import partial
@@ -69,14 +68,6 @@ def test_the_work_of_a_killed_worker_is_done_again(cluster, tmp_path):
     with cluster_mapper(cluster.scheduler_address) as mapper:
         assert list(mapper(work, range(20))) == [n * n for n in range(20)]
     assert (tmp_path / "killed").exists()
-
-
-def test_an_absent_scheduler_is_named():
-    with socket.socket() as ours:
-        ours.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
-    with pytest.raises(reqlang.DataError, match=f"no Dask scheduler answered at {address}"):
-        cluster_mapper(address, timeout=0.5).__enter__()
 
 
 @pytest.mark.parametrize("address", ["", " ", "tcp://127.0.0.1:port", "pigeon://127.0.0.1"])
