@@ -5,6 +5,7 @@ from __future__ import annotations
 import click
 
 from reqlang.cli.check import check
+from reqlang.cli.init import init
 from reqlang.cli.terminal import Commands
 from reqlang.cli.validate import validate
 from reqlang.cli.verify import verify
@@ -12,7 +13,7 @@ from reqlang.cli.verify import verify
 
 @click.group(
     cls=Commands,
-    commands=[validate, verify, check],
+    commands=[validate, verify, check, init],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="reqlang", message="reqlang %(version)s")

@@ -1,0 +1,50 @@
+"""`reqlang init`: a first rule file for a data set."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import click
+
+from reqlang.cli.options import FILE
+from reqlang.cli.reading import with_read_options
+from reqlang.cli.terminal import say
+from reqlang.data.files import ReadOptions
+from reqlang.data.wording import escaped
+from reqlang.data.writing import write_text
+from reqlang.errors import DataError
+from reqlang.tasks.drafting import draft_rules
+
+
+@click.command()
+@click.argument("data", nargs=-1, required=True, type=FILE)
+@click.option("-o", "target", type=FILE, metavar="FILE", help="Write a new file. Never overwrites.")
+@click.option(
+    "--output",
+    "outputs",
+    multiple=True,
+    metavar="NAME",
+    help="Declare this column as a model's output. May be repeated.",
+)
+@with_read_options
+def init(
+    data: tuple[Path, ...], target: Path | None, outputs: tuple[str, ...], reading: ReadOptions
+) -> None:
+    """Write the declarations that fit DATA, as a first rule file.
+
+    Several files count as one data set. Without -o, the text goes to standard output.
+    """
+    if target is None or target == Path("-"):
+        click.echo(draft_rules(data, outputs, reading).encode(), nl=False)  # UTF-8 in any locale.
+        return
+    _refuse_to_overwrite(target)
+    text = draft_rules(data, outputs, reading)
+    _refuse_to_overwrite(target)  # Reading may have taken minutes.
+    write_text(text, target, inputs=[])
+    say(f"Wrote {target}. Add rules to it, and try them with `reqlang validate`.", err=True)
+
+
+def _refuse_to_overwrite(target: Path) -> None:
+    if os.path.lexists(target):
+        raise DataError(f"{escaped(str(target))} already exists; choose another name, or remove it")

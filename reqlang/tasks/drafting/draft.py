@@ -1,0 +1,119 @@
+"""Name a data set's columns, fit a type to each, and put the file together."""
+
+from __future__ import annotations
+
+import dataclasses
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from reqlang.data.batches import folded
+from reqlang.data.files import DataFile, DataSet, ReadOptions, open_dataset
+from reqlang.data.records import composed
+from reqlang.data.wording import counted, listed, named, nearest
+from reqlang.errors import DataError
+from reqlang.tasks.drafting.fitting import Fit, settle
+from reqlang.tasks.drafting.guessing import Looks
+from reqlang.tasks.drafting.wording import comment, declaration
+from reqlang_grammar import printable
+
+
+def draft_rules(paths: Sequence[Path], outputs: Sequence[str], reading: ReadOptions) -> str:
+    """The text of a rule file that this data passes, when it is read with the same options."""
+    with open_dataset(paths, reading) as data:
+        survey = _Survey(reading)
+        for piece in data.pieces([]):
+            survey.add(piece.read())
+        if not survey.rows:
+            raise DataError(f"{data.name} has no rows to tell the types from")
+        chosen = {_meant(data, output, list(survey.columns)) for output in outputs}
+        fits = [Fit(n, looks.types(output=n in chosen)) for n, looks in survey.columns.items()]
+        settle(data, fits)
+
+    heading = comment(f"Declarations that fit the {counted(survey.rows, 'row')} of {data.name}.")
+    if flags := _flags(reading):
+        heading.append(f"# Give other commands the same flags: {printable(shlex.join(flags))}")
+    inputs, results, left_out = [], [], list(survey.nameless.values())
+    for fit in fits:
+        looks = survey.columns[fit.name]
+        if fit.name in chosen:
+            _check_output(fit)
+            results += declaration(fit, looks, output=True)
+        elif fit.types:
+            inputs += declaration(fit, looks, output=False)
+        else:
+            left_out.append(f"{named(fit.name)} is left out: {fit.seen.fault}")
+    if not (inputs or results):
+        raise DataError(f"no column can be declared. {' '.join(left_out[:3])}")
+    remarks = [line for text in left_out for line in comment(text)]
+    closing = comment('Add rules below, in the form: rule NAME "What it means": CONDITION')
+    sections = (heading, inputs, results, remarks, closing)
+    return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
+
+
+@dataclass
+class _Survey:
+    """A first pass, over the cells as they came."""
+
+    reading: ReadOptions
+    rows: int = 0
+    columns: dict[str, Looks] = field(default_factory=dict)
+    nameless: dict[int, str] = field(default_factory=dict)
+
+    def add(self, file: DataFile) -> None:
+        self.rows += file.cells.height
+        given = {name: file.position(name) for name in self.reading.columns or ()}
+        names = [_names(at, header, given) for at, header in enumerate(file.names)]
+        here = {name for some in names for name in some}
+        respelt = {folded(name): name for name in self.columns if name not in here}
+        for at, (some, cells) in enumerate(zip(names, file.cells, strict=True), 1):
+            for name in some:
+                known = name if name in self.columns else respelt.get(folded(name), name)
+                self.columns.setdefault(known, Looks()).add(cells)
+            if not some and cells.null_count() < len(cells):
+                self.nameless[at] = (
+                    f"Column {at} is left out, since it has no usable name. "
+                    f"To declare it, add --column NAME={at}"
+                )
+
+
+def _names(position: int, header: str, given: dict[str, int]) -> list[str]:
+    """What to declare a column as: the names that the user gave it, or else its header."""
+    if renamed := [name for name, at in given.items() if at == position]:
+        return renamed
+    name = str(composed(header.strip()))
+    if printable(name) != name:
+        name = " ".join(name.split())  # A line break, as in a spreadsheet's header.
+    return [name] if name and printable(name) == name and name not in given else []
+
+
+def _meant(data: DataSet, output: str, names: list[str]) -> str:
+    alike = [name for name in names if folded(name) == folded(output)]
+    if output in alike or len(alike) == 1:
+        return output if output in alike else alike[0]
+    near = nearest(output, names)
+    hint = f"did you mean {named(near)}?" if near else f"it has {listed(map(named, names))}"
+    raise DataError(f"--output: {data.name} has no column {named(output)}; {hint}")
+
+
+def _check_output(fit: Fit) -> None:
+    if not fit.types:
+        raise DataError(f"{named(fit.name)} cannot be an output: {fit.seen.fault}")
+    if fit.seen.missing:
+        raise DataError(
+            f"{fit.seen.first_missing}: {named(fit.name)} is missing, and an output cannot be "
+            "optional; fill its empty cells, or leave it as an input"
+        )
+
+
+def _flags(reading: ReadOptions) -> list[str]:
+    flags = []
+    for option in dataclasses.fields(reading):
+        value = getattr(reading, option.name)
+        if option.name == "columns":
+            for name, column in (value or {}).items():
+                flags += ["--column", f"{name}={column}"]
+        elif value is not None:
+            flags += [f"--{option.name.replace('_', '-')}", str(value)]
+    return flags

@@ -1,0 +1,117 @@
+"""Find each column's type by reading the data as `validate` would, until no cell is refused."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from reqlang.data.batches import Batch
+from reqlang.data.columns import Column, Ragged
+from reqlang.data.files import DataFile, DataSet
+from reqlang.errors import DataError
+from reqlang.language.types import (
+    DATE,
+    INT,
+    REAL,
+    TEXT,
+    Field,
+    SeqType,
+    Type,
+    Value,
+)
+
+_EXACT = 2**53  # Every larger double is whole, which then says nothing about what is meant.
+
+
+@dataclass
+class Seen:
+    """A column's values under one type."""
+
+    missing: int = 0
+    first_missing: str | None = None
+    ends: tuple[Value, Value] | None = None  # Of numbers, dates, or the lengths of sequences.
+    whole: bool = True
+    fault: str | None = None
+
+    def add(self, file: DataFile, batch: Batch, name: str) -> None:
+        column = batch.columns[name]
+        if name in batch.bad:
+            row = int(np.argmax(batch.bad[name]))
+            self.fault = f"{file.place(row)}: {batch.problem(name, row)}"
+            return
+        if column.known is not None and not column.known.all():
+            self.missing += int(np.count_nonzero(~column.known))
+            self.first_missing = self.first_missing or file.place(int(np.argmin(column.known)))
+            column = column.take(np.flatnonzero(column.known))
+        if isinstance(column.type, SeqType) and isinstance(column.values, Ragged):
+            column = Column(INT, column.values.lengths)
+        values = column.values
+        if isinstance(values, np.ndarray) and len(values) and column.type in (INT, REAL, DATE):
+            ends = [column[int(values.argmin())], column[int(values.argmax())], *(self.ends or ())]
+            self.ends = min(ends), max(ends)
+            self.whole &= max(map(abs, ends)) <= _EXACT and not (values % 1).any()
+
+
+@dataclass
+class Fit:
+    """The search for one column's type. It ends with that type first in `types`, or with none."""
+
+    name: str
+    types: list[Type]
+    seen: Seen = field(default_factory=Seen)
+    refusal: str | None = None  # Why the reader would not choose between two readings.
+    settled: bool = False
+    _narrowed: bool = False
+
+    def conclude(self, seen: Seen) -> None:
+        self.seen = seen
+        if seen.fault:
+            del self.types[0]
+        elif self.types[0] == REAL and seen.whole and not self._narrowed:
+            # Not tried first: as an integer, 1,234 would be read where it should be questioned.
+            self.types.insert(0, INT)
+            self._narrowed = True
+        else:
+            self.settled = True
+
+    def refuse(self, error: DataError) -> None:
+        self.refusal = str(error)
+        self.seen = Seen(fault=self.refusal)
+        self.types = [] if self.types[0] == TEXT else [TEXT]
+
+
+def settle(data: DataSet, fits: Sequence[Fit]) -> None:
+    while pending := [fit for fit in fits if fit.types and not fit.settled]:
+        _try(data, pending)
+
+
+def _try(data: DataSet, fits: Sequence[Fit]) -> None:
+    try:
+        found = _read(data, fits)
+    except DataError as error:
+        if len(fits) == 1:
+            fits[0].refuse(error)
+        else:
+            _try(data, fits[: len(fits) // 2])
+            _try(data, fits[len(fits) // 2 :])
+        return
+    for fit, seen in found:
+        fit.conclude(seen)
+
+
+def _read(data: DataSet, fits: Sequence[Fit]) -> list[tuple[Fit, Seen]]:
+    """What the data says of each first type. A fault in the first piece ends the pass at once."""
+    fields = [Field(fit.name, fit.types[0], optional=True) for fit in fits]
+    found = [(fit, Seen()) for fit in fits]
+    for number, piece in enumerate(data.pieces(fields)):
+        file = piece.read()
+        batch = file.read(fields)
+        for fit, seen in found:
+            if not seen.fault:
+                seen.add(file, batch, fit.name)
+        faulty = [(fit, seen) for fit, seen in found if seen.fault]
+        if len(faulty) == len(found) or (faulty and number == 0):
+            return faulty
+    return found
