@@ -21,6 +21,7 @@ from reqlang.data.labels import LabelSpace
 from reqlang.errors import UnsupportedError
 from reqlang.language.program import Variable
 from reqlang.language.types import SeqType, SetType, Type, Value
+from reqlang.report.patterns import group_rows
 from reqlang.report.tally import MAX_EXAMPLES, Conflict, DeadEnd, SearchTally, Solved
 from reqlang.search.goals import Minimum
 
@@ -121,7 +122,8 @@ class _Search:
             lost = part[best < 0]
             for at, flags in zip(lost[:MAX_EXAMPLES].tolist(), needed.T, strict=False):
                 first.append((at, tuple(compress(names, flags))))
-            for flags, count in _distinct(needed):
+            samples, groups = group_rows(needed[needed.any(axis=1)], len(lost))
+            for flags, count in zip(needed.T[samples], np.bincount(groups).tolist(), strict=True):
                 counts[tuple(compress(names, flags))] += count
         return self._tally(counts, first)
 
@@ -220,19 +222,6 @@ def _alone(oracle: Oracle, x: list[Value], lengths: tuple[int, ...]) -> Finding:
         return "infeasible", tuple(rule.name for rule in needed)
     finally:
         oracle.queries.add(solver=question.solver_calls)
-
-
-def _distinct(flags: Mask) -> Iterable[tuple[Mask, int]]:
-    """The distinct columns, each with its count."""
-    if not flags.shape[1]:
-        return []
-    group = np.zeros(flags.shape[1], dtype=np.int64)
-    for step, row in enumerate(flags[flags.any(axis=1)], 1):
-        group = 2 * group + row
-        if step % 32 == 0:  # Numbered afresh, before they overflow.
-            group = np.unique(group, return_inverse=True)[1]
-    _, first, counts = np.unique(group, return_index=True, return_counts=True)
-    return zip(flags.T[first], counts.tolist(), strict=True)
 
 
 def _any_length(kind: Type) -> bool:

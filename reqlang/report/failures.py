@@ -22,21 +22,14 @@ def failing_rows(file: DataFile, passed: Mask, reasons: Reasons) -> pl.DataFrame
     added = {
         "failed_file": pl.repeat(file.name, len(rows), dtype=pl.String, eager=True),
         "failed_line": pl.Series(np.asarray(file.lines)[rows], dtype=pl.Int64),
-        "failed_reasons": _joined(reasons),
+        "failed_reasons": pl.concat(
+            [
+                pl.Series(dtype=pl.String),
+                *(pl.Series(why, dtype=pl.String)[at] for why, at in reasons),
+            ]
+        ),
     }
     suffix = ""
     while any(name + suffix in cells.columns for name in added):  # As in a file of failures.
         suffix += "_"
     return cells.hstack([column.alias(name + suffix) for name, column in added.items()])
-
-
-def _joined(reasons: Reasons) -> pl.Series:
-    """For each row that has a reason, in order, all of its reasons."""
-    import polars as pl
-
-    texts = pl.Series([text for text, _ in reasons], dtype=pl.String)
-    rows = np.concatenate([np.zeros(0, dtype=np.intp), *(rows for _, rows in reasons)])
-    codes = np.repeat(np.arange(len(reasons)), [len(rows) for _, rows in reasons])
-    order = np.argsort(rows, kind="stable")
-    pairs = pl.DataFrame({"row": rows[order], "why": texts[codes[order]]}).set_sorted("row")
-    return pairs.group_by("row", maintain_order=True).agg("why")["why"].list.join("; ")

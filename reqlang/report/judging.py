@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from reqlang.language.program import Rule, Variable
 from reqlang.report import dead_ends
 from reqlang.report.dead_ends import Suspects
 from reqlang.report.parts import Part
+from reqlang.report.patterns import group_rows
 from reqlang.report.report import Report, in_order, kept_pairs
 from reqlang.report.tally import (
     MAX_EXAMPLES,
@@ -33,7 +34,8 @@ from reqlang_grammar import quote_name
 
 _GLANCE = 4096  # Examples, and a row that meets a premise, are looked for here first.
 
-Reasons = list[tuple[str, Array]]  # Why rows fail, each with those rows.
+# For each block, the distinct lists of reasons, and which of them each failing row has.
+Reasons = list[tuple[list[str], Array]]
 
 
 def judge(
@@ -58,20 +60,20 @@ def judge(
         del tallies[rule]
 
     passed = np.ones(batch.size, dtype=bool)
-    for name, bad in batch.bad.items():
+    for bad in batch.bad.values():
         passed &= ~bad
-        if reasons is not None:
-            reasons.append((f"invalid {quote_name(name)}", np.flatnonzero(bad)))
     labelled = bool(program.outputs) and not absent
     searched = dead_ends.can_search(oracle, labelled)
     pairs: Counter[tuple[str, str]] = Counter()
     suspects: list[Callable[[], Suspects]] = []
     for start in range(0, batch.size, oracle.columns.block_rows):
         rows = slice(start, min(start + oracle.columns.block_rows, batch.size))
-        block = _Block(oracle, part, rows, passed[rows], reasons)
+        block = _Block(oracle, part, rows, passed[rows], None if reasons is None else [])
         tallies = {rule: block.judge(rule, so_far) for rule, so_far in tallies.items()}
         oracle.queries.add(oracle=block.frame.size)
         pairs.update(block.pairs())
+        if reasons is not None:
+            reasons.append(block.reasons())
         if searched:
             suspects += block.suspects(labelled)
 
@@ -100,7 +102,7 @@ class _Block:
     part: Part
     rows: slice
     passed: Mask  # A view of the part's answers.
-    reasons: Reasons | None
+    blamed: list[tuple[str, Mask]] | None  # Each reason and where it applies, if wanted.
     broken: dict[Rule, Array] = field(default_factory=dict)  # Where not true, as packed bits.
     excluded: list[Mask] = field(default_factory=list)  # By a false assumption.
 
@@ -145,6 +147,15 @@ class _Block:
             counts |= {(name, other): n for other, n in zip(names[at + 1 :], both, strict=True)}
         return counts
 
+    def reasons(self) -> tuple[list[str], Array]:
+        bad, rows = self.part.batch.bad, np.flatnonzero(~self.passed)
+        blamed = [(f"invalid {quote_name(name)}", bad[name][self.rows]) for name in bad]
+        blamed += self.blamed or []
+        samples, groups = group_rows((mask[rows] for _, mask in blamed), len(rows))
+        texts = [text for text, _ in blamed]
+        table = np.array([mask[rows[samples]] for _, mask in blamed]).T
+        return ["; ".join(compress(texts, flags.tolist())) for flags in table], groups
+
     def suspects(self, labelled: bool) -> list[Callable[[], Suspects]]:
         if labelled and self.passed.all():
             return []
@@ -174,10 +185,10 @@ class _Block:
         return bool(self.frame.holds(rule.premise).any())
 
     def _blame(self, rule: Rule, fails: Mask, allowed: Mask) -> None:
-        if self.reasons is not None:
+        if self.blamed is not None:
             name = quote_name(rule.name)
-            for reason, mask in ((name, fails), (f"{name} is unknown", ~(allowed | fails))):
-                self.reasons.append((reason, self.rows.start + np.flatnonzero(mask)))
+            both = ((name, fails), (f"{name} is unknown", ~(allowed | fails)))
+            self.blamed += [(reason, mask) for reason, mask in both if mask.any()]
 
     def _examples(self, rule: Rule, verdict: Verdict, mask: Mask) -> Iterator[Example]:
         for at in _first_rows(mask):

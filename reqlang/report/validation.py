@@ -10,7 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from reqlang.core.oracle import Oracle
 from reqlang.data.files import DataFile, DataSet, Piece, ReadOptions, open_dataset
@@ -26,11 +26,10 @@ from reqlang.report.report import Report, Total
 if TYPE_CHECKING:
     import polars as pl
 
-T = TypeVar("T")
-R = TypeVar("R")
 Mapper: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 _READERS = 2  # Threads that read the next pieces while this one is evaluated.
+_MANY_CELLS = 2**22  # A piece of short rows holds so many, and then one at a time is enough.
 
 
 class Task(NamedTuple):
@@ -118,9 +117,10 @@ def validate_dataset(
         for done in mapper(partial(validate_piece, rules), tasks):
             add(done)
     else:
-        with closing(_ahead(partial(_read, oracle), tasks)) as ready:
+        with closing(_read_ahead(oracle, tasks)) as ready:
             for task, file, part in ready:
                 add(_evaluate(oracle, task._replace(allowance=total.allowance), file, part))
+                del file, part  # Before the next is read.
     report = total.report()
     return replace(report, notes=tuple(dict.fromkeys([*notes, *report.notes, *dataset.notes])))
 
@@ -143,13 +143,20 @@ def _evaluate(oracle: Oracle, task: Task, file: DataFile, part: Part) -> Validat
     return Validated(report, failures, task.piece.size)
 
 
-def _ahead(work: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
-    """`map`, which works on the next few items in threads."""
-    pending: deque[Future[R]] = deque()
+def _read_ahead(
+    oracle: Oracle, tasks: Iterable[Task]
+) -> Generator[tuple[Task, DataFile, Part], None, None]:
+    pending: deque[Future[tuple[Task, DataFile, Part]]] = deque()
+    ahead = 0
     with ThreadPoolExecutor(_READERS, "reqlang-reader") as pool:
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > _READERS:
+        for task in tasks:
+            pending.append(pool.submit(_read, oracle, task))
+            while len(pending) > ahead:
+                ahead = 0 if _is_heavy(pending[0].result()[2]) else _READERS
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def _is_heavy(part: Part) -> bool:
+    return part.batch.size * (len(part.variables) + 2) > _MANY_CELLS

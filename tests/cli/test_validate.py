@@ -213,3 +213,14 @@ def test_a_terminal_gets_a_progress_bar(small):
     os.close(screen)
     assert b"Validating" in shown
     assert b"100%" in shown
+
+
+def test_reasons_are_right_for_many_rules_and_rows(run):
+    steps = range(2, 72)
+    Path("many.req").write_text(
+        "input n: int\n" + "".join(f"rule r{k}: n % {k} > 0\n" for k in steps)
+    )
+    pl.DataFrame({"n": range(300_000)}).write_parquet("d.parquet")
+    run("validate many.req d.parquet --failures bad.parquet", status=1)
+    for n, reasons in pl.read_parquet("bad.parquet")["n", "failed_reasons"][::97].rows():
+        assert reasons == "; ".join(f"r{k}" for k in steps if n % k == 0)

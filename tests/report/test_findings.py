@@ -244,3 +244,13 @@ def test_options_for_reading_are_checked():
         rules.validate({"a": [1]}, sheet="first")
     with pytest.raises(reqlang.DataError, match=r"no option `sep`.*`separator`"):
         rules.validate("a.csv", sep=";")
+
+
+def test_a_solver_that_gives_up_proves_nothing_and_ends_the_search():
+    rules = reqlang.loads(
+        "input n: int  output a, b, c: int  rule cubes: a ** 3 + b ** 3 + c ** 3 == n", timeout=0.05
+    )
+    report = rules.validate({"n": [33, 42, 114]})
+    found = report.infeasible
+    assert (found.rows, found.undecided, found.unsearched) == (0, 1, 2)
+    assert "could not tell" in str(report)

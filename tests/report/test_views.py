@@ -22,7 +22,14 @@ capped: No more than 10
   and 1 more
 
 column age: 1 invalid cell
-  row 6: expected a whole number, got "old\""""
+  row 6: expected a whole number, got "old"
+
+What to do next
+  Correct the invalid cells, or the declaration, starting with age. A column that may be empty \
+must be `optional`.
+  Start with capped, which fails on 57.1% of the rows: correct them, or change it if they are right.
+  An unknown rule met a missing value or a zero divisor. Fill the value in, or say what should \
+happen with `is missing`."""
 
 
 class Page(HTMLParser):
