@@ -10,9 +10,9 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from reqlang.core import conflicts, enumeration, structured
+from reqlang.core import conflicts, structured
 from reqlang.core.blocks import Block, all_hold
-from reqlang.core.enumeration import Merit, Tried
+from reqlang.core.enumeration import Tried
 from reqlang.core.explain import involved
 from reqlang.core.inquiry import Inquiry
 from reqlang.core.oracle import Oracle
@@ -21,6 +21,7 @@ from reqlang.data.labels import LabelSpace
 from reqlang.errors import UnsupportedError
 from reqlang.language.program import Variable
 from reqlang.language.types import SeqType, SetType, Type, Value
+from reqlang.report.every_label import without_label
 from reqlang.report.patterns import group_rows
 from reqlang.report.tally import MAX_EXAMPLES, Conflict, DeadEnd, SearchTally, Solved
 from reqlang.search.goals import Minimum
@@ -118,8 +119,7 @@ class _Search:
                 tried.holds[rule] = ~self.suspects.broken(rule)
         counts: Counter[Conflict] = Counter()
         first: list[tuple[int, Conflict]] = []
-        for part, best, needed in enumeration.best_labels(self.block, tried, Merit()):
-            lost = part[best < 0]
+        for lost, needed in without_label(self.block, tried, space):
             for at, flags in zip(lost[:MAX_EXAMPLES].tolist(), needed.T, strict=False):
                 first.append((at, tuple(compress(names, flags))))
             samples, groups = group_rows(needed[needed.any(axis=1)], len(lost))
