@@ -117,7 +117,10 @@ def _blaming(table: Table) -> Iterator[None]:
     try:
         yield
     except DataError as error:
-        raise DataError(f"table {named(table.name)}: {error}") from None
+        cause = str(error)
+        if "in Python" in cause:  # The way out that it names is for the data.
+            cause += "; but a table's file takes no such option, so change the file itself"
+        raise DataError(f"table {named(table.name)}: {cause}") from None
 
 
 def _check_names(tables: Sequence[Table], given: Mapping[str, object]) -> None:
@@ -160,7 +163,7 @@ def _declared_path(table: Table, folder: Path | None) -> Path:
             f"the path {quoted(table.path)} must be relative, and stay inside the rule file's "
             f"folder; move the file there, or {ways}"
         )
-    return path
+    return path.absolute() if str(path) == "-" else path  # A file, not standard input.
 
 
 def _in_key_order(tables: Sequence[Table]) -> list[Table]:

@@ -142,3 +142,14 @@ def test_a_folder_is_one_data_set(tmp_path, monkeypatch):
     assert "`README.md`" in notes
     with open_dataset([tmp_path]) as data, pytest.raises(DataError, match="no column for `b`"):
         data.has("b")
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_an_empty_cell_in_quotes_may_end_a_single_column(tmp_path, ending):
+    (tmp_path / "d.csv").write_bytes(ending.join(["a", "", "1", '""', "", ""]).encode())
+    assert read_columns(tmp_path / "d.csv", {"a": INT})[:2] == ({"a": [None, 1, None]}, [2, 3, 4])
+
+
+def test_an_option_for_no_declared_column_is_noted(tmp_path):
+    (tmp_path / "d.csv").write_text("a,b\n1,2\n")
+    assert "`z`, which is not" in read_columns(tmp_path / "d.csv", {"a": INT}, columns={"z": 2})[2]

@@ -102,3 +102,13 @@ def test_a_key_cannot_be_a_row_of_its_own_table():
     table.fields = [Field("key", table.row_type)]
     with pytest.raises(DataError, match="leads back"):
         fill_tables([table], {"t": [["a"]]}, None)
+
+
+def test_a_table_file_is_read_like_data(tmp_path):
+    (tmp_path / "f.csv").write_bytes("Films\r\nTitle;Age\r\nAmélie ;16,0\r\n".encode("cp1252"))
+    table = films("f.csv")
+    fill_tables([table], {}, tmp_path)
+    assert (table.keys, list(table.cells["age"])) == (("Amélie",), [16])
+    (tmp_path / "f.csv").write_text("title;age\nUp;1,000\n")
+    with pytest.raises(DataError, match=r"ambiguous.* change the file itself"):
+        fill_tables([films("f.csv")], {}, tmp_path)

@@ -13,6 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from reqlang.data.batches import flag_names
 from reqlang.data.files.choices import Choice, Evidence, decide, survey, topic
 from reqlang.data.files.datafile import DataFile, Question, wanted_columns
 from reqlang.data.files.formats import files_of, open_source
@@ -87,6 +88,9 @@ class DataSet:
 
     def pieces(self, fields: Sequence[Field]) -> Iterator[Piece]:
         declared = frozenset(each.name for each in fields)
+        for name in self._options.columns or {}:
+            if name not in declared and not any(name in flag_names(each) for each in fields):
+                self._tell(f"--column was given for {named(name)}, which is not a declared name")
         for at, file in enumerate(self._files):
             source = open_source(*file, self._options) if at else self._first
             heading, blocks = source.heading, source.blocks(BLOCK_SIZE)

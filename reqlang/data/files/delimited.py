@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 BLANK_ROWS = "blank rows were left out"
 _HEAD = 1 << 18
 _MOST_COLUMNS = 100_000
+_SHORTEST_ROW = 16  # Blocks of shorter rows are made smaller, as each row costs memory.
 _DECLARATION = re.compile(rb'"?sep=([\t!#-/:-@\[-`{-~])"?[,;\t]*(?:\r\n|\r|\n)', re.I)
 _LINE = re.compile(rb"[^\r\n]*+(?:\r\n|\r|\n)")
 
@@ -40,7 +41,7 @@ class Delimited:
         heading, stream = self.heading, self.heading.stream
         decoding = Decoding(stream)
         offset, line, done, data, first = 0, 1, 0, b"", True
-        chunks = stream.chunks(size)
+        chunks = _thinned(stream.chunks(size))
         following = next(chunks, None)
         while following is not None:
             (chunk, reached), following = following, next(chunks, None)
@@ -71,6 +72,15 @@ class Delimited:
         if len(text) - stop > (0 if last else MAX_RECORD):
             raise DataError(f"{self.heading.place(line + lines)}: {_fault(text[stop:])}")
         return min(stop, len(data)), lines
+
+
+def _thinned(chunks: Iterator[tuple[bytes, int]]) -> Iterator[tuple[bytes, int]]:
+    for chunk, reached in chunks:
+        ends = np.count_nonzero(np.frombuffer(chunk, dtype=np.uint8) <= ord("\r"))
+        parts = int(ends) * _SHORTEST_ROW // max(len(chunk), _HEAD) + 1
+        step = len(chunk) // parts + 1
+        for start in range(0, len(chunk), step):
+            yield chunk[start : start + step], reached
 
 
 def _ended(data: bytes) -> bytes:
@@ -111,10 +121,10 @@ class TextBlock:
             layout = Layout(requoted(data, separator), separator)
         lines, widths, kept = layout.lines() + self.line, layout.widths(), layout.filled()
         if width == 1:  # A blank line is then an empty cell, unless it only ends the file.
-            ending = np.flatnonzero(kept | (layout.text[layout.ends - 1] == ord('"')))
-            stop = int(ending.max(initial=-1)) + 1 if self.last else len(kept)
-            kept[:stop] = widths[:stop] == 1
-            kept |= layout.filled()
+            returns = layout.text[layout.ends - 1] == ord("\r")
+            written = np.flatnonzero(np.diff(layout.ends, prepend=-1) - returns > 1)
+            stop = int(written.max(initial=-1)) + 1 if self.last else len(kept)
+            kept[:stop] |= widths[:stop] == 1
         if len(ragged := np.flatnonzero(kept & (widths != width))):
             raise self._ragged(int(lines[ragged[0]]), int(widths[ragged[0]]))
         notes = self.notes
@@ -221,8 +231,10 @@ def _records(head: bytes, start: int, mark: str, encoding: str, header_line: int
         assert match is not None
         following = line + line_ends(match[0])
         if line >= header_line:
-            cells = split_record(match[0], mark) if whole else [match[0].rstrip()]
-            texts = [cell.decode(encoding) for cell in cells[: _MOST_COLUMNS + 1]]
+            cells = (
+                split_record(match[0], mark, _MOST_COLUMNS + 1) if whole else [match[0].rstrip()]
+            )
+            texts = [cell.decode(encoding) for cell in cells]
             records.append(Record(line, texts, match.end(), following))
             filled += bool(records[-1].filled)
         start, line = match.end(), following

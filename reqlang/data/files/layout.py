@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -45,9 +46,9 @@ def grammar(separator: str) -> Grammar:
     return Grammar(*(re.compile(pattern.encode()) for pattern in patterns))
 
 
-def split_record(record: bytes, separator: str) -> list[bytes]:
-    cells = grammar(separator).cell.findall(record.rstrip(b"\r\n"))
-    return [quoted[1:-1].replace(b'""', b'"') if quoted else bare for quoted, bare in cells]
+def split_record(record: bytes, separator: str, most: int) -> list[bytes]:
+    cells = islice(grammar(separator).cell.finditer(record.rstrip(b"\r\n")), most)
+    return [cell[1][1:-1].replace(b'""', b'"') if cell[1] else cell[2] for cell in cells]
 
 
 def requoted(data: bytes, separator: str) -> bytes:

@@ -135,7 +135,7 @@ class Decoding:
         if (zero := data.find(0)) >= 0:
             raise DataError(
                 f"{self._name}, line {line + line_ends(data[:zero])}: a zero byte shows that this "
-                f"is not text; if it is, {advice('encoding', 'utf-16-le')}"
+                f"is not plain text; remove it, or {advice('encoding', 'utf-16-le')}"
             )
         if data.isascii():
             return
