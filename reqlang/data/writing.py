@@ -63,11 +63,6 @@ def open_writer(
                 csv.write(frame)
 
 
-def write_frame(frame: pl.DataFrame, path: Path | None, *, inputs: Sequence[Path]) -> None:
-    with open_writer(path, inputs=inputs) as writer:
-        writer.write(frame)
-
-
 def write_text(text: str, path: Path, *, inputs: Sequence[Path]) -> None:
     with open_output(path, inputs=inputs) as file:
         file.write(text)

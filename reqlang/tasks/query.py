@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from reqlang.data.records import composed
 from reqlang.data.files.text import parse_cell
+from reqlang.data.records import composed
 from reqlang.data.values import BadValue, public, reader, show
 from reqlang.data.wording import counted, listed, named, nearest, quoted
 from reqlang.errors import DataError, Rejected, UnsupportedError

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-import reqlang
 from reqlang.cli import main
 
 COMMAND = [sys.executable, "-m", "reqlang"]
@@ -48,10 +47,10 @@ def test_a_mistake_is_named(run, line, complaint):
 
 @pytest.mark.parametrize("failure", [ZeroDivisionError, BaseException])
 def test_an_unexpected_failure_is_one_line(monkeypatch, failure):
-    def fail(*_):
+    def fail(*_, **__):
         raise failure(f"two\nlines{CLEAR}")
 
-    monkeypatch.setattr(reqlang.Verifier, "validate", fail)
+    monkeypatch.setattr("reqlang.report.validation.merged", fail)
     done = CliRunner().invoke(main, ["validate", "loan.req", "loans.csv"], color=True)
     assert done.exit_code == 2
     assert failure.__name__ in done.stderr

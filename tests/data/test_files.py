@@ -12,12 +12,17 @@ import pytest
 from reqlang.data.files import open_data
 from reqlang.data.files.text import parse_cell
 from reqlang.data.values import BadValue, public, reader
-from reqlang.data.writing import write_frame, write_text
+from reqlang.data.writing import open_writer, write_text
 from reqlang.errors import DataError
 from reqlang.language.types import BOOL, DATE, INT, REAL, TEXT, EnumType, Field, SeqType, SetType
 
 PET = EnumType(("cat", "dog"))
 BAD = "bad"
+
+
+def write_frame(frame, path, *, inputs):
+    with open_writer(path, inputs=inputs) as writer:
+        writer.write(frame)
 
 
 def opened(folder, data, name="d[1].csv"):

@@ -60,7 +60,13 @@ def test_the_text(report):
 
 def test_the_page_holds_the_counts_and_examples(report):
     texts = "|".join(Page(report.to_html()).texts)
-    for part in ["6 of 7 rows", "|capped|No more than 10|2|4|1|", "row 1:|n = 11", "and 1 more", 'got "old"']:
+    for part in [
+        "6 of 7 rows",
+        "|capped|No more than 10|2|4|1|",
+        "row 1:|n = 11",
+        "and 1 more",
+        'got "old"',
+    ]:
         assert part in texts
 
 

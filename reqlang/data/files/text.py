@@ -53,7 +53,7 @@ _TRUTHS = {
     **dict.fromkeys(("true", "t", "yes", "y", "wahr", "vrai", "verdadero"), True),
     **dict.fromkeys(("false", "f", "no", "n", "falsch", "faux", "falso"), False),
 }
-_MISSING = {"na", "n/a", "null", "nan", "?", "#n/a", "<na>", "nat", "\\n"}
+MISSING_WORDS = {"na", "n/a", "null", "nan", "?", "#n/a", "<na>", "nat", "\\n"}
 _GLANCE = 256  # So many cells nearly always show a decimal point, if there is one.
 
 
@@ -177,7 +177,7 @@ class ColumnReader:
                 return member
             if not (bare or self._in_grid):
                 return text
-        if bare.lower() in _MISSING:
+        if bare.lower() in MISSING_WORDS:
             self._note(f"{quoted(bare)} was read as missing")
             return None
         if not bare:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from reqlang.data.files.text import _MISSING
+from reqlang.data.files.text import MISSING_WORDS
 from reqlang.data.records import composed
 from reqlang.language.types import BOOL, DATE, INT, REAL, TEXT, EnumType, SeqType, SetType, Type
 
@@ -27,7 +27,7 @@ _NOT_A_NUMBER = r"[A-DF-Za-df-z]"
 
 
 def is_missing(word: str) -> bool:
-    return word.lower() in _MISSING
+    return word.lower() in MISSING_WORDS
 
 
 def _may_be_truths(words: list[str]) -> bool:
