@@ -10,6 +10,7 @@ and their counts are compared before anything is timed. It runs on Linux and mac
 from __future__ import annotations
 
 import argparse
+import compileall
 import csv
 import io
 import json
@@ -18,6 +19,7 @@ import subprocess
 import sys
 import tempfile
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 from timing import Race, fastest, run
@@ -117,6 +119,9 @@ def main() -> None:
     parser.add_argument("--megabytes", type=float, default=250)
     parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
+    # Installing a wheel compiles it, as it did for the peer. A checkout may never have been.
+    for package in ("reqlang", "reqlang_grammar", "reqlang_solvers"):
+        compileall.compile_dir(find_spec(package).submodule_search_locations[0], quiet=1)
     rules = options.data / "credit" / "credit.req"
     with rules.with_name("south_german_credit.csv").open(newline="", encoding="utf-8") as source:
         table = list(csv.reader(source))

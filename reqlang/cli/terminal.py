@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import io
 import json
 import os
@@ -66,6 +67,8 @@ class Commands(click.Group):
     """A group of commands for which every failure is a message and status 2."""
 
     def main(self, *args: Any, **options: Any) -> NoReturn:
+        gc.freeze()  # What was imported lasts, and searching it for garbage delays start and exit.
+        gc.set_threshold(50_000)
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         options["standalone_mode"] = False

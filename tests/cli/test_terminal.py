@@ -50,7 +50,7 @@ def test_an_unexpected_failure_is_one_line(monkeypatch, failure):
     def fail(*_, **__):
         raise failure(f"two\nlines{CLEAR}")
 
-    monkeypatch.setattr("reqlang.report.validation.merged", fail)
+    monkeypatch.setattr("reqlang.cli.validate.validate_dataset", fail)
     done = CliRunner().invoke(main, ["validate", "loan.req", "loans.csv"], color=True)
     assert done.exit_code == 2
     assert failure.__name__ in done.stderr
