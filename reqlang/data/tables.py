@@ -143,6 +143,7 @@ def _supply(table: Table, given: Mapping[str, object], folder: Path | None) -> _
         return _Supply(rows)
     if isinstance(rows, str | os.PathLike):
         file = open_data(rows)
+        table.notes = file.notes  # It grows as the columns are read.
         return _Supply(file.sheet_for(table.fields), file.place)
     return _Supply(open_sheet(rows, table.fields))
 

@@ -136,6 +136,7 @@ class Table:
     keyed: bool = False  # Some `row of` names it, so its first column must be present and unique.
     size: int = 0
     keys: Sequence[Member] = ()  # The first column as users write it. Empty if it is no key.
+    notes: Sequence[str] = ()  # What was assumed in reading its file.
     cells: dict[str, Sequence[Value]] = field(default_factory=dict)
 
     @cached_property

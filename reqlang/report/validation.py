@@ -98,7 +98,8 @@ def validate_dataset(
     `failures` gets each piece's failing rows, and `progress` its size in bytes.
     """
     oracle, total = rules(), Total()
-    notes = list(dataset.notes)  # Later ones reach it from threads, in no fixed order.
+    notes = [note for table in oracle.program.tables for note in table.notes]
+    notes += dataset.notes  # Later ones reach it from threads, in no fixed order.
     labelled = parts.holds_outputs(oracle.program, dataset.has)
     fields = [each.field for each in parts.variables_of(oracle.program, labelled)]
     tasks = (

@@ -114,7 +114,7 @@ def test_a_blank_line_is_a_missing_cell_when_there_is_one_column(tmp_path):
         (b"A,b,A \n1,2,3\n", "line 1: .* more than once .* --column a=1"),
         (b"x,b\n1,2\n", "line 1: the header has no column `a`.* --column a=HEADER"),
         (b"x,y\na,b\n1,2\n", "line 1: .* --header-line 2"),
-        (b"a,b\n\xc3\xbc,2\n\xfc,3\n", "line 3: the byte 0xFC is not UTF-8.* --encoding"),
+        (b"a,b\n\xc3\xbc,2\n\xfc,3\n", "line 3: the byte 0xFC is not UTF-8.* retype that cell"),
         (b"a,b\n1,\x00\n", "line 2: a zero byte"),
         (b'a,b\n"x,1\n"y",2\n', "line 2: a quote opens in this row"),
         (b'a,b\n1,2\n"x,1\n', "line 3: a quote opens here and is never closed"),

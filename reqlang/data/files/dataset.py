@@ -91,8 +91,11 @@ class DataSet:
         for name in self._options.columns or {}:
             if name not in declared and not any(name in flag_names(each) for each in fields):
                 self._tell(f"--column was given for {named(name)}, which is not a declared name")
+        marks = _Marks()
         for at, file in enumerate(self._files):
             source = open_source(*file, self._options) if at else self._first
+            if len(self._files) > 1 and self._options.decimal is None:
+                marks.compare(source, wanted_columns(Headers(source.heading, declared), fields))
             heading, blocks = source.heading, source.blocks(BLOCK_SIZE)
             first = list(islice(blocks, 2))
             if len(first) == 1:
@@ -106,6 +109,29 @@ class DataSet:
         if note not in self._noted:
             self._noted.add(note)
             self.notes.append(note)
+
+
+class _Marks:
+    """A file that shows only the like of 1.234 is in doubt beside one with decimal commas."""
+
+    def __init__(self) -> None:
+        self._examples: dict[str, str] = {}
+
+    def compare(self, source: Source, wanted: Mapping[int, Type]) -> None:
+        heading = source.heading
+        subjects = {at: "decimal" for at, kind in wanted.items() if topic(kind) == "decimal"}
+        for at, evidence in survey([_sample(source)] if subjects else [], subjects).items():
+            shown = [sign for sign in (",", "1.234") if evidence.counts[sign]]
+            if shown and not evidence.counts["."]:
+                place = f"{heading.name}, column {named(heading.names[at].strip())}"
+                example = f"{place}: {evidence.example(shown[0], heading.unit)}"
+                self._examples.setdefault(shown[0], example)
+        if len(self._examples) > 1:
+            raise DataError(
+                f"{self._examples['1.234']} may have decimals or thousands, since "
+                f"{self._examples[',']} has a decimal comma; read the files separately, or "
+                f"{advice('decimal', ',')}"
+            )
 
 
 def open_dataset(

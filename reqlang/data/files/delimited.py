@@ -28,6 +28,7 @@ _HEAD = 1 << 18
 _MOST_COLUMNS = 100_000
 _SHORTEST_ROW = 16  # Blocks of shorter rows are made smaller, as each row costs memory.
 _DECLARATION = re.compile(rb'"?sep=([\t!#-/:-@\[-`{-~])"?[,;\t]*(?:\r\n|\r|\n)', re.I)
+_SPACED = re.compile(rb'"[^"\r\n]*"( "[^"\r\n]*")+[\r\n]')  # As R's write.table has it.
 _LINE = re.compile(rb"[^\r\n]*+(?:\r\n|\r|\n)")
 
 
@@ -137,6 +138,8 @@ class TextBlock:
         width, fix = len(heading.names), "add the empty cells, or remove the row"
         if count > width:
             fix = f"put a cell that holds {quoted(str(heading.separator))} in quotes"
+        if count == width + 1 and line == self.line:
+            fix += "; or, if each row starts with its name, give that column a heading"
         if width == 1:
             fix += f", or name another separator: {advice('separator', ';')}"
         return DataError(
@@ -183,6 +186,11 @@ def open_delimited(stream: Stream, options: ReadOptions, usual: str) -> Delimite
     decoding.check(head, 1)
     declared = _DECLARATION.match(head)
     known = options.separator or (declared[1].decode() if declared else None)
+    if not known and _SPACED.match(head):
+        raise DataError(
+            f"{stream.name}, line 1: the columns seem to be separated by spaces; "
+            f"{advice('separator', ' ')}"
+        )
     start = declared.end() if declared else 0
     marks = [known] if known else [m for m in SEPARATOR_NAMES if m == usual or m.encode() in head]
     readings = []

@@ -82,14 +82,27 @@ def open_json(stream: Stream, options: ReadOptions) -> JsonSource:
     """Any object may bring a new column, so all are read."""
     names: dict[str, object] = {}
     scanner, unit, previous = _Scanner(stream), "line", 0
+    whole_frame = False
     for line, _, record in scanner.records():
+        whole_frame = not previous and _is_whole_frame(record)
         if not record.keys() <= names.keys():
             names.update(dict.fromkeys(record))
             if len(names) > _MOST_KEYS:
                 raise DataError(f"{stream.name}, line {line}: over {_MOST_KEYS:,} different keys")
         unit, previous = "row" if line == previous else unit, line
+    if whole_frame:
+        raise DataError(
+            f"{stream.name}: this is one object for a whole table; write one for each row, "
+            'as pandas does with to_json(orient="records")'
+        )
     notes = tuple(scanner.decoding.notes)
     return JsonSource(Heading(stream, options, stream.name, list(names), unit, notes=notes))
+
+
+def _is_whole_frame(record: dict[str, Any]) -> bool:
+    """pandas' other layouts."""
+    nested = bool(record) and all(isinstance(value, dict) for value in record.values())
+    return nested or ("data" in record and not {"columns", "schema"}.isdisjoint(record))
 
 
 class _Scanner:

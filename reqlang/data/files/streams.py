@@ -151,6 +151,11 @@ class Decoding:
             data.decode(self.encoding)
         except UnicodeDecodeError as error:
             line += line_ends(data[: error.start])
+            if self._guessing and self.encoding == UTF8:  # Another encoding would garble the rest.
+                raise DataError(
+                    f"{self._name}, line {line}: the byte 0x{data[error.start]:02X} is not UTF-8, "
+                    "though other text in the file is; retype that cell, and save it as UTF-8"
+                ) from None
             raise _undecodable(self._name, line, error, str(self.encoding)) from None
 
 

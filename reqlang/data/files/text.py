@@ -93,8 +93,17 @@ def as_text(cell: object) -> str | None:
     if isinstance(cell, SheetError):
         return str(cell.args[1])
     if isinstance(cell, bool | list | dict):
-        return json.dumps(cell, ensure_ascii=False, default=float)
+        return _as_json(cell)
     return None if cell is None else str(cell)
+
+
+def _as_json(cell: object) -> str:
+    """`json.dumps` would round a long number."""
+    if isinstance(cell, list):
+        return f"[{', '.join(map(_as_json, cell))}]"
+    if isinstance(cell, dict):
+        return "{" + ", ".join(f"{_as_json(k)}: {_as_json(v)}" for k, v in cell.items()) + "}"
+    return str(cell) if isinstance(cell, Decimal) else json.dumps(cell, ensure_ascii=False)
 
 
 @dataclass(frozen=True, eq=False)

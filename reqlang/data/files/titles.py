@@ -71,6 +71,8 @@ def _is_title(record: Record, header: Record) -> bool:
 
 
 def title_notes(records: Sequence[Record], header: Record, unit: str) -> list[str]:
+    if header.has_values:
+        return [f"{unit} {header.line} was taken as the header, although it holds numbers"]
     if not any(record.filled and record.line < header.line for record in records):
         return []
     return [f"the header was taken from {unit} {header.line}, and the rows above it were left out"]

@@ -25,6 +25,7 @@ def draft_rules(paths: Sequence[Path], outputs: Sequence[str], reading: ReadOpti
         survey = _Survey(reading)
         for piece in data.pieces([]):
             survey.add(piece.read())
+        notes = list(data.notes)  # Of the layout. Later ones are about types that were only tried.
         if not survey.rows:
             raise DataError(f"{data.name} has no rows to tell the types from")
         chosen = {_meant(data, output, list(survey.columns)) for output in outputs}
@@ -34,6 +35,7 @@ def draft_rules(paths: Sequence[Path], outputs: Sequence[str], reading: ReadOpti
     heading = comment(f"Declarations that fit the {counted(survey.rows, 'row')} of {data.name}.")
     if flags := _flags(reading):
         heading.append(f"# Give other commands the same flags: {printable(shlex.join(flags))}")
+    heading += [line for note in notes for line in comment(f"Assumed in reading {note}.")]
     inputs, results, left_out = [], [], list(survey.nameless.values())
     for fit in fits:
         looks = survey.columns[fit.name]
@@ -45,7 +47,7 @@ def draft_rules(paths: Sequence[Path], outputs: Sequence[str], reading: ReadOpti
         else:
             left_out.append(f"{named(fit.name)} is left out: {fit.seen.fault}")
     if not (inputs or results):
-        raise DataError(f"no column can be declared. {' '.join(left_out[:3])}")
+        raise DataError(f"no column can be declared. {'. '.join(left_out[:3])}")
     remarks = [line for text in left_out for line in comment(text)]
     closing = comment('Add rules below, in the form: rule NAME "What it means": CONDITION')
     sections = (heading, inputs, results, remarks, closing)
