@@ -1,0 +1,1 @@
+"""Questions about the rules themselves, over all inputs, and other tools' formats."""

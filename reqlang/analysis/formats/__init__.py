@@ -1,0 +1,1 @@
+"""Rules in other tools' formats: reading DIMACS and PiShield, writing DIMACS and SMT-LIB."""

@@ -1,0 +1,100 @@
+"""Another tool's file in, the text of a rule file out."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from itertools import chain
+from pathlib import Path
+
+from reqlang.analysis.formats.from_dimacs import read_dimacs
+from reqlang.analysis.formats.from_pishield import read_pishield
+from reqlang.analysis.formats.imported import MAX_COLUMNS, LabelRules, LinearRules, Lines
+from reqlang.analysis.formats.rule_text import label_lines, linear_lines
+from reqlang.data.files import cause_of
+from reqlang.data.wording import counted, escaped, quoted
+from reqlang.errors import DataError
+from reqlang_grammar import MAX_BYTES, Source, SyntaxFault, decode, printable
+from reqlang_grammar.words import compose
+
+READERS: dict[str, Callable[[Lines], LabelRules | LinearRules]] = {
+    "dimacs": read_dimacs,
+    "pishield": read_pishield,
+}
+# A comment, a header, or a clause whose header is missing. A Horn rule's tag may look like these.
+_DIMACS_START = re.compile(r"c(?!\S*+\s++n?[0-9]++\s*+:-)|p\s(?!.*:-)|[-0-9\s]++$")
+_SIZE_LIMIT = f"the limit of {MAX_BYTES // 2**20} MB for a rule file"
+
+
+def import_rules(path: Path, dialect: str | None = None, names: Path | None = None) -> str:
+    """`dialect` is a key of `READERS`, or `None` to tell it from the file's first line."""
+    lines = _lines(path)
+    dialect = dialect or ("dimacs" if _DIMACS_START.match(next(iter(lines))) else "pishield")
+    imported = READERS[dialect](lines)
+    named = _default_names(imported) if names is None else _given_names(imported, _lines(names))
+    body = (
+        label_lines(imported, named)
+        if isinstance(imported, LabelRules)
+        else linear_lines(imported, named)
+    )
+    return _joined(chain([f"# Imported from {escaped(path.name)}."], body), path)
+
+
+def _lines(path: Path) -> Lines:
+    shown = escaped(str(path))
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise DataError(f"{shown} cannot be read: {cause_of(error)}") from None
+    if len(data) > MAX_BYTES:
+        raise DataError(f"{shown} is larger than {_SIZE_LIMIT}")
+    try:
+        source = decode(data, str(path))
+    except SyntaxFault as fault:
+        line, _ = fault.source.position(fault.diagnostic.span.start)
+        cause = f"{fault.diagnostic.message}; {fault.diagnostic.help}"
+        raise Lines(fault.source).error(cause, line) from None
+    text = source.text.removesuffix("\x1a")  # DOS's end-of-file mark.
+    if not text.strip():
+        raise DataError(f"{shown} is empty")
+    return Lines(Source(source.name, text))
+
+
+def _columns(imported: LabelRules | LinearRules) -> Iterable[int]:
+    return range(imported.size) if isinstance(imported, LabelRules) else sorted(imported.columns)
+
+
+def _default_names(imported: LabelRules | LinearRules) -> dict[int, str]:
+    return {column: f"y_{column}" for column in _columns(imported)}
+
+
+def _given_names(imported: LabelRules | LinearRules, lines: Lines) -> dict[int, str]:
+    found: dict[str, int] = {}
+    for name in map(compose, lines):
+        if lines.number != len(found) + 1:  # Skipping it would shift every later name.
+            raise lines.error("this line is blank; each line names one variable", len(found) + 1)
+        if name in found:
+            raise lines.error(f"{quoted(name)} is on line {found[name]} too")
+        if len(found) == MAX_COLUMNS:
+            raise lines.error(f"this is past the limit of {MAX_COLUMNS:,} variables")
+        if isinstance(imported, LinearRules) and printable(name) != name:
+            raise lines.unexpected("an output's name without control characters", name)
+        found[name] = lines.number
+    needed = max(_columns(imported), default=-1) + 1
+    exact = isinstance(imported, LabelRules) and imported.size_is_stated
+    if len(found) < needed or (exact and len(found) > needed):
+        raise DataError(
+            f"{escaped(lines.source.name)} has {counted(len(found), 'name')}, one to a line, "
+            f"but the rules have {counted(needed, 'variable')}"
+        )
+    return dict(enumerate(found))
+
+
+def _joined(lines: Iterable[str], path: Path) -> str:
+    text = bytearray()
+    for line in lines:
+        text += f"{line}\n".encode()
+        if len(text) > MAX_BYTES:
+            raise DataError(f"the rules of {escaped(str(path))} come to more than {_SIZE_LIMIT}")
+    return text.decode()
