@@ -15,6 +15,7 @@ from reqlang.language.premises import premise
 from reqlang.language.problems import Problems, Refused, rule_error
 from reqlang.language.program import Program, Rule
 from reqlang.language.types import Table
+from reqlang.language.usage import declared_names
 from reqlang_grammar import Source, SyntaxFault, decode, make_room, parse, tree
 
 
@@ -58,6 +59,7 @@ def check(source: Source, fill_tables: Callable[[Sequence[Table]], None]) -> Pro
         tables=tables,
         assumptions=tuple(rules["assume"]),
         rules=tuple(rules["rule"]),
+        declared=declared_names(file),
     )
 
 

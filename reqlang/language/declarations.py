@@ -31,7 +31,7 @@ from reqlang.language.types import (
 )
 from reqlang_grammar import MAX_NESTING, Span, tree
 
-_BUILT_IN: dict[str, Type] = {"bool": BOOL, "int": INT, "real": REAL, "text": TEXT, "date": DATE}
+BUILT_IN: dict[str, Type] = {"bool": BOOL, "int": INT, "real": REAL, "text": TEXT, "date": DATE}
 _FOREIGN = {
     **dict.fromkeys(["float", "double", "decimal", "number", "numeric"], "real"),
     **dict.fromkeys(["str", "string", "varchar"], "text"),
@@ -77,7 +77,7 @@ class Declarations:
             case tree.Declaration(names=names):
                 for name in names:
                     claim(name, self.names, self._problems)
-            case tree.TypeAliasStatement(name) if name.text in _BUILT_IN:
+            case tree.TypeAliasStatement(name) if name.text in BUILT_IN:
                 self._problems.report(f"{quoted(name.text)} is a built-in type", name.span)
             case tree.TypeAliasStatement(name) if claim(name, self.names, self._problems):
                 self._aliases[name.text] = statement
@@ -135,7 +135,7 @@ class Declarations:
     def _resolve(self, written: tree.TypeExpr, owner: str) -> Type:
         match written:
             case tree.NamedType(name, low, high):
-                kind = _BUILT_IN.get(name.text) or self._alias(name)
+                kind = BUILT_IN.get(name.text) or self._alias(name)
                 return kind if low is None and high is None else self._bounded(kind, written)
             case tree.EnumType():
                 enum = EnumType(self._enum_members(written), owner)
@@ -177,7 +177,7 @@ class Declarations:
                 help: str | None = f"write `row of {name.text}`"
             else:
                 known = _FOREIGN.get(name.text.lower(), name.text)
-                help = did_you_mean(known, [*_BUILT_IN, *self._aliases])
+                help = did_you_mean(known, [*BUILT_IN, *self._aliases])
             self._problems.refuse(f"there is no type {quoted(name.text)}", name.span, help)
         if name.text in self._refused:
             raise Refused

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import graphlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from reqlang.language import limits
@@ -34,7 +34,7 @@ def order_lets(
 ) -> list[tree.Let]:
     """Each `let` after those that it uses. Stops at recursion, and at the limits."""
     needs = {
-        name: _mentions(let.body, frozenset(p.text for p in let.parameters)) & lets.keys()
+        name: mentions(let.body, frozenset(p.text for p in let.parameters), lets) & lets.keys()
         for name, let in lets.items()
     }
     try:
@@ -71,20 +71,22 @@ def _within_limits(extent: _Extent, statement: tree.Let | tree.Rule, problems: P
     return extent
 
 
-def _mentions(expr: tree.Expr, hidden: frozenset[str]) -> set[str]:
+def mentions(expr: tree.Expr, hidden: frozenset[str], lets: Container[str]) -> set[str]:
+    """The words that are not hidden, and the `let`s that are called."""
     match expr:
         case tree.Name(text):
             return {text} - hidden
         case tree.Quantifier(loop=loop) | tree.Aggregate(loop=loop):
-            names = _mentions(loop.collection, hidden)
+            names = mentions(loop.collection, hidden, lets)
             for part in _governed(loop):
-                names |= _mentions(part, hidden | {loop.variable.text})
+                names |= mentions(part, hidden | {loop.variable.text}, lets)
             return names
         case tree.Attribute(row):
-            return _mentions(row, hidden)
+            return mentions(row, hidden, lets)
         case tree.Call(function, arguments):
-            return {function.text}.union(*[_mentions(part, hidden) for part in arguments])
-    return set().union(*[_mentions(part, hidden) for part in children(expr)])
+            called = {function.text} if function.text in lets else set()
+            return called.union(*[mentions(part, hidden, lets) for part in arguments])
+    return set().union(*[mentions(part, hidden, lets) for part in children(expr)])
 
 
 def _governed(loop: tree.Loop) -> list[tree.Expr]:

@@ -244,6 +244,16 @@ class Rule:
     premise: Node | None = None  # Where it applies, if it has the form `if … then …`.
 
 
+@dataclass(frozen=True)
+class Declared:
+    """The name of an input, an output, a type, a table or a `let`."""
+
+    name: str
+    word: str  # That starts its statement.
+    span: Span
+    read: bool  # By some rule or assumption.
+
+
 @dataclass(frozen=True, eq=False)
 class Program:
     source: Source
@@ -252,6 +262,7 @@ class Program:
     tables: tuple[Table, ...]
     assumptions: tuple[Rule, ...]
     rules: tuple[Rule, ...]
+    declared: tuple[Declared, ...]
 
 
 def walk(roots: Iterable[Node]) -> Iterator[Node]:

@@ -1,0 +1,47 @@
+"""Where each name is declared, and whether a rule or an assumption reads it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from reqlang.language.declarations import BUILT_IN
+from reqlang.language.expansion import mentions
+from reqlang.language.program import Declared
+from reqlang_grammar import tree
+
+
+def declared_names(file: tree.File) -> tuple[Declared, ...]:
+    """For a file without errors. A name is also read through the declaration of one that is."""
+    lets = {statement.name.text for statement in file.statements if isinstance(statement, tree.Let)}
+    needs: dict[str, set[str]] = {}
+    names: list[tuple[tree.Name, str]] = []
+    pending: list[str] = []
+    for statement in file.statements:
+        match statement:
+            case tree.Rule():
+                pending += mentions(statement.condition, frozenset(), lets)
+            case tree.Declaration():
+                names += [(name, statement.role) for name in statement.names]
+                needs |= {name.text: {*_type_names(statement.type)} for name in statement.names}
+            case tree.TypeAliasStatement(name, kind):
+                names.append((name, "type"))
+                needs[name.text] = {*_type_names(kind)}
+            case tree.Table(name, _, columns):
+                names.append((name, "table"))
+                needs[name.text] = {used for c in columns for used in _type_names(c.type)}
+            case tree.Let(name, parameters, body):
+                names.append((name, "let"))
+                needs[name.text] = mentions(body, frozenset(p.text for p in parameters), lets)
+    while pending:
+        pending += needs.pop(pending.pop(), ())
+    return tuple(Declared(n.text, word, n.span, read=n.text not in needs) for n, word in names)
+
+
+def _type_names(written: tree.TypeExpr) -> Iterator[str]:
+    match written:
+        case tree.NamedType(name) if name.text not in BUILT_IN:
+            yield name.text
+        case tree.RowType(table):
+            yield table.text
+        case tree.SetType(item) | tree.SeqType(item):
+            yield from _type_names(item)
