@@ -19,8 +19,18 @@ class SatSolver:
         self._encoder = Encoder(choices, self._solver.add_clause, budget.check)
 
     def solve(self, *formulas: Formula) -> Model | None:
+        if not self._check([*map(self._encoder.literal, formulas)]):
+            return None
+        return dict(self._encoder.values(self._solver.get_model()).items())
+
+    def core(self, formulas: Sequence[Formula]) -> list[Formula] | None:
+        assumed = [*map(self._encoder.literal, formulas)]
+        if self._check(assumed):
+            return None
+        return [formulas[at] for at in sorted(map(assumed.index, self._solver.get_core() or ()))]
+
+    def _check(self, assumed: Sequence[int]) -> bool:
         solver = self._solver
-        assumed = [self._encoder.literal(formula) for formula in formulas]
         solver.clear_interrupt()
         verdict = self._budget.call(
             lambda: solver.solve_limited(list(dict.fromkeys(assumed)), expect_interrupt=True),
@@ -28,7 +38,7 @@ class SatSolver:
         )
         if verdict is None:
             raise GaveUp("the SAT solver was interrupted")
-        return dict(self._encoder.values(solver.get_model()).items()) if verdict else None
+        return bool(verdict)
 
     def bounded_below(self, term: Term, formulas: Sequence[Formula]) -> bool:
         return True  # A term over choices has finitely many values.

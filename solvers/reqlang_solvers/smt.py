@@ -62,6 +62,9 @@ class Z3Solver:
         """Like `solve`, with the reals too. An irrational one is rounded."""
         return self._call(self._solver, lambda: self._point(variables, formulas))
 
+    def core(self, formulas: Sequence[Formula]) -> list[Formula] | None:
+        return self._call(self._solver, lambda: self._core(formulas))
+
     def bounded_below(self, term: Term, formulas: Sequence[Formula], reached: bool = False) -> bool:
         """With `reached`, the term must also take the value of its bound."""
         solver = z3.Solver(ctx=self._context)  # Unlike the simple one, it eliminates quantifiers.
@@ -95,6 +98,15 @@ class Z3Solver:
             return None
         found = self._solver.model()
         return {variable: self._translator.read(found, variable) for variable in variables}
+
+    def _core(self, formulas: Sequence[Formula]) -> list[Formula] | None:
+        switches = [self._switch(formula) for formula in formulas]
+        if self._check(self._solver, switches):
+            return None
+        blamed = {switch.ast.value for switch in self._solver.unsat_core()}
+        return [
+            f for f, switch in zip(formulas, switches, strict=True) if switch.ast.value in blamed
+        ]
 
     def _has_bound(
         self, solver: z3.Solver, term: Term, formulas: Sequence[Formula], reached: bool

@@ -27,6 +27,9 @@ class Solver(Protocol):
     def solve(self, *formulas: Formula) -> Model | None:
         """Values for which all the formulas hold, or `None` if there are none."""
 
+    def core(self, formulas: Sequence[Formula]) -> list[Formula] | None:
+        """Some of the formulas that cannot all hold, or `None` if they all can."""
+
     def bounded_below(self, term: Term, formulas: Sequence[Formula]) -> bool:
         """Whether the term has a lower bound where all the formulas hold."""
 
