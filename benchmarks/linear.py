@@ -25,6 +25,7 @@ from scipy.optimize import linprog
 from timing import Race, fastest, run
 
 import reqlang
+from reqlang.analysis.formats.importing import import_rules
 
 TARGETS = {"faults": 100, "heloc": 100, "url": 100, "wids": 100, "botnet": 4}
 TERM = re.compile(r"([+-]?)\s*([\d.]*)y_(\d+)")
@@ -39,7 +40,7 @@ class Inequality:
 
 
 def read(path: Path) -> tuple[int, list[Inequality]]:
-    """How many numbers a row has, and the rules."""
+    """How many numbers a row has, and the rules. The checks do not rely on reqlang's reader."""
     ordering, *lines = path.read_text().splitlines()
     rules = []
     for line in filter(str.strip, lines):
@@ -47,14 +48,8 @@ def read(path: Path) -> tuple[int, list[Inequality]]:
         weights: dict[int, Fraction] = {}
         for minus, factor, column in TERM.findall(left):
             weights[int(column)] = weights.get(int(column), 0) + Fraction(minus + (factor or "1"))
-        rules.append(Inequality(weights, sign, Fraction(right), re.sub(r"(\d)y", r"\1 * y", line)))
+        rules.append(Inequality(weights, sign, Fraction(right), line))
     return len(ordering.split()) - 1, rules
-
-
-def rule_file(size: int, rules: list[Inequality]) -> str:
-    outputs = ", ".join(f"y_{column}" for column in range(size))
-    lines = [f"rule r{number}: {rule.text}" for number, rule in enumerate(rules)]
-    return "\n".join([f"output {outputs}: real", *lines])
 
 
 class Programs:
@@ -114,7 +109,7 @@ def assert_least(costs: np.ndarray, least: np.ndarray) -> None:
 
 def races(path: Path, count: int, sample: int) -> Iterator[Race]:
     size, rules = read(path)
-    text = rule_file(size, rules)
+    text = import_rules(path)
     rows = np.random.default_rng(0).normal(10, 10, (count, size))
     columns = {f"y_{column}": np.ascontiguousarray(rows[:, column]) for column in range(size)}
     warm = reqlang.loads(text)

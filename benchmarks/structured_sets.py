@@ -17,6 +17,7 @@ from pysat.solvers import Solver
 from timing import Race
 
 import reqlang
+from reqlang.analysis.formats.importing import import_rules
 
 ROAD_LABELS = 41
 TREE_LABELS = 500
@@ -26,8 +27,10 @@ PISHIELD_ROWS = 16_384
 MOST_BYTES = 1e9
 
 
-def road_clauses(data: Path) -> peers.Clauses:
-    return CNF(from_file=str(data / "road-r" / "requirements_dimacs.txt")).clauses
+def road_rules(data: Path) -> tuple[peers.Clauses, str]:
+    """As PySAT reads them, and as reqlang imports them."""
+    path = data / "road-r" / "requirements_dimacs.txt"
+    return CNF(from_file=str(path)).clauses, import_rules(path)
 
 
 def rule_text(clauses: peers.Clauses, labels: int) -> str:
@@ -67,8 +70,8 @@ def same_sets(clauses: peers.Clauses, ours: np.ndarray, theirs: np.ndarray) -> N
 
 
 def road(data: Path, rows: int, notes: list[str]) -> Iterator[Race]:
-    clauses = road_clauses(data)
-    text, scores = rule_text(clauses, ROAD_LABELS), noisy_scores(clauses, ROAD_LABELS, rows)
+    clauses, text = road_rules(data)
+    scores = noisy_scores(clauses, ROAD_LABELS, rows)
     rules, sample = reqlang.loads(text), scores[:RC2_ROWS]
     rc2, same = peers.rc2(clauses, sample), partial(same_sets, clauses)
     notes.append(f"ROAD-R: {np.mean(~peers.obeys(clauses, scores > 0)):.1%} of rows break a rule.")
@@ -111,7 +114,7 @@ def shield(data: Path, rows: int, notes: list[str]) -> Iterator[Race]:
         for line in path.read_text().splitlines()
         if line.strip()
     ]
-    rules = reqlang.loads(rule_text(clauses, ROAD_LABELS))
+    rules = reqlang.loads(import_rules(path))
     scores = noisy_scores(clauses, ROAD_LABELS, rows)
     sample = scores[:PISHIELD_ROWS]
     broken = ~peers.obeys(clauses, sample > 0)
@@ -163,8 +166,8 @@ def tree(_data: Path, rows: int, _notes: list[str]) -> Iterator[Race]:
 
 
 def more_rows(data: Path, rows: int, _notes: list[str]) -> Iterator[Race]:
-    clauses = road_clauses(data)
-    text, scores = rule_text(clauses, ROAD_LABELS), noisy_scores(clauses, ROAD_LABELS, 10 * rows)
+    clauses, text = road_rules(data)
+    scores = noisy_scores(clauses, ROAD_LABELS, 10 * rows)
     for state, rules in {"fresh": text, "warm": reqlang.loads(text)}.items():
         yield Race(
             f"ROAD-R, {len(scores):,} rows, {state} verifier",
@@ -188,8 +191,8 @@ def memory(data: Path, rows: int) -> tuple[str, bool]:
 
 
 def _first_answer_and_peak(data: Path, rows: int) -> tuple[float, int]:
-    clauses = road_clauses(data)
-    text, scores = rule_text(clauses, ROAD_LABELS), noisy_scores(clauses, ROAD_LABELS, rows)
+    clauses, text = road_rules(data)
+    scores = noisy_scores(clauses, ROAD_LABELS, rows)
     broken = scores[peers.obeys(clauses, scores[:POOL] > 0).argmin()]
     start = time.perf_counter()
     rules = reqlang.loads(text)
