@@ -1,0 +1,73 @@
+"""One incremental solver for any formula, and the formulas that hold a variable still."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from reqlang_solvers import terms
+from reqlang_solvers.formula import Among, Choice, Formula, Node, among, bottom_up, disjoin
+from reqlang_solvers.sat import SatSolver
+from reqlang_solvers.solver import Budget
+from reqlang_solvers.terms import Exact, Number, Point, Term, Variable
+
+if TYPE_CHECKING:
+    from reqlang_solvers.smt import Z3Solver
+
+
+class PointSolver:
+    """PySAT while everything is finite, and otherwise Z3. Its models hold the reals too."""
+
+    def __init__(self, variables: Sequence[Variable], budget: Budget) -> None:
+        self._variables = variables
+        self._budget = budget
+        self._choices = [variable for variable in variables if isinstance(variable, Choice)]
+        self._finite = len(self._choices) == len(variables)
+        self._seen: set[Node] = set()
+
+    @cached_property
+    def _sat(self) -> SatSolver:
+        return SatSolver(self._choices, self._budget)
+
+    @cached_property
+    def _z3(self) -> Z3Solver:
+        from reqlang_solvers.smt import Z3Solver
+
+        return Z3Solver(self._variables, self._budget)
+
+    def solve(self, *formulas: Formula) -> Point | None:
+        """Values for which all the formulas hold, or `None` if there are none."""
+        with self._budget.running():
+            if not self._stays_finite(formulas):
+                return self._z3.point(self._variables, *formulas)
+            model = self._sat.solve(*formulas)
+            return None if model is None else dict(model.items())
+
+    def _stays_finite(self, formulas: Sequence[Formula]) -> bool:
+        for formula in formulas:
+            if self._finite and formula not in self._seen:
+                new = list(bottom_up(formula, self._seen))
+                self._seen.update(new)
+                self._finite = all(node.pseudo_boolean for node in new if isinstance(node, Term))
+        return self._finite
+
+
+def one_of(variable: Variable, values: Iterable[Exact]) -> Formula:
+    if isinstance(variable, Choice):
+        return among(variable, sum(1 << int(value) for value in values))
+    return disjoin(terms.equal(terms.term_of(variable), terms.linear(value)) for value in values)
+
+
+def mentioned(formulas: Iterable[Formula]) -> list[Variable]:
+    """The variables that the formulas read, in order."""
+    seen: set[Node] = set()
+    found: set[Variable] = set()
+    for formula in formulas:
+        for node in bottom_up(formula, seen):
+            seen.add(node)
+            if isinstance(node, Among):
+                found.add(node.choice)
+            elif isinstance(node, Term):
+                found.update(part for part, _ in node.parts if isinstance(part, Number))
+    return sorted(found, key=lambda variable: variable.index)

@@ -1,0 +1,168 @@
+"""Turns a solver's model into one that a person would type: present, short, small and round."""
+
+from __future__ import annotations
+
+import datetime
+import math
+from collections.abc import Container, Iterator, Sequence
+from contextlib import suppress
+from fractions import Fraction
+
+from reqlang.analysis.engines import PointSolver, mentioned, one_of
+from reqlang.analysis.slots import Slots
+from reqlang_solvers import doubles
+from reqlang_solvers.formula import Choice, Formula, among
+from reqlang_solvers.solver import Budget, GaveUp
+from reqlang_solvers.terms import Exact, Number, Point, Variable, simplest
+
+_ATTEMPT = 0.5  # Seconds for one question that is asked only for the sake of looks.
+_MAX_STALLS = 3
+_ORDERS = 4  # How many orders of the variables are tried, to make every real a double.
+
+_ROUND = [digit * 10**power for power in range(7) for digit in range(1, 10)]
+_FRACTIONS = [
+    Fraction(digit, 10**power) for power in (1, 2) for digit in (5, 1, 2, 3, 4, 6, 7, 8, 9)
+]
+_NUMBERS: list[Sequence[Exact]] = [[0], _ROUND, _FRACTIONS, [-number for number in _ROUND]]
+_DAYS: list[Sequence[Exact]] = [
+    [datetime.date(2024, 1, day).toordinal() for day in range(1, 32)],
+    [
+        datetime.date(year, 1, 1).toordinal()
+        for year in (*range(2025, 2051), *range(2023, 1949, -1))
+    ],
+]
+
+
+def plain_point(
+    slots: Slots, formulas: Sequence[Formula], shown: Container[Variable], budget: Budget
+) -> Point | None:
+    """A model in which each real that is `shown` is a double, or `None` if there is no model."""
+    with budget.running():
+        search = _Search(slots, formulas, budget)
+        try:
+            if not search.start():
+                return None
+            order = sorted(
+                (v for v in search.point if v in shown), key=lambda v: v not in slots.shapes
+            )
+            for _ in range(_ORDERS):
+                stuck = search.simplify(order)
+                if stuck is None:
+                    free = (v for v in slots.names if v not in search.point)
+                    return {v: _plainest(slots, v) for v in free} | search.point
+                order.sort(key=lambda variable: variable != stuck)
+        finally:
+            budget.calls += search.clock.calls
+        budget.check()
+    raise GaveUp("the case that was found needs a number that no double prints as")
+
+
+class _Search:
+    def __init__(self, slots: Slots, formulas: Sequence[Formula], budget: Budget) -> None:
+        self.point: Point = {}
+        self.clock = Budget(budget.left())
+        self._slots = slots
+        self._formulas = formulas
+        self._budget = budget
+        self._solver = PointSolver(mentioned(formulas), self.clock)
+        self._held: list[Formula] = []
+        self._stalls = 0
+
+    def start(self) -> bool:
+        point = self._solver.solve(*self._formulas)
+        self.point = point or {}
+        return point is not None
+
+    def simplify(self, order: Sequence[Variable]) -> Variable | None:
+        """Settle each variable in turn. Returns a real for which no double was left, if any."""
+        self._held = []
+        for variable in order:
+            if isinstance(variable, Choice) and self._slots.meanings[variable][-1] is None:
+                present = among(variable, variable.everything >> 1)
+                if self.point[variable] < variable.size - 1 or self._allows(present):
+                    self._held.append(present)
+        for variable in order:
+            tiers = _tiers(self._slots, variable)
+            if not any(self._take_first(variable, tier) for tier in tiers):
+                for tier in _roundings(variable, self.point[variable]):
+                    if self._take_first(variable, tier):
+                        break
+            if not _is_typable(variable, self.point[variable]):
+                return variable
+            self._held.append(one_of(variable, [self.point[variable]]))
+        return None
+
+    def _take_first(self, variable: Variable, values: Sequence[Exact]) -> bool:
+        """Move to the earliest of the values that is possible."""
+        if self.point[variable] not in values and not self._allows(one_of(variable, values)):
+            return False
+        low, high = 0, values.index(self.point[variable])
+        while low < high:
+            middle = (low + high + 1) // 2 if low else 1
+            if self._allows(one_of(variable, values[low:middle])):
+                high = values.index(self.point[variable])
+            else:
+                low = middle
+        return True
+
+    def _allows(self, formula: Formula) -> bool:
+        left = self._budget.left()
+        self.clock.seconds = _ATTEMPT if left is None else min(_ATTEMPT, left)
+        if self._stalls >= _MAX_STALLS:
+            return False
+        with suppress(GaveUp):
+            point = self._solver.solve(*self._formulas, *self._held, formula)
+            self.point = point or self.point
+            return point is not None
+        self._stalls += 1
+        return False
+
+
+def _tiers(slots: Slots, variable: Variable) -> Iterator[Sequence[Exact]]:
+    """Lists of values, the plainest first."""
+    if isinstance(variable, Choice):
+        values = slots.meanings[variable]
+        places = range(variable.size)
+        counts = type(values[0]) is int and variable not in slots.shapes
+        yield sorted(places, key=lambda place: _oddness(values[place])) if counts else places
+        return
+    for tier in _DAYS if variable in slots.dates else _NUMBERS:
+        if fitting := [value for value in tier if _fits(variable, value)]:
+            yield fitting
+
+
+def _oddness(number: int | None) -> tuple[float, ...]:
+    if number is None:
+        return (math.inf,)
+    return number < 0, len(str(abs(number)).rstrip("0")), abs(number)
+
+
+def _fits(number: Number, value: Exact) -> bool:
+    whole, low, high = number.extent
+    within = (low is None or low <= value) and (high is None or value <= high)
+    return within and (value.denominator == 1 or not whole)
+
+
+def _is_typable(variable: Variable, value: Exact) -> bool:
+    return isinstance(variable, Choice) or variable.extent.whole or doubles.is_double(value)
+
+
+def _roundings(variable: Variable, value: Exact) -> Iterator[list[Exact]]:
+    """The value's neighbours with one digit, with two, and so on."""
+    if isinstance(variable, Choice) or not value:
+        return
+    step = doubles.power_below(doubles.size(value))
+    for _ in range(doubles.DIGITS):
+        sides = {simplest(side(value / step) * step) for side in (math.floor, math.ceil)}
+        yield sorted((side for side in sides if _fits(variable, side)), key=doubles.size)
+        step /= 10
+    yield [side for side in doubles.around(value) if _fits(variable, side)]
+
+
+def _plainest(slots: Slots, variable: Variable) -> Exact:
+    for tier in _tiers(slots, variable):
+        return tier[0]
+    assert isinstance(variable, Number)
+    ends = [end for end in variable.extent[1:] if end is not None]
+    inside = (side for end in ends for tier in _roundings(variable, end) for side in tier)
+    return next(inside, ends[0])

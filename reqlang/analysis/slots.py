@@ -1,0 +1,211 @@
+"""The solver variables of one name, which each program sees through its own declaration."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from reqlang.analysis.pools import Pools, all_values, item_of
+from reqlang.data.foreign import LAST_DAY
+from reqlang.data.values import BadValue, reader
+from reqlang.language.types import (
+    BOOL,
+    DATE,
+    INT,
+    TEXT,
+    Labels,
+    NumberType,
+    SeqType,
+    SetType,
+    Type,
+    Value,
+)
+from reqlang.search.symbolic import Amount, Collection, Fixed, Symbolic, Tabled, as_cases, gather
+from reqlang_solvers import terms
+from reqlang_solvers.formula import (
+    TRUE,
+    Choice,
+    Formula,
+    among,
+    both,
+    conjoin,
+    disjoin,
+    either,
+    negate,
+    truth,
+)
+from reqlang_solvers.masks import pack
+from reqlang_solvers.terms import Extent, Number, Point, Term, Variable
+
+
+@dataclass(frozen=True)
+class Slot:
+    # The value under one declared type, and when it is present and fits that type.
+    view: Callable[[Type], tuple[Symbolic, Formula]]
+    read: Callable[[Point], Value]  # As users write it, but with exact numbers.
+    present: Formula = TRUE
+
+
+def family(kind: Type) -> str:
+    """Types of one family have values in common, so that one slot can serve them all."""
+    if isinstance(kind, SetType | SeqType):
+        return f"{type(kind).__name__} {family(kind.item)}"
+    if isinstance(kind, Labels):
+        key = kind.members[0] if kind.members else ""
+        kind = TEXT if isinstance(key, str) else INT if kind.numeric else DATE
+    return type(kind).__name__
+
+
+def fit(kind: Type, value: object) -> Value:
+    """The value in reqlang's form, or `None` if it is not of this type."""
+    try:
+        return reader(kind)(value)
+    except BadValue:
+        return None
+
+
+class Slots:
+    """Makes slots. An `int` with at most `max_listed` values becomes a choice among them."""
+
+    def __init__(self, pools: Pools, max_length: int, max_listed: int) -> None:
+        self.names: dict[Variable, str] = {}
+        self.meanings: dict[Choice, Sequence[Value]] = {}
+        self.shapes: set[Variable] = set()  # Those that say what is there, and how long it is.
+        self.dates: set[Variable] = set()
+        self._pools = pools
+        self._max_length = max_length
+        self._max_listed = max_listed
+
+    def declare(self, name: str, label: str, kinds: Sequence[Type], optional: bool) -> Slot:
+        build = {SetType: self._set, SeqType: self._sequence}.get(type(kinds[0]))
+        if build is None and (values := self._values(name, kinds)) is not None:
+            return self._listed(label, [*values, None] if optional else values)
+        if not optional:
+            return (build or self._scalar)(name, label, kinds)
+        missing = self._choice(f"{label} is missing", (False, True))
+        self.shapes.add(missing)
+        return _optional((build or self._scalar)(name, label, kinds), missing)
+
+    def _choice(self, label: str, values: Sequence[Value]) -> Choice:
+        choice = Choice(len(self.names), len(values))
+        self.names[choice], self.meanings[choice] = label, values
+        return choice
+
+    def _values(self, name: str, kinds: Sequence[Type]) -> Sequence[Value] | None:
+        if name in self._pools.texts:
+            return self._pools.texts[name]
+        return (False, True) if BOOL in kinds else all_values(kinds, self._max_listed)
+
+    def _scalar(self, name: str, label: str, kinds: Sequence[Type]) -> Slot:
+        values = self._values(name, kinds)
+        return self._number(label, kinds) if values is None else self._listed(label, values)
+
+    def _listed(self, label: str, values: Sequence[Value]) -> Slot:
+        listed = values or [None]  # A table may have no rows, but a choice needs a value.
+        choice = self._choice(label, listed)
+
+        def view(kind: Type) -> tuple[Symbolic, Formula]:
+            if isinstance(kind, Labels) and kind.members is listed:
+                return Tabled(choice, range(kind.size)), TRUE
+            seen = tuple([fit(kind, value) for value in listed])
+            return Tabled(choice, seen), among(choice, pack([v is not None for v in seen]))
+
+        present = among(choice, choice.everything >> (listed[-1] is None))
+        return Slot(view, lambda point: listed[int(point[choice])], present)
+
+    def _number(self, label: str, kinds: Sequence[Type]) -> Slot:
+        wholes, lows, highs = zip(*map(_extent, kinds), strict=True)
+        low, high = (None if None in lows else min(lows)), (None if None in highs else max(highs))
+        number = Number(len(self.names), Extent(all(wholes), low, high))
+        self.names[number] = label
+        if DATE in kinds:
+            self.dates.add(number)
+
+        def read(point: Point) -> Value:
+            return datetime.date.fromordinal(int(point[number])) if DATE in kinds else point[number]
+
+        return Slot(lambda kind: _as_number(terms.term_of(number), kind), read)
+
+    def _set(self, name: str, label: str, kinds: Sequence[Type]) -> Slot:
+        members = self._pools.members.get(name) or all_values(kinds, 0) or ()
+        flags = [self._choice(f"{member} in {label}", (False, True)) for member in members]
+
+        def view(kind: Type) -> tuple[Symbolic, Formula]:
+            seen = [fit(item_of(kind), member) for member in members]
+            entries = [(among(flag, 0b10), Fixed(v)) for flag, v in zip(flags, seen, strict=True)]
+            strangers = disjoin(there for there, item in entries if item.value is None)
+            return Collection([e for e in entries if e[1].value is not None]), negate(strangers)
+
+        def read(point: Point) -> Value:
+            return frozenset(m for m, flag in zip(members, flags, strict=True) if point[flag])
+
+        return Slot(view, read)
+
+    def _sequence(self, name: str, label: str, kinds: Sequence[Type]) -> Slot:
+        declared = {kind.length for kind in kinds if isinstance(kind, SeqType)}
+        free = range(self._max_length + 1) if None in declared else ()
+        lengths = sorted({*free, *(size for size in declared if size is not None)})
+        length = self._choice(f"len({label})", lengths) if len(lengths) > 1 else None
+        self.shapes.update([length] if length else [])
+        item_kinds = [*map(item_of, kinds)]
+        items = [self._scalar(name, f"{label}[{at}]", item_kinds) for at in range(lengths[-1])]
+
+        def sized(test: Callable[[int], bool]) -> Formula:
+            if length is None:
+                return truth(test(lengths[0]))
+            return among(length, pack([*map(test, lengths)]))
+
+        def view(kind: Type) -> tuple[Symbolic, Formula]:
+            assert isinstance(kind, SeqType)
+            entries = []
+            fits = [sized(lambda size: kind.length in (None, size))]
+            for at, item in enumerate(items[: kind.length]):
+                there = sized(at.__lt__) if kind.length is None else TRUE
+                value, fitting = item.view(kind.item)
+                entries.append((there, value))
+                fits.append(either(negate(there), fitting))
+            return Collection(entries), conjoin(fits)
+
+        def read(point: Point) -> Value:
+            size = lengths[0 if length is None else int(point[length])]
+            return [item.read(point) for item in items[:size]]
+
+        return Slot(view, read)
+
+
+def _optional(slot: Slot, missing: Choice) -> Slot:
+    present = among(missing, 0b01)
+
+    def view(kind: Type) -> tuple[Symbolic, Formula]:
+        value, fits = slot.view(kind)
+        if isinstance(value, Amount | Collection):
+            return replace(value, known=present), both(present, fits)
+        cases = [(case, both(present, guard)) for case, guard in as_cases(value).items()]
+        return gather([*cases, (None, negate(present))]), both(present, fits)
+
+    return Slot(view, lambda point: None if point[missing] else slot.read(point), present)
+
+
+def _keys(kind: Labels) -> list[int]:
+    return [m.toordinal() if isinstance(m, datetime.date) else int(m) for m in kind.members]
+
+
+def _extent(kind: Type) -> Extent:
+    if isinstance(kind, Labels):
+        return Extent(True, min(_keys(kind), default=0), max(_keys(kind), default=0))
+    if isinstance(kind, NumberType):
+        return Extent(kind.whole, kind.low, kind.high)
+    return Extent(True, 1, LAST_DAY)
+
+
+def _as_number(term: Term, kind: Type) -> tuple[Symbolic, Formula]:
+    if isinstance(kind, Labels):
+        guards = [terms.equal(term, terms.linear(key)) for key in _keys(kind)]
+        return gather([*enumerate(guards), (None, negate(disjoin(guards)))]), disjoin(guards)
+    whole, low, high = _extent(kind)
+    seen = terms.floor(term) if whole else term
+    fits = [terms.equal(seen, term)]
+    fits += [] if low is None else [terms.at_most(terms.linear(low), term)]
+    fits += [] if high is None else [terms.at_most(term, terms.linear(high))]
+    return Amount(seen), conjoin(fits)

@@ -1,0 +1,216 @@
+"""Solver variables for every input and output of one program, or of two that are compared."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from reqlang.analysis.engines import PointSolver, one_of
+from reqlang.analysis.plainness import plain_point
+from reqlang.analysis.pools import MAX_COMPLETE, Pools, all_values, is_open_set, item_of
+from reqlang.analysis.slots import Slot, Slots, family, fit
+from reqlang.analysis.witness import Witness
+from reqlang.data.wording import counted, named
+from reqlang.errors import UnsupportedError
+from reqlang.language import functions
+from reqlang.language.program import Call, Node, Program, Variable, walk
+from reqlang.language.types import BOOL, TEXT, NumberType, SeqType, Type, Value, describe
+from reqlang.search.lowering import Compiled, Scope
+from reqlang.search.symbolic import CannotLower, Condition, Fixed, Symbolic
+from reqlang_grammar import make_room, quote_name
+from reqlang_solvers import terms
+from reqlang_solvers.formula import Formula, conjoin, either, negate
+from reqlang_solvers.solver import Budget
+from reqlang_solvers.terms import Point
+
+_ALWAYS_LISTED = 16  # An `int` with this few values is a choice even beside reals.
+_MAX_LISTED = 1024
+_MAX_ITEMS = 10_000
+_DISTANCES = (functions.EUCLIDEAN, functions.MANHATTAN, functions.CHEBYSHEV)
+
+
+class Space:
+    """Names are matched across the programs, and one that a program lacks may be missing.
+
+    `claims` are conditions other than the rules and assumptions that will be asked about.
+    """
+
+    def __init__(
+        self, programs: Sequence[Program], *, max_length: int = 4, claims: Sequence[Node] = ()
+    ) -> None:
+        self._max_length = max_length
+        self._declared: dict[str, list[Variable]] = {}
+        for role in ("inputs", "outputs"):
+            for variable in (v for program in programs for v in getattr(program, role)):
+                self._declared.setdefault(variable.name, []).append(variable)
+        self._kinds = {name: [v.type for v in each] for name, each in self._declared.items()}
+        for name, kinds in self._kinds.items():
+            _refuse_unfit(name, kinds, max_length)
+        rules = (rule for p in programs for rule in p.assumptions + p.rules)
+        self._roots = [*(rule.condition for rule in rules), *claims]
+        self._pools = Pools(list(walk(self._roots)), self._kinds, max_length)
+
+        finite = all(map(_is_finite, self._kinds.values()))
+        self._maker = Slots(self._pools, max_length, _MAX_LISTED if finite else _ALWAYS_LISTED)
+        self._slots: dict[str, Slot] = {}
+        split = 0
+        for name, each in self._declared.items():
+            optional = len(each) < len(programs) or any(v.optional for v in each)
+            slot = self._maker.declare(name, quote_name(name), self._kinds[name], optional)
+            self._slots[name] = slot
+            split = len(self._maker.names) if each[0].role == "input" else split
+        self.names = self._maker.names
+        self.meanings = self._maker.meanings  # What each value of a choice stands for.
+        self.variables = list(self.names)
+        self.inputs, self.outputs = self.variables[:split], self.variables[split:]
+
+        self._values: dict[Variable, Symbolic] = {}
+        self._fits: dict[Variable, Formula] = {}
+        for name, slot in self._slots.items():
+            for variable in self._declared[name]:
+                self._values[variable], fits = slot.view(variable.type)
+                self._fits[variable] = (
+                    either(fits, negate(slot.present)) if variable.optional else fits
+                )
+        self._compiled: Compiled = {}
+        self._scope = Scope(self._values, self._compiled)
+        self._conditions: dict[Node, Condition] = {}
+        self._latest: tuple[Program, tuple[Value, ...], Scope] | None = None
+
+    def fits(self, variables: Iterable[Variable]) -> Formula:
+        """Whether the values of these inputs and outputs are as they are declared."""
+        return conjoin(self._fits[variable] for variable in variables)
+
+    def valid_x(self, program: Program) -> Formula:
+        """The inputs fit their declarations, and no assumption is false."""
+        allowed = (negate(self.condition(a.condition, program).false) for a in program.assumptions)
+        return conjoin([self.fits(program.inputs), *allowed])
+
+    def valid_y(self, program: Program) -> Formula:
+        return self.fits(program.outputs)
+
+    def condition(self, node: Node, program: Program) -> Condition:
+        """Raises `UnsupportedError`, whose text is the reason, if no formula says this."""
+        if node not in self._conditions:
+            self._conditions[node] = _lowered(node, self._scope)
+        return self._conditions[node]
+
+    def condition_at(self, node: Node, program: Program, y: Sequence[Value]) -> Condition:
+        """The condition with the outputs fixed. Calls for one y in a row share their work."""
+        if self._latest is None or self._latest[:2] != (program, tuple(y)):
+            fixed = dict(zip(program.outputs, map(Fixed, y), strict=True))
+            self._latest = program, tuple(y), Scope(fixed, self._compiled, self._scope)
+        return _lowered(node, self._latest[2])
+
+    def pin(self, point: Point, variables: Iterable[terms.Variable]) -> Formula:
+        return conjoin(one_of(variable, [point[variable]]) for variable in variables)
+
+    @cached_property
+    def limits(self) -> tuple[str, ...]:
+        """Each way in which fewer than all pairs are covered. With none, no model is a proof."""
+        read = {variable.name for root in self._roots for variable in root.free}
+        sentences = (s for name in self._kinds if name in read for s in self._limits_on(name))
+        return tuple(dict.fromkeys([*sentences, *self.limits_of_declarations]))
+
+    @cached_property
+    def limits_of_declarations(self) -> tuple[str, ...]:
+        """Those that could hide a difference between two declarations of one name."""
+        changed = [n for n, kinds in self._kinds.items() if len({*map(_signature, kinds)}) > 1]
+        return tuple(s for name in changed for s in self._limits_on(name, changed=True))
+
+    def limits_of(self, node: Node) -> tuple[str, ...]:
+        names = sorted(variable.name for variable in node.free)
+        return tuple(sentence for name in names for sentence in self._limits_on(name))
+
+    def is_exact(self, node: Node) -> bool:
+        """Whether conditions like this have a model here whenever they have one at all."""
+        if any(_is_any_length(variable.type) for variable in node.free):
+            return False
+        return not self._pools.rough or self._pools.rough.isdisjoint(walk([node]))
+
+    def _limits_on(self, name: str, changed: bool = False) -> Iterable[str]:
+        kinds = self._kinds[name]
+        if any(map(_is_any_length, kinds)):
+            yield f"{named(name)} was checked only up to {counted(self._max_length, 'item')}"
+        sampled = changed and any(map(is_open_set, kinds)) and not all_values(kinds, MAX_COMPLETE)
+        if sampled or name in self._pools.rough_names:
+            what = "strings" if name in self._pools.texts else "numbers"
+            yield f"{named(name)} was checked only with some {what} made from the rules' constants"
+
+    def solver(self, budget: Budget) -> PointSolver:
+        return PointSolver(self.variables, budget)
+
+    def witness(
+        self, formulas: Iterable[Formula], budget: Budget, *, outputs: bool = True
+    ) -> Witness | None:
+        """A plain case in which the formulas hold, for the caller to confirm with the evaluator.
+
+        `None` if there is none, and `GaveUp` is raised if that is undecided.
+        """
+        shown = set(self.variables if outputs else self.inputs)
+        point = plain_point(self._maker, list(formulas), shown, budget)
+        return None if point is None else self.read(point, outputs=outputs)
+
+    def read(self, point: Point, *, outputs: bool = True) -> Witness:
+        """A model as it stands. Its `x` and `y` are exact, even where no double is."""
+        values, internal = {}, {}
+        for name, slot in self._slots.items():
+            value, each = slot.read(point), self._declared[name]
+            internal |= {variable: fit(variable.type, value) for variable in each}
+            if outputs or each[0].role == "input":
+                values[name] = (
+                    _in_doubles(value) if any(map(_is_real, self._kinds[name])) else value
+                )
+        return Witness(values, point, internal)
+
+
+def _lowered(node: Node, scope: Scope) -> Condition:
+    make_room(node.depth)
+    try:
+        return scope.condition(node)
+    except CannotLower as error:
+        reason = str(error).replace("an output", "a variable")
+    for part in walk([node]):
+        if isinstance(part, Call) and part.function in _DISTANCES:
+            reason = f"`{part.function.name}` has no exact formula"
+    raise UnsupportedError(reason)
+
+
+def _refuse_unfit(name: str, kinds: Sequence[Type], max_length: int) -> None:
+    if len({*map(family, kinds)}) > 1:
+        old, new = map(named, map(describe, kinds))
+        raise UnsupportedError(
+            f"{named(name)} changed from {old} to {new}, so its values cannot be compared"
+        )
+    if max_length > _MAX_ITEMS and any(map(_is_any_length, kinds)):
+        raise UnsupportedError(f"sequences can be analysed only up to {_MAX_ITEMS:,} items")
+
+
+def _signature(kind: Type) -> object:
+    """Equal for types that have the same values, in whichever program."""
+    item = item_of(kind)
+    return getattr(kind, "length", None), frozenset(getattr(item, "members", [item]))
+
+
+def _is_any_length(kind: Type) -> bool:
+    return isinstance(kind, SeqType) and kind.length is None
+
+
+def _is_real(kind: Type) -> bool:
+    item = item_of(kind)
+    return isinstance(item, NumberType) and not item.whole
+
+
+def _is_finite(kinds: Sequence[Type]) -> bool:
+    """Whether choices alone can stand for these types."""
+    pooled = any(item_of(kind) in (BOOL, TEXT) or is_open_set(kind) for kind in kinds)
+    return pooled or all_values(kinds, _MAX_LISTED) is not None
+
+
+def _in_doubles(value: Value) -> Value:
+    if isinstance(value, list):
+        return [*map(_in_doubles, value)]
+    with suppress(OverflowError):
+        return None if value is None else float(value)
+    return value
