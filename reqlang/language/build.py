@@ -43,9 +43,11 @@ _NOTHING: frozenset[Variable] = frozenset()
 
 
 class Builder:
-    def __init__(self) -> None:
+    def __init__(self, variables: Iterable[Variable] = ()) -> None:
+        """`variables` are those of another builder that the nodes will read."""
         self._nodes: dict[tuple[object, ...], Node] = {}
-        self._degrees: dict[Node, int] = {}  # As a polynomial, which bounds a value's digits.
+        # As a polynomial, which bounds a value's digits.
+        self._degrees: dict[Node, int] = dict.fromkeys(variables, 1)
 
     def variable(
         self,
@@ -58,6 +60,11 @@ class Builder:
         node.free, node.size, node.depth = frozenset([node]), 1, 1
         self._degrees[node] = 1
         return node
+
+    def adopt(self, variable: Variable) -> Variable:
+        """Take over a variable that another builder made."""
+        self._degrees[variable] = 1
+        return variable
 
     def constant(self, kind: Type, value: Value) -> Node:
         if isinstance(value, int | Fraction) and not isinstance(value, bool):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Sequence
 
+from reqlang.errors import RuleError
 from reqlang.language import limits
 from reqlang.language.build import Builder
 from reqlang.language.conversions import Conversions
@@ -13,10 +14,20 @@ from reqlang.language.expansion import order_lets
 from reqlang.language.expressions import Expressions
 from reqlang.language.premises import premise
 from reqlang.language.problems import Problems, Refused, rule_error
-from reqlang.language.program import Program, Rule
+from reqlang.language.program import Node, Program, Rule
 from reqlang.language.types import Table
 from reqlang.language.usage import declared_names
-from reqlang_grammar import Source, SyntaxFault, decode, make_room, parse, tree
+from reqlang_grammar import (
+    Diagnostic,
+    Source,
+    Span,
+    SyntaxFault,
+    decode,
+    make_room,
+    parse,
+    parse_expression,
+    tree,
+)
 
 
 def decode_source(data: bytes, name: str) -> Source:
@@ -61,6 +72,42 @@ def check(source: Source, fill_tables: Callable[[Sequence[Table]], None]) -> Pro
         rules=tuple(rules["rule"]),
         declared=declared_names(file),
     )
+
+
+def check_claim(program: Program, text: str) -> Node:
+    """A condition over the program's own variables, tables and `let`s."""
+    source = Source("<claim>", text)
+    # The claim is checked as if it followed the file, so that no place in it is also in a `let`.
+    offset = len(program.source.text)
+    try:
+        parse_expression(source)
+        expression = parse_expression(Source(source.name, " " * offset + source.text))
+    except SyntaxFault as fault:
+        raise rule_error(fault.source, [fault.diagnostic]) from None
+    problems, build = Problems(Source(source.name, program.source.text + source.text)), Builder()
+    declarations = Declarations(parse(program.source), build, problems, program.tables)
+    declarations.variables = {v.name: build.adopt(v) for v in program.inputs + program.outputs}
+    expressions = Expressions(Conversions(declarations, build, problems))
+    name = tree.Name("claim", span=expression.span)
+    statements = [tree.Rule("rule", name, None, expression, span=expression.span)]
+    with contextlib.suppress(RuleError):
+        for let in order_lets(declarations.lets, statements, problems):
+            expressions.check_let(let)
+        checked = _check_rules(statements, expressions)
+        _report_unmet_words(expressions)
+        problems.raise_if_any()
+        return checked["rule"][0].condition
+    found = problems.found.values()
+    raise rule_error(source, [_in_claim(each, program.source, source) for each in found])
+
+
+def _in_claim(diagnostic: Diagnostic, file: Source, claimed: Source) -> Diagnostic:
+    start, end = (place - len(file.text) for place in diagnostic.span)
+    if start >= 0:
+        return Diagnostic(diagnostic.message, Span(start, end), diagnostic.help)
+    line, _ = file.position(diagnostic.span.start)
+    message = f"{diagnostic.message} (in the `let` on line {line} of the rules)"
+    return Diagnostic(message, Span(0, len(claimed.text)), diagnostic.help)
 
 
 def _check_rules(

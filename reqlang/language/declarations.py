@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from reqlang.language import limits
 from reqlang.language.build import Builder
@@ -42,9 +42,15 @@ _FOREIGN = {
 
 
 class Declarations:
-    """Every name of a file. One whose declaration is in error is in `names` and nowhere else."""
+    """Every name of a file. One whose declaration is in error is in `names` and nowhere else.
 
-    def __init__(self, file: tree.File, build: Builder, problems: Problems) -> None:
+    `filled` are the tables of an earlier check of the same file, which are used as they are.
+    """
+
+    def __init__(
+        self, file: tree.File, build: Builder, problems: Problems, filled: Sequence[Table] = ()
+    ) -> None:
+        self._filled = {table.name: table for table in filled}
         self._problems = problems
         self._aliases: dict[str, tree.TypeAliasStatement] = {}
         self._resolving: list[str] = []
@@ -82,7 +88,8 @@ class Declarations:
             case tree.TypeAliasStatement(name) if claim(name, self.names, self._problems):
                 self._aliases[name.text] = statement
             case tree.Table(name, path) if claim(name, self.names, self._problems):
-                self.tables[name.text] = Table(name.text, None if path is None else path.text)
+                table = Table(name.text, None if path is None else path.text)
+                self.tables[name.text] = self._filled.get(name.text, table)
             case tree.Let(name) if claim(name, self.names, self._problems):
                 self.lets[name.text] = statement
 
@@ -117,7 +124,7 @@ class Declarations:
         for column in statement.columns:
             with contextlib.suppress(Refused):
                 kind = self._resolve(column.type, column.name.text)
-                if claim(column.name, names, self._problems):
+                if claim(column.name, names, self._problems) and table.name not in self._filled:
                     table.fields.append(Field(column.name.text, kind, column.optional))
 
     def _check_key(self, statement: tree.Table) -> None:
