@@ -6,6 +6,7 @@
 False
 """
 
+from reqlang.analysis.finding import Finding
 from reqlang.core.batch_results import BatchResult
 from reqlang.core.results import Check, Result, Sample
 from reqlang.errors import DataError, Rejected, ReqlangError, RuleError, UnsupportedError
@@ -17,6 +18,7 @@ __all__ = [
     "BatchResult",
     "Check",
     "DataError",
+    "Finding",
     "Rejected",
     "Report",
     "ReqlangError",

@@ -19,7 +19,7 @@ from reqlang.errors import DataError, RuleError
 from reqlang.language.checker import decode_source
 from reqlang.search.searcher import Engine
 from reqlang.verifier import Verifier, compile_rules
-from reqlang_grammar import MAX_BYTES, Source, printable
+from reqlang_grammar import MAX_BYTES, Source, SyntaxFault, parse, printable, tree
 
 _TIMEOUT = 10.0
 
@@ -49,6 +49,15 @@ def loads(
     if not isinstance(text, str):
         raise DataError(f"expected rules as text, got {given(text)}; `load` takes a path")
     return _compile(Source("<rules>", text), tables, None, timeout, engine)
+
+
+def table_names(path: str | os.PathLike[str]) -> set[str]:
+    """The tables that a rule file declares, or none if its syntax is wrong."""
+    try:
+        file = parse(decode_source(_read(path), os.fspath(path)))
+    except SyntaxFault:
+        return set()
+    return {each.name.text for each in file.statements if isinstance(each, tree.Table)}
 
 
 def from_function(c: Callable[[Any, Any], object], labels: Iterable[Any]) -> Verifier:

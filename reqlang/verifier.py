@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from reqlang.core import batch, functions, listing, options, pairs, single
@@ -24,6 +25,7 @@ from reqlang.search.searcher import Engine
 from reqlang_grammar import Source
 
 if TYPE_CHECKING:
+    from reqlang.analysis.finding import Finding
     from reqlang.report.report import Report
 
 Strategy: TypeAlias = Literal["best", "minimum"]
@@ -176,6 +178,27 @@ class Verifier:
         from reqlang.dask import validate
 
         return validate(self, data)
+
+    def lint(
+        self,
+        *,
+        max_length: int = 4,
+        timeout: float | EllipsisType | None = ...,
+        progress: Callable[[int, int], object] | None = None,
+    ) -> list[Finding]:
+        """The faults of the rules over all valid inputs, errors first.
+
+        `timeout` is for the whole call, and by default 6 times the verifier's.
+        `progress(done, total)` is called as the work goes on, perhaps from another thread.
+        """
+        from reqlang.analysis.lint import lint
+
+        oracle = self._oracle("`lint`")
+        usual = oracle.timeout and 6 * oracle.timeout
+        seconds = usual if timeout is ... else options.seconds(timeout)
+        if max_length is None or not (progress is None or callable(progress)):
+            raise DataError("`max_length` must be a whole number, and `progress` a callable")
+        return lint(oracle, options.amount("max_length", max_length) or 0, seconds, progress)
 
     def _validator(self) -> Oracle:
         """An oracle does not pickle, but this method does."""

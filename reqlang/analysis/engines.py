@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from reqlang_solvers import terms
 from reqlang_solvers.formula import Among, Choice, Formula, Node, among, bottom_up, disjoin
@@ -15,15 +15,23 @@ from reqlang_solvers.terms import Exact, Number, Point, Term, Variable
 if TYPE_CHECKING:
     from reqlang_solvers.smt import Z3Solver
 
+Always: TypeAlias = tuple[Sequence[Variable], Formula]
+
 
 class PointSolver:
-    """PySAT while everything is finite, and otherwise Z3. Its models hold the reals too."""
+    """PySAT while everything is finite, and otherwise Z3. Its models hold the reals too.
 
-    def __init__(self, variables: Sequence[Variable], budget: Budget) -> None:
+    With `always`, every model also makes its formula hold for all values of its variables.
+    """
+
+    def __init__(
+        self, variables: Sequence[Variable], budget: Budget, always: Always | None = None
+    ) -> None:
+        self._always = always
         self._variables = variables
         self._budget = budget
         self._choices = [variable for variable in variables if isinstance(variable, Choice)]
-        self._finite = len(self._choices) == len(variables)
+        self._finite = len(self._choices) == len(variables) and always is None
         self._seen: set[Node] = set()
 
     @cached_property
@@ -33,7 +41,10 @@ class PointSolver:
     @cached_property
     def _z3(self) -> Z3Solver:
         from reqlang_solvers.smt import Z3Solver
+        from reqlang_solvers.universal import UniversalSolver
 
+        if self._always is not None:
+            return UniversalSolver(self._variables, *self._always, self._budget)
         return Z3Solver(self._variables, self._budget)
 
     def solve(self, *formulas: Formula) -> Point | None:
@@ -43,6 +54,11 @@ class PointSolver:
                 return self._z3.point(self._variables, *formulas)
             model = self._sat.solve(*formulas)
             return None if model is None else dict(model.items())
+
+    def core(self, formulas: Sequence[Formula]) -> list[Formula] | None:
+        """Some of the formulas that cannot all hold, or `None` if they all can."""
+        with self._budget.running():
+            return (self._sat if self._stays_finite(formulas) else self._z3).core(formulas)
 
     def _stays_finite(self, formulas: Sequence[Formula]) -> bool:
         for formula in formulas:

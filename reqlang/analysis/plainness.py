@@ -8,7 +8,7 @@ from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
 
-from reqlang.analysis.engines import PointSolver, mentioned, one_of
+from reqlang.analysis.engines import Always, PointSolver, mentioned, one_of
 from reqlang.analysis.slots import Slots
 from reqlang_solvers import doubles
 from reqlang_solvers.formula import Choice, Formula, among
@@ -34,11 +34,15 @@ _DAYS: list[Sequence[Exact]] = [
 
 
 def plain_point(
-    slots: Slots, formulas: Sequence[Formula], shown: Container[Variable], budget: Budget
+    slots: Slots,
+    formulas: Sequence[Formula],
+    shown: Container[Variable],
+    budget: Budget,
+    always: Always | None = None,
 ) -> Point | None:
     """A model in which each real that is `shown` is a double, or `None` if there is no model."""
     with budget.running():
-        search = _Search(slots, formulas, budget)
+        search = _Search(slots, formulas, budget, always)
         try:
             if not search.start():
                 return None
@@ -58,13 +62,16 @@ def plain_point(
 
 
 class _Search:
-    def __init__(self, slots: Slots, formulas: Sequence[Formula], budget: Budget) -> None:
+    def __init__(
+        self, slots: Slots, formulas: Sequence[Formula], budget: Budget, always: Always | None
+    ) -> None:
         self.point: Point = {}
         self.clock = Budget(budget.left())
         self._slots = slots
         self._formulas = formulas
         self._budget = budget
-        self._solver = PointSolver(mentioned(formulas), self.clock)
+        read = mentioned([*formulas, always[1]] if always else formulas)
+        self._solver = PointSolver(read, self.clock, always)
         self._held: list[Formula] = []
         self._stalls = 0
 

@@ -142,14 +142,21 @@ class Space:
         return PointSolver(self.variables, budget)
 
     def witness(
-        self, formulas: Iterable[Formula], budget: Budget, *, outputs: bool = True
+        self,
+        formulas: Iterable[Formula],
+        budget: Budget,
+        *,
+        outputs: bool = True,
+        for_every_y: Formula | None = None,
     ) -> Witness | None:
         """A plain case in which the formulas hold, for the caller to confirm with the evaluator.
 
         `None` if there is none, and `GaveUp` is raised if that is undecided.
+        The inputs also make `for_every_y` hold, whatever the outputs are.
         """
         shown = set(self.variables if outputs else self.inputs)
-        point = plain_point(self._maker, list(formulas), shown, budget)
+        always = None if for_every_y is None else (self.outputs, for_every_y)
+        point = plain_point(self._maker, list(formulas), shown, budget, always)
         return None if point is None else self.read(point, outputs=outputs)
 
     def read(self, point: Point, *, outputs: bool = True) -> Witness:

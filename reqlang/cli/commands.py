@@ -7,6 +7,7 @@ import click
 from reqlang.cli.check import check
 from reqlang.cli.importing import import_
 from reqlang.cli.init import init
+from reqlang.cli.lint import lint
 from reqlang.cli.terminal import Commands
 from reqlang.cli.validate import validate
 from reqlang.cli.verify import verify
@@ -14,7 +15,7 @@ from reqlang.cli.verify import verify
 
 @click.group(
     cls=Commands,
-    commands=[validate, verify, check, import_, init],
+    commands=[validate, verify, check, lint, import_, init],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="reqlang", message="reqlang %(version)s")

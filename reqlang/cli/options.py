@@ -27,19 +27,23 @@ def _tables(_context: object, _option: object, pairs: tuple[str, ...]) -> dict[s
     return tables
 
 
+json_option = click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
+table_option = click.option(
+    "--table",
+    "tables",
+    multiple=True,
+    callback=_tables,
+    metavar="NAME=FILE",
+    help="Supply a table's rows. May be repeated.",
+)
+
+
 def with_rules(command: Callable[..., None]) -> Callable[..., None]:
     """Add RULES and the shared options. The command gets the verifier and its source files."""
 
     @click.argument("rules", type=FILE)
-    @click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
-    @click.option(
-        "--table",
-        "tables",
-        multiple=True,
-        callback=_tables,
-        metavar="NAME=FILE",
-        help="Supply a table's rows. May be repeated.",
-    )
+    @json_option
+    @table_option
     @click.option(
         "--engine",
         type=click.Choice(get_args(Engine)),

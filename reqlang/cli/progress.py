@@ -10,9 +10,11 @@ _SHOWN_FROM = 2**23  # Bytes. Less is done before a bar could be read.
 
 
 @contextmanager
-def progress_bar(title: str, size: int) -> Iterator[Callable[[int], None] | None]:
+def progress_bar(
+    title: str, size: int, shown_from: int = _SHOWN_FROM
+) -> Iterator[Callable[[int], None] | None]:
     """Gives a function to call with each further number of bytes done, if there is a bar."""
-    if size < _SHOWN_FROM or sys.stderr is None or not sys.stderr.isatty():
+    if size < shown_from or sys.stderr is None or not sys.stderr.isatty():
         yield None
         return
     from rich.console import Console

@@ -1,0 +1,188 @@
+"""Whether some valid x has no feasible y.
+
+Rules that share no output are asked about apart. A few outputs are tried one by one. Otherwise
+each x that the solver offers either is a gap, or has a y, which then rules out every x that it
+serves. Where no few y serve all x, as over the reals, Z3 gets the quantifier itself.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from reqlang.analysis.lint import lengths
+from reqlang.analysis.lint.review import Review, linked, names
+from reqlang.analysis.lint.rules import UNCONFIRMED
+from reqlang.analysis.witness import Witness
+from reqlang.core.inquiry import Inquiry
+from reqlang.core.oracle import Oracle
+from reqlang.errors import UnsupportedError
+from reqlang.language.program import Rule, Variable
+from reqlang.language.types import BoolType, Labels, Value
+from reqlang.search.goals import Minimum
+from reqlang.search.unknowns import lengths_of, listable
+from reqlang_solvers.formula import TRUE, Formula, both, conjoin, negate
+from reqlang_solvers.solver import GaveUp
+from reqlang_solvers.terms import Point
+
+_QUESTION = "whether every input has a feasible output"
+_FEW_OUTPUTS = 64
+_FIRST_ROUNDS, _LAST_ROUNDS = 4, 500
+
+
+def find_gap(review: Review, feasible: bool) -> None:
+    """`feasible` says that some pair is, so that rules which read no input leave no gap."""
+    if not review.program.outputs:
+        return
+    groups = linked(review.rules, _outputs)
+    groups = [g for g in groups if not feasible or any(map(_reads_input, g))]
+    with review.agenda.share(2 / 3):
+        for place, group in enumerate(groups):
+            with review.asking(_QUESTION, share=1 if place == len(groups) - 1 else 0.5):
+                if _find_in(review, group):
+                    break
+    limits = review.limits(rule.condition for rule in review.rules)
+    if limits:
+        review.leave_open("anything beyond the limits", "", "; ".join(limits))
+
+
+def _outputs(rule: Rule) -> list[Variable]:
+    return [variable for variable in rule.condition.free if variable.role == "output"]
+
+
+def _reads_input(rule: Rule) -> bool:
+    return any(variable.role == "input" for variable in rule.condition.free)
+
+
+def _find_in(review: Review, rules: list[Rule]) -> bool:
+    review.agenda.check()
+    outputs = {output for rule in rules for output in _outputs(rule)}
+    sequences = [o for o in review.program.outputs if o in outputs and lengths.is_open(o)]
+    holds = conjoin(review.holds[rule] for rule in rules)
+    for length in range(review.max_length + 1) if sequences else [None]:
+        shape = allowed = TRUE
+        if length is not None:
+            shape = lengths.having(review, sequences, length)
+            allowed = lengths.allowed(review, rules)
+            if not review.satisfiable(shape, holds):
+                continue
+        hunt = _Hunt(review, rules, holds, shape, [review.valid, shape, allowed])
+        if witness := hunt.run(outputs):
+            _report(review, witness, rules, length)
+            return True
+    return False
+
+
+@dataclass
+class _Hunt:
+    review: Review
+    rules: list[Rule]
+    holds: Formula
+    shape: Formula  # The lengths of the y that count.
+    suspects: list[Formula]  # What is known of any gap.
+    found: Point | None = None  # A gap, while a plainer one is sought.
+
+    def run(self, outputs: set[Variable]) -> Witness | None:
+        agenda = self.review.agenda
+        values = [_values(o) if o in outputs else [None] for o in self.review.program.outputs]
+        if 0 < math.prod(map(len, values)) <= _FEW_OUTPUTS:
+            for y in itertools.product(*values):
+                self._exclude(y)
+            return self._suspect()
+        with contextlib.suppress(GaveUp), agenda.share(0.25):
+            return self._guided(_FIRST_ROUNDS)
+        with contextlib.suppress(GaveUp), agenda.share(0.5):
+            return self._quantified()
+        try:
+            with agenda.share(0.9):
+                return self._guided(_LAST_ROUNDS if self.found is None else _FIRST_ROUNDS)
+        except GaveUp:
+            if self.found is None:
+                raise
+        space = self.review.space
+        return space.witness([space.pin(self.found, space.inputs)], agenda, outputs=False)
+
+    def _exclude(self, y: Sequence[Value]) -> None:
+        """Rule out every x for which this y is feasible."""
+        review, serves = self.review, []
+        for rule in self.rules:
+            review.agenda.check()
+            serves.append(review.space.condition_at(rule.condition, review.program, y).true)
+        self.suspects.append(negate(conjoin(serves)))
+
+    def _suspect(self) -> Witness | None:
+        review = self.review
+        if review.solver.core(self.suspects) is not None:
+            return None
+        return review.space.witness(self.suspects, review.agenda, outputs=False)
+
+    def _guided(self, rounds: int) -> Witness | None:
+        for _ in range(rounds):
+            if (point := self.review.solver.solve(*self.suspects)) is None:
+                return None
+            if not self._is_served(point):
+                self.found = point
+                plain = self._suspect()
+                if plain is not None and not self._is_served(plain.point):
+                    return plain
+        raise GaveUp(f"{rounds} outputs did not serve all inputs, and Z3 gave no answer")
+
+    def _is_served(self, point: Point) -> bool:
+        """Whether this x has a feasible y, which is then excluded."""
+        review, space = self.review, self.review.space
+        x = space.pin(point, space.inputs)
+        pair = review.solver.solve(space.valid_y(review.program), x, self.shape, self.holds)
+        if pair is not None:
+            self._exclude(space.read(pair).y(review.program))
+        return pair is not None
+
+    def _quantified(self) -> Witness | None:
+        review, space = self.review, self.review.space
+        fails = negate(both(space.valid_y(review.program), self.shape, self.holds))
+        return space.witness(self.suspects, review.agenda, outputs=False, for_every_y=fails)
+
+
+def _values(output: Variable) -> Sequence[Value]:
+    """Every value of one label, and none of anything else."""
+    if isinstance(output.type, Labels):
+        return range(output.type.size)
+    return (False, True) if isinstance(output.type, BoolType) else listable(output.type) or ()
+
+
+def _report(review: Review, witness: Witness, group: list[Rule], length: int | None) -> None:
+    program, x = review.program, witness.x(review.program)
+    if review.oracle.broken_assumptions(x, {}):
+        raise GaveUp(UNCONFIRMED)
+    try:
+        conflict = _conflict(review, x, program.rules, group, length)
+    except UnsupportedError:
+        conflict = _conflict(review, x, group, group, length)
+    flags: tuple[str, ...] = ()
+    if any(map(lengths.is_open, program.outputs)):
+        flags = ("--length", str(1 if length is None else length))
+    verb = "cannot hold" + " together" * (len(conflict) > 1)
+    sized = "" if length is None else f" of length {length}"
+    message = f"some inputs have no feasible output{sized}: {names(conflict)} {verb}"
+    review.report("gap", conflict, message, witness=witness.values, flags=flags, length=length)
+
+
+def _conflict(
+    review: Review, x: Sequence[Value], rules: Sequence[Rule], group: list[Rule], length: int | None
+) -> list[Rule]:
+    """The conflict that `verify` gives x, from the search that `verify` uses."""
+    program, own = review.program, {output for rule in group for output in _outputs(rule)}
+    fixed = {program.outputs[at] for at in review.oracle.unalterable}
+    outputs = tuple(
+        o for o in program.outputs if o not in fixed and (o in own or not lengths.is_open(o))
+    )
+    searched = tuple(rule for rule in rules if set(_outputs(rule)) <= set(outputs))
+    review.agenda.check()
+    oracle = Oracle(replace(program, outputs=outputs, rules=searched), "auto", review.agenda.left())
+    outcome = Inquiry(oracle, x).repair(Minimum(), lengths_of(outputs, length))
+    review.oracle.queries.add(oracle.queries.oracle, oracle.queries.solver)
+    if outcome.reason != "infeasible":
+        raise GaveUp("there is no search for text or dates" if own & fixed else UNCONFIRMED)
+    return [rule for rule in searched if rule.name in outcome.conflict]

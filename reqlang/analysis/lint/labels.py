@@ -1,0 +1,75 @@
+"""Labels that no feasible output holds."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from reqlang.analysis.lint.review import Review, names
+from reqlang.data.wording import given, named
+from reqlang.language import functions
+from reqlang.language.build import Builder
+from reqlang.language.program import Node, Reduction, Relation, Variable
+from reqlang.language.types import BOOL, BoolType, Labels, SeqType, SetType, Type, Value
+from reqlang_solvers.formula import Among, Formula
+from reqlang_solvers.terms import Point
+
+MAX_EXAMINED = 1000  # Labels of one output.
+MAX_REPORTED = 100
+_QUESTION = "whether no feasible output holds {}"
+
+
+def find_dead_labels(review: Review) -> None:
+    seen: list[Point] = []  # The latest feasible pair, which may hold many labels.
+    for output in review.program.outputs:
+        kind = output.type.item if isinstance(output.type, SetType | SeqType) else output.type
+        members: Sequence[Value]
+        if isinstance(kind, BoolType | Labels):
+            members = kind.members if isinstance(kind, Labels) else (False, True)
+            _examine(review, output, kind, members, seen)
+
+
+def _examine(
+    review: Review, output: Variable, kind: Type, members: Sequence[Value], seen: list[Point]
+) -> None:
+    before = len(review.findings)
+    for code, member in enumerate(members):
+        if code >= MAX_EXAMINED or len(review.findings) - before >= MAX_REPORTED:
+            rest = f"the last {len(members) - code:,} labels of {named(output.name)}"
+            reason = f"lint stops after {MAX_EXAMINED:,} labels, or {MAX_REPORTED} dead ones"
+            review.leave_open("whether any of {} is dead", rest, reason)
+            return
+        subject = f"{given(member)} in {named(output.name)}"
+        with review.asking(_QUESTION, subject):
+            review.agenda.check()
+            node = _holding(output, kind, member if kind == BOOL else code)
+            held = review.space.condition(node, review.program).true
+            if any(_plainly_holds(held, model) for model in seen):
+                continue
+            if (
+                model := review.solver.solve(review.valid, held, *review.holds.values())
+            ) is not None:
+                seen[:] = [model]
+            elif (found := review.refute(held, node)) and found.limits:
+                review.within_limits(_QUESTION, subject, found.limits)
+            elif found:
+                cause = f", because of {names(found.rules)}" if found.rules else ""
+                message = f"no feasible output has {subject}{cause}"
+                review.report("dead_label", found.rules, message, name=output.name, label=member)
+
+
+def _plainly_holds(formula: Formula, model: Point) -> bool:
+    return isinstance(formula, Among) and bool(formula.mask >> int(model[formula.choice]) & 1)
+
+
+def _holding(output: Variable, kind: Type, value: Value) -> Node:
+    """The condition that the output is this label, or has it among its items."""
+    build = Builder([output])
+    label = build.constant(kind, value)
+    match output.type:
+        case SetType():
+            return build.call(BOOL, functions.HAS, output, label)
+        case SeqType():
+            item = build.variable(kind, "item", "bound")
+            test = build.compare(Relation.EQ, item, label)
+            return build.fold(BOOL, Reduction.ANY, item, output, None, test, 1)
+    return build.compare(Relation.EQ, output, label)

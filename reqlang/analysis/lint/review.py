@@ -1,0 +1,195 @@
+"""What lint's questions share: the rules as formulas, one solver, and the answers so far."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from reqlang.analysis.finding import Finding
+from reqlang.analysis.space import Space
+from reqlang.core import conflicts
+from reqlang.core.oracle import Oracle
+from reqlang.data.wording import listed, named
+from reqlang.errors import UnsupportedError
+from reqlang.language.program import Node, Rule, Variable
+from reqlang.search.symbolic import Condition
+from reqlang_grammar import Span
+from reqlang_solvers.agenda import Agenda
+from reqlang_solvers.formula import Formula, both, negate
+from reqlang_solvers.solver import GaveUp
+
+T = TypeVar("T")
+
+_START = Span(0, 0)
+
+
+@dataclass(frozen=True)
+class Refutation:
+    """A minimal set of rules that exclude something. It is a proof only if it has no limits."""
+
+    rules: list[Rule]
+    limits: tuple[str, ...]
+
+
+class Review:
+    """`rules` are those that have a formula. Leaving the others out keeps each refutation true."""
+
+    def __init__(self, oracle: Oracle, max_length: int, agenda: Agenda) -> None:
+        self.oracle, self.program = oracle, oracle.program
+        self.max_length, self.agenda = max_length, agenda
+        self.findings: list[Finding] = []
+        self.vacuous: set[Rule] = set()
+        self.has_inputs = True  # Until the space proves to hold no valid x.
+        self._open: dict[tuple[str, str], list[Rule | str]] = defaultdict(list)
+        self._places = {declared.name: declared.span for declared in self.program.declared}
+
+        self.space = Space([self.program], max_length=max_length)
+        self.conditions: dict[Rule, Condition] = {}
+        self.assumptions = self._lower(self.program.assumptions, "how {} limits the inputs")
+        self.rules = self._lower(self.program.rules, "anything that depends on {}")
+        self._declared = self.space.fits(self.program.inputs + self.program.outputs)
+        self._assumed = {rule: negate(self.conditions[rule].false) for rule in self.assumptions}
+        self.valid = both(self._declared, *self._assumed.values())
+        self.solver = self.space.solver(agenda)
+        self.holds = {rule: self.conditions[rule].true for rule in self.rules}
+        self._limits = self._limits_by_variable()
+        self._exact = [rule for rule in self.rules if not self.limits([rule.condition])]
+
+    def _lower(self, rules: Sequence[Rule], question: str) -> list[Rule]:
+        for rule in rules:
+            with self.asking(question, rule, share=1):
+                self.agenda.check()
+                self.conditions[rule] = self.space.condition(rule.condition, self.program)
+        return [rule for rule in rules if rule in self.conditions]
+
+    def _limits_by_variable(self) -> dict[Variable, tuple[str, ...]]:
+        """An assumption passes the limits of one of its inputs on to the others."""
+        variables = self.program.inputs + self.program.outputs
+        limits = {variable: tuple(self.space.limits_of(variable)) for variable in variables}
+        for group in linked(self.assumptions, lambda assumption: assumption.condition.free):
+            nodes = [assumption.condition for assumption in group]
+            shared = tuple({text for node in nodes for text in self.space.limits_of(node)})
+            limits |= {variable: shared for node in nodes for variable in node.free}
+        return limits
+
+    def limits(self, nodes: Iterable[Node]) -> tuple[str, ...]:
+        """Why finding no pair for these nodes would not be a proof."""
+        return tuple(sorted({text for n in nodes for v in n.free for text in self._limits[v]}))
+
+    def satisfiable(self, *formulas: Formula) -> bool:
+        return self.solver.core([self.valid, *formulas]) is None
+
+    def refute(self, goal: Formula, about: Node, without: Rule | None = None) -> Refutation | None:
+        """The rules that exclude the goal, which is a formula of `about`. `None` if they do not."""
+        found = self._refute(goal, about, [rule for rule in self.rules if rule is not without])
+        if found and found.limits and not self.limits([about]):
+            exact = [rule for rule in self._exact if rule is not without]
+            return self._refute(goal, about, exact) or found
+        return found
+
+    def _refute(self, goal: Formula, about: Node, rules: list[Rule]) -> Refutation | None:
+        formulas = [*map(self.holds.__getitem__, rules)]
+        core = self.solver.core([self.valid, goal, *formulas])
+        if core is None:
+            return None
+        places = sorted({formulas.index(formula) for formula in core if formula in formulas})
+        needed = self.minimal([rules[place] for place in places], goal)
+        return Refutation(needed, self.limits([about, *(rule.condition for rule in needed)]))
+
+    def conflict(self) -> Refutation | None:
+        """The rules that no valid pair satisfies together, later ones being dropped first."""
+        if self.satisfiable(*self.holds.values()):
+            return None
+        proved = not self.satisfiable(*(self.holds[rule] for rule in self._exact))
+        needed = self.minimal(self._exact if proved else self.rules)
+        return Refutation(needed, self.limits(rule.condition for rule in needed))
+
+    def broken_assumptions(self) -> Refutation | None:
+        """The assumptions that leave no valid x, if there is none."""
+        if self.satisfiable():
+            return None
+        declared, assumed = self._declared, self._assumed
+        needed = conflicts.from_solver(
+            self.assumptions,
+            lambda some: self.solver.core([declared, *(assumed[rule] for rule in some)]) is None,
+        )
+        return Refutation(needed, self.limits(rule.condition for rule in needed))
+
+    def minimal(self, rules: Sequence[Rule], *given: Formula) -> list[Rule]:
+        def satisfiable(some: Sequence[Rule]) -> bool | None:
+            try:
+                return self.satisfiable(*given, *map(self.holds.__getitem__, some))
+            except GaveUp:
+                return None
+
+        return conflicts.from_solver(rules, satisfiable)
+
+    def report(self, kind: str, rules: Sequence[Rule], message: str, **details: Any) -> None:
+        """It stands at the declaration of `name` if that is given, or else at the first rule."""
+        span = self._places.get(details.get("name", ""), rules[0].span if rules else _START)
+        self.findings.append(self._finding(kind, rules, message, span, **details))
+
+    def _finding(
+        self, kind: str, rules: Sequence[Rule], message: str, span: Span, **details: Any
+    ) -> Finding:
+        source, names = self.program.source, tuple(rule.name for rule in rules)
+        return Finding(kind, names, message, source.name, *source.position(span.start), **details)
+
+    @contextmanager
+    def asking(
+        self, question: str, subject: Rule | str = "", share: float = 0.25
+    ) -> Iterator[None]:
+        """Give a question a share of the time left, and leave it open if there is no answer."""
+        try:
+            with self.agenda.share(share):
+                yield
+        except (GaveUp, UnsupportedError) as reason:
+            self.leave_open(question, subject, str(reason))
+
+    def leave_open(self, question: str, subject: Rule | str, reason: str) -> None:
+        """Subjects with the same question and reason share a note, at the question's `{}`."""
+        self._open[question, reason].append(subject)
+
+    def within_limits(self, question: str, subject: Rule | str, limits: Sequence[str]) -> None:
+        self.leave_open(
+            question, subject, f"it is so as far as was checked, but {'; '.join(limits)}"
+        )
+
+    def open_questions(self) -> list[Finding]:
+        notes = []
+        for (question, reason), subjects in self._open.items():
+            rules = [subject for subject in subjects if isinstance(subject, Rule)]
+            shown = listed(named(s.name) if isinstance(s, Rule) else s for s in subjects)
+            if shown.endswith("…"):
+                shown += f" ({len(subjects):,} in all)"
+            message = f"could not settle {question.format(shown)}: {reason}"
+            notes.append(
+                self._finding("undecided", rules, message, rules[0].span if rules else _START)
+            )
+        return notes
+
+
+def names(rules: Iterable[Rule]) -> str:
+    return listed(named(rule.name) for rule in rules)
+
+
+def linked(items: Iterable[T], keys: Callable[[T], Iterable[object]]) -> list[list[T]]:
+    """The items in groups that share no key, each in its first order. No key is a key too."""
+    leaders: dict[object, object] = {}
+
+    def leader(key: object) -> object:
+        while leaders.setdefault(key, key) is not key:
+            leaders[key] = key = leaders[leaders[key]]
+        return key
+
+    keyed = [(item, [*keys(item)] or [None]) for item in items]
+    for _, (first, *rest) in keyed:
+        for key in rest:
+            leaders[leader(key)] = leader(first)
+    groups = defaultdict(list)
+    for item, (first, *_) in keyed:
+        groups[leader(first)].append(item)
+    return list(groups.values())
