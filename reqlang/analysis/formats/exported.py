@@ -1,0 +1,90 @@
+"""What both writers start from: c(x, y) as titled formulas, and the words that explain them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+
+from reqlang.analysis.pools import is_open_set, item_of
+from reqlang.analysis.space import Space
+from reqlang.data.wording import counted, escaped
+from reqlang.errors import UnsupportedError
+from reqlang.language.program import Program, Rule, Variable
+from reqlang.language.types import DATE, TEXT, SeqType, Value
+from reqlang_grammar import quote_name
+from reqlang_solvers.formula import Formula, negate
+
+
+class Exported:
+    """c(x, y) = 1 exactly where all the `requirements` hold."""
+
+    def __init__(self, program: Program, max_length: int) -> None:
+        self.space = Space([program], max_length=max_length)
+        self.declared = program.inputs + program.outputs
+        self.preamble = [
+            f"c(x, y) of {program.source.name}, exported by reqlang.",
+            *(note for variable in self.declared for note in _notes(variable, max_length)),
+        ]
+        self.requirements = {"the declarations": self.space.fits(self.declared)}
+        for word, rules in (("assumption", program.assumptions), ("rule", program.rules)):
+            for rule in rules:
+                title = f"{word} {quote_name(rule.name)}"
+                try:
+                    self.requirements[title] = self._formula(word, rule, program)
+                except UnsupportedError as error:
+                    raise UnsupportedError(
+                        f"{escaped(title)} cannot be exported: {error}"
+                    ) from None
+
+    def _formula(self, word: str, rule: Rule, program: Program) -> Formula:
+        node = rule.condition
+        # A bound on a sequence's length is stated. Any other limit would change the rule's meaning.
+        stated = sum(map(_has_any_length, node.free))
+        if not self.space.is_exact(node) and len(self.space.limits_of(node)) > stated:
+            raise UnsupportedError("it looks inside text, or inside a set with no listed members")
+        condition = self.space.condition(node, program)
+        return condition.true if word == "rule" else negate(condition.false)
+
+
+def _has_any_length(variable: Variable) -> bool:
+    return isinstance(variable.type, SeqType) and variable.type.length is None
+
+
+def _notes(variable: Variable, max_length: int) -> Iterator[str]:
+    name, item = quote_name(variable.name), item_of(variable.type)
+    if _has_any_length(variable):
+        yield f"Limit: {name} has at most {counted(max_length, 'item')} here."
+    if item == TEXT or is_open_set(variable.type):
+        yield (
+            f"Limit: {name} takes only the values listed. "
+            "Those that no rule mentions stand for any others."
+        )
+    if item == DATE:
+        yield f"Dates in {name} are numbers of days, where 1 is 0001-01-01."
+
+
+def is_flag(values: Sequence[Value]) -> bool:
+    return len(values) == 2 and values[0] is False and values[1] is True
+
+
+def first_of_run(values: Sequence[Value]) -> int | None:
+    """The first value, if they are consecutive integers. The last may be missing instead."""
+    present = values[:-1] if values[-1] is None else values
+    if not present or not all(type(value) is int for value in present):
+        return None
+    first: int = present[0]
+    return first if all(value == first + at for at, value in enumerate(present)) else None
+
+
+def code_table(values: Sequence[Value], first: int = 0) -> str:
+    """The value for which each code stands."""
+    return ", ".join(f"{code} = {_shown(value)}" for code, value in enumerate(values, first))
+
+
+def _shown(value: Value) -> str:
+    return "missing" if value is None else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def comments(mark: str, lines: Iterable[str]) -> list[str]:
+    """Line breaks are escaped, so no name can end its comment."""
+    return [f"{mark} {escaped(line)}" for line in lines]
