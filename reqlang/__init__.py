@@ -6,6 +6,7 @@
 False
 """
 
+from reqlang.analysis.answers import Diff, Proof
 from reqlang.analysis.finding import Finding
 from reqlang.core.batch_results import BatchResult
 from reqlang.core.results import Check, Result, Sample
@@ -18,7 +19,9 @@ __all__ = [
     "BatchResult",
     "Check",
     "DataError",
+    "Diff",
     "Finding",
+    "Proof",
     "Rejected",
     "Report",
     "ReqlangError",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +26,7 @@ from reqlang.search.searcher import Engine
 from reqlang_grammar import Source
 
 if TYPE_CHECKING:
+    from reqlang.analysis.answers import Diff, Proof
     from reqlang.analysis.finding import Finding
     from reqlang.report.report import Report
 
@@ -200,6 +202,30 @@ class Verifier:
             raise DataError("`max_length` must be a whole number, and `progress` a callable")
         return lint(oracle, options.amount("max_length", max_length) or 0, seconds, progress)
 
+    def prove(
+        self, claim: str, *, max_length: int = 4, timeout: float | EllipsisType | None = ...
+    ) -> Proof:
+        """Whether an expression is true for every pair that the rules accept."""
+        from reqlang.analysis.proving import prove
+
+        oracle = self._oracle("`prove`")
+        return prove(oracle, claim, *_reach(oracle, max_length, timeout))
+
+    def diff(
+        self,
+        new: Verifier | str | os.PathLike[str],
+        *,
+        max_length: int = 4,
+        timeout: float | EllipsisType | None = ...,
+    ) -> Diff:
+        """Whether the new rules are stricter than these, looser, both or neither."""
+        from reqlang.analysis.comparing import diff
+        from reqlang.loading import load
+
+        oracle = self._oracle("`diff`")
+        other = (new if isinstance(new, Verifier) else load(new))._oracle("`diff`")
+        return diff(oracle, other, *_reach(oracle, max_length, timeout))
+
     def _validator(self) -> Oracle:
         """An oracle does not pickle, but this method does."""
         return self._oracle("`validate`")
@@ -234,6 +260,13 @@ class _Verified:
     def __call__(self, x: object) -> Any:
         answer: dict[str, Any] = {self.argument: self.model(x)}
         return self.verifier.verify(x, labels=self.labels, **answer).y
+
+
+def _reach(oracle: Oracle, max_length: object, timeout: object) -> tuple[int, float | None]:
+    length = options.amount("max_length", max_length)
+    if length is None:
+        raise DataError("`max_length` is a whole number, 0 or more, got nothing")
+    return length, oracle.timeout if timeout is ... else options.seconds(timeout)
 
 
 def compile_rules(

@@ -59,7 +59,7 @@ class Pools:
     def __init__(
         self, everything: Sequence[Node], kinds: Mapping[str, Sequence[Type]], max_length: int
     ) -> None:
-        self.texts: dict[str, list[str]] = {}
+        self.texts: dict[str, Sequence[str]] = {}
         self.members: dict[str, Sequence[Value]] = {}
         self.rough: set[Node] = set()
         self.rough_names: set[str] = set()
@@ -124,8 +124,8 @@ class Pools:
         # No finite set holds every string, so some fresh ones stay outside all sets.
         fresh = list(itertools.islice(_fresh(set(constants)), in_play * (2 if sets else 1)))
         constants.sort(key=lambda text: not text)
-        self.texts |= dict.fromkeys(names, [*fresh, *constants])
-        self.members |= dict.fromkeys(sets, [*fresh[:in_play], *constants])
+        self.texts |= dict.fromkeys(names, (*fresh, *constants))
+        self.members |= dict.fromkeys(sets, (*fresh[:in_play], *constants))
 
     def _varied(self, constants: Sequence[str], group: _Group) -> Iterator[str]:
         few = constants[:_MAX_VARIED]
@@ -159,10 +159,11 @@ class Pools:
 
     def _note_set_reads(self, node: Node) -> None:
         for child in node.children:
-            if isinstance(child, Variable) and child.role != "bound" and is_open_set(child.type):
-                if not self._is_covered(node, child):
-                    self.rough.add(node)
-                    self.rough_names.add(child.name)
+            if not isinstance(child, Variable) or child.role == "bound":
+                continue
+            if is_open_set(child.type) and not self._is_covered(node, child):
+                self.rough.add(node)
+                self.rough_names.add(child.name)
 
     def _is_covered(self, node: Node, held: Variable) -> bool:
         if isinstance(node, nodes.Missing) or all_values(self._kinds[held.name], MAX_COMPLETE):

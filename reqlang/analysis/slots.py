@@ -101,8 +101,7 @@ class Slots:
         values = self._values(name, kinds)
         return self._number(label, kinds) if values is None else self._listed(label, values)
 
-    def _listed(self, label: str, values: Sequence[Value]) -> Slot:
-        listed = values or [None]  # A table may have no rows, but a choice needs a value.
+    def _listed(self, label: str, listed: Sequence[Value]) -> Slot:
         choice = self._choice(label, listed)
 
         def view(kind: Type) -> tuple[Symbolic, Formula]:

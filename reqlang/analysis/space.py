@@ -134,8 +134,9 @@ class Space:
         if any(map(_is_any_length, kinds)):
             yield f"{named(name)} was checked only up to {counted(self._max_length, 'item')}"
         sampled = changed and any(map(is_open_set, kinds)) and not all_values(kinds, MAX_COMPLETE)
-        if sampled or name in self._pools.rough_names:
-            what = "strings" if name in self._pools.texts else "numbers"
+        textual = name in self._pools.texts
+        if (sampled and not textual) or name in self._pools.rough_names:
+            what = "strings" if textual else "numbers"
             yield f"{named(name)} was checked only with some {what} made from the rules' constants"
 
     def solver(self, budget: Budget) -> PointSolver:

@@ -18,12 +18,18 @@ from reqlang.verifier import Verifier
 @click.option(
     "--length", type=click.IntRange(0), metavar="N", help="List the sequences of this length."
 )
+@click.option("--empty", multiple=True, metavar="NAME", help='Give NAME the empty text, "".')
 def check(
-    rules: Verifier, _sources: list[Path], pairs: tuple[str, ...], length: int | None, as_json: bool
+    rules: Verifier,
+    _sources: list[Path],
+    pairs: tuple[str, ...],
+    length: int | None,
+    empty: tuple[str, ...],
+    as_json: bool,
 ) -> None:
     """Explain whether one case meets the rules.
 
     With no output given, lists the feasible ones. Exits 1 if the case does not pass, or no output
     is feasible.
     """
-    conclude(ask(rules, pairs, length), as_json=as_json)
+    conclude(ask(rules, pairs, length, empty), as_json=as_json)

@@ -9,6 +9,7 @@ from reqlang.cli.exporting import export
 from reqlang.cli.importing import import_
 from reqlang.cli.init import init
 from reqlang.cli.lint import lint
+from reqlang.cli.prove import diff, prove
 from reqlang.cli.terminal import Commands
 from reqlang.cli.validate import validate
 from reqlang.cli.verify import verify
@@ -16,7 +17,7 @@ from reqlang.cli.verify import verify
 
 @click.group(
     cls=Commands,
-    commands=[validate, verify, check, lint, export, import_, init],
+    commands=[validate, verify, check, lint, prove, diff, export, import_, init],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="reqlang", message="reqlang %(version)s")

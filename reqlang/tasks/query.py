@@ -32,9 +32,14 @@ class Reply:
         return self.text
 
 
-def ask(rules: Verifier, words: Sequence[str], length: int | None) -> Reply:
+def ask(
+    rules: Verifier, words: Sequence[str], length: int | None, empty: Sequence[str] = ()
+) -> Reply:
+    """`empty` are the names whose value is the empty text, since `name=` is missing."""
     inputs, outputs = rules.program.inputs, rules.program.outputs
-    values = _parse(words, inputs + outputs)
+    values = _parse([*words, *(f"{name}=" for name in empty)], inputs + outputs)
+    blank = set(map(composed, empty))
+    values |= {name: "" for name in values if composed(name) in blank}
     unparsed = {name: str(value) for name, value in values.items() if isinstance(value, BadValue)}
     if not outputs or any(output.name in values for output in outputs):
         if length is not None:

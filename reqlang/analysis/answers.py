@@ -1,0 +1,124 @@
+"""What `prove` and `diff` return. Importing this loads no solver."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from reqlang.analysis.witness import as_json, check_command
+
+Relation: TypeAlias = Literal["stricter", "looser", "both", "neither"]
+
+_RELATIONS: dict[tuple[bool | None, bool | None], tuple[Relation | None, str]] = {
+    (False, False): ("neither", "Equivalent: the old and the new rules accept the same pairs."),
+    (True, False): ("stricter", "Stricter: the new rules refuse more, and accept nothing new."),
+    (False, True): ("looser", "Looser: the new rules accept more, and refuse nothing new."),
+    (True, True): ("both", "Both stricter and looser: each side accepts a pair of its own."),
+    (True, None): (None, "Different: stricter in some cases. Whether also looser is undecided."),
+    (None, True): (None, "Different: looser in some cases. Whether also stricter is undecided."),
+    (False, None): (None, "Undecided: the new rules are no stricter, but they may be looser."),
+    (None, False): (None, "Undecided: the new rules are no looser, but they may be stricter."),
+    (None, None): (None, "Undecided: no difference was found, but there may be one."),
+}
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a `reqlang check` command needs besides the values."""
+
+    path: str
+    names: tuple[str, ...]
+    flags: tuple[str, ...] = ()
+
+    def command(self, values: dict[str, Any]) -> str:
+        return check_command(self.path, {name: values[name] for name in self.names}, self.flags)
+
+
+@dataclass(frozen=True)
+class Proof:
+    """Whether a claim is true for every pair that the rules accept. `None` is undecided."""
+
+    claim: str
+    holds: bool | None
+    counterexample: dict[str, Any] | None
+    limits: tuple[str, ...]  # Why it is undecided.
+    origin: Origin = field(repr=False)
+    remark: str = field(default="", repr=False)
+
+    @property
+    def ok(self) -> bool:
+        return self.holds is True
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def to_dict(self) -> dict[str, Any]:
+        case = self.counterexample
+        return {
+            "claim": self.claim,
+            "holds": self.holds,
+            "counterexample": as_json(case),
+            "command": None if case is None else self.origin.command(case),
+            "limits": list(self.limits),
+        }
+
+    def __str__(self) -> str:
+        if self.counterexample is not None:
+            command = self.origin.command(self.counterexample)
+            return f"Not true: the rules accept this pair, and {self.remark}\n  {command}"
+        if self.holds:
+            proved = "Proved: the claim is true for every pair that the rules accept."
+            return f"{proved} {self.remark}".rstrip()
+        return "\n".join(["Undecided: no counterexample, and no proof.", *_bullets(self.limits)])
+
+
+@dataclass(frozen=True)
+class Diff:
+    """How an edit changed the pairs that the rules accept. `None` is undecided."""
+
+    stricter: bool | None  # Whether some pair is no longer accepted.
+    looser: bool | None
+    only_old: dict[str, Any] | None
+    only_new: dict[str, Any] | None
+    limits: tuple[str, ...]  # Why a direction is undecided.
+    old: Origin = field(repr=False)
+    new: Origin = field(repr=False)
+    refusals: tuple[str, str] = field(default=("", ""), repr=False)  # By the new, and by the old.
+
+    @property
+    def equivalent(self) -> bool | None:
+        if self.stricter or self.looser:
+            return False
+        return None if self.relation is None else True
+
+    @property
+    def relation(self) -> Relation | None:
+        return _RELATIONS[self.stricter, self.looser][0]
+
+    @property
+    def ok(self) -> bool:
+        return self.equivalent is True
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "equivalent": self.equivalent,
+            "relation": self.relation,
+            "only_old": as_json(self.only_old),
+            "only_new": as_json(self.only_new),
+            "limits": list(self.limits),
+        }
+
+    def __str__(self) -> str:
+        lines = [_RELATIONS[self.stricter, self.looser][1], *_bullets(self.limits)]
+        sides = [("old", self.only_old, self.new), ("new", self.only_new, self.old)]
+        for (side, pair, refuser), why in zip(sides, self.refusals, strict=True):
+            if pair is not None:
+                lines += ["", f"Only the {side} rules accept this pair:"]
+                lines += [f"  {refuser.command(pair)}", textwrap.indent(why, "  ")]
+        return "\n".join(lines)
+
+
+def _bullets(limits: Sequence[str]) -> list[str]:
+    return [f"  - {limit}" for limit in limits]
