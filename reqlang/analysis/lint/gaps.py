@@ -24,13 +24,14 @@ from reqlang.language.program import Rule, Variable
 from reqlang.language.types import BoolType, Labels, Value
 from reqlang.search.goals import Minimum
 from reqlang.search.unknowns import lengths_of, listable
-from reqlang_solvers.formula import TRUE, Formula, both, conjoin, negate
+from reqlang_solvers.formula import TRUE, Choice, Formula, among, both, conjoin, negate
 from reqlang_solvers.solver import GaveUp
 from reqlang_solvers.terms import Point
 
 _QUESTION = "whether every input has a feasible output"
 _FEW_OUTPUTS = 64
 _FIRST_ROUNDS, _LAST_ROUNDS = 4, 500
+_PATIENCE, _PATIENCE_FOR_LOOKS = 600.0, 1.0  # Seconds for the quantifier.
 
 
 def find_gap(review: Review, feasible: bool) -> None:
@@ -44,9 +45,6 @@ def find_gap(review: Review, feasible: bool) -> None:
             with review.asking(_QUESTION, share=1 if place == len(groups) - 1 else 0.5):
                 if _find_in(review, group):
                     break
-    limits = review.limits(rule.condition for rule in review.rules)
-    if limits:
-        review.leave_open("anything beyond the limits", "", "; ".join(limits))
 
 
 def _outputs(rule: Rule) -> list[Variable]:
@@ -93,8 +91,10 @@ class _Hunt:
                 self._exclude(y)
             return self._suspect()
         with contextlib.suppress(GaveUp), agenda.share(0.25):
+            self._try_extreme()
             return self._guided(_FIRST_ROUNDS)
-        with contextlib.suppress(GaveUp), agenda.share(0.5):
+        most = _PATIENCE if self.found is None else _PATIENCE_FOR_LOOKS
+        with contextlib.suppress(GaveUp), agenda.share(0.5, most):
             return self._quantified()
         try:
             with agenda.share(0.9):
@@ -118,6 +118,14 @@ class _Hunt:
         if review.solver.core(self.suspects) is not None:
             return None
         return review.space.witness(self.suspects, review.agenda, outputs=False)
+
+    def _try_extreme(self) -> None:
+        """A solver starts from empty sets and first labels, and gaps are often at the far end."""
+        choices = (v for v in self.review.space.inputs if isinstance(v, Choice))
+        last = conjoin(among(choice, 1 << choice.size >> 1) for choice in choices)
+        point = self.review.solver.solve(*self.suspects, last)
+        if point is not None and not self._is_served(point):
+            self.found = point
 
     def _guided(self, rounds: int) -> Witness | None:
         for _ in range(rounds):

@@ -63,15 +63,18 @@ def _ask_all(review: Review, progress: Callable[[int, int], object]) -> None:
         return
     advance()
     gaps.find_gap(review, feasible is True)
+    if limits := review.limits(rule.condition for rule in review.rules):
+        review.leave_open("anything beyond the limits", "", "; ".join(limits))
     advance()
     together = review.agenda.together
-    together(partial(for_each_rule, rules.find_vacuous))
-    with review.agenda.share(0.5):
+    with review.agenda.share(1 / 3):
+        together(partial(for_each_rule, rules.find_vacuous))
+    with review.agenda.share(1 / 3):
         for_each_rule(rules.find_unknown)
     if feasible is not False:  # Otherwise everything follows, and every label is dead.
-        with review.agenda.share(0.75):
-            together(partial(for_each_rule, rules.find_redundant))
-        together(partial(labels.find_dead_labels, review))
+        with review.agenda.share(1 / 2):
+            together(partial(labels.find_dead_labels, review))
+        together(partial(for_each_rule, rules.find_redundant))
     progress(total, total)
 
 
