@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,7 +69,12 @@ def _first_feasible(rules: Verifier, x: Mapping[str, object], length: int | None
     for output in rules.program.outputs:
         if length is None and isinstance(output.type, SeqType) and output.type.length is None:
             raise DataError(f"{named(output.name)} may have any length: choose one with --length")
-    feasible = rules.feasible(x, length=length, limit=MAX_LISTED + 1)
+    try:
+        feasible = rules.feasible(x, length=length, limit=MAX_LISTED + 1)
+    except UnsupportedError:
+        with suppress(UnsupportedError):  # Reals cannot be listed, but there may be none.
+            rules.minimum(x, length=length)
+        raise
     return feasible or [rules.minimum(x, length=length)]  # With none, `minimum` raises the reason.
 
 

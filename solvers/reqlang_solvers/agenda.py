@@ -36,10 +36,10 @@ class Agenda(Budget):
         return left is not None and left <= 0
 
     @contextmanager
-    def share(self, fraction: float) -> Iterator[None]:
-        """The block may take this much of the time that is left."""
+    def share(self, fraction: float, most: float = math.inf) -> Iterator[None]:
+        """The block may take this much of the time that is left, up to `most` seconds."""
         end, now = self._end, time.monotonic()
-        self._end = min(end, now + (end - now) * fraction)
+        self._end = min(end, now + (end - now) * fraction, now + most)
         try:
             yield
         finally:

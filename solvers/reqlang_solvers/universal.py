@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 import z3
 
@@ -11,6 +13,8 @@ from reqlang_solvers.smt import Z3Solver
 from reqlang_solvers.solver import Budget
 from reqlang_solvers.terms import Variable
 from reqlang_solvers.z3_terms import Expression, Translator
+
+_EXPANSION_MS = 500
 
 
 class UniversalSolver(Z3Solver):
@@ -32,6 +36,7 @@ class UniversalSolver(Z3Solver):
         body = self._translator.translate(claim, budget.check)
         body = z3.Implies(z3.And(*inner.domains, self._context), body)
         self._claim = z3.ForAll(constants, body) if constants else body
+        self._expandable = bool(constants) and not self._translator.numbers
         self._solver = z3.Solver(ctx=self._context)
         self._solver.set("ctrl_c", False)
 
@@ -39,6 +44,15 @@ class UniversalSolver(Z3Solver):
         return self._translator.translate(formula, self._budget.check)
 
     def _check(self, solver: z3.Solver, assumed: Sequence[Expression]) -> bool:
+        if self._expandable:  # At once, or never, where each bound digit is tied to few others.
+            self._expandable = False
+            expand = z3.TryFor(z3.Then("simplify", "qe", ctx=self._context), _EXPANSION_MS)
+            end = time.monotonic() + _EXPANSION_MS / 1000
+            with suppress(z3.Z3Exception):
+                expanded = expand(self._claim).as_expr()
+                if time.monotonic() < end:  # What was cut short is not trusted.
+                    self._claim = expanded
+            self._budget.check()
         # Z3 has its complete methods for quantifiers only in a fresh solver with no assumptions.
         solver.reset()
         solver.add(*self._translator.domains, self._claim, *assumed)

@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import compress
 
 from reqlang.analysis.lint.review import Review, names
+from reqlang.core.inquiry import Inquiry
 from reqlang.data.wording import given, named
+from reqlang.errors import UnsupportedError
 from reqlang.language import functions
 from reqlang.language.build import Builder
 from reqlang.language.program import Node, Reduction, Relation, Variable
 from reqlang.language.types import BOOL, BoolType, Labels, SeqType, SetType, Type, Value
 from reqlang_solvers.formula import Among, Formula
+from reqlang_solvers.solver import GaveUp
 from reqlang_solvers.terms import Point
 
 MAX_EXAMINED = 1000  # Labels of one output.
 MAX_REPORTED = 100
+_FEW, _SAMPLED_INPUTS = 64, 30
 _QUESTION = "whether no feasible output holds {}"
 
 
@@ -32,9 +38,11 @@ def _examine(
     review: Review, output: Variable, kind: Type, members: Sequence[Value], seen: list[Point]
 ) -> None:
     before = len(review.findings)
-    for code, member in enumerate(members):
-        if code >= MAX_EXAMINED or len(review.findings) - before >= MAX_REPORTED:
-            rest = f"the last {len(members) - code:,} labels of {named(output.name)}"
+    codes = _doubtful(review, output, len(members))
+    for done, code in enumerate(codes):
+        member = members[code]
+        if done >= MAX_EXAMINED or len(review.findings) - before >= MAX_REPORTED:
+            rest = f"{len(codes) - done:,} more labels of {named(output.name)}"
             reason = f"lint stops after {MAX_EXAMINED:,} labels, or {MAX_REPORTED} dead ones"
             review.leave_open("whether any of {} is dead", rest, reason)
             return
@@ -55,6 +63,23 @@ def _examine(
                 cause = f", because of {names(found.rules)}" if found.rules else ""
                 message = f"no feasible output has {subject}{cause}"
                 review.report("dead_label", found.rules, message, name=output.name, label=member)
+
+
+def _doubtful(review: Review, output: Variable, size: int) -> list[int]:
+    """Of one long list of labels, those that the evaluator finds feasible for none of a few x."""
+    program, oracle, space = review.program, review.oracle, review.space
+    unseen = [True] * size
+    if size <= _FEW or oracle.labels is None or not oracle.lists():
+        return list(range(size))
+    with suppress(GaveUp, UnsupportedError), review.agenda.share(0.5):
+        for _ in range(_SAMPLED_INPUTS):
+            new = space.condition(Builder([output]).lookup(BOOL, output, tuple(unseen)), program)
+            point = review.solver.solve(review.valid, new.true, *review.holds.values())
+            if point is None or oracle.broken_assumptions(x := space.read(point).x(program), {}):
+                break
+            for (code,) in Inquiry(oracle, x).feasible((), size, size) or ():
+                unseen[code] = False
+    return list(compress(range(size), unseen))
 
 
 def _plainly_holds(formula: Formula, model: Point) -> bool:

@@ -24,6 +24,7 @@ from reqlang_solvers.solver import GaveUp
 T = TypeVar("T")
 
 _START = Span(0, 0)
+_QUESTIONS_PER_SOLVER = 40
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Review:
         self._assumed = {rule: negate(self.conditions[rule].false) for rule in self.assumptions}
         self.valid = both(self._declared, *self._assumed.values())
         self.solver = self.space.solver(agenda)
+        self._asked_alone = 0
         self.holds = {rule: self.conditions[rule].true for rule in self.rules}
         self._limits = self._limits_by_variable()
         self._exact = [rule for rule in self.rules if not self.limits([rule.condition])]
@@ -81,6 +83,13 @@ class Review:
 
     def satisfiable(self, *formulas: Formula) -> bool:
         return self.solver.core([self.valid, *formulas]) is None
+
+    def possible(self, formula: Formula) -> bool:
+        """Like `satisfiable`, in a solver that is not slowed by holding every rule."""
+        if self._asked_alone % _QUESTIONS_PER_SOLVER == 0:
+            self._light = self.space.solver(self.agenda)
+        self._asked_alone += 1
+        return self._light.core([self.valid, formula]) is None
 
     def refute(self, goal: Formula, about: Node, without: Rule | None = None) -> Refutation | None:
         """The rules that exclude the goal, which is a formula of `about`. `None` if they do not."""
@@ -143,11 +152,12 @@ class Review:
         self, question: str, subject: Rule | str = "", share: float = 0.25
     ) -> Iterator[None]:
         """Give a question a share of the time left, and leave it open if there is no answer."""
-        try:
-            with self.agenda.share(share):
+        with self.agenda.share(share):
+            try:
                 yield
-        except (GaveUp, UnsupportedError) as reason:
-            self.leave_open(question, subject, str(reason))
+            except (GaveUp, UnsupportedError) as reason:
+                late = isinstance(reason, GaveUp) and self.agenda.spent
+                self.leave_open(question, subject, "the time ran out" if late else str(reason))
 
     def leave_open(self, question: str, subject: Rule | str, reason: str) -> None:
         """Subjects with the same question and reason share a note, at the question's `{}`."""

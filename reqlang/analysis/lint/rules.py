@@ -40,7 +40,7 @@ def _contradict(review: Review, found: Refutation, message: str) -> None:
 def find_vacuous(review: Review, rule: Rule) -> None:
     with review.asking(_VACUOUS, rule):
         review.agenda.check()
-        if not review.satisfiable(negate(review.holds[rule])):
+        if not review.possible(negate(review.holds[rule])):
             _is_vacuous(review, rule)
 
 
@@ -76,7 +76,7 @@ def find_unknown(review: Review, rule: Rule) -> None:
         return
     with review.asking("whether {} can be unknown", rule):
         review.agenda.check()
-        if review.satisfiable(negate(is_known)):
+        if review.possible(negate(is_known)):
             _show_unknown(review, rule)
 
 
