@@ -31,7 +31,7 @@ def seeds(count):
     return range(max(1, round(count * float(os.environ.get("REQLANG_SEEDS", "1")))))
 
 
-def _with_let(scope, name):
+def with_let(scope, name):
     inner, parameters = replace(scope, depth=2), []
     for parameter in "pq"[: scope.pick([0, 1, 1, 2])]:
         kind = scope.pick([INT, REAL, BOOL, scope.leaf(lambda kind: True).kind])
@@ -49,12 +49,12 @@ def _with_let(scope, name):
     return replace(scope, lets=(*scope.lets, Let(name, tuple(parameters), body)))
 
 
-def _let_text(let):
+def let_text(let):
     listed = ", ".join(name for name, _, _ in let.parameters)
     return f"let {let.name}{f'({listed})' if listed else ''} = {let.body.text}"
 
 
-def _balanced(scope, shares, swapped=None):
+def balanced(scope, shares, swapped=None):
     """A condition whose share of true examples lies in a range, or the closest that turns up.
 
     `swapped` holds the same examples with other outputs, and must change some answer.
@@ -100,12 +100,12 @@ def generate(seed, shape):
     names, results = (tuple(variable(d.name, d.kind) for d in each) for each in (inputs, outputs))
     domains = {"Word": world.word, "Number": world.number}
     domains |= {"films": world.keyed, "anchors": world.unkeyed}
-    scope = _with_let(Scope(rng, FORMS, names, (), tuple(domains.items()), examples), "f")
-    assumptions = {"given": _balanced(scope, (0.75, 0.95))} if rng.random() < 0.3 else {}
+    scope = with_let(Scope(rng, FORMS, names, (), tuple(domains.items()), examples), "f")
+    assumptions = {"given": balanced(scope, (0.75, 0.95))} if rng.random() < 0.3 else {}
     scope = replace(scope, names=names + results, favourites=results)
-    scope = _with_let(_with_let(scope, "g"), "h")
+    scope = with_let(with_let(scope, "g"), "h")
     rules = {
-        f"r{index}": _balanced(scope, (0.5, 0.92), swapped if outputs and index < 3 else None)
+        f"r{index}": balanced(scope, (0.5, 0.92), swapped if outputs and index < 3 else None)
         for index in range(rng.randint(2, 4))
     }
 
@@ -116,7 +116,7 @@ def generate(seed, shape):
             list(world_statements(world)),
             [f"input {field_text(declared)}" for declared in inputs],
             [f"output {field_text(declared)}" for declared in outputs],
-            [_let_text(let) for let in reversed(scope.lets)],
+            [let_text(let) for let in reversed(scope.lets)],
             [f"assume {name}{message}: {term.text}" for name, term in assumptions.items()],
             [f"rule {name}{message}: {term.text}" for name, term in rules.items()],
         ],
