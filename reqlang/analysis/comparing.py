@@ -20,7 +20,7 @@ from reqlang_solvers.solver import Budget
 def diff(old: Oracle, new: Oracle, max_length: int, timeout: float | None) -> Diff:
     budget = Budget(timeout)
     with budget.running():
-        space = Space([old.program, new.program], max_length=max_length)
+        space = Space([old.program, new.program], max_length=max_length, check=budget.check)
         left = budget.left()
         first = Budget(None if left is None else left / 2)  # So that both directions get a turn.
         lost, why_lost = _only(space, old, new, first)

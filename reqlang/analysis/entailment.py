@@ -75,6 +75,8 @@ def find_exception(
     fitting: Formula = TRUE,
 ) -> Outcome:
     """`fitting` is a further goal: the declarations of another program."""
+    if not goals and fitting is TRUE and not space.limits_of_declarations:
+        return Outcome(False)
     try:
         with budget.running():
             given = _lower(space, demands_of(program), budget)

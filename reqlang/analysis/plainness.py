@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import datetime
+import itertools
 import math
+import time
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
@@ -11,11 +13,12 @@ from fractions import Fraction
 from reqlang.analysis.engines import Always, PointSolver, mentioned, one_of
 from reqlang.analysis.slots import Slots
 from reqlang_solvers import doubles
-from reqlang_solvers.formula import Choice, Formula, among
+from reqlang_solvers.formula import FALSE, Choice, Formula, among
 from reqlang_solvers.solver import Budget, GaveUp
 from reqlang_solvers.terms import Exact, Number, Point, Variable, simplest
 
 _ATTEMPT = 0.5  # Seconds for one question that is asked only for the sake of looks.
+_PATIENCE = 5.0  # Seconds for all of them, and at most half of the time that is left.
 _MAX_STALLS = 3
 _ORDERS = 4  # How many orders of the variables are tried, to make every real a double.
 
@@ -74,10 +77,15 @@ class _Search:
         self._solver = PointSolver(read, self.clock, always)
         self._held: list[Formula] = []
         self._stalls = 0
+        self._deadline = math.inf
 
     def start(self) -> bool:
         point = self._solver.solve(*self._formulas)
         self.point = point or {}
+        left = self._budget.left()
+        self._deadline = time.monotonic() + (
+            _PATIENCE if left is None else min(_PATIENCE, left / 2)
+        )
         return point is not None
 
     def simplify(self, order: Sequence[Variable]) -> Variable | None:
@@ -89,15 +97,19 @@ class _Search:
                 if self.point[variable] < variable.size - 1 or self._allows(present):
                     self._held.append(present)
         for variable in order:
-            tiers = _tiers(self._slots, variable)
-            if not any(self._take_first(variable, tier) for tier in tiers):
-                for tier in _roundings(variable, self.point[variable]):
-                    if self._take_first(variable, tier):
-                        break
+            hurried = self._stalls >= _MAX_STALLS or time.monotonic() > self._deadline
+            if not (hurried and _is_typable(variable, self.point[variable])):
+                self._settle(variable)
             if not _is_typable(variable, self.point[variable]):
                 return variable
             self._held.append(one_of(variable, [self.point[variable]]))
         return None
+
+    def _settle(self, variable: Variable) -> None:
+        roundings = _roundings(variable, self.point[variable])
+        for tier in itertools.chain(_tiers(self._slots, variable), roundings):
+            if self._take_first(variable, tier):
+                return
 
     def _take_first(self, variable: Variable, values: Sequence[Exact]) -> bool:
         """Move to the earliest of the values that is possible."""
@@ -115,7 +127,7 @@ class _Search:
     def _allows(self, formula: Formula) -> bool:
         left = self._budget.left()
         self.clock.seconds = _ATTEMPT if left is None else min(_ATTEMPT, left)
-        if self._stalls >= _MAX_STALLS:
+        if formula is FALSE or self._stalls >= _MAX_STALLS:
             return False
         with suppress(GaveUp):
             point = self._solver.solve(*self._formulas, *self._held, formula)

@@ -41,7 +41,7 @@ def prove(oracle: Oracle, claim: str, max_length: int, timeout: float | None) ->
 
     budget = Budget(timeout)
     with budget.running():
-        space = Space([program], max_length=max_length, claims=[node])
+        space = Space([program], max_length=max_length, claims=[node], check=budget.check)
         found = find_exception(
             space, program, [Demand("the claim", node, program)], refutes, budget
         )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -34,10 +34,16 @@ class Space:
     """Names are matched across the programs, and one that a program lacks may be missing.
 
     `claims` are conditions other than the rules and assumptions that will be asked about.
+    `check` is called as conditions are lowered, and may raise to stop the work.
     """
 
     def __init__(
-        self, programs: Sequence[Program], *, max_length: int = 4, claims: Sequence[Node] = ()
+        self,
+        programs: Sequence[Program],
+        *,
+        max_length: int = 4,
+        claims: Sequence[Node] = (),
+        check: Callable[[], None] = lambda: None,
     ) -> None:
         self._max_length = max_length
         self._declared: dict[str, list[Variable]] = {}
@@ -74,7 +80,7 @@ class Space:
                     either(fits, negate(slot.present)) if variable.optional else fits
                 )
         self._compiled: Compiled = {}
-        self._scope = Scope(self._values, self._compiled)
+        self._scope = Scope(self._values, self._compiled, stand_in=lambda *_: check())
         self._conditions: dict[Node, Condition] = {}
         self._latest: tuple[Program, tuple[Value, ...], Scope] | None = None
 
@@ -162,7 +168,8 @@ class Space:
 
     def read(self, point: Point, *, outputs: bool = True) -> Witness:
         """A model as it stands. Its `x` and `y` are exact, even where no double is."""
-        values, internal = {}, {}
+        values: dict[str, Value] = {}
+        internal: dict[Variable, Value] = {}
         for name, slot in self._slots.items():
             value, each = slot.read(point), self._declared[name]
             internal |= {variable: fit(variable.type, value) for variable in each}

@@ -234,10 +234,14 @@ def _inspect(
                 return item
         places = () if place is None else (place,)
     key_type = kind.item if keyed else NumberType(whole=True)
+    guards = as_cases(key) if isinstance(key, Tabled) else None  # One pass, not one for each entry.
     hits = []
     for place in places:
         there, item = items.entries[place]
-        if not isinstance(key, Fixed):
+        if guards is not None:
+            wanted = item.value if keyed and isinstance(item, Fixed) else place
+            there = both(there, guards.get(wanted, FALSE))
+        elif not isinstance(key, Fixed):
             same = compare(Relation.EQ, key, item if keyed else Fixed(place), key_type)
             there = both(there, same.true)
         hits.append((there, item))

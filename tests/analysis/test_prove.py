@@ -2,11 +2,13 @@ import datetime
 import itertools
 import os
 import pickle
+import random
 import signal
 import subprocess
 import sys
 import threading
 
+import numpy as np
 import pytest
 
 import reqlang
@@ -167,3 +169,53 @@ def test_a_proof_pickles_and_needs_no_solver_to_import():
         "import sys; from reqlang import Diff, Proof; assert not {'z3', 'pysat'} & {*sys.modules}"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+ATOMS = [
+    "t == u", 't == "a"', 'u in {"a", "b"}', "t in s", "u in s", '"a" in s', "t is missing",
+    "q[0] == t", "q[n] == u", "u in q", 'default(t, "b") == u', "n > 0", "1 // n == 1",
+    "(if n == 0 then t else u) in s", "(forall v in q: v in s)", "q[0] == q[1]",
+]  # fmt: skip
+
+
+def test_random_claims_about_text_agree_with_brute_force():
+    start = "input t: optional text  input u: text  input s: set of text  input q: seq[2] of text "
+    start += "input n: optional int in 0..2"
+    words = "abxyzw"
+    sets = [[*chosen] for size in range(7) for chosen in itertools.combinations(words, size)]
+    # Up to renaming, the first unmentioned word is x, the next is y, and so on.
+    cases = itertools.product([None, *"abx"], "abxy", sets, "abxyz", words, [None, 0, 1, 2])
+    rows = [
+        {"t": t, "u": u, "s": s, "q": [v, w], "n": n}
+        for t, u, s, v, w, n in cases
+        if {*s} <= {"a", t, u, v, w}
+        and "xyzw".startswith("".join(dict.fromkeys(c for c in (t or "a", u, v, w) if c > "b")))
+    ]
+    truths = {
+        text: reqlang.loads(f"{start}  rule r: {text}").check_batch(rows)
+        for atom in ATOMS
+        for text in (f"({atom})", f"not ({atom})")
+    }
+    draw, answers = random.Random(5), set()
+    for _ in range(80):
+        given, wanted = draw.sample([*truths], 4), draw.sample([*truths], 3)
+        accepted = np.all([truths[text] for text in given], axis=0)
+        expected = bool(np.any([truths[text] for text in wanted], axis=0)[accepted].all())
+        proof = prove(f"{start}  rule r: {' and '.join(given)}", " or ".join(wanted))
+        assert proof.holds is expected, (given, wanted)
+        answers.add(expected)
+    assert answers == {True, False}
+
+
+def test_a_row_is_looked_up_in_a_long_set():
+    text = (
+        "table t {k: int}  input seen: set of row of t  output o: row of t  rule r: o not in seen"
+    )
+    rules = reqlang.loads(text, tables={"t": {"k": range(3000)}})
+    assert rules.prove("7 in seen implies o != 7").holds is True
+    assert rules.prove("o != 1234").counterexample == {"seen": frozenset(), "o": 1234}
+
+
+def test_lowering_stops_at_the_timeout():
+    claim = "forall i in 0..999: forall j in 0..499: a * i != j + b"
+    assert prove("input a, b: int", claim, timeout=0.2).limits == ("the solver ran out of time",)

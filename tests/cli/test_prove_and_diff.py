@@ -68,3 +68,15 @@ def test_each_file_gets_the_tables_that_it_declares(run):
     text = run("diff old.req new.req --table t=t.csv", status=1).stdout
     assert "reqlang check new.req o=1 --table t=t.csv" in text
     assert "`u`" in run("diff old.req new.req --table u=t.csv", status=2).stderr
+
+
+def test_counts_add_up_over_pieces_and_files(run, monkeypatch):
+    monkeypatch.setattr("reqlang.data.files.dataset.BLOCK_SIZE", 512)
+    Path("old.req").write_text(ADULT)
+    Path("new.req").write_text(ADULT.replace("int", "real").replace("18", "17.5"))
+    Path("d.csv").write_text("age,ok\n" + "17.75,true\n30,true\n5,true\n" * 300)
+    Path("e.csv").write_text("age,ok\n20.5,true\n")
+    found = json.loads(
+        run("diff old.req new.req --data d.csv --data e.csv --json", status=1).stdout
+    )
+    assert [found["data"][key] for key in ("rows", "only_old", "only_new")] == [901, 0, 301]
