@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from reqlang.cli.options import FILE, table_option
+from reqlang.cli.options import FILE, max_length_option, table_option
 from reqlang.loading import load
 
 
@@ -19,14 +19,7 @@ from reqlang.loading import load
     required=True,
     help="The format to write.",
 )
-@click.option(
-    "--max-length",
-    type=click.IntRange(0),
-    default=4,
-    show_default=True,
-    metavar="N",
-    help="The most items in a sequence of any length.",
-)
+@max_length_option
 @table_option
 def export(rules: Path, dialect: str, max_length: int, tables: dict[str, Path]) -> None:
     """Write c(x, y) as SMT-LIB 2 or DIMACS CNF, on standard output.

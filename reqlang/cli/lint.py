@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from reqlang.analysis.finding import Finding
-from reqlang.cli.options import FILE, json_option, table_option
+from reqlang.cli.options import FILE, json_option, max_length_option, table_option
 from reqlang.cli.progress import progress_bar
 from reqlang.cli.terminal import ALL_WELL, FINDINGS, TROUBLE, say
 from reqlang.data.wording import counted
@@ -26,14 +26,7 @@ _STEPS = 1000
 @click.option("--strict", is_flag=True, help="Also exit 1 on a warning.")
 @json_option
 @table_option
-@click.option(
-    "--max-length",
-    type=click.IntRange(0),
-    default=4,
-    show_default=True,
-    metavar="N",
-    help="Analyse sequences up to this length.",
-)
+@max_length_option
 @click.option(
     "--timeout",
     type=click.FloatRange(0, min_open=True),

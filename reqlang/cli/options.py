@@ -27,6 +27,14 @@ def _tables(_context: object, _option: object, pairs: tuple[str, ...]) -> dict[s
     return tables
 
 
+max_length_option = click.option(
+    "--max-length",
+    type=click.IntRange(0),
+    default=4,
+    show_default=True,
+    metavar="N",
+    help="Cover sequences of any length up to so many items.",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
 table_option = click.option(
     "--table",

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from reqlang.analysis.answers import Diff, Origin
-from reqlang.cli.options import FILE, json_option, table_option
+from reqlang.cli.options import FILE, json_option, max_length_option, table_option
 from reqlang.cli.progress import progress_bar
 from reqlang.cli.reading import with_read_options
 from reqlang.cli.terminal import conclude
@@ -29,14 +29,7 @@ def _with_solver_options(command: Callable[..., None]) -> Callable[..., None]:
         metavar="SECONDS",
         help="Solver time for the whole question.",
     )(command)
-    command = click.option(
-        "--max-length",
-        type=click.IntRange(0),
-        default=4,
-        show_default=True,
-        metavar="N",
-        help="Analyse sequences up to this length.",
-    )(command)
+    command = max_length_option(command)
     return json_option(table_option(command))
 
 
