@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from reqlang.core import single
@@ -10,6 +12,7 @@ from reqlang.core.inquiry import Inquiry
 from reqlang.core.oracle import Judge, Oracle
 from reqlang.core.results import UNDECIDED, Result, rejection
 from reqlang.errors import UnsupportedError
+from reqlang.language.types import SeqType
 from reqlang.search.goals import Minimum, Undecided
 from reqlang.search.unknowns import lengths_of
 
@@ -20,6 +23,8 @@ def minimum(judge: Judge, x: object, length: int | None) -> Any:
     values, invalid = judge.admit(x)
     if invalid:
         raise rejection(Result(None, "rejected", None, reason="invalid_input", invalid=invalid))
+    if isinstance(judge, Oracle) and judge.unalterable:
+        _reject_whatever_the_text(judge, x, length)
     inquiry = Inquiry(judge, values)
     outcome = inquiry.repair(Minimum(), _lengths(judge, length))
     if outcome.y is None:
@@ -52,6 +57,19 @@ def count(judge: Judge, x: object, length: int | None) -> int:
         return 0 if invalid else inquiry.count(_lengths(judge, length))
     except Undecided:
         raise _undecided(inquiry) from None
+
+
+def _reject_whatever_the_text(oracle: Oracle, x: object, length: int | None) -> None:
+    """Text and date outputs have no search, but the rules that read none may leave no y."""
+    program = oracle.program
+    fixed = {program.outputs[at] for at in oracle.unalterable}
+    outputs = tuple(output for output in program.outputs if output not in fixed)
+    rules = tuple(rule for rule in program.rules if fixed.isdisjoint(rule.condition.free))
+    rest = Oracle(replace(program, outputs=outputs, rules=rules), oracle.engine, oracle.timeout)
+    rest.queries = oracle.queries
+    sized = any(isinstance(output.type, SeqType) for output in outputs)
+    with suppress(UnsupportedError):
+        minimum(rest, x, length if sized else None)
 
 
 def _lengths(judge: Judge, length: int | None) -> tuple[int, ...]:

@@ -69,6 +69,7 @@ def shown(words):
 def test_lint(file):
     output = review(file, "lint", saved(file, "Ann's rules.req"))
     for text in re.split(r"(?m)^(?=Ann's rules.req:)", output):
+        assert len(commands(text)) == len(re.findall(r"(?m) \[(gap|unknown)\]$", text))
         for words in commands(text):
             case = shown(words)
             assert not case["ok"]
@@ -82,7 +83,9 @@ def test_prove(file):
     first, *others = file.rules
     path = saved(with_rules(file, others), "fewer.req")
     saved(file, "all.req")
-    for words in commands(review(file, "prove", path, file.rules[first].text)):
+    output = review(file, "prove", path, file.rules[first].text)
+    assert len(commands(output)) == (0 if output.startswith(("Proved", "Undecided")) else 1)
+    for words in commands(output):
         assert shown(words)["ok"]
         assert shown(["all.req" if word == path else word for word in words])["violated"] == [first]
 

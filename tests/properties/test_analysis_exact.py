@@ -119,6 +119,7 @@ def test_diff(shape, seed):
         for pair, one, other in ((diff.only_old, old, new), (diff.only_new, new, old)):
             assert (pair is not None) == loses_a_pair(one, other), where
             assert pair is None or (accepts(one, pair) and not accepts(other, pair)), where
+        assert (diff.stricter, diff.looser) == (loses_a_pair(old, new), loses_a_pair(new, old))
         assert diff.equivalent is (diff.only_old is None and diff.only_new is None), where
 
 
