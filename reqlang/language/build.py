@@ -43,11 +43,11 @@ _NOTHING: frozenset[Variable] = frozenset()
 
 
 class Builder:
-    def __init__(self, variables: Iterable[Variable] = ()) -> None:
-        """`variables` are those of another builder that the nodes will read."""
+    def __init__(self, given: Iterable[Node] = ()) -> None:
+        """`given` are nodes of another builder that the new ones will read."""
         self._nodes: dict[tuple[object, ...], Node] = {}
         # As a polynomial, which bounds a value's digits.
-        self._degrees: dict[Node, int] = dict.fromkeys(variables, 1)
+        self._degrees: dict[Node, int] = dict.fromkeys(given, 1)
 
     def variable(
         self,

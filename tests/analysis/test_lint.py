@@ -88,6 +88,20 @@ def test_a_length_that_the_rules_forbid_is_no_gap():
     assert "gap" not in [f.kind for f in lint(TAGS + "rule some: B in tags and len(words) >= 0")]
 
 
+@pytest.mark.parametrize(
+    ("rules", "witness"),
+    [
+        ("input n: int in 0..3  rule r: len(y) == n  rule q: len(y) >= 1", {"n": 0}),
+        ("input n: int in 0..9  rule r: len(y) == n  rule q: len(y) <= 8", {"n": 9}),
+        ("input w: seq of bool  rule r: len(y) == len(w)  rule q: y[0] == a", {"w": []}),
+        ("input n: int in 0..9  rule r: len(y) == n  rule q: len(y) <= 9", None),
+    ],
+)
+def test_an_input_that_rules_out_every_length_is_a_gap(rules, witness):
+    gaps = [f for f in lint(f"output y: seq of {{a, b}}  {rules}") if f.kind == "gap"]
+    assert [(gap.witness, gap.rules) for gap in gaps] == [(witness, ("r", "q"))] * bool(witness)
+
+
 def test_a_gap_at_one_length():
     text = "input n: int in 0..2  output tags: seq of {O, B}\n"
     text += "rule same: len(tags) >= n  rule b: n == 2 implies count(t == B for t in tags) == 3"

@@ -44,7 +44,23 @@ def find_gap(review: Review, feasible: bool) -> None:
         for place, group in enumerate(groups):
             with review.asking(_QUESTION, share=1 if place == len(groups) - 1 else 0.5):
                 if _find_in(review, group):
-                    break
+                    return
+        with review.asking(_QUESTION, share=1):
+            _find_with_no_length(review)
+
+
+def _find_with_no_length(review: Review) -> None:
+    """An x that rules out every length, however long."""
+    program = lengths.lengths_alone(review.program)
+    if not any(map(_reads_input, program.rules)):
+        return
+    inner = Review(Oracle(program, "auto", None), review.max_length, review.agenda)
+    if len(inner.rules) < len(program.rules) or not _find_in(inner, inner.rules):
+        return
+    gap = inner.findings[-1]
+    conflict = [rule for rule in review.program.rules if rule.name in gap.rules]
+    message = gap.message.replace("feasible output", "feasible output of any length", 1)
+    review.report("gap", conflict, message, witness=gap.witness, flags=("--length", "0"))
 
 
 def _outputs(rule: Rule) -> list[Variable]:

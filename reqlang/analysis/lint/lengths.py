@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import copy
+import dataclasses
 from collections.abc import Sequence
+from functools import cache
 
 from reqlang.analysis.lint.review import Review
 from reqlang.language import functions
 from reqlang.language.build import Builder
-from reqlang.language.program import And, Call, Node, Relation, Rule, Variable, walk
-from reqlang.language.types import INT, SeqType
+from reqlang.language.program import And, Call, Node, Program, Relation, Rule, Variable, walk
+from reqlang.language.types import INT, NumberType, SeqType
 from reqlang_solvers.formula import Formula, conjoin
 
 
@@ -25,13 +28,50 @@ def having(review: Review, sequences: Sequence[Variable], length: int) -> Formul
 
 def allowed(review: Review, rules: Sequence[Rule]) -> Formula:
     """What the rules say of lengths alone, such as `len(tags) == len(words)`."""
-    wholes = [rule.condition for rule in rules]
-    parts = [
-        part for node in wholes for part in (node.operands if isinstance(node, And) else [node])
-    ]
-    return conjoin(
-        review.space.condition(part, review.program).true for part in parts if _is_on_length(part)
-    )
+    parts = (part for rule in rules for part in _length_parts(rule))
+    return conjoin(review.space.condition(part, review.program).true for part in parts)
+
+
+def lengths_alone(program: Program) -> Program:
+    """What the rules say of lengths, with an unbounded int in place of each sequence output."""
+    build = Builder(program.inputs)
+    sizes: dict[Node, Variable] = {
+        output: build.variable(NumberType(True, 0), output.name, "output")
+        for output in filter(is_open, program.outputs)
+    }
+
+    @cache
+    def measured(node: Node) -> Node:
+        if node.free.isdisjoint(sizes):
+            return node
+        if isinstance(node, Call) and (size := sizes.get(node.arguments[0])) is not None:
+            if node.function is functions.LENGTH:
+                return size
+            position = measured(node.arguments[1])
+            local = Builder([size, position])
+            first = local.compare(Relation.GE, position, local.constant(INT, 0))
+            return local.and_([first, local.compare(Relation.LT, position, size)])
+        made = copy.copy(node)
+        for field in dataclasses.fields(node):
+            part = getattr(node, field.name)
+            if isinstance(part, Node):
+                setattr(made, field.name, measured(part))
+            elif isinstance(part, tuple):
+                setattr(made, field.name, tuple(map(measured, part)))
+        made.free = frozenset(sizes.get(variable, variable) for variable in node.free)
+        return made
+
+    rules = []
+    for rule in program.rules:
+        if parts := list(map(measured, _length_parts(rule))):
+            condition = Builder(parts).and_(parts)
+            rules.append(dataclasses.replace(rule, condition=condition, premise=None))
+    return dataclasses.replace(program, outputs=tuple(sizes.values()), rules=tuple(rules))
+
+
+def _length_parts(rule: Rule) -> list[Node]:
+    node = rule.condition
+    return list(filter(_is_on_length, node.operands if isinstance(node, And) else [node]))
 
 
 def _is_on_length(condition: Node) -> bool:

@@ -64,7 +64,7 @@ def _ask_all(review: Review, progress: Callable[[int, int], object]) -> None:
     advance()
     gaps.find_gap(review, feasible is True)
     if limits := review.limits(rule.condition for rule in review.rules):
-        review.leave_open("anything beyond the limits", "", "; ".join(limits))
+        review.leave_open("whether the findings are complete", "", "; ".join(limits))
     advance()
     together = review.agenda.together
     with review.agenda.share(1 / 3):

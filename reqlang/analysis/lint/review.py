@@ -47,7 +47,7 @@ class Review:
         self._open: dict[tuple[str, str], list[Rule | str]] = defaultdict(list)
         self._places = {declared.name: declared.span for declared in self.program.declared}
 
-        self.space = Space([self.program], max_length=max_length)
+        self.space = Space([self.program], max_length=max_length, check=agenda.check)
         self.conditions: dict[Rule, Condition] = {}
         self.assumptions = self._lower(self.program.assumptions, "how {} limits the inputs")
         self.rules = self._lower(self.program.rules, "anything that depends on {}")

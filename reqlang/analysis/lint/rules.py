@@ -9,7 +9,7 @@ from reqlang.search.symbolic import known
 from reqlang_solvers.formula import TRUE, negate
 from reqlang_solvers.solver import GaveUp
 
-_VACUOUS = "whether {} is true for every valid pair"
+_VACUOUS = "whether every valid pair satisfies {}"
 _REDUNDANT = "whether {} follows from the other rules"
 UNCONFIRMED = "the evaluator did not confirm the solver's example"
 
