@@ -27,6 +27,7 @@ BLANK_ROWS = "blank rows were left out"
 _HEAD = 1 << 18
 _MOST_COLUMNS = 100_000
 _SHORTEST_ROW = 16  # Blocks of shorter rows are made smaller, as each row costs memory.
+_STRIDE = 251  # A prime past that length, so that a sample cannot keep missing the line ends.
 _DECLARATION = re.compile(rb'"?sep=([\t!#-/:-@\[-`{-~])"?[,;\t]*(?:\r\n|\r|\n)', re.I)
 _SPACED = re.compile(rb'"[^"\r\n]*"( "[^"\r\n]*")+[\r\n]')  # As R's write.table has it.
 _LINE = re.compile(rb"[^\r\n]*+(?:\r\n|\r|\n)")
@@ -77,7 +78,9 @@ class Delimited:
 
 def _thinned(chunks: Iterator[tuple[bytes, int]]) -> Iterator[tuple[bytes, int]]:
     for chunk, reached in chunks:
-        ends = np.count_nonzero(np.frombuffer(chunk, dtype=np.uint8) <= ord("\r"))
+        ends = (
+            np.count_nonzero(np.frombuffer(chunk, dtype=np.uint8)[::_STRIDE] <= ord("\r")) * _STRIDE
+        )
         parts = int(ends) * _SHORTEST_ROW // max(len(chunk), _HEAD) + 1
         step = len(chunk) // parts + 1
         for start in range(0, len(chunk), step):

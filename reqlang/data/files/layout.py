@@ -16,6 +16,7 @@ import numpy as np
 from reqlang.data.columns import Array, Mask
 
 _LF, _CR, _QUOTE, _SPACE = b'\n\r" '
+_CACHED = 1 << 19  # Bytes at a time, so that their comparisons stay in the cache.
 _ONE, _LAST = np.uint64(1), np.uint64(63)
 
 
@@ -91,7 +92,12 @@ class Layout:
     def ends(self) -> Array:
         """The last byte of each record."""
         ends = self._breaks & ~self._inside if self._quoted else self._breaks
-        return np.flatnonzero(np.unpackbits(ends.view(np.uint8), bitorder="little").view(bool))
+        octets = np.flatnonzero(ends.view(np.uint8) != 0)  # Most are empty, and stay packed.
+        bits = np.flatnonzero(
+            np.unpackbits(ends.view(np.uint8)[octets], bitorder="little").view(bool)
+        )
+        places: Array = octets[bits >> 3] * 8 + (bits & 7)
+        return places
 
     def lines_before(self, stop: int) -> int:
         words = self._breaks[: stop // 64 + 1]
@@ -131,9 +137,11 @@ class Layout:
         return self._data if text is self.text else text.tobytes()
 
     def _find(self, byte: int) -> Array:
-        if byte not in self._data:
-            return np.zeros(len(self.text) // 64 + 1, dtype="<u8")
-        return _bits(self.text == byte)
+        words = np.zeros(len(self.text) // 64 + 1, dtype="<u8")
+        for start in range(0, len(self.text), _CACHED) if byte in self._data else ():
+            packed = np.packbits(self.text[start : start + _CACHED] == byte, bitorder="little")
+            words.view(np.uint8)[start // 8 : start // 8 + len(packed)] = packed
+        return words
 
     @cached_property
     def _quotes(self) -> Array:

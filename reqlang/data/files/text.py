@@ -28,7 +28,7 @@ from reqlang.data.files.sources import Heading, Raw
 from reqlang.data.records import composed
 from reqlang.data.values import BadValue
 from reqlang.data.wording import named, quoted
-from reqlang.data.words import has_words
+from reqlang.data.words import encode_words, has_words
 from reqlang.errors import DataError
 from reqlang.language.types import (
     BoolType,
@@ -159,15 +159,13 @@ class ColumnReader:
         return cell
 
     def _texts(self, texts: pl.Series) -> Cells:
-        import polars as pl
-
         kind = self.kind
         if isinstance(kind, TextType):
             return Strings(self._trimmed(texts) if self._in_grid else texts)
         if isinstance(kind, EnumType) and has_words(kind) and "" not in kind.codes:
-            codes = texts.cast(pl.Enum(list(map(str, kind.members))), strict=False).to_physical()
-            if codes.null_count() == texts.null_count():
-                return Coded(codes.fill_null(0).to_numpy(), list(kind.members), not_null(codes))
+            [(codes, found)] = encode_words([(texts.rechunk(), kind)])
+            if found is None or np.count_nonzero(~found) == texts.null_count():
+                return Coded(codes if found is None else codes * found, list(kind.members), found)
         if topic(kind) == "decimal":
             return self._numbers(texts)
         return _by_distinct(texts, self._cell)
