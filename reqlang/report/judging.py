@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import compress, islice, zip_longest
+from itertools import compress, islice
 
 import numpy as np
 
@@ -67,12 +66,9 @@ def judge(
     searched = dead_ends.can_search(oracle, labelled)
     pairs: Counter[tuple[str, str]] = Counter()
     suspects: list[Callable[[], Suspects]] = []
-    step = oracle.columns.block_rows
-    spans = (slice(start, min(start + step, batch.size)) for start in range(0, batch.size, step))
-    blocks = (
-        _Block(oracle, part, rows, passed[rows], None if reasons is None else []) for rows in spans
-    )
-    for block in _evaluated(blocks, list(tallies)):
+    for start in range(0, batch.size, oracle.columns.block_rows):
+        rows = slice(start, min(start + oracle.columns.block_rows, batch.size))
+        block = _Block(oracle, part, rows, passed[rows], None if reasons is None else [])
         tallies = {rule: block.judge(rule, so_far) for rule, so_far in tallies.items()}
         oracle.queries.add(oracle=block.frame.size)
         pairs.update(block.pairs())
@@ -98,16 +94,6 @@ def judge(
     )
 
 
-def _evaluated(blocks: Iterator[_Block], rules: list[Rule]) -> Iterator[_Block]:
-    """Two at a time, since NumPy lets another thread run."""
-    with ThreadPoolExecutor(1, "reqlang-evaluator") as pool:
-        for first, second in zip_longest(blocks, blocks):
-            beside = None if second is None else pool.submit(second.evaluate, rules)
-            yield first.evaluate(rules)
-            if beside is not None:
-                yield beside.result()
-
-
 @dataclass
 class _Block:
     """Consecutive rows of a part."""
@@ -117,7 +103,6 @@ class _Block:
     rows: slice
     passed: Mask  # A view of the part's answers.
     blamed: list[tuple[str, Mask]] | None  # Each reason and where it applies, if wanted.
-    verdicts: dict[Rule, tuple[Mask, Mask | None]] = field(default_factory=dict)  # True, false.
     broken: dict[Rule, Array] = field(default_factory=dict)  # Where not true, as packed bits.
     excluded: list[Mask] = field(default_factory=list)  # By a false assumption.
 
@@ -126,19 +111,14 @@ class _Block:
         self.columns = {each: columns[each.name].take(self.rows) for each in self.part.variables}
         self.frame = self.oracle.columns.frame(len(self.passed), self.columns)
 
-    def evaluate(self, rules: list[Rule]) -> _Block:
-        for rule in rules:
-            holds = self.frame.holds(rule.condition)
-            self.verdicts[rule] = holds, None if holds.all() else self.frame.fails(rule.condition)
-        return self
-
     def judge(self, rule: Rule, so_far: RuleTally) -> RuleTally:
         """Add these rows to a rule's tally, and strike those that it excludes from `passed`."""
-        size, (holds, fails) = self.frame.size, self.verdicts.pop(rule)
+        size, holds = self.frame.size, self.frame.holds(rule.condition)
         passed = int(np.count_nonzero(holds))
         failed = 0
         examples: list[Example] = []
-        if fails is not None:
+        if passed < size:
+            fails = self.frame.fails(rule.condition)
             failed = int(np.count_nonzero(fails))
             allowed = holds if so_far.kind == "rule" else ~fails  # Unknown assumptions allow.
             np.logical_and(self.passed, allowed, out=self.passed)
