@@ -24,9 +24,15 @@ browser:
 	fi
 
 .venv/installed-sklearn: EXTRAS := sklearn
-.venv/installed-dev: EXTRAS := dask,dev,sklearn
+.venv/installed-dev: EXTRAS := dask,dev,sklearn,torch
+.venv/installed-dev: .venv/cpu-torch
 .venv/installed-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$(EXTRAS)]"
+	@touch $@
+
+# The tests need only the CPU build. Pip prefers it where one of its indexes has it (PIP_EXTRA_INDEX_URL).
+.venv/cpu-torch: | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check torch==2.13.0
 	@touch $@
 
 $(BIN)/pip:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 
@@ -40,3 +42,14 @@ class Rejected(ReqlangError):
 
 class MissingExtraError(ReqlangError, ImportError):
     """An optional library is not installed. The message gives the command that installs it."""
+
+
+@contextmanager
+def needing_extra(extra: str, library: str) -> Iterator[None]:
+    """Round the import of an optional library."""
+    try:
+        yield
+    except ImportError as error:
+        raise MissingExtraError(
+            f'this needs {library}; install it with: pip install "reqlang[{extra}]" ({error})'
+        ) from None

@@ -1,0 +1,6 @@
+"""Estimators that obey rules, for scikit-learn."""
+
+from reqlang.errors import needing_extra
+
+with needing_extra("sklearn", "scikit-learn"):
+    import sklearn  # noqa: F401

@@ -1,0 +1,1 @@
+"""Margins, complexities and generalisation bounds, as functions of arrays."""

@@ -1,0 +1,6 @@
+"""The exact likelihood under rules, for PyTorch."""
+
+from reqlang.errors import needing_extra
+
+with needing_extra("torch", "PyTorch"):
+    import torch  # noqa: F401
