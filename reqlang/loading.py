@@ -75,7 +75,16 @@ def verify(
     rules: Verifier | str | os.PathLike[str], x: object, y: object = None, **options: Any
 ) -> Result:
     """`Verifier.verify` in one call. A path is compiled once, and again when the file changes."""
-    return (rules if isinstance(rules, Verifier) else _current(rules)).verify(x, y, **options)
+    return verifier_of(rules).verify(x, y, **options)
+
+
+def verifier_of(rules: Verifier | str | os.PathLike[str]) -> Verifier:
+    """What every argument named `rules` may be: a verifier, or the path of a rule file."""
+    if isinstance(rules, Verifier):
+        return rules
+    if not isinstance(rules, str | os.PathLike):
+        raise DataError(f"`rules` is a Verifier or the path of a rule file, got {given(rules)}")
+    return _current(rules)
 
 
 def _compile(
