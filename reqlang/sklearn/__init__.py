@@ -4,3 +4,7 @@ from reqlang.errors import needing_extra
 
 with needing_extra("sklearn", "scikit-learn"):
     import sklearn  # noqa: F401
+
+from reqlang.sklearn.linear import MaskedLinearClassifier
+
+__all__ = ["MaskedLinearClassifier"]

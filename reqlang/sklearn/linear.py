@@ -1,0 +1,216 @@
+"""A linear classifier that is trained behind the verifier."""
+
+from __future__ import annotations
+
+import warnings
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from reqlang import theory
+from reqlang.core import options
+from reqlang.core.enumeration import listable
+from reqlang.data.columns import Array, Mask
+from reqlang.data.labels import LabelSpace
+from reqlang.data.wording import counted, given
+from reqlang.errors import DataError
+from reqlang.loading import verifier_of
+from reqlang.sklearn import masked_inputs as inputs
+from reqlang.sklearn.common import Classes, Rules, SharesRules
+from reqlang.sklearn.masked_fit import LOSSES, fit_masked
+from reqlang.verifier import OnReject, Verifier
+
+if TYPE_CHECKING:
+    from sklearn.utils import Tags
+
+_CERTAIN = 1e30  # Stands for ∞ between two labels, since `roc_auc_score` refuses ∞.
+
+
+class MaskedLinearClassifier(SharesRules, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Learning-time verification: a linear model in which an infeasible label scores −∞.
+
+    It minimises C·Σ loss + ½‖coef_‖² over the rows whose true label is feasible. `loss` is
+    `"log"`, or `"margin"` for the hinge max(0, 1 − margin). The rules read X as it comes, and the
+    model reads what the transformer `features` makes of it. With `rules=None` and the log loss
+    it is `LogisticRegression`.
+
+    After `fit`: `classes_` (every declared label, sorted), `coef_` and `intercept_` (a row for
+    each class, or one for two), `features_`, `n_queries_` and `n_iter_`.
+    """
+
+    def __init__(
+        self,
+        rules: Rules = None,
+        *,
+        features: Any = None,
+        loss: Literal["log", "margin"] = "log",
+        C: float = 1.0,
+        tol: float = 1e-6,
+        max_iter: int = 1000,
+        on_reject: OnReject = "raise",
+    ) -> None:
+        self.rules = rules
+        self.features = features
+        self.loss = loss
+        self.C = C
+        self.tol = tol
+        self.max_iter = max_iter
+        self.on_reject = on_reject
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Ask the rules once, for at most K·|S₁| + |S₀| queries, and train on their answers."""
+        settings = self._settings()
+        vars(self).pop("coef_", None)  # A failed fit must not leave old weights with new labels.
+        labels = inputs.label_column(y)
+        self._verifier = None if self.rules is None else verifier_of(self.rules)
+        self.features_ = None if self.features is None else clone(self.features)
+        matrix = self._matrix(X, fit_to=labels)
+        weights = inputs.row_weights(sample_weight, len(labels))
+        if self._verifier is None:
+            seen, truth = inputs.seen_classes(labels)
+            self._classes = Classes(seen, np.arange(len(seen)))
+            mask, queries = np.ones((len(labels), len(seen)), dtype=bool), 0
+        else:
+            self._classes = Classes.of(_space(self._verifier))
+            truth, mask, queries = self._sample(self._verifier, X, labels)
+        if not weights @ mask[np.arange(len(truth)), truth]:
+            raise DataError(
+                "there is nothing to learn from: every row has a true label that breaks the "
+                "rules, an invalid input or no weight. `rules.validate` says which"
+            )
+        fit = fit_masked(matrix, truth, mask, weights, **settings)
+        if not fit.converged:
+            message = f"the fit did not converge in {self.max_iter:,} steps: raise `max_iter`"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        self.classes_, self.coef_, self.intercept_ = self._classes.labels, fit.coef, fit.intercept
+        self.n_queries_, self.n_iter_ = queries, fit.iterations
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The feasible label with the highest score."""
+        scores = self._scores(self._matrix(X))
+        if self._verifier is None:
+            return np.asarray(self.classes_[scores.argmax(axis=1)])
+        answers = self._verifier.verify_batch(
+            inputs.for_rules(self._verifier, X),
+            scores=scores[:, self._classes.places],
+            on_reject=self.on_reject,
+        )
+        return np.asarray(answers.y)
+
+    def predict_proba(self, X: Any) -> Array:
+        """The softmax over the feasible labels. It is calibrated only by the log loss."""
+        return np.asarray(softmax(self._masked_scores(X), axis=1))
+
+    def decision_function(self, X: Any) -> Array:
+        """Each class's score, or −∞. For two, the second's lead over the first, within ±1e30."""
+        scores = self._masked_scores(X)
+        if scores.shape[1] != 2:
+            return scores
+        return np.asarray(np.clip(scores[:, 1] - scores[:, 0], -_CERTAIN, _CERTAIN))
+
+    def bound(self, X: Any, Y: Any, *, margin: float, radius: float, delta: float) -> theory.Bound:
+        """Theorem 6.1: with probability 1 − `delta`, the true error is at most `.value`.
+
+        X and Y may be the training sample, if `margin`, `radius` and `features` were fixed
+        without it. The intercept counts as a weight on a constant 1.
+        """
+        check_is_fitted(self)
+        longest = float(np.hypot(np.linalg.norm(self.coef_, axis=1), self.intercept_).max())
+        if longest > inputs.positive("radius", radius):
+            raise DataError(
+                f"the longest weight vector, with its intercept, is {longest:.6g} long, which is "
+                f"beyond `radius` = {radius:g}: the bound does not cover this model"
+            )
+        labels, matrix = inputs.label_column(Y), self._matrix(X)
+        _same_rows(matrix, labels)
+        if self._verifier is not None:
+            truth, mask, _ = self._sample(self._verifier, X, labels)
+        else:  # A label that the model never saw is an error, like a row of S₀.
+            matches = labels[:, None].astype(object) == self.classes_
+            truth = matches.argmax(axis=1)
+            mask = np.broadcast_to(matches.any(axis=1, keepdims=True), matches.shape)
+        return theory.margin_bound(
+            theory.margins(self._scores(matrix), truth, mask),
+            classes=len(self.classes_),
+            complexity=theory.linear_complexity(inputs.with_constant(matrix), radius),
+            margin=margin,
+            delta=delta,
+        )
+
+    def _settings(self) -> dict[str, Any]:
+        options.choice("loss", self.loss, tuple(LOSSES))
+        options.policy("best", self.on_reject)
+        if not options.amount("max_iter", self.max_iter):
+            raise DataError(f"`max_iter` is a whole number above 0, got {given(self.max_iter)}")
+        transforms = hasattr(self.features, "fit_transform") and hasattr(self.features, "transform")
+        if self.features is not None and not transforms:
+            raise DataError(f"`features` must be a transformer, got {given(self.features)}")
+        C, tol = inputs.positive("C", self.C), inputs.positive("tol", self.tol)
+        return {"loss": self.loss, "C": C, "tol": tol, "max_iter": self.max_iter}
+
+    def _matrix(self, X: Any, fit_to: Array | None = None) -> Any:
+        """The numbers that the model reads."""
+        fitting = fit_to is not None
+        if not fitting:
+            check_is_fitted(self)
+        numeric = {"accept_sparse": "csr", "dtype": np.float64}
+        if self.features_ is None:
+            with inputs.reading("without `features`, the model reads X as numbers"):
+                matrix = validate_data(self, X, reset=fitting, **numeric)
+        else:
+            with inputs.reading("`features` must make numbers of X"):
+                made = self.features_.fit_transform(X, fit_to) if fitting else None
+                matrix = check_array(made if fitting else self.features_.transform(X), **numeric)
+            if fitting:  # The transformer checks later input against these.
+                validate_data(self, X, skip_check_array=True)
+        if fit_to is not None:
+            _same_rows(matrix, fit_to)
+        return matrix
+
+    def _sample(self, verifier: Verifier, X: Any, labels: Array) -> tuple[Array, Mask, int]:
+        """The true labels and the mask, both in the order of `classes_`, and their cost."""
+        truth = self._classes.places[inputs.label_positions(_space(verifier), labels)]
+        sample = verifier.sample(inputs.for_rules(verifier, X), labels)
+        return truth, sample.mask.take(self._classes.order, axis=1), sample.queries
+
+    def _scores(self, matrix: Any) -> Array:
+        scores: Array = matrix @ self.coef_.T + self.intercept_
+        return np.hstack([np.zeros_like(scores), scores]) if len(self.classes_) == 2 else scores
+
+    def _masked_scores(self, X: Any) -> Array:
+        scores = self._scores(self._matrix(X))
+        if self._verifier is None:
+            return scores
+        rows = inputs.for_rules(self._verifier, X)
+        mask = self._verifier.mask(rows).take(self._classes.order, axis=1)
+        rejected = ~mask.any(axis=1)
+        if rejected.any() and self.on_reject != "mark":
+            self._verifier.verify_batch(rows, strategy="minimum")  # Raises, with the reason.
+        scores[~mask] = -np.inf
+        scores[rejected] = np.nan
+        return scores
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        if hasattr(self.features, "__sklearn_tags__"):
+            tags.input_tags = get_tags(self.features).input_tags
+        return tags
+
+
+def _space(verifier: Verifier) -> LabelSpace:
+    return listable(verifier._judge.labels, "`MaskedLinearClassifier`")
+
+
+def _same_rows(matrix: Any, labels: Array) -> None:
+    if matrix.shape[0] != len(labels):
+        raise DataError(f"X has {counted(matrix.shape[0], 'row')}, but y has {len(labels):,}")

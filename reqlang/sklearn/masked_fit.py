@@ -1,0 +1,131 @@
+"""Minimises C·Σ weight·loss + ½‖coef‖² for a masked loss, by L-BFGS in whitened coordinates."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import optimize, sparse
+
+from reqlang.data.columns import Array, Mask
+from reqlang.errors import DataError
+from reqlang.sklearn.masked_loss import MaskedLoss
+
+# Each loss's margin and temperatures. The hinge has corners, so ever sharper smooth forms of it
+# are solved, each from the answer to the last.
+LOSSES = {"log": (0.0, (1.0,)), "margin": (1.0, (0.3, 0.03, 0.003))}
+_MOST_WHITENED = 512  # More features than this are only centred and scaled.
+_CURVATURE = 0.01  # A guess at the loss's own, near the optimum. It affects only the speed.
+
+
+class Fit(NamedTuple):
+    coef: Array
+    intercept: Array
+    iterations: int
+    converged: bool
+
+
+def fit_masked(
+    X: Any,
+    truth: Array,
+    mask: Mask,
+    weights: Array,
+    *,
+    loss: str,
+    C: float,
+    tol: float,
+    max_iter: int,
+) -> Fit:
+    """`truth` holds columns of `mask`, which is all false in S₀."""
+    # Rows of S₀, and rows with one feasible label, have the same loss whatever the model.
+    useful = (mask.astype(np.float32) @ np.ones(mask.shape[1], np.float32) > 1) & (weights > 0)
+    if not useful.all():
+        rows = np.flatnonzero(useful)
+        X = X[rows] if sparse.issparse(X) else X.take(rows, axis=0)
+        truth, mask, weights = truth[rows], mask.take(rows, axis=0), weights[rows]
+    margin, heats = LOSSES[loss]
+    total = float(weights.sum())
+    masked = MaskedLoss(X, truth, mask, weights / total, margin)
+    point = np.zeros(masked.vectors * (masked.width + 1))
+    if not total:
+        return Fit(np.zeros((masked.vectors, masked.width)), np.zeros(masked.vectors), 0, True)
+    objective = _Objective(masked, ridge=1 / (C * total))
+    iterations = 0
+    for heat in heats:
+        found = optimize.minimize(
+            objective,
+            point,
+            args=(heat,),
+            method="L-BFGS-B",
+            jac=True,
+            options={
+                "maxiter": max_iter,
+                "maxfun": 50 * max_iter,
+                "maxls": 50,
+                "gtol": tol,
+                "ftol": 64 * np.finfo(float).eps,
+            },
+        )
+        point, iterations = found.x, iterations + found.nit
+    return Fit(*objective.model(point), iterations, found.status != 1)
+
+
+class _Objective:
+    """The penalised loss, in coordinates where it is about as curved in every direction.
+
+    The optimum is the same, but columns in any units take few steps, and `tol` means one thing.
+    """
+
+    def __init__(self, loss: MaskedLoss, ridge: float) -> None:
+        self.loss, self.ridge = loss, ridge
+        self.mean = sum(block.shares @ block.X for block in loss.blocks)
+        with np.errstate(over="ignore", invalid="ignore"):
+            spread = self._covariance() if loss.width <= _MOST_WHITENED else self._variances()
+        if not np.isfinite(spread).all():
+            raise DataError("the features are too large to square: scale them")
+        floor = ridge / _CURVATURE
+        self.scale = 1 / np.sqrt((spread.diagonal() if spread.ndim == 2 else spread) + floor)
+        self.rotation: Array | None = None
+        if spread.ndim == 2:
+            spread = (spread + floor * np.eye(loss.width)) * self.scale * self.scale[:, None]
+            values, vectors = np.linalg.eigh(spread)
+            self.rotation = vectors / np.sqrt(np.maximum(values, 1e-10))
+
+    def __call__(self, point: Array, heat: float) -> tuple[float, Array]:
+        coef, intercept = self.model(point)
+        value, by_coef, by_intercept = self.loss(coef, intercept, heat)
+        by_coef = (by_coef + self.ridge * coef - np.outer(by_intercept, self.mean)) * self.scale
+        if self.rotation is not None:
+            by_coef = by_coef @ self.rotation
+        penalty = self.ridge * float(np.vdot(coef, coef)) / 2
+        return value + penalty, np.column_stack([by_coef, by_intercept]).ravel()
+
+    def model(self, point: Array) -> tuple[Array, Array]:
+        table = point.reshape(self.loss.vectors, -1)
+        coef = table[:, :-1] if self.rotation is None else table[:, :-1] @ self.rotation.T
+        coef = coef * self.scale
+        return coef, table[:, -1] - coef @ self.mean
+
+    def _covariance(self) -> Array:
+        total = np.zeros((self.loss.width, self.loss.width))
+        for block in self.loss.blocks:
+            roots = np.sqrt(block.shares)[:, None]
+            if sparse.issparse(block.X):
+                weighted = block.X.multiply(roots).tocsr()
+                total += (weighted.T @ weighted).toarray()
+            else:
+                weighted = block.X - self.mean
+                weighted *= roots
+                total += weighted.T @ weighted
+        if sparse.issparse(block.X):
+            total -= np.outer(self.mean, self.mean)
+            np.fill_diagonal(total, np.maximum(total.diagonal(), 0))
+        return total
+
+    def _variances(self) -> Array:
+        squares = sum(
+            block.shares @ (block.X.power(2) if sparse.issparse(block.X) else block.X**2)
+            for block in self.loss.blocks
+        )
+        variances: Array = np.maximum(squares - self.mean**2, 0)
+        return variances

@@ -1,0 +1,107 @@
+"""Checks what a masked classifier is given."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d
+
+from reqlang.core.oracle import FunctionOracle
+from reqlang.data.columns import Array
+from reqlang.data.labels import LabelSpace
+from reqlang.data.wording import counted, given
+from reqlang.errors import DataError, ReqlangError
+from reqlang.sklearn.common import declared_positions
+from reqlang.verifier import Verifier
+
+
+@contextmanager
+def reading(what: str) -> Iterator[None]:
+    """scikit-learn's complaints about data become ours, in the same words."""
+    try:
+        yield
+    except ValueError as error:
+        if isinstance(error, ReqlangError):
+            raise
+        raise DataError(f"{what}: {error}") from error
+
+
+def positive(name: str, value: Any) -> float:
+    number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not number or not value > 0 or math.isinf(value):
+        raise DataError(f"`{name}` is a number above 0, got {given(value)}")
+    return float(value)
+
+
+def label_column(y: Any) -> Array:
+    if y is None:
+        raise DataError("the classifier requires y to be passed, but the target y is None")
+    with reading("y must hold one label for each row"):
+        labels: Array = column_or_1d(y, warn=True)
+    # NumPy would make text of the 1 in [1, "other"].
+    mixed = isinstance(y, list | tuple) and labels.dtype.kind == "U" and len(set(map(type, y))) > 1
+    return np.array(y, dtype=object).ravel() if mixed else labels
+
+
+def seen_classes(labels: Array) -> tuple[Array, Array]:
+    """Where no rules declare the labels: those that occur, and each row's place among them."""
+    with reading("y must hold labels"):
+        check_array(labels, ensure_2d=False, dtype=None, input_name="y")
+        check_classification_targets(labels)
+    return np.unique(labels, return_inverse=True)
+
+
+def label_positions(space: LabelSpace, labels: Array) -> Array:
+    """Each row's declared position. A misspelt label is an error, and not a row of S₀."""
+    if labels.dtype != object:
+        distinct = np.unique(labels)
+        return declared_positions(space, distinct, "y")[np.searchsorted(distinct, labels)]
+    items = labels.tolist()
+    try:
+        position = {label: declared_positions(space, [label], "y")[0] for label in set(items)}
+    except TypeError as error:
+        raise DataError(f"y must hold one label for each row: {error}") from None
+    return np.fromiter(map(position.__getitem__, items), np.intp, len(items))
+
+
+def row_weights(sample_weight: Any, rows: int) -> Array:
+    if sample_weight is None:
+        return np.ones(rows)
+    with reading("`sample_weight` must be numbers"):
+        weights = np.asarray(sample_weight, dtype=float)
+    if weights.shape not in ((), (rows,)):
+        raise DataError(f"`sample_weight` has the shape {weights.shape} for {counted(rows, 'row')}")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise DataError("`sample_weight` must be finite, and 0 or more")
+    if not weights.any():
+        raise DataError("every `sample_weight` is zero")
+    return np.broadcast_to(weights, rows)
+
+
+def for_rules(verifier: Verifier, X: Any) -> Any:
+    """X as the rules read it. A sparse matrix is made dense only if each column is an input."""
+    if not sparse.issparse(X):
+        return X
+    if isinstance(verifier._judge, FunctionOracle):
+        return list(X.tocsr())
+    inputs = len(verifier.program.inputs)
+    if inputs not in (0, X.shape[1]):
+        raise DataError(
+            f"the rules read {counted(inputs, 'input')}, and the sparse X has "
+            f"{counted(X.shape[1], 'column')}: pass the raw columns, and encode them in `features`"
+        )
+    return X.toarray() if inputs else np.empty((X.shape[0], 0))
+
+
+def with_constant(matrix: Any) -> Any:
+    ones = np.ones((matrix.shape[0], 1))
+    if sparse.issparse(matrix):
+        return sparse.hstack([matrix, ones], format="csr")
+    return np.hstack([matrix, ones])
