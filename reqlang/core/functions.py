@@ -16,6 +16,7 @@ from reqlang.core.scoring import Offer
 from reqlang.data.columns import Array, Mask
 from reqlang.data.foreign import untensor
 from reqlang.data.frames import records
+from reqlang.data.outputs import label_array
 from reqlang.data.values import items_of
 from reqlang.data.wording import counted, given
 from reqlang.errors import DataError
@@ -80,9 +81,7 @@ def _pairs(X: object, Y: object) -> tuple[Sequence[object], list[object]]:
 
 
 def _label_array(labels: list[object], members: Sequence[object]) -> Array:
-    """Of the labels' own dtype, where NumPy holds them unchanged."""
-    if len(set(map(type, members))) == 1 and np.isscalar(members[0]):
-        natural = np.array(members)
-        if natural.tolist() == list(members) and all(label is not None for label in labels):
-            return np.array(labels, dtype=natural.dtype)
-    return np.fromiter(labels, dtype=object, count=len(labels))
+    dtype = label_array(members).dtype
+    if dtype.kind in "OM" or any(label is None for label in labels):
+        return np.fromiter(labels, dtype=object, count=len(labels))
+    return np.array(labels, dtype=dtype)

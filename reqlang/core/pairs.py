@@ -56,6 +56,12 @@ class Pairs:
         """The rows whose x and y both fit their declarations."""
         return block.valid & good_rows(self.outputs, block.rows)
 
+    def feasible(self) -> Mask:
+        feasible = np.zeros(self.inputs.size, dtype=bool)
+        for block in blocks(self.oracle, self.inputs):
+            feasible[block.rows], _ = block.ask_where(self.askable(block), self.y(block))
+        return feasible
+
 
 def good_rows(batch: Batch, rows: slice) -> Mask:
     good = np.ones(rows.stop - rows.start, dtype=bool)
@@ -70,11 +76,7 @@ def read_inputs(oracle: Oracle, X: object, size: int | None = None) -> Batch:
 
 
 def check_batch(oracle: Oracle, X: object, Y: object) -> Mask:
-    pairs = Pairs.read(oracle, X, Y)
-    feasible = np.zeros(pairs.inputs.size, dtype=bool)
-    for block in blocks(oracle, pairs.inputs):
-        feasible[block.rows], _ = block.ask_where(pairs.askable(block), pairs.y(block))
-    return feasible
+    return Pairs.read(oracle, X, Y).feasible()
 
 
 def mask(oracle: Oracle, X: object) -> Mask:

@@ -20,7 +20,7 @@ from reqlang.errors import DataError
 from reqlang.language.program import Variable
 from reqlang.language.types import BOOL, Labels, SeqType, SetType, describe
 from reqlang.search.layout import Layout, item_space
-from reqlang.search.weights import Term, clear_winners, round_logits, round_to_grid
+from reqlang.search.weights import INFINITE, Term, clear_winners, round_logits, round_to_grid
 
 
 class Offer(NamedTuple):
@@ -101,6 +101,16 @@ class Scores:
         """(slots, rows), for rows whose sequences have the layout's lengths."""
         groups = [piece.terms(rows, self._probs) for piece in self._pieces]
         round_to_grid([term for group in groups for term in group])
+        return self._slots(layout, groups)
+
+    def logits(self, layout: Layout, rows: slice | Array) -> Array:
+        """As `weights`, but at their own scale."""
+        groups = [piece.terms(rows, self._probs) for piece in self._pieces]
+        for scores, _ in (term for group in groups for term in group):
+            scores.clip(-INFINITE, INFINITE, out=scores)
+        return self._slots(layout, groups)
+
+    def _slots(self, layout: Layout, groups: list[list[Term]]) -> Array:
         blocks = []
         for piece, group in zip(self._pieces, groups, strict=True):
             for scores, _ in group:
@@ -150,8 +160,8 @@ def _pieces(outputs: Sequence[Variable], offer: Offer, batch: bool) -> list[_Pie
         scores = {names[0]: scores}
     elif not isinstance(scores, Mapping):
         return [_bools(outputs, offer, batch)]
-    labels = _for_each(offer.labels, names, "labels")
-    transitions = _for_each(offer.transitions, sequences, "transitions")
+    labels = for_each(offer.labels, names, "labels")
+    transitions = for_each(offer.transitions, sequences, "transitions")
     lengths = (
         offer.lengths
         if isinstance(offer.lengths, Mapping)
@@ -185,7 +195,7 @@ def _entry(scores: Any, name: str, what: str) -> Any:
     return scores[name]
 
 
-def _for_each(argument: Any, names: Sequence[str], what: str) -> Mapping[str, Any]:
+def for_each(argument: Any, names: Sequence[str], what: str) -> Mapping[str, Any]:
     """An argument that is about one output, or a mapping by the outputs' names."""
     if argument is None:
         return {}
@@ -206,7 +216,7 @@ def _bools(outputs: Sequence[Variable], offer: Offer, batch: bool) -> _Piece:
             f"`{offer.what}` must be a mapping from each of {listed(map(named, names))} to its "
             "scores; one vector serves only where every output is a bool"
         )
-    _for_each(offer.transitions, [], "transitions")
+    for_each(offer.transitions, [], "transitions")
     return _Piece(_lines(LabelSpace.of_names("the outputs", names), offer, batch), flags=True)
 
 
@@ -286,7 +296,11 @@ def _listed(rows: Any, width: int, what: str, batch: bool) -> tuple[Array, Array
 def _padded(array: Array, stated: Any, width: int, what: str) -> tuple[Array, Array]:
     if array.ndim != 3 or array.shape[2] != width:
         raise DataError(f"`{what}` has the shape {array.shape}: expected (n, L, {width})")
-    rows, longest = array.shape[:2]
+    lengths = padded_lengths(stated, *array.shape[:2])
+    return array[np.arange(array.shape[1]) < lengths[:, None]], lengths
+
+
+def padded_lengths(stated: Any, rows: int, longest: int) -> Array:
     lengths = np.full(rows, longest) if stated is None else score_array(stated, "lengths")
     if lengths.shape != (rows,):
         raise DataError(
@@ -299,4 +313,4 @@ def _padded(array: Array, stated: Any, width: int, what: str) -> tuple[Array, Ar
             f"`lengths` has {given(lengths[row])} in row {row}: "
             f"expected a whole number from 0 to {longest:,}"
         )
-    return array[np.arange(longest) < lengths[:, None]], lengths.astype(np.int64)
+    return lengths.astype(np.int64)

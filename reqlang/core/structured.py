@@ -34,7 +34,7 @@ def highest(oracle: Oracle, scores: Scores) -> Batch:
     rows = np.arange(scores.size) if plain is None else plain[2]
     found = [
         (part, layout.decode(weights.highest(layout, scores.weights(layout, _run(part)))))
-        for layout, part in _shapes(oracle, rows, scores.lengths, scores.chained, _CACHED_CELLS)
+        for layout, part in shapes(oracle, rows, scores.lengths, scores.chained, _CACHED_CELLS)
     ]
     columns = [Column.of(output.type, []) for output in outputs]
     if plain is not None:
@@ -90,7 +90,7 @@ def proposals(
     lengths = _lengths(answers) if scores is None else [own[block.rows] for own in scores.lengths]
     chained = () if scores is None or minimum else scores.chained
     found = []
-    for layout, part in _shapes(oracle, rows, lengths, chained, _HELD_CELLS):
+    for layout, part in shapes(oracle, rows, lengths, chained, _HELD_CELLS):
         merits = None
         if scores is not None and not minimum:
             merits = _weights(scores, layout, block.rows.start + part)
@@ -128,7 +128,7 @@ def _run(rows: Array) -> slice | Array:
     return slice(first, last + 1) if last - first + 1 == len(rows) else rows
 
 
-def _shapes(
+def shapes(
     oracle: Oracle, rows: Array, lengths: Sequence[Array], chained: tuple[int, ...], cells: int
 ) -> Iterator[tuple[Layout, Array]]:
     """The rows in groups whose sequences have the same lengths, and whose weights fit `cells`."""

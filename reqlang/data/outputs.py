@@ -107,7 +107,7 @@ def _scalars(kind: Type, values: Array | Texts) -> Array:
     if isinstance(values, Texts):
         return np.array(values.strings, dtype=object).take(values.codes)
     if isinstance(kind, Labels):
-        return _label_array(kind.members).take(values)
+        return label_array(kind.members).take(values)
     if isinstance(kind, DateType):
         days: Array = (values.astype(np.int64) - EPOCH).astype("M8[D]")
         return days
@@ -118,12 +118,16 @@ def _scalars(kind: Type, values: Array | Texts) -> Array:
     return values.copy()
 
 
-def _label_array(members: Sequence[Any]) -> Array:
-    if isinstance(members[0], datetime.date):
+def label_array(members: Sequence[Any]) -> Array:
+    """Of the labels' own dtype, where NumPy holds them unchanged."""
+    kinds = set(map(type, members))
+    if kinds == {datetime.date}:
         return np.array(members, dtype="M8[D]")
-    if isinstance(members[0], int):
-        with suppress(OverflowError):
-            return np.array(members, dtype=np.int64)
-    elif all(len(word) <= _WIDEST_LABEL and not word.endswith("\0") for word in members):
-        return np.array(members, dtype=str)
-    return np.array(members, dtype=object)
+    if kinds == {str}:
+        if all(len(word) <= _WIDEST_LABEL and not word.endswith("\0") for word in members):
+            return np.array(members, dtype=str)
+    elif len(kinds) == 1 and np.isscalar(members[0]):
+        natural = np.array(members)
+        if natural.dtype.kind == "i" or (kinds != {int} and natural.tolist() == list(members)):
+            return natural
+    return np.fromiter(members, dtype=object, count=len(members))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 
 from reqlang.errors import UnsupportedError
 from reqlang.language.types import Value
@@ -60,15 +61,28 @@ class Diagrams:
         shape = layout.lengths, layout.chained
         if ("own", shape) in self._failed:
             return None
+        return self._own(layout, residual, budget, self._forced) or self._fail("own", shape)
+
+    def at_all_costs(self, layout: Layout, residual: Residual, budget: Budget) -> Template:
+        """As `own`, with the larger budget whatever the engine. Raises `TooLarge` or `GaveUp`."""
+        with suppress(UnsupportedError):
+            if (template := self._own(layout, residual, budget, True)) is not None:
+                return template
+        raise TooLarge
+
+    def _own(
+        self, layout: Layout, residual: Residual, budget: Budget, last_chance: bool
+    ) -> Template | None:
         formula = residual.formula
-        template = self._shelf.get((shape, formula))
+        key = (layout.lengths, layout.chained), formula
+        template = self._shelf.get(key)
         if template is None:
             with budget.running():
-                diagram = self._compile(formula, layout, (), budget, self._forced)
+                diagram = self._compile(formula, layout, (), budget, last_chance)
             if diagram is None:
-                return self._fail("own", shape)
+                return None
             template = Template(diagram)
-            self._shelf.put((shape, formula), template)
+            self._shelf.put(key, template)
         return template
 
     def _compile(

@@ -97,6 +97,19 @@ class Layout:
                     factors.append(Factor((choices[at - 1], choice), part.links.start))
         return factors
 
+    def slots_of(self, values: Array) -> Array:
+        """The slots that each row's values add up. `self.slots` stands for one that weighs 0."""
+        found = []
+        for part in self.parts:
+            own, steps = values[part.choices].astype(np.intp), np.arange(part.count)[:, None]
+            if part.flags:
+                found.append(np.where(own, part.slots.start + steps, self.slots))
+            else:
+                found.append(part.slots.start + steps * part.size + own)
+            if part.links is not None:
+                found.append(part.links.start + own[:-1] * part.size + own[1:])
+        return np.concatenate(found)
+
     def read(self, values: Sequence[int]) -> tuple[Value, ...]:
         y: list[Value] = []
         for part in self.parts:

@@ -24,6 +24,7 @@ from reqlang.search.layout import Layout, item_space
 from reqlang.search.residual import Residual
 from reqlang.search.templates import Template
 from reqlang.search.unknowns import MAX_LISTED
+from reqlang_solvers.diagram import Diagram
 from reqlang_solvers.solver import Budget, GaveUp
 
 if TYPE_CHECKING:
@@ -117,6 +118,27 @@ class Searcher:
                 None if merits is None else merits[:, places], given, len(own)
             )
             yield (own, values) if found.all() else (own[found], values[:, found])
+
+    def every_diagram(
+        self, layout: Layout, frame: Frame, x: Callable[[int], Sequence[Value]], rows: Array
+    ) -> Iterator[tuple[Array, Diagram, Array | None]]:
+        """All the rows in parts, each with its diagram and evidence, for what no solver can do.
+
+        Raises `TooLarge` or `GaveUp`.
+        """
+        for parameters, places in self._alike(frame, rows).items():
+            own = rows[places]
+            template = self.diagrams.shared(layout, parameters, Budget(self.timeout))
+            if template is not None:
+                yield own, template.diagram, template.given_rows(self.knowns, frame, x, own)
+                continue
+            alike = defaultdict(list)
+            for row in own.tolist():
+                budget = Budget(self.timeout)
+                residual = Residual(self.knowns, x(row), layout.lengths, None, budget)
+                alike[self.diagrams.at_all_costs(layout, residual, budget)].append(row)
+            for template, some in alike.items():
+                yield np.array(some), template.diagram, None
 
     def _alike(self, frame: Frame, rows: Array) -> dict[tuple[Value, ...], slice | list[int]]:
         """The places in `rows` that share their parameters."""

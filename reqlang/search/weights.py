@@ -143,13 +143,5 @@ def _viterbi(part: Part, weights: Array, links: Array) -> Array:
 
 def totals(layout: Layout, weights: Array, values: Array) -> Array:
     """The weight of each column of values, under one row's weights."""
-    total = np.zeros(values.shape[1])
-    for part in layout.parts:
-        own, table = values[part.choices].astype(np.intp), weights[part.slots]
-        if part.flags:
-            total += table @ own
-        else:
-            total += table[own + part.size * np.arange(part.count)[:, None]].sum(axis=0)
-        if part.links is not None:
-            total += weights[part.links][own[:-1] * part.size + own[1:]].sum(axis=0)
+    total: Array = np.append(weights, 0)[layout.slots_of(values)].sum(axis=0)
     return total

@@ -4,3 +4,7 @@ from reqlang.errors import needing_extra
 
 with needing_extra("torch", "PyTorch"):
     import torch  # noqa: F401
+
+from reqlang.torch.head import VerifiedHead
+
+__all__ = ["VerifiedHead"]

@@ -1,0 +1,153 @@
+"""A batch's logits, checked against the outputs and laid out as the diagram's weights."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from reqlang.core.scoring import for_each, padded_lengths
+from reqlang.data.columns import Array
+from reqlang.data.wording import counted, given, listed, named
+from reqlang.errors import DataError, UnsupportedError
+from reqlang.language.program import Variable
+from reqlang.language.types import BOOL, SeqType, describe
+from reqlang.search.layout import Layout, item_space
+from reqlang.search.weights import INFINITE
+from reqlang.torch.tensors import Tensors
+
+
+def floats(value: object, what: str) -> Tensor:
+    if not isinstance(value, Tensor) or not value.is_floating_point():
+        found = f"one of {value.dtype}" if isinstance(value, Tensor) else given(value)
+        raise DataError(f"`{what}` must be a tensor of floats, got {found}")
+    return value
+
+
+def widened(tensor: Tensor) -> Tensor:
+    """In the precision of the sums. An infinite logit is a preference, as it is in `verify`."""
+    return tensor.to(Tensors(tensor.device).dtype).clamp(-INFINITE, INFINITE)
+
+
+def label_logits(logits: object, name: str, size: int, is_bool: bool) -> Tensor:
+    """(n, K). A bool's single logit becomes a pair."""
+    tensor = floats(logits, "logits")
+    if is_bool and tensor.ndim and tensor.shape[1:] in ((), (1,)):
+        tensor = tensor.reshape(-1, 1)
+        return torch.cat([torch.zeros_like(tensor), tensor], 1)
+    if tensor.shape[1:] != (size,):
+        raise _misshapen(name, tensor, f"(n, {size})")
+    return tensor
+
+
+def _misshapen(name: str, tensor: Tensor, expected: str) -> DataError:
+    shape = tuple(tensor.shape)
+    return DataError(f"the logits of {named(name)} have the shape {shape}: expected {expected}")
+
+
+class Logits:
+    """`lengths` and `transitions` are for the one sequence, or mappings by name."""
+
+    def __init__(
+        self, outputs: Sequence[Variable], logits: Any, lengths: Any, transitions: Any
+    ) -> None:
+        self._outputs, self._came = outputs, logits
+        sequences = [output.name for output in outputs if isinstance(output.type, SeqType)]
+        stated = for_each(lengths, sequences, "lengths")
+        links = for_each(transitions, sequences, "transitions")
+        self.lengths: dict[str, Array] = {}
+        self._links: dict[int, Tensor] = {}
+        tables = []
+        for at, (output, own) in enumerate(zip(outputs, _by_output(outputs, logits), strict=True)):
+            name, space = output.name, item_space(output)
+            if space is None:
+                raise UnsupportedError(
+                    f"{named(name)} is {describe(output.type)}: it has no logits"
+                )
+            if isinstance(output.type, SeqType):
+                table, self.lengths[name] = _sequences(output, space.size, own, stated.get(name))
+                if name in links:
+                    self._links[at] = _transitions(links[name], space.size)
+            else:
+                table = label_logits(own, name, space.size, output.type == BOOL)
+            tables.append(table)
+        if len({(len(table), table.device) for table in tables}) > 1:
+            raise DataError("`logits` must have as many rows for each output, all on one device")
+        self.size, self.tensors = len(tables[0]), Tensors(tables[0].device)
+        self.dtype = torch.promote_types(tables[0].dtype, torch.float32)
+        self.tables = list(map(widened, tables))
+        self.chained = tuple(self._links)
+
+    def weights(self, layout: Layout, rows: Array) -> Tensor:
+        """(slots, rows), for rows whose sequences have the layout's lengths."""
+        picked = None if len(rows) == self.size else self.tensors.indices(rows)
+        blocks = []
+        for at, (part, table) in enumerate(zip(layout.parts, self.tables, strict=True)):
+            own = table[:, : part.count] if table.ndim == 3 else table
+            own = own if picked is None else own.index_select(0, picked)
+            blocks.append((own[:, 1:] - own[:, :1] if part.type == BOOL else own.flatten(1)).T)
+            if at in self._links:
+                blocks.append(self._links[at].to(own.device).reshape(-1, 1).expand(-1, len(rows)))
+        return torch.cat(blocks)
+
+    def shaped(self, tables: Sequence[Tensor]) -> Any:
+        """Tables like `tables`, in the form that the logits came in."""
+        found = {}
+        pieces = zip(self._outputs, _by_output(self._outputs, self._came), tables, strict=True)
+        for output, came, table in pieces:
+            own: Any = table.to(self.dtype)
+            if not isinstance(came, Tensor):
+                lengths = self.lengths[output.name].tolist()
+                own = [row[:length] for row, length in zip(own, lengths, strict=True)]
+            elif came.shape != own.shape:
+                own = own[:, 1].reshape(came.shape)
+            found[output.name] = own
+        if isinstance(self._came, Mapping):
+            return found
+        return own if len(found) == 1 else torch.stack(list(found.values()), 1)
+
+
+def _by_output(outputs: Sequence[Variable], logits: Any) -> Sequence[Any]:
+    names = [output.name for output in outputs]
+    if isinstance(logits, Mapping) and logits.keys() >= set(names):
+        return [logits[name] for name in names]
+    if len(names) == 1 and not isinstance(logits, Mapping):
+        return [logits]
+    vector = isinstance(logits, Tensor) and logits.shape[1:] == (len(names),)
+    if vector and all(output.type == BOOL for output in outputs):
+        return list(logits.unbind(1))
+    raise DataError(
+        f"`logits` must be a mapping from each of {listed(map(named, names))} to a tensor; "
+        f"one of shape (n, {len(names)}) serves only where every output is a bool"
+    )
+
+
+def _sequences(output: Variable, size: int, logits: Any, stated: Any) -> tuple[Tensor, Array]:
+    if isinstance(logits, list | tuple) and logits:
+        for row in logits:
+            if floats(row, "logits").shape[1:] != (size,):
+                raise _misshapen(output.name, row, f"(L, {size}) in each row")
+        table, stated = pad_sequence(list(logits), batch_first=True), list(map(len, logits))
+    elif (table := floats(logits, "logits")).shape[2:] != (size,):
+        raise _misshapen(output.name, table, f"(n, L, {size})")
+    lengths = padded_lengths(stated, *table.shape[:2])
+    assert isinstance(output.type, SeqType)
+    if output.type.length is not None and (wrong := lengths != output.type.length).any():
+        row = int(np.argmax(wrong))
+        raise DataError(
+            f"`logits` has {counted(int(lengths[row]), 'position')} in row {row}: "
+            f"{named(output.name)} has {output.type.length:,}"
+        )
+    return table, lengths
+
+
+def _transitions(transitions: object, size: int) -> Tensor:
+    table = floats(transitions, "transitions")
+    if table.shape != (size, size):
+        shape = tuple(table.shape)
+        raise DataError(f"`transitions` has the shape {shape}: expected {(size, size)}")
+    return widened(table)

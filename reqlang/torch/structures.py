@@ -1,0 +1,89 @@
+"""The likelihood of a set, a sequence or several outputs, summed over the rules' diagram."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from reqlang.core.marginals import Group, by_output, groups, needing_diagrams
+from reqlang.core.oracle import Oracle
+from reqlang.core.pairs import Pairs, read_inputs
+from reqlang.data.columns import Mask
+from reqlang.data.frames import Batch
+from reqlang.data.wording import counted, named
+from reqlang.errors import DataError
+from reqlang.language.types import SeqType, SetType
+from reqlang.torch import targets
+from reqlang.torch.logits import Logits
+from reqlang.torch.tensors import Tensors
+from reqlang_solvers.diagram import Diagram
+from reqlang_solvers.diagram.sums import Sums
+
+_on_devices: WeakKeyDictionary[Diagram, dict[Tensors, Sums]] = WeakKeyDictionary()
+
+
+def losses(
+    oracle: Oracle, raw: object, X: object, Y: object, lengths: object, transitions: object
+) -> tuple[Tensor, int]:
+    """Each row's loss, which is 0 in S₀, and the size of S₁."""
+    outputs = oracle.program.outputs
+    truth = targets.by_name(outputs, Y)
+    if lengths is None:
+        sequences = (output.name for output in outputs if isinstance(output.type, SeqType))
+        lengths = {name: targets.implied_lengths(truth[name]) for name in sequences} or None
+    logits = Logits(outputs, raw, lengths, transitions)
+    members = {
+        o.name: targets.as_members(o, truth[o.name], logits.lengths.get(o.name)) for o in outputs
+    }
+    pairs = Pairs.read(oracle, X, members)
+    for output in outputs:
+        bad = pairs.outputs.bad.get(output.name)
+        if isinstance(output.type, SetType) and bad is not None and bad.any():
+            raise DataError(
+                f"row {bad.argmax()} of `Y` is no value of {named(output.name)}: "
+                "expected a set of its members, or a 0 or a 1 for each"
+            )
+    consistent = pairs.feasible()
+    # Zeros that depend on every logit, so that a batch with no row in S₁ has a gradient too.
+    found = torch.stack([table[:, :0].flatten(1).sum(1) for table in logits.tables]).sum(0)
+    with needing_diagrams():
+        for (rows, layout, _, given), sums in _sums(oracle, logits, pairs.inputs, consistent):
+            weights = logits.weights(layout, rows)
+            y = [pairs.outputs.columns[output.name].take(rows) for output in outputs]
+            slots = logits.tensors.indices(layout.slots_of(layout.encode(y, len(rows))))
+            padded = torch.cat([weights, weights.new_zeros((1, len(rows)))])
+            own = sums.log_total(weights, given) - padded.gather(0, slots).sum(0)
+            found = found.index_add(0, logits.tensors.indices(rows), own)
+    return found.to(logits.dtype), int(consistent.sum())
+
+
+def marginals(oracle: Oracle, raw: object, X: object, lengths: object, transitions: object) -> Any:
+    logits = Logits(oracle.program.outputs, raw, lengths, transitions)
+    found = [torch.zeros_like(table) for table in logits.tables]
+    inputs = read_inputs(oracle, X, logits.size)
+    with needing_diagrams():
+        for (rows, layout, _, given), sums in _sums(oracle, logits, inputs, None):
+            shares = sums.marginals(logits.weights(layout, rows), given)
+            for table, own in zip(found, by_output(layout, shares), strict=True):
+                table[logits.tensors.indices(rows), : own.shape[1]] = own
+    return logits.shaped(found)
+
+
+def _sums(
+    oracle: Oracle, logits: Logits, inputs: Batch, chosen: Mask | None
+) -> Iterator[tuple[Group, Sums]]:
+    if inputs.size != logits.size:
+        raise DataError(
+            f"`logits` has {counted(logits.size, 'row')}, but the data has {inputs.size:,}"
+        )
+    lengths = [np.asarray(own) for own in logits.lengths.values()]
+    for group in groups(oracle, inputs, lengths, logits.chained, chosen):
+        placed = _on_devices.setdefault(group.diagram, {})
+        if logits.tensors not in placed:
+            placed[logits.tensors] = Sums(group.diagram, group.layout.slots, logits.tensors)
+        yield group, placed[logits.tensors]

@@ -1,0 +1,178 @@
+"""Sum-product over a diagram in log space, in any array library.
+
+An assignment's weight is the exponential of its score. Arrays end in an axis over a batch's rows.
+Only differentiable operations are used, so a library with gradients gets them for free.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from reqlang_solvers.diagram.diagram import Diagram
+from reqlang_solvers.diagram.layers import DEAD, NO_SLOT, Array, Chain
+from reqlang_solvers.diagram.meter import TooLarge
+from reqlang_solvers.objective import Factor
+
+BARRED = -1e30  # Finite, since the gradient through a sum of nothing but −∞ is NaN.
+_MOST_EDGES = 20_000_000
+
+
+class Library(Protocol):
+    """What the sums need beyond arithmetic, `reshape` and `sum`."""
+
+    def indices(self, array: Array) -> Any: ...
+    def numbers(self, array: Array) -> Any: ...
+    def take(self, table: Any, lines: Any) -> Any: ...
+    def stack(self, tables: Sequence[Any]) -> Any:
+        """The lines of all the tables."""
+
+    def split(self, table: Any, sizes: list[int]) -> Sequence[Any]: ...
+    def exp(self, table: Any) -> Any: ...
+    def log_sum_exp(self, table: Any) -> Any:
+        """Over axis 1."""
+
+    def add_up(self, table: Any, lines: Any, size: int) -> Any:
+        """`size` lines, each the sum of the table's lines that `lines` sends there."""
+
+
+class _Level(NamedTuple):
+    nodes: int
+    size: int
+    children: Any  # For each edge, a node of the next level, or one past them if it is dead.
+    gains: int  # How many of the gathered tables are this level's.
+    positions: Sequence[int]  # The choice that it decides. Free choices have a node each.
+
+
+class Sums:
+    """A diagram's arrays in one library. `slots` is the number of weights in a row."""
+
+    def __init__(self, diagram: Diagram, slots: int, library: Library) -> None:
+        self.edges = sum(len(it.children) * it.size for c in diagram.chains for it in c.layers)
+        self.edges += sum(diagram.sizes[position] for position in diagram.free)
+        if self.edges > _MOST_EDGES:
+            raise TooLarge("the diagram has too many edges to sum over")
+        self._library, self._satisfiable = library, diagram.satisfiable
+        self._zero = slots  # After the weights come a zero, and three lines for each fact.
+        self._tables: list[Array] = []
+        self._chains = [list(self._levels(chain)) for chain in diagram.chains]
+        self._chains += [[level] for level in self._free_levels(diagram)]
+        self._sizes = [table.size for table in self._tables]
+        self._slots = library.indices(np.concatenate([np.zeros(0, np.intp), *self._tables]))
+        decided = [p for levels in self._chains for level in levels for p in level.positions]
+        owners = np.repeat(decided, [diagram.sizes[position] for position in decided])
+        self._declared = library.indices(np.argsort(owners, kind="stable"))
+        self._values = sum(diagram.sizes)
+
+    def _own(self, factor: Factor, size: int) -> Array:
+        values = np.arange(size) - factor.skipped
+        return np.where(values < 0, self._zero, values + factor.start)
+
+    def _levels(self, chain: Chain) -> Iterator[_Level]:
+        widths = [len(layer.children) for layer in chain.layers[1:]] + [1]
+        for layer, below in zip(chain.layers, widths, strict=True):
+            values = np.arange(layer.size)
+            columns = layer.column(values)
+            tables = [self._own(factor, layer.size) for factor in layer.own]
+            tables += [np.where(it == NO_SLOT, self._zero, it)[:, columns] for it in layer.slots]
+            if layer.given:
+                tables = [self._zero + 1 + 3 * layer.position + values]
+            self._tables += [table.ravel() for table in tables]
+            children = np.where(layer.children == DEAD, below, layer.children)[:, columns]
+            yield _Level(
+                *children.shape,
+                self._library.indices(children.ravel()),
+                len(tables),
+                () if layer.given else (layer.position,),
+            )
+
+    def _free_levels(self, diagram: Diagram) -> Iterator[_Level]:
+        alike = defaultdict(list)
+        for position, factors in diagram.free.items():
+            alike[diagram.sizes[position], len(factors)].append(position)
+        for (size, count), positions in alike.items():
+            for at in range(count):
+                own = [self._own(diagram.free[position][at], size) for position in positions]
+                self._tables.append(np.concatenate(own))
+            ends = self._library.indices(np.zeros(len(positions) * size, np.intp))
+            yield _Level(len(positions), size, ends, count, positions)
+
+    def log_total(self, weights: Any, given: Array | None) -> Any:
+        """The log of each row's sum over its feasible assignments. Near `BARRED` for none."""
+        return self._upwards(weights, given)[0]
+
+    def marginals(self, weights: Any, given: Array | None) -> Any:
+        """A line for each value of each choice, in order. An infeasible row holds zeros."""
+        library, rows = self._library, weights.shape[1]
+        total, shares = self._upwards(weights, given)
+        if not self._satisfiable or not self._values:
+            return library.numbers(np.zeros((self._values, rows)))
+        start = library.numbers(np.ones((1, rows))) * (total > BARRED / 2)
+        found = []
+        for levels, steps in zip(self._chains, shares, strict=True):
+            arriving = start
+            for at, (level, (edges, nodes)) in enumerate(zip(levels, reversed(steps), strict=True)):
+                flow = library.exp(edges - nodes[:, None]) * arriving[:, None]
+                lines = flow.reshape(level.nodes * level.size, rows)
+                if level.positions:
+                    found.append(lines if len(level.positions) > 1 else flow.sum(0))
+                if at + 1 < len(levels):
+                    arriving = library.add_up(lines, level.children, levels[at + 1].nodes + 1)[:-1]
+        return library.take(library.stack(found), self._declared)
+
+    def _upwards(self, weights: Any, given: Array | None) -> tuple[Any, list[list[Any]]]:
+        """The totals, and from each chain's end the log sums below its edges and its nodes."""
+        library, rows = self._library, weights.shape[1]
+        facts = np.zeros((0, rows)) if given is None else given
+        switches = np.where(facts[:, None] == np.arange(3)[:, None], 0, BARRED).reshape(-1, rows)
+        constants = library.numbers(np.vstack([np.zeros(rows), switches, np.full(rows, BARRED)]))
+        zero, dead = constants[:1], constants[-1:]
+        gathered = library.take(library.stack([weights, constants]), self._slots)
+        gains = list(library.split(gathered, self._sizes)) if self._sizes else []
+        total = gathered[:0].sum(0) + (0 if self._satisfiable else BARRED)
+        shares = []
+        for levels in reversed(self._chains):
+            nodes, steps = zero, []
+            for level in reversed(levels):
+                edges = library.take(library.stack([nodes, dead]), level.children)
+                edges = edges.reshape(level.nodes, level.size, rows)
+                for _ in range(level.gains):
+                    edges = edges + gains.pop().reshape(-1, level.size, rows)
+                nodes = library.log_sum_exp(edges)
+                steps.append((edges, nodes))
+            total = total + nodes.sum(0)
+            shares.append(steps)
+        return total, shares[::-1]
+
+
+class NumPy:
+    def indices(self, array: Array) -> Array:
+        return array
+
+    numbers = indices
+
+    def take(self, table: Array, lines: Array) -> Array:
+        return table.take(lines, axis=0)
+
+    def stack(self, tables: Sequence[Array]) -> Array:
+        return np.concatenate(tables)
+
+    def split(self, table: Array, sizes: list[int]) -> list[Array]:
+        return np.split(table, np.cumsum(sizes)[:-1])
+
+    def exp(self, table: Array) -> Any:
+        return np.exp(table)
+
+    def log_sum_exp(self, table: Array) -> Any:
+        top = table.max(axis=1)
+        return top + np.log(np.exp(table - top[:, None]).sum(axis=1))
+
+    def add_up(self, table: Array, lines: Array, size: int) -> Array:
+        order = np.argsort(lines, kind="stable")
+        targets, starts = np.unique(lines[order], return_index=True)
+        sums = np.zeros((size, table.shape[1]))
+        sums[targets] = np.add.reduceat(table[order], starts)
+        return sums
