@@ -1,0 +1,237 @@
+"""`VerifiedClassifier`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Set
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
+
+from reqlang.core import label_scores
+from reqlang.core.batch_results import BatchResult
+from reqlang.core.enumeration import listable
+from reqlang.core.marginals import marginals
+from reqlang.core.oracle import FunctionOracle
+from reqlang.core.scoring import Offer
+from reqlang.data.batches import set_labels
+from reqlang.data.columns import Array, Mask
+from reqlang.data.labels import LabelSpace
+from reqlang.data.outputs import read_outputs
+from reqlang.data.wording import named
+from reqlang.errors import DataError, UnsupportedError
+from reqlang.language.types import Field, describe
+from reqlang.search.layout import item_space
+from reqlang.sklearn import deferred, responses
+from reqlang.sklearn.common import Classes, declared_positions
+from reqlang.sklearn.targets import Target
+from reqlang.sklearn.wrapper import Wrapper, take
+from reqlang.verifier import Verifier
+
+_FORBIDDEN = -1e9  # Finite, since scikit-learn's metrics refuse infinities.
+
+
+def _model_has(method: str) -> Callable[[Any], bool]:
+    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+
+
+def _decides(self: Any) -> bool:
+    rules = getattr(self, "rules_", None)
+    one_label = rules is None or rules._judge.labels is not None
+    return one_label and _model_has("decision_function")(self)
+
+
+class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
+    """A classifier whose infeasible predictions become the best feasible ones.
+
+    `rules` is a `Verifier`, the path of a rule file, or `None` for no rules. `strategy` and
+    `on_reject` are those of `Verifier.verify`. Once fitted it has `estimator_`, `rules_` and
+    `classes_`, which holds every declared label.
+    """
+
+    def predict(self, X: Any) -> Any:
+        """Feasible labels. A marked row holds `None`, or no members."""
+        check_is_fitted(self)
+        return self.estimator_.predict(X) if self.rules_ is None else self._predict(X)[0]
+
+    @available_if(_model_has("predict_proba"))  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Any:
+        """The model's probabilities, given that the rules hold. A marked row holds NaN."""
+        check_is_fitted(self)
+        if self.rules_ is None:
+            return self.estimator_.predict_proba(X)
+        if self.rules_._judge.labels is None:
+            return self._marginals(X)
+        probs, feasible, order = self._masked(X, "probs")
+        probs = np.where(feasible, np.maximum(probs, 0), 0)  # An unseen label's is -inf.
+        probs = np.where(probs.any(axis=1, keepdims=True), probs, feasible)
+        with np.errstate(invalid="ignore"):
+            return (probs / probs.sum(axis=1, keepdims=True))[:, order]
+
+    @available_if(_model_has("predict_proba"))  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Any) -> Any:
+        """The logarithm of `predict_proba`."""
+        probs = self.predict_proba(X)
+        with np.errstate(divide="ignore"):
+            return list(map(np.log, probs)) if isinstance(probs, list) else np.log(probs)
+
+    @available_if(_decides)  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Any) -> Any:
+        """For one label: the model's values, with -1e9 for an infeasible label."""
+        check_is_fitted(self)
+        if self.rules_ is None:
+            return self.estimator_.decision_function(X)
+        scores, feasible, order = self._masked(X, "scores")
+        scores = np.where(feasible, np.clip(scores, _FORBIDDEN / 2, -_FORBIDDEN), _FORBIDDEN)
+        scores[~feasible.any(axis=1)] = np.nan
+        scores, feasible = scores[:, order], feasible[:, order]
+        if len(order) != 2:
+            return scores
+        margin = scores[:, 1] - scores[:, 0]
+        return np.where(feasible.all(axis=1), margin, np.sign(margin) * -_FORBIDDEN)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that are wholly right. A marked row is wrong."""
+        check_is_fitted(self)
+        if self.rules_ is None:
+            return float(super().score(X, y, sample_weight))
+        rules, target = self._fitted()
+        predicted, ok = self._predict(X)
+        truth = target.table(_indicators(_fields(rules), y), "`y`")
+        check_consistent_length(predicted, truth, sample_weight)
+        for space, column in zip(
+            responses.column_spaces(rules._judge, target), truth.T, strict=True
+        ):
+            declared_positions(space, list(dict.fromkeys(column.tolist())), "y")
+        right = (predicted.reshape(truth.shape) == truth).all(axis=1)
+        return float(np.average(right & ok, weights=sample_weight))
+
+    def _read_target(self, rules: Verifier, y: Any) -> tuple[Target, Any]:
+        fields = _fields(rules)
+        if not fields:
+            raise UnsupportedError("`VerifiedClassifier` needs rules that declare an output")
+        for field in fields:
+            if LabelSpace.of(field.name, field.type) is None and set_labels(field.type) is None:
+                raise UnsupportedError(
+                    f"{named(field.name)} is a {describe(field.type)}, and `VerifiedClassifier` "
+                    "predicts enums, bools, rows, ints with both bounds, and sets of enums or rows"
+                )
+        target, y = Target.of(fields, y), _indicators(fields, y)
+        if y is not None:
+            target.table(y, "`y`")
+        return target, y
+
+    def _adopt(self, model: Any, rules: Verifier | None, target: Target | None) -> None:
+        if not hasattr(model, "classes_"):
+            raise DataError(f"`estimator` must be a classifier, and {model!r} has no `classes_`")
+        if rules is None or target is None:
+            self.classes_ = model.classes_
+            return
+        spaces = responses.column_spaces(rules._judge, target)
+        for space, labels in zip(spaces, responses.known_labels(model, target.width), strict=True):
+            declared_positions(listable(space, "`classes_`"), labels, "y")
+        first, *others = target.columns.values()
+        if others:
+            self.classes_ = [Classes.of(space).labels for space in spaces]
+        elif isinstance(first, int):
+            self.classes_ = Classes.of(spaces[0]).labels
+        else:
+            members = Classes.of(listable(item_space(rules.program.outputs[0]), "`classes_`"))
+            self.classes_ = members.labels[members.places][np.argsort(first)]
+
+    def _verify(self, X: Any, answers: Any) -> BatchResult:
+        rules, target = self._fitted()
+        judge, model = rules._judge, self.estimator_
+        table = target.table(answers, "the estimator's prediction")
+        Y = target.split(table) if judge.labels is None else table[:, 0]
+        kinds = [what for what, method in responses.METHODS.items() if hasattr(model, method)]
+        no_choice = judge.labels is not None and judge.labels.size <= 2
+        if self.strategy == "minimum" or no_choice or not kinds:
+            return rules.verify_batch(self._inputs(X), Y, strategy=self.strategy, on_reject="mark")
+
+        def fetch(rows: Array) -> Offer:
+            part = responses.offer(model, take(X, rows), kinds[0], judge, target)
+            return responses.spread(part, rows, len(table))
+
+        return deferred.verify_batch(judge, self._inputs(X), Y, fetch)
+
+    def _predict(self, X: Any) -> tuple[Array, Mask]:
+        rules, target = self._fitted()
+        answers = self.estimator_.predict(X)
+        results = self._unless_rejected(self._verify(X, answers))
+        if rules._judge.labels is not None:
+            return results.y, results.ok
+        parts = target.by_name(results.y)
+        if (own := getattr(answers, "dtype", None)) is not None and own.kind in "iuf":
+            parts = {name: p.astype(own) if p.dtype == bool else p for name, p in parts.items()}
+        kinds = {part.dtype.kind for part in parts.values()}
+        alike = len(kinds) == 1 or kinds <= set("iuf")
+        return target.joined(
+            parts, np.result_type(*parts.values()) if alike else object
+        ), results.ok
+
+    def _masked(self, X: Any, what: str) -> tuple[Array, Mask, Array]:
+        """For one label: scores and the mask in declared order, and the order of `classes_`."""
+        rules = self._fitted()[0]
+        space = listable(rules._judge.labels, "`mask`")
+        known = responses.label_offer(self.estimator_, X, what)
+        size = len(known.scores)
+        scores = label_scores.batch(space, known.scores, what, known.labels, size)
+        feasible = np.broadcast_to(rules.mask(self._inputs(X)), scores.shape)
+        if self.on_reject != "mark":
+            self._rejected(X, np.flatnonzero(~feasible.any(axis=1))[:1])
+        return scores, feasible, Classes.of(space).order
+
+    def _marginals(self, X: Any) -> Array | list[Array]:
+        rules, target = self._fitted()
+        oracle = rules._oracle("`predict_proba`")
+        offer = responses.offer(self.estimator_, X, "probs", oracle, target)
+        tables = marginals(oracle, self._inputs(X), offer)
+        # Zeros may also mean that the empty set alone is feasible.
+        zeros = np.flatnonzero(~np.any([table.any(axis=1) for table in tables], axis=0))
+        rejected = self._rejected(X, zeros)
+        for table in tables:
+            table[rejected] = np.nan
+        parts = dict(zip(target.columns, tables, strict=True))
+        if len(parts) == 1:
+            return target.joined(parts, np.float64)
+        spaces, columns = responses.column_spaces(oracle, target), {}
+        for name, at in target.columns.items():
+            if isinstance(at, int):
+                columns[at] = parts[name][:, Classes.of(spaces[at]).order]
+            else:
+                pairs = (np.column_stack([1 - p, p]) for p in parts[name].T)
+                columns |= dict(zip(at, pairs, strict=True))
+        return [columns[at] for at in range(target.width)]
+
+    def _rejected(self, X: Any, rows: Array) -> Array:
+        """Those of the rows that `predict` rejects. Raises as it does."""
+        if not len(rows):
+            return rows
+        part = take(X, rows)
+        results = self._unless_rejected(self._verify(part, self.estimator_.predict(part)), rows)
+        rejected: Array = rows[~results.ok]
+        return rejected
+
+
+def _fields(rules: Verifier) -> list[Field]:
+    judge = rules._judge
+    if isinstance(judge, FunctionOracle):
+        return [Field(judge.space.name, judge.space.type)]
+    return list(judge.answers.fields)
+
+
+def _indicators(fields: list[Field], y: Any) -> Any:
+    """A list of sets becomes the table of 0 and 1 that classifiers take."""
+    if len(fields) > 1 or set_labels(fields[0].type) is None or y is None:
+        return y
+    if getattr(y, "ndim", 1) != 1 or not isinstance(next(iter(y), None), Set):
+        return y
+    name = fields[0].name
+    batch = read_outputs(list(y), fields)
+    if batch.bad:
+        row = int(batch.bad[name].argmax())
+        raise DataError(f"row {row} of `y`: {batch.problem(name, row)}")
+    return np.asarray(batch.columns[name].values).astype(np.int64)

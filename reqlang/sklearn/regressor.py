@@ -1,0 +1,92 @@
+"""`VerifiedRegressor`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils.validation import check_is_fitted
+
+from reqlang.core.batch_results import BatchResult
+from reqlang.data.columns import Array
+from reqlang.data.wording import named
+from reqlang.errors import UnsupportedError
+from reqlang.language.types import NumberType, SeqType, Type, describe
+from reqlang.sklearn.targets import Target
+from reqlang.sklearn.wrapper import Wrapper
+from reqlang.verifier import Verifier
+
+_EXACT = 2**53  # A double holds every whole number up to here.
+
+
+class VerifiedRegressor(RegressorMixin, Wrapper):  # type: ignore[misc]
+    """A regressor whose infeasible predictions are moved to the nearest feasible ones.
+
+    `rules` is a `Verifier`, the path of a rule file, or `None` for no rules. `strategy` and
+    `on_reject` are those of `Verifier.verify`. Once fitted it has `estimator_` and `rules_`.
+    """
+
+    def predict(self, X: Any) -> Any:
+        """Feasible numbers, in the shape of the estimator's own. A marked row holds NaN."""
+        check_is_fitted(self)
+        answers = self.estimator_.predict(X)
+        if self.rules_ is None:
+            return answers
+        results = self._unless_rejected(self._verify(X, answers))
+        target = self._fitted()[1]
+        parts = {}
+        for name, values in target.by_name(results.y).items():
+            if isinstance(at := target.columns[name], list):
+                rows = [[None] * len(at) if row is None else row for row in values]
+                values = np.array(rows, dtype=object).reshape(len(rows), len(at))
+            parts[name] = _doubles(values)
+        return target.joined(parts, np.result_type(*parts.values())).reshape(np.shape(answers))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R². A marked row earns nothing: it counts as predicting the mean of y."""
+        predicted = self.predict(X)
+        if self.rules_ is not None:
+            target = self._fitted()[1]
+            y, predicted = target.table(y, "`y`"), target.table(predicted, "the prediction")
+            mean = np.average(y, axis=0, weights=sample_weight)
+            predicted = np.where(np.isnan(predicted.astype(float)), mean, predicted)
+        return float(r2_score(y, predicted, sample_weight=sample_weight))
+
+    def _read_target(self, rules: Verifier, y: Any) -> tuple[Target, Any]:
+        fields = rules._oracle("`VerifiedRegressor`").answers.fields
+        if not fields:
+            raise UnsupportedError("`VerifiedRegressor` needs rules that declare an output")
+        for field in fields:
+            if _number(field.type) is None:
+                raise UnsupportedError(
+                    f"{named(field.name)} is a {describe(field.type)}, and `VerifiedRegressor` "
+                    "predicts numbers, or sequences of a fixed number of them"
+                )
+        target = Target.of(fields, y)
+        if y is not None:
+            target.table(y, "`y`")
+        return target, y
+
+    def _verify(self, X: Any, answers: Any) -> BatchResult:
+        rules, target = self._fitted()
+        parts = target.split(target.table(answers, "the estimator's prediction"))
+        for output in rules.program.outputs:
+            number = _number(output.type)
+            if number and number.whole and parts[output.name].dtype.kind == "f":
+                parts[output.name] = np.rint(parts[output.name])
+        return rules.verify_batch(self._inputs(X), parts, strategy=self.strategy, on_reject="mark")
+
+
+def _number(kind: Type) -> NumberType | None:
+    item = kind.item if isinstance(kind, SeqType) and kind.length else kind
+    return item if isinstance(item, NumberType) else None
+
+
+def _doubles(values: Array) -> Array:
+    """Objects stay where a double would be another number than the one that was verified."""
+    doubles = values.astype(np.float64)
+    if values.dtype.kind == "f" or not (np.abs(doubles) >= _EXACT).any():
+        return doubles
+    return np.where(np.isnan(doubles), np.nan, values.astype(object))

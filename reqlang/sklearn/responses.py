@@ -1,0 +1,120 @@
+"""A classifier's probabilities or decision values, in the forms that the verifier takes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from reqlang.core.label_scores import LEAST, arranged, positions_of
+from reqlang.core.oracle import FunctionOracle, Oracle
+from reqlang.core.scoring import Offer
+from reqlang.data.columns import Array
+from reqlang.data.labels import LabelSpace
+from reqlang.errors import DataError, UnsupportedError
+from reqlang.language.types import BOOL
+from reqlang.search.layout import item_space
+from reqlang.sklearn.targets import Target
+
+METHODS = {"probs": "predict_proba", "scores": "decision_function"}
+
+
+def column_spaces(judge: Oracle | FunctionOracle, target: Target) -> list[LabelSpace]:
+    """The labels of each column of y. A set's member is a bool."""
+    if isinstance(judge, FunctionOracle):
+        return [judge.space]
+    spaces: dict[int, Any] = {}
+    for output in judge.program.outputs:
+        if isinstance(at := target.columns[output.name], list):
+            spaces |= dict.fromkeys(at, LabelSpace.of(output.name, BOOL))
+        else:
+            spaces[at] = item_space(output)
+    return [spaces[at] for at in range(target.width)]
+
+
+def known_labels(model: Any, width: int) -> list[Any]:
+    """For each column of y, the labels that the model scores."""
+    classes = model.classes_
+    if isinstance(classes, list) and all(isinstance(own, np.ndarray) for own in classes):
+        if len(classes) != width:
+            raise DataError(f"the estimator predicts {len(classes)} columns: expected {width}")
+        return classes
+    return [classes] if width == 1 else [np.arange(2)] * width
+
+
+def label_offer(model: Any, X: Any, what: str) -> Offer:
+    """For one label. It has only the labels that the model knows."""
+    ((table, labels),) = _tables(model, X, what, 1)
+    return Offer(table, what, labels)
+
+
+def offer(model: Any, X: Any, what: str, judge: Oracle | FunctionOracle, target: Target) -> Offer:
+    if judge.labels is not None:
+        return label_offer(model, X, what)
+    full = [
+        arranged(table, positions_of(space, labels, "classes_"), space.size, LEAST[what])
+        for (table, labels), space in zip(
+            _tables(model, X, what, target.width), column_spaces(judge, target), strict=True
+        )
+    ]
+    scores = {
+        name: full[at] if isinstance(at, int) else _members([full[each] for each in at], what)
+        for name, at in target.columns.items()
+    }
+    return Offer(scores, what)
+
+
+def spread(part: Offer, rows: Array, size: int) -> Offer:
+    """The scores of some rows, at their places among `size`."""
+
+    def whole(table: Array) -> Array:
+        full = np.zeros((size, table.shape[1]))
+        full[rows] = table
+        return full
+
+    if isinstance(part.scores, dict):
+        return part._replace(scores={name: whole(table) for name, table in part.scores.items()})
+    return part._replace(scores=whole(part.scores))
+
+
+def _members(pairs: Sequence[Array], what: str) -> Array:
+    return np.column_stack([p[:, 1] if what == "probs" else p[:, 1] - p[:, 0] for p in pairs])
+
+
+def _tables(model: Any, X: Any, what: str, width: int) -> list[tuple[Array, Any]]:
+    """For each column of y: a table with a column for each known label, and those labels."""
+    labels = known_labels(model, width)
+    if what == "scores" and len(labels[0]) > 2 and _scores_pairs(model):
+        raise UnsupportedError(
+            'the estimator scores pairs of labels: set its `decision_function_shape` to "ovr"'
+        )
+    response = getattr(model, METHODS[what])(X)
+    if not isinstance(response, list):
+        response = [response] if width == 1 else list(np.asarray(response).T)
+    tables = [_table(np.asarray(own, dtype=np.float64), what) for own in response]
+    found, expected = [table.shape[1] for table in tables], list(map(len, labels))
+    if found != expected:
+        raise DataError(
+            f"the estimator's `{METHODS[what]}` scores {found} labels, "
+            f"but its `classes_` has {expected}"
+        )
+    return list(zip(tables, labels, strict=True))
+
+
+def _table(values: Array, what: str) -> Array:
+    if what == "probs":  # A sum of votes may pass 1 by a rounding error.
+        values = np.where((values > 1) & (values < 1 + 1e-6), 1.0, values)
+    if values.ndim == 2:
+        return values
+    return np.column_stack([1 - values if what == "probs" else np.zeros(len(values)), values])
+
+
+def _scores_pairs(model: Any) -> bool:
+    """Looks through pipelines and searches, since for three labels the shape cannot tell."""
+    if getattr(model, "decision_function_shape", None) == "ovo":
+        return True
+    inner = (
+        model.steps[-1][1] if hasattr(model, "steps") else getattr(model, "best_estimator_", None)
+    )
+    return inner is not None and _scores_pairs(inner)

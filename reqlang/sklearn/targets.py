@@ -1,0 +1,80 @@
+"""scikit-learn's y is a table. This tells which of its columns hold which output."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from reqlang.data.batches import flag_names, set_labels
+from reqlang.data.columns import Array
+from reqlang.data.headings import headings_of, labels_of
+from reqlang.data.wording import counted, listed, named
+from reqlang.errors import DataError
+from reqlang.language.types import Field, SeqType
+
+
+@dataclass(frozen=True)
+class Target:
+    """`columns` has an int for a single value, and a list for a set's members or a sequence."""
+
+    columns: dict[str, int | list[int]]
+    width: int
+
+    @classmethod
+    def of(cls, fields: Sequence[Field], y: object) -> Target:
+        """By the headings of y where they name the outputs, and otherwise in declared order."""
+        names = [_names(field) for field in fields]
+        flat = [name for own in names for name in own]
+        places = iter(_places(fields, flat, headings_of(y)))
+        columns: dict[str, int | list[int]] = {}
+        for field, own in zip(fields, names, strict=True):
+            columns[field.name] = (
+                next(places) if own == [field.name] else [next(places) for _ in own]
+            )
+        return cls(columns, len(flat))
+
+    def table(self, values: object, what: str) -> Array:
+        table = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
+        table = table[:, None] if table.ndim == 1 else table
+        if table.shape[1:] != (self.width,):
+            raise DataError(
+                f"{what} has the shape {np.shape(table)}: expected {counted(self.width, 'column')} "
+                f"for {listed(map(named, self.columns))}"
+            )
+        return table
+
+    def split(self, table: Array) -> dict[str, Array]:
+        return {name: table[:, at] for name, at in self.columns.items()}
+
+    def joined(self, parts: dict[str, Array], dtype: Any) -> Array:
+        table = np.empty((len(next(iter(parts.values()))), self.width), dtype=dtype)
+        for name, at in self.columns.items():
+            table[:, at] = parts[name]
+        return table
+
+    def by_name(self, y: Any) -> dict[str, Any]:
+        """A batch's `.y`, which for one output is bare."""
+        return y if len(self.columns) > 1 else dict.fromkeys(self.columns, y)
+
+
+def _names(field: Field) -> list[str]:
+    if isinstance(field.type, SeqType):
+        return [f"{field.name}_{at}" for at in range(field.type.length or 0)]
+    return flag_names(field) or [field.name]
+
+
+def _places(fields: Sequence[Field], names: list[str], headings: list[Any] | None) -> list[int]:
+    if headings is None or len(names) == 1 or len(headings) != len(names):
+        return list(range(len(names)))
+    if set(headings) == set(names):
+        return [headings.index(name) for name in names]
+    labels = set_labels(fields[0].type) if len(fields) == 1 else None
+    if labels and (members := labels_of(headings, labels.members, "y")):
+        return [members.index(member) for member in labels.members]
+    if set(headings) & set(names):
+        absent = listed(named(name) for name in names if name not in headings)
+        raise DataError(f"`y` has columns that are named as outputs, but none for {absent}")
+    return list(range(len(names)))

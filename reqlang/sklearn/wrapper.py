@@ -1,0 +1,153 @@
+"""What the two wrappers share: fitting the model, and showing X to the rules."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from copy import deepcopy
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing, get_tags, indexable
+from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.validation import check_is_fitted
+
+from reqlang.core import options
+from reqlang.core.batch_results import BatchResult
+from reqlang.core.oracle import Oracle
+from reqlang.core.pairs import read_inputs
+from reqlang.core.results import rejection
+from reqlang.data.columns import Array
+from reqlang.data.frames import has_columns
+from reqlang.errors import UnsupportedError
+from reqlang.loading import verifier_of
+from reqlang.sklearn.common import Rules, SharesRules
+from reqlang.sklearn.targets import Target
+from reqlang.verifier import OnReject, Strategy, Verifier
+
+
+class Wrapper(SharesRules, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+    # `fit` only hands the weights on, so it is the model that must request them.
+    __metadata_request__fit: ClassVar[dict[str, str]] = {"sample_weight": UNUSED}
+
+    def __init__(
+        self,
+        estimator: Any,
+        rules: Rules,
+        *,
+        strategy: Strategy = "best",
+        on_reject: OnReject = "raise",
+    ) -> None:
+        self.estimator = estimator
+        self.rules = rules
+        self.strategy = strategy
+        self.on_reject = on_reject
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        """Fit a clone of the estimator, which does not see the rules."""
+        options.policy(self.strategy, self.on_reject)
+        rules = None if self.rules is None else verifier_of(self.rules)
+        target = None
+        if rules is not None:
+            target, y = self._read_target(rules, y)
+        model = clone(self.estimator)
+        model.fit(X, y, **self._fit_params(sample_weight, params))
+        if rules is not None and X is not None and isinstance(rules._judge, Oracle):
+            # A column that the rules need is missed now, and not at the first prediction.
+            read_inputs(rules._judge, _inputs(rules, model, take(X, np.arange(1))), 1)
+        self._adopt(model, rules, target)
+        self.estimator_, self.rules_, self._target = model, rules, target
+        return self
+
+    def verify(self, X: Any) -> BatchResult:
+        """What `predict` does, with each row's status, the rules that it broke and its queries."""
+        check_is_fitted(self)
+        options.policy(self.strategy, self.on_reject)
+        if self.rules_ is None:
+            raise UnsupportedError("`verify` needs rules, and this estimator has `rules=None`")
+        return self._unless_rejected(self._verify(X, self.estimator_.predict(X)))
+
+    @property
+    def n_features_in_(self) -> int:
+        count: int = self.estimator_.n_features_in_
+        return count
+
+    @property
+    def feature_names_in_(self) -> Array:
+        names: Array = self.estimator_.feature_names_in_
+        return names
+
+    def get_metadata_routing(self) -> Any:
+        """`fit` hands its metadata to the estimator, and `score` takes its own weights."""
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        return router.add(estimator=self.estimator, method_mapping=mapping)
+
+    def __sklearn_tags__(self) -> Any:
+        tags, inner = super().__sklearn_tags__(), deepcopy(get_tags(self.estimator))
+        tags.input_tags, tags.non_deterministic = inner.input_tags, inner.non_deterministic
+        tags.target_tags = inner.target_tags
+        tags.classifier_tags = tags.classifier_tags and (
+            inner.classifier_tags or tags.classifier_tags
+        )
+        tags.regressor_tags = tags.regressor_tags and (inner.regressor_tags or tags.regressor_tags)
+        return tags
+
+    def _read_target(self, rules: Verifier, y: Any) -> tuple[Target, Any]:
+        """Where the outputs stand in y, and y as the model takes it."""
+        raise NotImplementedError
+
+    def _adopt(self, model: Any, rules: Verifier | None, target: Target | None) -> None:
+        """Check a fitted model against the rules, and set what follows from the two."""
+
+    def _verify(self, X: Any, answers: Any) -> BatchResult:
+        """Rejected rows are marked."""
+        raise NotImplementedError
+
+    def _fitted(self) -> tuple[Verifier, Target]:
+        assert self.rules_ is not None
+        assert self._target is not None
+        return self.rules_, self._target
+
+    def _inputs(self, X: Any) -> object:
+        return _inputs(self._fitted()[0], self.estimator_, X)
+
+    def _unless_rejected(self, results: BatchResult, rows: Array | None = None) -> BatchResult:
+        """`rows` tells where the results stand in the caller's X, if they are of a part."""
+        options.policy(self.strategy, self.on_reject)
+        if self.on_reject == "raise" and not results.ok.all():
+            at = int(results.ok.argmin())
+            raise rejection(results[at], at if rows is None else int(rows[at]))
+        return results
+
+    def _fit_params(self, weights: Any, params: dict[str, Any]) -> dict[str, Any]:
+        if get_config()["enable_metadata_routing"]:
+            given = params if weights is None else {**params, "sample_weight": weights}
+            return dict(process_routing(self, "fit", **given).estimator.fit)
+        if weights is None:
+            return params
+        name, model = "", self.estimator
+        while isinstance(model, Pipeline):  # It takes no weights, except by a step's name.
+            step, model = model.steps[-1]
+            name += f"{step}__"
+        return {f"{name}sample_weight": weights, **params}
+
+
+def take(X: Any, rows: Array) -> Any:
+    if isinstance(X, Mapping):
+        return {name: take(column, rows) for name, column in X.items()}
+    return _safe_indexing(indexable(X)[0], rows)
+
+
+def _inputs(rules: Verifier, model: Any, X: Any) -> object:
+    """X as the rules read it."""
+    if isinstance(rules._judge, Oracle) and not rules.program.inputs:
+        return None  # So X may be anything, such as a sparse matrix.
+    names = getattr(model, "feature_names_in_", None)
+    if names is None or has_columns(X):
+        return X
+    # The model takes bare columns for those that it was fitted on, so the rules must too.
+    table = X if isinstance(X, np.ndarray) else np.array(X, dtype=object)
+    return dict(zip(names, table.T, strict=True)) if table.shape[1:] == (len(names),) else X
