@@ -12,10 +12,12 @@ from reqlang.core.batch_results import BatchResult
 from reqlang.core.results import Check, Result, Sample
 from reqlang.errors import DataError, Rejected, ReqlangError, RuleError, UnsupportedError
 from reqlang.loading import from_function, load, loads, verify
+from reqlang.report.audit import Audit
 from reqlang.report.report import Report
 from reqlang.verifier import Verifier
 
 __all__ = [
+    "Audit",
     "BatchResult",
     "Check",
     "DataError",

@@ -17,6 +17,7 @@ from reqlang.core.queries import Queries
 from reqlang.core.results import Check, Result, Sample, rejection
 from reqlang.data.columns import Mask
 from reqlang.data.foreign import is_a
+from reqlang.data.frames import records
 from reqlang.data.tables import fill_tables, stored_rows
 from reqlang.data.wording import counted, given
 from reqlang.errors import DataError, UnsupportedError
@@ -28,6 +29,7 @@ from reqlang_grammar import Source
 if TYPE_CHECKING:
     from reqlang.analysis.answers import Diff, Proof
     from reqlang.analysis.finding import Finding
+    from reqlang.report.audit import Audit
     from reqlang.report.report import Report
 
 Strategy: TypeAlias = Literal["best", "minimum"]
@@ -152,6 +154,41 @@ class Verifier:
             row = int(results.ok.argmin())
             raise rejection(results[row], row)
         return results
+
+    def audit(
+        self,
+        X: object,
+        truth: object,
+        Y: object = None,
+        *,
+        scores: object = None,
+        probs: object = None,
+        labels: object = None,
+        lengths: object = None,
+        transitions: object = None,
+        strategy: Strategy = "best",
+        confidence: float = 0.95,
+    ) -> Audit:
+        """The model's 0-1 error before and after `verify_batch`, given the true outputs."""
+        from reqlang.report import auditing
+
+        auditing.check_arguments(self._judge, truth, confidence)
+        if isinstance(self._judge, FunctionOracle) and X is not None:
+            X = records(X)  # It is read twice.
+        answers = self.verify_batch(
+            X,
+            Y,
+            scores=scores,
+            probs=probs,
+            labels=labels,
+            lengths=lengths,
+            transitions=transitions,
+            strategy=strategy,
+            on_reject="mark",
+        )
+        if isinstance(self._judge, Oracle):
+            return auditing.audit_rules(self._judge, answers, truth, confidence)
+        return auditing.audit_function(self._judge, answers, X, truth, confidence)
 
     def wrap(
         self,

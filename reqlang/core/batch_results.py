@@ -6,12 +6,13 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
 from reqlang.core.results import Reason, Result
-from reqlang.data.columns import Array, Mask
+from reqlang.data.batches import Batch
+from reqlang.data.columns import Array, Column, Mask
 
 # A row's outcome is its place here.
 OUTCOMES: tuple[str, ...] = ("kept", "repaired", *get_args(Reason))
@@ -40,6 +41,11 @@ class RuleFlags:
         if rule not in self._bits:
             self._bits[rule] = np.zeros(self._size // 8 + 1, dtype=np.uint8)
         return self._bits[rule]
+
+    def flags(self, rule: int) -> Mask:
+        if rule not in self._bits:
+            return np.zeros(self._size, dtype=bool)
+        return np.unpackbits(self._bits[rule], count=self._size).view(bool)
 
     def names(self, row: int) -> tuple[str, ...]:
         byte, bit = row // 8, 128 >> row % 8
@@ -99,13 +105,28 @@ class Ledger:
         )
 
 
+class Columns(NamedTuple):
+    """A rule file's batch in reqlang's own form, with a column for each output."""
+
+    inputs: Batch
+    proposed: list[Column]
+    verified: list[Column]
+
+
 class BatchResult:
     """`y` holds the verified outputs, and `[i]` is row i's `Result`."""
 
-    def __init__(self, y: Any, ledger: Ledger, result: Callable[[int], Result]) -> None:
+    def __init__(
+        self,
+        y: Any,
+        ledger: Ledger,
+        result: Callable[[int], Result],
+        columns: Columns | None = None,
+    ) -> None:
         self.y = y
         self._ledger = ledger
         self._result = result
+        self._columns = columns
 
     @classmethod
     def of_results(cls, y: Any, names: Sequence[str], results: list[Result]) -> BatchResult:

@@ -78,7 +78,7 @@ def best_labels(block: Block, tried: Tried, merit: Merit) -> Iterator[tuple[Arra
             holds, best = _in_order(block, part, space, scores)
         else:
             holds = _ask_all(block, part, space)
-            best = _highest(np.asarray(holds.all(axis=0)), scores)
+            best = highest_feasible(np.asarray(holds.all(axis=0)), scores)
         yield part.rows, best, conflicts.from_verdicts(holds[:, best < 0])
 
 
@@ -176,7 +176,7 @@ def _top_first(
     return tried.rows, np.array([-1]), conflicts.from_verdicts(np.hstack(objections)[:, None])
 
 
-def _highest(feasible: Mask, scores: Array | None) -> Array:
+def highest_feasible(feasible: Mask, scores: Array | None) -> Array:
     first = np.where(feasible.any(axis=1), feasible.argmax(axis=1), -1)
     if scores is None:
         return first

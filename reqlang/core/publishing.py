@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from reqlang.core.answers import unchanged
-from reqlang.core.batch_results import REPAIRED, BatchResult, Ledger
+from reqlang.core.batch_results import REPAIRED, BatchResult, Columns, Ledger
 from reqlang.core.explain import Explanation
 from reqlang.core.pairs import Pairs
 from reqlang.core.results import Repair, Result
@@ -31,7 +31,10 @@ def publish(
         values = replace_rows(answers.columns[output.name], changes).values
         verified[output.name] = Column(output.type, values, known)
     rows = _Rows(pairs, answers, verified, ledger)
-    return BatchResult(_bare({name: rows.batch(name) for name in verified}), ledger, rows.result)
+    y = _bare({name: rows.batch(name) for name in verified})
+    proposed = [answers.columns[name] for name in verified]
+    columns = Columns(pairs.inputs, proposed, list(verified.values()))
+    return BatchResult(y, ledger, rows.result, columns)
 
 
 def _bare(y: dict[str, Any]) -> Any:

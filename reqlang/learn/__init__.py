@@ -1,1 +1,5 @@
 """Learning with a verifier."""
+
+from reqlang.learn.selection import Selection, select
+
+__all__ = ["Selection", "select"]
