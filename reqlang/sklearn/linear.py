@@ -6,9 +6,10 @@ import warnings
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import accuracy_score
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
@@ -17,7 +18,7 @@ from reqlang.core import options
 from reqlang.core.enumeration import listable
 from reqlang.data.columns import Array, Mask
 from reqlang.data.labels import LabelSpace
-from reqlang.data.wording import counted, given
+from reqlang.data.wording import given
 from reqlang.errors import DataError
 from reqlang.loading import verifier_of
 from reqlang.sklearn import masked_inputs as inputs
@@ -28,7 +29,7 @@ from reqlang.verifier import OnReject, Verifier
 if TYPE_CHECKING:
     from sklearn.utils import Tags
 
-_CERTAIN = 1e30  # Stands for ∞ between two labels, since `roc_auc_score` refuses ∞.
+_INFINITE = 1e9  # scikit-learn's metrics refuse ∞.
 
 
 class MaskedLinearClassifier(SharesRules, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -40,7 +41,7 @@ class MaskedLinearClassifier(SharesRules, ClassifierMixin, BaseEstimator):  # ty
     it is `LogisticRegression`.
 
     After `fit`: `classes_` (every declared label, sorted), `coef_` and `intercept_` (a row for
-    each class, or one for two), `features_`, `n_queries_` and `n_iter_`.
+    each class, or one for two), `features_`, `rules_`, `n_queries_` and `n_iter_`.
     """
 
     def __init__(
@@ -67,17 +68,17 @@ class MaskedLinearClassifier(SharesRules, ClassifierMixin, BaseEstimator):  # ty
         settings = self._settings()
         vars(self).pop("coef_", None)  # A failed fit must not leave old weights with new labels.
         labels = inputs.label_column(y)
-        self._verifier = None if self.rules is None else verifier_of(self.rules)
+        self.rules_ = None if self.rules is None else verifier_of(self.rules)
         self.features_ = None if self.features is None else clone(self.features)
         matrix = self._matrix(X, fit_to=labels)
         weights = inputs.row_weights(sample_weight, len(labels))
-        if self._verifier is None:
+        if self.rules_ is None:
             seen, truth = inputs.seen_classes(labels)
             self._classes = Classes(seen, np.arange(len(seen)))
             mask, queries = np.ones((len(labels), len(seen)), dtype=bool), 0
         else:
-            self._classes = Classes.of(_space(self._verifier))
-            truth, mask, queries = self._sample(self._verifier, X, labels)
+            self._classes = Classes.of(_space(self.rules_))
+            truth, mask, queries = self._sample(self.rules_, X, labels)
         if not weights @ mask[np.arange(len(truth)), truth]:
             raise DataError(
                 "there is nothing to learn from: every row has a true label that breaks the "
@@ -94,10 +95,10 @@ class MaskedLinearClassifier(SharesRules, ClassifierMixin, BaseEstimator):  # ty
     def predict(self, X: Any) -> Array:
         """The feasible label with the highest score."""
         scores = self._scores(self._matrix(X))
-        if self._verifier is None:
+        if self.rules_ is None:
             return np.asarray(self.classes_[scores.argmax(axis=1)])
-        answers = self._verifier.verify_batch(
-            inputs.for_rules(self._verifier, X),
+        answers = self.rules_.verify_batch(
+            self._inputs(self.rules_, X),
             scores=scores[:, self._classes.places],
             on_reject=self.on_reject,
         )
@@ -107,12 +108,27 @@ class MaskedLinearClassifier(SharesRules, ClassifierMixin, BaseEstimator):  # ty
         """The softmax over the feasible labels. It is calibrated only by the log loss."""
         return np.asarray(softmax(self._masked_scores(X), axis=1))
 
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithm of `predict_proba`."""
+        return np.asarray(log_softmax(self._masked_scores(X), axis=1))
+
     def decision_function(self, X: Any) -> Array:
-        """Each class's score, or −∞. For two, the second's lead over the first, within ±1e30."""
+        """Each class's score, or -1e9 if infeasible. For two, the second's lead over the first."""
         scores = self._masked_scores(X)
-        if scores.shape[1] != 2:
-            return scores
-        return np.asarray(np.clip(scores[:, 1] - scores[:, 0], -_CERTAIN, _CERTAIN))
+        if scores.shape[1] == 2:
+            scores = scores[:, 1] - scores[:, 0]
+        finite = np.clip(scores, -_INFINITE / 2, _INFINITE / 2)
+        return np.where(np.isinf(scores), 2 * finite, finite)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that are right. A marked row is wrong."""
+        predicted, labels = self.predict(X), inputs.label_column(y)
+        inputs.same_rows(predicted, labels)
+        if self.rules_ is None:
+            return float(accuracy_score(labels, predicted, sample_weight=sample_weight))
+        truth = self._classes.places[inputs.label_positions(_space(self.rules_), labels)]
+        weights = inputs.row_weights(sample_weight, len(labels))
+        return float(np.average(predicted == self.classes_[truth], weights=weights))
 
     def bound(self, X: Any, Y: Any, *, margin: float, radius: float, delta: float) -> theory.Bound:
         """Theorem 6.1: with probability 1 − `delta`, the true error is at most `.value`.
@@ -128,9 +144,9 @@ class MaskedLinearClassifier(SharesRules, ClassifierMixin, BaseEstimator):  # ty
                 f"beyond `radius` = {radius:g}: the bound does not cover this model"
             )
         labels, matrix = inputs.label_column(Y), self._matrix(X)
-        _same_rows(matrix, labels)
-        if self._verifier is not None:
-            truth, mask, _ = self._sample(self._verifier, X, labels)
+        inputs.same_rows(matrix, labels)
+        if self.rules_ is not None:
+            truth, mask, _ = self._sample(self.rules_, X, labels)
         else:  # A label that the model never saw is an error, like a row of S₀.
             matches = labels[:, None].astype(object) == self.classes_
             truth = matches.argmax(axis=1)
@@ -148,8 +164,7 @@ class MaskedLinearClassifier(SharesRules, ClassifierMixin, BaseEstimator):  # ty
         options.policy("best", self.on_reject)
         if not options.amount("max_iter", self.max_iter):
             raise DataError(f"`max_iter` is a whole number above 0, got {given(self.max_iter)}")
-        transforms = hasattr(self.features, "fit_transform") and hasattr(self.features, "transform")
-        if self.features is not None and not transforms:
+        if self.features is not None and not hasattr(self.features, "transform"):
             raise DataError(f"`features` must be a transformer, got {given(self.features)}")
         C, tol = inputs.positive("C", self.C), inputs.positive("tol", self.tol)
         return {"loss": self.loss, "C": C, "tol": tol, "max_iter": self.max_iter}
@@ -165,18 +180,20 @@ class MaskedLinearClassifier(SharesRules, ClassifierMixin, BaseEstimator):  # ty
                 matrix = validate_data(self, X, reset=fitting, **numeric)
         else:
             with inputs.reading("`features` must make numbers of X"):
-                made = self.features_.fit_transform(X, fit_to) if fitting else None
-                matrix = check_array(made if fitting else self.features_.transform(X), **numeric)
+                matrix = check_array(inputs.transformed(self.features_, X, fit_to), **numeric)
             if fitting:  # The transformer checks later input against these.
                 validate_data(self, X, skip_check_array=True)
         if fit_to is not None:
-            _same_rows(matrix, fit_to)
+            inputs.same_rows(matrix, fit_to)
         return matrix
+
+    def _inputs(self, verifier: Verifier, X: Any) -> Any:
+        return inputs.for_rules(verifier, X, getattr(self, "feature_names_in_", None))
 
     def _sample(self, verifier: Verifier, X: Any, labels: Array) -> tuple[Array, Mask, int]:
         """The true labels and the mask, both in the order of `classes_`, and their cost."""
         truth = self._classes.places[inputs.label_positions(_space(verifier), labels)]
-        sample = verifier.sample(inputs.for_rules(verifier, X), labels)
+        sample = verifier.sample(self._inputs(verifier, X), labels)
         return truth, sample.mask.take(self._classes.order, axis=1), sample.queries
 
     def _scores(self, matrix: Any) -> Array:
@@ -185,13 +202,13 @@ class MaskedLinearClassifier(SharesRules, ClassifierMixin, BaseEstimator):  # ty
 
     def _masked_scores(self, X: Any) -> Array:
         scores = self._scores(self._matrix(X))
-        if self._verifier is None:
+        if self.rules_ is None:
             return scores
-        rows = inputs.for_rules(self._verifier, X)
-        mask = self._verifier.mask(rows).take(self._classes.order, axis=1)
+        rows = self._inputs(self.rules_, X)
+        mask = self.rules_.mask(rows).take(self._classes.order, axis=1)
         rejected = ~mask.any(axis=1)
         if rejected.any() and self.on_reject != "mark":
-            self._verifier.verify_batch(rows, strategy="minimum")  # Raises, with the reason.
+            self.rules_.verify_batch(rows, strategy="minimum")  # Raises, with the reason.
         scores[~mask] = -np.inf
         scores[rejected] = np.nan
         return scores
@@ -209,8 +226,3 @@ class MaskedLinearClassifier(SharesRules, ClassifierMixin, BaseEstimator):  # ty
 
 def _space(verifier: Verifier) -> LabelSpace:
     return listable(verifier._judge.labels, "`MaskedLinearClassifier`")
-
-
-def _same_rows(matrix: Any, labels: Array) -> None:
-    if matrix.shape[0] != len(labels):
-        raise DataError(f"X has {counted(matrix.shape[0], 'row')}, but y has {len(labels):,}")

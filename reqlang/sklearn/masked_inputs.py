@@ -85,8 +85,10 @@ def row_weights(sample_weight: Any, rows: int) -> Array:
     return np.broadcast_to(weights, rows)
 
 
-def for_rules(verifier: Verifier, X: Any) -> Any:
-    """X as the rules read it. A sparse matrix is made dense only if each column is an input."""
+def for_rules(verifier: Verifier, X: Any, names: Array | None) -> Any:
+    """X as the rules read it. `names` are the columns of the frame that `fit` was given."""
+    if names is not None and isinstance(X, np.ndarray) and X.shape[1:] == names.shape:
+        return dict(zip(names, X.T, strict=True))
     if not sparse.issparse(X):
         return X
     if isinstance(verifier._judge, FunctionOracle):
@@ -105,3 +107,16 @@ def with_constant(matrix: Any) -> Any:
     if sparse.issparse(matrix):
         return sparse.hstack([matrix, ones], format="csr")
     return np.hstack([matrix, ones])
+
+
+def transformed(features: Any, X: Any, fit_to: Array | None) -> Any:
+    if fit_to is None:
+        return features.transform(X)
+    if hasattr(features, "fit_transform"):
+        return features.fit_transform(X, fit_to)
+    return features.fit(X, fit_to).transform(X)
+
+
+def same_rows(matrix: Any, labels: Array) -> None:
+    if matrix.shape[0] != len(labels):
+        raise DataError(f"X has {counted(matrix.shape[0], 'row')}, but y has {len(labels):,}")
