@@ -84,7 +84,8 @@ def by_output(layout: Layout, marginals: Any) -> list[Any]:
 def marginals(oracle: Oracle, X: object, offer: Offer) -> list[Array]:
     """`by_output` for every row. Padding, and a row with no feasible y, hold zeros."""
     inputs = None if X is None else read_inputs(oracle, X)
-    scores = Scores(oracle.program.outputs, offer, inputs and inputs.size, batch=True)
+    size = None if inputs is None else inputs.size
+    scores = Scores(oracle.program.outputs, offer, size, batch=True)
     inputs = inputs or read_inputs(oracle, X, scores.size)
     longest = oracle.searcher.layout(tuple(int(it.max(initial=0)) for it in scores.lengths), ())
     values = sum(part.count * part.size for part in longest.parts)

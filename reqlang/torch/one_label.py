@@ -66,7 +66,8 @@ class OneLabel:
         if logits.shape != mask.shape:
             logits = np.hstack([np.zeros_like(logits), logits]).reshape(mask.shape)
         top = np.where(mask, logits, -np.inf).max(axis=1, keepdims=True)
-        labels = label_array(self._space.members).take(((logits == top) & mask).argmax(axis=1))
+        best = ((logits == top) & mask).argmax(axis=1)
+        labels: Array = label_array(self._space.members).take(best)
         if (rejected := ~mask.any(axis=1)).any():
             if on_reject == "raise":
                 why = "its mask allows no label, as in a row of a sample whose label breaks a rule"

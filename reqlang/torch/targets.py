@@ -78,10 +78,11 @@ def as_members(output: Variable, labels: Any, lengths: Array | None) -> Any:
     if lengths is None:
         return [None if at < 0 else space.members[at] for at in positions(space, labels).tolist()]
     labels = untensor(labels)
-    rows = list(items_of(labels, ordered=True) or ())
+    padded = isinstance(labels, np.ndarray) and labels.ndim == 2
+    items = labels if padded else items_of(labels, ordered=True)
+    rows = [] if items is None else list(items)
     if len(rows) != len(lengths):
         raise DataError(f"`logits` has {counted(len(lengths), 'row')}, but Y has {len(rows):,}")
-    padded = isinstance(labels, np.ndarray) and labels.ndim == 2
     sequences = []
     for row, (own, length) in enumerate(zip(rows, lengths.tolist(), strict=True)):
         found = positions(space, labels[row, :length] if padded else own, row)

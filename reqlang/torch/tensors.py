@@ -40,7 +40,7 @@ class Tensors:
         return table.exp()
 
     def log_sum_exp(self, table: Tensor) -> Tensor:
-        return torch.logaddexp(*table.unbind(1)) if table.shape[1] == 2 else table.logsumexp(1)
+        return table.logsumexp(1)  # The quicker `logaddexp` has a NaN second derivative here.
 
     def add_up(self, table: Tensor, lines: Tensor, size: int) -> Tensor:
         return table.new_zeros((size, table.shape[1])).index_add(0, lines, table)

@@ -83,7 +83,8 @@ class Sums:
             self._tables += [table.ravel() for table in tables]
             children = np.where(layer.children == DEAD, below, layer.children)[:, columns]
             yield _Level(
-                *children.shape,
+                len(children),
+                layer.size,
                 self._library.indices(children.ravel()),
                 len(tables),
                 () if layer.given else (layer.position,),
