@@ -6,6 +6,7 @@ import warnings
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
+from scipy import sparse
 from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import ConvergenceWarning
@@ -66,7 +67,8 @@ class MaskedLinearClassifier(SharesRules, ClassifierMixin, BaseEstimator):  # ty
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Ask the rules once, for at most K·|S₁| + |S₀| queries, and train on their answers."""
         settings = self._settings()
-        vars(self).pop("coef_", None)  # A failed fit must not leave old weights with new labels.
+        if hasattr(self, "coef_"):  # A failed fit must not leave old weights with new labels.
+            delattr(self, "coef_")
         labels = inputs.label_column(y)
         self.rules_ = None if self.rules is None else verifier_of(self.rules)
         self.features_ = None if self.features is None else clone(self.features)
@@ -174,6 +176,8 @@ class MaskedLinearClassifier(SharesRules, ClassifierMixin, BaseEstimator):  # ty
         fitting = fit_to is not None
         if not fitting:
             check_is_fitted(self)
+        if isinstance(X, dict) and not sparse.issparse(X):
+            raise DataError("scikit-learn takes no mapping of columns as X: make it a frame")
         numeric = {"accept_sparse": "csr", "dtype": np.float64}
         if self.features_ is None:
             with inputs.reading("without `features`, the model reads X as numbers"):

@@ -87,8 +87,10 @@ def row_weights(sample_weight: Any, rows: int) -> Array:
 
 def for_rules(verifier: Verifier, X: Any, names: Array | None) -> Any:
     """X as the rules read it. `names` are the columns of the frame that `fit` was given."""
-    if names is not None and isinstance(X, np.ndarray) and X.shape[1:] == names.shape:
-        return dict(zip(names, X.T, strict=True))
+    if names is not None and isinstance(X, np.ndarray | list | tuple):
+        table = X if isinstance(X, np.ndarray) else np.array(X, dtype=object)
+        if table.shape[1:] == names.shape:
+            return dict(zip(names, table.T, strict=True))
     if not sparse.issparse(X):
         return X
     if isinstance(verifier._judge, FunctionOracle):

@@ -9,6 +9,7 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction import DictVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.kernel_approximation import RBFSampler
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
@@ -102,7 +103,22 @@ def test_the_rules_read_columns_that_the_model_does_not(frame):
 def test_an_array_has_the_columns_of_the_frame_that_was_fitted():
     data = pd.DataFrame({"b": X[:, 1], "a": X[:, 0]})
     model = MaskedLinearClassifier(RULES).fit(data, Y)
-    np.testing.assert_array_equal(model.predict_proba(data.to_numpy()) > 0, MASK)
+    for bare in (data.to_numpy(), data.to_numpy().tolist()):
+        np.testing.assert_array_equal(model.predict_proba(bare) > 0, MASK)
+
+
+def test_x_may_be_records_and_y_a_series():
+    records = [{"a": a, "b": b} for a, b in X]
+    model = MaskedLinearClassifier(RULES, features=DictVectorizer())
+    model.fit(records, pd.Series(Y, dtype="category"))
+    expected = MaskedLinearClassifier(RULES).fit(X, Y).predict(X)
+    np.testing.assert_array_equal(model.predict(records), expected)
+
+
+def test_rules_without_inputs_take_any_x():
+    rules = reqlang.loads("output size: {small, large, medium}\nrule none: size != medium")
+    for data in (X, sparse.csr_array(X)):
+        assert set(MaskedLinearClassifier(rules).fit(data, Y).predict(data)) == {"small", "large"}
 
 
 def test_a_frozen_transformer_is_not_fitted_again():
@@ -222,6 +238,7 @@ def test_without_rules_an_unseen_label_is_an_error_in_the_bound():
         ({}, (X[~S1], Y[~S1]), "nothing to learn from"),
         ({}, (X * 1e200, Y), "too large"),
         ({}, (pd.DataFrame({"a": Y}), Y), "without `features`"),
+        ({}, ({"a": X[:, 0], "b": X[:, 1]}, Y), "make it a frame"),
         ({}, (sparse.eye(150), Y), "raw columns"),
     ],
 )
