@@ -5,6 +5,7 @@ from __future__ import annotations
 import click
 
 from reqlang.cli.check import check
+from reqlang.cli.cost import cost
 from reqlang.cli.exporting import export
 from reqlang.cli.importing import import_
 from reqlang.cli.init import init
@@ -17,7 +18,7 @@ from reqlang.cli.verify import verify
 
 @click.group(
     cls=Commands,
-    commands=[validate, verify, check, lint, prove, diff, export, import_, init],
+    commands=[validate, verify, check, cost, lint, prove, diff, export, import_, init],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="reqlang", message="reqlang %(version)s")

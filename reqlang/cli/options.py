@@ -36,6 +36,10 @@ max_length_option = click.option(
     help="Cover sequences of any length up to so many items.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
+scores_option = click.option(
+    "--scores", metavar="PREFIX", help="Read scores from the columns with this prefix."
+)
+probs_option = click.option("--probs", metavar="PREFIX", help="Read probabilities in the same way.")
 table_option = click.option(
     "--table",
     "tables",

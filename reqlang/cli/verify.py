@@ -8,7 +8,7 @@ from typing import get_args
 
 import click
 
-from reqlang.cli.options import FILE, with_rules
+from reqlang.cli.options import FILE, probs_option, scores_option, with_rules
 from reqlang.cli.progress import progress_bar
 from reqlang.cli.reading import with_read_options
 from reqlang.cli.scheduler import mapper_at, scheduler_option
@@ -28,8 +28,13 @@ from reqlang.verifier import Strategy, Verifier
     metavar="FILE",
     help="Write the rows here, and the summary to standard output.",
 )
-@click.option("--scores", metavar="PREFIX", help="Read scores from the columns with this prefix.")
-@click.option("--probs", metavar="PREFIX", help="Read probabilities in the same way.")
+@scores_option
+@probs_option
+@click.option(
+    "--truth",
+    metavar="COLUMN",
+    help="Report the error before and after, against this column. For several outputs, a prefix.",
+)
 @click.option(
     "--transitions",
     type=FILE,
@@ -55,6 +60,7 @@ def verify(
     output: Path | None,
     scores: str | None,
     probs: str | None,
+    truth: str | None,
     transitions: Path | None,
     strategy: Strategy,
     spreadsheet: bool,
@@ -88,6 +94,7 @@ def verify(
             dataset,
             scores=scores,
             probs=probs,
+            truth=truth,
             transitions=transitions,
             strategy=strategy,
             decimal=reading.decimal,

@@ -92,13 +92,14 @@ class Audit(Errors):
         if not self.rows:
             return "No rows to audit."
         table = [("error", "rows", "share", f"{100 * self.confidence:.10g}% interval")]
+        digits = max(1, (len(str(self.rows)) - 1) // 2)  # Intervals narrow as the root of m.
         for name, count, (low, high) in [
             ("before", self.wrong_before, self.interval_before),
             ("after", self.wrong_after, self.interval_after),
             ("floor", self.inconsistent, self.interval_floor),
         ]:
-            span = f"{_percent(low)} to {_percent(high)}"
-            table.append((name, f"{count:,}", _percent(count / self.rows), span))
+            span = f"{_percent(low, digits)} to {_percent(high, digits)}"
+            table.append((name, f"{count:,}", _percent(count / self.rows, digits), span))
         lines = [
             f"Of {counted(self.rows, 'row')}, verifying fixed {self.fixed:,} "
             f"and broke {self.broken:,}.",
@@ -125,9 +126,9 @@ class Audit(Errors):
         return "\n".join(lines)
 
 
-def _percent(share: float) -> str:
+def _percent(share: float, least_digits: int) -> str:
     """It is 0% or 100% only if it is exactly so."""
-    for digits in range(1, 13):
+    for digits in range(least_digits, 13):
         if share in (0, 1) or 0 < round(100 * share, digits) < 100:
             break
     return f"{share:.{digits}%}"

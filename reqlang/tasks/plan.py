@@ -7,13 +7,16 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from reqlang.core.batch_results import BatchResult
-from reqlang.data.batches import flag_names
+from reqlang.data.batches import Batch, flag_names
 from reqlang.data.columns import Array, Mask
 from reqlang.data.wording import named
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.language.types import Field, NumberType, SeqType
+from reqlang.report.audit import Audit
+from reqlang.report.auditing import audit_rules
 from reqlang.tasks.scores import ScoreColumns, find_scores
 from reqlang.tasks.sources import Header, Rows
+from reqlang.tasks.truth import require_truth, truth_fields
 from reqlang.tasks.verified import added_names, output_columns, spread_sets, verdict_columns
 from reqlang.verifier import Strategy, Verifier
 
@@ -31,26 +34,42 @@ class Plan:
     strategy: Strategy
     spread: frozenset[str]
     added: list[str]
+    truth: str | None
+
+    @property
+    def truth_fields(self) -> list[Field]:
+        return [] if self.truth is None else truth_fields(outputs_of(self.rules), self.truth)
 
     @property
     def fields(self) -> list[Field]:
         """All that is read."""
         inputs, outputs = inputs_of(self.rules), outputs_of(self.rules)
         model = outputs if self.scores is None else self.scores.fields(outputs)
-        declared = {each.name for each in inputs}
-        return [*inputs, *(each for each in model if each.name not in declared)]
+        first: dict[str, Field] = {}
+        for each in [*inputs, *model, *self.truth_fields]:
+            first.setdefault(each.name, each)
+        return list(first.values())
 
-    def answer(self, rows: Rows) -> tuple[dict[str, pl.Series], BatchResult]:
-        """The columns to add to these rows, and the answers that they came from."""
-        inputs, outputs = rows.read(inputs_of(self.rules)), outputs_of(self.rules)
+    def verify(self, rows: Rows, inputs: Batch) -> BatchResult:
+        outputs = outputs_of(self.rules)
         model: dict[str, Any]
         if self.scores is None:
             model = {"Y": rows.read(outputs)}
         else:
             model = {self.scores.what: self.scores.read(rows, outputs)}
-        answers = self.rules.verify_batch(
+        return self.rules.verify_batch(
             inputs, **model, transitions=self.transitions, strategy=self.strategy, on_reject="mark"
         )
+
+    def audit(self, rows: Rows, answers: BatchResult) -> Audit | None:
+        if not (fields := self.truth_fields):
+            return None
+        return audit_rules(self.rules._oracle("`audit`"), answers, rows.read(fields), 0.95, fields)
+
+    def answer(self, rows: Rows) -> tuple[dict[str, pl.Series], BatchResult]:
+        """The columns to add to these rows, and the answers that they came from."""
+        inputs, outputs = rows.read(inputs_of(self.rules)), outputs_of(self.rules)
+        answers = self.verify(rows, inputs)
         columns = output_columns(answers, outputs, self.spread)
         if reals := {each.name: columns[each.name] for each in outputs if _holds_reals(each)}:
             written = answers.y | reals if len(outputs) > 1 else reals
@@ -68,6 +87,8 @@ def make_plan(
     transitions: Array | None,
     strategy: Strategy,
     spelling: str,
+    truth: str | None = None,
+    writes: bool = True,
 ) -> Plan:
     """`spelling` turns an option's name into what the user types, as `--{}` does."""
     outputs = outputs_of(rules)
@@ -76,16 +97,18 @@ def make_plan(
         raise DataError(f"give {either}, not both")
     what, where = ("scores", scores) if probs is None else ("probs", probs)
     spread = spread_sets(header, outputs, scored=where is not None)
-    added = added_names(header, outputs, spread)
+    added = added_names(header, outputs, spread) if writes else []
+    if truth is not None:
+        require_truth(header, outputs, truth)
     if where is not None:
         columns = find_scores(header, outputs, where, what)
-        return Plan(rules, columns, transitions, strategy, spread, added)
+        return Plan(rules, columns, transitions, strategy, spread, added, truth)
     if not any(header.has(name) for each in outputs for name in [each.name, *flag_names(each)]):
         raise DataError(
             f"{header.title} has no column {named(outputs[0].name)}; if the predictions are scores "
             f"or probabilities, give their columns' prefix with {either}"
         )
-    return Plan(rules, None, transitions, strategy, spread, added)
+    return Plan(rules, None, transitions, strategy, spread, added, truth)
 
 
 def inputs_of(rules: Verifier) -> list[Field]:

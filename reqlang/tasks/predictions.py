@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -29,6 +29,7 @@ def plan_for(
     *,
     scores: str | None,
     probs: str | None,
+    truth: str | None,
     transitions: Path | None,
     strategy: Strategy,
     decimal: str | None,
@@ -47,6 +48,7 @@ def plan_for(
         transitions=table,
         strategy=strategy,
         spelling="--{}",
+        truth=truth,
     )
 
 
@@ -60,7 +62,8 @@ class Verified:
 def verify_piece(plan: Plan, piece: Piece) -> Verified:
     file = piece.read()
     added, answers = plan.answer(file)
-    summary = summarise(answers, outputs_of(plan.rules), file.place).noting(file.notes)
+    summary = summarise(answers, outputs_of(plan.rules), file.place)
+    summary = replace(summary, audit=plan.audit(file, answers)).noting(file.notes)
     cells = file.cells.hstack([column.alias(name) for name, column in added.items()])
     return Verified(cells, summary, piece.size)
 

@@ -13,6 +13,7 @@ from reqlang.core.batch_results import BatchResult
 from reqlang.data.labels import LabelSpace
 from reqlang.data.wording import counted
 from reqlang.language.types import Field
+from reqlang.report.audit import Audit
 from reqlang.report.tally import MAX_EXAMPLES
 
 
@@ -37,6 +38,7 @@ class Summary:
     labels: int | None
     examples: list[Rejection]
     notes: tuple[str, ...] = ()  # What was assumed in reading.
+    audit: Audit | None = None  # If the true outputs are known.
 
     @property
     def ok(self) -> bool:
@@ -57,13 +59,14 @@ class Summary:
             labels=self.labels,
             examples=[*self.examples, *moved][:MAX_EXAMPLES],
             notes=self.noting(later.notes).notes,
+            audit=self.audit and later.audit and self.audit.followed_by(later.audit),
         )
 
     def noting(self, notes: Sequence[str]) -> Summary:
         return replace(self, notes=tuple(dict.fromkeys([*self.notes, *notes])))
 
     def to_dict(self) -> dict[str, Any]:
-        return {"ok": self.ok} | asdict(self)
+        return {"ok": self.ok} | asdict(self) | {"audit": self.audit and self.audit.to_dict()}
 
     def __str__(self) -> str:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.reasons.items())
@@ -87,6 +90,8 @@ class Summary:
         lines += [f"{example.place}: {example.explanation}" for example in self.examples]
         if self.rejected > len(self.examples):
             lines.append(f"and {self.rejected - len(self.examples):,} more")
+        if self.audit is not None:
+            lines += ["", str(self.audit)]
         if self.notes:
             lines += ["Assumed in reading:", *(f"  {note}" for note in self.notes)]
         return "\n".join(lines)

@@ -81,6 +81,14 @@ def test_a_killed_worker_changes_no_count_and_no_row(line, cluster, tmp_path):
     assert there[0]["notes"]
 
 
+def test_an_audit_on_the_cluster_equals_the_one_here(cluster):
+    line = f"{COMMANDS[0]} --truth grade"
+    there = outcome(f"{line} --scheduler {cluster.scheduler_address}")
+    assert there == outcome(line)
+    assert there[0]["audit"]["rows"] == 2000
+    assert there[0]["audit"]["fixed"]
+
+
 def test_a_fault_on_a_worker_reads_as_it_does_here(cluster):
     with open("d.csv", "a") as file:
         file.write("1;x;1;1;low\n")

@@ -160,6 +160,8 @@ def test_text_and_plain_values():
         "floor: 1 row",
     ):
         assert words in str(audit)
+    many = rules.audit(None, np.tile(["a", "b"], 5000), np.full(10_000, "a"))
+    assert "49.02% to 50.98%" in str(many)
 
 
 @pytest.mark.parametrize("kind", ["file", "function"])
