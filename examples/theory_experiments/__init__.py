@@ -1,0 +1,1 @@
+"""The parts of examples/theory.py. Each prints its table, and returns the figures to plot."""
