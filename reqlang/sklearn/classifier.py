@@ -131,7 +131,7 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
             return
         spaces = responses.column_spaces(rules._judge, target)
         for space, labels in zip(spaces, responses.known_labels(model, target.width), strict=True):
-            declared_positions(listable(space, "`classes_`"), labels, "y")
+            _check_declared(listable(space, "`classes_`"), labels)
         first, *others = target.columns.values()
         if others:
             self.classes_ = [Classes.of(space).labels for space in spaces]
@@ -214,6 +214,19 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
         results = self._unless_rejected(self._verify(part, self.estimator_.predict(part)), rows)
         rejected: Array = rows[~results.ok]
         return rejected
+
+
+def _check_declared(space: LabelSpace, labels: Array) -> None:
+    try:
+        declared_positions(space, labels, "y")
+    except DataError as error:
+        if list(labels) != list(range(len(labels))):
+            raise
+        # To guess which label each code stands for could apply a rule to the wrong one.
+        raise DataError(
+            f"{error}. Give the labels themselves, and not their codes, as `cross_val_predict` "
+            "does for probabilities, and voting and stacking do"
+        ) from None
 
 
 def _fields(rules: Verifier) -> list[Field]:

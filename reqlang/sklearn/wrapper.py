@@ -143,8 +143,12 @@ def take(X: Any, rows: Array) -> Any:
 
 def _inputs(rules: Verifier, model: Any, X: Any) -> object:
     """X as the rules read it."""
-    if isinstance(rules._judge, Oracle) and not rules.program.inputs:
-        return None  # So X may be anything, such as a sparse matrix.
+    if isinstance(rules._judge, Oracle):
+        inputs = rules.program.inputs
+        if not inputs:
+            return None  # So X may be anything, such as a sparse matrix.
+        if len(inputs) == 1 and not has_columns(X) and isinstance(next(iter(X), None), str):
+            return {inputs[0].name: X}  # Documents, as a vectorizer takes them.
     names = getattr(model, "feature_names_in_", None)
     if names is None or has_columns(X):
         return X
