@@ -18,9 +18,12 @@ from reqlang.errors import DataError
 from reqlang.language.types import SeqType, Value
 from reqlang.search import weights
 from reqlang.search.layout import Layout, item_space
+from reqlang.search.windows import as_group
+from reqlang_solvers.automaton import Automaton
 from reqlang_solvers.solver import Budget
 
 Found: TypeAlias = tuple[Array, list[Column]]  # Some rows, and a column for each output.
+_Weighed: TypeAlias = tuple[Layout, Array, Array | None]
 
 _CACHED_CELLS = 1 << 17  # Weights at a time: so many stay in the cache,
 _HELD_CELLS = 1 << 22  # and so many repay a sweep of a large diagram.
@@ -89,17 +92,42 @@ def proposals(
 
     lengths = _lengths(answers) if scores is None else [own[block.rows] for own in scores.lengths]
     chained = () if scores is None or minimum else scores.chained
-    found = []
-    for layout, part in shapes(oracle, rows, lengths, chained, _HELD_CELLS):
-        merits = None
-        if scores is not None and not minimum:
-            merits = _weights(scores, layout, block.rows.start + part)
-        elif not minimum:
-            y = [column.take(part) for column in answers]
-            merits = weights.near(layout, layout.encode(y, len(part)))
-        for solved, values in searcher.best_rows(layout, block.frame, x, part, merits):
-            found.append((solved, layout.decode(values)))
+
+    def weighed(cells: int) -> Iterator[_Weighed]:
+        for layout, part in shapes(oracle, rows, lengths, chained, cells):
+            merits = None
+            if scores is not None and not minimum:
+                merits = _weights(scores, layout, block.rows.start + part)
+            elif not minimum:
+                y = [column.take(part) for column in answers]
+                merits = weights.near(layout, layout.encode(y, len(part)))
+            yield layout, part, merits
+
+    if searcher.automaton is not None:
+        found = list(_walk(searcher.automaton, weighed(_CACHED_CELLS)))
+    else:
+        found = [
+            (solved, layout.decode(values))
+            for layout, part, merits in weighed(_HELD_CELLS)
+            for solved, values in searcher.best_rows(layout, block.frame, x, part, merits)
+        ]
     return [(solved, columns) for solved, columns in found if len(solved)]
+
+
+def _walk(automaton: Automaton, parts: Iterator[_Weighed]) -> Iterator[Found]:
+    """Small groups of different lengths share a sweep."""
+    while True:
+        taken, rows = [], 0
+        for layout, part, merits in parts:
+            taken.append((layout, part, as_group(layout, merits, len(part))))
+            rows += len(part)
+            if rows * max(automaton.moves.size, layout.slots // 32) >= _CACHED_CELLS:
+                break
+        if not taken:
+            return
+        best = automaton.best([group for _, _, group in taken])
+        for (layout, part, _), (values, feasible) in zip(taken, best, strict=True):
+            yield part[feasible], layout.decode(values[:, feasible])
 
 
 def gathered(found: Sequence[Found]) -> Found:

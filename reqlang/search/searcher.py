@@ -24,6 +24,8 @@ from reqlang.search.layout import Layout, item_space
 from reqlang.search.residual import Residual
 from reqlang.search.templates import Template
 from reqlang.search.unknowns import MAX_LISTED
+from reqlang.search.windows import as_group, window_automaton
+from reqlang_solvers.automaton import Automaton
 from reqlang_solvers.diagram import Diagram
 from reqlang_solvers.solver import Budget, GaveUp
 
@@ -50,6 +52,7 @@ class Searcher:
         self.program = program
         self.engine = engine
         self.timeout = timeout
+        self._columns = columns
         self.knowns = Knowns(program, columns)
         self.diagrams = Diagrams(self.knowns, forced=engine == "diagram")
         # Which rules can hold together, so that like rows find their conflict without a solver.
@@ -89,6 +92,13 @@ class Searcher:
     @property
     def draws_diagrams(self) -> bool:
         return self.engine == "diagram" or (self.engine == "auto" and not self.one_label)
+
+    @cached_property
+    def automaton(self) -> Automaton | None:
+        if self.engine != "auto" or not self.program.outputs:
+            return None
+        columns = self._columns or partial(ColumnEvaluator, self.program)
+        return window_automaton(self.program, columns)
 
     @cached_property
     def numeric(self) -> NumericSearch:
@@ -224,6 +234,12 @@ class Question:
         chained = goal.chained if isinstance(goal, Weighted) else ()
         layout = self._searcher.layout(self._lengths, chained)
         merits = goal_weights(goal, layout)
+        if (automaton := self._searcher.automaton) is not None:
+            [(path, feasible)] = automaton.best([as_group(layout, merits, 1)])
+            if not feasible[0]:
+                self._situation = self._lengths, (), b""
+                return Proposal(None, "infeasible")
+            return Proposal(layout.read(path[:, 0].tolist()), "found", True)
         listed = None if merits is None else merits.tolist()
         proved = True
         if (found := self._diagram(chained)) is not None:

@@ -1,0 +1,153 @@
+"""Tells how far along a sequence a condition looks, if that does not grow with the length.
+
+A clause with reach (before, after) has the same truth at a position of the whole sequence as at
+that position of the piece cut out round it. So short sequences settle it for every length.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from reqlang.language.functions import INSIDE, ITEM, LENGTH
+from reqlang.language.program import (
+    And,
+    Call,
+    Compare,
+    Constant,
+    Fold,
+    Node,
+    Range,
+    Reduction,
+    Relation,
+    Sum,
+    Variable,
+)
+
+
+class NotLocal(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Clause:
+    """It holds at each position but the `skipped` first and last, or once if it has no `loop`."""
+
+    body: Node
+    loop: Fold | None = None
+    skipped: tuple[int, int] = (0, 0)
+    before: int = 0
+    after: int = 0
+    head: int = 0  # With no loop, it reads so many positions at the start,
+    tail: int = 0  # or so many at the end.
+
+
+class _Line(NamedTuple):
+    """position·i + length·len(y) + constant"""
+
+    position: int
+    length: int
+    constant: int
+
+
+def clauses(condition: Node, output: Variable) -> Iterator[Clause]:
+    """The parts that must all hold. Raises `NotLocal`."""
+    if not condition.free <= {output}:
+        raise NotLocal
+    match condition:
+        case And():
+            for operand in condition.operands:
+                yield from clauses(operand, output)
+        case Fold(reduction=Reduction.ALL, items=Range() as span) if output in span.free:
+            low, high = (_line(end, output, None) for end in span.children)
+            if low is None or high is None or (low.length, high.length) != (0, 1):
+                raise NotLocal
+            first, last = skipped = low.constant, -1 - high.constant
+            reach = _reach(condition.body, output, condition.variable)
+            if min(skipped) < 0 or not reach.keys() <= {"before", "after"}:
+                raise NotLocal
+            before, after = max(reach["before"], first), max(reach["after"], last)
+            yield Clause(condition.body, condition, skipped, before, after)
+        case Fold(reduction=Reduction.ALL) if condition.items is output:
+            if output in condition.body.free:
+                raise NotLocal
+            yield Clause(condition.body, condition)
+        case _:
+            reach = _reach(condition, output, None)
+            if {"head", "tail"} <= reach.keys():
+                raise NotLocal
+            end = "tail" if "tail" in reach else "head"
+            size = max(reach[end], reach["length"], 1)
+            yield Clause(condition, tail=size) if end == "tail" else Clause(condition, head=size)
+
+
+def _reach(body: Node, output: Variable, index: Variable | None) -> defaultdict[str, int]:
+    reach: defaultdict[str, int] = defaultdict(int)
+    seen: set[Node] = set()
+    pending = [body]
+    while pending:
+        node = pending.pop()
+        if node in seen or (output not in node.free and index not in node.free):
+            continue
+        seen.add(node)
+        if (need := _need(node, output, index)) is not None:
+            reach[need[0]] = max(reach[need[0]], need[1])
+        elif isinstance(node, Variable):
+            raise NotLocal
+        else:
+            pending.extend(node.children)
+    return reach
+
+
+def _need(node: Node, output: Variable, index: Variable | None) -> tuple[str, int] | None:
+    """What a look at one item, or a comparison of positions, must see."""
+    if isinstance(node, Call) and node.function in (INSIDE, ITEM) and node.arguments[0] is output:
+        match _line(node.arguments[1], output, index):
+            case (1, 0, offset):
+                return ("before", -offset) if offset < 0 else ("after", offset)
+            case (0, 0, offset):
+                return "head", offset + 1
+            case (0, 1, offset):
+                return "tail", -offset
+    if isinstance(node, Compare):
+        difference = _total((node.left,), (node.right,), output, index)
+        strict = node.relation in (Relation.LT, Relation.GE)
+        mirrored = node.relation in (Relation.GT, Relation.LE)
+        # A count that is cut off at some cap compares as before with a number below the cap.
+        # With `<` or `>=`, the cap itself will do.
+        match difference:
+            case (1, 0, constant):
+                return "before", -constant + (not strict)
+            case (-1, 0, constant):
+                return "before", constant + (not mirrored)
+            case (-1, 1, constant):
+                return "after", -constant - strict
+            case (1, -1, constant):
+                return "after", constant - mirrored
+            case (0, 1, constant):
+                return "length", -constant + (not strict)
+    return None
+
+
+def _line(node: Node, output: Variable, index: Variable | None) -> _Line | None:
+    if node is index:
+        return _Line(1, 0, 0)
+    if isinstance(node, Call) and node.function is LENGTH and node.arguments[0] is output:
+        return _Line(0, 1, 0)
+    if isinstance(node, Constant) and type(node.value) is int:
+        return _Line(0, 0, node.value)
+    return _total(node.added, node.subtracted, output, index) if isinstance(node, Sum) else None
+
+
+def _total(
+    added: tuple[Node, ...], subtracted: tuple[Node, ...], output: Variable, index: Variable | None
+) -> _Line | None:
+    total = _Line(0, 0, 0)
+    for sign, terms in ((1, added), (-1, subtracted)):
+        for term in terms:
+            if (line := _line(term, output, index)) is None:
+                return None
+            total = _Line(*(old + sign * new for old, new in zip(total, line, strict=True)))
+    return total
