@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Set
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.special import logit
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
@@ -14,19 +15,17 @@ from reqlang.core import label_scores
 from reqlang.core.batch_results import BatchResult
 from reqlang.core.enumeration import listable
 from reqlang.core.marginals import marginals
-from reqlang.core.oracle import FunctionOracle
 from reqlang.core.scoring import Offer
 from reqlang.data.batches import set_labels
 from reqlang.data.columns import Array, Mask
 from reqlang.data.labels import LabelSpace
-from reqlang.data.outputs import read_outputs
 from reqlang.data.wording import named
 from reqlang.errors import DataError, UnsupportedError
-from reqlang.language.types import Field, describe
+from reqlang.language.types import describe
 from reqlang.search.layout import item_space
 from reqlang.sklearn import deferred, responses
 from reqlang.sklearn.common import Classes, declared_positions
-from reqlang.sklearn.targets import Target
+from reqlang.sklearn.targets import Target, check_declared, indicators, output_fields
 from reqlang.sklearn.wrapper import Wrapper, take
 from reqlang.verifier import Verifier
 
@@ -38,9 +37,9 @@ def _model_has(method: str) -> Callable[[Any], bool]:
 
 
 def _decides(self: Any) -> bool:
-    rules = getattr(self, "rules_", None)
-    one_label = rules is None or rules._judge.labels is not None
-    return one_label and _model_has("decision_function")(self)
+    target = getattr(self, "_target", None)
+    one_output = target is None or len(target.columns) == 1
+    return one_output and _model_has("decision_function")(self)
 
 
 class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
@@ -63,7 +62,7 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
         if self.rules_ is None:
             return self.estimator_.predict_proba(X)
         if self.rules_._judge.labels is None:
-            return self._marginals(X)
+            return self._marginals(X, "probs")
         probs, feasible, order = self._masked(X, "probs")
         probs = np.where(feasible, np.maximum(probs, 0), 0)  # An unseen label's is -inf.
         probs = np.where(probs.any(axis=1, keepdims=True), probs, feasible)
@@ -79,10 +78,13 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
 
     @available_if(_decides)  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Any:
-        """For one label: the model's values, with -1e9 for an infeasible label."""
+        """The model's values, or -1e9 where infeasible. For a set, log-odds given the rules."""
         check_is_fitted(self)
         if self.rules_ is None:
             return self.estimator_.decision_function(X)
+        if self.rules_._judge.labels is None:
+            chances = np.clip(self._marginals(X, "scores"), 0, 1)
+            return np.clip(logit(chances), _FORBIDDEN, -_FORBIDDEN)
         scores, feasible, order = self._masked(X, "scores")
         scores = np.where(feasible, np.clip(scores, _FORBIDDEN / 2, -_FORBIDDEN), _FORBIDDEN)
         scores[~feasible.any(axis=1)] = np.nan
@@ -99,7 +101,7 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
             return float(super().score(X, y, sample_weight))
         rules, target = self._fitted()
         predicted, ok = self._predict(X)
-        truth = target.table(_indicators(_fields(rules), y), "`y`")
+        truth = target.table(indicators(output_fields(rules), y), "`y`")
         check_consistent_length(predicted, truth, sample_weight)
         for space, column in zip(
             responses.column_spaces(rules._judge, target), truth.T, strict=True
@@ -109,7 +111,7 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
         return float(np.average(right & ok, weights=sample_weight))
 
     def _read_target(self, rules: Verifier, y: Any) -> tuple[Target, Any]:
-        fields = _fields(rules)
+        fields = output_fields(rules)
         if not fields:
             raise UnsupportedError("`VerifiedClassifier` needs rules that declare an output")
         for field in fields:
@@ -118,7 +120,7 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
                     f"{named(field.name)} is a {describe(field.type)}, and `VerifiedClassifier` "
                     "predicts enums, bools, rows, ints with both bounds, and sets of enums or rows"
                 )
-        target, y = Target.of(fields, y), _indicators(fields, y)
+        target, y = Target.of(fields, y), indicators(fields, y)
         if y is not None:
             target.table(y, "`y`")
         return target, y
@@ -131,7 +133,7 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
             return
         spaces = responses.column_spaces(rules._judge, target)
         for space, labels in zip(spaces, responses.known_labels(model, target.width), strict=True):
-            _check_declared(listable(space, "`classes_`"), labels)
+            check_declared(listable(space, "`classes_`"), labels)
         first, *others = target.columns.values()
         if others:
             self.classes_ = [Classes.of(space).labels for space in spaces]
@@ -184,10 +186,10 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
             self._rejected(X, np.flatnonzero(~feasible.any(axis=1))[:1])
         return scores, feasible, Classes.of(space).order
 
-    def _marginals(self, X: Any) -> Array | list[Array]:
+    def _marginals(self, X: Any, what: str) -> Array | list[Array]:
         rules, target = self._fitted()
         oracle = rules._oracle("`predict_proba`")
-        offer = responses.offer(self.estimator_, X, "probs", oracle, target)
+        offer = responses.offer(self.estimator_, X, what, oracle, target)
         tables = marginals(oracle, self._inputs(X), offer)
         # Zeros may also mean that the empty set alone is feasible.
         zeros = np.flatnonzero(~np.any([table.any(axis=1) for table in tables], axis=0))
@@ -214,37 +216,3 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
         results = self._unless_rejected(self._verify(part, self.estimator_.predict(part)), rows)
         rejected: Array = rows[~results.ok]
         return rejected
-
-
-def _check_declared(space: LabelSpace, labels: Array) -> None:
-    try:
-        declared_positions(space, labels, "y")
-    except DataError as error:
-        if list(labels) != list(range(len(labels))):
-            raise
-        # To guess which label each code stands for could apply a rule to the wrong one.
-        raise DataError(
-            f"{error}. Give the labels themselves, and not their codes, as `cross_val_predict` "
-            "does for probabilities, and voting and stacking do"
-        ) from None
-
-
-def _fields(rules: Verifier) -> list[Field]:
-    judge = rules._judge
-    if isinstance(judge, FunctionOracle):
-        return [Field(judge.space.name, judge.space.type)]
-    return list(judge.answers.fields)
-
-
-def _indicators(fields: list[Field], y: Any) -> Any:
-    """A list of sets becomes the table of 0 and 1 that classifiers take."""
-    if len(fields) > 1 or set_labels(fields[0].type) is None or y is None:
-        return y
-    if getattr(y, "ndim", 1) != 1 or not isinstance(next(iter(y), None), Set):
-        return y
-    name = fields[0].name
-    batch = read_outputs(list(y), fields)
-    if batch.bad:
-        row = int(batch.bad[name].argmax())
-        raise DataError(f"row {row} of `y`: {batch.problem(name, row)}")
-    return np.asarray(batch.columns[name].values).astype(np.int64)

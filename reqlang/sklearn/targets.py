@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from reqlang.core.oracle import FunctionOracle
 from reqlang.data.batches import flag_names, set_labels
 from reqlang.data.columns import Array
 from reqlang.data.headings import headings_of, labels_of
+from reqlang.data.labels import LabelSpace
+from reqlang.data.outputs import read_outputs
 from reqlang.data.wording import counted, listed, named
 from reqlang.errors import DataError
 from reqlang.language.types import Field, SeqType
+from reqlang.sklearn.common import declared_positions
+from reqlang.verifier import Verifier
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,40 @@ class Target:
     def by_name(self, y: Any) -> dict[str, Any]:
         """A batch's `.y`, which for one output is bare."""
         return y if len(self.columns) > 1 else dict.fromkeys(self.columns, y)
+
+
+def check_declared(space: LabelSpace, labels: Array) -> None:
+    try:
+        declared_positions(space, labels, "y")
+    except DataError as error:
+        if list(labels) != list(range(len(labels))):
+            raise
+        # To guess which label each code stands for could apply a rule to the wrong one.
+        raise DataError(
+            f"{error}. Give the labels themselves, and not their codes, as `cross_val_predict` "
+            "does for probabilities, and voting and stacking do"
+        ) from None
+
+
+def output_fields(rules: Verifier) -> list[Field]:
+    judge = rules._judge
+    if isinstance(judge, FunctionOracle):
+        return [Field(judge.space.name, judge.space.type)]
+    return list(judge.answers.fields)
+
+
+def indicators(fields: list[Field], y: Any) -> Any:
+    """A list of sets becomes the table of 0 and 1 that classifiers take."""
+    if len(fields) > 1 or set_labels(fields[0].type) is None or y is None:
+        return y
+    if getattr(y, "ndim", 1) != 1 or not isinstance(next(iter(y), None), Set):
+        return y
+    name = fields[0].name
+    batch = read_outputs(list(y), fields)
+    if batch.bad:
+        row = int(batch.bad[name].argmax())
+        raise DataError(f"row {row} of `y`: {batch.problem(name, row)}")
+    return np.asarray(batch.columns[name].values).astype(np.int64)
 
 
 def _names(field: Field) -> list[str]:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from scipy.special import expit, softmax
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import cross_val_predict, cross_val_score
@@ -62,13 +63,16 @@ def test_the_likeliest_answer_and_exact_marginals(text, kind):
     assert isinstance(model.predict_proba(X), list) == (text == BOOLS)
     np.testing.assert_allclose(yes(model.predict_proba(X)), weights @ EVERY, atol=1e-9)
     assert model.score(X, Y) == (expected == Y).all(axis=1).mean()
-    assert not hasattr(model, "decision_function")
+    assert hasattr(model, "decision_function") == (text == SET and kind != MultiOutputClassifier)
 
 
 def test_decision_values_repair_a_set():
     model = VerifiedClassifier(OneVsRestClassifier(RidgeClassifier()), reqlang.loads(SET)).fit(X, Y)
     totals = np.where(ALLOWED, model.estimator_.decision_function(X) @ EVERY.T, -np.inf)
     np.testing.assert_array_equal(model.predict(X), EVERY[totals.argmax(axis=1)])
+    odds = model.decision_function(X)
+    assert np.isfinite(odds).all()
+    np.testing.assert_allclose(expit(odds), softmax(totals, axis=1) @ EVERY, atol=1e-9)
 
 
 @pytest.mark.parametrize(("text", "prefix"), [(SET, ""), (SET, "tags_"), (BOOLS, "")])
