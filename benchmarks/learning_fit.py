@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import argparse
-import sys
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
-from timing import Race, run
+from timing import Race
 
 import reqlang
 from reqlang.sklearn import MaskedLinearClassifier
@@ -68,16 +66,3 @@ def _races(columns: str, X: np.ndarray, y: np.ndarray, labels: int) -> Iterator[
             at_most=2,
             compare=compare,
         )
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=100_000)
-    parser.add_argument("--repeats", type=int, default=5)
-    options = parser.parse_args()
-    print(f"{options.rows:,} made-up rows of {FEATURES} columns. ", end="")
-    sys.exit(0 if run(races(options.rows), options.repeats) else 1)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,15 +1,7 @@
-"""Time `VerifiedClassifier.predict` against its model's own `predict`.
-
-    python benchmarks/learning_predict.py --data DIR
-
-DIR holds credit/south_german_credit.csv and credit/credit.req. It needs the `bench` extra.
-The model is a `HistGradientBoostingClassifier` with its default settings.
-"""
+"""`VerifiedClassifier.predict` against its own `HistGradientBoostingClassifier`, as it comes."""
 
 from __future__ import annotations
 
-import argparse
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -18,7 +10,7 @@ import credit_rules
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier
-from timing import Race, run
+from timing import Race
 
 from reqlang.sklearn import VerifiedClassifier
 
@@ -90,19 +82,3 @@ def loans(rows: int) -> Race:
 def races(data: Path, rows: int = 100_000) -> Iterator[Race]:
     yield credit(data, rows)
     yield loans(rows)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("--data", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--rows", type=int, default=100_000)
-    parser.add_argument("--repeats", type=int, default=7)
-    options = parser.parse_args()
-    print(f"{options.rows:,} rows. ", end="")
-    sys.exit(0 if run(races(options.data, options.rows), options.repeats) else 1)
-
-
-if __name__ == "__main__":
-    main()

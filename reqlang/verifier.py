@@ -278,6 +278,10 @@ class Verifier:
             return f"<Verifier {judge.program.source.name!r}: {counted(len(judge.names), 'rule')}>"
         return f"<Verifier {judge.names[0]!r}: {counted(judge.space.size, 'label')}>"
 
+    def __sklearn_clone__(self) -> Verifier:
+        """A copy would compile the rules again, and start its totals afresh."""
+        return self
+
     def __reduce__(self) -> tuple[Any, ...]:
         judge = self._judge
         if isinstance(judge, FunctionOracle):

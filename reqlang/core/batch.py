@@ -31,20 +31,20 @@ def verify_batch(
         pairs = _unscored(oracle, X, Y, minimum)
     elif Y is None:
         inputs = read_inputs(oracle, X) if oracle.program.inputs or X is not None else None
-        scores = _read_scores(oracle, offer, None if inputs is None else inputs.size)
+        scores = read_scores(oracle, offer, None if inputs is None else inputs.size)
         pairs = Pairs.read(oracle, inputs, _highest(oracle, scores))
     else:
         pairs = Pairs.read(oracle, X, Y)
-        scores = _read_scores(oracle, offer, pairs.inputs.size)
+        scores = read_scores(oracle, offer, pairs.inputs.size)
         if isinstance(scores, Scores):
             structured.check_lengths(oracle, pairs.outputs, scores)
-    run = _Run(pairs, beyond_ranges(pairs.outputs, oracle.answers.fields), scores, minimum)
+    run = Run(pairs, beyond_ranges(pairs.outputs, oracle.answers.fields), scores, minimum)
     for block in blocks(oracle, pairs.inputs):
         run.settle(block)
     return publish(pairs, run.answers, run.repairs, run.ledger)
 
 
-def _read_scores(oracle: Oracle, offer: Offer, rows: int | None) -> Array | Scores:
+def read_scores(oracle: Oracle, offer: Offer, rows: int | None) -> Array | Scores:
     if oracle.labels is None:
         return Scores(oracle.program.outputs, offer, rows, batch=True)
     single.check_label_offer(oracle.labels, offer)
@@ -69,7 +69,7 @@ def _unscored(oracle: Oracle, X: object, Y: object, minimum: bool) -> Pairs:
 
 
 @dataclass(eq=False)
-class _Run:
+class Run:
     pairs: Pairs
     answers: Batch  # The model's answers, those outside their range included.
     scores: Array | Scores | None  # An array for one label.

@@ -11,7 +11,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from reqlang.core import label_scores
+from reqlang.core import deferred, label_scores
 from reqlang.core.batch_results import BatchResult
 from reqlang.core.enumeration import listable
 from reqlang.core.marginals import marginals
@@ -23,7 +23,7 @@ from reqlang.data.wording import named
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.language.types import describe
 from reqlang.search.layout import item_space
-from reqlang.sklearn import deferred, responses
+from reqlang.sklearn import responses
 from reqlang.sklearn.common import Classes, declared_positions
 from reqlang.sklearn.targets import Target, check_declared, indicators, output_fields
 from reqlang.sklearn.wrapper import Wrapper, take

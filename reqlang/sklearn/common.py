@@ -1,40 +1,55 @@
-"""What every estimator needs: clones that share the rules, and `classes_` in sorted order."""
+"""What every estimator needs: X as the rules read it, and `classes_` in sorted order."""
 
 from __future__ import annotations
 
-import copy
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+from scipy import sparse
 
 from reqlang.core.label_scores import positions_of
+from reqlang.core.oracle import Oracle
 from reqlang.data.columns import Array
+from reqlang.data.frames import has_columns
 from reqlang.data.labels import LabelSpace
-from reqlang.data.outputs import public_batch
-from reqlang.language.types import EnumType
+from reqlang.data.outputs import label_array
+from reqlang.data.wording import counted
+from reqlang.errors import DataError
 from reqlang.verifier import Verifier
 
 Rules: TypeAlias = Verifier | str | os.PathLike[str] | None
 
 
-class SharesRules:
-    """A mixin, listed before `BaseEstimator`, for an estimator with a parameter `rules`.
+def for_rules(verifier: Verifier, X: Any, names: Array | None) -> Any:
+    """X as the rules read it. `names` are the columns of the frame that `fit` was given."""
+    inputs = verifier.program.inputs if isinstance(verifier._judge, Oracle) else None
+    if inputs == ():
+        return np.empty((X.shape[0] if sparse.issparse(X) else _length(X), 0))
+    if sparse.issparse(X):
+        if inputs is not None and len(inputs) != X.shape[1]:
+            raise DataError(
+                f"the rules read {counted(len(inputs), 'input')}, and the sparse X has "
+                f"{counted(X.shape[1], 'column')}: pass the raw columns, and encode them in the "
+                "estimator's own pipeline or `features`"
+            )
+        return list(X.tocsr()) if inputs is None else X.toarray()
+    if has_columns(X):
+        return X
+    if inputs is not None and len(inputs) == 1 and isinstance(next(iter(X), None), str):
+        return {inputs[0].name: X}  # Documents, as a vectorizer takes them.
+    if names is not None:  # The model takes bare columns for those, so the rules must too.
+        table = X if isinstance(X, np.ndarray) else np.array(X, dtype=object)
+        if table.shape[1:] == (len(names),):
+            return dict(zip(names, table.T, strict=True))
+    return X
 
-    `clone` would deep-copy a verifier, which compiles it again and starts its totals afresh.
-    """
 
-    rules: Rules
-
-    def __sklearn_clone__(self) -> Self:
-        bare = copy.copy(self)
-        bare.rules = None
-        cloned: Self = super(SharesRules, bare).__sklearn_clone__()  # type: ignore[misc]
-        cloned.rules = self.rules
-        return cloned
+def _length(X: Any) -> int:
+    return len(next(iter(X.values()), ())) if isinstance(X, Mapping) else len(X)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +64,7 @@ class Classes:
 
     @classmethod
     def of(cls, space: LabelSpace) -> Classes:
-        declared = _declared(space)
+        declared = label_array(list(space.members))
         order = np.arange(space.size)
         with suppress(TypeError):  # A function's labels need not be comparable.
             order = np.argsort(declared, kind="stable")
@@ -64,15 +79,3 @@ class Classes:
 def declared_positions(space: LabelSpace, labels: Sequence[Any] | Array, what: str) -> Array:
     """The declared position of each of some distinct labels. One not declared is a `DataError`."""
     return np.array(positions_of(space, labels, what), dtype=np.intp)
-
-
-def _declared(space: LabelSpace) -> Array:
-    """The labels in the dtype that `verify_batch` returns."""
-    members, kinds = space.members, {type(member) for member in space.members}
-    if not isinstance(space.type, EnumType):
-        return np.asarray(public_batch(space.column(np.arange(space.size))))
-    if len(kinds) == 1 and np.isscalar(members[0]):
-        natural = np.array(members)
-        if natural.tolist() == list(members):
-            return natural
-    return np.fromiter(members, dtype=object, count=space.size)

@@ -23,7 +23,7 @@ from reqlang.data.wording import given
 from reqlang.errors import DataError
 from reqlang.loading import verifier_of
 from reqlang.sklearn import masked_inputs as inputs
-from reqlang.sklearn.common import Classes, Rules, SharesRules
+from reqlang.sklearn.common import Classes, Rules, for_rules
 from reqlang.sklearn.masked_fit import LOSSES, fit_masked
 from reqlang.verifier import OnReject, Verifier
 
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 _INFINITE = 1e9  # scikit-learn's metrics refuse ∞.
 
 
-class MaskedLinearClassifier(SharesRules, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class MaskedLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Learning-time verification: a linear model in which an infeasible label scores −∞.
 
     It minimises C·Σ loss + ½‖coef_‖² over the rows whose true label is feasible. `loss` is
@@ -192,7 +192,7 @@ class MaskedLinearClassifier(SharesRules, ClassifierMixin, BaseEstimator):  # ty
         return matrix
 
     def _inputs(self, verifier: Verifier, X: Any) -> Any:
-        return inputs.for_rules(verifier, X, getattr(self, "feature_names_in_", None))
+        return for_rules(verifier, X, getattr(self, "feature_names_in_", None))
 
     def _sample(self, verifier: Verifier, X: Any, labels: Array) -> tuple[Array, Mask, int]:
         """The true labels and the mask, both in the order of `classes_`, and their cost."""

@@ -13,13 +13,11 @@ from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
-from reqlang.core.oracle import FunctionOracle
 from reqlang.data.columns import Array
 from reqlang.data.labels import LabelSpace
 from reqlang.data.wording import counted, given
 from reqlang.errors import DataError, ReqlangError
 from reqlang.sklearn.common import declared_positions
-from reqlang.verifier import Verifier
 
 
 @contextmanager
@@ -83,25 +81,6 @@ def row_weights(sample_weight: Any, rows: int) -> Array:
     if not weights.any():
         raise DataError("every `sample_weight` is zero")
     return np.broadcast_to(weights, rows)
-
-
-def for_rules(verifier: Verifier, X: Any, names: Array | None) -> Any:
-    """X as the rules read it. `names` are the columns of the frame that `fit` was given."""
-    if names is not None and isinstance(X, np.ndarray | list | tuple):
-        table = X if isinstance(X, np.ndarray) else np.array(X, dtype=object)
-        if table.shape[1:] == names.shape:
-            return dict(zip(names, table.T, strict=True))
-    if not sparse.issparse(X):
-        return X
-    if isinstance(verifier._judge, FunctionOracle):
-        return list(X.tocsr())
-    inputs = len(verifier.program.inputs)
-    if inputs not in (0, X.shape[1]):
-        raise DataError(
-            f"the rules read {counted(inputs, 'input')}, and the sparse X has "
-            f"{counted(X.shape[1], 'column')}: pass the raw columns, and encode them in `features`"
-        )
-    return X.toarray() if inputs else np.empty((X.shape[0], 0))
 
 
 def with_constant(matrix: Any) -> Any:

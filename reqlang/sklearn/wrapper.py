@@ -20,15 +20,14 @@ from reqlang.core.oracle import Oracle
 from reqlang.core.pairs import read_inputs
 from reqlang.core.results import rejection
 from reqlang.data.columns import Array
-from reqlang.data.frames import has_columns
 from reqlang.errors import UnsupportedError
 from reqlang.loading import verifier_of
-from reqlang.sklearn.common import Rules, SharesRules
+from reqlang.sklearn.common import Rules, for_rules
 from reqlang.sklearn.targets import Target
 from reqlang.verifier import OnReject, Strategy, Verifier
 
 
-class Wrapper(SharesRules, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+class Wrapper(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     # `fit` only hands the weights on, so it is the model that must request them.
     __metadata_request__fit: ClassVar[dict[str, str]] = {"sample_weight": UNUSED}
 
@@ -142,16 +141,4 @@ def take(X: Any, rows: Array) -> Any:
 
 
 def _inputs(rules: Verifier, model: Any, X: Any) -> object:
-    """X as the rules read it."""
-    if isinstance(rules._judge, Oracle):
-        inputs = rules.program.inputs
-        if not inputs:
-            return None  # So X may be anything, such as a sparse matrix.
-        if len(inputs) == 1 and not has_columns(X) and isinstance(next(iter(X), None), str):
-            return {inputs[0].name: X}  # Documents, as a vectorizer takes them.
-    names = getattr(model, "feature_names_in_", None)
-    if names is None or has_columns(X):
-        return X
-    # The model takes bare columns for those that it was fitted on, so the rules must too.
-    table = X if isinstance(X, np.ndarray) else np.array(X, dtype=object)
-    return dict(zip(names, table.T, strict=True)) if table.shape[1:] == (len(names),) else X
+    return for_rules(rules, X, getattr(model, "feature_names_in_", None))

@@ -44,8 +44,8 @@ def verify_batch(
         firsts.append((feasible, holds, block.queries))
     scores = None
     if broken.any():
-        scores = batch._read_scores(judge, fetch(np.flatnonzero(broken)), len(broken))
-    run = batch._Run(pairs, beyond_ranges(pairs.outputs, judge.answers.fields), scores, False)
+        scores = batch.read_scores(judge, fetch(np.flatnonzero(broken)), len(broken))
+    run = batch.Run(pairs, beyond_ranges(pairs.outputs, judge.answers.fields), scores, False)
     for block, first in zip(blocks(judge, pairs.inputs), firsts, strict=True):
         run.settle(_Asked(block, *first))
     return publish(pairs, run.answers, run.repairs, run.ledger)
