@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import ThreadpoolController
 from timing import Race
 
 import reqlang
@@ -43,7 +44,16 @@ def _races(columns: str, X: np.ndarray, y: np.ndarray, labels: int) -> Iterator[
     rules = rules_for(labels)
     # The timed peer keeps its default tolerance, which may stop more than 1e-3 short.
     optimum = LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(X, y).predict_proba(X)
-    peers = {"`LogisticRegression`": lambda: LogisticRegression().fit(X, y)}
+    threads = ThreadpoolController()
+
+    def peer(limit: int | None) -> LogisticRegression:
+        with threads.limit(limits=limit):
+            return LogisticRegression().fit(X, y)
+
+    peers = {
+        "`LogisticRegression`": lambda: peer(None),
+        "`LogisticRegression`, one thread": lambda: peer(1),
+    }
 
     def same(ours: Any, theirs: Any) -> None:
         np.testing.assert_allclose(ours.predict_proba(X), optimum, atol=1e-3)

@@ -20,7 +20,7 @@ from reqlang.errors import DataError
 from reqlang.language.types import SeqType, SetType
 from reqlang.torch import targets
 from reqlang.torch.logits import Logits
-from reqlang.torch.tensors import Tensors
+from reqlang.torch.tensors import LogTotal, Tensors
 from reqlang_solvers.diagram import Diagram
 from reqlang_solvers.diagram.sums import Sums
 
@@ -57,7 +57,7 @@ def losses(
             y = [pairs.outputs.columns[output.name].take(rows) for output in outputs]
             slots = logits.tensors.indices(layout.slots_of(layout.encode(y, len(rows))))
             padded = torch.cat([weights, weights.new_zeros((1, len(rows)))])
-            own = sums.log_total(weights, given) - padded.gather(0, slots).sum(0)
+            own = LogTotal.apply(weights, sums, given) - padded.gather(0, slots).sum(0)
             found = found.index_add(0, logits.tensors.indices(rows), own)
     return found.to(logits.dtype), int(consistent.sum())
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from reqlang.data.columns import Array
+from reqlang_solvers.diagram.sums import Sums
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,27 @@ class Tensors:
         return table.exp()
 
     def log_sum_exp(self, table: Tensor) -> Tensor:
-        return table.logsumexp(1)  # The quicker `logaddexp` has a NaN second derivative here.
+        if table.shape[1] == 2 and not table.requires_grad:  # Its second derivative may be NaN.
+            return torch.logaddexp(*table.unbind(1))
+        return table.logsumexp(1)
 
     def add_up(self, table: Tensor, lines: Tensor, size: int) -> Tensor:
         return table.new_zeros((size, table.shape[1])).index_add(0, lines, table)
+
+
+class LogTotal(torch.autograd.Function):
+    """A sweep's totals. Recording each of its many small steps would cost more than they do."""
+
+    @staticmethod
+    def forward(ctx: Any, weights: Tensor, sums: Sums, given: Array | None) -> Tensor:
+        ctx.save_for_backward(weights)
+        ctx.sums, ctx.given, ctx.sweep = sums, given, sums.sweep(weights, given)
+        total: Tensor = ctx.sweep.total.clone()  # The context must not hold its own output.
+        return total
+
+    @staticmethod
+    def backward(ctx: Any, scale: Tensor) -> tuple[Tensor, None, None]:
+        sweep = ctx.sweep
+        if torch.is_grad_enabled():  # For a second derivative.
+            sweep = ctx.sums.sweep(*ctx.saved_tensors, ctx.given)
+        return ctx.sums.gradient(sweep, scale), None, None

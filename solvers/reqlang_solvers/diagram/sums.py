@@ -1,13 +1,14 @@
 """Sum-product over a diagram in log space, in any array library.
 
 An assignment's weight is the exponential of its score. Arrays end in an axis over a batch's rows.
-Only differentiable operations are used, so a library with gradients gets them for free.
+Only differentiable operations are used, so a library with autograd can take any derivative.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -45,6 +46,12 @@ class _Level(NamedTuple):
     children: Any  # For each edge, a node of the next level, or one past them if it is dead.
     gains: int  # How many of the gathered tables are this level's.
     positions: Sequence[int]  # The choice that it decides. Free choices have a node each.
+
+
+class Sweep(NamedTuple):
+    total: Any  # The log of each row's sum over its feasible assignments. Near `BARRED` for none.
+    steps: list[list[Any]]  # From each chain's end, the log sums below its edges and its nodes.
+    lines: int  # Of weights and constants.
 
 
 class Sums:
@@ -101,31 +108,42 @@ class Sums:
             ends = self._library.indices(np.zeros(len(positions) * size, np.intp))
             yield _Level(len(positions), size, ends, count, positions)
 
-    def log_total(self, weights: Any, given: Array | None) -> Any:
-        """The log of each row's sum over its feasible assignments. Near `BARRED` for none."""
-        return self._upwards(weights, given)[0]
-
     def marginals(self, weights: Any, given: Array | None) -> Any:
         """A line for each value of each choice, in order. An infeasible row holds zeros."""
         library, rows = self._library, weights.shape[1]
-        total, shares = self._upwards(weights, given)
         if not self._satisfiable or not self._values:
             return library.numbers(np.zeros((self._values, rows)))
-        start = library.numbers(np.ones((1, rows))) * (total > BARRED / 2)
-        found = []
-        for levels, steps in zip(self._chains, shares, strict=True):
-            arriving = start
-            for at, (level, (edges, nodes)) in enumerate(zip(levels, reversed(steps), strict=True)):
-                flow = library.exp(edges - nodes[:, None]) * arriving[:, None]
-                lines = flow.reshape(level.nodes * level.size, rows)
-                if level.positions:
-                    found.append(lines if len(level.positions) > 1 else flow.sum(0))
-                if at + 1 < len(levels):
-                    arriving = library.add_up(lines, level.children, levels[at + 1].nodes + 1)[:-1]
+        sweep = self.sweep(weights, given)
+        start = library.numbers(np.ones(rows)) * (sweep.total > BARRED / 2)
+        found = [
+            flow.reshape(level.nodes * level.size, rows) if level.positions[1:] else flow.sum(0)
+            for level, flow in self._flows(sweep, start)
+            if level.positions
+        ]
         return library.take(library.stack(found), self._declared)
 
-    def _upwards(self, weights: Any, given: Array | None) -> tuple[Any, list[list[Any]]]:
-        """The totals, and from each chain's end the log sums below its edges and its nodes."""
+    def gradient(self, sweep: Sweep, scale: Any) -> Any:
+        """That of the totals times `scale` by the weights, more quickly than autograd finds it."""
+        rows, sizes, found = len(scale), iter(self._sizes), [scale[None][:0]]
+        for level, flow in self._flows(sweep, scale):
+            for size in islice(sizes, level.gains):
+                found.append(flow.sum(0) if size == level.size else flow.reshape(size, rows))
+        return self._library.add_up(self._library.stack(found), self._slots, sweep.lines)[
+            : self._zero
+        ]
+
+    def _flows(self, sweep: Sweep, start: Any) -> Iterator[tuple[_Level, Any]]:
+        """How much of `start` passes along each edge: (nodes, size, rows) for each level."""
+        for levels, steps in zip(self._chains, sweep.steps, strict=True):
+            arriving = start[None]
+            for at, (level, (edges, nodes)) in enumerate(zip(levels, reversed(steps), strict=True)):
+                flow = self._library.exp(edges - nodes[:, None]) * arriving[:, None]
+                yield level, flow
+                if at + 1 < len(levels):
+                    lines, below = flow.reshape(-1, len(start)), levels[at + 1].nodes
+                    arriving = self._library.add_up(lines, level.children, below + 1)[:-1]
+
+    def sweep(self, weights: Any, given: Array | None) -> Sweep:
         library, rows = self._library, weights.shape[1]
         facts = np.zeros((0, rows)) if given is None else given
         switches = np.where(facts[:, None] == np.arange(3)[:, None], 0, BARRED).reshape(-1, rows)
@@ -146,7 +164,7 @@ class Sums:
                 steps.append((edges, nodes))
             total = total + nodes.sum(0)
             shares.append(steps)
-        return total, shares[::-1]
+        return Sweep(total, shares[::-1], len(weights) + len(constants))
 
 
 class NumPy:
