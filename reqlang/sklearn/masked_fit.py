@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import optimize, sparse
+from threadpoolctl import ThreadpoolController
 
 from reqlang.data.columns import Array, Mask
 from reqlang.errors import DataError
@@ -25,6 +26,8 @@ class Fit(NamedTuple):
     converged: bool
 
 
+# Blocks are too small to share out, and NumPy's and SciPy's idle BLAS threads slow each other.
+@ThreadpoolController().wrap(limits=1, user_api="blas")  # type: ignore[untyped-decorator]
 def fit_masked(
     X: Any,
     truth: Array,

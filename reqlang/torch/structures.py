@@ -57,7 +57,8 @@ def losses(
             y = [pairs.outputs.columns[output.name].take(rows) for output in outputs]
             slots = logits.tensors.indices(layout.slots_of(layout.encode(y, len(rows))))
             padded = torch.cat([weights, weights.new_zeros((1, len(rows)))])
-            own = LogTotal.apply(weights, sums, given) - padded.gather(0, slots).sum(0)
+            total = LogTotal.apply(weights, sums, given)  # type: ignore[no-untyped-call]
+            own = total - padded.gather(0, slots).sum(0)
             found = found.index_add(0, logits.tensors.indices(rows), own)
     return found.to(logits.dtype), int(consistent.sum())
 
