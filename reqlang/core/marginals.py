@@ -52,19 +52,21 @@ def groups(
     lengths: Sequence[Array],
     chained: tuple[int, ...],
     chosen: Mask | None = None,
+    in_order: bool = False,
 ) -> Iterator[Group]:
     """The chosen rows whose x is valid."""
 
     def x(start: int, row: int) -> list[Value]:
         return [inputs.columns[v.name][start + row] for v in oracle.program.inputs]
 
-    oracle.searcher.is_finite(scored=True)
+    searcher = oracle.in_order if in_order else oracle.searcher
+    searcher.is_finite(scored=True)
     for block in blocks(oracle, inputs):
         start = block.rows.start
         rows = np.flatnonzero(block.valid if chosen is None else block.valid & chosen[block.rows])
         own = [each[block.rows] for each in lengths]
         for layout, part in shapes(oracle, rows, own, chained, _CELLS):
-            found = oracle.searcher.every_diagram(layout, block.frame, partial(x, start), part)
+            found = searcher.every_diagram(layout, block.frame, partial(x, start), part)
             for some, diagram, given in found:
                 yield Group(start + some, layout, diagram, given)
 

@@ -98,6 +98,12 @@ class Oracle:
         searched = replace(program, inputs=inputs, outputs=outputs)
         return Searcher(searched, self.engine, self.timeout, lambda: self.columns)
 
+    @cached_property
+    def in_order(self) -> Searcher:
+        """Its diagrams keep the declared order, however wide that makes them."""
+        program = self.searcher.program
+        return Searcher(program, "auto", self.timeout, lambda: self.columns, in_order=True)
+
     def admit(self, x: object) -> tuple[list[Value], dict[str, str]]:
         values, invalid = self.inputs.read(x)
         return values, self.broken_assumptions(

@@ -23,9 +23,10 @@ _POSITIONS = 1000
 class Diagrams:
     """With `forced`, there is no solver to take over, and so a larger budget."""
 
-    def __init__(self, knowns: Knowns, forced: bool) -> None:
+    def __init__(self, knowns: Knowns, forced: bool, in_order: bool = False) -> None:
         self._knowns = knowns
         self._forced = forced
+        self._in_order = in_order
         self._shelf = Shelf()
         # A diagram that failed is not tried again for the next x, which would be as slow.
         self._failed: set[Hashable] = set()
@@ -106,6 +107,7 @@ class Diagrams:
                     evidence,
                     check=share.check,
                     patient=last_chance,
+                    in_order=self._in_order,
                 )
         except TooLarge:
             if last_chance:

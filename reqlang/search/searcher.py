@@ -48,13 +48,14 @@ class Searcher:
         engine: Engine,
         timeout: float | None,
         columns: Callable[[], ColumnEvaluator] | None = None,
+        in_order: bool = False,
     ) -> None:
         self.program = program
         self.engine = engine
         self.timeout = timeout
         self._columns = columns
         self.knowns = Knowns(program, columns)
-        self.diagrams = Diagrams(self.knowns, forced=engine == "diagram")
+        self.diagrams = Diagrams(self.knowns, engine == "diagram", in_order)
         # Which rules can hold together, so that like rows find their conflict without a solver.
         self.satisfiable: dict[Hashable, bool] = {}
         self.layout = lru_cache(maxsize=1024)(partial(Layout, program.outputs))

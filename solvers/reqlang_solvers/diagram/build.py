@@ -32,11 +32,12 @@ def compile_diagram(
     *,
     check: Callable[[], None] = lambda: None,
     patient: bool = False,
+    in_order: bool = False,
 ) -> Diagram:
     """Raises `TooLarge` past a budget, which is larger if `patient`.
 
     `evidence` are variables whose values come with each row. `check` is called often, and may
-    raise to stop the work.
+    raise to stop the work. With `in_order`, the choices are never reordered.
     """
     check()
     meter = Meter(check, patient)
@@ -53,7 +54,7 @@ def compile_diagram(
     builder = _Builder({number: choice.size for choice, number in variables.items()}, own)
     chains = []
     for group in groups:
-        chain = builder.smallest(group, meter)
+        chain = builder.smallest(group, meter, in_order)
         if chain is None:
             return Diagram(sizes, None, {})
         chains.append(chain)
@@ -69,9 +70,9 @@ class _Builder:
         self._sortings: Sortings = {}
         self._arrays: dict[tuple[Table, object], Array] = {}
 
-    def smallest(self, group: Group, meter: Meter) -> Chain | None:
+    def smallest(self, group: Group, meter: Meter, in_order: bool) -> Chain | None:
         """The declared order is worth some nodes, because it settles ties for free."""
-        order = better_order(group)
+        order = None if in_order else better_order(group)
         if order is None:
             return self._chain(group, group.choices, meter)
         with suppress(TooLarge):

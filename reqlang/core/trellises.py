@@ -1,0 +1,48 @@
+"""Each row's feasible sequences as a trellis, for decoders that the verifier does not have."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+import numpy as np
+
+from reqlang.core.blocks import blocks
+from reqlang.core.marginals import groups
+from reqlang.core.oracle import Oracle
+from reqlang.data.columns import Array
+from reqlang.data.frames import Batch
+from reqlang.errors import UnsupportedError
+from reqlang_solvers.diagram import TooLarge
+from reqlang_solvers.solver import GaveUp
+from reqlang_solvers.trellis import Trellis, of_automaton, of_diagram
+
+
+def trellises(oracle: Oracle, inputs: Batch, lengths: Array) -> list[Trellis | None]:
+    """For rules whose one output is a sequence of labels. Rows that are alike share an object.
+
+    `None` stands for a row whose x is invalid, or has no feasible sequence of that length.
+    """
+    found: list[Trellis | None] = [None] * inputs.size
+    made: dict[Hashable, Trellis | None] = {}
+    declared = getattr(oracle.program.outputs[0].type, "length", None)
+    chosen = np.ones(inputs.size, dtype=bool) if declared is None else lengths == declared
+    if (automaton := oracle.in_order.automaton) is not None:
+        for block in blocks(oracle, inputs):
+            for row in (block.rows.start + np.flatnonzero(block.valid)).tolist():
+                if (length := int(lengths[row])) not in made:
+                    made[length] = of_automaton(automaton, length)
+                found[row] = made[length]
+        return found
+    try:
+        for rows, _, diagram, given in groups(oracle, inputs, [lengths], (0,), chosen, True):
+            for at, row in enumerate(rows.tolist()):
+                facts = () if given is None else tuple(given[:, at].tolist())
+                if (diagram, facts) not in made:
+                    made[diagram, facts] = of_diagram(diagram, facts)
+                found[row] = made[diagram, facts]
+    except (TooLarge, GaveUp):
+        raise UnsupportedError(
+            "these rules tie too many positions together to be read from left to right; "
+            "`verify` can still repair a sequence under them"
+        ) from None
+    return found
