@@ -11,6 +11,7 @@ from reqlang.core import label_scores, single
 from reqlang.core.batch_results import BatchResult
 from reqlang.core.inquiry import Inquiry
 from reqlang.core.oracle import FunctionOracle
+from reqlang.core.pairs import warn_all_invalid
 from reqlang.core.results import Sample
 from reqlang.core.scoring import Offer
 from reqlang.data.columns import Array, Mask
@@ -35,6 +36,9 @@ def mask(oracle: FunctionOracle, X: object) -> Mask:
 def sample(oracle: FunctionOracle, X: object, Y: object) -> Sample:
     xs, ys = _pairs(X, Y)
     table = np.zeros((len(xs), oracle.space.size), dtype=bool)
+    if ys and all(oracle.read(raw).y is None for raw in ys):
+        _, problems, *_ = oracle.read(ys[0])
+        warn_all_invalid("y", len(ys), problems["y"])
     queries = 0
     for row, (x, raw) in enumerate(zip(xs, ys, strict=True)):
         inquiry, y = Inquiry(oracle, x), oracle.read(raw).y

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -15,7 +16,7 @@ from reqlang.core.results import Sample
 from reqlang.data.columns import Column, Mask
 from reqlang.data.frames import Batch, read_batch
 from reqlang.data.outputs import read_outputs
-from reqlang.data.wording import counted
+from reqlang.data.wording import counted, named
 from reqlang.errors import DataError
 from reqlang.language.program import Variable
 from reqlang.language.types import Value
@@ -70,6 +71,20 @@ def good_rows(batch: Batch, rows: slice) -> Mask:
     return good
 
 
+def warn_all_invalid(name: str, rows: int, cause: str) -> None:
+    """One row alone may just be a bad one."""
+    if rows > 1:
+        message = f"{named(name)} is invalid in every row, so no row counts. Row 0: {cause}"
+        warnings.warn(message, UserWarning, stacklevel=2)
+
+
+def warn_of_mistyped(*batches: Batch) -> None:
+    for batch in batches:
+        for name, bad in batch.bad.items():
+            if batch.size and bad.all():
+                warn_all_invalid(name, batch.size, batch.problem(name, 0))
+
+
 def read_inputs(oracle: Oracle, X: object, size: int | None = None) -> Batch:
     """`size` is the number of rows, for rules with no inputs."""
     return read_batch(X, oracle.inputs.fields, size=size, lenient=True)
@@ -91,6 +106,7 @@ def mask(oracle: Oracle, X: object) -> Mask:
 def sample(oracle: Oracle, X: object, Y: object) -> Sample:
     space = enumeration.listable(oracle.labels, "`sample`")
     pairs = Pairs.read(oracle, X, Y)
+    warn_of_mistyped(pairs.inputs, pairs.outputs)
     consistent = np.zeros(pairs.inputs.size, dtype=bool)
     table = np.zeros((pairs.inputs.size, space.size), dtype=bool)
     queries = 0

@@ -55,6 +55,11 @@ def select(
     if not len(truth):
         raise DataError("there are no rows to select by")
     sample = verifier.sample(X, Y) if when == "learning" else None
+    if sample is not None and not sample.consistent.any():
+        raise DataError(
+            "there is nothing to select by: every row has an invalid input, or a true label that "
+            "is invalid or breaks the rules. `rules.validate` says which"
+        )
     wrong = count_mistakes(verifier, models, X, truth, sample, output, labels)
     return Selection(int(wrong.argmin()), wrong / len(truth), sample.queries if sample else 0)
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.special import logit
 from sklearn.base import ClassifierMixin
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
@@ -23,7 +25,7 @@ from reqlang.data.wording import named
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.language.types import describe
 from reqlang.search.layout import item_space
-from reqlang.sklearn import responses
+from reqlang.sklearn import coded, responses
 from reqlang.sklearn.common import Classes, declared_positions
 from reqlang.sklearn.targets import Target, check_declared, indicators, output_fields
 from reqlang.sklearn.wrapper import Wrapper, take
@@ -122,7 +124,13 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
                 )
         target, y = Target.of(fields, y), indicators(fields, y)
         if y is not None:
-            target.table(y, "`y`")
+            table = target.table(y, "`y`")
+            spaces = responses.column_spaces(rules._judge, target)
+            mixed = len({isinstance(space.members[0], str) for space in spaces}) > 1
+            if mixed and not isinstance(self.estimator, FrozenEstimator):
+                if isinstance(y, list | tuple):  # NumPy would make text of it all.
+                    table = np.array(y, dtype=object)
+                return replace(target, coded=True), coded.encoded(table, spaces)
         return target, y
 
     def _adopt(self, model: Any, rules: Verifier | None, target: Target | None) -> None:
@@ -133,7 +141,9 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
             return
         spaces = responses.column_spaces(rules._judge, target)
         for space, labels in zip(spaces, responses.known_labels(model, target.width), strict=True):
-            check_declared(listable(space, "`classes_`"), labels)
+            listed = listable(space, "`classes_`")
+            if not target.coded:
+                check_declared(listed, labels)
         first, *others = target.columns.values()
         if others:
             self.classes_ = [Classes.of(space).labels for space in spaces]
@@ -147,6 +157,8 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
         rules, target = self._fitted()
         judge, model = rules._judge, self.estimator_
         table = target.table(answers, "the estimator's prediction")
+        if target.coded:
+            table = coded.decoded(table, responses.column_spaces(judge, target))
         Y = target.split(table) if judge.labels is None else table[:, 0]
         kinds = [what for what, method in responses.METHODS.items() if hasattr(model, method)]
         no_choice = judge.labels is not None and judge.labels.size <= 2
@@ -166,7 +178,8 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
         if rules._judge.labels is not None:
             return results.y, results.ok
         parts = target.by_name(results.y)
-        if (own := getattr(answers, "dtype", None)) is not None and own.kind in "iuf":
+        own = None if target.coded else getattr(answers, "dtype", None)
+        if own is not None and own.kind in "iuf":
             parts = {name: p.astype(own) if p.dtype == bool else p for name, p in parts.items()}
         kinds = {part.dtype.kind for part in parts.values()}
         alike = len(kinds) == 1 or kinds <= set("iuf")

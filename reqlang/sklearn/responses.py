@@ -15,6 +15,7 @@ from reqlang.data.labels import LabelSpace
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.language.types import BOOL
 from reqlang.search.layout import item_space
+from reqlang.sklearn.coded import labels_at
 from reqlang.sklearn.targets import Target
 
 METHODS = {"probs": "predict_proba", "scores": "decision_function"}
@@ -53,7 +54,7 @@ def offer(model: Any, X: Any, what: str, judge: Oracle | FunctionOracle, target:
     if judge.labels is not None:
         return label_offer(model, X, what)
     full = [
-        arranged(table, positions_of(space, labels, "classes_"), space.size, LEAST[what])
+        arranged(table, _positions(space, labels, target), space.size, LEAST[what])
         for (table, labels), space in zip(
             _tables(model, X, what, target.width), column_spaces(judge, target), strict=True
         )
@@ -76,6 +77,10 @@ def spread(part: Offer, rows: Array, size: int) -> Offer:
     if isinstance(part.scores, dict):
         return part._replace(scores={name: whole(table) for name, table in part.scores.items()})
     return part._replace(scores=whole(part.scores))
+
+
+def _positions(space: LabelSpace, known: Any, target: Target) -> Any:
+    return positions_of(space, labels_at(known, space) if target.coded else known, "classes_")
 
 
 def _members(pairs: Sequence[Array], what: str) -> Array:

@@ -27,6 +27,7 @@ class Target:
 
     columns: dict[str, int | list[int]]
     width: int
+    coded: bool = False  # Whether the model knows codes, and not the labels.
 
     @classmethod
     def of(cls, fields: Sequence[Field], y: object) -> Target:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
@@ -14,7 +15,7 @@ from reqlang.data.batches import Batch
 from reqlang.data.columns import Array
 from reqlang.data.files import DataSet
 from reqlang.data.labels import LabelSpace
-from reqlang.data.wording import counted, given
+from reqlang.data.wording import counted, given, named
 from reqlang.errors import DataError
 from reqlang.learn.selection import count_mistakes
 from reqlang.tasks.plan import Plan, inputs_of, make_plan, outputs_of
@@ -48,15 +49,22 @@ class Cost:
     inference: Inference = field(default_factory=Inference)
     rows: int = 0
     notes: dict[str, None] = field(default_factory=dict)
+    invalid: dict[str, int] = field(default_factory=dict)  # Rows, by column.
+    causes: dict[str, str] = field(default_factory=dict)
+
+    def count_invalid(self, batch: Batch) -> None:
+        for name, bad in batch.bad.items():
+            self.invalid[name] = self.invalid.get(name, 0) + int(bad.sum())
+            self.causes.setdefault(name, batch.problem(name, int(bad.argmax())))
 
     @property
     def inference_ok(self) -> bool:
         spent = self.inference
-        return spent.most_for_a_row <= self.space.size and spent.queries <= spent.bound
+        return 0 < spent.most_for_a_row <= self.space.size and spent.queries <= spent.bound
 
     @property
     def learning_ok(self) -> bool:
-        return self.learning is None or self.learning.queries <= self.learning.bound
+        return self.learning is None or 0 < self.learning.queries <= self.learning.bound
 
     @property
     def ok(self) -> bool:
@@ -79,6 +87,7 @@ class Cost:
             "labels": self.space.size,
             "inference": {"ok": self.inference_ok} | asdict(self.inference),
             "learning": learning,
+            "invalid": self.invalid,
             "notes": list(self.notes),
         }
 
@@ -86,7 +95,7 @@ class Cost:
         size, spent, learnt = self.space.size, self.inference, self.to_dict()["learning"]
         lines = [
             f"{counted(self.rows, 'row')}, K = {counted(size, 'label')}.",
-            f"Inference: {_verdict(self.inference_ok)}",
+            f"Inference: {_verdict(self.inference_ok, spent.queries)}",
             f"  Most queries for one prediction: {spent.most_for_a_row:,}. "
             f"The bound is K = {size:,}.",
             f"  Queries in all: {spent.queries:,}. "
@@ -96,12 +105,16 @@ class Cost:
             lines.append("Learning: not run, since there are no true labels. --truth names them.")
         else:
             lines += [
-                f"Learning: {_verdict(self.learning_ok)}",
+                f"Learning: {_verdict(self.learning_ok, learnt['queries'])}",
                 f"  Queries in all: {learnt['queries']:,}. The bound is K*|S1| + |S0| = {size:,}*"
                 f"{learnt['consistent']:,} + {learnt['inconsistent']:,} = {learnt['bound']:,}.",
                 f"  Of {counted(learnt['hypotheses'], 'constant model')}, "
                 f"{given(learnt['selected'])} has the least verified error: {learnt['error']:.1%}.",
             ]
+        lines += [
+            f"{named(name)} is invalid in {counted(rows, 'row')}. The first: {self.causes[name]}"
+            for name, rows in self.invalid.items()
+        ]
         if self.notes:
             lines += ["Assumed in reading:", *(f"  {note}" for note in self.notes)]
         return "\n".join(lines)
@@ -137,8 +150,13 @@ def count_cost(
         file = piece.read()
         inputs = file.read(inputs_of(rules))
         _infer(plan, file, inputs, cost.inference)
+        cost.count_invalid(inputs)
         if cost.learning is not None:
-            _learn(rules, space, inputs, file.read(plan.truth_fields), cost.learning)
+            labels = file.read(plan.truth_fields)
+            cost.count_invalid(labels)
+            with warnings.catch_warnings():  # The report counts these over all the pieces.
+                warnings.filterwarnings("ignore", ".* is invalid in every row", UserWarning)
+                _learn(rules, space, inputs, labels, cost.learning)
         cost.rows += inputs.size
         cost.notes |= dict.fromkeys(file.notes)
         if progress is not None:
@@ -178,5 +196,7 @@ def _constant(space: LabelSpace, position: int, X: Batch) -> Batch:
     return Batch.of({space.name: space.column(np.full(X.size, position))})
 
 
-def _verdict(ok: bool) -> str:
+def _verdict(ok: bool, queries: int) -> str:
+    if not queries:
+        return "NOT CHECKED, since no row could be asked about"
     return "within its bound" if ok else "EXCEEDS its bound"

@@ -14,6 +14,7 @@ from reqlang.core.oracle import Oracle
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.loading import verifier_of
 from reqlang.torch import structures
+from reqlang.torch.inputs import refuse_transposed
 from reqlang.torch.one_label import OneLabel
 from reqlang.verifier import OnReject, Verifier
 
@@ -99,6 +100,7 @@ class VerifiedHead(torch.nn.Module):
     def _one_label(
         self, logits: Any, X: Any, mask: Any, lengths: Any, transitions: Any
     ) -> OneLabel | None:
+        refuse_transposed(self.rules, X, logits)
         space = self.rules._judge.labels
         if space is None:
             if mask is not None:

@@ -9,6 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from reqlang.core.oracle import Oracle
+from reqlang.core.pairs import read_inputs, warn_of_mistyped
 from reqlang.core.results import Result, Sample, rejection
 from reqlang.data.columns import Array, Mask
 from reqlang.data.foreign import untensor
@@ -80,7 +82,10 @@ class OneLabel:
     def _feasible(self) -> Mask:
         if self._mask is not None:
             return self._mask
-        X = [{}] * len(self._table) if self._X is None else self._X
+        X: Any = [{}] * len(self._table) if self._X is None else self._X
+        if isinstance(judge := self._rules._judge, Oracle):
+            X = read_inputs(judge, X, 1)
+            warn_of_mistyped(X)
         return self._checked(self._rules.mask(X), "X")
 
     def _checked(self, mask: object, what: str) -> Mask:

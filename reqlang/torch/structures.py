@@ -12,7 +12,7 @@ from torch import Tensor
 
 from reqlang.core.marginals import Group, by_output, groups, needing_diagrams
 from reqlang.core.oracle import Oracle
-from reqlang.core.pairs import Pairs, read_inputs
+from reqlang.core.pairs import Pairs, read_inputs, warn_of_mistyped
 from reqlang.data.columns import Mask
 from reqlang.data.frames import Batch
 from reqlang.data.wording import counted, named
@@ -82,6 +82,7 @@ def _sums(
         raise DataError(
             f"`logits` has {counted(logits.size, 'row')}, but the data has {inputs.size:,}"
         )
+    warn_of_mistyped(inputs)
     lengths = [np.asarray(own) for own in logits.lengths.values()]
     for group in groups(oracle, inputs, lengths, logits.chained, chosen):
         placed = _on_devices.setdefault(group.diagram, {})

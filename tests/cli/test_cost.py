@@ -77,3 +77,10 @@ def test_what_cannot_be_counted_is_refused(run):
     assert "no rows" in run("cost loan.req d.csv", status=2).stderr
     Path("r.req").write_text("output debt: real")
     assert "`cost` needs one output" in run("cost r.req loans.csv", status=2).stderr
+
+
+def test_a_run_that_checked_nothing_does_not_pass(run):
+    pl.read_csv("loans.csv").with_columns(code=1).write_csv("d.csv")
+    said = run("cost loan.req d.csv --truth code", status=1).stdout
+    assert "Learning: NOT CHECKED" in said
+    assert "is invalid in 8 rows" in said
