@@ -18,6 +18,12 @@ class Automaton:
     accepts: Mask
     last: Array
 
+    @classmethod
+    def free(cls, values: int) -> Automaton:
+        """It accepts every sequence."""
+        moves = np.tile(np.arange(1, values + 1), (values + 1, 1))
+        return cls(moves, np.ones(values + 1, dtype=bool), np.arange(-1, values))
+
     def trimmed(self) -> Automaton:
         """Without the states that cannot be reached."""
         reached = np.zeros(len(self.moves) + 1, dtype=bool)

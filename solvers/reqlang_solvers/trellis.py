@@ -33,6 +33,24 @@ class Trellis:
             found.append(values[:-1])
         return tuple(found[: len(self.moves)])
 
+    @cached_property
+    def bars(self) -> tuple[Array, Array] | None:
+        """Tables of 0 and −∞, (positions, values) and (values, values), if two such can say it all.
+
+        A sequence is then feasible unless one of its values or pairs of neighbours meets −∞.
+        """
+        if not self.moves or max(map(len, self.moves)) > self.moves[0].shape[1]:
+            return None
+        allowed = np.array([(table != DEAD).any(axis=0) for table in self.moves])
+        opened, before = np.concatenate(self.moves)[1:] != DEAD, np.concatenate(self.last)[1:]
+        pairs = np.zeros((allowed.shape[1],) * 2, dtype=bool)
+        for value in range(len(pairs)):
+            pairs[value] = opened[before == value].any(axis=0)
+        here = allowed.repeat(list(map(len, self.moves)), axis=0)[1:]
+        if (opened != pairs[before] & here).any():
+            return None
+        return np.where(allowed, 0.0, -np.inf), np.where(pairs, 0.0, -np.inf)
+
 
 def of_automaton(automaton: Automaton, length: int) -> Trellis | None:
     """`None` if no sequence is feasible."""
@@ -73,10 +91,16 @@ def _pruned(tables: Sequence[Array], start: int, accepts: Array) -> Trellis | No
     if not alive.pop()[start]:
         return None
     states, moves = np.array([start]), []
+    steps: dict[tuple[int, bytes, bytes, bool], tuple[Array, Array]] = {}
     for table in tables:
-        targets = table[states]
-        live = alive.pop()[targets]
-        states, numbers = np.unique(targets[live], return_inverse=True)
-        moves.append(np.full(targets.shape, DEAD))
-        moves[-1][live] = numbers if alive else 0
+        onward = alive.pop()
+        key = id(table), states.tobytes(), onward.tobytes(), not alive
+        if key not in steps:  # An automaton's positions soon repeat, and then share a table.
+            targets = table[states]
+            live = onward[targets]
+            reached, numbers = np.unique(targets[live], return_inverse=True)
+            steps[key] = reached, np.full(targets.shape, DEAD)
+            steps[key][1][live] = numbers if alive else 0
+        states, own = steps[key]
+        moves.append(own)
     return Trellis(tuple(moves))

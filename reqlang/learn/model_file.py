@@ -1,0 +1,188 @@
+"""A tagger's file: a NumPy archive of two arrays and a JSON header. See docs/structured.md."""
+
+from __future__ import annotations
+
+import datetime
+import io
+import json
+import os
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import count
+from numbers import Integral
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import numpy as np
+
+from reqlang.core import options
+from reqlang.data.columns import Array
+from reqlang.data.files import cause_of
+from reqlang.data.values import public
+from reqlang.data.wording import escaped, given
+from reqlang.data.writing import open_output
+from reqlang.errors import DataError, ReqlangError
+from reqlang.language.types import NumberType, SeqType, SetType, Type, Value
+from reqlang.learn.tag_rules import check_size, tag_space
+from reqlang.learn.training import Run
+from reqlang.search.searcher import Engine
+from reqlang.verifier import Verifier, compile_rules
+from reqlang_grammar import Source
+
+_FORMAT, _VERSION = "reqlang.SequenceTagger", 1
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """All that `fit` finds."""
+
+    verifier: Verifier | None
+    classes: list[Any]
+    vocabulary: dict[str, int]  # In the order of the rows of `coef`.
+    coef: Array
+    transitions: Array
+    infeasible: Array
+    skipped: Array
+    run: Run
+
+
+def write_model(path: str | os.PathLike[str], model: Model, parameters: dict[str, Any]) -> None:
+    header = {
+        "format": _FORMAT,
+        "version": _VERSION,
+        "parameters": parameters,
+        "rules": model.verifier and _rules(model.verifier),
+        "classes": model.classes,
+        "features": list(model.vocabulary),
+        "infeasible": model.infeasible.tolist(),
+        "skipped": model.skipped.tolist(),
+        "mistakes_by_epoch": model.run.mistakes_by_epoch,
+        "dominated": model.run.dominated,
+    }
+    # As escapes, two lone surrogates in a row would come back as one character.
+    text = json.dumps(header, ensure_ascii=False, default=_to_json).encode(errors="surrogatepass")
+    with open_output(_path(path), inputs=()) as file:
+        try:
+            np.savez_compressed(
+                file.stream,
+                header=np.frombuffer(text, dtype=np.uint8),
+                coef=np.asarray(model.coef, dtype=float),
+                transitions=np.asarray(model.transitions, dtype=float),
+            )
+        except OSError as error:
+            raise DataError(f"{escaped(str(path))}: cannot be written: {cause_of(error)}") from None
+
+
+def read_model(path: str | os.PathLike[str], build: Callable[[Model, dict[str, Any]], T]) -> T:
+    """`build` takes the model and the parameters. What it refuses counts as damage."""
+    path = _path(path)
+    name = escaped(str(path))
+    try:
+        data = path.read_bytes()
+    except (OSError, ValueError) as error:
+        raise DataError(f"{name} cannot be read: {cause_of(error)}") from None
+    header: Any = None
+    try:
+        if data.startswith(b"PK\x03\x04"):
+            with zipfile.ZipFile(io.BytesIO(data)) as archive:
+                if "header.npy" in archive.namelist():
+                    text = _array(archive, "header").tobytes().decode(errors="surrogatepass")
+                    header = json.loads(text)
+                if not isinstance(header, dict) or header.get("format") != _FORMAT:
+                    header = None
+                elif not header["version"] > _VERSION:
+                    return build(_model(header, archive), header["parameters"])
+    except Exception as error:  # The archive, zlib, NumPy and JSON each have errors of their own.
+        cause = error if isinstance(error, ReqlangError) else escaped(repr(error)[:200])
+        raise DataError(f"{name} is damaged: {cause}") from None
+    if header is None:
+        raise DataError(f"{name} is not a file that `SequenceTagger.save` wrote")
+    raise DataError(
+        f"{name} is in version {header['version']} of the format, "
+        f"and this reqlang reads up to {_VERSION}: upgrade reqlang"
+    )
+
+
+def _path(path: object) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise DataError(f"expected the path of a model file, got {given(path)}")
+    return Path(path)
+
+
+def _array(archive: zipfile.ZipFile, name: str) -> Array:
+    with archive.open(f"{name}.npy") as member:
+        array: Array = np.lib.format.read_array(member, allow_pickle=False)
+        _require(not member.read(1), f"`{name}` is too long")  # The checksum is tested at the end.
+    return array
+
+
+def _model(header: dict[str, Any], archive: zipfile.ZipFile) -> Model:
+    classes, names = _from_json(header["classes"]), header["features"]
+    check_size(len(classes))
+    _require(len(set(classes)) == len(classes), "a tag is listed twice")
+    vocabulary = dict(zip(names, count()))
+    _require(set(map(type, names)) <= {str}, "a feature's name is no string")
+    _require(len(vocabulary) == len(names), "a feature is listed twice")
+    coef, transitions = _array(archive, "coef"), _array(archive, "transitions")
+    for table, rows in ((coef, len(names)), (transitions, len(classes))):
+        _require(table.shape == (rows, len(classes)), "the weights have the wrong shape")
+        _require(table.dtype.kind == "f" and np.isfinite(table).all(), "a weight is not finite")
+    verifier = None
+    if (rules := header["rules"]) is not None:
+        options.choice("engine", rules["engine"], get_args(Engine))
+        tables = {
+            table: {name: _from_json(cells) for name, cells in columns.items()}
+            for table, columns in rules["tables"].items()
+        }
+        source, timeout = Source(rules["name"], rules["text"]), options.seconds(rules["timeout"])
+        verifier = compile_rules(source, tables, None, timeout, rules["engine"])
+        _require(list(tag_space(verifier).members) == classes, "the rules declare other tags")
+    infeasible, skipped = (np.array(header[key], np.intp) for key in ("infeasible", "skipped"))
+    run = Run(tuple(map(int, header["mistakes_by_epoch"])), header["dominated"] is True)
+    return Model(verifier, classes, vocabulary, coef, transitions, infeasible, skipped, run)
+
+
+def _require(holds: object, fault: str) -> None:
+    if not holds:
+        raise DataError(fault)
+
+
+def _rules(verifier: Verifier) -> dict[str, Any]:
+    oracle = verifier._oracle("`save`")
+    source = oracle.program.source
+    tables = {
+        table.name: {f.name: [_exact(f.type, c) for c in table.cells[f.name]] for f in table.fields}
+        for table in oracle.program.tables
+    }
+    settings = {"timeout": oracle.timeout, "engine": oracle.engine}
+    return {"name": source.name, "text": source.text, "tables": tables, **settings}
+
+
+def _exact(kind: Type, value: Value) -> object:
+    """As `public`, but a real is not rounded to a double."""
+    if value is not None and isinstance(kind, SetType | SeqType):
+        items = sorted(value) if isinstance(kind, SetType) else value
+        return [_exact(kind.item, item) for item in items]
+    return value if isinstance(kind, NumberType) else public(kind, value)
+
+
+def _to_json(value: Any) -> object:
+    if isinstance(value, datetime.date):
+        return {"date": value.isoformat()}
+    if isinstance(value, Integral):
+        return int(value)
+    return {"ratio": value.as_integer_ratio()} if isinstance(value, Fraction) else float(value)
+
+
+def _from_json(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_from_json, value))
+    if not isinstance(value, dict):
+        return value
+    if "date" in value:
+        return datetime.date.fromisoformat(value["date"])
+    numerator, denominator = value["ratio"]
+    return Fraction(numerator, denominator)

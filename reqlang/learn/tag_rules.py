@@ -1,0 +1,130 @@
+"""What the rules, or their absence, allow each sentence of a batch."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from reqlang.core.pairs import read_inputs
+from reqlang.core.results import Reason, Result, rejection
+from reqlang.core.trellises import trellises
+from reqlang.data.batches import Batch
+from reqlang.data.columns import Array, Column, Mask, Ragged
+from reqlang.data.labels import LabelSpace
+from reqlang.data.wording import counted, listed, named
+from reqlang.errors import DataError, Rejected, UnsupportedError
+from reqlang.language.types import SeqType
+from reqlang.search.layout import item_space
+from reqlang.verifier import Verifier
+from reqlang_solvers.automaton import Automaton
+from reqlang_solvers.trellis import Trellis, of_automaton
+
+_MOST_TAGS = 4096  # The transitions are a dense square.
+
+
+def tag_space(verifier: Verifier) -> LabelSpace:
+    outputs = verifier._oracle("`SequenceTagger`").program.outputs
+    lone = len(outputs) == 1 and isinstance(outputs[0].type, SeqType)
+    space = item_space(outputs[0]) if lone else None
+    if space is None:
+        raise UnsupportedError(
+            "`SequenceTagger` needs rules whose one output is a sequence of labels, "
+            "as in `output tags: seq of {O, B, I}`"
+        )
+    check_size(space.size)
+    return space
+
+
+def check_size(tags: int) -> None:
+    if not 0 < tags <= _MOST_TAGS:
+        raise UnsupportedError(f"`SequenceTagger` takes 1 to {_MOST_TAGS:,} tags, not {tags:,}")
+
+
+def free_trellises(tags: int, lengths: Array) -> list[Trellis | None]:
+    automaton = Automaton.free(tags)
+    made = {length: of_automaton(automaton, length) for length in set(lengths.tolist())}
+    return [made[length] for length in lengths.tolist()]
+
+
+class TagRules:
+    """A verifier, with the x and the length of each sentence."""
+
+    def __init__(self, verifier: Verifier, X: object, lengths: Array) -> None:
+        self._verifier, self._lengths = verifier, lengths
+        self._space = tag_space(verifier)
+        self._oracle = verifier._oracle("`SequenceTagger`")
+        self._length: int | None = getattr(self._oracle.program.outputs[0].type, "length", None)
+        if X is None and (inputs := self._oracle.program.inputs):
+            names = listed(named(variable.name) for variable in inputs)
+            raise DataError(f"the rules read {names}, so `X` is needed, with a row for a sentence")
+        self._inputs = read_inputs(self._oracle, X, len(lengths))
+        if self._inputs.size != len(lengths):
+            raise DataError(
+                f"`X` has {counted(self._inputs.size, 'row')}, "
+                f"but `features` has {counted(len(lengths), 'sentence')}"
+            )
+
+    @property
+    def automaton(self) -> Automaton | None:
+        return self._oracle.in_order.automaton
+
+    @cached_property
+    def trellises(self) -> list[Trellis | None]:
+        """Raises `UnsupportedError` if the rules are too tangled."""
+        return trellises(self._oracle, self._inputs, self._lengths)
+
+    @cached_property
+    def tangled(self) -> bool:
+        try:
+            _ = self.automaton or self.trellises
+        except UnsupportedError:
+            return True
+        return False
+
+    def feasible(self, tags: Array) -> Mask:
+        """The evaluator's verdict on each sentence, from the positions of all the words' tags."""
+        [output] = self._oracle.program.outputs
+        column = Column(output.type, Ragged.packed(self._lengths, self._space.column(tags)))
+        verdicts = self._verifier.check_batch(self._inputs, Batch.of({output.name: column}))
+        return verdicts if self._length is None else verdicts & (self._lengths == self._length)
+
+    def fault(self, row: int, tags: Array) -> str:
+        """Why one sentence is not `feasible`."""
+        own = tags[self._lengths[:row].sum() :][: self._lengths[row]]
+        x = {name: self._inputs.cell(name, row) for name in self._inputs.columns}
+        return str(self._verifier.check(x, [self._space.members[tag] for tag in own.tolist()]))
+
+    def rejection(self, row: int) -> Rejected:
+        """Why a sentence was given no feasible tags."""
+        size = self._space.size
+        try:
+            self.searched(row, np.zeros((self._lengths[row], size)), np.zeros((size, size)))
+        except Rejected as rejected:
+            return rejected
+        return _rejected(row, "undecided", "it has feasible tags, but the search found none")
+
+    def searched(self, row: int, scores: Array, transitions: Array) -> Array:
+        """The verifier's own best tags for one sentence. Raises `Rejected` if it has none."""
+        if self._length not in (None, len(scores)):
+            words = counted(len(scores), "word")
+            raise _rejected(row, "infeasible", f"it has {words}; the rules declare {self._length}")
+        inputs = self._inputs.take(np.array([row]))
+        result = self._verifier.verify_batch(
+            inputs, scores=[scores], transitions=transitions, on_reject="mark"
+        )[0]
+        if not result.ok:
+            raise rejection(result, row)
+        return positions(self._space.members, result.y)
+
+
+def _rejected(row: int, reason: Reason, why: str) -> Rejected:
+    return rejection(Result(None, "rejected", None, reason=reason, _why=why), row)
+
+
+def positions(classes: Sequence[Any], tags: Sequence[Any]) -> Array:
+    """Raises `KeyError` or `TypeError` for a tag that is none of the classes."""
+    index = {tag: at for at, tag in enumerate(classes)}
+    return np.fromiter(map(index.__getitem__, tags), np.intp, len(tags))

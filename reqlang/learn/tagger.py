@@ -1,0 +1,221 @@
+"""`SequenceTagger`: a linear chain whose every output is feasible."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Callable
+from functools import partial
+from itertools import chain
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from reqlang.core.options import choice
+from reqlang.data.columns import Array
+from reqlang.data.outputs import label_array
+from reqlang.data.wording import counted, given
+from reqlang.errors import DataError
+from reqlang.learn import gold
+from reqlang.learn.decoders import DECODERS, decode
+from reqlang.learn.features import Words, encode, learn_features
+from reqlang.learn.model_file import Model, read_model, write_model
+from reqlang.learn.parameters import Parameters
+from reqlang.learn.progress import progress_bar
+from reqlang.learn.tag_rules import TagRules, free_trellises, tag_space
+from reqlang.learn.tagging import propose
+from reqlang.learn.training import Learner, Run
+from reqlang.loading import verifier_of
+from reqlang.theory import arguments
+from reqlang.verifier import OnReject, Verifier
+from reqlang_solvers.trellis import Trellis
+
+_LARGEST_RHO = 1e6  # It multiplies the weights, which must stay finite.
+_WORDS_WORTH_A_BAR = 100_000
+
+
+class SequenceTagger(Parameters):
+    """An averaged structured perceptron or passive-aggressive learner, behind the rules.
+
+    A sequence scores the sum of its words' `coef_` and its neighbours' `transitions_`. A word is a
+    list of strings or a mapping to numbers. `X` has a row for each sentence, if the rules read one.
+    """
+
+    def __init__(
+        self,
+        rules: Verifier | str | os.PathLike[str] | None = None,
+        *,
+        update: Literal["perceptron", "pa"] = "perceptron",
+        decoder: Literal["viterbi", "second_best", "greedy", "gid", "mix"] = "viterbi",
+        rho: float = 1.0,
+        u: float = 0.8,
+        C: float = 1.0,
+        epochs: int = 10,
+        when: Literal["learning", "inference"] = "learning",
+        seed: int = 0,
+        on_reject: OnReject = "raise",
+        progress: bool | None = None,
+    ) -> None:
+        self.rules = rules
+        self.update = update
+        self.decoder = decoder
+        self.rho = rho
+        self.u = u
+        self.C = C
+        self.epochs = epochs
+        self.when = when
+        self.seed = seed
+        self.on_reject = on_reject
+        self.progress = progress
+
+    def fit(self, features: object, tags: object, X: object = None) -> Self:
+        """Learn afresh. Sentences that break the rules are listed in `infeasible_`."""
+        self._check_parameters()
+        verifier = None if self.rules is None else verifier_of(self.rules)
+        words, index = learn_features(features)
+        rows = gold.read_tags(tags, words.lengths)
+        classes = list(tag_space(verifier).members) if verifier else gold.found_classes(rows)
+        truth = gold.tag_positions(classes, rows)
+        rules = None if verifier is None else TagRules(verifier, X, words.lengths)
+        feasible = np.ones(len(rows), dtype=bool) if rules is None else rules.feasible(truth)
+        infeasible = np.flatnonzero(~feasible)
+        learning = self.when == "learning"
+        used = np.flatnonzero(feasible) if learning else np.arange(len(rows))
+        if rules is not None and len(infeasible):
+            _report(rules, truth, infeasible, learning, words.lengths[used].any())
+        learner = Learner(len(index), len(classes), float(self.rho), self._cap)
+        shuffler, chooser = map(np.random.default_rng, np.random.SeedSequence(self.seed).spawn(2))
+        decoders = self._decoders(rules if learning else None, len(classes), words, chooser)
+        truths = words.split(truth)
+        lessons = [(words.sentence(row), truths[row], decoders(row)) for row in used.tolist()]
+        mistakes = [0] * self.epochs
+        with progress_bar("Training", self.epochs * len(used), self.progress) as advance:
+            for epoch in range(self.epochs):
+                for at in shuffler.permutation(len(used)).tolist():
+                    mistakes[epoch] += learner.visit(*lessons[at])
+                    advance(1)
+        run = Run(tuple(mistakes), learner.dominated)
+        skipped = infeasible if learning else infeasible[:0]
+        self._adopt(Model(verifier, classes, index, *learner.averaged(), infeasible, skipped, run))
+        return self
+
+    def predict(self, features: object, X: object = None) -> list[Any]:
+        """A list of tags for each sentence. With `on_reject="mark"`, `None` for a rejected one."""
+        words, scores, rules = self._scored(features, X)
+        decoders: list[str] = [self.decoder] * len(words.lengths)
+        if self.decoder == "mix":
+            draws = np.random.default_rng(self.seed).random(len(decoders))
+            decoders = np.where(draws < self.u, "viterbi", "gid").tolist()
+        shown = self.progress if len(scores) >= _WORDS_WORTH_A_BAR else bool(self.progress)
+        with progress_bar("Tagging", len(decoders), shown) as advance:
+            tags = propose(words, scores, self.transitions_, rules, decoders, advance)
+        found = words.split(np.array(self._classes, dtype=object).take(tags).tolist())
+        if rules is not None:
+            for row in np.flatnonzero(~rules.feasible(tags)).tolist():
+                if self.on_reject == "raise":
+                    raise rules.rejection(row)
+                found[row] = None
+        return found
+
+    def score(self, features: object, tags: object, X: object = None) -> float:
+        """The share of words whose tag is right. Those of a rejected sentence are all wrong."""
+        found = self.predict(features := gold.nested_lists("features", features, "words"), X)
+        rows = gold.read_tags(tags, np.array(list(map(len, features)), dtype=np.intp))
+        pairs = chain.from_iterable(map(zip, (row or () for row in found), rows))
+        return sum(bool(ours == true) for ours, true in pairs) / sum(map(len, rows))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the parameters, the weights and the rules with their tables to one file."""
+        self._check_fitted()
+        self._check_parameters()
+        weights, record = (self.coef_, self.transitions_), (self.infeasible_, self.skipped_)
+        model = Model(self.verifier_, self._classes, self.vocabulary_, *weights, *record, self.run_)
+        write_model(path, model, {k: v for k, v in self.get_params().items() if k != "rules"})
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """The tagger that `save` wrote. No code in the file is run, and no other file is read."""
+
+        def build(model: Model, parameters: dict[str, Any]) -> Self:
+            tagger = cls(model.verifier, **parameters)
+            tagger._check_parameters()
+            tagger._adopt(model)
+            return tagger
+
+        return read_model(path, build)
+
+    def _adopt(self, model: Model) -> None:
+        self.verifier_, self.vocabulary_, self.run_ = model.verifier, model.vocabulary, model.run
+        self._classes, self.classes_ = model.classes, label_array(model.classes)
+        self.coef_, self.transitions_ = model.coef, model.transitions
+        self.infeasible_, self.skipped_ = model.infeasible, model.skipped
+
+    @property
+    def _cap(self) -> float | None:
+        return float(self.C) if self.update == "pa" else None
+
+    def _decoders(
+        self, rules: TagRules | None, tags: int, words: Words, random: np.random.Generator
+    ) -> Callable[[int], Callable[[Array, Array], Array]]:
+        """For a sentence's row, its decoder of word scores and transitions."""
+        if rules is not None and self.decoder == "viterbi" and rules.tangled:
+            return lambda row: partial(rules.searched, row)
+        found: list[Any] = free_trellises(tags, words.lengths) if rules is None else rules.trellises
+        return lambda row: partial(
+            decode, self.decoder, trellis=found[row], u=self.u, random=random
+        )
+
+    def _scored(self, features: object, X: object) -> tuple[Words, Array, TagRules | None]:
+        self._check_fitted()
+        self._check_parameters()
+        words = encode(features, self.vocabulary_)
+        rules = None if self.verifier_ is None else TagRules(self.verifier_, X, words.lengths)
+        with np.errstate(over="ignore", invalid="ignore"):
+            scores = words.scores(self.coef_)
+            finite = np.isfinite(np.abs(scores).sum() + np.abs(self.transitions_).sum())
+        if not finite:
+            raise DataError("the scores are not finite: the weights or the features are too large")
+        return words, scores, rules
+
+    def _sentences(
+        self, features: object, X: object = None
+    ) -> tuple[Words, list[Array], list[Trellis | None]]:
+        """The matrix, each sentence's scores, and its trellis (`None` if nothing is feasible)."""
+        words, scores, rules = self._scored(features, X)
+        count = len(self._classes)
+        found = free_trellises(count, words.lengths) if rules is None else rules.trellises
+        return words, words.split(scores), found
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "coef_"):
+            raise NotFitted("this `SequenceTagger` is not fitted yet: call `fit` first")
+
+    def _check_parameters(self) -> None:
+        choice("update", self.update, ("perceptron", "pa"))
+        choice("decoder", self.decoder, DECODERS)
+        choice("when", self.when, ("learning", "inference"))
+        choice("on_reject", self.on_reject, ("raise", "mark"))
+        arguments.positive("C", self.C)
+        arguments.count("epochs", self.epochs, 1)
+        arguments.count("seed", self.seed, 0)
+        if arguments.positive("rho", self.rho) > _LARGEST_RHO:
+            raise DataError(f"`rho` must be at most {_LARGEST_RHO:,.0f}, not {self.rho}")
+        if not 0 <= arguments.number("u", self.u) <= 1:
+            raise DataError(f"`u` must be from 0 to 1, not {self.u}")
+        if not isinstance(self.progress, bool | None):
+            raise DataError(f"`progress` is True, False or None, got {given(self.progress)}")
+
+
+class NotFitted(DataError, AttributeError):
+    """It has the same bases as scikit-learn's `NotFittedError`."""
+
+
+def _report(rules: TagRules, truth: Array, rows: Array, skipped: bool, any_left: object) -> None:
+    first = f"Sentence {rows[0]}: {rules.fault(int(rows[0]), truth)}"
+    if not any_left:
+        raise DataError(f"every training sentence breaks the rules. {first}")
+    warnings.warn(
+        f"the rules refuse {counted(len(rows), 'training sentence')}, "
+        f"{'skipped' if skipped else 'used all the same'} and listed in `infeasible_`. {first}",
+        stacklevel=3,
+    )
