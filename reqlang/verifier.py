@@ -76,23 +76,26 @@ class Verifier:
         candidates: Iterable[object] | None = None,
         labels: object = None,
         transitions: object = None,
+        factors: object = None,
         strategy: Strategy = "best",
         on_reject: OnReject = "raise",
     ) -> Result:
         """Keep the model's answer if it is feasible, and otherwise repair or reject it.
 
         The answer is `y`, the first of `candidates`, or the output with the highest score.
+        `factors` are pairs of (positions, table), which add to the score of a sequence.
         """
         if strategy != "best" or on_reject != "raise":
             options.policy(strategy, on_reject)
-        offer = options.offer(scores, probs, labels, transitions)
+        offer = options.offer(scores, probs, labels, transitions, None, factors)
         minimum = strategy == "minimum"
         if candidates is None:
             result = single.verify(self._judge, x, y, offer, minimum)
         elif offer is None:
             result = single.verify_candidates(self._judge, x, y, candidates, minimum)
         else:
-            raise DataError(f"`candidates` are tried in their own order: leave out `{offer.what}`")
+            what = "factors" if offer.scores is None else offer.what
+            raise DataError(f"`candidates` are tried in their own order: leave out `{what}`")
         if result.reason is not None and on_reject == "raise":
             raise rejection(result)
         return result
@@ -137,13 +140,14 @@ class Verifier:
         labels: object = None,
         lengths: object = None,
         transitions: object = None,
+        factors: object = None,
         strategy: Strategy = "best",
         on_reject: OnReject = "raise",
     ) -> BatchResult:
         """`verify` for each row, with the same answers."""
         options.policy(strategy, on_reject)
         arguments = (
-            options.offer(scores, probs, labels, transitions, lengths),
+            options.offer(scores, probs, labels, transitions, lengths, factors),
             strategy == "minimum",
         )
         if isinstance(self._judge, Oracle):

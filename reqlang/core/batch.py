@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from reqlang.core import enumeration, label_scores, single, structured
+from reqlang.core import enumeration, factors, label_scores, single, structured
 from reqlang.core.batch_results import OUTCOMES, REPAIRED, BatchResult, Ledger
 from reqlang.core.blocks import Block, all_hold, blocks
 from reqlang.core.enumeration import Merit, Tried
+from reqlang.core.graphs import Graphs, Peak
 from reqlang.core.inquiry import Inquiry
 from reqlang.core.oracle import Oracle, Y
 from reqlang.core.pairs import Pairs, good_rows, read_inputs
@@ -19,6 +21,7 @@ from reqlang.data.columns import Array, Column, Mask
 from reqlang.data.editing import beyond_ranges
 from reqlang.data.frames import Batch
 from reqlang.data.labels import LabelSpace
+from reqlang.data.wording import counted
 from reqlang.errors import DataError
 from reqlang.search.goals import Goal, Highest, Minimum, Nearest, Weighted
 
@@ -26,6 +29,8 @@ from reqlang.search.goals import Goal, Highest, Minimum, Nearest, Weighted
 def verify_batch(
     oracle: Oracle, X: object, Y: object, offer: Offer | None, minimum: bool
 ) -> BatchResult:
+    if offer is not None and offer.factors is not None:
+        return _verify_graphs(oracle, X, Y, offer, minimum)
     scores: Array | Scores | None = None
     if offer is None:
         pairs = _unscored(oracle, X, Y, minimum)
@@ -38,10 +43,39 @@ def verify_batch(
         scores = read_scores(oracle, offer, pairs.inputs.size)
         if isinstance(scores, Scores):
             structured.check_lengths(oracle, pairs.outputs, scores)
-    run = Run(pairs, beyond_ranges(pairs.outputs, oracle.answers.fields), scores, minimum)
-    for block in blocks(oracle, pairs.inputs):
-        run.settle(block)
-    return publish(pairs, run.answers, run.repairs, run.ledger)
+    return Run(pairs, beyond_ranges(pairs.outputs, oracle.answers.fields), scores, minimum).finish()
+
+
+def _verify_graphs(
+    oracle: Oracle, X: object, Y: object, offer: Offer, minimum: bool
+) -> BatchResult:
+    outputs = oracle.program.outputs
+    tables = factors.read_rows(outputs, offer.factors)
+    inputs = read_inputs(oracle, X) if oracle.program.inputs or X is not None else None
+    pairs = None if Y is None else Pairs.read(oracle, inputs, Y)
+    rows = inputs if pairs is None else pairs.inputs
+    if rows is not None and rows.size != len(tables):
+        raise DataError(f"`factors` has {counted(len(tables), 'row')}: expected {rows.size:,}")
+    peaks = []
+    if pairs is None:
+        graphs = Graphs(oracle, offer, tables, [None] * len(tables), batch=True)
+        peaks = [graphs.peak(row) for row in range(len(tables))]
+        best = {o.name: Column.of(o.type, [p.y[at] for p in peaks]) for at, o in enumerate(outputs)}
+        pairs = Pairs.read(oracle, inputs, Batch.of(best))
+        answers = pairs.outputs
+    else:
+        answers = beyond_ranges(pairs.outputs, oracle.answers.fields)
+        told = [
+            single.lengths_in(oracle, pairs.values(answers, row), _cells(answers, row))
+            for row in range(len(tables))
+        ]
+        graphs = Graphs(oracle, offer, tables, told, batch=True)
+        structured.check_lengths(oracle, pairs.outputs, graphs.scores)
+    return Run(pairs, answers, graphs.scores, minimum, graphs.goals, peaks).finish()
+
+
+def _cells(answers: Batch, row: int) -> dict[str, object]:
+    return {name: answers.cell(name, row) for name in answers.columns}
 
 
 def read_scores(oracle: Oracle, offer: Offer, rows: int | None) -> Array | Scores:
@@ -74,12 +108,23 @@ class Run:
     answers: Batch  # The model's answers, those outside their range included.
     scores: Array | Scores | None  # An array for one label.
     minimum: bool
+    goals: Sequence[Weighted] = ()  # With factors, each row is a problem of its own,
+    peaks: Sequence[Peak] = ()  # and finding the model's answer may have taken a search.
     ledger: Ledger = field(init=False)
     repairs: list[tuple[Array, list[Column]]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.oracle = self.pairs.oracle
         self.ledger = Ledger.blank(self.oracle.names, self.answers.size)
+
+    def finish(self) -> BatchResult:
+        for row, peak in enumerate(self.peaks):
+            self.ledger.solver_calls[row] = peak.solver_calls
+            if not peak.proved:
+                self.ledger.not_optimal.add(row)
+        for block in blocks(self.oracle, self.pairs.inputs):
+            self.settle(block)
+        return publish(self.pairs, self.answers, self.repairs, self.ledger)
 
     def settle(self, block: Block) -> None:
         outcomes = self.ledger.outcomes[block.rows]
@@ -101,7 +146,7 @@ class Run:
         if len(rows) and space is not None and self.oracle.lists(scored=self.scores is not None):
             self._enumerate(block, space, rows, asked[rows], holds)
         elif len(rows):
-            if space is None:
+            if space is None and not self.goals:
                 self._search(block, rows)
             self._solve(block, rows[outcomes[rows] != REPAIRED], asked, holds)
         self.ledger.shared_solver_calls += block.solver_calls
@@ -151,7 +196,8 @@ class Run:
         found: dict[int, Y] = {}
         for at in rows.tolist():
             row = block.rows.start + at
-            inquiry = Inquiry(self.oracle, self.pairs.x(row))
+            spent = self.peaks[row].seconds if self.peaks else 0
+            inquiry = Inquiry(self.oracle, self.pairs.x(row), spent)
             y = self.pairs.values(self.answers, row)
             if y is not None and asked[at]:
                 inquiry.known[y] = [bool(verdicts[at]) for verdicts in holds]
@@ -159,7 +205,7 @@ class Run:
             if isinstance(self.scores, Scores):
                 lengths = tuple(int(own[row]) for own in self.scores.lengths)
             elif y is None:
-                raw = {name: self.answers.cell(name, row) for name in self.answers.columns}
+                raw = _cells(self.answers, row)
             outcome = single.repair(inquiry, self._goal(row, y, lengths), y, raw, lengths)
             self.ledger.enter(row, single.outline(inquiry, outcome))
             if outcome.y is not None:
@@ -174,6 +220,8 @@ class Run:
         scores = self.scores
         if self.minimum or y is None:
             return Minimum()
+        if self.goals:
+            return self.goals[row]
         if not isinstance(scores, Scores):
             return Nearest(y) if scores is None else Highest((scores[row],))
         layout = self.oracle.searcher.layout(lengths, scores.chained)

@@ -43,6 +43,7 @@ def verdicts(
     values: Array,
     known: Mapping[Y, Verdicts],
     fixed: Mapping[Variable, Column],
+    seconds: float | None,
 ) -> Mask:
     """(rule, y) for the block's one row. `known` is by the outputs that are not `fixed`."""
     outputs = [output for output in block.oracle.program.outputs if output not in fixed]
@@ -52,7 +53,7 @@ def verdicts(
         place = (values == layout.write(y)).all(axis=0).argmax()
         holds[:, place], fresh[place] = np.array(found, dtype=bool), False
     places = np.flatnonzero(fresh)
-    for part in _steps(places, Budget(block.oracle.searcher.timeout)):
+    for part in _steps(places, Budget(seconds)):
         y_columns = dict(zip(outputs, layout.decode(values[:, part]), strict=True))
         for rule, found_here in enumerate(
             block.ask(block.frame, {**fixed, **y_columns}, slice(None))

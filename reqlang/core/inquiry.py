@@ -22,11 +22,12 @@ from reqlang.search.goals import Goal, Highest, Nearest
 class Inquiry:
     """Remembers each verdict, so that no pair is evaluated twice."""
 
-    __slots__ = ("judge", "known", "queries", "solver_calls", "x")
+    __slots__ = ("judge", "known", "queries", "solver_calls", "spent", "x")
 
-    def __init__(self, judge: Judge, x: Any) -> None:
+    def __init__(self, judge: Judge, x: Any, spent: float = 0) -> None:
         self.judge = judge
         self.x = x
+        self.spent = spent  # Seconds of the timeout that went on finding the model's answer.
         self.known: dict[Y, Verdicts] = {}
         self.queries = 0
         self.solver_calls = 0
@@ -75,7 +76,7 @@ class Inquiry:
     @contextmanager
     def _search(self, lengths: tuple[int, ...], answer: Y | None = None) -> Iterator[Search]:
         assert isinstance(self.judge, Oracle)
-        search = Search(self.judge, self.x, self.known, lengths, answer)
+        search = Search(self.judge, self.x, self.known, lengths, answer, self.spent)
         try:
             yield search
         finally:

@@ -21,14 +21,19 @@ def policy(strategy: object, on_reject: object) -> None:
 
 
 def offer(
-    scores: object, probs: object, labels: object, transitions: object, lengths: object = None
+    scores: object,
+    probs: object,
+    labels: object,
+    transitions: object,
+    lengths: object = None,
+    factors: object = None,
 ) -> Offer | None:
     if scores is not None and probs is not None:
         raise DataError("give `scores` or `probs`, not both")
     if probs is not None:
-        return Offer(probs, "probs", labels, transitions, lengths)
-    if scores is not None:
-        return Offer(scores, "scores", labels, transitions, lengths)
+        return Offer(probs, "probs", labels, transitions, lengths, factors)
+    if scores is not None or factors is not None:
+        return Offer(scores, "scores", labels, transitions, lengths, factors)
     if labels is not None or transitions is not None or lengths is not None:
         raise DataError("`labels`, `transitions` and `lengths` need `scores` or `probs`")
     return None

@@ -104,6 +104,12 @@ class Oracle:
         program = self.searcher.program
         return Searcher(program, "auto", self.timeout, lambda: self.columns, in_order=True)
 
+    @cached_property
+    def unruled(self) -> Searcher:
+        """It knows no rules, and finds the model's own answer where that takes a search."""
+        program = replace(self.searcher.program, inputs=(), rules=(), assumptions=())
+        return Searcher(program, "auto", self.timeout)
+
     def admit(self, x: object) -> tuple[list[Value], dict[str, str]]:
         values, invalid = self.inputs.read(x)
         return values, self.broken_assumptions(

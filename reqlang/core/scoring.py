@@ -31,6 +31,7 @@ class Offer(NamedTuple):
     labels: Any = None
     transitions: Any = None
     lengths: Any = None
+    factors: Any = None  # With these, `scores` may be `None`.
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,7 @@ class _Piece:
     lengths: Array | None = None
     starts: Array | None = None
     transitions: Array | None = None
+    columns: list[int] | None = None  # The label of each of a sequence's columns, as they came.
 
     def __len__(self) -> int:
         return len(self.values if self.lengths is None else self.lengths)
@@ -97,10 +99,13 @@ class Scores:
         rows = np.searchsorted(piece.starts + piece.lengths, np.flatnonzero(doubtful), "right")
         return winners, piece.lengths, np.unique(rows)
 
-    def weights(self, layout: Layout, rows: slice | Array) -> Array:
-        """(slots, rows), for rows whose sequences have the layout's lengths."""
+    def columns(self, output: int) -> list[int] | None:
+        return self._pieces[output].columns
+
+    def weights(self, layout: Layout, rows: slice | Array, more: Sequence[Term] = ()) -> Array:
+        """(slots, rows), for rows of the layout's lengths. `more` is rounded too, in place."""
         groups = [piece.terms(rows, self._probs) for piece in self._pieces]
-        round_to_grid([term for group in groups for term in group])
+        round_to_grid([term for group in (*groups, more) for term in group])
         return self._slots(layout, groups)
 
     def logits(self, layout: Layout, rows: slice | Array) -> Array:
@@ -125,7 +130,7 @@ class Scores:
 
 def plain_logits(outputs: Sequence[Variable], offer: Offer) -> Array | None:
     """One x's weights, if they are just a vector for one set, which needs none of `Scores`."""
-    scores, what, labels, transitions, _ = offer
+    scores, what, labels, transitions, _, _ = offer
     kind = outputs[0].type if len(outputs) == 1 else None
     if (
         not isinstance(kind, SetType)
@@ -269,7 +274,9 @@ def _sequences(space: LabelSpace, declared: int | None, offer: Offer, batch: boo
         check_scores(transitions, "transitions", int)
         for _ in range(2):
             transitions = label_scores.arranged(transitions, positions, space.size, 0.0).T
-    return _Piece(values, lengths=lengths, starts=ends - lengths, transitions=transitions)
+    return _Piece(
+        values, lengths=lengths, starts=ends - lengths, transitions=transitions, columns=positions
+    )
 
 
 def _listed(rows: Any, width: int, what: str, batch: bool) -> tuple[Array, Array]:

@@ -16,7 +16,7 @@ from reqlang.data.wording import named
 from reqlang.errors import UnsupportedError
 from reqlang.language.types import Value, describe
 from reqlang.search import weights
-from reqlang.search.goals import Goal, Nearest, Undecided, Weighted
+from reqlang.search.goals import Goal, Nearest, Undecided
 from reqlang.search.layout import Layout
 from reqlang.search.searcher import goal_weights
 
@@ -31,6 +31,7 @@ class Search:
         known: dict[Y, Verdicts],
         lengths: tuple[int, ...],
         answer: Y | None,
+        spent: float = 0,
     ) -> None:
         if oracle.unalterable and answer is None:
             output = oracle.program.outputs[oracle.unalterable[0]]
@@ -42,7 +43,7 @@ class Search:
         self._fixed = {at: answer[at] for at in oracle.unalterable} if answer else {}
         searcher = oracle.searcher
         self._lists = oracle.engine == "enumerate" or not searcher.program.outputs
-        self.question = searcher.about([*x, *self._fixed.values()], lengths)
+        self.question = searcher.about([*x, *self._fixed.values()], lengths, spent)
         self.queries = 0
 
     def repair(self, goal: Goal) -> Repair:
@@ -96,9 +97,8 @@ class Search:
         return Repair(None, "infeasible", tuple(rule.name for rule in needed))
 
     def _try_all(self, goal: Goal) -> Repair:
-        chained = goal.chained if isinstance(goal, Weighted) else ()
         try:
-            layout, values, holds = self._everything(chained)
+            layout, values, holds = self._everything(goal)
         except Undecided:
             return UNDECIDED
         values = values[:, holds.all(axis=0)]
@@ -109,15 +109,17 @@ class Search:
         best = 0 if merits is None else weights.totals(layout, merits, values).argmax()
         return Repair(self._whole(layout.read(values[:, best].tolist())))
 
-    def _everything(self, chained: tuple[int, ...] = ()) -> tuple[Layout, Array, Mask]:
+    def _everything(self, goal: Goal | None = None) -> tuple[Layout, Array, Mask]:
         oracle, outputs = self._oracle, self._oracle.program.outputs
         oracle.searcher.is_finite()
-        layout = oracle.searcher.layout(self._lengths, chained)
+        layout = oracle.searcher.layout_for(goal, self._lengths)
         values = brute_force.every_y(layout, len(oracle.names))
         block = Block.of_one(oracle, self._x)
         known = {self._searched(y): verdicts for y, verdicts in self._known.items()}
         fixed = {outputs[at]: Column.of(outputs[at].type, [v]) for at, v in self._fixed.items()}
+        seconds = self.question.seconds_left
         try:
-            return layout, values, brute_force.verdicts(block, layout, values, known, fixed)
+            holds = brute_force.verdicts(block, layout, values, known, fixed, seconds)
+            return layout, values, holds
         finally:
             self.queries += int(block.queries[0])

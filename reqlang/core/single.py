@@ -8,10 +8,11 @@ from dataclasses import replace
 from itertools import chain, compress
 from typing import Any
 
-from reqlang.core import label_scores
+from reqlang.core import factors, label_scores
 from reqlang.core.answers import Answer
 from reqlang.core.enumeration import MAX_LISTED, listable
 from reqlang.core.explain import Explanation
+from reqlang.core.graphs import Graphs, Peak
 from reqlang.core.inquiry import Inquiry
 from reqlang.core.oracle import Judge, Oracle, Verdicts, Y
 from reqlang.core.results import Check, Repair, Result, Status
@@ -39,7 +40,7 @@ def check(judge: Judge, x: object, raw: object) -> Check:
 
 def verify(judge: Judge, x: object, raw: object, offer: Offer | None, minimum: bool) -> Result:
     space = judge.labels
-    ranking = weighted = lengths = None
+    ranking = weighted = lengths = peak = None
     y: Y | None
     problems: dict[str, str] = {}
     if offer is not None and space is not None:
@@ -48,7 +49,14 @@ def verify(judge: Judge, x: object, raw: object, offer: Offer | None, minimum: b
         y = (space.value(label_scores.highest(ranking)),)
     elif offer is not None:
         assert isinstance(judge, Oracle)
-        weighted, lengths, y = _weigh(judge, offer)
+        if offer.factors is None:
+            weighted, lengths, y = _weigh(judge, offer)
+        else:
+            graphs = _graph(judge, raw, offer)
+            weighted, lengths = graphs.goals[0], graphs.lengths(0)
+            if raw is None:
+                peak = graphs.peak(0)
+                y = peak.y
     if offer is None or raw is not None:
         y, problems = judge.read(raw)
         if lengths and y is not None and lengths_in(judge, y) != lengths:
@@ -59,13 +67,14 @@ def verify(judge: Judge, x: object, raw: object, offer: Offer | None, minimum: b
 
     values, invalid = judge.admit(x)
     if invalid:
-        return _invalid_input(judge, Answer(y, problems), raw, invalid)
+        return _after(peak, _invalid_input(judge, Answer(y, problems), raw, invalid))
     verdicts = None if y is None or problems else judge.ask(values, y)
     if y is not None and verdicts is not None and all(verdicts):
         kept = judge.public(y, raw)
-        return Result(kept, "kept", kept, (), 1)
+        made = Result(kept, "kept", kept, (), 1)
+        return made if peak is None else _after(peak, made)
 
-    inquiry = Inquiry(judge, values)
+    inquiry = Inquiry(judge, values, 0 if peak is None else peak.seconds)
     if y is not None and verdicts is not None:
         inquiry.known[y], inquiry.queries = verdicts, 1
     goal: Goal | None = None
@@ -73,10 +82,27 @@ def verify(judge: Judge, x: object, raw: object, offer: Offer | None, minimum: b
         goal = Minimum()
     elif y is not None:
         goal = weighted or (Nearest(y) if ranking is None else Highest((ranking,)))  # type: ignore[arg-type]
-    return result(inquiry, Answer(y, problems), raw, repair(inquiry, goal, y, raw, lengths))
+    made = result(inquiry, Answer(y, problems), raw, repair(inquiry, goal, y, raw, lengths))
+    return made if peak is None else _after(peak, made)
+
+
+def _graph(oracle: Oracle, raw: object, offer: Offer) -> Graphs:
+    tables = factors.read_row(oracle.program.outputs, offer.factors)
+    told = None if raw is None else lengths_in(oracle, oracle.read(raw).y, raw)
+    return Graphs(oracle, offer, [tables], [told], batch=False)
+
+
+def _after(peak: Peak | None, made: Result) -> Result:
+    """The result, with what the search for the model's answer cost and left unproved."""
+    if peak is not None:
+        made.solver_calls += peak.solver_calls
+        made.optimal &= peak.proved
+    return made
 
 
 def check_label_offer(space: LabelSpace, offer: Offer) -> None:
+    if offer.factors is not None:
+        raise DataError("`factors` is for a sequence, and the output is a label")
     if offer.transitions is not None or offer.lengths is not None:
         raise DataError("`transitions` and `lengths` are for a sequence, and the output is a label")
     if space.size > MAX_LISTED:

@@ -35,11 +35,11 @@ class Diagrams:
         self, layout: Layout, parameters: tuple[Value, ...], budget: Budget
     ) -> Template | None:
         """The diagram for every x with these parameters."""
-        shape = layout.lengths, layout.chained
+        shape = layout.shape
         template = self._shelf.get((shape, parameters))
         if template is not None or ("shared", shape) in self._failed:
             return template
-        if budget.seconds is not None and sum(layout.lengths) > _POSITIONS:
+        if budget.seconds is not None and sum(layout.lengths) > _POSITIONS and not layout.joint:
             # This work grows with the length alone, and serves every later x.
             budget = Budget(budget.seconds * sum(layout.lengths) / _POSITIONS)
         with budget.running():
@@ -59,7 +59,7 @@ class Diagrams:
 
     def own(self, layout: Layout, residual: Residual, budget: Budget) -> Template | None:
         """The diagram of what is left of the rules for one x."""
-        shape = layout.lengths, layout.chained
+        shape = layout.shape
         if ("own", shape) in self._failed:
             return None
         return self._own(layout, residual, budget, self._forced) or self._fail("own", shape)
@@ -75,7 +75,7 @@ class Diagrams:
         self, layout: Layout, residual: Residual, budget: Budget, last_chance: bool
     ) -> Template | None:
         formula = residual.formula
-        key = (layout.lengths, layout.chained), formula
+        key = layout.shape, formula
         template = self._shelf.get(key)
         if template is None:
             with budget.running():

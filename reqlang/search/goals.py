@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 from reqlang.data.columns import Array
 from reqlang.errors import ReqlangError
 from reqlang.language.types import Value
+from reqlang.search.layout import Scopes
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Weighted:
 
     weights: Array
     chained: tuple[int, ...] = ()
+    scopes: Scopes = ()
 
 
 Goal: TypeAlias = Minimum | Nearest | Highest | Weighted

@@ -5,10 +5,11 @@ The values of m rows are a (choices, m) array, in the order that defines the sma
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
+from typing import TypeAlias
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from reqlang.language.program import Variable
 from reqlang.language.types import BOOL, Labels, SeqType, SetType, Type, Value
 from reqlang_solvers.formula import Choice
 from reqlang_solvers.objective import Factor
+
+Scopes: TypeAlias = tuple[tuple[int, ...], ...]
 
 
 def item_space(output: Variable) -> LabelSpace | None:
@@ -48,10 +51,17 @@ class Part:
 
 
 class Layout:
-    """`lengths` are those of the sequences, and `chained` the outputs that have transitions."""
+    """`lengths` are those of the sequences, and `chained` the outputs that have transitions.
+
+    Each of `scopes` lists the choices of a further factor, whose slots come after all others.
+    """
 
     def __init__(
-        self, outputs: Sequence[Variable], lengths: tuple[int, ...], chained: tuple[int, ...]
+        self,
+        outputs: Sequence[Variable],
+        lengths: tuple[int, ...],
+        chained: tuple[int, ...],
+        scopes: Scopes = (),
     ) -> None:
         self.lengths = lengths
         self.chained = chained
@@ -73,6 +83,17 @@ class Layout:
             slots = self._take(count if flags else count * space.size)
             links = self._take(space.size**2) if at in chained else None
             self.parts.append(Part(kind, space, choices, slots, flags, links))
+        self.shape: Hashable = lengths, chained  # The same for layouts that can share a diagram.
+        self.joint: list[Factor] = []
+        for scope in scopes:
+            factor = Factor(tuple(self.choices[index] for index in scope), self.slots)
+            self._take(factor.combinations)
+            self.joint.append(factor)
+        if scopes:
+            from hashlib import sha256
+
+            # Caches keep thousands of shapes, and a graph may have as many scopes.
+            self.shape = lengths, chained, sha256(repr(scopes).encode()).digest()
 
     def _take(self, slots: int) -> slice:
         self.slots += slots
@@ -95,7 +116,7 @@ class Layout:
                 factors.append(Factor((choice,), part.slots.start + at * step, int(part.flags)))
                 if part.links is not None and at:
                     factors.append(Factor((choices[at - 1], choice), part.links.start))
-        return factors
+        return factors + self.joint
 
     def slots_of(self, values: Array) -> Array:
         """The slots that each row's values add up. `self.slots` stands for one that weighs 0."""
@@ -108,6 +129,10 @@ class Layout:
                 found.append(part.slots.start + steps * part.size + own)
             if part.links is not None:
                 found.append(part.links.start + own[:-1] * part.size + own[1:])
+        for factor in self.joint:
+            own = values[[choice.index for choice in factor.choices]]
+            sizes = [choice.size for choice in factor.choices]
+            found.append(factor.start + np.ravel_multi_index(tuple(own), sizes)[None])
         return np.concatenate(found)
 
     def read(self, values: Sequence[int]) -> tuple[Value, ...]:

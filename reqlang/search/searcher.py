@@ -56,6 +56,8 @@ class Searcher:
         self._columns = columns
         self.knowns = Knowns(program, columns)
         self.diagrams = Diagrams(self.knowns, engine == "diagram", in_order)
+        # Apart, so that a stream of new factor graphs does not push out the diagrams that last.
+        self.graph_diagrams = Diagrams(self.knowns, engine == "diagram", in_order)
         # Which rules can hold together, so that like rows find their conflict without a solver.
         self.satisfiable: dict[Hashable, bool] = {}
         self.layout = lru_cache(maxsize=1024)(partial(Layout, program.outputs))
@@ -68,9 +70,18 @@ class Searcher:
             case kinds:
                 self.one_label = len(kinds) == 1
 
-    def about(self, x: Sequence[Value], lengths: tuple[int, ...] = ()) -> Question:
-        """`lengths` are those of the sequences among the outputs."""
-        return Question(self, x, lengths)
+    def about(
+        self, x: Sequence[Value], lengths: tuple[int, ...] = (), spent: float = 0
+    ) -> Question:
+        """`lengths` are those of the sequences among the outputs. `spent` is off the timeout."""
+        return Question(self, x, lengths, spent)
+
+    def layout_for(self, goal: Goal | None, lengths: tuple[int, ...]) -> Layout:
+        if not isinstance(goal, Weighted):
+            return self.layout(lengths, ())
+        if goal.scopes:  # Every call may have others, so these are not kept.
+            return Layout(self.program.outputs, lengths, goal.chained, goal.scopes)
+        return self.layout(lengths, goal.chained)
 
     def is_finite(self, scored: bool = False) -> bool:
         """Whether the outputs are searched as choices, rather than as numbers."""
@@ -168,16 +179,22 @@ class Searcher:
 class Question:
     """One x, and one time budget for all that is asked about it. For one thread at a time."""
 
-    def __init__(self, searcher: Searcher, x: Sequence[Value], lengths: tuple[int, ...]) -> None:
+    def __init__(
+        self, searcher: Searcher, x: Sequence[Value], lengths: tuple[int, ...], spent: float
+    ) -> None:
         self._searcher = searcher
         self._x = x
         self._lengths = lengths
-        self._budget = Budget(searcher.timeout)
+        self._budget = Budget(searcher.timeout and searcher.timeout - spent)
         self._situation: Hashable = None  # The same for every x that leaves the same rules.
 
     @property
     def solver_calls(self) -> int:
         return self._budget.calls
+
+    @property
+    def seconds_left(self) -> float | None:
+        return self._budget.left()
 
     @cached_property
     def _residual(self) -> Residual:
@@ -232,10 +249,9 @@ class Question:
             return None
 
     def _best_choices(self, goal: Goal) -> Proposal:
-        chained = goal.chained if isinstance(goal, Weighted) else ()
-        layout = self._searcher.layout(self._lengths, chained)
+        layout = self._searcher.layout_for(goal, self._lengths)
         merits = goal_weights(goal, layout)
-        if (automaton := self._searcher.automaton) is not None:
+        if not layout.joint and (automaton := self._searcher.automaton) is not None:
             [(path, feasible)] = automaton.best([as_group(layout, merits, 1)])
             if not feasible[0]:
                 self._situation = self._lengths, (), b""
@@ -243,7 +259,7 @@ class Question:
             return Proposal(layout.read(path[:, 0].tolist()), "found", True)
         listed = None if merits is None else merits.tolist()
         proved = True
-        if (found := self._diagram(chained)) is not None:
+        if (found := self._diagram(layout)) is not None:
             _, template, given = found
             values = template.diagram.best_one(listed, given)
         else:
@@ -253,17 +269,19 @@ class Question:
             return Proposal(None, "infeasible")
         return Proposal(layout.read(values), "found", proved)
 
-    def _diagram(self, chained: tuple[int, ...] = ()) -> tuple[Layout, Template, list[int]] | None:
+    def _diagram(self, layout: Layout | None = None) -> tuple[Layout, Template, list[int]] | None:
         searcher = self._searcher
         if not searcher.draws_diagrams:
             return None
-        if not (searcher.is_quick_to_list or searcher.is_finite(scored=bool(chained))):
+        linked = layout is not None and bool(layout.chained or layout.joint)
+        if not (searcher.is_quick_to_list or searcher.is_finite(scored=linked)):
             return None
-        layout, knowns = searcher.layout(self._lengths, chained), searcher.knowns
+        layout, knowns = layout or searcher.layout(self._lengths, ()), searcher.knowns
+        diagrams = searcher.graph_diagrams if layout.joint else searcher.diagrams
         parameters = knowns.parameters(self._x)
-        template = searcher.diagrams.shared(layout, parameters, self._budget)
+        template = diagrams.shared(layout, parameters, self._budget)
         if template is None:
-            template = searcher.diagrams.own(layout, self._residual, self._budget)
+            template = diagrams.own(layout, self._residual, self._budget)
             return None if template is None else (layout, template, [])
         given = template.given(knowns, self._x)
         self._situation = self._lengths, parameters, bytes(given)

@@ -21,11 +21,48 @@ def better_order(group: Group) -> list[int] | None:
     if len(group.choices) <= _FEW_CHOICES:
         return None
     scopes = _scopes(group)
-    declared = _strain(group.choices, scopes)
+    joint = [scope for _, scope in group.factors]
+
+    def strain(order: Sequence[int]) -> int:
+        return max(_strain(order, scopes), _held(order, joint))
+
+    declared = strain(group.choices)
     if declared <= _NARROW:
         return None
     walked = _walk(group.choices, scopes)
-    return walked if _strain(walked, scopes) < declared - 1 else None
+    if _held(group.choices, joint) > 1:
+        walked = min(walked, _spread(group.choices, scopes), key=strain)
+    return walked if strain(walked) < declared - 1 else None
+
+
+def _held(order: Sequence[int], factors: Sequence[Sequence[int]]) -> int:
+    """The most values that factors need across a cut. Unlike rules, they merge none of them."""
+    if not factors:
+        return 0
+    place = {choice: index for index, choice in enumerate(order)}
+    latest = list(range(len(order)))
+    for scope in factors:
+        last = max(place[choice] for choice in scope)
+        for choice in scope:
+            latest[place[choice]] = max(latest[place[choice]], last)
+    return int((1 - np.bincount(latest)).cumsum().max())
+
+
+def _spread(choices: Sequence[int], scopes: Sequence[Sequence[int]]) -> list[int]:
+    """Breadth first, which keeps a ladder or a strip narrow where a tree's walk does not."""
+    linked = defaultdict(list)
+    for scope in scopes:
+        for a, b in itertools.pairwise(scope):
+            linked[a].append(b)
+            linked[b].append(a)
+    seen: dict[int, None] = {}
+    for root in sorted(choices, key=lambda choice: len(set(linked[choice]))):
+        queue = [root]
+        for choice in queue:
+            if choice not in seen:
+                seen[choice] = None
+                queue += linked[choice]
+    return list(seen)
 
 
 def _scopes(group: Group) -> list[list[int]]:
