@@ -40,7 +40,8 @@ def cost(
     them. Learning picks the best constant model for the true labels, which are in the column
     named as the output unless --truth names another.
 
-    Exits 1 if a prediction takes more than K queries, or learning more than K*|S1| + |S0|.
+    Exits 1 if a prediction takes more than K queries, or learning more than K*|S1| + |S0|, or if
+    invalid cells leave nothing to check.
     """
     with open_dataset(data, reading) as dataset, progress_bar("Counting", dataset.size) as progress:
         found = count_cost(
