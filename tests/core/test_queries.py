@@ -130,3 +130,10 @@ def test_threads_add_up_exactly():
         results = list(pool.map(lambda x: rules.verify({"x": x}, 0), range(4000)))
     assert [result.y for result in results] == [x % 5 for x in range(4000)]
     assert rules.queries.oracle == sum(x % 5 + 1 for x in range(4000))
+
+
+@pytest.mark.parametrize("truth", [[0, 1], [None, None]])
+def test_a_function_warns_of_a_sample_with_no_valid_label(truth):
+    with pytest.warns(UserWarning, match="`y` is invalid in every row"):
+        sample = reqlang.from_function(lambda x, y: True, ["a", "b"]).sample([1, 2], truth)
+    assert sample.error_floor == 1
