@@ -34,17 +34,21 @@ class Words:
         """Each sentence's first word, and then the number of words."""
         return _offsets(self.lengths)
 
-    @cached_property
+    @property
     def counts(self) -> Array:
         """How many features each word has."""
-        return np.diff(self.starts)
-
-    @cached_property
-    def _has_blanks(self) -> bool:
-        return not self.counts.all()
+        return self.starts[1:] - self.starts[:-1]
 
     def sentence(self, row: int) -> Words:
-        return self._run(self.firsts[row], self.firsts[row + 1])
+        return self.run(self.firsts[row], self.firsts[row + 1])
+
+    def reordered(self, rows: Array) -> tuple[Words, Array]:
+        """These sentences, and where each of their words stands now."""
+        words = _ranges(self.firsts[rows], self.lengths[rows])
+        cells = _ranges(self.starts[words], self.counts[words])
+        values = None if self.values is None else self.values[cells]
+        starts = _offsets(self.counts[words])
+        return Words(self.columns[cells], values, starts, self.lengths[rows]), words
 
     def split(self, by_word: Any) -> list[Any]:
         """A list or array with an entry for each word, cut into sentences."""
@@ -54,18 +58,19 @@ class Words:
         """Words × tags, from weights of features × tags."""
         words = len(self.starts) - 1
         if len(self.columns) * weights.shape[1] > _CACHED_CELLS and words > 1:
-            halves = self._run(0, words // 2), self._run(words // 2, words)
+            halves = self.run(0, words // 2), self.run(words // 2, words)
             return np.concatenate([half.scores(weights) for half in halves])
         terms = weights.take(self.columns, axis=0)
         if self.values is not None:
             terms *= self.values[:, None]
-        if not self._has_blanks:
+        if (filled := self.counts > 0).all():
             return np.add.reduceat(terms, self.starts[:-1])
-        sums, filled = np.zeros((words, weights.shape[1])), self.counts > 0
+        sums = np.zeros((words, weights.shape[1]))
         sums[filled] = np.add.reduceat(terms, self.starts[:-1][filled])
         return sums
 
-    def _run(self, first: int, end: int) -> Words:
+    def run(self, first: int, end: int) -> Words:
+        """Consecutive words, as one sentence."""
         starts = self.starts[first : end + 1]
         own = slice(starts[0], starts[-1])
         values = None if self.values is None else self.values[own]
@@ -169,3 +174,9 @@ def _offsets(sizes: Array) -> Array:
     offsets = np.zeros(len(sizes) + 1, dtype=np.intp)
     np.cumsum(sizes, out=offsets[1:])
     return offsets
+
+
+def _ranges(starts: Array, sizes: Array) -> Array:
+    offsets = _offsets(sizes)
+    joined: Array = np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(sizes)
+    return joined

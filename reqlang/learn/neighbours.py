@@ -9,14 +9,21 @@ import numpy as np
 
 from reqlang.data.columns import Array
 
+FEW_TAGS = 12  # Up to here, work on all pairs of tags costs less than a call of NumPy does.
+
 
 def viterbi(scores: Array, transitions: Array) -> list[int]:
     into, highest = np.ascontiguousarray(transitions.T), np.maximum.reduce
     totals = scores.copy()  # The best score from each word and tag to the end.
     columns = totals[:, :, None]
     for row, following in zip(totals[-2::-1], columns[:0:-1], strict=True):
-        row += highest(into + following)  # noqa: PLW2901
-    return greedy(totals, transitions)
+        row += highest(into + following)
+    if len(transitions) > FEW_TAGS:
+        return greedy(totals, transitions)
+    path = [int(totals[0].argmax())]
+    for choices in (totals[1:, None] + transitions).argmax(axis=2).tolist():
+        path.append(choices[path[-1]])
+    return path
 
 
 def greedy(scores: Array, transitions: Array) -> list[int]:

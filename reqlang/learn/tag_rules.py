@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -117,6 +118,8 @@ class TagRules:
         )[0]
         if not result.ok:
             raise rejection(result, row)
+        if not result.optimal:
+            warnings.warn("a search timed out: its tags may not be the best", stacklevel=1)
         return positions(self._space.members, result.y)
 
 

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Callable
-from functools import partial
 from itertools import chain
 from typing import Any, Literal, Self
 
 import numpy as np
+from numpy.random import Generator
 
 from reqlang.core.options import choice
 from reqlang.data.columns import Array
@@ -20,11 +19,13 @@ from reqlang.learn import gold
 from reqlang.learn.decoders import DECODERS, decode
 from reqlang.learn.features import Words, encode, learn_features
 from reqlang.learn.model_file import Model, read_model, write_model
+from reqlang.learn.neighbours import FEW_TAGS
 from reqlang.learn.parameters import Parameters
 from reqlang.learn.progress import progress_bar
+from reqlang.learn.screening import loose_bars
 from reqlang.learn.tag_rules import TagRules, free_trellises, tag_space
 from reqlang.learn.tagging import propose
-from reqlang.learn.training import Learner, Run
+from reqlang.learn.training import Learner, Lessons, Run
 from reqlang.loading import verifier_of
 from reqlang.theory import arguments
 from reqlang.verifier import OnReject, Verifier
@@ -85,15 +86,10 @@ class SequenceTagger(Parameters):
             _report(rules, truth, infeasible, learning, words.lengths[used].any())
         learner = Learner(len(index), len(classes), float(self.rho), self._cap)
         shuffler, chooser = map(np.random.default_rng, np.random.SeedSequence(self.seed).spawn(2))
-        decoders = self._decoders(rules if learning else None, len(classes), words, chooser)
-        truths = words.split(truth)
-        lessons = [(words.sentence(row), truths[row], decoders(row)) for row in used.tolist()]
-        mistakes = [0] * self.epochs
+        lessons = self._lessons(rules if learning else None, len(classes), words, truth, chooser)
         with progress_bar("Training", self.epochs * len(used), self.progress) as advance:
-            for epoch in range(self.epochs):
-                for at in shuffler.permutation(len(used)).tolist():
-                    mistakes[epoch] += learner.visit(*lessons[at])
-                    advance(1)
+            orders = (shuffler.permutation(used) for _ in range(self.epochs))
+            mistakes = [learner.epoch(lessons, order, advance) for order in orders]
         run = Run(tuple(mistakes), learner.dominated)
         skipped = infeasible if learning else infeasible[:0]
         self._adopt(Model(verifier, classes, index, *learner.averaged(), infeasible, skipped, run))
@@ -154,16 +150,20 @@ class SequenceTagger(Parameters):
     def _cap(self) -> float | None:
         return float(self.C) if self.update == "pa" else None
 
-    def _decoders(
-        self, rules: TagRules | None, tags: int, words: Words, random: np.random.Generator
-    ) -> Callable[[int], Callable[[Array, Array], Array]]:
-        """For a sentence's row, its decoder of word scores and transitions."""
-        if rules is not None and self.decoder == "viterbi" and rules.tangled:
-            return lambda row: partial(rules.searched, row)
+    def _lessons(
+        self, rules: TagRules | None, tags: int, words: Words, truth: Array, random: Generator
+    ) -> Lessons:
+        exact = self.decoder == "viterbi"
+        if rules is not None and exact and rules.tangled:
+            free = np.zeros((len(truth), tags)), np.zeros((tags, tags))
+            return Lessons(words, truth, rules.searched, free if tags <= FEW_TAGS else None)
         found: list[Any] = free_trellises(tags, words.lengths) if rules is None else rules.trellises
-        return lambda row: partial(
-            decode, self.decoder, trellis=found[row], u=self.u, random=random
-        )
+
+        def decoded(row: int, scores: Array, transitions: Array) -> Array:
+            return decode(self.decoder, scores, transitions, found[row], u=self.u, random=random)
+
+        bars = loose_bars(found, words.lengths, tags) if exact and tags <= FEW_TAGS else None
+        return Lessons(words, truth, decoded, bars)
 
     def _scored(self, features: object, X: object) -> tuple[Words, Array, TagRules | None]:
         self._check_fitted()
