@@ -17,6 +17,22 @@ from reqlang_solvers.solver import GaveUp
 from reqlang_solvers.trellis import Trellis, of_automaton, of_diagram
 
 
+def looks_narrow(oracle: Oracle, inputs: Batch, lengths: Array) -> bool:
+    """Whether the longest row's trellis is cheap. `trellises` spends a whole timeout to fail."""
+    searcher = oracle.in_order
+    declared = getattr(oracle.program.outputs[0].type, "length", None)
+    if searcher.automaton is not None or not inputs.size:
+        return True
+    longest = inputs.take(np.array([lengths.argmax()]))
+    [block] = blocks(oracle, longest)
+    if not block.valid[0]:
+        return True
+    searcher.is_finite(scored=True)
+    layout = searcher.layout((int(lengths.max()) if declared is None else declared,), (0,))
+    x = [longest.columns[variable.name][0] for variable in oracle.program.inputs]
+    return any(searcher.best_rows(layout, block.frame, lambda _: x, np.arange(1), None))
+
+
 def trellises(oracle: Oracle, inputs: Batch, lengths: Array) -> list[Trellis | None]:
     """For rules whose one output is a sequence of labels. Rows that are alike share an object.
 

@@ -25,7 +25,7 @@ def loose_bars(
     pairs = np.full((tags, tags), -np.inf)
     words = []
     for trellis, length in zip(trellises, lengths.tolist(), strict=True):
-        bars = trellis and trellis.bars
+        bars = None if trellis is None else trellis.bars
         words.append(np.zeros((length, tags)) if bars is None else bars[0])
         if length > 1:
             np.maximum(pairs, 0 if bars is None else bars[1], out=pairs)

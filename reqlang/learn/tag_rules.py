@@ -11,7 +11,7 @@ import numpy as np
 
 from reqlang.core.pairs import read_inputs
 from reqlang.core.results import Reason, Result, rejection
-from reqlang.core.trellises import trellises
+from reqlang.core.trellises import looks_narrow, trellises
 from reqlang.data.batches import Batch
 from reqlang.data.columns import Array, Column, Mask, Ragged
 from reqlang.data.labels import LabelSpace
@@ -79,8 +79,11 @@ class TagRules:
 
     @cached_property
     def tangled(self) -> bool:
+        """Whether exact decoding is better left to the verifier's own search."""
         try:
-            _ = self.automaton or self.trellises
+            if not looks_narrow(self._oracle, self._inputs, self._lengths):
+                return True
+            _ = self.trellises
         except UnsupportedError:
             return True
         return False

@@ -17,7 +17,7 @@ from reqlang.data.wording import counted, given
 from reqlang.errors import DataError
 from reqlang.learn import gold
 from reqlang.learn.decoders import DECODERS, decode
-from reqlang.learn.features import Words, encode, learn_features
+from reqlang.learn.features import Words, encode, learn_features, nested_lists
 from reqlang.learn.model_file import Model, read_model, write_model
 from reqlang.learn.neighbours import FEW_TAGS
 from reqlang.learn.parameters import Parameters
@@ -115,7 +115,7 @@ class SequenceTagger(Parameters):
 
     def score(self, features: object, tags: object, X: object = None) -> float:
         """The share of words whose tag is right. Those of a rejected sentence are all wrong."""
-        found = self.predict(features := gold.nested_lists("features", features, "words"), X)
+        found = self.predict(features := nested_lists("features", features, "words"), X)
         rows = gold.read_tags(tags, np.array(list(map(len, features)), dtype=np.intp))
         pairs = chain.from_iterable(map(zip, (row or () for row in found), rows))
         return sum(bool(ours == true) for ours, true in pairs) / sum(map(len, rows))
@@ -131,14 +131,14 @@ class SequenceTagger(Parameters):
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """The tagger that `save` wrote. No code in the file is run, and no other file is read."""
+        return read_model(path, cls._restored)
 
-        def build(model: Model, parameters: dict[str, Any]) -> Self:
-            tagger = cls(model.verifier, **parameters)
-            tagger._check_parameters()
-            tagger._adopt(model)
-            return tagger
-
-        return read_model(path, build)
+    @classmethod
+    def _restored(cls, model: Model, parameters: dict[str, Any]) -> Self:
+        tagger = cls(model.verifier, **parameters)
+        tagger._check_parameters()
+        tagger._adopt(model)
+        return tagger
 
     def _adopt(self, model: Model) -> None:
         self.verifier_, self.vocabulary_, self.run_ = model.verifier, model.vocabulary, model.run

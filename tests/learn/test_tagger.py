@@ -75,15 +75,13 @@ def test_a_declared_length(decoder):
 
 
 def test_tangled_rules_go_through_verify():
-    rules = reqlang.loads(
-        "output y: seq of int in 0..1 rule r: forall i in indices(y): y[i] == y[len(y) - 1 - i]"
-    )
+    text = "output y: seq of int in 0..1 rule r: forall i in indices(y): y[i] == y[len(y) - 1 - i]"
     tags = [[0, 1, 1] * 8 + [1, 1, 0] * 8]
     words = [[[str(tag)] for tag in tags[0]]]
-    tagger = SequenceTagger(rules, epochs=3).fit(words, tags)
+    tagger = SequenceTagger(reqlang.loads(text, timeout=5), epochs=3).fit(words, tags)
     assert tagger.predict([[[], *words[0][1:]]]) == tags
     with pytest.raises(UnsupportedError, match="left to right"):
-        tagger.set_params(decoder="gid").predict(words)
+        SequenceTagger(reqlang.loads(text, timeout=0.2), decoder="gid").fit(words, tags)
 
 
 def test_broken_sentences_are_reported_and_teach_nothing():
