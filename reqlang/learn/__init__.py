@@ -1,6 +1,8 @@
 """Learning with a verifier."""
 
+from reqlang.learn.measuring import Measurement, measure
+from reqlang.learn.measuring_bounds import TaggerBounds
 from reqlang.learn.selection import Selection, select
 from reqlang.learn.tagger import SequenceTagger
 
-__all__ = ["Selection", "SequenceTagger", "select"]
+__all__ = ["Measurement", "Selection", "SequenceTagger", "TaggerBounds", "measure", "select"]

@@ -1,0 +1,136 @@
+"""How near a decoder comes to the best score, and how steadily."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from reqlang.core.options import choice
+from reqlang.data.columns import Array
+from reqlang.data.wording import counted, given
+from reqlang.errors import DataError
+from reqlang.learn.decoders import DECODERS, decode
+from reqlang.learn.measuring_norms import norms
+from reqlang.learn.relaxation import relaxed_score
+from reqlang.learn.tagger import SequenceTagger
+from reqlang.theory import arguments
+from reqlang_solvers.trellis import Trellis
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """`best`, `decoded` and `relaxed` have each sentence's score, or NaN if nothing is feasible.
+
+    The ratios are over the sentences with s(y*) > 0, and are NaN if there is none.
+    """
+
+    decoder: str
+    rho: float  # The least s(y′)/s(y*).
+    mean_rho: float
+    tau: float
+    relaxed_rho: float  # The greatest ratio of the relaxation.
+    mean_relaxed_rho: float
+    measured: int
+    nonpositive: int
+    rejected: int
+    best: Array = field(repr=False)
+    decoded: Array = field(repr=False)
+    relaxed: Array = field(repr=False)
+
+    def __str__(self) -> str:
+        lines = [f"{self.decoder} on {counted(len(self.best), 'sentence')}"]
+        if self.measured:
+            lines += [
+                f"  rho: worst {self.rho:.4f}, mean {self.mean_rho:.4f}",
+                f"  relaxation: worst {self.relaxed_rho:.4f}, mean {self.mean_relaxed_rho:.4f}",
+            ]
+        if not math.isnan(self.tau):
+            lines.append(f"  tau: at least {self.tau:.4f}")
+        if self.nonpositive:
+            lines.append(f"  no ratio, as the best score is not above 0: {self.nonpositive:,}")
+        if self.rejected:
+            lines.append(f"  no feasible tags: {self.rejected:,}")
+        return "\n".join(lines)
+
+
+def measure(
+    tagger: SequenceTagger,
+    features: object,
+    X: object = None,
+    *,
+    decoder: str | None = None,
+    draws: int = 4,
+    step: float = 0.01,
+    seed: int = 0,
+) -> Measurement:
+    """The observed ρ and τ of a decoder, by default the tagger's own, under its fitted weights.
+
+    For τ every weight is moved by `step` times the largest: once upwards, and then `draws` times
+    with random signs. `mix` makes the choices that `predict` makes, and keeps them throughout.
+    """
+    words, tables, found = require_tagger(tagger)._sentences(features, X)
+    name = tagger.decoder if decoder is None else decoder
+    choice("decoder", name, DECODERS)
+    draws, step = arguments.count("draws", draws, 0), arguments.probability("step", step)
+    random = np.random.default_rng(arguments.count("seed", seed, 0))
+    if not tables:
+        raise DataError("`features` has no sentences")
+    names = [name] * len(tables)
+    if name == "mix":
+        coins = np.random.default_rng(tagger.seed).random(len(tables))
+        names = np.where(coins < tagger.u, "viterbi", "gid").tolist()
+    coef, links = tagger.coef_, tagger.transitions_
+    best = _reached(["viterbi"] * len(tables), tables, links, found)
+    decoded = best.copy() if name == "viterbi" else _reached(names, tables, links, found)
+    pairs = zip(tables, found, strict=True)
+    relaxed = np.array([math.nan if t is None else relaxed_score(s, links, t) for s, t in pairs])
+    relaxed = np.maximum(relaxed, best)  # They are summed in different orders.
+
+    sizes = norms(words, len(links)).sizes
+    movable = ~np.isnan(best) & (sizes > 0)
+    shift = step * (max(np.abs(coef).max(initial=0), np.abs(links).max()) or 1.0)
+    slopes = []
+    for shifts in [[shift]] + [[-shift, shift]] * draws:
+        moved = words.split(words.scores(coef + random.choice(shifts, coef.shape)))
+        again = _reached(names, moved, links + random.choice(shifts, links.shape), found)
+        slopes += (np.abs(again - decoded)[movable] / (shift * sizes[movable])).tolist()
+
+    positive = best > 0
+    under, over = (
+        scores[positive] / best[positive] if positive.any() else np.full(1, math.nan)
+        for scores in (decoded, relaxed)
+    )
+    return Measurement(
+        decoder=name,
+        rho=min(float(under.min()), 1.0),
+        mean_rho=min(float(under.mean()), 1.0),
+        tau=max(slopes, default=math.nan),
+        relaxed_rho=float(over.max()),
+        mean_relaxed_rho=float(over.mean()),
+        measured=int(positive.sum()),
+        nonpositive=int((best <= 0).sum()),
+        rejected=int(np.isnan(best).sum()),
+        best=best,
+        decoded=decoded,
+        relaxed=relaxed,
+    )
+
+
+def require_tagger(tagger: object) -> SequenceTagger:
+    if not isinstance(tagger, SequenceTagger):
+        raise DataError(f"`tagger` must be a fitted `SequenceTagger`, got {given(tagger)}")
+    return tagger
+
+
+def _reached(
+    names: list[str], tables: list[Array], links: Array, found: list[Trellis | None]
+) -> Array:
+    """The score of each sentence's decoded tags."""
+    totals = np.full(len(tables), math.nan)
+    for row, (name, table, trellis) in enumerate(zip(names, tables, found, strict=True)):
+        if trellis is not None:
+            path = decode(name, table, links, trellis)
+            totals[row] = table[np.arange(len(path)), path].sum() + links[path[:-1], path[1:]].sum()
+    return totals

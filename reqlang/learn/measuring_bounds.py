@@ -1,0 +1,89 @@
+"""From a fitted tagger and its sentences to the arrays that `reqlang.theory` takes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from reqlang import theory
+from reqlang.errors import DataError
+from reqlang.learn import gold
+from reqlang.learn.measuring import require_tagger
+from reqlang.learn.measuring_norms import norms
+from reqlang.learn.tagger import SequenceTagger
+from reqlang.theory import arguments
+
+
+class TaggerBounds:
+    """The bounds for a fitted tagger, on the sentences that it was trained on."""
+
+    def __init__(
+        self, tagger: SequenceTagger, features: object, tags: object, X: object = None
+    ) -> None:
+        X = list(X) if isinstance(X, Iterator) else X
+        words, scores, _ = require_tagger(tagger)._scored(features, X)
+        truth = gold.tag_positions(tagger._classes, gold.read_tags(tags, words.lengths))
+        self._scores, self._links = words.split(scores), tagger.transitions_
+        self._truth = words.split(truth)
+        self._norms = norms(words, len(self._links))
+        self._rules: dict[str, Any] = {}
+        if tagger.verifier_ is not None:
+            self._rules = {"rules": tagger.verifier_, "X": X}
+        self._training_rules = self._rules if tagger.when == "learning" else {}
+        self._rho, self._skipped = tagger.rho, tagger.skipped_
+        self._covered = tagger.update == "perceptron" and tagger.run_.dominated
+        self.norm = math.hypot(np.linalg.norm(tagger.coef_), np.linalg.norm(self._links))
+
+    def margin(
+        self, *, margin: float, radius: float, delta: float = 0.05, multiplicative: bool = False
+    ) -> theory.Bound:
+        """Theorem 6.4, for exact decoding. Fix `margin` and `radius` before you see the data."""
+        if arguments.at_least("radius", radius, 0) < self.norm:
+            raise DataError(f"`radius` is {radius}, but the weights' norm is {self.norm:.6g}")
+        loss = theory.multiplicative_loss if multiplicative else theory.additive_loss
+        losses = loss(self._scores, self._links, self._truth, margin=margin, **self._rules)
+        size = theory.chain_complexity(self._norms.words, classes=len(self._links), radius=radius)
+        return theory.structured_bound(
+            losses, complexity=size, margin=margin, delta=delta, multiplicative=multiplicative
+        )
+
+    def mistakes(self) -> theory.Bound | None:
+        """The mistake bound, with the tagger's own weights as the separator u.
+
+        `None` unless it is a perceptron, its run was dominated, and u separates the sentences.
+        """
+        if not self._covered:
+            return None
+        margins = theory.sequence_margins(
+            self._scores, self._links, self._truth, rho=self._rho, **self._training_rules
+        )
+        used = ~np.isin(np.arange(len(margins)), self._skipped)
+        if not 0 < (least := margins[used].min(initial=math.inf)) < math.inf:
+            return None
+        radius = self._norms.radii[used].max()
+        return theory.mistake_bound(
+            rho=self._rho, radius=radius, norm=self.norm, margin=least, dominated=True
+        )
+
+    def pac_bayes(
+        self,
+        *,
+        rho: float,
+        tau: float | None = None,
+        delta: float = 0.05,
+        scale: float = 1.0,
+        observed: bool = True,
+    ) -> theory.Bound:
+        """The PAC-Bayes bound for the weights times `scale`, with a decoder of this ρ and τ."""
+        scale = arguments.positive("scale", scale)
+        scores, links = [table * scale for table in self._scores], self._links * scale
+        losses = theory.pac_bayes_loss(
+            scores, links, self._truth, sizes=self._norms.sizes, rho=rho, **self._rules
+        )
+        norm, active = self.norm * scale, self._norms.active
+        return theory.pac_bayes_bound(
+            losses, norm=norm, active=active, rho=rho, tau=tau, delta=delta, observed=observed
+        )

@@ -1,0 +1,111 @@
+"""Scored sentences with their feasible sets, and the sweep that every loss on them reads."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from reqlang.core.pairs import read_inputs
+from reqlang.core.trellises import trellises
+from reqlang.data.wording import counted, given
+from reqlang.errors import DataError, UnsupportedError
+from reqlang.language.types import SeqType
+from reqlang.loading import verifier_of
+from reqlang.search.layout import item_space
+from reqlang.theory import arguments
+from reqlang.theory.arguments import Floats
+from reqlang.verifier import Verifier
+from reqlang_solvers.automaton import Automaton
+from reqlang_solvers.diagram.layers import DEAD
+from reqlang_solvers.trellis import Trellis, of_automaton
+
+Rules: TypeAlias = Verifier | str | os.PathLike[str] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    scores: Floats  # Words × tags.
+    transitions: Floats
+    truth: NDArray[np.intp]
+    trellis: Trellis | None  # `None` if nothing is feasible.
+
+    def best_by_distance(self, sign: int = 1) -> Floats:
+        """For 0 to L wrong words, the highest `sign`·s(y) of a feasible y. −∞ where none is."""
+        if self.trellis is None:
+            return np.full(len(self.scores) + 1, -np.inf)
+        # The start's last value is −1, so it takes a last row of zeros.
+        links = np.vstack([self.transitions, np.zeros(len(self.transitions))])
+        onward = np.zeros((1, 1))  # States × wrong words from here to the end.
+        for at in reversed(range(len(self.scores))):
+            moves, true = self.trellis.moves[at], self.truth[at]
+            gains = sign * (self.scores[at] + links[self.trellis.last[at]])
+            totals = onward[moves] + np.where(moves == DEAD, -np.inf, gains)[:, :, None]
+            onward = np.full((len(moves), onward.shape[1] + 1), -np.inf)
+            onward[:, :-1] = totals[:, true]
+            totals[:, true] = -np.inf
+            np.maximum(onward[:, 1:], totals.max(axis=1), out=onward[:, 1:])
+        best: Floats = onward[0]
+        return best
+
+
+def read_chains(
+    scores: object, transitions: ArrayLike, truth: object, rules: Rules, X: object
+) -> list[Chain]:
+    links = arguments.floats("transitions", transitions, "tags × tags")
+    tags = len(links)
+    arguments.require_shape("transitions", links, (tags, tags))
+    tables = [_table(f"scores[{at}]", row, links) for at, row in enumerate(rows("scores", scores))]
+    paths = rows("truth", truth)
+    if len(paths) != len(tables):
+        raise DataError(f"`scores` has {counted(len(tables), 'row')}, but `truth` has {len(paths)}")
+    found = _feasible_sets(rules, X, np.array([len(table) for table in tables]), tags)
+    return [
+        Chain(table, links, arguments.positions(f"truth[{at}]", path, len(table), tags), trellis)
+        for at, (table, path, trellis) in enumerate(zip(tables, paths, found, strict=True))
+    ]
+
+
+def rows(name: str, values: Any) -> list[Any]:
+    """A non-empty list, whose entries may differ in size."""
+    listable = isinstance(values, Iterable) and not isinstance(values, str | bytes | Mapping | Set)
+    if not listable or getattr(values, "ndim", 1) == 0 or not (found := list(values)):
+        raise DataError(f"`{name}` must be a non-empty list, got {given(values)}")
+    return found
+
+
+def _table(name: str, values: ArrayLike, links: Floats) -> Floats:
+    table, tags = arguments.floats(name, values, None), len(links)
+    if table.shape == (0,):
+        return table.reshape(0, tags)
+    if table.shape[1:] != (tags,):
+        raise DataError(f"`{name}` must be words × {tags} tags, not of shape {table.shape}")
+    with np.errstate(over="ignore"):
+        if np.isinf(2 * (np.abs(table).sum() + len(table) * np.abs(links).max())):
+            raise DataError(f"`{name}` and `transitions` are too large to add up")
+    return table
+
+
+def _feasible_sets(rules: Rules, X: object, lengths: NDArray[Any], tags: int) -> list[Any]:
+    if rules is None:
+        if X is not None:
+            raise DataError("`X` is read only by rules, and `rules` is None")
+        made = {size: of_automaton(Automaton.free(tags), size) for size in set(lengths.tolist())}
+        return [made[size] for size in lengths.tolist()]
+    oracle = verifier_of(rules)._oracle("a sequence's loss")
+    outputs = oracle.program.outputs
+    lone = len(outputs) == 1 and isinstance(outputs[0].type, SeqType)
+    if (space := item_space(outputs[0]) if lone else None) is None:
+        raise UnsupportedError("`rules` must have one output, a sequence of labels")
+    if space.size != tags:
+        raise DataError(f"the rules declare {counted(space.size, 'tag')}, the scores {tags}")
+    if X is None and oracle.program.inputs:
+        raise DataError("the rules read inputs, so `X` is needed, with a row for a sentence")
+    inputs = read_inputs(oracle, X, len(lengths))
+    if inputs.size != len(lengths):
+        raise DataError(f"`X` has {counted(inputs.size, 'row')}, but `scores` has {len(lengths)}")
+    return trellises(oracle, inputs, lengths)
