@@ -55,6 +55,11 @@ Tables: TypeAlias = dict[str, list[Table]]  # One row's, by the output's name.
 
 def read_row(outputs: Sequence[Variable], factors: Any, place: str = "") -> Tables:
     names = _sequences(outputs)
+    if isinstance(factors, Mapping) and any(isinstance(key, tuple | int) for key in factors):
+        raise DataError(
+            f"`factors`{place} must be a list of (positions, table) pairs: "
+            "for a mapping by positions, pass `list(factors.items())`"
+        )
     tables = {}
     for name, own in for_each(factors, names, "factors").items():
         where = f" of {named(name)}" * (len(names) > 1) + place
@@ -62,6 +67,11 @@ def read_row(outputs: Sequence[Variable], factors: Any, place: str = "") -> Tabl
         if pairs is None:
             raise DataError(
                 f"`factors`{where} must be a list of (positions, table) pairs, got {given(own)}"
+            )
+        if _is_one_factor(pairs := list(pairs)):
+            raise DataError(
+                f"`factors`{where} must be a list of (positions, table) pairs, "
+                "and is one such pair: put it in a list"
             )
         tables[name] = [_table(pair, f"factor {at}{where}") for at, pair in enumerate(pairs)]
     return tables
@@ -90,6 +100,13 @@ def _rows(factors: Any) -> list[Any]:
     if rows is None:
         raise DataError(f"`factors` must hold a list of factors for each row, got {given(factors)}")
     return list(rows)
+
+
+def _is_one_factor(items: list[Any]) -> bool:
+    """Whether these are positions and a table, and not two factors."""
+    if len(items) != 2 or not isinstance(items[0], list | tuple):
+        return False
+    return bool(items[0]) and all(isinstance(item, numbers.Integral) for item in items[0])
 
 
 def _table(pair: Any, name: str) -> Table:

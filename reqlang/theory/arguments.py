@@ -17,7 +17,10 @@ Floats = NDArray[np.float64]
 def number(name: str, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, Real):
         raise DataError(f"`{name}` must be a number, not {type(value).__name__}")
-    return float(value)
+    try:
+        return float(value)
+    except OverflowError:
+        raise DataError(f"`{name}` is too large for a double") from None
 
 
 def at_least(name: str, value: object, least: float) -> float:

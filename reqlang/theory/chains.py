@@ -70,11 +70,13 @@ def read_chains(
     ]
 
 
-def rows(name: str, values: Any) -> list[Any]:
-    """A non-empty list, whose entries may differ in size."""
+def rows(name: str, values: Any, *, empty: bool = False) -> list[Any]:
+    """A list whose entries may differ in size."""
     listable = isinstance(values, Iterable) and not isinstance(values, str | bytes | Mapping | Set)
-    if not listable or getattr(values, "ndim", 1) == 0 or not (found := list(values)):
-        raise DataError(f"`{name}` must be a non-empty list, got {given(values)}")
+    if not listable or getattr(values, "ndim", 1) == 0:
+        raise DataError(f"`{name}` must be a list, got {given(values)}")
+    if not (found := list(values)) and not empty:
+        raise DataError(f"`{name}` must be a non-empty list")
     return found
 
 

@@ -77,10 +77,10 @@ def _vectors(factors: object, radius: float) -> Floats:
     graphs, found = rows("factors", factors), list[Floats]()
     scale = arguments.at_least("radius", radius, 0) / len(graphs)
     for row, graph in enumerate(graphs):
-        tables = rows(f"factors[{row}]", graph)
+        tables = rows(f"factors[{row}]", graph, empty=True)  # As for a sentence of no words.
         for at, table in enumerate(tables):
             own = arguments.floats(name := f"factors[{row}][{at}]", table, "assignments × features")
             if found:
                 arguments.require_shape(name, own, (len(own), found[0].shape[1]))
             found.append(own * (scale * math.sqrt(len(tables))))
-    return np.vstack(found)
+    return np.vstack(found) if found else np.zeros((0, 1))

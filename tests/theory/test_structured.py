@@ -111,3 +111,11 @@ def test_bounds_by_hand():
 def test_bad_sentences_are_named(scores, truth, message):
     with pytest.raises(reqlang.DataError, match=message):
         theory.additive_loss(scores, np.eye(2), truth, margin=1)
+
+
+def test_a_sentence_of_no_words_has_no_factors():
+    word = [np.eye(2)]
+    expected = theory.chain_complexity([[1], []], classes=2, radius=3)
+    assert theory.factor_complexity([word, []], 3) == pytest.approx(expected)
+    assert theory.factor_rademacher([word, []], 3).value == pytest.approx(expected)
+    assert theory.factor_rademacher([[]], 3).value == 0
