@@ -3,6 +3,14 @@
 from reqlang.learn.measuring import Measurement, measure
 from reqlang.learn.measuring_bounds import TaggerBounds
 from reqlang.learn.selection import Selection, select
-from reqlang.learn.tagger import SequenceTagger
+from reqlang.learn.tagger import NotFitted, SequenceTagger
 
-__all__ = ["Measurement", "Selection", "SequenceTagger", "TaggerBounds", "measure", "select"]
+__all__ = [
+    "Measurement",
+    "NotFitted",
+    "Selection",
+    "SequenceTagger",
+    "TaggerBounds",
+    "measure",
+    "select",
+]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from itertools import chain, count, pairwise, repeat
 from numbers import Real
@@ -13,11 +14,13 @@ from typing import Any
 import numpy as np
 
 from reqlang.data.columns import Array
+from reqlang.data.foreign import is_a, plain
 from reqlang.data.wording import given
 from reqlang.errors import DataError
 
 _LARGEST = 1e100  # Products of two values, and their sums, must stay finite.
 _CACHED_CELLS = 1 << 17
+_VALUES_NEED_NAMES = '; give each number a name in a mapping, as in {"dim0": 0.3, "dim1": -1.2}'
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,19 +142,27 @@ def _pairs(word: object, prefix: str) -> Iterator[tuple[str, float]]:
     if isinstance(word, Mapping):
         for key, value in word.items():
             name = prefix + _name(key)
+            if getattr(value, "ndim", None) == 0:
+                value = None if np.ma.is_masked(value) else value.item()
             if isinstance(value, str):
                 yield f"{name}:{value}", 1.0
-            elif isinstance(value, float | int | np.bool_ | Real):
-                number: Any = value.item() if isinstance(value, np.generic) else value
-                if not abs(number) <= _LARGEST:
+            elif isinstance(value, float | int | Decimal | Real):
+                number: Any = value
+                if plain(number) is None or not abs(number) <= _LARGEST:
                     raise DataError(
                         f"{given(name)} must be a finite number within ±1e100, got {given(value)}"
                     )
                 yield name, float(value)
             else:
                 yield from _pairs(value, f"{name}:")
-    elif isinstance(word, Iterable) and not isinstance(word, str | bytes):
-        names = [prefix + _name(name) for name in word]
+    elif is_a(word, "pandas", "Series", "DataFrame"):  # Its labels may or may not be the names.
+        raise DataError(f"got {given(word)}: pass its `to_dict()`, or a list of strings")
+    elif (
+        isinstance(word, Iterable)
+        and not isinstance(word, str | bytes)
+        and getattr(word, "ndim", 1) != 0
+    ):
+        names = [prefix + _name(name, _VALUES_NEED_NAMES) for name in word]
         # A set's order changes from run to run, and sums would be rounded differently.
         yield from zip(sorted(names) if isinstance(word, Set) else names, repeat(1.0))
     elif prefix:
@@ -160,9 +171,9 @@ def _pairs(word: object, prefix: str) -> Iterator[tuple[str, float]]:
         raise DataError(f"a word is a list of strings or a mapping, got {given(word)}")
 
 
-def _name(name: object) -> str:
+def _name(name: object, advice: str = "") -> str:
     if not isinstance(name, str):
-        raise DataError(f"a feature's name is a string, got {given(name)}")
+        raise DataError(f"a feature's name is a string, got {given(name)}{advice}")
     return name
 
 

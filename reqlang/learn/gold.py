@@ -32,16 +32,23 @@ def read_tags(tags: object, lengths: Array) -> list[Sequence[Any]]:
 
 def found_classes(rows: list[Sequence[Any]]) -> list[Any]:
     """The distinct tags, sorted, where no rules declare them."""
-    kind = str if isinstance(next(chain.from_iterable(rows)), str) else int
-    for row, tags in enumerate(rows):
-        for at, tag in enumerate(tags):
-            if not isinstance(tag, kind) and not isinstance(plain(tag), kind):
-                raise DataError(
-                    f"`tags[{row}][{at}]` is {given(tag)}; tags are all strings or all integers"
-                )
+    check_kind(rows, next(chain.from_iterable(rows)))
     classes: list[Any] = list(map(plain, set(chain.from_iterable(rows))))
     check_size(len(classes))
     return sorted(classes)
+
+
+def check_kind(rows: list[Sequence[Any]], example: object) -> None:
+    """All tags are strings if `example` is one, and otherwise integers."""
+    kind = str if isinstance(example, str) else int
+    for row, tags in enumerate(rows):
+        for at, tag in enumerate(tags):
+            if not isinstance(tag, kind) and not isinstance(plain(tag), kind):
+                other = "" if tag is example else f", but another tag is {given(example)}"
+                raise DataError(
+                    f"`tags[{row}][{at}]` is {given(tag)}{other}; "
+                    "tags are all strings or all integers"
+                )
 
 
 def tag_positions(classes: Sequence[Any], rows: list[Sequence[Any]]) -> Array:

@@ -14,6 +14,7 @@ from reqlang.learn import gold
 from reqlang.learn.measuring import require_tagger
 from reqlang.learn.measuring_norms import norms
 from reqlang.learn.tagger import SequenceTagger
+from reqlang.learn.training import fingerprint
 from reqlang.theory import arguments
 
 
@@ -32,15 +33,22 @@ class TaggerBounds:
         self._rules: dict[str, Any] = {}
         if tagger.verifier_ is not None:
             self._rules = {"rules": tagger.verifier_, "X": X}
-        self._training_rules = self._rules if tagger.when == "learning" else {}
-        self._rho, self._skipped = tagger.rho, tagger.skipped_
-        self._covered = tagger.update == "perceptron" and tagger.run_.dominated
+        setup = tagger._setup
+        self._training_rules = self._rules if setup.when == "learning" else {}
+        self._rho, self._skipped, self._decoder = setup.rho, tagger.skipped_, tagger.decoder
+        self._trained_on_these = setup.data in (None, fingerprint(words, truth))
+        self._covered = setup.update == "perceptron" and tagger.run_.dominated
         self.norm = math.hypot(np.linalg.norm(tagger.coef_), np.linalg.norm(self._links))
 
     def margin(
         self, *, margin: float, radius: float, delta: float = 0.05, multiplicative: bool = False
     ) -> theory.Bound:
         """Theorem 6.4, for exact decoding. Fix `margin` and `radius` before you see the data."""
+        if self._decoder != "viterbi":
+            raise DataError(
+                f'this bound holds for the decoder "viterbi", and the tagger\'s is '
+                f'"{self._decoder}": change it with `set_params`, or use `pac_bayes`'
+            )
         if arguments.at_least("radius", radius, 0) < self.norm:
             raise DataError(f"`radius` is {radius}, but the weights' norm is {self.norm:.6g}")
         loss = theory.multiplicative_loss if multiplicative else theory.additive_loss
@@ -55,6 +63,8 @@ class TaggerBounds:
 
         `None` unless it is a perceptron, its run was dominated, and u separates the sentences.
         """
+        if not self._trained_on_these:
+            raise DataError("the mistake bound needs the very `features` and `tags` that `fit` had")
         if not self._covered:
             return None
         margins = theory.sequence_margins(

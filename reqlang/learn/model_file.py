@@ -8,7 +8,7 @@ import json
 import os
 import zipfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from fractions import Fraction
 from itertools import count
 from numbers import Integral
@@ -26,8 +26,9 @@ from reqlang.data.writing import open_output
 from reqlang.errors import DataError, ReqlangError
 from reqlang.language.types import NumberType, SeqType, SetType, Type, Value
 from reqlang.learn.tag_rules import check_size, tag_space
-from reqlang.learn.training import Run
+from reqlang.learn.training import STAGES, UPDATES, Run, Setup
 from reqlang.search.searcher import Engine
+from reqlang.theory import arguments
 from reqlang.verifier import Verifier, compile_rules
 from reqlang_grammar import Source
 
@@ -47,6 +48,7 @@ class Model:
     infeasible: Array
     skipped: Array
     run: Run
+    setup: Setup
 
 
 def write_model(path: str | os.PathLike[str], model: Model, parameters: dict[str, Any]) -> None:
@@ -61,6 +63,7 @@ def write_model(path: str | os.PathLike[str], model: Model, parameters: dict[str
         "skipped": model.skipped.tolist(),
         "mistakes_by_epoch": model.run.mistakes_by_epoch,
         "dominated": model.run.dominated,
+        "setup": asdict(model.setup),
     }
     # As escapes, two lone surrogates in a row would come back as one character.
     text = json.dumps(header, ensure_ascii=False, default=_to_json).encode(errors="surrogatepass")
@@ -93,8 +96,12 @@ def read_model(path: str | os.PathLike[str], build: Callable[[Model, dict[str, A
                     header = json.loads(text)
                 if not isinstance(header, dict) or header.get("format") != _FORMAT:
                     header = None
-                elif not header["version"] > _VERSION:
+                elif arguments.count("version", header["version"], 1) == _VERSION:
                     return build(_model(header, archive), header["parameters"])
+    except zipfile.BadZipFile:
+        raise DataError(f"{name} is damaged: it is cut short, or its bytes have changed") from None
+    except KeyError as error:
+        raise DataError(f"{name} is damaged: it lacks {given(error.args[0])}") from None
     except Exception as error:  # The archive, zlib, NumPy and JSON each have errors of their own.
         cause = error if isinstance(error, ReqlangError) else escaped(repr(error)[:200])
         raise DataError(f"{name} is damaged: {cause}") from None
@@ -113,6 +120,7 @@ def _path(path: object) -> Path:
 
 
 def _array(archive: zipfile.ZipFile, name: str) -> Array:
+    _require(f"{name}.npy" in archive.namelist(), f"it lacks the array `{name}`")
     with archive.open(f"{name}.npy") as member:
         array: Array = np.lib.format.read_array(member, allow_pickle=False)
         _require(not member.read(1), f"`{name}` is too long")  # The checksum is tested at the end.
@@ -140,9 +148,20 @@ def _model(header: dict[str, Any], archive: zipfile.ZipFile) -> Model:
         source, timeout = Source(rules["name"], rules["text"]), options.seconds(rules["timeout"])
         verifier = compile_rules(source, tables, None, timeout, rules["engine"])
         _require(list(tag_space(verifier).members) == classes, "the rules declare other tags")
-    infeasible, skipped = (np.array(header[key], np.intp) for key in ("infeasible", "skipped"))
-    run = Run(tuple(map(int, header["mistakes_by_epoch"])), header["dominated"] is True)
-    return Model(verifier, classes, vocabulary, coef, transitions, infeasible, skipped, run)
+    infeasible, skipped, mistakes = (
+        np.array([arguments.count(key, number, 0) for number in header[key]], np.intp)
+        for key in ("infeasible", "skipped", "mistakes_by_epoch")
+    )
+    run = Run(tuple(mistakes.tolist()), header["dominated"] is True)
+    record = infeasible, skipped, run, _setup(header.get("setup", header["parameters"]))
+    return Model(verifier, classes, vocabulary, coef, transitions, *record)
+
+
+def _setup(stated: dict[str, Any]) -> Setup:
+    update, when = stated["update"], stated["when"]
+    options.choice("update", update, UPDATES)
+    options.choice("when", when, STAGES)
+    return Setup(update, arguments.positive("rho", stated["rho"]), when, stated.get("data"))
 
 
 def _require(holds: object, fault: str) -> None:

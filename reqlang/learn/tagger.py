@@ -25,7 +25,7 @@ from reqlang.learn.progress import progress_bar
 from reqlang.learn.screening import loose_bars
 from reqlang.learn.tag_rules import TagRules, free_trellises, tag_space
 from reqlang.learn.tagging import propose
-from reqlang.learn.training import Learner, Lessons, Run
+from reqlang.learn.training import STAGES, UPDATES, Learner, Lessons, Run, Setup, fingerprint
 from reqlang.loading import verifier_of
 from reqlang.theory import arguments
 from reqlang.verifier import OnReject, Verifier
@@ -92,7 +92,9 @@ class SequenceTagger(Parameters):
             mistakes = [learner.epoch(lessons, order, advance) for order in orders]
         run = Run(tuple(mistakes), learner.dominated)
         skipped = infeasible if learning else infeasible[:0]
-        self._adopt(Model(verifier, classes, index, *learner.averaged(), infeasible, skipped, run))
+        setup = Setup(self.update, float(self.rho), self.when, fingerprint(words, truth))
+        weights = learner.averaged()
+        self._adopt(Model(verifier, classes, index, *weights, infeasible, skipped, run, setup))
         return self
 
     def predict(self, features: object, X: object = None) -> list[Any]:
@@ -117,6 +119,10 @@ class SequenceTagger(Parameters):
         """The share of words whose tag is right. Those of a rejected sentence are all wrong."""
         found = self.predict(features := nested_lists("features", features, "words"), X)
         rows = gold.read_tags(tags, np.array(list(map(len, features)), dtype=np.intp))
+        if self.verifier_ is None:  # A tag that `fit` never saw is only a wrong one.
+            gold.check_kind(rows, self._classes[0])
+        else:
+            gold.tag_positions(self._classes, rows)
         pairs = chain.from_iterable(map(zip, (row or () for row in found), rows))
         return sum(bool(ours == true) for ours, true in pairs) / sum(map(len, rows))
 
@@ -124,8 +130,10 @@ class SequenceTagger(Parameters):
         """Write the parameters, the weights and the rules with their tables to one file."""
         self._check_fitted()
         self._check_parameters()
-        weights, record = (self.coef_, self.transitions_), (self.infeasible_, self.skipped_)
-        model = Model(self.verifier_, self._classes, self.vocabulary_, *weights, *record, self.run_)
+        arrays = self.coef_, self.transitions_, self.infeasible_, self.skipped_
+        model = Model(
+            self.verifier_, self._classes, self.vocabulary_, *arrays, self.run_, self._setup
+        )
         write_model(path, model, {k: v for k, v in self.get_params().items() if k != "rules"})
 
     @classmethod
@@ -145,6 +153,7 @@ class SequenceTagger(Parameters):
         self._classes, self.classes_ = model.classes, label_array(model.classes)
         self.coef_, self.transitions_ = model.coef, model.transitions
         self.infeasible_, self.skipped_ = model.infeasible, model.skipped
+        self._setup, self._fitted_rules = model.setup, self.rules
 
     @property
     def _cap(self) -> float | None:
@@ -189,11 +198,13 @@ class SequenceTagger(Parameters):
     def _check_fitted(self) -> None:
         if not hasattr(self, "coef_"):
             raise NotFitted("this `SequenceTagger` is not fitted yet: call `fit` first")
+        if self.rules != self._fitted_rules:
+            raise NotFitted("`rules` has changed since `fit`: call `fit` again to apply them")
 
     def _check_parameters(self) -> None:
-        choice("update", self.update, ("perceptron", "pa"))
+        choice("update", self.update, UPDATES)
         choice("decoder", self.decoder, DECODERS)
-        choice("when", self.when, ("learning", "inference"))
+        choice("when", self.when, STAGES)
         choice("on_reject", self.on_reject, ("raise", "mark"))
         arguments.positive("C", self.C)
         arguments.count("epochs", self.epochs, 1)
@@ -202,7 +213,7 @@ class SequenceTagger(Parameters):
             raise DataError(f"`rho` must be at most {_LARGEST_RHO:,.0f}, not {self.rho}")
         if not 0 <= arguments.number("u", self.u) <= 1:
             raise DataError(f"`u` must be from 0 to 1, not {self.u}")
-        if not isinstance(self.progress, bool | None):
+        if not isinstance(self.progress, bool | np.bool_ | None):
             raise DataError(f"`progress` is True, False or None, got {given(self.progress)}")
 
 

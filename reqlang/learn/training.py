@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from reqlang.data.columns import Array
 from reqlang.learn.features import Words
 from reqlang.learn.screening import doubtful
 
+UPDATES, STAGES = ("perceptron", "pa"), ("learning", "inference")
 _ROUNDING = 1e-12
 _MOST_AHEAD = 48
 
@@ -25,6 +27,27 @@ class Run:
     @property
     def mistakes(self) -> int:
         return sum(self.mistakes_by_epoch)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the mistake bound must know of `fit`, whatever `set_params` has changed since."""
+
+    update: str
+    rho: float
+    when: str
+    data: int | None  # The `fingerprint` of the sentences, or `None` if a file does not have it.
+
+
+def fingerprint(words: Words, truth: Array) -> int:
+    """A checksum of the sentences' features and tags, the same in any order and on any machine."""
+    total = 0
+    for row, tags in enumerate(words.split(truth)):
+        own = words.sentence(row)
+        values = np.ones(len(own.columns)) if own.values is None else own.values
+        parts = np.concatenate([tags, own.starts, own.columns, values])
+        total += zlib.crc32(parts.astype("<f8").tobytes())
+    return total
 
 
 @dataclass(frozen=True, eq=False)

@@ -124,3 +124,24 @@ def test_a_taggers_bounds_are_the_formulas_on_its_arrays():
 )
 def test_no_mistake_bound_without_its_premise(parameters):
     assert TaggerBounds(*fitted(NEIGHBOURS, **parameters)).mistakes() is None
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_the_mistake_bound_is_for_the_run_that_was_made(saved, tmp_path):
+    def changed(tagger, **parameters):
+        tagger.set_params(**parameters).save(tmp_path / "model")
+        return type(tagger).load(tmp_path / "model") if saved else tagger
+
+    tagger, features, tags = fitted(NEIGHBOURS, epochs=30)
+    bound = TaggerBounds(tagger, features, tags).mistakes().value
+    tagger = changed(tagger, rho=2, update="pa", when="inference")
+    assert TaggerBounds(tagger, features[::-1], tags[::-1]).mistakes().value == bound
+    with pytest.raises(reqlang.DataError, match="that `fit` had"):
+        TaggerBounds(tagger, features[:1], tags[:1]).mistakes()
+    tagger, features, tags = fitted(NEIGHBOURS, epochs=30, update="pa")
+    assert TaggerBounds(changed(tagger, update="perceptron"), features, tags).mistakes() is None
+
+
+def test_the_margin_bound_is_refused_for_an_inexact_decoder():
+    with pytest.raises(reqlang.DataError, match="second_best"):
+        TaggerBounds(*fitted(NEIGHBOURS, decoder="second_best")).margin(margin=1, radius=1e6)

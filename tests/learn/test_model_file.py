@@ -66,9 +66,18 @@ def test_tags_without_rules_keep_their_type(tmp_path, tags):
     ("keys", "arrays", "message"),
     [
         ({"version": 2}, {}, "version 2 .* upgrade"),
+        ({"version": 0}, {}, "damaged: `version`"),
+        ({"version": "2"}, {}, "damaged: `version`"),
+        ({"skipped": [-1.5]}, {}, "damaged: `skipped`"),
+        ({"rules": {}}, {}, 'damaged: it lacks "engine"'),
+        ({"setup": {"update": "pa", "when": "now"}}, {}, "damaged: `when`"),
         ({"format": "other"}, {}, "not a file that"),
         ({"classes": ["B", "O"]}, {}, "damaged: the rules declare other tags"),
-        ({"parameters": {"u": 7}}, {}, "damaged: `u`"),
+        (
+            {"parameters": {"u": 7, "update": "pa", "rho": 1, "when": "learning"}},
+            {},
+            "damaged: `u`",
+        ),
         ({}, {"coef": np.zeros((1, 2))}, "damaged: .* shape"),
         ({}, {"transitions": np.full((2, 2), np.nan)}, "damaged: .* finite"),
         ({}, {"coef": np.array([{}])}, "damaged: .*allow_pickle"),
@@ -86,6 +95,9 @@ def test_altered_files(tmp_path, keys, arrays, message):
 def test_damaged_and_foreign_files(tmp_path):
     data, path = VERSION_1.read_bytes(), tmp_path / "model"
     with pytest.raises(DataError, match="cannot be read"):
+        SequenceTagger.load(path)
+    path.write_bytes(data[:-5])
+    with pytest.raises(DataError, match="cut short"):
         SequenceTagger.load(path)
     flipped = [data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :] for at in range(100, 600, 50)]
     for content in [b"", b"text", *(data[:end] for end in range(5, len(data), 99)), *flipped]:

@@ -3,15 +3,17 @@
 import pickle
 import subprocess
 import sys
+from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 
 import reqlang
 from reqlang import DataError, Rejected, UnsupportedError
-from reqlang.learn import SequenceTagger
+from reqlang.learn import NotFitted, SequenceTagger
 
 DECODERS = ["viterbi", "second_best", "greedy", "gid", "mix"]
 CONTINUES = "rule continues: forall i in indices(y): y[i] == I implies y[i - 1] in {B, I}"
@@ -145,6 +147,12 @@ def test_progress_goes_to_standard_error_when_asked(capsys):
         ([[["a"], [1]]], [["O", "O"]], r"`features\[0\]\[1\]`: a feature's name"),
         ([[{"a": np.nan}]], [["O"]], "finite"),
         ([[{"a": 10**400}]], [["O"]], "finite"),
+        ([[{"a": np.array(np.nan)}]], [["O"]], "finite"),
+        ([[{"a": Decimal("NaN")}]], [["O"]], "finite"),
+        ([[np.array(1.0)]], [["O"]], "a word is a list"),
+        ([np.ones((1, 4))], [["O"]], "give each number a name"),
+        ([[pd.Series({"word": "a", "pos": "noun"})]], [["O"]], "to_dict"),
+        ([[{"a": np.ma.masked}]], [["O"]], "a number or a string"),
         ([[{"a": None}]], [["O"]], "a number or a string"),
         ([[["a"]]], [], "1 sentence, but `tags` has 0"),
         ([[["a"]]], [["O", "O"]], r"1 word, but `tags\[0\]` has 2"),
@@ -157,7 +165,39 @@ def test_bad_data(features, tags, message):
         SequenceTagger(BIO).fit(features, tags)
 
 
+def test_every_kind_of_number_is_a_value():
+    word = {"a": np.array(2.0), "b": Decimal("0.5"), "c": np.True_}
+    tagger = SequenceTagger(BIO, epochs=1, progress=np.False_).fit([[word]], [["B"]])
+    assert tagger.coef_[:, 1].tolist() == [2, 0.5, 1]
+
+
+def test_rules_set_after_fit_are_never_ignored(tmp_path):
+    words, broken = [[["i"], ["b"], ["o"]]], [["I", "B", "O"]]
+    tagger = SequenceTagger().fit(words, broken).set_params(rules=BIO)
+    with pytest.raises(NotFitted, match="`rules` has changed"):
+        tagger.predict(words)
+    with pytest.raises(NotFitted, match="`rules` has changed"):
+        tagger.save(tmp_path / "model")
+    assert tagger.fit(WORDS, TAGS).predict(words)[0][0] != "I"
+    assert tagger.set_params(rules=BIO).predict(WORDS) == TAGS
+
+
+@pytest.mark.parametrize("rules", [BIO, None])
+@pytest.mark.parametrize("tag", [0, None, pd.NA, np.eye(3)[0], ["O"]], ids=repr)
+def test_score_refuses_what_is_no_tag(rules, tag):
+    with pytest.raises(DataError, match=r"`tags\[0\]\[1\]`"):
+        SequenceTagger(rules).fit(WORDS, TAGS).score([WORDS[1]], [["B", tag]])
+
+
+def test_an_unseen_tag_is_only_wrong_where_no_rules_declare_the_tags():
+    assert SequenceTagger().fit(WORDS, TAGS).score([WORDS[1]], [["B", "o"]]) == 0.5
+    with pytest.raises(DataError, match="the rules declare"):
+        SequenceTagger(BIO).fit(WORDS, TAGS).score([WORDS[1]], [["B", "o"]])
+
+
 def test_bad_use():
+    with pytest.raises(DataError, match="`rho` is too large"):
+        SequenceTagger(rho=10**400).fit(WORDS, TAGS)
     bad = {"update": "sgd", "decoder": 1, "rho": 0, "u": 2, "C": -1, "epochs": 0, "when": "now"}
     for name, value in (bad | {"seed": -1, "on_reject": "", "progress": "y", "rules": 3}).items():
         with pytest.raises(DataError, match=f"`{name}`"):
