@@ -24,7 +24,7 @@ browser:
 	fi
 
 .venv/installed-sklearn: EXTRAS := sklearn
-.venv/installed-dev: EXTRAS := dask,dev,sklearn,torch
+.venv/installed-dev: EXTRAS := dask,dev,generate,sklearn,torch
 .venv/installed-dev: .venv/cpu-torch
 .venv/installed-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$(EXTRAS)]"

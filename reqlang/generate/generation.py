@@ -1,0 +1,95 @@
+"""`generate`: steer a model, and let the evaluator judge what it wrote."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from reqlang.core.options import choice
+from reqlang.core.results import Result, rejection
+from reqlang.data.wording import counted, given
+from reqlang.errors import DataError
+from reqlang.generate.briefing import brief, each_x, positive
+from reqlang.generate.guide import Guide
+from reqlang.generate.writer import Writer
+from reqlang.loading import verifier_of
+from reqlang.verifier import OnReject, Verifier
+
+_AT_ONCE = 4  # Further texts that are sampled in one call.
+
+
+def generate(
+    model: Any,
+    tokenizer: Any,
+    prompt: str | Iterable[str],
+    rules: Verifier | str | os.PathLike[str],
+    x: object = None,
+    *,
+    tries: int = 8,
+    encouragement: float = 1.0,
+    batch_size: int = 16,
+    on_reject: OnReject = "raise",
+    **options: Any,
+) -> Any:
+    """A `Result` whose `.y` is a new text that obeys the rules, or a list for a list of prompts.
+
+    `x` serves every prompt, or is a list or a frame with a row for each. At most `tries` texts are
+    judged for a prompt. The `options` go to `model.generate`.
+    """
+    choice("on_reject", on_reject, ("raise", "mark"))
+    tries, batch_size = positive("tries", tries), positive("batch_size", batch_size)
+    verifier, writer = verifier_of(rules), Writer(model, tokenizer, encouragement, options)
+    prompts = [writer.encode(text) for text in _texts(prompt)]
+    xs = each_x(x)
+    if xs is None:
+        xs = [x] * len(prompts)
+    elif len(xs) != len(prompts):
+        raise DataError(f"`x` has {counted(len(xs), 'row')} for {counted(len(prompts), 'prompt')}")
+    results: dict[int, Result] = {}
+
+    def settle(row: int, result: Result) -> None:
+        if not result.ok and on_reject == "raise":
+            raise rejection(result, None if isinstance(prompt, str) else row)
+        results[row] = replace(result)  # Rows with the same demands get their own.
+
+    guides: dict[int, Guide] = {}
+    for row, guide in enumerate(brief(tokenizer, verifier, xs, writer.budget(prompts))):
+        if isinstance(guide, Result):
+            settle(row, guide)
+        else:
+            guides[row] = guide
+    while rows := list(guides)[:batch_size]:
+        batch = [guides.pop(row) for row in rows]  # A guide grows with use, so it is let go.
+        written = writer.first([prompts[row] for row in rows], batch, tries)
+        for row, guide, texts in zip(rows, batch, written, strict=True):
+            candidates = _candidates(writer, prompts[row], guide, texts, tries)
+            result = verifier.verify(xs[row], candidates=candidates, on_reject="mark")
+            if not result.ok:
+                why = f"`tries` is {tries:,}, and no text passed. In the first:\n{result._why}"
+                result = replace(result, _why=why)
+            settle(row, result)
+    return results[0] if isinstance(prompt, str) else [results[row] for row in sorted(results)]
+
+
+def _texts(prompt: object) -> list[str]:
+    if isinstance(prompt, str):
+        return [prompt]
+    if isinstance(prompt, bytes | Mapping) or not isinstance(prompt, Iterable):
+        raise DataError(f"`prompt` is text or a list of texts, got {given(prompt)}")
+    texts = list(prompt)
+    for row, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise DataError(f"prompt {row} must be text, got {given(text)}")
+    return texts
+
+
+def _candidates(
+    writer: Writer, prompt: list[int], guide: Guide, texts: list[str], tries: int
+) -> Iterator[str]:
+    while tries > 0:
+        yield from texts[:tries]
+        tries -= len(texts)
+        if tries > 0:
+            texts = writer.further(prompt, guide, min(tries, _AT_ONCE))

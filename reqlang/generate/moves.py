@@ -1,0 +1,163 @@
+"""What tokens do to a text in the making: one token, or the whole vocabulary at once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from reqlang.generate.goal import Goal
+from reqlang.generate.scanner import OPENING, Scan, Scanner
+from reqlang.generate.trie import Indices
+from reqlang.generate.vocabulary import Lexicon, Vocabulary, split
+from reqlang.language.functions import joins_word
+
+
+class State(NamedTuple):
+    """All that the demands can tell of a text. A move is the state that it makes of no text."""
+
+    scan: Scan
+    found: int = 0
+    length: int = 0
+    tail: bytes = b""  # The start of a character.
+    fresh: bool = False  # No token has been written.
+
+
+class Fan(NamedTuple):
+    """The distinct moves from a state. A token that cannot come next has `len(moves)`."""
+
+    moves: list[State]
+    of_token: Indices
+
+    def examples(self) -> list[int]:
+        """One token for each move."""
+        tokens = np.full(len(self.moves) + 1, -1)
+        tokens[self.of_token] = np.arange(len(self.of_token))
+        return [token for token in tokens[:-1].tolist() if token >= 0]
+
+
+class Moves:
+    def __init__(self, goal: Goal, vocabulary: Vocabulary) -> None:
+        self.goal, self.vocabulary = goal, vocabulary
+        self.start = State(OPENING, fresh=vocabulary.first is not vocabulary.later)
+        self._table = _Table(goal.scanner)
+        self._kinds: dict[Lexicon, Indices] = {}
+        self._moves: dict[tuple[Scan, bytes, bool, int], State | None] = {}
+        self._fan = lru_cache(maxsize=64)(self._spread)
+        notable = [character.encode(errors="replace") for character in goal.scanner.notable]
+        self._notable_tails = {data[:end] for data in notable for end in range(1, len(data))}
+        self._alike: dict[object, bytes] = {}
+        self._stand_ins: dict[bytes, bytes] = {b"": b""}
+
+    def accepts(self, state: State) -> bool:
+        return not state.tail and self.goal.holds(state.scan, state.found, state.length)
+
+    def apply(self, state: State, move: State) -> State:
+        length = min(state.length + move.length, self.goal.long_enough)
+        return State(move.scan, state.found | move.found, length, move.tail)
+
+    def follow(self, state: State, tokens: Iterable[int]) -> State | None:
+        """`None` if the tokens cannot come here."""
+        for token in tokens:
+            if token not in self.vocabulary.silent:
+                key = state.scan, state.tail, state.fresh, token
+                if key not in self._moves:
+                    self._moves[key] = self._move(*key)
+                if (move := self._moves[key]) is None:
+                    return None
+                state = self.apply(state, move)
+        return state
+
+    def fan(self, state: State) -> Fan:
+        return self._fan(state.scan, state.tail, state.fresh)
+
+    def _move(self, scan: Scan, tail: bytes, fresh: bool, token: int) -> State | None:
+        piece = self.vocabulary.lexicon(fresh).pieces.get(token)
+        parts = None if piece is None else split(tail + piece)
+        after = parts and self.goal.scanner.read(scan, parts[0])
+        if not parts or not after:
+            return None
+        return State(*after, min(len(parts[0]), self.goal.long_enough), parts[1])
+
+    def _spread(self, scan: Scan, tail: bytes, fresh: bool) -> Fan:
+        lexicon = self.vocabulary.lexicon(fresh)
+        places: dict[State, int] = {}
+        of_token = np.full(self.vocabulary.size, -1, dtype=np.intp)
+        if not tail:
+            of_token[lexicon.trie.tokens] = self._walk(lexicon, scan, places)
+        for token in lexicon.continuing if tail else lexicon.tails:
+            if move := self._move(scan, tail, fresh, token):
+                move = State(*move[:3], self._stand_in(move.tail))
+            of_token[token] = -1 if move is None else places.setdefault(move, len(places))
+        of_token[of_token < 0] = len(places)
+        return Fan(list(places), of_token)
+
+    def _walk(self, lexicon: Lexicon, scan: Scan, places: dict[State, int]) -> Indices:
+        trie, table = lexicon.trie, self._table
+        if lexicon not in self._kinds:
+            kinds = np.fromiter(map(joins_word, trie.characters), np.intp, len(trie.characters))
+            for kind, character in enumerate(self.goal.scanner.alphabet):
+                if character in trie.characters:
+                    kinds[trie.characters[character]] = kind
+            self._kinds[lexicon] = kinds.take(trie.letters)
+        ends = trie.walk(table.row((scan, 0)), self._kinds[lexicon], table.step)
+        for place, overhang in trie.overhangs.items():
+            ends[place] = table.read(int(ends[place]), overhang)
+        sizes = 1
+        if self.goal.long_enough:
+            lengths = np.minimum(trie.lengths, min(self.goal.long_enough, lexicon.longest))
+            sizes = int(lengths.max()) + 1
+            ends = ends * sizes + lengths
+        counts = np.bincount(ends)
+        for code in counts.nonzero()[0].tolist():
+            row = table.rows[code // sizes]
+            move = row and State(*row, code % sizes)
+            counts[code] = places.setdefault(move, len(places)) if move else -1
+        return counts.take(ends)
+
+    def _stand_in(self, tail: bytes) -> bytes:
+        """One tail serves for all that can be finished in the same ways."""
+        if tail not in self._stand_ins:
+            ways = {kind: len(tokens) for kind, tokens in self.vocabulary.finishes(tail).items()}
+            likeness = tail if tail in self._notable_tails else frozenset(ways.items())
+            self._stand_ins[tail] = self._alike.setdefault(likeness, tail)
+        return self._stand_ins[tail]
+
+
+class _Table:
+    """The scanner as an array, filled in as it is used. A row is a scan and what was found."""
+
+    def __init__(self, scanner: Scanner) -> None:
+        self._scanner = scanner
+        self._width = len(scanner.alphabet)
+        self.rows: list[tuple[Scan, int] | None] = [None]
+        self._numbers: dict[tuple[Scan, int] | None, int] = {None: 0}
+        self._next = np.zeros(self._width, dtype=np.intp)
+        self._reads: dict[tuple[int, str], int] = {}
+
+    def row(self, content: tuple[Scan, int] | None) -> int:
+        number = self._numbers.setdefault(content, len(self.rows))
+        if number == len(self.rows):
+            self.rows.append(content)
+            if len(self._next) < len(self.rows) * self._width:
+                self._next = np.concatenate([self._next, np.full_like(self._next, -1)])
+        return number
+
+    def read(self, row: int, text: str) -> int:
+        if (row, text) not in self._reads:
+            before = self.rows[row]
+            after = before and self._scanner.read(before[0], text)
+            self._reads[row, text] = self.row(before and after and (after[0], before[1] | after[1]))
+        return self._reads[row, text]
+
+    def step(self, rows: Indices, kinds: Indices) -> Indices:
+        cells = rows * self._width + kinds
+        after = self._next.take(cells)
+        if after.min() >= 0:
+            return after
+        for cell in set(cells[after < 0].tolist()):
+            row = self.read(cell // self._width, self._scanner.alphabet[cell % self._width])
+            self._next[cell] = row
+        return self._next.take(cells)

@@ -1,0 +1,189 @@
+"""Finds ways to finish a text within a number of tokens.
+
+A state fits only if a real run of tokens is known to lead from it to an accepted text. Each state
+on that run is remembered, so a text that fits now has a next token with which it still fits.
+"""
+
+from __future__ import annotations
+
+import heapq
+import math
+from collections.abc import Iterator
+from itertools import count
+from typing import NamedTuple
+
+from reqlang.generate.goal import Case, each_bit
+from reqlang.generate.moves import Moves, State
+from reqlang.generate.scanner import Scan
+from reqlang.generate.vocabulary import Tokens
+
+_SPACERS = (".", "s", " ", "x", ",", "\n", "-", "1")  # To close a word, or to keep one open.
+_DETOURS = 40  # States that a search may open beyond one for each token.
+_MOST_MOVES = 300_000  # For the exhaustive search. Sorting 100 tokens into moves costs one.
+
+
+class _Outlook(NamedTuple):
+    """What the patterns of one case still seem to take."""
+
+    case: Case
+    tokens: float
+    letters: float
+
+
+class Planner:
+    def __init__(self, moves: Moves) -> None:
+        self._moves, self._goal, self._vocabulary = moves, moves.goal, moves.vocabulary
+        self._enough: dict[State, int] = {}  # Tokens of the best plan that is known.
+        self._too_few: dict[State, int] = {}
+        self._outlooks: dict[tuple[Scan, int, bytes, bool], list[_Outlook]] = {}
+        self._pulls: dict[tuple[Scan, int, bytes, bool, Case], float] = {}
+        self._spellings: dict[tuple[int, Scan, bytes, bool], list[Tokens]] = {}
+        self._spelt: dict[tuple[bytes, bool], Tokens | None] = {}
+
+    def need(self, state: State, budget: int) -> float:
+        """The tokens of a plan within the budget, or else some larger number."""
+        known = self._known(state)
+        if known > budget > self._too_few.get(state, 0):
+            self._search(state, budget)
+            return self._known(state)
+        return known
+
+    def adopt(self, state: State, tokens: Tokens) -> None:
+        """Remember tokens as a plan, if they lead to a state that has one."""
+        states = [state]
+        for token in tokens:
+            if (after := self._moves.follow(states[-1], [token])) is None:
+                return
+            states.append(after)
+        need = math.inf
+        for each in reversed(states):
+            need = min(need + 1, self._known(each))
+            if need < math.inf:
+                self._enough[each] = int(need)
+
+    def exhaust(self, state: State, budget: int) -> None:
+        """Try all tokens, breadth first. It finds plans in which one token serves two patterns."""
+        runs: dict[State, Tokens] = {state: ()}
+        queue, tried = [state], 0
+        for here in queue:
+            if len(runs[here]) + self._known(here) <= budget:
+                return self.adopt(state, runs[here])
+            if len(runs[here]) < budget and tried < _MOST_MOVES:
+                fan = self._moves.fan(here)
+                tried += len(fan.moves) + self._vocabulary.size // 100
+                for token in fan.examples():
+                    after = self._moves.follow(here, [token])
+                    if after and after not in runs:
+                        runs[after] = (*runs[here], token)
+                        queue.append(after)
+        return None
+
+    def pull(self, state: State) -> float:
+        """The tokens of the required words that are still out, apart from an ending."""
+        least, endings = math.inf, self._goal.scanner.ends["end"]
+        for case in self._goal.cases:
+            if state.length <= case.longest:
+                key = state.scan, state.found, state.tail, state.fresh, case
+                if key not in self._pulls:
+                    self._pulls[key] = self._goal.cost(
+                        case, *key[:2], lambda bit: 0 if bit & endings else self._price(state, bit)
+                    )
+                least = min(least, self._pulls[key])
+        return least
+
+    def _known(self, state: State) -> float:
+        known = self._enough.get(state)
+        if known is None and self._moves.accepts(state):
+            known = self._enough[state] = 0
+        return math.inf if known is None else known
+
+    def _search(self, root: State, budget: int) -> None:
+        """Best first, over whole words rather than tokens."""
+        order = count()
+        runs: dict[State, Tokens] = {root: ()}
+        heap = [] if self._distance(root, budget) is None else [((0.0, 0), 0, next(order), root)]
+        for _ in range(budget + _DETOURS):
+            if not heap:
+                break
+            here = heapq.heappop(heap)[-1]
+            for stride in self._strides(here):
+                run = runs[here] + stride
+                after = self._moves.follow(here, stride) if len(run) <= budget else None
+                if after is None or (after in runs and len(runs[after]) <= len(run)):
+                    continue
+                left = budget - len(run)
+                if self._known(after) <= left:
+                    return self.adopt(root, run)
+                runs[after] = run
+                if left > self._too_few.get(after, 0) and (distance := self._distance(after, left)):
+                    heapq.heappush(heap, (distance, len(run), next(order), after))
+        for state in [root] if heap else runs:
+            self._too_few[state] = max(self._too_few.get(state, 0), budget - len(runs[state]))
+        return None
+
+    def _distance(self, state: State, budget: int) -> tuple[float, int] | None:
+        """The tokens of patterns and the characters that lack, or `None` if they will not fit."""
+        reach = budget * self._vocabulary.longest_filler
+        return min(
+            (
+                (tokens, max(case.shortest - state.length, 0))
+                for case, tokens, letters in self._outlook(state)
+                if tokens <= budget
+                and case.shortest - reach <= state.length <= case.longest - letters
+            ),
+            default=None,
+        )
+
+    def _outlook(self, state: State) -> list[_Outlook]:
+        scan, found, _, tail, fresh = state
+        if (scan, found, tail, fresh) not in self._outlooks:
+            goal = self._goal
+            self._outlooks[scan, found, tail, fresh] = [
+                _Outlook(
+                    case,
+                    goal.cost(case, scan, found, lambda bit: self._price(state, bit)),
+                    0 if case.longest == math.inf else goal.letters(case, scan, found),
+                )
+                for case in goal.cases
+            ]
+        return self._outlooks[scan, found, tail, fresh]
+
+    def _price(self, state: State, bit: int) -> float:
+        ways = self._ways(state, bit)
+        if not ways and state.tail:  # The pattern begins anew after this character.
+            ways = self._ways(State(Scan(0)), bit)
+        return len(ways[0]) if ways else math.inf
+
+    def _ways(self, state: State, bit: int) -> list[Tokens]:
+        """The runs of tokens that complete a pattern from here, the shortest first."""
+        scanner = self._goal.scanner
+        key = bit, scanner.own(state.scan, bit), state.tail, state.fresh
+        if key not in self._spellings:
+            texts = list(scanner.rests(state.scan, bit))
+            if scanner.patterns[bit].lowered:
+                texts += [case(text) for case in (str.title, str.upper) for text in texts]
+            spelt = [
+                self._spell(data[len(state.tail) :], state.fresh)
+                for text in dict.fromkeys(texts)
+                if (data := text.encode(errors="surrogatepass")).startswith(state.tail)
+            ]
+            self._spellings[key] = sorted(filter(None, spelt), key=len)
+        return self._spellings[key]
+
+    def _spell(self, data: bytes, fresh: bool) -> Tokens | None:
+        if (data, fresh) not in self._spelt:
+            self._spelt[data, fresh] = self._vocabulary.spell(data, fresh)
+        return self._spelt[data, fresh]
+
+    def _strides(self, state: State) -> Iterator[Tokens]:
+        if state.tail:
+            yield from self._vocabulary.finishes(state.tail).values()
+        cases = [case for case in self._goal.cases if state.length <= case.longest]
+        closing = self._goal.scanner.closing(state.scan) & ~self._goal.scanner.ends["end"]
+        for case in cases:
+            for bit in each_bit(case.gate.wanted(state.found) & ~closing):
+                yield from self._ways(state, bit)
+        if not state.tail:
+            if any(state.length < case.shortest for case in cases):
+                yield from self._vocabulary.fillers
+            yield from filter(None, (self._spell(text.encode(), state.fresh) for text in _SPACERS))

@@ -1,0 +1,149 @@
+"""The logits processor that steers `model.generate`."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import os
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import LogitsProcessor
+
+from reqlang.core.results import Result, rejection
+from reqlang.data.foreign import untensor
+from reqlang.data.wording import counted, given
+from reqlang.errors import DataError
+from reqlang.generate.briefing import brief, each_x, positive
+from reqlang.generate.guide import Guide
+from reqlang.generate.moves import State
+from reqlang.generate.pieces import decode
+from reqlang.generate.vocabulary import Tokens
+from reqlang.loading import verifier_of
+from reqlang.verifier import Verifier
+
+
+class Steering(LogitsProcessor):
+    """Steers an equal share of the rows by each guide.
+
+    Beams are reordered and drafts are taken back, so a row is known only by its tokens.
+    """
+
+    def __init__(
+        self, tokenizer: Any, guides: Sequence[Guide], endings: Sequence[int], encouragement: float
+    ) -> None:
+        self._tokenizer, self._guides = tokenizer, guides
+        self._endings, self._encouragement = list(endings), encouragement
+        self.reset()
+
+    def reset(self) -> None:
+        """Take the next `input_ids` for new prompts."""
+        self._prompts: set[Tokens] = set()
+        self._start = self._widest = 0
+        self._states: dict[tuple[Guide, Tokens], State | None] = {}
+
+    def decode(self, sequences: Any) -> list[str]:
+        """The new text in each row of what `model.generate` returned, as it was steered."""
+        if not self._prompts:
+            raise DataError("there is nothing to decode: this processor has not steered yet")
+        rows = torch.as_tensor(getattr(sequences, "sequences", sequences))
+        new = rows.reshape(-1, rows.shape[-1])[:, self._start :].tolist()
+        ended = [list(takewhile(lambda token: token not in self._endings, row)) for row in new]
+        return decode(self._tokenizer, ended)
+
+    def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> Any:
+        share, extra = divmod(len(input_ids), len(self._guides))
+        if extra:
+            sizes = f"{counted(len(self._guides), 'row')}, and the model {len(input_ids):,}"
+            raise DataError(f"give one x, or one for each prompt: `x` has {sizes}")
+        if max(self._endings) >= scores.shape[1]:
+            raise DataError(f"the model has no token {max(self._endings):,} to end a text with")
+        offsets = np.full(scores.shape, -math.inf, dtype=np.float32)
+        states: dict[tuple[Guide, Tokens], State | None] = {}
+        for row, written in enumerate(map(tuple, self._new_tokens(input_ids))):
+            guide = self._guides[row // share]
+            state = states[guide, written] = self._state(guide, written)
+            if state is not None and len(written) < guide.budget:
+                own = guide.offsets(state, written, self._encouragement)[: scores.shape[1]]
+                offsets[row, : len(own)] = own
+                offsets[row, self._endings] = 0 if guide.moves.accepts(state) else -math.inf
+            if offsets[row].max() == -math.inf:  # It has ended, or is a beam that has lost.
+                offsets[row, self._endings] = 0
+        self._states = states
+        return _steered(scores, torch.from_numpy(offsets).to(scores.device, scores.dtype))
+
+    def _new_tokens(self, input_ids: torch.Tensor) -> list[list[int]]:
+        rows, width = input_ids.tolist(), input_ids.shape[1]
+        known = all(tuple(row[: self._start]) in self._prompts for row in rows)
+        if not known or width > self._widest + 1:
+            self.reset()
+            self._prompts, self._start = set(map(tuple, rows)), width
+        self._widest = width if width == self._start else max(self._widest, width)
+        return [row[self._start :] for row in rows]
+
+    def _state(self, guide: Guide, written: Tokens) -> State | None:
+        state: State | None = guide.moves.start
+        if written and (guide, written[:-1]) in self._states:
+            state, written = self._states[guide, written[:-1]], written[-1:]
+        if state is None or any(token in self._endings for token in written):
+            return None
+        return guide.moves.follow(state, written)
+
+
+def _steered(scores: torch.Tensor, offsets: torch.Tensor) -> torch.Tensor:
+    steered = scores + offsets
+    best = steered.amax(dim=1, keepdim=True)
+    if best.isfinite().all():
+        return steered
+    # The model's other processors have left nothing that the rules allow, and the rules win.
+    steered = steered.nan_to_num(nan=-math.inf, neginf=-math.inf)
+    return torch.where(steered.amax(dim=1, keepdim=True).isfinite(), steered, offsets)
+
+
+class RuleProcessor(Steering):
+    """Steers `model.generate` towards texts that obey the rules. Put it last among the processors.
+
+    `x` is one input, or a list or a frame with one for each prompt. `max_new_tokens` and
+    `eos_token_id` must be those of the call. Raises `Rejected` if an x can have no text.
+    It does not judge the finished text: pass `decode(output)` to `rules.verify`.
+    """
+
+    def __init__(
+        self,
+        tokenizer: Any,
+        rules: Verifier | str | os.PathLike[str],
+        x: object = None,
+        *,
+        max_new_tokens: int,
+        eos_token_id: int | Sequence[int] | None = None,
+        encouragement: float = 1.0,
+    ) -> None:
+        budget, xs = positive("max_new_tokens", max_new_tokens), each_x(x)
+        endings = ending_tokens(tokenizer, eos_token_id)
+        if xs == []:
+            raise DataError("`x` has no rows")
+        guides = []
+        for row, guide in enumerate(brief(tokenizer, verifier_of(rules), xs or [x], budget)):
+            if isinstance(guide, Result):
+                raise rejection(guide, row if xs else None)
+            guides.append(guide)
+        super().__init__(tokenizer, guides, endings, strength(encouragement))
+
+
+def ending_tokens(tokenizer: Any, named: object) -> list[int]:
+    if not hasattr(tokenizer, "get_vocab"):
+        raise DataError(f"`tokenizer` must be one of transformers', got {given(tokenizer)}")
+    chosen = untensor(tokenizer.eos_token_id if named is None else named)
+    tokens = np.atleast_1d(np.asarray(chosen))
+    if tokens.ndim != 1 or not tokens.size or tokens.dtype.kind not in "iu" or tokens.min() < 0:
+        raise DataError(f"`eos_token_id` must name the tokens that end a text, got {given(chosen)}")
+    return list(tokens.tolist())
+
+
+def strength(encouragement: object) -> float:
+    if not isinstance(encouragement, numbers.Real) or not 0 <= float(encouragement) <= 100:
+        raise DataError(f"`encouragement` is a number from 0 to 100, got {given(encouragement)}")
+    return float(encouragement)

@@ -1,0 +1,92 @@
+"""Decides whether any text at all meets a demand, by a search over characters."""
+
+from __future__ import annotations
+
+import heapq
+import math
+import time
+from collections.abc import Sequence
+from itertools import count
+from typing import Literal, TypeAlias
+
+from reqlang.generate.demands import Demand, Has, Longer, all_of, conjuncts, leaves
+from reqlang.generate.goal import Goal
+from reqlang.generate.scanner import OPENING, Scan
+from reqlang.language.functions import joins_word
+
+_Place: TypeAlias = tuple[Scan, int, int]  # A scan, the patterns found, and the length.
+
+_MOST_PLACES = 200_000
+
+
+def some_text(demand: Demand, deadline: float) -> str | Literal[False] | None:
+    """A text that meets the demand, `False` if there is none, or `None` if that is undecided."""
+    parts = conjuncts(demand)
+    if _crowded(parts):
+        return False
+    bans = [part for part in parts if isinstance(part, Has) and not part.wanted]
+    # Each required word doubles the search, and most contradictions need one or two of them.
+    anchored: list[Demand] = [
+        p for p in parts if isinstance(p, Has) and p.pattern.place in ("start", "end")
+    ]
+    for few in [[part] for part in parts if part not in bans] + [anchored]:
+        if _search(all_of([*bans, *few]), deadline) is False:
+            return False
+    return _search(demand, deadline)
+
+
+def _crowded(parts: Sequence[Demand]) -> bool:
+    """Whether the required words are too long for the text. Single words cannot overlap."""
+    patterns = [part.pattern for part in parts if isinstance(part, Has) and part.wanted]
+    words = {
+        letters.lower()
+        for place, letters, _ in patterns
+        if place == "word" and all(map(joins_word, letters)) and "\u0307" not in letters.lower()
+    }
+    least = sum(len(word) + 1 for word in words) - 1
+    return any(isinstance(part, Longer) and not part.wanted and part.than < least for part in parts)
+
+
+def _search(demand: Demand, deadline: float) -> str | Literal[False] | None:
+    goal, order = Goal(demand), count()
+    start: _Place = OPENING, 0, 0
+    before: dict[_Place, tuple[_Place, str] | None] = {start: None}
+    heap = [(0.0, 0, next(order), start)]
+    # The search takes a text's length and that of its `lower` for one.
+    exhaustive = len({leaf.lowered for leaf in leaves(demand) if isinstance(leaf, Longer)}) < 2
+    while heap:
+        _, written, _, here = heapq.heappop(heap)
+        if goal.holds(*here):
+            return _text(before, here)
+        if len(before) > _MOST_PLACES or time.monotonic() > deadline:
+            return None
+        for character in goal.scanner.alphabet:
+            step = goal.scanner.read(here[0], character)
+            if step is None:
+                exhaustive = False
+                continue
+            after = step[0], here[1] | step[1], min(here[2] + 1, goal.long_enough)
+            if after not in before:
+                before[after] = here, character
+                if (distance := _distance(goal, *after)) < math.inf:
+                    heapq.heappush(heap, (distance, written + 1, next(order), after))
+    return False if exhaustive else None
+
+
+def _distance(goal: Goal, scan: Scan, found: int, length: int) -> float:
+    return min(
+        (
+            2 * goal.letters(case, scan, found) + max(case.shortest - length, 0)
+            for case in goal.cases
+            if length <= case.longest
+        ),
+        default=math.inf,
+    )
+
+
+def _text(before: dict[_Place, tuple[_Place, str] | None], place: _Place) -> str:
+    characters = []
+    while (step := before[place]) is not None:
+        place = step[0]
+        characters.append(step[1])
+    return "".join(reversed(characters))

@@ -1,0 +1,106 @@
+"""Runs a model on prompts under guides, with the user's options for `model.generate`."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from transformers import LogitsProcessorList
+
+from reqlang.data.wording import given
+from reqlang.errors import DataError
+from reqlang.generate.briefing import positive
+from reqlang.generate.guide import Guide
+from reqlang.generate.processor import Steering, ending_tokens, strength
+
+_USUAL_BUDGET = 20  # As in transformers.
+_BEAM_OPTIONS = {"num_beams": 1, "length_penalty": 1.0, "early_stopping": False}
+
+
+class Writer:
+    def __init__(
+        self, model: Any, tokenizer: Any, encouragement: object, options: Mapping[str, Any]
+    ) -> None:
+        if not hasattr(model, "generate") or not hasattr(model, "generation_config"):
+            raise DataError(
+                f"`model` must be a transformers model that generates, got {given(model)}"
+            )
+        self._model, self._tokenizer, self._options = model, tokenizer, dict(options)
+        self._encouragement = strength(encouragement)
+        self._endings = ending_tokens(tokenizer, self._setting("eos_token_id"))
+        pads = self._setting("pad_token_id"), tokenizer.pad_token_id, self._endings[0]
+        self._pad = next(token for token in pads if token is not None)
+        self._causal = not model.config.is_encoder_decoder
+
+    def _setting(self, name: str) -> Any:
+        configs = self._options.get("generation_config"), self._model.generation_config
+        values = [self._options.get(name), *(getattr(config, name, None) for config in configs)]
+        return next((value for value in values if value is not None), None)
+
+    def encode(self, prompt: str) -> list[int]:
+        opening = self._tokenizer.bos_token
+        # A chat template has already written the opening token.
+        templated = self._causal and opening and prompt.startswith(opening)
+        tokens = self._tokenizer.encode(prompt, add_special_tokens=not templated)
+        if not tokens and self._tokenizer.bos_token_id is None:
+            raise DataError("a prompt is empty, and the tokenizer has no token to begin with")
+        return tokens or [self._tokenizer.bos_token_id]
+
+    def budget(self, prompts: Sequence[Sequence[int]]) -> int:
+        budget, whole = self._setting("max_new_tokens"), self._setting("max_length")
+        if budget is not None or whole is None:
+            return positive("max_new_tokens", _USUAL_BUDGET if budget is None else budget)
+        taken = max(map(len, prompts), default=0) if self._causal else 1
+        if positive("max_length", whole) <= taken:
+            raise DataError(f"`max_length` is {whole:,}, and the prompt takes {taken:,} of that")
+        return int(whole) - taken
+
+    def first(
+        self, prompts: Sequence[list[int]], guides: Sequence[Guide], most: int
+    ) -> list[list[str]]:
+        """Each prompt's texts, the model's answer first. Other beams come at no cost."""
+        count = self._setting("num_return_sequences") or 1
+        if not self._setting("do_sample"):
+            count = max(count, min(self._setting("num_beams") or 1, most))
+        return self._write(prompts, guides, {"num_return_sequences": count})
+
+    def further(self, prompt: list[int], guide: Guide, count: int) -> list[str]:
+        """Sampled texts, since a search would find the same ones again."""
+        changes = {name: usual for name, usual in _BEAM_OPTIONS.items() if self._setting(name)}
+        if any(map(self._options.get, ("assistant_model", "prompt_lookup_num_tokens", "streamer"))):
+            count = 1  # These take one row.
+        changes |= {"do_sample": True, "num_return_sequences": count}
+        return self._write([prompt], [guide], changes)[0]
+
+    def _write(
+        self, prompts: Sequence[list[int]], guides: Sequence[Guide], changes: Mapping[str, Any]
+    ) -> list[list[str]]:
+        steering = Steering(self._tokenizer, guides, self._endings, self._encouragement)
+        options = {**self._options, **changes}
+        options |= {"eos_token_id": self._endings, "pad_token_id": self._pad}
+        options |= {"max_new_tokens": guides[0].budget, "max_length": None}
+        if options.get("generation_config") is not None:
+            config = copy.deepcopy(options.pop("generation_config"))
+            options = config.update(**options) | {"generation_config": config}
+        theirs = options.pop("logits_processor", None) or []
+        output = self._model.generate(
+            **self._padded(prompts),
+            logits_processor=LogitsProcessorList([*theirs, steering]),
+            **options,
+        )
+        texts = steering.decode(output)
+        share = len(texts) // len(prompts)
+        return [texts[at : at + share] for at in range(0, len(texts), share)]
+
+    def _padded(self, prompts: Sequence[list[int]]) -> dict[str, torch.Tensor]:
+        """Padded here, so that the user's tokenizer needs no change of its settings."""
+
+        def pad(rows: list[torch.Tensor], value: int) -> torch.Tensor:
+            side = "left" if self._causal else "right"
+            return torch.nn.utils.rnn.pad_sequence(rows, True, value, side).to(self._model.device)
+
+        rows = [torch.tensor(prompt) for prompt in prompts]
+        mask = pad([torch.ones_like(row) for row in rows], 0)
+        return {"input_ids": pad(rows, self._pad), "attention_mask": mask}

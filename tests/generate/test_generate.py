@@ -1,0 +1,219 @@
+"""Real models, judged by plain Python."""
+
+import math
+import re
+
+import pandas as pd
+import pytest
+import torch
+from transformers import GenerationConfig, SuppressTokensLogitsProcessor
+
+import reqlang
+from reqlang.generate import RuleProcessor, generate
+
+KEYWORDS = reqlang.loads("""
+    input need, ban: set of text
+    output reply: text
+    rule needed: forall k in need: contains_word(reply, k)
+    rule banned: forall k in ban: not contains_word(lower(reply), k)
+""")
+X = {"need": ["violin", "harbour", "Tuesday"], "ban": ["the", "a", "and", "der", "die"]}
+PROMPTS = ["translate English to German: The house is very small.", "Once"]
+MODES = {
+    "greedy": {},
+    "sampling": {"do_sample": True},
+    "beams": {"num_beams": 3},
+    "beam sampling": {"num_beams": 3, "do_sample": True},
+}
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def words(text):
+    return set(re.findall(r"[^\W_]+", text))
+
+
+def obeys(text, x=X):
+    return set(x["need"]) <= words(text) and not set(x["ban"]) & words(text.lower())
+
+
+def about(rules):
+    return reqlang.loads(f"output t: text {rules}")
+
+
+def plain(model, tokenizer, prompt, **options):
+    tokens = tokenizer(prompt, return_tensors="pt")
+    output = model.generate(**tokens, pad_token_id=tokenizer.eos_token_id, **options)
+    return tokenizer.decode(output[0, tokens.input_ids.shape[1] :], skip_special_tokens=True)
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("kind", ["gpt", "t5"])
+def test_the_first_text_obeys_in_every_mode(request, kind, mode):
+    pair = request.getfixturevalue(kind)
+    results = generate(*pair, PROMPTS, KEYWORDS, X, max_new_tokens=12, tries=1, **MODES[mode])
+    assert [(r.status, r.queries, obeys(r.y)) for r in results] == [("kept", 1, True)] * 2
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *MODES.values(),
+        {"no_repeat_ngram_size": 1},
+        {"forced_eos_token_id": 50256},
+        {"min_new_tokens": 3, "repetition_penalty": 2.0},
+        {"prompt_lookup_num_tokens": 3},
+        {"generation_config": GenerationConfig(num_beams=2), "return_dict_in_generate": True},
+        {"logits_processor": [SuppressTokensLogitsProcessor(list(range(1000, 50257)))]},
+    ],
+    ids=lambda options: ",".join(options),
+)
+def test_the_words_fit_a_budget_with_nothing_to_spare(gpt, options):
+    prompt = "On Tuesday a violin, on Tuesday a violin, on Tuesday"
+    result = generate(*gpt, prompt, KEYWORDS, X, max_new_tokens=3, tries=1, **options)
+    assert sorted(result.y.split()) == sorted(X["need"])
+
+
+def test_the_prompt_never_counts(gpt):
+    x = {"need": ["violin"], "ban": ["cello"]}
+    assert obeys(generate(*gpt, "A cello and a violin", KEYWORDS, x, max_new_tokens=4).y, x)
+
+
+def test_encouragement_brings_words_in_before_the_end(gpt):
+    def early_words(**options):
+        prompts = ["Last summer we", "The mayor said", "It was a cold night"]
+        results = generate(*gpt, prompts, KEYWORDS, X, max_new_tokens=32, **options)
+        starts = [gpt[1].decode(gpt[1].encode(result.y)[:26]) for result in results]
+        return sum(len(words(start) & set(X["need"])) for start in starts)
+
+    assert early_words(encouragement=0) <= 2
+    assert early_words() >= 6
+
+
+def test_a_feasible_text_is_not_changed(gpt):
+    own = plain(*gpt, "The weather today is", max_new_tokens=12)
+    x = {"need": [re.findall(r"\w+", own)[3]], "ban": ["violin"]}
+    options = {"max_new_tokens": 12, "encouragement": 0}
+    assert generate(*gpt, "The weather today is", KEYWORDS, x, **options).y == own
+
+
+def test_no_other_tokenisation_gets_a_banned_word_through(gpt):
+    tokenizer = gpt[1]
+    for pieces in (["Ġst", "up", "id"], ["ĠS", "T", "U", "P", "ID"], ["s", "tu", "pid"]):
+        processor = RuleProcessor(
+            tokenizer, KEYWORDS, {"need": [], "ban": ["stupid"]}, max_new_tokens=9
+        )
+        tokens = [100, *tokenizer.convert_tokens_to_ids(pieces)]
+        for size in range(1, len(tokens) + 1):
+            scores = processor(torch.tensor([tokens[:size]]), torch.zeros(1, len(tokenizer)))[0]
+        ending, stop, suffix = tokenizer.convert_tokens_to_ids(["<|endoftext|>", ".", "ity"])
+        assert scores[ending] == scores[stop] == -math.inf < scores[suffix]
+
+
+@pytest.mark.parametrize("mode", ["greedy", "sampling", "beams"])
+def test_words_in_other_scripts_are_written_in_bytes(gpt, mode):
+    need = ["東京", "नमस्ते", "🙂"]
+    text = generate(
+        *gpt,
+        "He said",
+        KEYWORDS,
+        {"need": need, "ban": []},
+        max_new_tokens=24,
+        tries=1,
+        **MODES[mode],
+    ).y
+    assert all(word in text for word in need)
+    assert "\ufffd" not in text
+
+
+@pytest.mark.parametrize("kind", ["gpt", "t5"])
+def test_start_end_and_exact_length(request, kind):
+    rules = about("""rule r: starts_with(t, "Dear") and ends_with(t, "!") and len(t) == 50
+        and (contains(lower(t), "paris") or contains(t, "Rome")) and not contains(t, "paris")""")
+    text = generate(*request.getfixturevalue(kind), PROMPTS[0], rules, max_new_tokens=16, tries=1).y
+    assert re.fullmatch(r"Dear.{45}!", text, re.S)
+    assert "paris" in text.lower() or "Rome" in text
+    assert "paris" not in text
+
+
+def test_each_prompt_has_its_own_x_and_padding_changes_nothing(gpt):
+    frame = pd.DataFrame({"need": [["piano"], ["tiger"], None], "ban": [[], ["the"], []]})
+    prompts = ["I", "When we came to the end of the road", "No"]
+    results = generate(*gpt, prompts, KEYWORDS, frame, max_new_tokens=8, on_reject="mark")
+    assert results[2].reason == "invalid_input"
+    for row in (0, 1):
+        alone = generate(*gpt, prompts[row], KEYWORDS, frame.iloc[row], max_new_tokens=8)
+        assert results[row].y == alone.y
+        assert obeys(alone.y, frame.iloc[row])
+
+
+def test_a_rule_that_cannot_steer_takes_further_tries(gpt):
+    own = plain(*gpt, "I think", max_new_tokens=5)
+    rules = about(f"rule parity: len(t) % 2 != {len(own) % 2}")
+    result = generate(*gpt, "I think", rules, max_new_tokens=5)
+    assert (result.status, result.proposed, result.violated) == ("repaired", own, ("parity",))
+    assert len(result.y) % 2 != len(own) % 2
+    never = about("rule odd: len(t) % 2 == 2")
+    result = generate(*gpt, "I think", never, max_new_tokens=5, tries=6, on_reject="mark")
+    assert (result.y, result.reason, result.queries) == (None, "no_candidate", 6)
+    assert "`tries` is 6" in str(result)
+
+
+def test_a_text_that_is_stopped_early_does_not_leave(gpt):
+    with pytest.raises(reqlang.Rejected, match="needed"):
+        generate(*gpt, "Hi", KEYWORDS, X, max_new_tokens=20, max_time=0.0, tries=2)
+
+
+@pytest.mark.parametrize(
+    ("x", "budget", "reason", "message"),
+    [
+        (X, 2, "no_candidate", "`max_new_tokens` is 2, and the shortest .* takes 3 tokens"),
+        ({"need": ["New York"], "ban": ["york"]}, 9, "infeasible", "`needed`, `banned` together"),
+        ({"need": [*"bcdefghijklm", "x y"], "ban": ["y"]}, 99, "infeasible", "`banned` together"),
+        ({"need": ["東京"], "ban": []}, 9, "no_candidate", 'cannot write "東京"'),
+        ({"need": 3, "ban": []}, 9, "invalid_input", "`need`"),
+    ],
+)
+def test_what_cannot_be_done_is_rejected_before_the_model_runs(t5, x, budget, reason, message):
+    calls = []
+    with t5[0].register_forward_pre_hook(lambda *_: calls.append(1)):
+        xs = [{"need": [], "ban": []}, x]
+        with pytest.raises(reqlang.Rejected, match=message) as caught:
+            generate(*t5, PROMPTS, KEYWORDS, xs, max_new_tokens=budget)
+        assert (caught.value.row, caught.value.result.reason, calls) == (1, reason, [])
+        generate(*t5, PROMPTS[0], KEYWORDS, xs[0], max_new_tokens=1)
+        assert calls
+
+
+def test_a_processor_serves_one_call_after_another(gpt):
+    model, tokenizer = gpt
+    processor = RuleProcessor(tokenizer, KEYWORDS, X, max_new_tokens=6)
+    for prompt in ["Hello", "Hello", "Hello, violin harbour Tuesday, and all the rest of it", "So"]:
+        tokens = tokenizer(prompt, return_tensors="pt")
+        output = model.generate(**tokens, max_new_tokens=6, logits_processor=[processor])
+        assert obeys(*processor.decode(output))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"prompt": ["a", 3]}, "prompt 1 must be text"),
+        ({"prompt": None}, "`prompt` is text"),
+        ({"x": [X, X]}, "2 rows for 1 prompt"),
+        ({"max_new_tokens": 0}, "`max_new_tokens` is a whole number"),
+        ({"max_length": 1}, "the prompt takes 1"),
+        ({"tries": 0}, "`tries`"),
+        ({"encouragement": math.nan}, "`encouragement`"),
+        ({"eos_token_id": "end"}, "`eos_token_id`"),
+        ({"model": "gpt2"}, "`model`"),
+        ({"tokenizer": "gpt2"}, "`tokenizer`"),
+        ({"rules": reqlang.loads("output y: bool")}, "one output, of type `text`"),
+    ],
+)
+def test_a_bad_argument_is_named(gpt, changes, message):
+    usual = {"model": gpt[0], "tokenizer": gpt[1], "prompt": "Hi", "rules": KEYWORDS, "x": X}
+    with pytest.raises(reqlang.ReqlangError, match=message):
+        generate(**usual | changes)
