@@ -136,27 +136,29 @@ def main() -> int:
     arguments = parser.parse_args()
     model, cases = Model(arguments.model), workload(arguments.prompts)
     prompts, xs = map(list, zip(*cases, strict=True))
-    print("| Work | Feasible | ms a token | Plain | Ratio | Target | ", end="")
-    print("| Perplexity | Plain | Keywords by quarter, % |")
-    print("| --- | ---: | ---: | ---: | --- | --- | --- | ---: | ---: | --- |")
+    speed = ["| Work | reqlang | Peer | Peer's time | Ratio | Target | |", "| --- " * 7 + "|"]
+    quality = [
+        "| Work | Feasible | Perplexity | Plain | Keywords by quarter, % |",
+        "| --- " * 5 + "|",
+    ]
     all_met = True
     for mode in filter(arguments.only.__contains__, MODES):
-        ours, theirs = race(model, cases, MODES[mode])
-        feasible = sum(map(obeys, ours.texts, xs))
-        times = [1e3 * run.seconds / run.steps for run in (ours, theirs)]
-        met = feasible == len(cases) and times[0] <= TARGET * times[1]
+        runs = race(model, cases, MODES[mode])
+        work, texts = f"{arguments.model}, {mode}", runs[0].texts
+        feasible = sum(map(obeys, texts, xs))
+        ours, theirs = (1e3 * run.seconds / run.steps for run in runs)
+        met = feasible == len(cases) and ours <= TARGET * theirs
         all_met &= met
-        cells = [
-            f"{arguments.model}, {mode}",
-            f"{feasible} of {len(cases)}",
-            *(f"{each:.1f}" for each in times),
-            f"{times[0] / times[1]:.2f}× the time",
-            f"at most {TARGET}",
-            "met" if met else "missed",
-            *(f"{model.perplexity(prompts, run.texts):.1f}" for run in (ours, theirs)),
-            model.quarters(ours.texts, xs),
-        ]
-        print(f"| {' | '.join(cells)} |", flush=True)
+        speed.append(
+            f"| {work}, for each token | {ours:.1f} ms | plain `generate` | {theirs:.1f} ms "
+            f"| {ours / theirs:.2f}× the time | at most {TARGET} | {'met' if met else 'missed'} |"
+        )
+        steered, plain = (model.perplexity(prompts, run.texts) for run in runs)
+        quality.append(
+            f"| {work} | {feasible} of {len(cases)} | {steered:.1f} | {plain:.1f} "
+            f"| {model.quarters(texts, xs)} |"
+        )
+    print(*speed, "", *quality, sep="\n", flush=True)
     if "chance" in arguments.only:
         torch.manual_seed(0)
         lucky = sum(
