@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import threading
 
@@ -16,6 +17,12 @@ MAX_DIGITS = 400
 _FRAMES_PER_LEVEL = 12
 _CALLERS_FRAMES = 500
 _recursion_limit_lock = threading.Lock()
+if hasattr(os, "register_at_fork"):  # The thread that holds it would be missing from the child.
+    os.register_at_fork(
+        before=_recursion_limit_lock.acquire,
+        after_in_parent=_recursion_limit_lock.release,
+        after_in_child=_recursion_limit_lock.release,
+    )
 
 
 def make_room(levels: int) -> None:

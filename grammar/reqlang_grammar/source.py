@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 
 from reqlang_grammar.tree import Span
 
@@ -16,14 +15,17 @@ class Source:
 
     name: str
     text: str
+    _starts: list[int] = field(default_factory=list, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         text = self.text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
         object.__setattr__(self, "text", text)
 
-    @cached_property
+    @property
     def _line_starts(self) -> list[int]:
-        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+        if not self._starts:  # Not a `cached_property`, whose lock a fork can catch held.
+            self._starts[:] = [0, *(match.end() for match in re.finditer("\n", self.text))]
+        return self._starts
 
     def position(self, offset: int) -> tuple[int, int]:
         """The line and column of an offset, both counted from 1."""

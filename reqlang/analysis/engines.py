@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, TypeAlias
 
 from reqlang_solvers import terms
 from reqlang_solvers.formula import Among, Choice, Formula, Node, among, bottom_up, disjoin
+from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.sat import SatSolver
 from reqlang_solvers.solver import Budget
 from reqlang_solvers.terms import Exact, Number, Point, Term, Variable

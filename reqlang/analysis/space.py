@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import cached_property
 
 from reqlang.analysis.engines import PointSolver, one_of
 from reqlang.analysis.plainness import plain_point
@@ -21,6 +20,7 @@ from reqlang.search.symbolic import CannotLower, Condition, Fixed, Symbolic
 from reqlang_grammar import make_room, quote_name
 from reqlang_solvers import terms
 from reqlang_solvers.formula import Formula, conjoin, either, negate
+from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.solver import Budget
 from reqlang_solvers.terms import Point
 

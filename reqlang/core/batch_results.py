@@ -5,7 +5,6 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from reqlang.core.results import Reason, Result
 from reqlang.data.batches import Batch
 from reqlang.data.columns import Array, Column, Mask
+from reqlang_solvers.lazy import cached_property
 
 # A row's outcome is its place here.
 OUTCOMES: tuple[str, ...] = ("kept", "repaired", *get_args(Reason))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
 from itertools import repeat
 from typing import Any, Protocol, TypeAlias
 
@@ -26,6 +25,7 @@ from reqlang.evaluate.row import RowEvaluator
 from reqlang.language.program import Program
 from reqlang.language.types import DateType, EnumType, NumberType, SeqType, TextType, Type, Value
 from reqlang.search.searcher import Engine, Searcher
+from reqlang_solvers.lazy import cached_property
 
 Y: TypeAlias = tuple[Value, ...]
 Verdicts: TypeAlias = Sequence[bool | None]

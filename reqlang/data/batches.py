@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from reqlang.data.values import MISSING, BadValue, reader
 from reqlang.data.wording import counted, listed, named, nearest
 from reqlang.errors import DataError
 from reqlang.language.types import BOOL, Field, Labels, SetType, Type
+from reqlang_solvers.lazy import cached_property
 
 
 @dataclass(frozen=True, eq=False)

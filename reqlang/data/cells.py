@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -17,6 +16,7 @@ from reqlang.data.columns import Array, Mask
 from reqlang.data.values import BadValue, reader
 from reqlang.data.wording import named
 from reqlang.language.types import BOOL, Member
+from reqlang_solvers.lazy import cached_property
 
 if TYPE_CHECKING:
     import polars as pl

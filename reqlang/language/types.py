@@ -18,8 +18,9 @@ import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property
 from typing import Any, TypeAlias
+
+from reqlang_solvers.lazy import cached_property
 
 # Its Python type follows from the `Type` that always travels with it, which mypy cannot see.
 Value: TypeAlias = Any

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
 from itertools import chain, count, pairwise, repeat
 from numbers import Real
 from typing import Any
@@ -17,6 +16,7 @@ from reqlang.data.columns import Array
 from reqlang.data.foreign import is_a, plain
 from reqlang.data.wording import given
 from reqlang.errors import DataError
+from reqlang_solvers.lazy import cached_property
 
 _LARGEST = 1e100  # Products of two values, and their sums, must stay finite.
 _CACHED_CELLS = 1 << 17

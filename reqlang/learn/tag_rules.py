@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from reqlang.language.types import SeqType
 from reqlang.search.layout import item_space
 from reqlang.verifier import Verifier
 from reqlang_solvers.automaton import Automaton
+from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.trellis import Trellis, of_automaton
 
 _MOST_TAGS = 4096  # The transitions are a dense square.

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
 from itertools import combinations, islice
 from typing import Any, TypeAlias
 
@@ -22,6 +21,7 @@ from reqlang.report.tally import (
     SearchTally,
 )
 from reqlang.report.text import as_text
+from reqlang_solvers.lazy import cached_property
 
 Pairs: TypeAlias = Mapping[tuple[str, str], int]
 

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import compress
 from typing import TypeAlias
 
@@ -19,6 +18,7 @@ from reqlang.data.labels import LabelSpace
 from reqlang.language.program import Variable
 from reqlang.language.types import BOOL, Labels, SeqType, SetType, Type, Value
 from reqlang_solvers.formula import Choice
+from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.objective import Factor
 
 Scopes: TypeAlias = tuple[tuple[int, ...], ...]

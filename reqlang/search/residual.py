@@ -6,7 +6,6 @@ import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 from reqlang.errors import UnsupportedError
@@ -23,6 +22,7 @@ from reqlang_solvers import listing
 from reqlang_solvers.cnf import can_encode
 from reqlang_solvers.descent import Descent, Unbounded
 from reqlang_solvers.formula import Choice, Formula, conjoin
+from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.objective import Optimum
 from reqlang_solvers.sat import SatSolver
 from reqlang_solvers.solver import Budget, GaveUp, Solver

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from itertools import islice
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
@@ -27,6 +27,7 @@ from reqlang.search.unknowns import MAX_LISTED
 from reqlang.search.windows import as_group, window_automaton
 from reqlang_solvers.automaton import Automaton
 from reqlang_solvers.diagram import Diagram
+from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.solver import Budget, GaveUp
 
 if TYPE_CHECKING:

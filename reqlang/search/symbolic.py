@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 from typing import TypeAlias
 
 from reqlang.language.types import Value
@@ -27,6 +26,7 @@ from reqlang_solvers.formula import (
     negate,
     truth,
 )
+from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.masks import pack, unpack
 from reqlang_solvers.terms import Exact, Term
 

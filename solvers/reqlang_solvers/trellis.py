@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from reqlang_solvers.automaton import Automaton
 from reqlang_solvers.diagram import Diagram
 from reqlang_solvers.diagram.layers import DEAD, Array
+from reqlang_solvers.lazy import cached_property
 
 
 @dataclass(frozen=True, eq=False)

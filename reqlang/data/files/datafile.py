@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, TypeAlias
 
 from reqlang.data.batches import Batch, Sheet, flag_names, read_sheet
@@ -17,6 +16,7 @@ from reqlang.data.files.titles import header_advice
 from reqlang.data.wording import escaped, named, quoted
 from reqlang.errors import DataError
 from reqlang.language.types import BOOL, Field, Type
+from reqlang_solvers.lazy import cached_property
 
 if TYPE_CHECKING:
     import polars as pl

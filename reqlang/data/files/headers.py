@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 from reqlang.data.batches import Sheet, folded
 from reqlang.data.cells import Cells
@@ -13,6 +12,7 @@ from reqlang.data.records import composed
 from reqlang.data.wording import counted, escaped, listed, named, quoted
 from reqlang.errors import DataError
 from reqlang.language.types import Type
+from reqlang_solvers.lazy import cached_property
 
 
 def _loose(name: str) -> str:

@@ -6,10 +6,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from reqlang.data.files.options import advice
 from reqlang.errors import DataError
+from reqlang_solvers.lazy import cached_property
 
 SAMPLE_ROWS = 100
 _MOST_TITLES = 40

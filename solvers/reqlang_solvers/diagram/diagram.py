@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
 from itertools import repeat
 
 import numpy as np
@@ -14,6 +13,7 @@ from reqlang_solvers.diagram.layers import Array, Chain, Mask
 from reqlang_solvers.diagram.paths import ascending_paths, count_paths
 from reqlang_solvers.diagram.steps import Steps
 from reqlang_solvers.diagram.sweep import by_layers, chunks, own_gain
+from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.objective import Factor
 
 _MOST_STEPS = 400_000

@@ -7,12 +7,12 @@ and follows one edge in each. It is feasible unless it meets `DEAD`.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.objective import Factor
 
 Array: TypeAlias = NDArray[Any]

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from reqlang_solvers.diagram.layers import DEAD, NO_SLOT, Array, Chain, Layer, Mask
+from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.masks import width
 
 _NOTHING, _END = 0, 1  # The first two results: minus infinity, and zero.

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from functools import cached_property
 
 import numpy as np
 
 from reqlang_solvers import doubles, terms
 from reqlang_solvers.lattice import MAX_SIZE, Lattice
+from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.linear.branches import Constraint, constrain
 from reqlang_solvers.linear.matrix import POWERS, Array, Exceptions, Matrix, reader
 from reqlang_solvers.terms import Exact, Number, Term

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 
 import numpy as np
 
 from reqlang_solvers import doubles
+from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.linear.bases import Projections
 from reqlang_solvers.linear.branches import Branch
 from reqlang_solvers.linear.equalities import Equalities
