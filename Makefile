@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: browser demo test
+.PHONY: browser demo soak test
 
 demo: .venv/installed-sklearn
 	$(BIN)/python examples/demo.py
@@ -13,6 +13,10 @@ test: .venv/installed-dev browser
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2
+
+# The random tests on fresh seeds: make soak MINUTES=10 SEED=1000
+soak: .venv/installed-dev
+	$(BIN)/python -m tests.soak $(if $(MINUTES),--minutes=$(MINUTES)) $(if $(SEED),--seed=$(SEED)) $(TESTS)
 
 # One test opens the HTML report in Chromium. Where this installs none, that test says what to do.
 browser:

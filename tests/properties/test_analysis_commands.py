@@ -16,6 +16,7 @@ from tests.support.generator.files import generate, seeds
 from tests.support.generator.findings import with_rules
 
 LIMITS = ["--max-length", "2", "--timeout", "0.5"]
+pytestmark = [pytest.mark.parametrize("seed", seeds(1)), pytest.mark.parametrize("shape", SHAPES)]
 
 
 def cell(value):
@@ -26,11 +27,10 @@ def cell(value):
     return value.isoformat() if hasattr(value, "isoformat") else float(str(value))
 
 
-@pytest.fixture(params=[(s, shape) for shape in SHAPES for s in seeds(1)], ids=str)
-def file(request, tmp_path, monkeypatch):
+@pytest.fixture
+def file(shape, seed, tmp_path, monkeypatch):
     """A file with rows in both tables, which are written out. Their names need quoting."""
     monkeypatch.chdir(tmp_path)
-    seed, shape = request.param
     others = (generate(1000 * (seed + 1) + step, shape) for step in range(1000))
     file = next(each for each in others if all(each.tables.values()))
     for name, rows in file.tables.items():

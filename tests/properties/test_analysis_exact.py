@@ -9,6 +9,7 @@ from tests.support.generator import findings as right
 from tests.support.generator.files import seeds
 from tests.support.generator.findings import accepts, truth_of
 from tests.support.generator.small import EDITS, SHAPES, claims, edited, small
+from tests.support.tally import compared
 
 LINTED, PROVED, EDITED = 6, 2, 1
 SEVERITIES = {"contradiction": "error", "gap": "error", "unused": "note"}
@@ -78,12 +79,13 @@ def test_lint(shape, seed):
     found = load(file).lint()
     print(file.describe(), *found, sep="\n")
     assert [f.severity for f in found] == [SEVERITIES.get(f.kind, "warning") for f in found]
-    if not file.accepted:
+    if file.accepted:
+        assert {finding.kind for finding in found} <= set(CHECKS)
+        for kind, check in CHECKS.items():
+            check(file, [finding for finding in found if finding.kind == kind])
+    else:
         check_contradiction(file, found)
-        return
-    assert {finding.kind for finding in found} <= set(CHECKS)
-    for kind, check in CHECKS.items():
-        check(file, [finding for finding in found if finding.kind == kind])
+    compared("lint, by brute force", file.text)
 
 
 def counterexamples(file, claim):
@@ -104,6 +106,7 @@ def test_prove(shape, seed):
         else:
             assert accepts(file, proof.counterexample), where
             assert truth_of(file, claim, proof.counterexample) is not True, where
+        compared("prove, by brute force", file.text)
 
 
 def loses_a_pair(one, other):
@@ -121,6 +124,7 @@ def test_diff(shape, seed):
             assert pair is None or (accepts(one, pair) and not accepts(other, pair)), where
         assert (diff.stricter, diff.looser) == (loses_a_pair(old, new), loses_a_pair(new, old))
         assert diff.equivalent is (diff.only_old is None and diff.only_new is None), where
+        compared("diff, by brute force", old.text)
 
 
 def files(count):

@@ -13,6 +13,7 @@ from tests.support.generator.conditions import connect
 from tests.support.generator.declarations import SHAPES
 from tests.support.generator.files import generate, seeds
 from tests.support.generator.findings import accepts, truth_of, with_rules
+from tests.support.tally import compared
 
 LIMITS = {"max_length": 2, "timeout": 0.5}
 UNLISTED = ("reals", "text")
@@ -88,6 +89,7 @@ def test_lint(shape, seed):
     assert unknown <= {finding.rules[0] for finding in found if finding.kind == "unknown"}
     if file.outputs and shape not in UNLISTED and not has_open_sequence(file):
         assert "gap" in kinds or not any(is_stuck(file, x) for x in file.xs)
+    compared("lint, by samples", file.text)
 
 
 @each_file
@@ -110,6 +112,8 @@ def test_prove(shape, seed):
         else:
             assert accepts(file, proof.counterexample), where
             assert truth_of(file, claim, proof.counterexample) is not True, where
+        if proof.holds is not None:
+            compared("prove, by samples", file.text)
 
 
 @each_file
@@ -125,3 +129,5 @@ def test_diff(shape, seed):
     if diff.equivalent:
         assert not diff.limits, where
         assert all(accepts(old, pair) == accepts(new, pair) for pair, _ in samples(whole)), where
+    if diff.equivalent is not None:
+        compared("diff, by samples", old.text)

@@ -8,6 +8,7 @@ from tests.support.generator.batches import FORMS
 from tests.support.generator.declarations import ONE_LABEL
 from tests.support.generator.files import ENGINES, generate, seeds
 from tests.support.generator.kinds import INT, Unfit, exact
+from tests.support.tally import compared
 
 ROWS = 6
 
@@ -97,6 +98,7 @@ def test_verify(shape, seed, engine):
             else:
                 assert result.queries <= most, where
                 assert result.violated == file.judge(x, {"y": result.proposed}).violated, where
+            compared(f"verify: {engine}", file.text, [x])
 
 
 @each_file_and_engine
@@ -117,6 +119,7 @@ def test_verify_batch(shape, seed, engine):
             assert answer(results[row]) == expected, where
             assert (results.status[row], results.y[row]) == expected[:2], where
             assert results.ok[row] == (expected[0] != "rejected"), where
+        compared(f"verify_batch: {engine}", file.text, xs)
 
 
 @each_file_and_engine
@@ -133,3 +136,4 @@ def test_minimum_feasible_and_count(shape, seed, engine):
             with pytest.raises(reqlang.Rejected) as rejection:
                 verifier.minimum(x)
             assert answer(rejection.value.result)[2:] == ("infeasible", file.conflict(x)), where
+        compared(f"minimum, feasible, count: {engine}", file.text, [x])

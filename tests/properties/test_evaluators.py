@@ -1,5 +1,6 @@
 """One row, columns and the generator's own meaning agree on random rule files."""
 
+import functools
 from collections import Counter
 
 import pytest
@@ -8,21 +9,31 @@ import reqlang
 from tests.support.generator.batches import FORMS
 from tests.support.generator.declarations import ONE_LABEL, SHAPES
 from tests.support.generator.files import generate, seeds
+from tests.support.generator.samples import records
+from tests.support.tally import SOAK, compared
+
+MORE_BATCHES, MORE_ROWS = (14 if SOAK else 0), 150
 
 
 def load(file):
     return reqlang.loads(file.text, tables=file.tables)
 
 
-def pairs(file):
-    """The pairs that the rules were fitted to, then pairs from other pools of values."""
-    return [(file.xs, file.ys), (file.more_xs(len(file.ys)), file.ys)]
+@functools.lru_cache(maxsize=1)
+def judged_pairs(shape, seed):
+    """Batches of xs, ys and verdicts: those the rules were fitted to, then from other pools."""
+    file = generate(seed, shape)
+    rng, batches = file.rng(), [(file.xs, file.ys), (file.more_xs(len(file.ys)), file.ys)]
+    for _ in range(MORE_BATCHES):
+        spoilt = rng.choice([0, 0, 0.02])
+        xs = records(rng, file.inputs, MORE_ROWS, spoilt=spoilt, extremes=True)
+        batches.append((xs, records(rng, file.outputs, MORE_ROWS, spoilt=spoilt)))
+    return [(xs, ys, list(map(file.judge, xs, ys))) for xs, ys in batches]
 
 
-def forms(seed):
-    """Two forms of batch for each file, in rotation."""
-    names = list(FORMS)
-    return [names[(seed + step) % len(names)] for step in (0, 2)]
+def form_at(turn):
+    """The forms of batch, in rotation."""
+    return list(FORMS)[turn % len(FORMS)]
 
 
 @pytest.mark.parametrize("seed", seeds(12))
@@ -30,15 +41,16 @@ def forms(seed):
 def test_check(shape, seed):
     file = generate(seed, shape)
     verifier = load(file)
-    for xs, ys in pairs(file):
-        for x, y in zip(xs, ys, strict=True):
-            expected, check = file.judge(x, y), verifier.check(x, file.public(y))
-            where = file.describe(x=x, y=y)
-            assert bool(check) == expected.holds, where
-            assert (check.violated, check.unknown) == (expected.violated, expected.unknown), where
-            assert set(check.invalid) - set(file.assumptions) == set(expected.bad), where
+    for xs, ys, verdicts in judged_pairs(shape, seed):
+        for x, y, expected in zip(xs, ys, verdicts, strict=True):
+            check = verifier.check(x, file.public(y))
+            where = functools.partial(file.describe, x=x, y=y)
+            assert bool(check) == expected.holds, where()
+            assert (check.violated, check.unknown) == (expected.violated, expected.unknown), where()
+            assert set(check.invalid) - set(file.assumptions) == set(expected.bad), where()
             if not expected.bad:
-                assert list(check.invalid) == expected.broken_assumptions, where
+                assert list(check.invalid) == expected.broken_assumptions, where()
+        compared("check", file.text, xs)
 
 
 @pytest.mark.parametrize("seed", seeds(12))
@@ -46,8 +58,8 @@ def test_check(shape, seed):
 def test_check_batch_and_validate(shape, seed):
     file = generate(seed, shape)
     verifier = load(file)
-    for form, (xs, ys) in zip(forms(seed), pairs(file), strict=True):
-        verdicts = [file.judge(x, y) for x, y in zip(xs, ys, strict=True)]
+    for step, (xs, ys, verdicts) in enumerate(judged_pairs(shape, seed)):
+        form = form_at(seed + 2 * step)
         holds = [verdict.holds for verdict in verdicts]
         where = file.describe(form=form, xs=xs, ys=ys)
         batch = FORMS[form]
@@ -68,6 +80,7 @@ def test_check_batch_and_validate(shape, seed):
             if form == "records" and len(file.outputs) > 1:
                 outputs = FORMS["lists"](ys)
         assert list(verifier.check_batch(batch(xs), outputs)) == holds, where
+        compared("check_batch and validate", file.text, xs)
 
 
 @pytest.mark.parametrize("seed", seeds(3))
@@ -75,13 +88,15 @@ def test_check_batch_and_validate(shape, seed):
 def test_a_few_odd_rows_among_many_alike(shape, seed):
     """How a column is stored may be guessed from a sample, which these rows must not escape."""
     file = generate(seed, shape)
-    records = [x | y for x, y in zip(file.xs[:2] + file.more_xs(6), file.ys, strict=False)]
-    holds = [file.judge(record, {}).holds for record in records]
+    xs = file.xs[:2] + file.more_xs(6)
+    rows = [x | y for x, y in zip(xs, file.ys, strict=False)]
+    holds = [file.judge(row, {}).holds for row in rows]
     order = [row % 2 for row in range(3000)]
     for odd, row in enumerate(file.rng().sample(range(len(order)), 6), start=2):
         order[row] = odd
-    report = load(file).validate(FORMS["arrays"]([records[index] for index in order]))
-    assert list(report.passed) == [holds[index] for index in order], file.describe(rows=records)
+    report = load(file).validate(FORMS["arrays"]([rows[index] for index in order]))
+    assert list(report.passed) == [holds[index] for index in order], file.describe(rows=rows)
+    compared("validate, long batch", file.text, xs)
 
 
 @pytest.mark.parametrize("seed", seeds(12))
@@ -89,9 +104,10 @@ def test_a_few_odd_rows_among_many_alike(shape, seed):
 def test_mask(shape, seed):
     file = generate(seed, shape)
     expected = [[file.judge(x, y).holds for y in file.all_ys()] for x in file.xs]
-    verifier, form = load(file), forms(seed + 1)[0]
+    verifier, form = load(file), form_at(seed + 1)
     where = file.describe(form=form, xs=file.xs)
     assert verifier.mask(FORMS[form](file.xs)).tolist() == expected, where
     # A row's answer does not depend on its neighbours, which decide how a column is stored.
     for x, row in zip(file.xs[:4], expected, strict=False):
         assert verifier.mask(FORMS[form]([x])).tolist() == [row], file.describe(form=form, x=x)
+    compared("mask", file.text, file.xs)

@@ -9,6 +9,7 @@ import pytest
 
 import reqlang
 from tests.support.generator.files import seeds
+from tests.support.tally import compared
 
 SEARCHERS = ["diagram", "sat", "z3", "auto"]
 HIERARCHY = """
@@ -96,6 +97,7 @@ def test_a_hierarchy_in_a_table(engine, seed):
     assert verifier.verify_batch(xs, scores > 0).y.tolist() == nearest
     if rows > 3:
         assert verifier.count({"banned": []}) == count_subforests(parents, descent)
+    compared(f"large sets: {engine}", text, xs)
 
 
 @pytest.mark.parametrize("seed", seeds(1))
@@ -162,6 +164,7 @@ def test_clauses_keep_a_feasible_argmax_and_settle_even_odds(engine, seed):
     best = [sets[np.argmax(np.array(sets) @ np.sign(row - 0.5))] for row in probs]
     assert list(map(tuple, results.y.tolist())) == best
     assert best[1] == sets[0]
+    compared(f"large sets: {engine}", clause_rules(size, clauses), [{}])
 
 
 def test_many_clauses_with_no_small_diagram_end_in_an_answer_or_undecided():

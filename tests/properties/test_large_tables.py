@@ -7,6 +7,7 @@ import pytest
 
 import reqlang
 from tests.support.generator.files import seeds
+from tests.support.tally import compared
 
 RECOMMENDER = """
 table films {id: int, min_age: int, price: real}
@@ -52,6 +53,7 @@ def test_a_recommender_over_100_000_films(seed):
         assert result.queries <= size
         assert verifier.count(x) == mask.sum()
         assert verifier.feasible(x, limit=5) == ids[mask][:5].tolist()
+    compared("large tables", RECOMMENDER, xs)
 
 
 @pytest.mark.parametrize("seed", seeds(1))

@@ -5,6 +5,7 @@ import pytest
 
 import reqlang
 from tests.support.generator.files import ENGINES, seeds
+from tests.support.tally import compared
 
 TAGS = ["O", "B-PER", "I-PER", "B-LOC", "I-LOC"]
 OTHER, PERSON, PLACE = 0, 1, 3
@@ -106,6 +107,7 @@ def test_tagging(engine, extras, seed):
     nearest = [viterbi(extras, x, np.eye(5)[g], still)[0] for x, g in zip(xs, guesses, strict=True)]
     answers = [[TAGS[tag] for tag in guess] for guess in guesses]
     assert verifier.verify_batch(xs, answers, on_reject="mark").y == nearest
+    compared(f"long sequences: {engine}", text, xs)
 
 
 def test_a_sequence_longer_than_the_call_stack():

@@ -12,6 +12,7 @@ from tests.support.generator import questions as ask
 from tests.support.generator.declarations import STRUCTURED
 from tests.support.generator.files import ENGINES, generate, seeds
 from tests.support.generator.repairs import Answer, choices, feasible, merit, right_answer
+from tests.support.tally import compared
 
 ROWS = 4
 FILES = [(shape, seed) for shape in STRUCTURED for seed in seeds(2)]
@@ -112,9 +113,11 @@ def test_verify_alone_and_in_a_batch(shape, seed, engine):
         for index, answer in enumerate(expected):
             assert_result(results[index], answer, file.describe(row=index, **given))
         assert_batch(file, results, expected)
+        compared(f"verify_batch: {engine}", file.text, [row.x for row in rows])
         for index in rng.sample(range(len(rows)), 2):
             given = ask.arguments(file, rng, rows[index])
             assert_result(verifier.verify(**given), expected[index], file.describe(**given))
+            compared(f"verify: {engine}", file.text, [rows[index].x])
 
 
 @each_file
@@ -132,6 +135,7 @@ def test_a_long_batch_of_repeated_rows(shape, seed):
             verifier.verify_batch(**given | {"on_reject": "raise"})
         assert rejection.value.row == rejected[0]
         assert Answer.of(rejection.value.result) == expected[order[rejected[0]]]
+    compared("verify_batch: auto", file.text, [rows[index].x for index in set(order)])
 
 
 @pytest.mark.parametrize("engine", ["diagram", "z3", "auto"])
@@ -144,9 +148,11 @@ def test_the_nearest_answer_with_a_wide_int(seed, engine):
     results = verifier.verify_batch(**given)
     for index, row in enumerate(rows):
         assert_result(results[index], right_answer(file, row), file.describe(row=index, **given))
+    compared(f"verify_batch: {engine}", file.text, [row.x for row in rows])
     for row in (rows[0], replace(rows[1], strategy="minimum")):
         given = ask.arguments(file, rng, row)
         assert_result(verifier.verify(**given), right_answer(file, row), file.describe(**given))
+        compared(f"verify: {engine}", file.text, [row.x])
 
 
 @each_engine
@@ -189,6 +195,7 @@ def test_minimum_feasible_and_count(shape, seed, engine):
                 verifier.minimum(**given)
             result = rejection.value.result
             assert (result.reason, result.conflict) == ("infeasible", conflict), where
+        compared(f"minimum, feasible, count: {engine}", file.text, [row.x])
 
 
 @pytest.mark.parametrize(
@@ -214,6 +221,7 @@ def test_scores_that_need_rounding_give_one_answer_everywhere(shape, seed):
             y = next(y for y in allowed if file.public(y) == answer.y)
             shortfall = max(merit(file, row, other) for other in allowed) - merit(file, row, y)
             assert shortfall < 1e-2, file.describe(row=row)  # A few steps of the coarsest grid.
+        compared("verify, rounded scores", file.text, [row.x])
 
 
 def test_the_questions_need_repairs_and_ties_decide_some():

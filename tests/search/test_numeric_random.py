@@ -2,16 +2,17 @@
 
 import itertools
 import math
-import os
 from random import Random
 
 import numpy as np
 import pytest
 
 import reqlang
+from tests.support.generator.files import seeds
 from tests.support.linear import Rules, assert_least
+from tests.support.tally import compared
 
-SEEDS = range(int(os.environ.get("REQLANG_NUMERIC_SEEDS", "8")))
+SEEDS = seeds(8)
 SHAPES = {
     "inequalities": {"size": 4, "clauses": 4},
     "equalities": {"size": 5, "clauses": 2, "equalities": 2},
@@ -43,9 +44,11 @@ def test_each_route_finds_the_least_cost_exactly(shape, seed):
     batch = auto.verify_batch({"x": xs}, dict(zip(names, ys.T, strict=True)), on_reject="mark")
     for row in range(len(xs) - 8, len(xs)):
         assert_nearest(rules, xs[row], ys[row], batch[row])
+        compared("verify_batch, linear reals", rules.text, [{"x": xs[row]}])
     x, y = {"x": xs[-1]}, dict(zip(names, ys[-1], strict=True))
     for verifier in (auto, z3):
         assert_nearest(rules, xs[-1], ys[-1], verifier.verify(x, y, on_reject="mark"))
+        compared("verify, linear reals", rules.text, [x])
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -8,6 +8,7 @@ import pytest
 
 import reqlang
 from tests.support.generator.files import seeds
+from tests.support.tally import compared
 
 TAGS = ["a", "b", "c"]
 RELATIONS = ["==", "!=", "<", "<=", ">", ">="]
@@ -47,7 +48,8 @@ def text_of(clauses):
 @pytest.mark.parametrize("seed", seeds(80))
 def test_the_best_sequence_of_each_length_is_that_of_brute_force(seed):
     chance, numbers = random.Random(seed), np.random.default_rng(seed)
-    rules = reqlang.loads(text_of(clause(chance) for _ in range(chance.randint(1, 2))))
+    text = text_of(clause(chance) for _ in range(chance.randint(1, 2)))
+    rules = reqlang.loads(text)
     automaton = rules._judge.searcher.automaton
     assert automaton is not None
     links = numbers.integers(-1, 2, (3, 3)) if seed % 2 else None
@@ -68,6 +70,7 @@ def test_the_best_sequence_of_each_length_is_that_of_brute_force(seed):
     options = {"transitions": links, "on_reject": "mark"}
     assert rules.verify_batch(None, scores=scores, **options).y == expected
     assert [rules.verify(None, scores=table, **options).y for table in scores[::2]] == expected[::2]
+    compared("verify, by automaton", text, [{}])
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from tests.support.generator.reference import RuleFile
 from tests.support.generator.samples import records, sampler
 from tests.support.generator.scope import Let, Scope
 from tests.support.generator.terms import variable
+from tests.support.tally import SOAK
 
 FORMS = values.FORMS + conditions.FORMS + loops.FORMS
 ENGINES = ["enumerate", "diagram", "sat", "z3", "auto"]
@@ -27,8 +28,9 @@ ATTEMPTS = 25
 
 
 def seeds(count):
-    """The seeds for a test. REQLANG_SEEDS=10 gives ten times as many."""
-    return range(max(1, round(count * float(os.environ.get("REQLANG_SEEDS", "1")))))
+    """The seeds for a test. REQLANG_SEEDS=10 gives ten times as many, and a soak others."""
+    first, scale = int(SOAK or 0), float(os.environ.get("REQLANG_SEEDS", "1"))
+    return range(first, first + max(1, round(count * scale)))
 
 
 def with_let(scope, name):

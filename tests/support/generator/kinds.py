@@ -5,6 +5,7 @@ Values are bools, ints, Fractions, NFC strings, day numbers, members, frozensets
 """
 
 import datetime
+import functools
 import math
 import unicodedata
 from dataclasses import dataclass, field
@@ -97,7 +98,12 @@ def is_missing(given):
 def exact_number(given):
     require(isinstance(given, int | float | np.number | Decimal | Fraction))
     require(not isinstance(given, float | np.floating) or math.isfinite(given))
-    number = Fraction(str(given))  # A number is the decimal that it prints as.
+    return _spelt(str(given))  # A number is the decimal that it prints as.
+
+
+@functools.lru_cache(maxsize=4096)
+def _spelt(digits):
+    number = Fraction(digits)
     return int(number) if number.denominator == 1 else number
 
 
