@@ -7,13 +7,12 @@ from typing import Any
 
 from reqlang.analysis.answers import Diff
 from reqlang.analysis.entailment import Demand, Outcome, demands_of, find_exception
-from reqlang.analysis.pools import item_of
 from reqlang.analysis.proving import origin_of
 from reqlang.analysis.space import Space
 from reqlang.core import single
 from reqlang.core.oracle import Oracle
 from reqlang.language import program as nodes
-from reqlang.language.types import Labels
+from reqlang.language.types import Labels, item_of
 from reqlang_solvers.solver import Budget
 
 

@@ -16,24 +16,12 @@ from dataclasses import dataclass, field
 from reqlang.language import functions
 from reqlang.language import program as nodes
 from reqlang.language.program import Node, Relation, Variable
-from reqlang.language.types import (
-    TEXT,
-    Labels,
-    NumberType,
-    SeqType,
-    SetType,
-    Type,
-    Value,
-)
+from reqlang.language.types import TEXT, Labels, NumberType, SeqType, SetType, Type, Value, item_of
 
 _MAX_VARIED = 12  # Constants from which further candidates are made.
 _MAX_TEXT = 10_000  # Characters of a candidate that is made for its length.
 _SPARE = 4  # Members that an open set may hold beyond those that the rules mention.
 MAX_COMPLETE = 256
-
-
-def item_of(kind: Type) -> Type:
-    return kind.item if isinstance(kind, SetType | SeqType) else kind
 
 
 def is_open_set(kind: Type) -> bool:

@@ -6,7 +6,7 @@ import datetime
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from reqlang.analysis.pools import Pools, all_values, item_of
+from reqlang.analysis.pools import Pools, all_values
 from reqlang.data.foreign import LAST_DAY
 from reqlang.data.values import BadValue, reader
 from reqlang.language.types import (
@@ -20,6 +20,7 @@ from reqlang.language.types import (
     SetType,
     Type,
     Value,
+    item_of,
 )
 from reqlang.search.symbolic import Amount, Collection, Fixed, Symbolic, Tabled, as_cases, gather
 from reqlang_solvers import terms

@@ -7,14 +7,23 @@ from contextlib import suppress
 
 from reqlang.analysis.engines import PointSolver, one_of
 from reqlang.analysis.plainness import plain_point
-from reqlang.analysis.pools import MAX_COMPLETE, Pools, all_values, is_open_set, item_of
+from reqlang.analysis.pools import MAX_COMPLETE, Pools, all_values, is_open_set
 from reqlang.analysis.slots import Slot, Slots, family, fit
 from reqlang.analysis.witness import Witness
 from reqlang.data.wording import counted, named
 from reqlang.errors import UnsupportedError
 from reqlang.language import functions
 from reqlang.language.program import Call, Node, Program, Variable, walk
-from reqlang.language.types import BOOL, TEXT, NumberType, SeqType, Type, Value, describe
+from reqlang.language.types import (
+    BOOL,
+    TEXT,
+    Type,
+    Value,
+    describe,
+    has_any_length,
+    is_real,
+    item_of,
+)
 from reqlang.search.lowering import Compiled, Scope
 from reqlang.search.symbolic import CannotLower, Condition, Fixed, Symbolic
 from reqlang_grammar import make_room, quote_name
@@ -131,13 +140,13 @@ class Space:
 
     def is_exact(self, node: Node) -> bool:
         """Whether conditions like this have a model here whenever they have one at all."""
-        if any(_is_any_length(variable.type) for variable in node.free):
+        if any(has_any_length(variable.type) for variable in node.free):
             return False
         return not self._pools.rough or self._pools.rough.isdisjoint(walk([node]))
 
     def _limits_on(self, name: str, changed: bool = False) -> Iterable[str]:
         kinds = self._kinds[name]
-        if any(map(_is_any_length, kinds)):
+        if any(map(has_any_length, kinds)):
             yield f"{named(name)} was checked only up to {counted(self._max_length, 'item')}"
         sampled = changed and any(map(is_open_set, kinds)) and not all_values(kinds, MAX_COMPLETE)
         textual = name in self._pools.texts
@@ -174,9 +183,8 @@ class Space:
             value, each = slot.read(point), self._declared[name]
             internal |= {variable: fit(variable.type, value) for variable in each}
             if outputs or each[0].role == "input":
-                values[name] = (
-                    _in_doubles(value) if any(map(_is_real, self._kinds[name])) else value
-                )
+                real = any(is_real(item_of(kind)) for kind in self._kinds[name])
+                values[name] = _in_doubles(value) if real else value
         return Witness(values, point, internal)
 
 
@@ -198,7 +206,7 @@ def _refuse_unfit(name: str, kinds: Sequence[Type], max_length: int) -> None:
         raise UnsupportedError(
             f"{named(name)} changed from {old} to {new}, so its values cannot be compared"
         )
-    if max_length > _MAX_ITEMS and any(map(_is_any_length, kinds)):
+    if max_length > _MAX_ITEMS and any(map(has_any_length, kinds)):
         raise UnsupportedError(f"sequences can be analysed only up to {_MAX_ITEMS:,} items")
 
 
@@ -206,15 +214,6 @@ def _signature(kind: Type) -> object:
     """Equal for types that have the same values, in whichever program."""
     item = item_of(kind)
     return getattr(kind, "length", None), frozenset(getattr(item, "members", [item]))
-
-
-def _is_any_length(kind: Type) -> bool:
-    return isinstance(kind, SeqType) and kind.length is None
-
-
-def _is_real(kind: Type) -> bool:
-    item = item_of(kind)
-    return isinstance(item, NumberType) and not item.whole
 
 
 def _is_finite(kinds: Sequence[Type]) -> bool:

@@ -23,7 +23,16 @@ from reqlang.errors import DataError
 from reqlang.evaluate.columns import ColumnEvaluator
 from reqlang.evaluate.row import RowEvaluator
 from reqlang.language.program import Program
-from reqlang.language.types import DateType, EnumType, NumberType, SeqType, TextType, Type, Value
+from reqlang.language.types import (
+    DateType,
+    EnumType,
+    SeqType,
+    TextType,
+    Type,
+    Value,
+    is_real,
+    item_of,
+)
 from reqlang.search.searcher import Engine, Searcher
 from reqlang_solvers.lazy import cached_property
 
@@ -112,9 +121,9 @@ class Oracle:
 
     def admit(self, x: object) -> tuple[list[Value], dict[str, str]]:
         values, invalid = self.inputs.read(x)
-        return values, self.broken_assumptions(
-            values, invalid
-        ) if self.program.assumptions else invalid
+        if self.program.assumptions:
+            invalid = self.broken_assumptions(values, invalid)
+        return values, invalid
 
     def broken_assumptions(self, x: Sequence[Value], invalid: dict[str, str]) -> dict[str, str]:
         """`invalid`, with an entry added for each assumption that is false."""
@@ -153,17 +162,12 @@ class Oracle:
         if (
             outcome
             and outcome.reason == "undecided"
-            and any(_is_real(o.type) for o in program.outputs)
+            and any(is_real(item_of(o.type)) for o in program.outputs)
         ):
             lines.append(
                 "if a rule asks for a number that no double is, as `3 * y == 1` does, use `near`"
             )
         return "\n".join(lines)
-
-
-def _is_real(kind: Type) -> bool:
-    item = kind.item if isinstance(kind, SeqType) else kind
-    return isinstance(item, NumberType) and not item.whole
 
 
 def _is_unalterable(kind: Type) -> bool:

@@ -17,7 +17,7 @@ from reqlang.data.batches import Batch
 from reqlang.data.columns import Array, Column, Ragged, Texts
 from reqlang.data.editing import prints_exactly, replace_rows
 from reqlang.data.outputs import public_batch
-from reqlang.language.types import NumberType, SeqType
+from reqlang.language.types import SeqType, is_real
 
 
 def publish(
@@ -53,7 +53,7 @@ class _Rows:
         column = self.verified[name]
         scalars = column.values.items if isinstance(column.values, Ragged) else column
         values = scalars.values
-        real = isinstance(scalars.type, NumberType) and not scalars.type.whole
+        real = is_real(scalars.type)
         if not isinstance(values, Texts) and not (real and not prints_exactly(np.asarray(values))):
             return public_batch(column)
         rows = [self._value(name, column, row) for row in range(len(column))]

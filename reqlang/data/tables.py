@@ -24,7 +24,6 @@ from reqlang.language.types import (
     DateType,
     Field,
     Labels,
-    NumberType,
     RowType,
     SeqType,
     SetType,
@@ -32,6 +31,7 @@ from reqlang.language.types import (
     TextType,
     Type,
     describe,
+    is_int,
 )
 
 # A column's values and its known rows, with a `Ragged` as its starts, lengths and items.
@@ -189,8 +189,7 @@ def _in_key_order(tables: Sequence[Table]) -> list[Table]:
 def _fill_keys(table: Table, supply: _Supply) -> None:
     first = table.fields[0]
     kind = first.type
-    whole = isinstance(kind, NumberType) and kind.whole
-    if not (whole or isinstance(kind, TextType | DateType | Labels)):
+    if not (is_int(kind) or isinstance(kind, TextType | DateType | Labels)):
         if table.keyed:
             raise DataError(f"its first column is its key, which cannot be a {describe(kind)}")
         return

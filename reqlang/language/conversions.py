@@ -24,6 +24,7 @@ from reqlang.language.types import (
     SetType,
     Type,
     describe,
+    is_int,
 )
 
 _FOREIGN_WORDS = {
@@ -277,8 +278,7 @@ class Conversions:
 
 
 def number_type(nodes: Iterable[Node]) -> NumberType:
-    whole = all(isinstance(node.type, NumberType) and node.type.whole for node in nodes)
-    return INT if whole else REAL
+    return INT if all(is_int(node.type) for node in nodes) else REAL
 
 
 def _common(left: Type, right: Type) -> Type | None:

@@ -28,6 +28,7 @@ from reqlang.language.types import (
     TextType,
     Type,
     describe,
+    is_int,
 )
 from reqlang_grammar import MAX_NESTING, Span, tree
 
@@ -130,7 +131,7 @@ class Declarations:
     def _check_key(self, statement: tree.Table) -> None:
         table = self.tables[statement.name.text]
         key = table.fields[0]
-        fits = isinstance(key.type, Labels) or key.type in (TEXT, DATE) or _is_int(key.type)
+        fits = isinstance(key.type, Labels) or key.type in (TEXT, DATE) or is_int(key.type)
         if table.keyed and (key.optional or not fits or key.type == table.row_type):
             self._problems.report(
                 f"{quoted(key.name)} cannot be the key of {quoted(table.name)}",
@@ -161,7 +162,7 @@ class Declarations:
                 return table.row_type
             case tree.SetType(item):
                 kind = self._resolve(item, owner)
-                if not isinstance(kind, Labels | TextType) and not _is_int(kind):
+                if not isinstance(kind, Labels | TextType) and not is_int(kind):
                     self._problems.refuse(
                         f"there is no set of {describe(kind)}",
                         written.span,
@@ -276,7 +277,3 @@ def claim(name: tree.Name, taken: dict[str, tree.Name], problems: Problems) -> b
             f"{quoted(name.text)} is declared twice", name.span, f"the first is on line {line}"
         )
     return first is name
-
-
-def _is_int(kind: Type) -> bool:
-    return isinstance(kind, NumberType) and kind.whole

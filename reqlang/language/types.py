@@ -145,6 +145,23 @@ class Table:
         return RowType(self)
 
 
+def item_of(kind: Type) -> Type:
+    """What a set or a sequence holds, and any other type itself."""
+    return kind.item if isinstance(kind, SetType | SeqType) else kind
+
+
+def is_int(kind: Type) -> bool:
+    return isinstance(kind, NumberType) and kind.whole
+
+
+def is_real(kind: Type) -> bool:
+    return isinstance(kind, NumberType) and not kind.whole
+
+
+def has_any_length(kind: Type) -> bool:
+    return isinstance(kind, SeqType) and kind.length is None
+
+
 def describe(kind: Type) -> str:
     """The type as a rule file would name it."""
     match kind:

@@ -20,7 +20,7 @@ from reqlang.data.columns import Array, Column, Mask
 from reqlang.data.labels import LabelSpace
 from reqlang.errors import UnsupportedError
 from reqlang.language.program import Variable
-from reqlang.language.types import SeqType, SetType, Type, Value
+from reqlang.language.types import SeqType, SetType, Type, Value, has_any_length
 from reqlang.report.every_label import without_label
 from reqlang.report.patterns import group_rows
 from reqlang.report.tally import MAX_EXAMPLES, Conflict, DeadEnd, SearchTally, Solved
@@ -45,7 +45,7 @@ class Suspects:
 
 def can_search(oracle: Oracle, labelled: bool) -> bool:
     outputs = oracle.program.outputs
-    lengths_known = labelled or not any(_any_length(output.type) for output in outputs)
+    lengths_known = labelled or not any(has_any_length(output.type) for output in outputs)
     return bool(outputs) and lengths_known and not oracle.unalterable
 
 
@@ -89,7 +89,7 @@ class _Search:
         space = oracle.labels
         if space is not None and tries_every_label(oracle):
             return self._every_label(space, rows)
-        free = [own for v, own in self.suspects.outputs.items() if _any_length(v.type)]
+        free = [own for v, own in self.suspects.outputs.items() if has_any_length(v.type)]
         for column in free:  # An invalid sequence has no length to search.
             if column.known is not None:
                 rows = rows[column.known[rows]]
@@ -168,7 +168,7 @@ class _Search:
         same = np.zeros(block.size, dtype=np.intp)
         starts = [
             self.suspects.outputs[output]
-            if _any_length(output.type)
+            if has_any_length(output.type)
             else Column.of(output.type, [_zero(output.type)]).take(same)
             for output in outputs
         ]
@@ -222,10 +222,6 @@ def _alone(oracle: Oracle, x: list[Value], lengths: tuple[int, ...]) -> Finding:
         return "infeasible", tuple(rule.name for rule in needed)
     finally:
         oracle.queries.add(solver=question.solver_calls)
-
-
-def _any_length(kind: Type) -> bool:
-    return isinstance(kind, SeqType) and kind.length is None
 
 
 def _zero(kind: Type) -> Value:

@@ -16,7 +16,7 @@ from reqlang.data.columns import Array, Column, Ragged
 from reqlang.data.convert import dense
 from reqlang.data.labels import LabelSpace
 from reqlang.language.program import Variable
-from reqlang.language.types import BOOL, Labels, SeqType, SetType, Type, Value
+from reqlang.language.types import BOOL, Labels, SeqType, SetType, Type, Value, item_of
 from reqlang_solvers.formula import Choice
 from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.objective import Factor
@@ -26,8 +26,7 @@ Scopes: TypeAlias = tuple[tuple[int, ...], ...]
 
 def item_space(output: Variable) -> LabelSpace | None:
     """The labels that an output is, holds or lists. `None` if they are not finite."""
-    kind = output.type
-    return LabelSpace.of(output.name, kind.item if isinstance(kind, SetType | SeqType) else kind)
+    return LabelSpace.of(output.name, item_of(output.type))
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from reqlang.data.batches import Batch, flag_names
 from reqlang.data.columns import Array, Mask
 from reqlang.data.wording import named
 from reqlang.errors import DataError, UnsupportedError
-from reqlang.language.types import Field, NumberType, SeqType
+from reqlang.language.types import Field, is_real, item_of
 from reqlang.report.audit import Audit
 from reqlang.report.auditing import audit_rules
 from reqlang.tasks.scores import ScoreColumns, find_scores
@@ -71,7 +71,7 @@ class Plan:
         inputs, outputs = rows.read(inputs_of(self.rules)), outputs_of(self.rules)
         answers = self.verify(rows, inputs)
         columns = output_columns(answers, outputs, self.spread)
-        if reals := {each.name: columns[each.name] for each in outputs if _holds_reals(each)}:
+        if reals := {o.name: columns[o.name] for o in outputs if is_real(item_of(o.type))}:
             written = answers.y | reals if len(outputs) > 1 else reals
             _refuse_rounding(self.rules.check_batch(inputs, written), answers, rows)
         added = [*columns.values(), *verdict_columns(answers)]
@@ -119,11 +119,6 @@ def outputs_of(rules: Verifier) -> list[Field]:
     if not rules.program.outputs:
         raise UnsupportedError("the rules declare no output; `reqlang validate` checks data alone")
     return [each.field for each in rules.program.outputs]
-
-
-def _holds_reals(output: Field) -> bool:
-    kind = output.type.item if isinstance(output.type, SeqType) else output.type
-    return isinstance(kind, NumberType) and not kind.whole
 
 
 def _refuse_rounding(feasible: Mask, answers: BatchResult, rows: Rows) -> None:

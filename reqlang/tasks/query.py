@@ -13,7 +13,7 @@ from reqlang.data.values import BadValue, public, reader, show
 from reqlang.data.wording import counted, listed, named, nearest, quoted
 from reqlang.errors import DataError, Rejected, UnsupportedError
 from reqlang.language.program import Variable
-from reqlang.language.types import SeqType, SetType, Type, Value
+from reqlang.language.types import SetType, Type, Value, has_any_length
 from reqlang.verifier import Verifier
 from reqlang_grammar import quote_name
 
@@ -67,7 +67,7 @@ def ask(
 
 def _first_feasible(rules: Verifier, x: Mapping[str, object], length: int | None) -> list[Any]:
     for output in rules.program.outputs:
-        if length is None and isinstance(output.type, SeqType) and output.type.length is None:
+        if length is None and has_any_length(output.type):
             raise DataError(f"{named(output.name)} may have any length: choose one with --length")
     try:
         feasible = rules.feasible(x, length=length, limit=MAX_LISTED + 1)

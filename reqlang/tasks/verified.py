@@ -24,6 +24,7 @@ from reqlang.language.types import (
     SeqType,
     SetType,
     Type,
+    item_of,
 )
 from reqlang.tasks.sources import Header
 from reqlang_grammar import quote_name
@@ -95,7 +96,7 @@ def _column(kind: Type, values: list[Any]) -> pl.Series:
     import polars as pl
 
     nested = isinstance(kind, SetType | SeqType)
-    item = kind.item if isinstance(kind, SetType | SeqType) else kind
+    item = item_of(kind)
     dtype = pl.Series([_example(item)]).dtype
     if dtype == pl.Int64:
         numbers = [n for value in values for n in value or ()] if nested else values

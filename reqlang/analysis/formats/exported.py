@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Iterator, Sequence
 
-from reqlang.analysis.pools import is_open_set, item_of
+from reqlang.analysis.pools import is_open_set
 from reqlang.analysis.space import Space
 from reqlang.data.wording import counted, escaped
 from reqlang.errors import UnsupportedError
 from reqlang.language.program import Program, Rule, Variable
-from reqlang.language.types import DATE, TEXT, SeqType, Value
+from reqlang.language.types import DATE, TEXT, Value, has_any_length, item_of
 from reqlang_grammar import quote_name
 from reqlang_solvers.formula import Formula, negate
 
@@ -39,20 +39,16 @@ class Exported:
     def _formula(self, word: str, rule: Rule, program: Program) -> Formula:
         node = rule.condition
         # A bound on a sequence's length is stated. Any other limit would change the rule's meaning.
-        stated = sum(map(_has_any_length, node.free))
+        stated = sum(has_any_length(variable.type) for variable in node.free)
         if not self.space.is_exact(node) and len(self.space.limits_of(node)) > stated:
             raise UnsupportedError("it looks inside text, or inside a set with no listed members")
         condition = self.space.condition(node, program)
         return condition.true if word == "rule" else negate(condition.false)
 
 
-def _has_any_length(variable: Variable) -> bool:
-    return isinstance(variable.type, SeqType) and variable.type.length is None
-
-
 def _notes(variable: Variable, max_length: int) -> Iterator[str]:
     name, item = quote_name(variable.name), item_of(variable.type)
-    if _has_any_length(variable):
+    if has_any_length(variable.type):
         yield f"Limit: {name} has at most {counted(max_length, 'item')} here."
     if item == TEXT or is_open_set(variable.type):
         yield (

@@ -13,7 +13,7 @@ from reqlang.errors import UnsupportedError
 from reqlang.language import functions
 from reqlang.language.build import Builder
 from reqlang.language.program import Node, Reduction, Relation, Variable
-from reqlang.language.types import BOOL, BoolType, Labels, SeqType, SetType, Type, Value
+from reqlang.language.types import BOOL, BoolType, Labels, SeqType, SetType, Type, Value, item_of
 from reqlang_solvers.formula import Among, Formula
 from reqlang_solvers.solver import GaveUp
 from reqlang_solvers.terms import Point
@@ -27,7 +27,7 @@ _QUESTION = "whether no feasible output holds {}"
 def find_dead_labels(review: Review) -> None:
     seen: list[Point] = []  # The latest feasible pair, which may hold many labels.
     for output in review.program.outputs:
-        kind = output.type.item if isinstance(output.type, SetType | SeqType) else output.type
+        kind = item_of(output.type)
         members: Sequence[Value]
         if isinstance(kind, BoolType | Labels):
             members = kind.members if isinstance(kind, Labels) else (False, True)

@@ -11,12 +11,12 @@ from reqlang.analysis.lint.review import Review
 from reqlang.language import functions
 from reqlang.language.build import Builder
 from reqlang.language.program import And, Call, Node, Program, Relation, Rule, Variable, walk
-from reqlang.language.types import INT, NumberType, SeqType
+from reqlang.language.types import INT, NumberType, has_any_length
 from reqlang_solvers.formula import Formula, conjoin
 
 
 def is_open(output: Variable) -> bool:
-    return isinstance(output.type, SeqType) and output.type.length is None
+    return has_any_length(output.type)
 
 
 def having(review: Review, sequences: Sequence[Variable], length: int) -> Formula:

@@ -34,11 +34,11 @@ from reqlang.language.types import (
     BoolType,
     EnumType,
     Labels,
-    NumberType,
     SeqType,
     SetType,
     TextType,
     Type,
+    is_real,
 )
 
 if TYPE_CHECKING:
@@ -70,18 +70,14 @@ def parse_cell(text: str, kind: Type) -> object:
     if topic(kind) == "decimal":
         if _NUMBER.fullmatch(text):
             with suppress(InvalidOperation):
-                return float(text) if _is_real(kind) else Decimal(text)
+                return float(text) if is_real(kind) else Decimal(text)
         return text
     return midnight[1] if (midnight := _MIDNIGHT.fullmatch(text)) else text
 
 
-def _is_real(kind: Type) -> bool:
-    return isinstance(kind, NumberType) and not kind.whole
-
-
 def _parse_list(text: str, item: Type) -> object:
     with suppress(ValueError, RecursionError, InvalidOperation):
-        real = _is_real(item)
+        real = is_real(item)
         items = json.loads(text, parse_int=float) if real else json.loads(text, parse_float=Decimal)
         if isinstance(items, list):
             return items
@@ -141,7 +137,7 @@ class ColumnReader:
         kind = self.kind
         if isinstance(kind, SetType | SeqType):
             return self._items(cell, kind.item)
-        if isinstance(cell, Decimal) and _is_real(kind):
+        if isinstance(cell, Decimal) and is_real(kind):
             return float(cell)
         worded = isinstance(kind, TextType) or has_words(kind)
         if worded and self._in_grid and not (cell is None or isinstance(cell, BadValue)):
@@ -152,7 +148,7 @@ class ColumnReader:
     def _items(self, cell: object, item: Type) -> object:
         if not isinstance(cell, list):
             return cell
-        if _is_real(item):
+        if is_real(item):
             return [float(each) if isinstance(each, Decimal) else each for each in cell]
         if isinstance(item, EnumType) and has_words(item):
             return [(self._member(e, item) or e) if isinstance(e, str) else e for e in cell]
@@ -225,7 +221,7 @@ class ColumnReader:
     def _numbers(self, texts: pl.Series) -> Cells:
         import polars as pl
 
-        dtype = pl.Float64 if _is_real(self.kind) else pl.Int64
+        dtype = pl.Float64 if is_real(self.kind) else pl.Int64
         numbers = texts.cast(dtype, strict=False)
         clean = numbers.null_count() == texts.null_count()
         if clean and dtype == pl.Int64:

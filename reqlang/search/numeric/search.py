@@ -12,7 +12,7 @@ from reqlang.data.columns import Array, Column
 from reqlang.errors import UnsupportedError
 from reqlang.evaluate.columns import Frame
 from reqlang.language.program import Program
-from reqlang.language.types import NumberType, SeqType, Value
+from reqlang.language.types import Value, is_real, item_of
 from reqlang.search.goals import Minimum, Nearest, Proposal
 from reqlang.search.lowering import Compiled, Scope
 from reqlang.search.symbolic import Fixed
@@ -33,8 +33,7 @@ class NumericSearch:
         self._program = program
         self._compiled: Compiled = {}
         self._linear: LinearSearch | None = None
-        kinds = (o.type.item if isinstance(o.type, SeqType) else o.type for o in program.outputs)
-        if engine == "auto" and all(isinstance(k, NumberType) and not k.whole for k in kinds):
+        if engine == "auto" and all(is_real(item_of(output.type)) for output in program.outputs):
             from reqlang.search.numeric import linear
 
             self._linear = linear.LinearSearch(program, timeout)
