@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 from itertools import chain
@@ -10,23 +9,21 @@ from typing import Any
 
 import numpy as np
 
+from reqlang.data import forks
 from reqlang.data.cells import ArrowStrings, Cells, Coded, Nested, Packed, Strings, not_null
 from reqlang.data.columns import Array, Mask
-from reqlang.data.foreign import is_a, untensor
+from reqlang.data.foreign import is_a, series_items, untensor
 from reqlang.data.values import BadValue
 from reqlang.data.wording import escaped
 
 _NOTHING = type(None)
 _MANY_STRINGS = 20_000  # Rows of Arrow text. Fewer do not repay the faster ways to read them.
-_forked: list[bool] = []  # Polars' threads do not survive a fork, so a child must not turn to it.
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: _forked.append(True))
 
 
 def cells_of(column: Any) -> Cells | None:
     """`None` if it is no column at all."""
     if is_a(column, "polars", "Series"):
-        return _from_polars(column)
+        return _without_threads(column) if forks.polars_is_stranded else _from_polars(column)
     if is_a(column, "pandas", "Series", "Index"):
         return _from_pandas(column.array)
     if is_a(column, "pandas.api.extensions", "ExtensionArray"):
@@ -167,6 +164,19 @@ def _from_polars(series: Any) -> Cells:
     return from_list(series.to_list())
 
 
+def _without_threads(series: Any) -> Cells:
+    """Slower, but it runs no query."""
+    import polars as pl
+
+    if isinstance(series.dtype, pl.List | pl.Array):
+        rows = (series[row] for row in range(len(series)))
+        return from_list([None if row is None else series_items(row) for row in rows])
+    if (series.dtype == pl.Boolean or series.dtype.is_integer()) and not series.null_count():
+        return _from_polars(series)
+    items = series_items(series)
+    return from_list(items) if isinstance(items, list) else from_array(items)
+
+
 def _zoned(moments: list[str | None]) -> Cells:
     """No type takes a timestamp with a zone, and Python may not know the zone."""
     return [
@@ -176,7 +186,7 @@ def _zoned(moments: list[str | None]) -> Cells:
 
 
 def from_arrow_strings(cells: ArrowStrings) -> Cells:
-    if _forked:
+    if forks.forked:
         return _arrow_coded(cells.array)
     import polars as pl
 

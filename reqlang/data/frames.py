@@ -14,6 +14,7 @@ from reqlang.data.batches import Batch, Sheet, common_size, read_sheet, set_labe
 from reqlang.data.cells import Cells
 from reqlang.data.columns import Array
 from reqlang.data.foreign import is_a, untensor
+from reqlang.data.forks import require_polars
 from reqlang.data.records import composed, getter, is_keyed, is_one_sequence, is_positional
 from reqlang.data.values import BadValue
 from reqlang.data.wording import counted, given, listed, named
@@ -68,7 +69,7 @@ def records(data: Any) -> Sequence[object]:
     if not has_columns(data):
         return _rows(data)  # type: ignore[return-value]
     if is_a(data, "polars", "DataFrame", "LazyFrame"):
-        return data.lazy().collect().to_dicts()  # type: ignore[no-any-return]
+        return _collected(data).to_dicts()  # type: ignore[no-any-return]
     if is_a(data, "pandas", "DataFrame"):
         return data.to_dict("records") or [{} for _ in data.index]
     if not isinstance(data, Mapping):
@@ -95,9 +96,15 @@ def _column(name: object, column: object) -> Cells:
     return cells
 
 
+def _collected(data: Any) -> Any:
+    if not is_a(data, "polars", "LazyFrame"):
+        return data
+    require_polars("a LazyFrame")
+    return data.collect()
+
+
 def _frame_sheet(data: Any, size: int | None) -> Sheet:
-    if is_a(data, "polars", "LazyFrame"):
-        data = data.collect()
+    data = _collected(data)
     if isinstance(data, np.ndarray):
         data = {name: data[name] for name in data.dtype.names or ()}
     height: int | None = len(data)

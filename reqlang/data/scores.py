@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from reqlang.data import forks
 from reqlang.data.columns import Array
-from reqlang.data.foreign import plain, untensor
+from reqlang.data.foreign import is_a, plain, untensor
 from reqlang.data.wording import given
 from reqlang.errors import DataError
 
@@ -18,6 +19,8 @@ from reqlang.errors import DataError
 def score_array(scores: Any, what: str) -> Array:
     """Floats or integers as they came. `what` is the argument's name."""
     scores = untensor(scores)
+    if forks.polars_is_stranded and is_a(scores, "polars", "DataFrame"):
+        scores = np.array([column.to_numpy() for column in scores]).T
     if isinstance(scores, list | tuple) and scores and untensor(scores[0]) is not scores[0]:
         scores = [untensor(row) for row in scores]
     if isinstance(scores, np.ma.MaskedArray):

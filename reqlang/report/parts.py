@@ -11,6 +11,7 @@ import numpy as np
 from reqlang.data.batches import Batch, Sheet, flag_names, folded, read_sheet, refuse_lookalikes
 from reqlang.data.files import DataFile, cause_of
 from reqlang.data.foreign import is_a, untensor
+from reqlang.data.forks import require_polars
 from reqlang.data.frames import has_columns, open_sheet
 from reqlang.data.records import is_one_sequence, is_positional
 from reqlang.errors import DataError
@@ -60,6 +61,7 @@ def lazy_batches(program: Program, frame: pl.LazyFrame) -> Iterator[pl.DataFrame
     """At least one, with only the columns that are declared."""
     import polars as pl
 
+    require_polars("a LazyFrame")
     try:
         header = pl.DataFrame(schema=frame.collect_schema())
         yield header  # So that a column that is lacking is reported beside all the others.

@@ -20,6 +20,7 @@ from reqlang.data.files.parquet import open_parquet
 from reqlang.data.files.sources import Source
 from reqlang.data.files.streams import Stream, blaming
 from reqlang.data.files.workbook import open_workbook
+from reqlang.data.forks import require_polars
 from reqlang.data.wording import escaped, listed, named
 from reqlang.errors import DataError
 
@@ -100,6 +101,7 @@ def _suffix(path: Path) -> str:
 
 
 def open_source(path: Path, name: str, options: ReadOptions) -> Source:
+    require_polars(name)
     stream = Stream.of(path, name, options.encoding)
     form = options.format or _format(stream)
     if form in ("parquet", "xlsx"):
