@@ -19,14 +19,13 @@ _UNCONFIRMED = "the evaluator did not confirm the case that the solver found"
 class Demand(NamedTuple):
     title: str
     node: Node
-    program: Program
     lenient: bool = False  # Being unknown is enough, as it is for an assumption.
 
 
 def demands_of(program: Program) -> list[Demand]:
     kinds = (("assumption", program.assumptions), ("rule", program.rules))
     return [
-        Demand(f"the {kind} {named(rule.name)}", rule.condition, program, kind == "assumption")
+        Demand(f"the {kind} {named(rule.name)}", rule.condition, kind == "assumption")
         for kind, rules in kinds
         for rule in rules
     ]
@@ -51,10 +50,10 @@ class _Lowered:
 
 def _lower(space: Space, demands: Sequence[Demand], budget: Budget) -> _Lowered:
     lowered = _Lowered()
-    for title, node, program, lenient in demands:
+    for title, node, lenient in demands:
         budget.check()
         try:
-            condition = space.condition(node, program)
+            condition = space.condition(node)
         except UnsupportedError as reason:
             lowered.refusals.append(f"{title} cannot be analysed: {reason}")
             continue

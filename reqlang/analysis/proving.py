@@ -42,9 +42,7 @@ def prove(oracle: Oracle, claim: str, max_length: int, timeout: float | None) ->
     budget = Budget(timeout)
     with budget.running():
         space = Space([program], max_length=max_length, claims=[node], check=budget.check)
-        found = find_exception(
-            space, program, [Demand("the claim", node, program)], refutes, budget
-        )
+        found = find_exception(space, program, [Demand("the claim", node)], refutes, budget)
     remark = ""
     if found.values is not None:
         unknown = verdict(found.values) is None

@@ -63,8 +63,8 @@ class Space:
         for name, kinds in self._kinds.items():
             _refuse_unfit(name, kinds, max_length)
         rules = (rule for p in programs for rule in p.assumptions + p.rules)
-        self._roots = [*(rule.condition for rule in rules), *claims]
-        self._pools = Pools(list(walk(self._roots)), self._kinds, max_length)
+        roots = [*(rule.condition for rule in rules), *claims]
+        self._pools = Pools(list(walk(roots)), self._kinds, max_length)
 
         finite = all(map(_is_finite, self._kinds.values()))
         self._maker = Slots(self._pools, max_length, _MAX_LISTED if finite else _ALWAYS_LISTED)
@@ -97,15 +97,10 @@ class Space:
         """Whether the values of these inputs and outputs are as they are declared."""
         return conjoin(self._fits[variable] for variable in variables)
 
-    def valid_x(self, program: Program) -> Formula:
-        """The inputs fit their declarations, and no assumption is false."""
-        allowed = (negate(self.condition(a.condition, program).false) for a in program.assumptions)
-        return conjoin([self.fits(program.inputs), *allowed])
-
     def valid_y(self, program: Program) -> Formula:
         return self.fits(program.outputs)
 
-    def condition(self, node: Node, program: Program) -> Condition:
+    def condition(self, node: Node) -> Condition:
         """Raises `UnsupportedError`, whose text is the reason, if no formula says this."""
         if node not in self._conditions:
             self._conditions[node] = _lowered(node, self._scope)
@@ -120,13 +115,6 @@ class Space:
 
     def pin(self, point: Point, variables: Iterable[terms.Variable]) -> Formula:
         return conjoin(one_of(variable, [point[variable]]) for variable in variables)
-
-    @cached_property
-    def limits(self) -> tuple[str, ...]:
-        """Each way in which fewer than all pairs are covered. With none, no model is a proof."""
-        read = {variable.name for root in self._roots for variable in root.free}
-        sentences = (s for name in self._kinds if name in read for s in self._limits_on(name))
-        return tuple(dict.fromkeys([*sentences, *self.limits_of_declarations]))
 
     @cached_property
     def limits_of_declarations(self) -> tuple[str, ...]:

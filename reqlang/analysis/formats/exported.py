@@ -30,19 +30,19 @@ class Exported:
             for rule in rules:
                 title = f"{word} {quote_name(rule.name)}"
                 try:
-                    self.requirements[title] = self._formula(word, rule, program)
+                    self.requirements[title] = self._formula(word, rule)
                 except UnsupportedError as error:
                     raise UnsupportedError(
                         f"{escaped(title)} cannot be exported: {error}"
                     ) from None
 
-    def _formula(self, word: str, rule: Rule, program: Program) -> Formula:
+    def _formula(self, word: str, rule: Rule) -> Formula:
         node = rule.condition
         # A bound on a sequence's length is stated. Any other limit would change the rule's meaning.
         stated = sum(has_any_length(variable.type) for variable in node.free)
         if not self.space.is_exact(node) and len(self.space.limits_of(node)) > stated:
             raise UnsupportedError("it looks inside text, or inside a set with no listed members")
-        condition = self.space.condition(node, program)
+        condition = self.space.condition(node)
         return condition.true if word == "rule" else negate(condition.false)
 
 

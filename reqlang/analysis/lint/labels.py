@@ -50,7 +50,7 @@ def _examine(
         with review.asking(_QUESTION, subject):
             review.agenda.check()
             node = _holding(output, kind, member if kind == BOOL else code)
-            held = review.space.condition(node, review.program).true
+            held = review.space.condition(node).true
             if any(_plainly_holds(held, model) for model in seen):
                 continue
             if (
@@ -73,7 +73,7 @@ def _doubtful(review: Review, output: Variable, size: int) -> list[int]:
         return list(range(size))
     with suppress(GaveUp, UnsupportedError), review.agenda.share(0.5):
         for _ in range(_SAMPLED_INPUTS):
-            new = space.condition(Builder([output]).lookup(BOOL, output, tuple(unseen)), program)
+            new = space.condition(Builder([output]).lookup(BOOL, output, tuple(unseen)))
             point = review.solver.solve(review.valid, new.true, *review.holds.values())
             if point is None or oracle.broken_assumptions(x := space.read(point).x(program), {}):
                 break

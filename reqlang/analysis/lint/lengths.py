@@ -23,13 +23,13 @@ def having(review: Review, sequences: Sequence[Variable], length: int) -> Formul
     build = Builder(sequences)
     sizes = [build.call(INT, functions.LENGTH, sequence) for sequence in sequences]
     same = build.and_(build.compare(Relation.EQ, s, build.constant(INT, length)) for s in sizes)
-    return review.space.condition(same, review.program).true
+    return review.space.condition(same).true
 
 
 def allowed(review: Review, rules: Sequence[Rule]) -> Formula:
     """What the rules say of lengths alone, such as `len(tags) == len(words)`."""
     parts = (part for rule in rules for part in _length_parts(rule))
-    return conjoin(review.space.condition(part, review.program).true for part in parts)
+    return conjoin(review.space.condition(part).true for part in parts)
 
 
 def lengths_alone(program: Program) -> Program:

@@ -64,7 +64,7 @@ class Review:
         for rule in rules:
             with self.asking(question, rule, share=1):
                 self.agenda.check()
-                self.conditions[rule] = self.space.condition(rule.condition, self.program)
+                self.conditions[rule] = self.space.condition(rule.condition)
         return [rule for rule in rules if rule in self.conditions]
 
     def _limits_by_variable(self) -> dict[Variable, tuple[str, ...]]:
