@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 from reqlang_solvers import terms
-from reqlang_solvers.formula import Among, Choice, Formula, Node, among, bottom_up, disjoin
+from reqlang_solvers.formula import Choice, Formula, Node, among, bottom_up, disjoin
 from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.sat import SatSolver
 from reqlang_solvers.solver import Budget
-from reqlang_solvers.terms import Exact, Number, Point, Term, Variable
+from reqlang_solvers.terms import Exact, Point, Term, Variable
 
 if TYPE_CHECKING:
     from reqlang_solvers.smt import Z3Solver
@@ -73,17 +73,3 @@ def one_of(variable: Variable, values: Iterable[Exact]) -> Formula:
     if isinstance(variable, Choice):
         return among(variable, sum(1 << int(value) for value in values))
     return disjoin(terms.equal(terms.term_of(variable), terms.linear(value)) for value in values)
-
-
-def mentioned(formulas: Iterable[Formula]) -> list[Variable]:
-    """The variables that the formulas read, in order."""
-    seen: set[Node] = set()
-    found: set[Variable] = set()
-    for formula in formulas:
-        for node in bottom_up(formula, seen):
-            seen.add(node)
-            if isinstance(node, Among):
-                found.add(node.choice)
-            elif isinstance(node, Term):
-                found.update(part for part, _ in node.parts if isinstance(part, Number))
-    return sorted(found, key=lambda variable: variable.index)

@@ -10,10 +10,11 @@ from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
 
-from reqlang.analysis.engines import Always, PointSolver, mentioned, one_of
+from reqlang.analysis.engines import Always, PointSolver, one_of
 from reqlang.analysis.slots import Slots
 from reqlang_solvers import doubles
 from reqlang_solvers.formula import FALSE, Choice, Formula, among
+from reqlang_solvers.points import in_order, variables_in
 from reqlang_solvers.solver import Budget, GaveUp
 from reqlang_solvers.terms import Exact, Number, Point, Variable, simplest
 
@@ -73,7 +74,7 @@ class _Search:
         self._slots = slots
         self._formulas = formulas
         self._budget = budget
-        read = mentioned([*formulas, always[1]] if always else formulas)
+        read = in_order(variables_in(*formulas, always[1] if always else FALSE))
         self._solver = PointSolver(read, self.clock, always)
         self._held: list[Formula] = []
         self._stalls = 0

@@ -9,8 +9,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from reqlang_solvers.descent import Unbounded, ends, fixed, least, lower_bound
-from reqlang_solvers.formula import Among, Choice, Formula, bottom_up, conjoin, conjuncts, negate
+from reqlang_solvers.formula import Among, Choice, Formula, bottom_up, conjuncts, negate
 from reqlang_solvers.masks import unpack
+from reqlang_solvers.points import pieces
 from reqlang_solvers.solver import Model, Solver
 from reqlang_solvers.terms import (
     FloorQuotient,
@@ -84,7 +85,9 @@ def count(solver: Solver, variables: Sequence[Variable], formula: Formula) -> in
     for variable in variables:
         if isinstance(variable, Number):
             _require_bounds(solver, variable, formula, model)
-    return math.prod(_count_group(solver, *group) for group in _groups(variables, formula))
+    # A piece without variables is true, since the formula has a model.
+    groups = (piece for piece in pieces(formula, variables) if piece.variables)
+    return math.prod(_count_group(solver, group.variables, group.formula) for group in groups)
 
 
 def _require_bounds(solver: Solver, number: Number, formula: Formula, model: Model) -> None:
@@ -92,38 +95,6 @@ def _require_bounds(solver: Solver, number: Number, formula: Formula, model: Mod
         term = scale(term_of(number), sign)
         if end is None and lower_bound(solver, term, [formula], sign * model[number]) is None:
             raise Unbounded(number)
-
-
-def _reads(formula: Formula) -> Iterator[Variable]:
-    for node in bottom_up(formula):
-        if isinstance(node, Among):
-            yield node.choice
-        elif isinstance(node, Term):
-            yield from (part for part, _ in node.parts if isinstance(part, Number))
-
-
-def _groups(
-    variables: Sequence[Variable], formula: Formula
-) -> Iterator[tuple[list[Variable], Formula]]:
-    leaders = {variable: variable for variable in variables}
-
-    def leader(variable: Variable) -> Variable:
-        while leaders[variable] != variable:
-            leaders[variable] = leaders[leaders[variable]]
-            variable = leaders[variable]
-        return variable
-
-    reads = {part: list(_reads(part)) for part in conjuncts(formula)}
-    for read in reads.values():
-        for other in read[1:]:
-            leaders[leader(other)] = leader(read[0])
-    groups: dict[Variable, tuple[list[Variable], list[Formula]]] = {}
-    for variable in variables:
-        groups.setdefault(leader(variable), ([], []))[0].append(variable)
-    for part, read in reads.items():
-        if read:  # The others are true, since the formula has a model.
-            groups[leader(read[0])][1].append(part)
-    return ((members, conjoin(parts)) for members, parts in groups.values())
 
 
 def _count_group(solver: Solver, variables: Sequence[Variable], formula: Formula) -> int:

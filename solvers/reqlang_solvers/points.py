@@ -53,13 +53,16 @@ def in_range(variable: Variable, value: Exact) -> Exact:
     return value if high is None else min(value, high)
 
 
-def variables_in(root: Node) -> set[Variable]:
+def variables_in(*roots: Node) -> set[Variable]:
     found: set[Variable] = set()
-    for node in bottom_up(root):
-        if isinstance(node, Among):
-            found.add(node.choice)
-        elif isinstance(node, Term):
-            found.update(part for part, _ in node.parts if isinstance(part, Number))
+    seen: set[Node] = set()
+    for root in roots:
+        for node in bottom_up(root, seen):
+            seen.add(node)
+            if isinstance(node, Among):
+                found.add(node.choice)
+            elif isinstance(node, Term):
+                found.update(part for part, _ in node.parts if isinstance(part, Number))
     return found
 
 

@@ -6,7 +6,6 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping
 
-from reqlang.analysis.engines import mentioned
 from reqlang.analysis.formats.exported import Exported, code_table, comments, is_flag
 from reqlang.data.wording import escaped
 from reqlang.errors import UnsupportedError
@@ -14,6 +13,7 @@ from reqlang.language.types import SeqType, SetType
 from reqlang_grammar import quote_name
 from reqlang_solvers.cnf import Encoder, can_encode
 from reqlang_solvers.formula import Choice, Formula, among, conjoin, either
+from reqlang_solvers.points import in_order, variables_in
 from reqlang_solvers.terms import Number
 
 _TRUE = 1  # The encoder's constant. It is left out, so every other variable moves down by one.
@@ -86,7 +86,7 @@ def _refuse_what_is_not_finite(exported: Exported) -> None:
     causes = {n: f"{names[n]} has too many values to list" for n in sizes if sizes[n] == most}
     _, *rules = exported.requirements.items()
     for title, formula in rules:
-        for variable in mentioned([formula]) if causes else ():
+        for variable in in_order(variables_in(formula)) if causes else ():
             if isinstance(variable, Number) and variable in causes:
                 raise refuse(title, causes[variable])
         if not causes and not can_encode(formula):
