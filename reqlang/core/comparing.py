@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from reqlang.core.oracle import FunctionOracle, Oracle
-from reqlang.data.columns import Array, Column, Mask, Ragged
+from reqlang.data.columns import Column, Mask, Ragged, flatten
 from reqlang.data.editing import beyond_ranges, joined
 from reqlang.data.foreign import untensor
 from reqlang.data.outputs import read_outputs
@@ -54,8 +54,7 @@ def _same_values(one: Column, other: Column) -> Mask:
         same = np.asarray(left.lengths == right.lengths)
         lengths = np.where(same, left.lengths, 0).astype(np.intp)
         rows = np.repeat(np.arange(len(same)), lengths)
-        places: Array = np.arange(len(rows)) - (np.cumsum(lengths) - lengths)[rows]
-        items = (each.items.take(each.starts[rows] + places) for each in (left, right))
+        items = (each.items.take(flatten(each.starts, lengths)) for each in (left, right))
         same[rows[~equal(*items)]] = False
         return same
     return np.fromiter(map(operator.eq, one, other), dtype=bool, count=len(one))

@@ -122,6 +122,38 @@ class CodeRun(Column):
     stop: int = 0
 
 
+def both(a: Mask | None, b: Mask | None) -> Mask | None:
+    """Where both hold. `None` holds everywhere."""
+    if a is None or b is None:
+        return b if a is None else a
+    if len(a) == 1:  # NumPy is slow to broadcast a bool.
+        return b if a[0] else a
+    if len(b) == 1:
+        return a if b[0] else b
+    return a & b
+
+
+def flatten(starts: Array, lengths: Array) -> Array:
+    """`start, start + 1, …` for each row, one row after another."""
+    offsets = np.cumsum(lengths) - lengths
+    flat: Array = np.repeat(starts - offsets, lengths) + np.arange(lengths.sum())
+    return flat
+
+
+def as_matrix(sets: Ragged, width: int) -> Mask:
+    """Sets of labels as (n, K) bools, each label's together in memory."""
+    matrix = np.zeros((width, len(sets)), dtype=bool)
+    codes = np.asarray(sets.items.values)[flatten(sets.starts, sets.lengths)]
+    matrix[codes, np.repeat(np.arange(len(sets)), sets.lengths)] = True
+    return matrix.T
+
+
+def dense(sets: Ragged) -> Mask:
+    """`as_matrix`, where the items' type tells the width."""
+    assert isinstance(sets.items.type, Labels)
+    return as_matrix(sets, sets.items.type.size)
+
+
 def code_run(kind: Type, start: int, stop: int) -> Column:
     """The column of the codes from `start` up to, but without, `stop`."""
     return CodeRun(kind, _consecutive(start, stop), None, start, stop)

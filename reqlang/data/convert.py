@@ -21,8 +21,8 @@ from reqlang.data.cells import (
     Strings,
     not_null,
 )
-from reqlang.data.columns import Array, Column, Mask, Ragged, Rows, Texts
-from reqlang.data.packed import Oversized, both, read_packed
+from reqlang.data.columns import Array, Column, Mask, Ragged, Rows, Texts, both, dense
+from reqlang.data.packed import Oversized, read_packed
 from reqlang.data.values import BadValue, reader
 from reqlang.data.words import encode_words, has_words
 from reqlang.language.types import BOOL, Labels, SeqType, SetType, Type, Value
@@ -212,18 +212,6 @@ def _nested(cells: Nested, kind: SetType | SeqType) -> Read:
     if kind.length is not None:
         valid = both(valid, lengths == kind.length)
     return _settle(kind, ragged, valid, cells.present)
-
-
-def dense(sets: Ragged) -> Mask:
-    """Sets of labels as (n, K) bools, each label's together in memory."""
-    kind, lengths = sets.items.type, sets.lengths
-    assert isinstance(kind, Labels)
-    assert isinstance(sets.items.values, np.ndarray)
-    rows = np.repeat(np.arange(len(sets)), lengths)
-    positions = np.arange(len(rows)) + (sets.starts - (np.cumsum(lengths) - lengths))[rows]
-    table = np.zeros((len(sets), kind.size), dtype=bool, order="F")
-    table[rows, sets.items.values[positions]] = True
-    return table
 
 
 def _without_repeats(packed: Ragged) -> Ragged:

@@ -13,8 +13,7 @@ import numpy as np
 from reqlang.data.adapters import cells_of, from_list
 from reqlang.data.batches import Batch, Sheet, read_sheet, set_labels
 from reqlang.data.cells import Cells, Flags, Packed
-from reqlang.data.columns import Array, Column, Ragged, Texts
-from reqlang.data.convert import dense
+from reqlang.data.columns import Array, Column, Ragged, Texts, dense
 from reqlang.data.foreign import EPOCH, untensor
 from reqlang.data.frames import has_columns, open_sheet, read_batch
 from reqlang.data.values import public

@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from reqlang.data.columns import Array, Mask
+from reqlang.data.columns import Array, Mask, both
 from reqlang.data.floats import least_double, widen
 from reqlang.data.foreign import EPOCH, LAST_DAY
 from reqlang.language.types import INT, BoolType, DateType, Labels, NumberType, Type
@@ -21,12 +21,6 @@ Checked: TypeAlias = tuple[Array, Mask | None]
 
 class Oversized(Exception):
     """Some whole number needs more than a machine word."""
-
-
-def both(first: Mask | None, second: Mask | None) -> Mask | None:
-    if first is None or second is None:
-        return second if first is None else first
-    return first & second
 
 
 def read_packed(values: Array, kind: Type) -> Checked | None:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from reqlang.data.columns import Array, Column, Mask, Ragged, Texts
+from reqlang.data.columns import Array, Column, Mask, Ragged, Texts, as_matrix, flatten
 from reqlang.evaluate import texts
-from reqlang.evaluate.vectors import Values, Vector, flatten, is_matrix, pick, unless_all
+from reqlang.evaluate.vectors import Values, Vector, is_matrix, pick, unless_all
 from reqlang.language.types import REAL, Labels, Type, Value
 
 
@@ -28,14 +28,6 @@ def item(sequences: Ragged, positions: Array, kind: Type) -> Vector:
         return Vector.unknown(kind)
     places = (sequences.starts + positions * within) * within
     return Vector(sequences.items.values[places.astype(np.intp, copy=False)], unless_all(within))
-
-
-def as_matrix(sets: Ragged, width: int) -> Mask:
-    """Sets of labels as a matrix in which each label's answers lie together."""
-    matrix = np.zeros((width, len(sets)), dtype=bool)
-    owners, codes = _members(sets)
-    matrix[codes, owners] = True
-    return matrix.T
 
 
 def has(sets: Values, rows: Array | None, member: Vector, kind: Type) -> Mask:

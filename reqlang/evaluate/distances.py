@@ -6,9 +6,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from reqlang.data.columns import Array, Ragged
+from reqlang.data.columns import Array, Ragged, both
 from reqlang.evaluate.estimates import nearest_double
-from reqlang.evaluate.vectors import Vector, both, pick, stretch, unless_all
+from reqlang.evaluate.vectors import Vector, pick, stretch, unless_all
 from reqlang.language.functions import CHEBYSHEV, EUCLIDEAN, MANHATTAN, Function
 
 # What is done to each gap, how the gaps are gathered, and what is done to the total.

@@ -12,16 +12,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from reqlang.data.columns import Array, Mask
+from reqlang.data.columns import Array, Mask, both, flatten
 from reqlang.evaluate import logic, numbers, ratios
 from reqlang.evaluate.vectors import (
     Values,
     Vector,
     as_ragged,
-    both,
     choose,
     concatenate,
-    flatten,
     join,
     pick,
     stretch,

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from reqlang.data.columns import Array, Mask
-from reqlang.evaluate.vectors import Vector, both, stretch
+from reqlang.data.columns import Array, Mask, both
+from reqlang.evaluate.vectors import Vector, stretch
 
 
 def where_is(truth: bool, vector: Vector) -> Mask:

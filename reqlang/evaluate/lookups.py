@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reqlang.data.columns import Column, Ragged
-from reqlang.evaluate import containers
-from reqlang.evaluate.vectors import Vector, both
+from reqlang.data.columns import Column, Ragged, as_matrix, both
+from reqlang.evaluate.vectors import Vector
 from reqlang.language.program import Lookup
 from reqlang.language.types import BoolType, Labels, SetType
 
@@ -34,7 +33,7 @@ class Cells:
                     return cls(vector, changes.tolist())
             case SetType(Labels(size=size)) if size <= _FEW_LABELS:
                 if isinstance(vector.values, Ragged):
-                    return cls(Vector(containers.as_matrix(vector.values, size), vector.known))
+                    return cls(Vector(as_matrix(vector.values, size), vector.known))
         return cls(vector)
 
     def read(self, codes: Vector) -> Vector:

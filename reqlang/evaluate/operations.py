@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from reqlang.data.columns import Column, Mask
+from reqlang.data.columns import Column, Mask, both
 from reqlang.evaluate import containers, distances, folds, logic, numbers, texts
-from reqlang.evaluate.vectors import Values, Vector, both, choose, stretch, to_column, unless_all
+from reqlang.evaluate.vectors import Values, Vector, choose, stretch, to_column, unless_all
 from reqlang.language import functions, program
 from reqlang.language.functions import Function
 from reqlang.language.program import Call, Node, Relation

@@ -71,17 +71,6 @@ def stretch(values: Values, size: int) -> Values:
     return values[np.zeros(size, dtype=np.intp)]
 
 
-def both(a: Mask | None, b: Mask | None) -> Mask | None:
-    """Where both hold. `None` holds everywhere."""
-    if a is None or b is None:
-        return b if a is None else a
-    if len(a) == 1:  # NumPy is slow to broadcast a bool.
-        return b if a[0] else a
-    if len(b) == 1:
-        return a if b[0] else b
-    return a & b
-
-
 def unless_all(mask: Mask) -> Mask | None:
     return None if mask.all() else mask
 
@@ -95,13 +84,6 @@ def as_ragged(values: Array | Ragged) -> Ragged:
         return values
     codes = Column(NumberType(whole=True), np.nonzero(values)[1])
     return Ragged.packed(values.sum(axis=1), codes)
-
-
-def flatten(starts: Array, lengths: Array) -> Array:
-    """`start, start + 1, …` for each row, one row after another."""
-    offsets = np.cumsum(lengths) - lengths
-    flat: Array = np.repeat(starts - offsets, lengths) + np.arange(lengths.sum())
-    return flat
 
 
 def concatenate(parts: Sequence[Values], exact: bool) -> Values:

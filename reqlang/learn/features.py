@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from reqlang.data.columns import Array
+from reqlang.data.columns import Array, flatten
 from reqlang.data.foreign import is_a, plain
 from reqlang.data.wording import given
 from reqlang.errors import DataError
@@ -47,8 +47,8 @@ class Words:
 
     def reordered(self, rows: Array) -> tuple[Words, Array]:
         """These sentences, and where each of their words stands now."""
-        words = _ranges(self.firsts[rows], self.lengths[rows])
-        cells = _ranges(self.starts[words], self.counts[words])
+        words = flatten(self.firsts[rows], self.lengths[rows])
+        cells = flatten(self.starts[words], self.counts[words])
         values = None if self.values is None else self.values[cells]
         starts = _offsets(self.counts[words])
         return Words(self.columns[cells], values, starts, self.lengths[rows]), words
@@ -185,9 +185,3 @@ def _offsets(sizes: Array) -> Array:
     offsets = np.zeros(len(sizes) + 1, dtype=np.intp)
     np.cumsum(sizes, out=offsets[1:])
     return offsets
-
-
-def _ranges(starts: Array, sizes: Array) -> Array:
-    offsets = _offsets(sizes)
-    joined: Array = np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(sizes)
-    return joined

@@ -12,8 +12,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from reqlang.data.columns import Array, Column, Ragged
-from reqlang.data.convert import dense
+from reqlang.data.columns import Array, Column, Ragged, dense
 from reqlang.data.labels import LabelSpace
 from reqlang.language.program import Variable
 from reqlang.language.types import BOOL, Labels, SeqType, SetType, Type, Value, item_of
