@@ -11,10 +11,28 @@ from reqlang.core.marginals import groups
 from reqlang.core.oracle import Oracle
 from reqlang.data.columns import Array
 from reqlang.data.frames import Batch
+from reqlang.data.labels import LabelSpace
 from reqlang.errors import UnsupportedError
+from reqlang.language.types import SeqType
+from reqlang.search.layout import item_space
+from reqlang_solvers.automaton import Automaton
 from reqlang_solvers.diagram import TooLarge
 from reqlang_solvers.solver import GaveUp
 from reqlang_solvers.trellis import Trellis, of_automaton, of_diagram
+
+
+def sequence_labels(oracle: Oracle) -> LabelSpace | None:
+    """`None` unless the one output is a sequence of labels."""
+    outputs = oracle.program.outputs
+    lone = len(outputs) == 1 and isinstance(outputs[0].type, SeqType)
+    return item_space(outputs[0]) if lone else None
+
+
+def free_trellises(tags: int, lengths: Array) -> list[Trellis | None]:
+    """With no rules."""
+    automaton = Automaton.free(tags)
+    made = {length: of_automaton(automaton, length) for length in set(lengths.tolist())}
+    return [made[length] for length in lengths.tolist()]
 
 
 def looks_narrow(oracle: Oracle, inputs: Batch, lengths: Array) -> bool:

@@ -77,10 +77,7 @@ def measure(
     random = np.random.default_rng(arguments.count("seed", seed, 0))
     if not tables:
         raise DataError("`features` has no sentences")
-    names = [name] * len(tables)
-    if name == "mix":
-        coins = np.random.default_rng(tagger.seed).random(len(tables))
-        names = np.where(coins < tagger.u, "viterbi", "gid").tolist()
+    names = tagger._decoders(name, len(tables))
     coef, links = tagger.coef_, tagger.transitions_
     best = _reached(["viterbi"] * len(tables), tables, links, found)
     decoded = best.copy() if name == "viterbi" else _reached(names, tables, links, found)

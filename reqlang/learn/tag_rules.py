@@ -10,26 +10,22 @@ import numpy as np
 
 from reqlang.core.pairs import read_inputs
 from reqlang.core.results import Reason, Result, rejection
-from reqlang.core.trellises import looks_narrow, trellises
+from reqlang.core.trellises import looks_narrow, sequence_labels, trellises
 from reqlang.data.batches import Batch
 from reqlang.data.columns import Array, Column, Mask, Ragged
 from reqlang.data.labels import LabelSpace
 from reqlang.data.wording import counted, listed, named
 from reqlang.errors import DataError, Rejected, UnsupportedError
-from reqlang.language.types import SeqType
-from reqlang.search.layout import item_space
 from reqlang.verifier import Verifier
 from reqlang_solvers.automaton import Automaton
 from reqlang_solvers.lazy import cached_property
-from reqlang_solvers.trellis import Trellis, of_automaton
+from reqlang_solvers.trellis import Trellis
 
 _MOST_TAGS = 4096  # The transitions are a dense square.
 
 
 def tag_space(verifier: Verifier) -> LabelSpace:
-    outputs = verifier._oracle("`SequenceTagger`").program.outputs
-    lone = len(outputs) == 1 and isinstance(outputs[0].type, SeqType)
-    space = item_space(outputs[0]) if lone else None
+    space = sequence_labels(verifier._oracle("`SequenceTagger`"))
     if space is None:
         raise UnsupportedError(
             "`SequenceTagger` needs rules whose one output is a sequence of labels, "
@@ -42,12 +38,6 @@ def tag_space(verifier: Verifier) -> LabelSpace:
 def check_size(tags: int) -> None:
     if not 0 < tags <= _MOST_TAGS:
         raise UnsupportedError(f"`SequenceTagger` takes 1 to {_MOST_TAGS:,} tags, not {tags:,}")
-
-
-def free_trellises(tags: int, lengths: Array) -> list[Trellis | None]:
-    automaton = Automaton.free(tags)
-    made = {length: of_automaton(automaton, length) for length in set(lengths.tolist())}
-    return [made[length] for length in lengths.tolist()]
 
 
 class TagRules:

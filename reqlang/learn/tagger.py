@@ -11,6 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from reqlang.core.options import choice
+from reqlang.core.trellises import free_trellises
 from reqlang.data.columns import Array
 from reqlang.data.outputs import label_array
 from reqlang.data.wording import counted, given
@@ -23,7 +24,7 @@ from reqlang.learn.neighbours import FEW_TAGS
 from reqlang.learn.parameters import Parameters
 from reqlang.learn.progress import progress_bar
 from reqlang.learn.screening import loose_bars
-from reqlang.learn.tag_rules import TagRules, free_trellises, tag_space
+from reqlang.learn.tag_rules import TagRules, tag_space
 from reqlang.learn.tagging import propose
 from reqlang.learn.training import STAGES, UPDATES, Learner, Lessons, Run, Setup, fingerprint
 from reqlang.loading import verifier_of
@@ -100,10 +101,7 @@ class SequenceTagger(Parameters):
     def predict(self, features: object, X: object = None) -> list[Any]:
         """A list of tags for each sentence. With `on_reject="mark"`, `None` for a rejected one."""
         words, scores, rules = self._scored(features, X)
-        decoders: list[str] = [self.decoder] * len(words.lengths)
-        if self.decoder == "mix":
-            draws = np.random.default_rng(self.seed).random(len(decoders))
-            decoders = np.where(draws < self.u, "viterbi", "gid").tolist()
+        decoders = self._decoders(self.decoder, len(words.lengths))
         shown = self.progress if len(scores) >= _WORDS_WORTH_A_BAR else bool(self.progress)
         with progress_bar("Tagging", len(decoders), shown) as advance:
             tags = propose(words, scores, self.transitions_, rules, decoders, advance)
@@ -173,6 +171,13 @@ class SequenceTagger(Parameters):
 
         bars = loose_bars(found, words.lengths, tags) if exact and tags <= FEW_TAGS else None
         return Lessons(words, truth, decoded, bars)
+
+    def _decoders(self, name: str, sentences: int) -> list[str]:
+        """The decoder of each sentence. `mix` makes the same choices in every call."""
+        if name != "mix":
+            return [name] * sentences
+        draws = np.random.default_rng(self.seed).random(sentences)
+        return ["viterbi" if exact else "gid" for exact in (draws < self.u).tolist()]
 
     def _scored(self, features: object, X: object) -> tuple[Words, Array, TagRules | None]:
         self._check_fitted()

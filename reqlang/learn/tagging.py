@@ -7,11 +7,12 @@ from contextlib import suppress
 
 import numpy as np
 
+from reqlang.core.trellises import free_trellises
 from reqlang.data.columns import Array
 from reqlang.errors import Rejected
 from reqlang.learn.decoders import decode
 from reqlang.learn.features import Words
-from reqlang.learn.tag_rules import TagRules, free_trellises
+from reqlang.learn.tag_rules import TagRules
 from reqlang_solvers.automaton import Automaton
 
 _SWEPT_CELLS = 1 << 18  # Moves × sentences in one sweep.

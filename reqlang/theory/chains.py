@@ -11,18 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from reqlang.core.pairs import read_inputs
-from reqlang.core.trellises import trellises
+from reqlang.core.trellises import free_trellises, sequence_labels, trellises
 from reqlang.data.wording import counted, given
 from reqlang.errors import DataError, UnsupportedError
-from reqlang.language.types import SeqType
 from reqlang.loading import verifier_of
-from reqlang.search.layout import item_space
 from reqlang.theory import arguments
 from reqlang.theory.arguments import Floats
 from reqlang.verifier import Verifier
-from reqlang_solvers.automaton import Automaton
 from reqlang_solvers.diagram.layers import DEAD
-from reqlang_solvers.trellis import Trellis, of_automaton
+from reqlang_solvers.trellis import Trellis
 
 Rules: TypeAlias = Verifier | str | os.PathLike[str] | None
 
@@ -92,16 +89,15 @@ def _table(name: str, values: ArrayLike, links: Floats) -> Floats:
     return table
 
 
-def _feasible_sets(rules: Rules, X: object, lengths: NDArray[Any], tags: int) -> list[Any]:
+def _feasible_sets(
+    rules: Rules, X: object, lengths: NDArray[Any], tags: int
+) -> list[Trellis | None]:
     if rules is None:
         if X is not None:
             raise DataError("`X` is read only by rules, and `rules` is None")
-        made = {size: of_automaton(Automaton.free(tags), size) for size in set(lengths.tolist())}
-        return [made[size] for size in lengths.tolist()]
+        return free_trellises(tags, lengths)
     oracle = verifier_of(rules)._oracle("a sequence's loss")
-    outputs = oracle.program.outputs
-    lone = len(outputs) == 1 and isinstance(outputs[0].type, SeqType)
-    if (space := item_space(outputs[0]) if lone else None) is None:
+    if (space := sequence_labels(oracle)) is None:
         raise UnsupportedError("`rules` must have one output, a sequence of labels")
     if space.size != tags:
         raise DataError(f"the rules declare {counted(space.size, 'tag')}, the scores {tags}")

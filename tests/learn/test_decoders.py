@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 import reqlang
+from reqlang.core.trellises import free_trellises
 from reqlang.learn import SequenceTagger
 from reqlang.learn.decoders import decode
 from reqlang.learn.screening import doubtful
-from reqlang.learn.tag_rules import TagRules, free_trellises
+from reqlang.learn.tag_rules import TagRules
 
 RULES = [
     "true",
