@@ -9,9 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reqlang.theory.arguments import Floats, count, floats, positive, probability
-
-MOST_ROWS_ENUMERATED = 20
-BLOCK = 1 << 18  # Numbers in a temporary array.
+from reqlang.theory.signs import BLOCK, MOST_ROWS_ENUMERATED, all_signs, sampled_sums, slack
 
 
 @dataclass(frozen=True)
@@ -46,11 +44,11 @@ def rademacher(
     if len(shares) <= MOST_ROWS_ENUMERATED:
         value = max(0.0, _enumerated(shares))
         return Complexity(value, value, exact=True)
-    value = max(0.0, _sampled(shares, draws, seed))
-    # McDiarmid's inequality over all the signs drawn: one moves its supremum by its row's range.
+    total = sum(float(sums.max(axis=1).sum()) for sums in sampled_sums(shares, draws, seed))
+    value = max(0.0, total / draws)
+    # One sign moves its supremum by its row's range.
     ranges = float(np.linalg.norm(np.ptp(shares, axis=1)))
-    slack = ranges * math.sqrt(-math.log(delta) / (2 * draws))
-    return Complexity(value, value + slack, exact=False)
+    return Complexity(value, value + slack(ranges, draws, delta), exact=False)
 
 
 def local_rademacher(
@@ -68,7 +66,7 @@ def local_rademacher(
 def _enumerated(shares: Floats) -> float:
     """Each signed sum is one over the first rows plus one over the rest."""
     half = len(shares) // 2
-    inner, outer = _all_signs(half), _all_signs(len(shares) - half)
+    inner, outer = all_signs(half), all_signs(len(shares) - half)
     best = np.full((len(outer), len(inner)), -np.inf)
     step = BLOCK // len(outer)
     for start in range(0, shares.shape[1], step):
@@ -77,17 +75,3 @@ def _enumerated(shares: Floats) -> float:
         for so_far, rest in zip(best, outer @ some[half:], strict=True):
             np.maximum(so_far, (first + rest[:, None]).max(axis=0), out=so_far)
     return float(best.mean())
-
-
-def _all_signs(rows: int) -> Floats:
-    return np.where(np.arange(1 << rows)[:, None] >> np.arange(rows) & 1, 1.0, -1.0)
-
-
-def _sampled(shares: Floats, draws: int, seed: int) -> float:
-    random = np.random.default_rng(seed)
-    step = max(16, BLOCK // max(shares.shape))
-    total = 0.0
-    for start in range(0, draws, step):
-        signs = random.choice([-1.0, 1.0], (min(step, draws - start), len(shares)))
-        total += float((signs @ shares).max(axis=1).sum())
-    return total / draws

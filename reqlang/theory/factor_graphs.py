@@ -12,7 +12,8 @@ from reqlang.errors import DataError
 from reqlang.theory import arguments
 from reqlang.theory.arguments import Floats
 from reqlang.theory.chains import rows
-from reqlang.theory.complexity import BLOCK, MOST_ROWS_ENUMERATED, Complexity, _all_signs
+from reqlang.theory.complexity import Complexity
+from reqlang.theory.signs import MOST_ROWS_ENUMERATED, all_signs, sampled_sums, slack
 
 
 def chain_complexity(norms: Iterable[ArrayLike], *, classes: int, radius: float) -> float:
@@ -54,21 +55,18 @@ def factor_rademacher(
     if len(vectors) <= MOST_ROWS_ENUMERATED:
         value = _enumerated(vectors) if len(vectors) else 0.0
         return Complexity(value, value, exact=True)
-    random, total = np.random.default_rng(seed), 0.0
-    step = max(16, BLOCK // max(vectors.shape))
-    for start in range(0, draws, step):
-        signs = random.choice([-1.0, 1.0], (min(step, draws - start), len(vectors)))
-        total += float(np.linalg.norm(signs @ vectors, axis=1).sum())
-    # McDiarmid's inequality: one sign moves a norm by at most twice its vector's length.
+    blocks = sampled_sums(vectors, draws, seed)
+    total = sum(float(np.linalg.norm(sums, axis=1).sum()) for sums in blocks)
     limit = float(np.linalg.norm(vectors))
-    value, slack = min(total / draws, limit), 2 * limit * math.sqrt(-math.log(delta) / (2 * draws))
-    return Complexity(value, min(value + slack, limit), exact=False)
+    value = min(total / draws, limit)
+    # One sign moves a norm by at most twice its vector's length.
+    return Complexity(value, min(value + slack(2 * limit, draws, delta), limit), exact=False)
 
 
 def _enumerated(vectors: Floats) -> float:
     vectors = vectors @ np.linalg.qr(vectors.T).Q  # The same lengths and angles, in few columns.
     half = len(vectors) // 2
-    first, rest = (_all_signs(len(part)) @ part for part in (vectors[:half], vectors[half:]))
+    first, rest = (all_signs(len(part)) @ part for part in (vectors[:half], vectors[half:]))
     return float(np.mean([np.linalg.norm(rest + one, axis=1).mean() for one in first]))
 
 
