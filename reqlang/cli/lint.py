@@ -94,8 +94,7 @@ def _review(path: Path, tables: dict[str, Path], max_length: int, timeout: float
         def progress(done: int, total: int) -> None:
             nonlocal shown
             before, shown = shown, done * _STEPS // total
-            if advance is not None:
-                advance(shown - before)
+            advance(shown - before)
 
         findings = verifier.lint(max_length=max_length, timeout=timeout, progress=progress)
     flags = tuple(word for name, file in tables.items() for word in ("--table", f"{name}={file}"))

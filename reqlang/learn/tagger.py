@@ -22,12 +22,12 @@ from reqlang.learn.features import Words, encode, learn_features, nested_lists
 from reqlang.learn.model_file import Model, read_model, write_model
 from reqlang.learn.neighbours import FEW_TAGS
 from reqlang.learn.parameters import Parameters
-from reqlang.learn.progress import progress_bar
 from reqlang.learn.screening import loose_bars
 from reqlang.learn.tag_rules import TagRules, tag_space
 from reqlang.learn.tagging import propose
 from reqlang.learn.training import STAGES, UPDATES, Learner, Lessons, Run, Setup, fingerprint
 from reqlang.loading import verifier_of
+from reqlang.report.progress import progress_bar
 from reqlang.theory import arguments
 from reqlang.verifier import OnReject, Verifier
 from reqlang_solvers.trellis import Trellis

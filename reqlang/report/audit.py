@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
-from reqlang.data.wording import counted, escaped
+from reqlang.data.wording import aligned, counted, escaped
 from reqlang.errors import DataError
 from reqlang.report.binomial import exact_interval
 
@@ -104,7 +104,7 @@ class Audit(Errors):
             f"Of {counted(self.rows, 'row')}, verifying fixed {self.fixed:,} "
             f"and broke {self.broken:,}.",
             "",
-            *_aligned(table),
+            *aligned(table),
         ]
         by_rule = [
             (escaped(name), *(f"{count:,}" for count in counts))
@@ -113,7 +113,7 @@ class Audit(Errors):
         ]
         if by_rule:
             heading = ("rows by rule", "before", "after", "floor", "fixed", "broken")
-            lines += ["", *_aligned([heading, *by_rule])]
+            lines += ["", *aligned([heading, *by_rule])]
         if self.rejected or self.invalid_truth:
             lines.append("")
         if self.rejected:
@@ -132,10 +132,3 @@ def _percent(share: float, least_digits: int) -> str:
         if share in (0, 1) or 0 < round(100 * share, digits) < 100:
             break
     return f"{share:.{digits}%}"
-
-
-def _aligned(table: list[Any]) -> list[str]:
-    first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
-    return [
-        "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in table
-    ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from reqlang.data.wording import counted
+from reqlang.data.wording import aligned, counted
 from reqlang.report.tally import MAX_SOLVED, CellTally, Example, RuleTally
 from reqlang_grammar import printable, quote_name
 
@@ -168,10 +168,7 @@ def _counts(report: Report) -> list[str]:
     for name, tally in report.rules.items():
         counts = (tally.passed, tally.failed, tally.unknown)
         table.append([printable(title(name, tally)), *(f"{count:,}" for count in counts)])
-    first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
-    return [
-        "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in table
-    ]
+    return aligned(table)
 
 
 def _rule(name: str, tally: RuleTally) -> list[str]:
