@@ -11,7 +11,14 @@ from typing import Any
 import click
 
 from reqlang.analysis.finding import Finding
-from reqlang.cli.options import FILE, json_option, max_length_option, table_option
+from reqlang.cli.options import (
+    FILE,
+    json_option,
+    max_length_option,
+    table_flags,
+    table_option,
+    timeout_option,
+)
 from reqlang.cli.progress import progress_bar
 from reqlang.cli.terminal import ALL_WELL, FINDINGS, TROUBLE, say
 from reqlang.data.wording import counted
@@ -27,14 +34,7 @@ _STEPS = 1000
 @json_option
 @table_option
 @max_length_option
-@click.option(
-    "--timeout",
-    type=click.FloatRange(0, min_open=True),
-    default=60.0,
-    show_default=True,
-    metavar="SECONDS",
-    help="Solver time for one file.",
-)
+@timeout_option(60.0, "one file")
 def lint(
     rules: tuple[Path, ...],
     strict: bool,
@@ -97,5 +97,4 @@ def _review(path: Path, tables: dict[str, Path], max_length: int, timeout: float
             advance(shown - before)
 
         findings = verifier.lint(max_length=max_length, timeout=timeout, progress=progress)
-    flags = tuple(word for name, file in tables.items() for word in ("--table", f"{name}={file}"))
-    return [replace(finding, flags=finding.flags + flags) for finding in findings]
+    return [replace(finding, flags=finding.flags + table_flags(tables)) for finding in findings]

@@ -50,6 +50,24 @@ table_option = click.option(
 )
 
 
+def table_flags(tables: dict[str, Path]) -> tuple[str, ...]:
+    """The words that give another command the same tables."""
+    return tuple(word for name, file in tables.items() for word in ("--table", f"{name}={file}"))
+
+
+def timeout_option(
+    default: float, scope: str
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.option(
+        "--timeout",
+        type=click.FloatRange(0, min_open=True),
+        default=default,
+        show_default=True,
+        metavar="SECONDS",
+        help=f"Solver time for {scope}.",
+    )
+
+
 def with_rules(command: Callable[..., None]) -> Callable[..., None]:
     """Add RULES and the shared options. The command gets the verifier and its source files."""
 
@@ -63,14 +81,7 @@ def with_rules(command: Callable[..., None]) -> Callable[..., None]:
         show_default=True,
         help="How to search for feasible outputs.",
     )
-    @click.option(
-        "--timeout",
-        type=click.FloatRange(0, min_open=True),
-        default=10.0,
-        show_default=True,
-        metavar="SECONDS",
-        help="Solver time for one row.",
-    )
+    @timeout_option(10.0, "one row")
     @functools.wraps(command)
     def loaded(
         rules: Path, tables: dict[str, Path], engine: Engine, timeout: float, **rest: Any

@@ -9,7 +9,14 @@ from pathlib import Path
 import click
 
 from reqlang.analysis.answers import Diff, Origin
-from reqlang.cli.options import FILE, json_option, max_length_option, table_option
+from reqlang.cli.options import (
+    FILE,
+    json_option,
+    max_length_option,
+    table_flags,
+    table_option,
+    timeout_option,
+)
 from reqlang.cli.progress import progress_bar
 from reqlang.cli.reading import with_read_options
 from reqlang.cli.terminal import conclude
@@ -21,21 +28,13 @@ from reqlang.tasks.changes import count_changes
 
 
 def _with_solver_options(command: Callable[..., None]) -> Callable[..., None]:
-    command = click.option(
-        "--timeout",
-        type=click.FloatRange(0, min_open=True),
-        default=10.0,
-        show_default=True,
-        metavar="SECONDS",
-        help="Solver time for the whole question.",
-    )(command)
+    command = timeout_option(10.0, "the whole question")(command)
     command = max_length_option(command)
     return json_option(table_option(command))
 
 
 def _with_tables(origin: Origin, tables: dict[str, Path]) -> Origin:
-    flags = [word for name, file in tables.items() for word in ("--table", f"{name}={file}")]
-    return replace(origin, flags=tuple(flags))
+    return replace(origin, flags=table_flags(tables))
 
 
 # A claim may start with a minus sign.
