@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import weakref
 from collections.abc import Callable, Sequence
-from decimal import Decimal
 from typing import TypeVar
 
 import z3
@@ -45,6 +44,16 @@ def context_for(owner: object) -> z3.Context:
     return context
 
 
+def is_satisfiable(solver: z3.Solver, assumed: Sequence[Expression]) -> bool:
+    """Raises `GaveUp` where Z3 cannot tell."""
+    verdict = z3.Z3_solver_check_assumptions(
+        solver.ctx.ref(), solver.solver, len(assumed), as_array(assumed)
+    )
+    if verdict == z3.Z3_L_UNDEF:
+        raise GaveUp(f"Z3 gave up: {solver.reason_unknown()}")
+    return bool(verdict == z3.Z3_L_TRUE)
+
+
 class Z3Solver:
     def __init__(self, variables: Sequence[Variable], budget: Budget) -> None:
         self._budget = budget
@@ -79,19 +88,10 @@ class Z3Solver:
             raise GaveUp(f"Z3 failed: {error}") from error
 
     def _solve(self, formulas: Sequence[Formula]) -> Model | None:
-        if not self._check(self._solver, [self._switch(formula) for formula in formulas]):
-            return None
-        found = self._solver.model()
-        model: Model = {}
-        for choice, digits in self._translator.digits.items():
-            ones = (z3.is_true(found.eval(digit, model_completion=True)) for digit in digits)
-            model[choice] = sum(one << place for place, one in enumerate(ones))
-        for number, constant in self._translator.numbers.items():
-            if number.extent.whole:
-                model[number] = int(
-                    Decimal(found.eval(constant, model_completion=True).as_string())
-                )
-        return model
+        translator = self._translator
+        whole = (number for number in translator.numbers if number.extent.whole)
+        point = self._point([*translator.digits, *whole], formulas)
+        return None if point is None else {v: int(value) for v, value in point.items()}
 
     def _point(self, variables: Sequence[Variable], formulas: Sequence[Formula]) -> Point | None:
         if not self._check(self._solver, [self._switch(formula) for formula in formulas]):
@@ -131,9 +131,4 @@ class Z3Solver:
         return self._switches[formula]
 
     def _check(self, solver: z3.Solver, assumed: Sequence[Expression]) -> bool:
-        verdict = z3.Z3_solver_check_assumptions(
-            self._context.ref(), solver.solver, len(assumed), as_array(assumed)
-        )
-        if verdict == z3.Z3_L_UNDEF:
-            raise GaveUp(f"Z3 gave up: {solver.reason_unknown()}")
-        return bool(verdict == z3.Z3_L_TRUE)
+        return is_satisfiable(solver, assumed)

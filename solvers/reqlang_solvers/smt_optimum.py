@@ -16,7 +16,7 @@ from reqlang_solvers.costs import Values
 from reqlang_solvers.formula import Choice, Formula, Node
 from reqlang_solvers.objective import Factor, Optimum
 from reqlang_solvers.optimising import maximise_with
-from reqlang_solvers.smt import context_for
+from reqlang_solvers.smt import context_for, is_satisfiable
 from reqlang_solvers.solver import Budget, GaveUp
 from reqlang_solvers.terms import Comparison
 from reqlang_solvers.z3_terms import Expression, Translator, as_array
@@ -138,13 +138,7 @@ class _Z3Oracle:
 
     def solve(self, assumed: Sequence[int]) -> bool:
         self._budget.check()
-        expressions = as_array([self._expressions[literal] for literal in assumed])
-        verdict = z3.Z3_solver_check_assumptions(
-            self._context.ref(), self._solver.solver, len(assumed), expressions
-        )
-        if verdict == z3.Z3_L_UNDEF:
-            raise GaveUp(f"Z3 gave up: {self._solver.reason_unknown()}")
-        return bool(verdict == z3.Z3_L_TRUE)
+        return is_satisfiable(self._solver, [self._expressions[literal] for literal in assumed])
 
     def values(self) -> Values:
         return _Reading(self.digits, self._read_model())
