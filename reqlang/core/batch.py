@@ -13,10 +13,11 @@ from reqlang.core.blocks import Block, all_hold, blocks
 from reqlang.core.enumeration import Merit, Tried
 from reqlang.core.graphs import Graphs, Peak
 from reqlang.core.inquiry import Inquiry
+from reqlang.core.offers import Offer
 from reqlang.core.oracle import Oracle, Y
 from reqlang.core.pairs import Pairs, good_rows, read_inputs
 from reqlang.core.publishing import publish
-from reqlang.core.scoring import Offer, Scores
+from reqlang.core.scoring import Scores
 from reqlang.data.columns import Array, Column, Mask
 from reqlang.data.editing import beyond_ranges
 from reqlang.data.frames import Batch

@@ -13,10 +13,10 @@ import numpy as np
 from reqlang.core import batch, functions
 from reqlang.core.batch_results import BatchResult
 from reqlang.core.blocks import Block, blocks
+from reqlang.core.offers import Offer
 from reqlang.core.oracle import FunctionOracle, Oracle, Verdicts, Y
 from reqlang.core.pairs import Pairs
 from reqlang.core.publishing import publish
-from reqlang.core.scoring import Offer
 from reqlang.data.columns import Array, Column, Mask
 from reqlang.data.editing import beyond_ranges
 from reqlang.data.frames import records

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from reqlang.core.scoring import for_each
+from reqlang.core.offers import for_each
 from reqlang.data.columns import Array
 from reqlang.data.foreign import untensor
 from reqlang.data.scores import score_array

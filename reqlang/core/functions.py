@@ -10,10 +10,10 @@ import numpy as np
 from reqlang.core import label_scores, single
 from reqlang.core.batch_results import BatchResult
 from reqlang.core.inquiry import Inquiry
+from reqlang.core.offers import Offer
 from reqlang.core.oracle import FunctionOracle
 from reqlang.core.pairs import warn_all_invalid
 from reqlang.core.results import Sample
-from reqlang.core.scoring import Offer
 from reqlang.data.columns import Array, Mask
 from reqlang.data.foreign import untensor
 from reqlang.data.frames import records

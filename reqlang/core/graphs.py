@@ -9,8 +9,9 @@ import numpy as np
 
 from reqlang.core import label_scores
 from reqlang.core.factors import Tables
+from reqlang.core.offers import Offer, for_each, padded_lengths
 from reqlang.core.oracle import Oracle, Y
-from reqlang.core.scoring import Offer, Scores, for_each, padded_lengths
+from reqlang.core.scoring import Scores
 from reqlang.data.wording import counted
 from reqlang.errors import DataError
 from reqlang.language.program import Variable

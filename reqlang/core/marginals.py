@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reqlang.core.blocks import blocks
+from reqlang.core.offers import Offer
 from reqlang.core.oracle import Oracle
 from reqlang.core.pairs import read_inputs
-from reqlang.core.scoring import Offer, Scores
+from reqlang.core.scoring import Scores
 from reqlang.core.structured import shapes
 from reqlang.data.columns import Array, Mask
 from reqlang.data.frames import Batch

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 from collections.abc import Sequence
 
-from reqlang.core.scoring import Offer
+from reqlang.core.offers import Offer
 from reqlang.data.wording import given, listed, quoted
 from reqlang.errors import DataError
 

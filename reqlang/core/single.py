@@ -14,9 +14,10 @@ from reqlang.core.enumeration import MAX_LISTED, listable
 from reqlang.core.explain import Explanation
 from reqlang.core.graphs import Graphs, Peak
 from reqlang.core.inquiry import Inquiry
+from reqlang.core.offers import Offer
 from reqlang.core.oracle import Judge, Oracle, Verdicts, Y
 from reqlang.core.results import Check, Repair, Result, Status
-from reqlang.core.scoring import Offer, Scores, plain_logits
+from reqlang.core.scoring import Scores, plain_logits
 from reqlang.data.labels import LabelSpace
 from reqlang.data.wording import given, listed
 from reqlang.errors import DataError

@@ -17,7 +17,7 @@ from reqlang.core import deferred, label_scores
 from reqlang.core.batch_results import BatchResult
 from reqlang.core.enumeration import listable
 from reqlang.core.marginals import marginals
-from reqlang.core.scoring import Offer
+from reqlang.core.offers import Offer
 from reqlang.data.batches import set_labels
 from reqlang.data.columns import Array, Mask
 from reqlang.data.labels import LabelSpace

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from reqlang.core.label_scores import LEAST, arranged, positions_of
+from reqlang.core.offers import Offer
 from reqlang.core.oracle import FunctionOracle, Oracle
-from reqlang.core.scoring import Offer
 from reqlang.data.columns import Array
 from reqlang.data.labels import LabelSpace
 from reqlang.errors import DataError, UnsupportedError

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from reqlang.core.scoring import for_each, padded_lengths
+from reqlang.core.offers import for_each, padded_lengths
 from reqlang.data.columns import Array
 from reqlang.data.wording import counted, given, listed, named
 from reqlang.errors import DataError, UnsupportedError

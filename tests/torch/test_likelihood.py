@@ -9,7 +9,7 @@ import torch
 
 import reqlang
 from reqlang.core.marginals import marginals
-from reqlang.core.scoring import Offer
+from reqlang.core.offers import Offer
 from reqlang.torch import VerifiedHead
 
 TAGS = ["O", "B", "I"]
