@@ -265,4 +265,9 @@ def call(function: Function, arguments: Sequence[Symbolic], first: Type, kind: T
     constants = all(isinstance(a, Fixed | Tabled | Cases | Condition) for a in arguments)
     if inspects and isinstance(first, SetType | SeqType) and not constants:
         return _inspect(function, first, arguments)
+    if any(isinstance(argument, Collection) for argument in arguments):  # Only a distance is left.
+        raise CannotLower(
+            f"`{function.name}` measures sequences from inputs or tables, and here it reads an "
+            "output; spell it out, as in `sum(abs(y[i] - p[i]) for i in indices(y))`"
+        )
     return apply(function.apply, arguments)
