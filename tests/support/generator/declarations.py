@@ -77,6 +77,17 @@ SHAPES = FINITE | {
     "text": lambda rng, world: [TEXT, DATE][: rng.randint(1, 2)],
     "none": lambda rng, world: [],
 }
+# More outputs that cannot be listed, for the tests of repair alone.
+MIXED = {
+    "real_and_label": lambda rng, world: rng.sample(
+        [REAL, rng.choice([BOOL, DIGITS, world.word, world.keyed, set_of(world.number)])], 2
+    ),
+    "open_ints": lambda rng, world: [INT, bounded("int", 0, "")][: rng.randint(1, 2)],
+    "real_seq": lambda rng, world: [seq_of(REAL, rng.choice([None, 2]))],
+    "text_and_more": lambda rng, world: rng.sample(
+        [rng.choice([TEXT, DATE]), rng.choice([BOOL, REAL, world.word, set_of(world.word)])], 2
+    ),
+}
 
 
 def _scalars(rng, labels):
@@ -144,7 +155,7 @@ def make_inputs(rng, world):
 
 
 def make_outputs(rng, world, shape):
-    kinds = SHAPES[shape](rng, world)
+    kinds = (SHAPES | MIXED)[shape](rng, world)
     return [Declared(name, kind) for name, kind in zip("yzwust", kinds, strict=False)]
 
 

@@ -93,13 +93,17 @@ def merit(file, question, y):
 
 def _change(kind, before, after):
     match kind.tag:
-        case "int":
+        case "int" | "real":
             return abs(before - after)
         case "set":
             return len(before ^ after)
         case "seq":
             return sum(_change(kind.item, *pair) for pair in zip(before, after, strict=True))
     return int(before != after)
+
+
+def distance(file, before, after):
+    return sum(_change(o.kind, before[o.name], after[o.name]) for o in file.outputs)
 
 
 def _unbounded(kind):
@@ -146,11 +150,9 @@ def right_answer(file, question):
     if not allowed:
         return answer("rejected", reason="infeasible", conflict=conflict)
 
-    def distance(y):
-        return sum(_change(o.kind, proposed[o.name], y[o.name]) for o in file.outputs)
-
+    away = functools.partial(distance, file, proposed)
     if question.strategy == "minimum":
         best = allowed[0]
     else:
-        best = max(allowed, key=score) if question.scores else min(allowed, key=distance)
+        best = max(allowed, key=score) if question.scores else min(allowed, key=away)
     return answer("repaired", file.public(best))
