@@ -52,7 +52,7 @@ def test_a_ragged_row_is_found_in_a_late_piece_and_an_unread_column(tmp_path, mo
 
 @pytest.mark.parametrize("start", [b"", b"a,b\n1,2\n1,2\n", b'a,b\n1,"', b'{"a": "'])
 def test_an_endless_line_is_refused(tmp_path, start):
-    (tmp_path / "d.gz").write_bytes(gzip.compress(start) + gzip.compress(b"x" * 2**20) * 2000)
+    (tmp_path / "d.gz").write_bytes(gzip.compress(start) + gzip.compress(b"x" * 2**20) * 40)
     with pytest.raises(DataError, match=r"16 MB|never closed"):
         read_columns(tmp_path / "d.gz", {"a": TEXT})
 

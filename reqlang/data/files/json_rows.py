@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -146,9 +147,11 @@ class _Scanner:
         return data.decode(self.decoding.encoding or UTF8).replace("\r\n", "\n").replace("\r", "\n")
 
     def _refill(self) -> bool:
-        if (text := next(self._texts, None)) is not None:
-            self._text, self._at = self._text[self._at :] + text, 0
-        return text is not None
+        """What is in hand doubles, since an unfinished object is parsed again from its start."""
+        held = len(self._text) - self._at
+        if texts := list(islice(self._texts, max(min(held, MAX_RECORD - held) // _CHUNK, 0) + 1)):
+            self._text, self._at = "".join([self._text[self._at :], *texts]), 0
+        return bool(texts)
 
     def _peek(self) -> str:
         while True:

@@ -12,10 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reqlang.data.files.options import advice
+from reqlang.data.files.packing import check_gzip
 from reqlang.data.wording import escaped
 from reqlang.errors import DataError
 
 MAX_RECORD = 16 << 20
+_TRIAL = 1 << 20
 UTF8, WINDOWS = "utf-8", "cp1252"
 _BOMS = {
     codecs.BOM_UTF32_LE: "utf-32-le",
@@ -61,7 +63,12 @@ class Stream:
         with blaming(name), path.open("rb") as file:
             status = os.fstat(file.fileno())
             stamp, zipped = (status.st_size, status.st_mtime_ns), file.read(2) == b"\x1f\x8b"
-        head = cls(path, name, stamp, zipped).head(256)
+        plain = cls(path, name, stamp, zipped)
+        # Unpacking is quick, so a bomb is refused before any time goes into its rows.
+        for _, reached in plain.chunks(_TRIAL) if zipped else ():
+            if reached > _TRIAL:
+                break
+        head = plain.head(256)
         for bom, marked in _BOMS.items():
             if head.startswith(bom):
                 return cls(path, name, stamp, zipped, len(bom), marked)
@@ -91,6 +98,8 @@ class Stream:
             file = gzip.GzipFile(fileobj=raw) if self.zipped else raw
             file.read(self.skip)
             while chunk := file.read(size):
+                if self.zipped:
+                    check_gzip(self.name, raw.tell(), file.tell())
                 if decoder is not None:
                     try:
                         chunk = decoder.decode(chunk, not file.peek(1)).encode()

@@ -7,21 +7,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 from xml.etree.ElementTree import ParseError
+from xml.parsers.expat import ExpatError
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
 from reqlang.data.files.delimited import BLANK_ROWS
 from reqlang.data.files.options import ReadOptions, advice
-from reqlang.data.files.sheet_xml import hidden_faults, sheet_parts
+from reqlang.data.files.packing import check_workbook
+from reqlang.data.files.sheet_xml import Inspector
 from reqlang.data.files.sources import Heading, Rows, shares
 from reqlang.data.files.streams import Stream, blaming, cause_of
 from reqlang.data.files.text import as_text
 from reqlang.data.files.titles import SAMPLE_ROWS, Record, find_header, nearby, title_notes
 from reqlang.data.wording import listed, named
 from reqlang.errors import DataError
-
-_MOST_BYTES = 256 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +63,11 @@ def _as_workbook(name: str) -> Iterator[None]:
         with blaming(name):
             yield
     except BaseException as error:
-        damage = CalamineError | BadZipFile | ParseError | KeyError | RuntimeError | OverflowError
+        damage = CalamineError | BadZipFile | ParseError | ExpatError | RuntimeError | OverflowError
         # Each Rust extension has a class of its own for a panic, which cannot be imported.
-        if not (isinstance(error, damage) or type(error).__name__ == "PanicException"):
+        if not (
+            isinstance(error, damage | LookupError) or type(error).__name__ == "PanicException"
+        ):
             raise
         raise DataError(f"{name}: cannot be read as an xlsx workbook: {cause_of(error)}") from None
 
@@ -100,16 +102,12 @@ def _chosen_sheet(
 ) -> tuple[str, list[list[Any]], list[str]]:
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-    if sum(part.file_size for part in archive.infolist()) > _MOST_BYTES:
-        raise DataError(
-            f"{stream.name}: the workbook unpacks to more than {_MOST_BYTES >> 20} MB; "
-            "save the sheet as CSV, which is read in parts"
-        )
-    parts = sheet_parts(archive)
+    check_workbook(stream.name, stream.size, archive)
+    inspector = Inspector(archive)
     with stream.path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
 
         def cells(title: str) -> list[list[Any]]:
-            faults = hidden_faults(archive, parts[title], f"{stream.name}, sheet {named(title)}")
+            faults = inspector.hidden_faults(title, f"{stream.name}, sheet {named(title)}")
             grid: list[list[Any]] = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
             for (row, column), fault in faults.items():
                 grid.extend([] for _ in range(row + 1 - len(grid)))
