@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: browser demo soak test
+.PHONY: browser demo fuzz soak test
 
 demo: .venv/installed-sklearn
 	$(BIN)/python examples/demo.py
@@ -18,6 +18,13 @@ test: .venv/installed-dev browser
 soak: .venv/installed-dev
 	$(BIN)/python -m tests.soak $(if $(MINUTES),--minutes=$(MINUTES)) $(if $(SEED),--seed=$(SEED)) $(TESTS)
 
+# Each parser in turn, for so many minutes: make fuzz MINUTES=5 HARNESSES=rule_files
+HARNESSES ?= rule_files importers data_files workbooks
+fuzz: .venv/installed-fuzz
+	for harness in $(HARNESSES); do \
+		$(BIN)/python -m tests.fuzz $$harness -max_total_time=$$((60 * $(or $(MINUTES),2))) || exit 1; \
+	done
+
 # One test opens the HTML report in Chromium. Where this installs none, that test says what to do.
 browser:
 	@if ! command -v chromium >/dev/null && command -v apt-get >/dev/null && [ "$$(id -u)" = 0 ]; then \
@@ -28,6 +35,7 @@ browser:
 	fi
 
 .venv/installed-sklearn: EXTRAS := sklearn
+.venv/installed-fuzz: EXTRAS := dev,fuzz
 .venv/installed-dev: EXTRAS := dask,dev,generate,sklearn,torch
 .venv/installed-dev: .venv/cpu-torch
 .venv/installed-%: pyproject.toml | $(BIN)/pip

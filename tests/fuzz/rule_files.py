@@ -1,0 +1,63 @@
+"""A rule file is parsed and checked, and judges one pair, alone and as a batch."""
+
+import datetime
+import re
+from functools import cache
+from pathlib import Path
+
+import reqlang
+from reqlang.language import types
+from reqlang.loading import table_names
+from tests.conformance.test_conformance import CASES, truths
+
+ROOT = Path(__file__).parents[2]
+
+
+def seeds():
+    texts = [path.read_text(encoding="utf-8") for path in sorted(ROOT.glob("examples/*.req"))]
+    for page in sorted(ROOT.glob("docs/*.md")):
+        texts += re.findall(r"```req\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+    for case in CASES.values():
+        # Short seeds run faster, and more of their mutations still load.
+        texts += [f"{case['rules']}\nrule seed: {text}" for text in list(truths(case))[::4]]
+        texts.append(case["rules"])
+    return [text.encode() for text in dict.fromkeys(texts)]
+
+
+@cache
+def _tables():
+    return {name: rows for case in CASES.values() for name, rows in case.get("tables", {}).items()}
+
+
+def run(data, folder):
+    path = folder / "rules.req"
+    path.write_bytes(data)
+    names = table_names(path) if b"table" in data else set()
+    verifier = reqlang.load(path, tables={name: _tables()[name] for name in names & {*_tables()}})
+    x, y = (
+        {variable.name: _value(variable.type, len(data) + at) for at, variable in enumerate(side)}
+        for side in (verifier.program.inputs, verifier.program.outputs)
+    )
+    alone = verifier.check(x, next(iter(y.values())) if len(y) == 1 else y or None)
+    xs, ys = ({name: [value] for name, value in side.items()} or None for side in (x, y))
+    if xs or ys:
+        assert list(verifier.check_batch(xs, ys)) == [bool(alone)]
+
+
+def _value(kind, turn):
+    match kind:
+        case types.SetType(item) | types.SeqType(item):
+            length = getattr(kind, "length", None) or turn % 4
+            return [_value(item, turn + at) for at in range(min(length, 20))]
+        case types.NumberType(whole, low, high):
+            usual = [0, 1, -3, 2**63] if whole else [0, 0.1, -2.5, 1e300]
+            choices = [end for end in (low, high) if end is not None] or usual
+        case types.Labels():
+            choices = kind.members[:5] or [None]
+        case types.BoolType():
+            choices = [False, True]
+        case types.DateType():
+            choices = [datetime.date.min, datetime.date(2024, 2, 29), datetime.date.max]
+        case types.TextType():
+            choices = ["", "a", "Größe 12"]
+    return choices[turn % len(choices)]
