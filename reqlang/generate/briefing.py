@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+import numbers
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from reqlang.core import conflicts, options
+from reqlang.core import conflicts
 from reqlang.core.oracle import Oracle
 from reqlang.core.results import Reason, Result
 from reqlang.data.frames import records
@@ -30,9 +31,9 @@ def each_x(x: object) -> list[Any] | None:
 
 
 def positive(name: str, value: object) -> int:
-    if value is None or not (amount := options.amount(name, value)):
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 1:
         raise DataError(f"`{name}` is a whole number, 1 or more, got {given(value)}")
-    return amount
+    return int(value)
 
 
 def brief(
@@ -65,6 +66,11 @@ def _guide(
     planner, start = guide.planner, guide.moves.start
     if planner.need(start, budget) <= budget:
         return guide
+    # The search below goes a character at a time, and would time out on a long text.
+    least = min((case.shortest for case in guide.moves.goal.cases), default=0)
+    if least > budget * vocabulary.longest:
+        asked = f"the rules ask for at least {counted(least, 'character')}"
+        return _rejected("no_candidate", f"`max_new_tokens` is {budget:,}, and {asked}")
 
     deadline = time.monotonic() + (oracle.timeout or math.inf)
     text = some_text(demand, deadline)

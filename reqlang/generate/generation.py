@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from reqlang.core.options import choice
 from reqlang.core.results import Result, rejection
-from reqlang.data.wording import counted, given
+from reqlang.data.wording import counted
 from reqlang.errors import DataError
 from reqlang.generate.briefing import brief, each_x, positive
 from reqlang.generate.guide import Guide
+from reqlang.generate.prompts import check_room, encode_prompts
 from reqlang.generate.writer import Writer
 from reqlang.loading import verifier_of
 from reqlang.verifier import OnReject, Verifier
@@ -41,7 +42,9 @@ def generate(
     choice("on_reject", on_reject, ("raise", "mark"))
     tries, batch_size = positive("tries", tries), positive("batch_size", batch_size)
     verifier, writer = verifier_of(rules), Writer(model, tokenizer, encouragement, options)
-    prompts = [writer.encode(text) for text in _texts(prompt)]
+    prompts = encode_prompts(model, tokenizer, prompt)
+    budget = writer.budget(prompts)
+    check_room(model, prompts, budget)
     xs = each_x(x)
     if xs is None:
         xs = [x] * len(prompts)
@@ -55,12 +58,12 @@ def generate(
         results[row] = replace(result)  # Rows with the same demands get their own.
 
     guides: dict[int, Guide] = {}
-    for row, guide in enumerate(brief(tokenizer, verifier, xs, writer.budget(prompts))):
+    for row, guide in enumerate(brief(tokenizer, verifier, xs, budget)):
         if isinstance(guide, Result):
             settle(row, guide)
         else:
             guides[row] = guide
-    while rows := list(guides)[:batch_size]:
+    while rows := list(guides)[: 1 if writer.one_row else batch_size]:
         batch = [guides.pop(row) for row in rows]  # A guide grows with use, so it is let go.
         written = writer.first([prompts[row] for row in rows], batch, tries)
         for row, guide, texts in zip(rows, batch, written, strict=True):
@@ -71,18 +74,6 @@ def generate(
                 result = replace(result, _why=why)
             settle(row, result)
     return results[0] if isinstance(prompt, str) else [results[row] for row in sorted(results)]
-
-
-def _texts(prompt: object) -> list[str]:
-    if isinstance(prompt, str):
-        return [prompt]
-    if isinstance(prompt, bytes | Mapping) or not isinstance(prompt, Iterable):
-        raise DataError(f"`prompt` is text or a list of texts, got {given(prompt)}")
-    texts = list(prompt)
-    for row, text in enumerate(texts):
-        if not isinstance(text, str):
-            raise DataError(f"prompt {row} must be text, got {given(text)}")
-    return texts
 
 
 def _candidates(

@@ -79,17 +79,25 @@ class Planner:
         return None
 
     def pull(self, state: State) -> float:
-        """The tokens of the required words that are still out, apart from an ending."""
-        least, endings = math.inf, self._goal.scanner.ends["end"]
+        """The tokens of the required words that are still out, apart from a start or an ending."""
+        least = math.inf
         for case in self._goal.cases:
             if state.length <= case.longest:
                 key = state.scan, state.found, state.tail, state.fresh, case
                 if key not in self._pulls:
                     self._pulls[key] = self._goal.cost(
-                        case, *key[:2], lambda bit: 0 if bit & endings else self._price(state, bit)
+                        case, *key[:2], lambda bit: self._pull_of(state, bit)
                     )
                 least = min(least, self._pulls[key])
         return least
+
+    def _pull_of(self, state: State, bit: int) -> float:
+        ends = self._goal.scanner.ends
+        if bit & ends["end"]:
+            return 0
+        price = self._price(state, bit)
+        # A start cannot be put off, and a bonus would only favour the shortest of several.
+        return 0 if bit & ends["start"] and price < math.inf else price
 
     def _known(self, state: State) -> float:
         known = self._enough.get(state)

@@ -42,14 +42,18 @@ class Steering(LogitsProcessor):
     def reset(self) -> None:
         """Take the next `input_ids` for new prompts."""
         self._prompts: set[Tokens] = set()
-        self._start = self._widest = 0
+        self._start = 0
         self._states: dict[tuple[Guide, Tokens], State | None] = {}
 
     def decode(self, sequences: Any) -> list[str]:
         """The new text in each row of what `model.generate` returned, as it was steered."""
         if not self._prompts:
             raise DataError("there is nothing to decode: this processor has not steered yet")
-        rows = torch.as_tensor(getattr(sequences, "sequences", sequences))
+        try:
+            rows = torch.as_tensor(getattr(sequences, "sequences", sequences))
+        except (TypeError, ValueError, RuntimeError):
+            wanted = "`decode` takes the tokens that `model.generate` returned"
+            raise DataError(f"{wanted}, got {given(sequences)}") from None
         new = rows.reshape(-1, rows.shape[-1])[:, self._start :].tolist()
         ended = [list(takewhile(lambda token: token not in self._endings, row)) for row in new]
         return decode(self._tokenizer, ended)
@@ -63,7 +67,7 @@ class Steering(LogitsProcessor):
             raise DataError(f"the model has no token {max(self._endings):,} to end a text with")
         offsets = np.full(scores.shape, -math.inf, dtype=np.float32)
         states: dict[tuple[Guide, Tokens], State | None] = {}
-        for row, written in enumerate(map(tuple, self._new_tokens(input_ids))):
+        for row, written in enumerate(self._new_tokens(input_ids)):
             guide = self._guides[row // share]
             state = states[guide, written] = self._state(guide, written)
             if state is not None and len(written) < guide.budget:
@@ -75,19 +79,27 @@ class Steering(LogitsProcessor):
         self._states = states
         return _steered(scores, torch.from_numpy(offsets).to(scores.device, scores.dtype))
 
-    def _new_tokens(self, input_ids: torch.Tensor) -> list[list[int]]:
-        rows, width = input_ids.tolist(), input_ids.shape[1]
+    def _new_tokens(self, input_ids: torch.Tensor) -> list[Tokens]:
+        rows = input_ids.tolist()
+        new = [tuple(row[self._start :]) for row in rows]
         known = all(tuple(row[: self._start]) in self._prompts for row in rows)
-        if not known or width > self._widest + 1:
-            self.reset()
-            self._prompts, self._start = set(map(tuple, rows)), width
-        self._widest = width if width == self._start else max(self._widest, width)
-        return [row[self._start :] for row in rows]
+        if known and self._was_steered(new[0][:-1]):
+            return new
+        self.reset()
+        self._prompts, self._start = set(map(tuple, rows)), input_ids.shape[1]
+        return [()] * len(rows)
+
+    def _was_steered(self, tokens: Tokens) -> bool:
+        """Whether a row of the last step began so. A new prompt may begin like the old one."""
+        return (self._guides[0], tokens) in self._states or any(
+            written[: len(tokens)] == tokens for _, written in self._states
+        )
 
     def _state(self, guide: Guide, written: Tokens) -> State | None:
-        state: State | None = guide.moves.start
-        if written and (guide, written[:-1]) in self._states:
+        try:
             state, written = self._states[guide, written[:-1]], written[-1:]
+        except KeyError:
+            state = guide.moves.start
         if state is None or any(token in self._endings for token in written):
             return None
         return guide.moves.follow(state, written)

@@ -71,6 +71,7 @@ class Vocabulary:
         self.silent = frozenset(token for token, piece in enumerate(later) if piece == b"")
         self.later = Lexicon(later, self.silent)
         self.first = self.later if first == later else Lexicon(first, self.silent)
+        self.longest = max(self.first.longest, self.later.longest)  # In bytes.
         words: dict[int, list[int]] = {}
         for token, piece in self.later.pieces.items():
             if _PLAIN_WORD.fullmatch(piece):
@@ -85,12 +86,11 @@ class Vocabulary:
 
     def spell(self, data: bytes, fresh: bool = False) -> Tokens | None:
         """The fewest tokens that make these bytes."""
-        longest = max(self.first.longest, self.later.longest)
         best: dict[int, Tokens] = {0: ()}
         for end in range(1, len(data) + 1):
             ways = [
                 (*best[start], token)
-                for start in range(end - 1, max(end - longest, 0) - 1, -1)
+                for start in range(end - 1, max(end - self.longest, 0) - 1, -1)
                 if start in best
                 and (token := self.lexicon(fresh and not start).tokens.get(data[start:end]))
                 is not None

@@ -13,10 +13,20 @@ from reqlang.data.wording import given
 from reqlang.errors import DataError
 from reqlang.generate.briefing import positive
 from reqlang.generate.guide import Guide
+from reqlang.generate.pieces import decode
 from reqlang.generate.processor import Steering, ending_tokens, strength
+from reqlang.generate.prompts import reads
 
 _USUAL_BUDGET = 20  # As in transformers.
 _BEAM_OPTIONS = {"num_beams": 1, "length_penalty": 1.0, "early_stopping": False}
+_ONE_ROW_OPTIONS = "assistant_model", "prompt_lookup_num_tokens", "streamer"
+_REFUSED_OPTIONS = {
+    **dict.fromkeys(
+        ("inputs", "input_ids", "inputs_embeds", "attention_mask"), "`prompt` is the model's input"
+    ),
+    "token_healing": "it adds text to the prompt, where the rules would not see it",
+    "assistant_tokenizer": "an assistant is steered too, so it must have the model's tokenizer",
+}
 
 
 class Writer:
@@ -30,23 +40,24 @@ class Writer:
         self._model, self._tokenizer, self._options = model, tokenizer, dict(options)
         self._encouragement = strength(encouragement)
         self._endings = ending_tokens(tokenizer, self._setting("eos_token_id"))
-        pads = self._setting("pad_token_id"), tokenizer.pad_token_id, self._endings[0]
-        self._pad = next(token for token in pads if token is not None)
+        for name, why in _REFUSED_OPTIONS.items():
+            if (value := self._setting(name)) is not None and value is not False:
+                raise DataError(f"`{name}` cannot be used: {why}")
+        # A row that stops early is padded too, and that must add nothing to its text.
+        pads = [
+            token
+            for token in (self._setting("pad_token_id"), tokenizer.pad_token_id)
+            if token is not None and token >= 0 and reads(model, token)
+        ]
+        silent = (token for token in pads if decode(tokenizer, [[token]]) == [""])
+        self._pad = next(silent, self._endings[0])
         self._causal = not model.config.is_encoder_decoder
+        self.one_row = any(map(self._setting, _ONE_ROW_OPTIONS))
 
     def _setting(self, name: str) -> Any:
         configs = self._options.get("generation_config"), self._model.generation_config
         values = [self._options.get(name), *(getattr(config, name, None) for config in configs)]
         return next((value for value in values if value is not None), None)
-
-    def encode(self, prompt: str) -> list[int]:
-        opening = self._tokenizer.bos_token
-        # A chat template has already written the opening token.
-        templated = self._causal and opening and prompt.startswith(opening)
-        tokens = self._tokenizer.encode(prompt, add_special_tokens=not templated)
-        if not tokens and self._tokenizer.bos_token_id is None:
-            raise DataError("a prompt is empty, and the tokenizer has no token to begin with")
-        return tokens or [self._tokenizer.bos_token_id]
 
     def budget(self, prompts: Sequence[Sequence[int]]) -> int:
         budget, whole = self._setting("max_new_tokens"), self._setting("max_length")
@@ -69,9 +80,9 @@ class Writer:
     def further(self, prompt: list[int], guide: Guide, count: int) -> list[str]:
         """Sampled texts, since a search would find the same ones again."""
         changes = {name: usual for name, usual in _BEAM_OPTIONS.items() if self._setting(name)}
-        if any(map(self._options.get, ("assistant_model", "prompt_lookup_num_tokens", "streamer"))):
-            count = 1  # These take one row.
-        changes |= {"do_sample": True, "num_return_sequences": count}
+        if self._setting("temperature") == 0:  # A usual way to ask for greedy search.
+            changes["temperature"] = 1.0
+        changes |= {"do_sample": True, "num_return_sequences": 1 if self.one_row else count}
         return self._write([prompt], [guide], changes)[0]
 
     def _write(
@@ -88,6 +99,7 @@ class Writer:
         output = self._model.generate(
             **self._padded(prompts),
             logits_processor=LogitsProcessorList([*theirs, steering]),
+            tokenizer=self._tokenizer,  # For `stop_strings`.
             **options,
         )
         texts = steering.decode(output)

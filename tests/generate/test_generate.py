@@ -1,12 +1,18 @@
 """Real models, judged by plain Python."""
 
+import copy
 import math
 import re
 
 import pandas as pd
 import pytest
 import torch
-from transformers import GenerationConfig, SuppressTokensLogitsProcessor
+from transformers import (
+    GenerationConfig,
+    GPT2Config,
+    GPT2LMHeadModel,
+    SuppressTokensLogitsProcessor,
+)
 
 import reqlang
 from reqlang.generate import RuleProcessor, generate
@@ -167,6 +173,57 @@ def test_a_text_that_is_stopped_early_does_not_leave(gpt):
         generate(*gpt, "Hi", KEYWORDS, X, max_new_tokens=20, max_time=0.0, tries=2)
 
 
+def test_a_stop_string_ends_each_row_and_padding_adds_nothing(gpt):
+    prompts = ["Thank you very", "Once upon a"]
+    options = {"max_new_tokens": 6, "stop_strings": [" much"]}
+    own = [plain(*gpt, prompt, max_new_tokens=6) for prompt in prompts]
+    results = generate(*gpt, prompts, about("rule r: len(t) > 0"), pad_token_id=0, **options)
+    assert re.match(" much.", own[0])
+    assert [result.y for result in results] == [" much", own[1]]
+
+
+@pytest.mark.parametrize("option", ["assistant_model", "prompt_lookup_num_tokens"])
+def test_drafts_change_no_text_of_a_batch(gpt, option):
+    arguments = (*gpt, ["a violin, a violin, a", "So"], KEYWORDS, X)
+    drafts = {option: gpt[0] if option == "assistant_model" else 3}
+    drafted = generate(*arguments, max_new_tokens=5, tries=1, **drafts)
+    assert drafted == generate(*arguments, max_new_tokens=5, tries=1)
+
+
+def test_further_tries_sample_after_a_temperature_of_0(gpt):
+    own = plain(*gpt, "Thank you", max_new_tokens=2)
+    rules = about(f"rule parity: len(t) % 2 != {len(own) % 2}")
+    result = generate(*gpt, "Thank you", rules, max_new_tokens=2, do_sample=False, temperature=0)
+    assert (result.proposed, len(result.y) % 2) == (own, 1 - len(own) % 2)
+
+
+def test_the_model_chooses_among_fixed_answers_whatever_their_lengths(t5):
+    prompt = "translate English to German: The house is very small."
+    rules = about('rule r: t in {"Die", "Das Haus ist sehr klein."}')
+    assert generate(*t5, prompt, rules).y == "Das Haus ist sehr klein."
+
+
+def test_a_length_far_beyond_the_budget_is_blamed_on_the_budget(t5):
+    result = generate(*t5, "Hi", about("rule r: len(t) >= 500000"), on_reject="mark")
+    assert result.reason == "no_candidate"
+    assert "is 20, and the rules ask for at least 500,000 characters" in str(result)
+
+
+def test_the_budget_may_fill_the_models_positions_and_no_more(gpt):
+    config = GPT2Config(n_positions=8, n_embd=4, n_layer=1, n_head=1)
+    arguments = (GPT2LMHeadModel(config).eval(), gpt[1], ["Hi", " word" * 5], KEYWORDS, X)
+    assert all(obeys(result.y) for result in generate(*arguments, max_new_tokens=4))
+    with pytest.raises(reqlang.DataError, match=r"prompt 1 takes 5, so .* can be 4 and not 5"):
+        generate(*arguments, max_new_tokens=5)
+
+
+def test_a_pad_token_that_the_model_lacks_is_not_used(gpt):
+    tokenizer = copy.deepcopy(gpt[1])
+    tokenizer.add_special_tokens({"pad_token": "[PAD]"})
+    results = generate(gpt[0], tokenizer, PROMPTS, KEYWORDS, X, max_new_tokens=3)
+    assert [obeys(result.y) for result in results] == [True, True]
+
+
 @pytest.mark.parametrize(
     ("x", "budget", "reason", "message"),
     [
@@ -188,13 +245,23 @@ def test_what_cannot_be_done_is_rejected_before_the_model_runs(t5, x, budget, re
         assert calls
 
 
+def test_another_models_tokenizer_is_named(gpt, t5):
+    with pytest.raises(reqlang.DataError, match=r"prompt 0 has the token .*the model's own"):
+        generate(t5[0], gpt[1], " gazed", KEYWORDS, X)
+
+
 def test_a_processor_serves_one_call_after_another(gpt):
     model, tokenizer = gpt
     processor = RuleProcessor(tokenizer, KEYWORDS, X, max_new_tokens=6)
-    for prompt in ["Hello", "Hello", "Hello, violin harbour Tuesday, and all the rest of it", "So"]:
+    longer = "Hello, violin harbour Tuesday, and all the rest of it"
+    for prompt in ["Hello", "Hello", longer, "So", "So what is it", "So what is it that you want"]:
         tokens = tokenizer(prompt, return_tensors="pt")
         output = model.generate(**tokens, max_new_tokens=6, logits_processor=[processor])
-        assert obeys(*processor.decode(output))
+        text = tokenizer.decode(output[0, tokens.input_ids.shape[1] :], skip_special_tokens=True)
+        assert processor.decode(output) == [text]
+        assert obeys(text)
+    with pytest.raises(reqlang.DataError, match="`decode` takes the tokens"):
+        processor.decode([{"generated_text": text}])
 
 
 @pytest.mark.parametrize(
@@ -202,6 +269,13 @@ def test_a_processor_serves_one_call_after_another(gpt):
     [
         ({"prompt": ["a", 3]}, "prompt 1 must be text"),
         ({"prompt": None}, "`prompt` is text"),
+        ({"prompt": [{"role": "user", "content": "Hi"}]}, "apply_chat_template"),
+        ({"prompt": {"input_ids": [1]}}, "tokenize=False"),
+        ({"prompt": ["a", "b\ud83d"]}, "prompt 1 has half a character at index 1"),
+        ({"prompt": " word" * 1025}, "at most 1,024 tokens, and prompt 0 takes 1,025$"),
+        ({"max_new_tokens": 2.5}, "whole number, 1 or more"),
+        ({"attention_mask": torch.ones(1, 1)}, "`attention_mask` cannot be used"),
+        ({"token_healing": True}, "`token_healing` cannot be used"),
         ({"x": [X, X]}, "2 rows for 1 prompt"),
         ({"max_new_tokens": 0}, "`max_new_tokens` is a whole number"),
         ({"max_length": 1}, "the prompt takes 1"),
