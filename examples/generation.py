@@ -21,9 +21,9 @@ plain = tokenizer.decode(output[0, tokens.input_ids.shape[1] :], skip_special_to
 print(f"Plain: {plain!r}\n  breaks {', '.join(rules.check(x, plain).violated)}\n")
 
 for mode, options in [
-    ("Greedy", {}),
+    ("Greedy", {"no_repeat_ngram_size": 2}),  # Or so small a model repeats itself.
     ("Sampled", {"do_sample": True}),
-    ("Beams", {"num_beams": 4}),
+    ("Beams", {"num_beams": 4, "no_repeat_ngram_size": 2}),
 ]:
     result = generate(model, tokenizer, prompt, rules, x, max_new_tokens=32, **options)
     print(f"{mode}: {result.y!r}")
