@@ -10,7 +10,7 @@ from reqlang_grammar.rendering import printable, render
 from reqlang_grammar.source import Diagnostic, Source
 from reqlang_grammar.tree import Span
 from reqlang_grammar.walking import children
-from reqlang_grammar.words import quote_name
+from reqlang_grammar.words import compose, quote_name
 
 __all__ = [
     "MAX_BYTES",
@@ -22,6 +22,7 @@ __all__ = [
     "Span",
     "SyntaxFault",
     "children",
+    "compose",
     "decode",
     "make_room",
     "parse",

@@ -15,6 +15,7 @@ _LETTERS = frozenset({"Lu", "Ll", "Lt", "Lm", "Lo", "Nl"})
 _MARKS_AND_DIGITS = frozenset({"Mn", "Mc", "Me", "Nd"})
 # Persian and Indic words hold joiners, and Catalan and Japanese ones a middle dot.
 _INSIDE_WORDS = "\u200c\u200d\u00b7\u30fb"
+_SHORT = 1000  # Characters. So few are sorted quickly in any way.
 
 
 def name_length(text: str) -> int:
@@ -38,6 +39,8 @@ def quote_name(text: str) -> str:
 
 def compose(text: str) -> str:
     """The text in NFC. Python's own sort of a run of marks is quadratic, so ours goes first."""
+    if len(text) < _SHORT:
+        return unicodedata.normalize("NFC", text)
     if unicodedata.is_normalized("NFC", text):
         return text
     pieces = "".join(unicodedata.normalize("NFD", character) for character in text)

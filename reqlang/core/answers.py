@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ from reqlang.data.records import getter
 from reqlang.data.values import MISSING, BadValue, OutOfRange, public, reader
 from reqlang.language.functions import as_printed
 from reqlang.language.types import TEXT, Field, Labels, NumberType, SeqType, SetType, Type, Value
+from reqlang_grammar import compose
 
 
 class Answer(NamedTuple):
@@ -88,7 +88,7 @@ def unchanged(kind: Type, value: Value, raw: object) -> object:
         listed = isinstance(raw, list | tuple | np.ndarray) and len(raw) == len(value)
         items: Any = raw if listed else [None] * len(value)
         return [unchanged(kind.item, *pair) for pair in zip(value, items, strict=True)]
-    if isinstance(raw, str) and kind == TEXT and unicodedata.normalize("NFC", raw) == value:
+    if isinstance(raw, str) and kind == TEXT and (raw == value or compose(raw) == value):
         return str.__str__(raw)
     shown = public(kind, value)
     if isinstance(kind, NumberType) and isinstance(shown, float) and as_printed(shown) != value:

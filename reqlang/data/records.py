@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numbers
-import unicodedata
 from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any
 
@@ -13,6 +12,7 @@ from reqlang.data.foreign import is_a, untensor
 from reqlang.data.values import MISSING, BadValue, reader
 from reqlang.data.wording import counted, given
 from reqlang.language.types import Field, Labels, NumberType, SeqType, Type, Value
+from reqlang_grammar import compose
 
 
 class RecordReader:
@@ -70,7 +70,7 @@ def is_one_sequence(fields: Sequence[Field]) -> bool:
 
 def composed(name: object) -> object:
     """A column's name in NFC, so that names which look the same are the same."""
-    return unicodedata.normalize("NFC", name) if isinstance(name, str) else name
+    return compose(name) if isinstance(name, str) and not name.isascii() else name
 
 
 def getter(record: Any, fields: Sequence[Field]) -> Callable[[str], object]:

@@ -8,7 +8,6 @@ from __future__ import annotations
 import datetime
 import math
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Set
 from contextlib import suppress
 from decimal import Decimal
@@ -35,6 +34,7 @@ from reqlang.language.types import (
     Type,
     Value,
 )
+from reqlang_grammar import compose
 
 Reader: TypeAlias = Callable[[object], Value]
 
@@ -139,7 +139,7 @@ def _read_text(value: object) -> str | None:
     if type(value) is not str and (value := plain(value)) is None:
         return None
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", value)
+        return value if value.isascii() else compose(value)
     raise BadValue(f"expected text, got {given(value)}")
 
 
