@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from reqlang.core import label_scores
 from reqlang.core.factors import Tables
-from reqlang.core.offers import Offer, for_each, padded_lengths
+from reqlang.core.offers import Offer, for_each, lengths_by_name, padded_lengths
 from reqlang.core.oracle import Oracle, Y
 from reqlang.core.scoring import Scores
 from reqlang.data.wording import counted
@@ -103,6 +103,9 @@ def _zeros(
 ) -> Offer:
     """The offer with a score of 0 for everything, where factors came alone."""
     labels = for_each(offer.labels, [output.name for output in outputs], "labels")
+    stated = lengths_by_name(
+        offer.lengths, [o.name for o in outputs if isinstance(o.type, SeqType)]
+    )
     scores: dict[str, Any] = {}
     sequences = 0
     for output in outputs:
@@ -115,9 +118,8 @@ def _zeros(
         if not isinstance(output.type, SeqType):
             scores[name] = np.zeros((len(tables), width))
             continue
-        stated = offer.lengths.get(name) if isinstance(offer.lengths, Mapping) else offer.lengths
-        if stated is not None:
-            lengths = padded_lengths(stated, len(tables), _LONGEST_UNSTATED).tolist()
+        if stated.get(name) is not None:
+            lengths = padded_lengths(stated[name], len(tables), _LONGEST_UNSTATED).tolist()
         elif output.type.length is not None:
             lengths = [output.type.length] * len(tables)
         else:

@@ -80,19 +80,13 @@ def read_pieces(outputs: Sequence[Variable], offer: Offer, batch: bool) -> list[
             )
     if batch and isinstance(scores, list | tuple) and scores and _by_name(scores[0], names):
         scores = {name: [_entry(row, name, offer.what) for row in scores] for name in names}
+    lengths = lengths_by_name(offer.lengths, sequences)
     if len(outputs) == 1 and not _by_name(scores, names):
         scores = {names[0]: scores}
     elif not isinstance(scores, Mapping):
         return [_bools(outputs, offer, batch)]
     labels = for_each(offer.labels, names, "labels")
     transitions = for_each(offer.transitions, sequences, "transitions")
-    lengths = (
-        offer.lengths
-        if isinstance(offer.lengths, Mapping)
-        else dict.fromkeys(sequences, offer.lengths)
-    )
-    if offer.lengths is not None and not sequences:
-        raise DataError("`lengths` is for the scores of a sequence, and no output is one")
     return [
         _piece(
             output,
@@ -130,6 +124,13 @@ def for_each(argument: Any, names: Sequence[str], what: str) -> Mapping[str, Any
     if not isinstance(argument, Mapping) or not argument.keys() <= set(names):
         raise DataError(f"`{what}` must be a mapping from some of {listed(map(named, names))}")
     return argument
+
+
+def lengths_by_name(lengths: Any, sequences: Sequence[str]) -> Mapping[str, Any]:
+    """`lengths=` serves every sequence, unless it is a mapping."""
+    if lengths is None or isinstance(lengths, Mapping) or not sequences:
+        return for_each(lengths, sequences, "lengths")
+    return dict.fromkeys(sequences, lengths)
 
 
 def _bools(outputs: Sequence[Variable], offer: Offer, batch: bool) -> Piece:

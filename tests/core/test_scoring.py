@@ -160,3 +160,16 @@ def test_rows_with_other_input_sets_share_their_work():
     )
     assert [(r.y, r.conflict) for r in fast] == [(r.y, r.conflict) for r in slow]
     assert 0 < fast.solver_calls < np.count_nonzero(~fast.ok)
+
+
+@pytest.mark.parametrize("model", [{"scores": np.zeros((1, 3, 3))}, {"factors": [[]]}])
+def test_lengths_under_a_misspelt_name_are_refused_and_not_taken_for_no_padding(model):
+    rules = reqlang.loads(TAGS)
+    assert rules.verify_batch(None, **model, lengths={"tags": [2]}).y == [["O", "O"]]
+    with pytest.raises(reqlang.DataError, match="`lengths` must be a mapping from some of `tags`"):
+        rules.verify_batch(None, **model, lengths={"tag": [2]})
+
+
+def test_lengths_beside_one_vector_for_several_bools_are_refused():
+    with pytest.raises(reqlang.DataError, match="`lengths` is for the scores of a sequence"):
+        reqlang.loads("output a, b: bool").verify_batch(None, scores=[[1, 2]], lengths=[1])
