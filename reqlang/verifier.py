@@ -205,7 +205,7 @@ class Verifier:
         options.choice("output", output, ("label", "scores", "probs"))
         if not callable(model):
             raise DataError(f"`model` must be a callable of x, got {given(model)}")
-        return _Verified(self, model, "y" if output == "label" else output, labels)
+        return _Verified(self, model, "y" if output == "label" else output, options.lasting(labels))
 
     def validate(self, data: Any, **reading: Any) -> Report:
         """Count what passes and fails in files, a lazy or Dask frame, or anything that X may be.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Sequence
+from typing import Any, cast
 
 from reqlang.core.offers import Offer
 from reqlang.data.wording import given, listed, quoted
@@ -30,6 +31,8 @@ def offer(
 ) -> Offer | None:
     if scores is not None and probs is not None:
         raise DataError("give `scores` or `probs`, not both")
+    if labels is not None:
+        labels = lasting(labels)
     if probs is not None:
         return Offer(probs, "probs", labels, transitions, lengths, factors)
     if scores is not None or factors is not None:
@@ -37,6 +40,13 @@ def offer(
     if labels is not None or transitions is not None or lengths is not None:
         raise DataError("`labels`, `transitions` and `lengths` need `scores` or `probs`")
     return None
+
+
+def lasting(argument: object) -> object:
+    """An argument that is read more than once, with lists for its iterators."""
+    if type(argument) is dict:
+        return {name: lasting(part) for name, part in argument.items()}
+    return list(cast(Any, argument)) if hasattr(argument, "__next__") else argument
 
 
 def amount(name: str, value: object) -> int | None:

@@ -15,6 +15,7 @@ from reqlang.core.explain import Explanation
 from reqlang.core.graphs import Graphs, Peak
 from reqlang.core.inquiry import Inquiry
 from reqlang.core.offers import Offer
+from reqlang.core.options import lasting
 from reqlang.core.oracle import Judge, Oracle, Verdicts, Y
 from reqlang.core.results import Check, Repair, Result, Status
 from reqlang.core.scoring import Scores, plain_logits
@@ -53,6 +54,7 @@ def verify(judge: Judge, x: object, raw: object, offer: Offer | None, minimum: b
         if offer.factors is None:
             weighted, lengths, y = _weigh(judge, offer)
         else:
+            raw = lasting(raw)
             graphs = _graph(judge, raw, offer)
             weighted, lengths = graphs.goals[0], graphs.lengths(0)
             if raw is None:

@@ -205,3 +205,11 @@ def test_factors_in_the_wrong_place():
         rules.verify_batch([{"shy": True}], factors=[[], []])
     with pytest.raises(DataError, match="give its `scores` too"):
         rules.verify({"shy": True}, factors=[(10**12, [0, 0, 0])])
+
+
+@pytest.mark.parametrize("given", [iter, lambda items: {"tags": iter(items)}])
+def test_an_answer_or_labels_may_come_as_an_iterator(given):
+    rules, factors = reqlang.loads(BIO), [((0, 1), np.diag([1, 0, 0]))]
+    kept = rules.verify({}, given("BI"), factors=factors)
+    assert (kept.y, kept.status) == (["B", "I"], "kept")
+    assert rules.verify({}, factors=factors, labels=given("BOI")).y == ["B", "B"]

@@ -173,3 +173,11 @@ def test_lengths_under_a_misspelt_name_are_refused_and_not_taken_for_no_padding(
 def test_lengths_beside_one_vector_for_several_bools_are_refused():
     with pytest.raises(reqlang.DataError, match="`lengths` is for the scores of a sequence"):
         reqlang.loads("output a, b: bool").verify_batch(None, scores=[[1, 2]], lengths=[1])
+
+
+def test_labels_from_an_iterator_serve_a_frame_and_every_call_of_a_wrapped_model():
+    rules = reqlang.loads("output y: {p, q}")
+    frame = pd.DataFrame([[1, 0], [0, 1]])
+    assert rules.verify_batch(None, scores=frame, labels=iter("qp")).y.tolist() == ["q", "p"]
+    model = rules.wrap(lambda x: [1, 0], output="scores", labels=iter("qp"))
+    assert [model({}), model({})] == ["q", "q"]
