@@ -21,7 +21,7 @@ from reqlang.data.wording import counted, given, listed, named
 from reqlang.errors import DataError
 from reqlang.language.types import Field, SeqType, Type
 
-__all__ = ["Batch", "column_names", "has_columns", "open_sheet", "read_batch", "records"]
+__all__ = ["Batch", "has_columns", "open_sheet", "read_batch", "records"]
 
 
 def read_batch(
@@ -48,18 +48,6 @@ def open_sheet(
     if isinstance(rows, np.ndarray):
         return _array_sheet(rows, fields)
     return _record_sheet(rows, fields, lenient)
-
-
-def column_names(data: Any) -> list[str] | None:
-    """`None` for an array or a list of lists, whose columns have no names."""
-    if isinstance(data, Batch):
-        return list(data.columns)
-    if data is None or has_columns(data):
-        return list(open_sheet(data, ()).names)
-    rows = _rows(data)
-    if isinstance(rows, np.ndarray) or any(map(is_positional, rows)):
-        return None
-    return _record_names(rows)
 
 
 def records(data: Any) -> Sequence[object]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from reqlang.data.columns import Column, Ragged
-from reqlang.data.frames import column_names, read_batch, records
+from reqlang.data.frames import read_batch, records
 from reqlang.data.outputs import public_batch, read_outputs
 from reqlang.errors import DataError
 from reqlang.language.types import BOOL, DATE, INT, REAL, TEXT, EnumType, Field, SeqType, SetType
@@ -112,11 +112,10 @@ def test_clean_numbers_are_not_copied_and_dirty_ones_are_not_changed():
     assert incomes[1] == np.inf
 
 
-def test_names_and_rows():
+def test_the_rows_of_any_batch():
     for data in (ROWS, pd.DataFrame(ROWS), pl.DataFrame(ROWS), pa.Table.from_pylist(ROWS)):
-        assert (column_names(data), records(data)) == (["age", "income"], ROWS)
+        assert records(data) == ROWS
     array = np.zeros((2, 2))
-    assert column_names(array) is None
     assert records(array) is array
     assert records({"age": [1, 2], "income": [0.1, 5.0]}) == ROWS
 
