@@ -1,5 +1,7 @@
 import multiprocessing
 import pickle
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -71,3 +73,49 @@ def test_a_file_saved_on_windows_loads(path, encoding):
 def test_a_bad_argument_is_named(call, said):
     with pytest.raises(reqlang.DataError, match=said):
         call()
+
+
+@pytest.fixture
+def reading(tmp_path, monkeypatch):
+    """Loads a table's titles from a folder that has links to a file beside it."""
+    folder = tmp_path / "rules"
+    for place, title in [(tmp_path, "outside"), (folder, "inside"), (folder / "~", "inside")]:
+        place.mkdir(exist_ok=True)
+        (place / "films.csv").write_text(f"title,min_age\n{title},0\n")
+    shutil.copy(folder / "films.csv", folder / "*.csv")
+    links = {"out.csv": "../films.csv", "up": "..", "loop": "loop", "in.csv": "films.csv"}
+    for name, target in links.items():
+        (folder / name).symlink_to(target)
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("HOME", str(tmp_path))
+
+    def titles(path):
+        (folder / "films.req").write_text(FILMS.replace("films.csv", path))
+        return reqlang.load("films.req").labels
+
+    return titles
+
+
+@pytest.mark.parametrize("name", ["in.csv", "up/rules/films.csv", "~/films.csv", "*.csv"])
+def test_a_table_path_is_read_as_written(reading, name):
+    assert reading(name) == ("inside",)
+
+
+@pytest.mark.parametrize(
+    "name", ["../films.csv", "../absent.csv", "out.csv", "up/films.csv", "loop/../out.csv"]
+)
+def test_a_table_outside_the_folder_is_not_read(reading, name):
+    with pytest.raises(reqlang.DataError, match=r"stay inside|cannot be read"):
+        reading(name)
+
+
+def test_links_too_long_to_resolve_do_not_lead_outside(reading):
+    long, path = "d" * 250, Path()
+    for _ in range(17):  # Short through the links, but longer than any path once resolved.
+        (path / long).mkdir()
+        (path / "s").symlink_to(long)
+        path /= "s"
+    (path / "out.csv").symlink_to("../" * 18 + "films.csv")
+    assert "outside" in (path / "out.csv").read_text()
+    with pytest.raises(reqlang.DataError, match="cannot be read"):
+        reading(str(path / "out.csv"))

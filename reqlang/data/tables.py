@@ -156,7 +156,9 @@ def _declared_path(table: Table, folder: Path | None) -> Path:
         raise DataError(f"rules given as text read no file, not even {quoted(table.path)}; {ways}")
     path = folder / table.path
     try:
-        inside = Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
+        # Unless it is strict, `realpath` stops following links once a path grows too long.
+        real = os.path.realpath(path, strict=os.path.exists(path))
+        inside = Path(real).is_relative_to(os.path.realpath(folder))
     except (OSError, ValueError) as error:
         raise DataError(f"{quoted(table.path)} cannot be read: {cause_of(error)}") from None
     if not inside or Path(table.path).is_absolute():
