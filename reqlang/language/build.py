@@ -67,11 +67,15 @@ class Builder:
         return variable
 
     def constant(self, kind: Type, value: Value) -> Node:
+        largest = 0
         if isinstance(value, int | Fraction) and not isinstance(value, bool):
-            if max(abs(value.numerator), value.denominator - 1) >= limits.NUMBER_BOUND:
+            largest = max(abs(value.numerator), value.denominator - 1)
+            if largest >= limits.NUMBER_BOUND:
                 raise PastLimit(limits.TOO_MANY_DIGITS)
             value = value.numerator if value.denominator == 1 else value
-        return self._shared(Constant(kind, value), (kind, value))
+        node = self._shared(Constant(kind, value), (kind, value))
+        self._degrees[node] = largest.bit_length() // limits.BITS_PER_DEGREE
+        return node
 
     def not_(self, operand: Node) -> Node:
         match operand:
@@ -104,8 +108,7 @@ class Builder:
     def sum(self, kind: Type, added: Sequence[Node], subtracted: Sequence[Node] = ()) -> Node:
         if _any_unknown([*added, *subtracted]):
             return self.constant(kind, None)
-        offset = sum(node.value for node in added if isinstance(node, Constant))
-        offset -= sum(node.value for node in subtracted if isinstance(node, Constant))
+        offset = _constant_part(added) - _constant_part(subtracted)
         plus = [node for node in added if not isinstance(node, Constant)]
         minus = [node for node in subtracted if not isinstance(node, Constant)]
         if not plus and not minus:
@@ -207,6 +210,16 @@ def checked_size(terms: int) -> int:
 
 def _any_unknown(nodes: Iterable[Node]) -> bool:
     return any(isinstance(node, Constant) and node.value is None for node in nodes)
+
+
+def _constant_part(nodes: Iterable[Node]) -> Number:
+    total: Number = 0
+    for node in nodes:
+        if isinstance(node, Constant):
+            total += node.value
+            if total.denominator > limits.NUMBER_BOUND:  # It can grow with every term.
+                raise PastLimit(limits.TOO_MANY_DIGITS)
+    return total
 
 
 def _union(sets: list[frozenset[Variable]]) -> frozenset[Variable]:

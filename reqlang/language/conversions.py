@@ -7,8 +7,9 @@ from typing import NoReturn
 
 from reqlang.language.build import Builder
 from reqlang.language.declarations import Declarations
-from reqlang.language.problems import Problems, Refused, did_you_mean, each, quoted
+from reqlang.language.problems import Problems, Refused, each, quoted
 from reqlang.language.program import Constant, Node
+from reqlang.language.repeats import Repeats
 from reqlang.language.terms import Anything, Branch, Interval, Listing, Term, Typed, Word, leaves
 from reqlang.language.types import (
     BOOL,
@@ -39,6 +40,10 @@ class Conversions:
         self.declarations = declarations
         self.build = build
         self.problems = problems
+        self.repeats = Repeats()
+        # `let`s share branches, so a walk that forgot them could double at each level.
+        self._settled: dict[tuple[Branch, Type | None], Node] = {}
+        self._spelt: dict[Branch, Branch] = {}
         # After an error in the declarations tables stay empty, and some enums are not known.
         self.members_known = not problems.found
 
@@ -57,8 +62,10 @@ class Conversions:
             case Word():
                 return self._word(term, meets)
             case Branch(_, condition, then, otherwise):
-                kind, nodes = self.unify([then, otherwise], meets)
-                return self.build.if_(kind, condition, *nodes)
+                if (term, meets) not in self._settled:
+                    kind, nodes = self.unify([then, otherwise], meets)
+                    self._settled[term, meets] = self.build.if_(kind, condition, *nodes)
+                return self._settled[term, meets]
             case Listing() if isinstance(meets, SetType):
                 return self._constant_set(term, meets)
             case Anything():
@@ -107,7 +114,9 @@ class Conversions:
             case Word(span, text, bare=True) if self.enums_with([text]):
                 return Word(span, text, bare=False)
             case Branch(span, condition, then, otherwise):
-                return Branch(span, condition, self.spelt(then), self.spelt(otherwise))
+                if term not in self._spelt:
+                    self._spelt[term] = Branch(span, condition, *map(self.spelt, (then, otherwise)))
+                return self._spelt[term]
         return term
 
     def as_number(self, node: Node) -> Node:
@@ -183,7 +192,9 @@ class Conversions:
         else:
             message = f"{quoted(word.text)} is not declared"
             help = _FOREIGN_WORDS.get(word.text.lower())
-            help = help or did_you_mean(word.text, [*word.local_names, *self.declarations.names])
+            help = help or self.problems.did_you_mean(
+                word.text, [*word.local_names, *self.declarations.names]
+            )
         if meets == TEXT and (enums or not help):
             help = f'text stands in quotes: "{word.text}"'
         self.problems.report(message, word.span, help)
@@ -206,7 +217,8 @@ class Conversions:
             help: str | None = "its members are integers, written without quotes"
         else:
             names = [*word.local_names, *self.declarations.names] if word.bare else []
-            help = did_you_mean(word.text, choices) or did_you_mean(word.text, names)
+            suggest = self.problems.did_you_mean
+            help = suggest(word.text, choices) or suggest(word.text, names)
         if help is None and 0 < len(choices) <= 8:
             help = "the members are " + ", ".join(map(quoted, choices))
         self.problems.refuse(

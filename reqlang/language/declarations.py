@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 from collections.abc import Iterator, Sequence
 
 from reqlang.language import limits
 from reqlang.language.build import Builder
-from reqlang.language.problems import Problems, Refused, did_you_mean, quoted
+from reqlang.language.problems import Problems, Refused, quoted
 from reqlang.language.program import Variable
 from reqlang.language.types import (
     BOOL,
@@ -112,7 +111,7 @@ class Declarations:
         for name in statement.names:
             if self.names[name.text] is name:
                 if isinstance(statement.type, tree.EnumType) and isinstance(kind, EnumType):
-                    kind = dataclasses.replace(kind, name=name.text)
+                    kind = kind.renamed(name.text)
                 self.variables[name.text] = build.variable(
                     kind, name.text, statement.role, statement.optional
                 )
@@ -154,7 +153,7 @@ class Declarations:
                     self._problems.refuse(
                         f"there is no table {quoted(name.text)}",
                         name.span,
-                        did_you_mean(name.text, self.tables),
+                        self._problems.did_you_mean(name.text, self.tables),
                     )
                 table = self.tables[name.text]
                 table.keyed = True
@@ -185,7 +184,7 @@ class Declarations:
                 help: str | None = f"write `row of {name.text}`"
             else:
                 known = _FOREIGN.get(name.text.lower(), name.text)
-                help = did_you_mean(known, [*BUILT_IN, *self._aliases])
+                help = self._problems.did_you_mean(known, [*BUILT_IN, *self._aliases])
             self._problems.refuse(f"there is no type {quoted(name.text)}", name.span, help)
         if name.text in self._refused:
             raise Refused

@@ -51,22 +51,32 @@ def order_lets(
     measure = _Measure(lets)
     for let in ordered:
         scope = {p.text: _Extent(0, 0, {p.text: 1}, {p.text: 0}) for p in let.parameters}
-        measure.extents[let.name.text] = _within_limits(measure.of(let.body, scope), let, problems)
+        measure.extents[let.name.text] = _within_limits(measure, let, scope, problems)
     total = 0
     for rule in rules:
-        total += _within_limits(measure.of(rule.condition, {}), rule, problems).terms
+        total += _within_limits(measure, rule, {}, problems).terms
         if total > limits.MAX_TERMS:
             problems.stop(limits.TOO_MANY_TERMS, rule.name.span)
     return ordered
 
 
-def _within_limits(extent: _Extent, statement: tree.Let | tree.Rule, problems: Problems) -> _Extent:
-    if extent.terms + sum(extent.uses.values()) > limits.MAX_TERMS:
+def _within_limits(
+    measure: _Measure,
+    statement: tree.Let | tree.Rule,
+    scope: Mapping[str, _Extent],
+    problems: Problems,
+) -> _Extent:
+    written = statement.body if isinstance(statement, tree.Let) else statement.condition
+    extent = measure.of(written, scope)
+    terms = extent.terms + sum(extent.uses.values())
+    if max(terms, measure.spelt_out * limits.TERMS_PER_MEMBER) > limits.MAX_TERMS:
         problems.stop(limits.TOO_MANY_TERMS, statement.name.span)
-    if extent.depth > MAX_NESTING:  # The parser has judged the levels that are written out.
-        written = statement.body if isinstance(statement, tree.Let) else statement.condition
-        if extent.depth - _Measure({}).of(written, {}).depth > MAX_NESTING:
-            problems.stop(limits.TOO_DEEP, statement.name.span)
+    # The parser has judged the levels that are written out.
+    if (
+        extent.depth > MAX_NESTING
+        and extent.depth - _Measure({}).of(written, {}).depth > MAX_NESTING
+    ):
+        problems.stop(limits.TOO_DEEP, statement.name.span)
     make_room(extent.depth)
     return extent
 
@@ -97,6 +107,7 @@ class _Measure:
     def __init__(self, lets: Mapping[str, tree.Let]) -> None:
         self.lets = lets
         self.extents: dict[str, _Extent] = {}
+        self.spelt_out = 0  # Members of ranges in braces, also in `let`s that nothing uses.
 
     def of(self, expr: tree.Expr, scope: Mapping[str, _Extent]) -> _Extent:
         extent = _Extent()
@@ -126,5 +137,16 @@ class _Measure:
                 for part in children(expr):
                     extent.include(self.of(part, scope))
                 if isinstance(expr, tree.Braces):
-                    extent.items = max(len(expr.items), 1)
+                    more = sum(_written_length(item) - 1 for item in expr.items)
+                    self.spelt_out += more
+                    extent.terms += more
+                    extent.items = max(len(expr.items) + more, 1)
         return extent
+
+
+def _written_length(item: tree.Expr) -> int:
+    """How many members an item in braces stands for. The checker measures computed ranges."""
+    match item:
+        case tree.Range(tree.Number(int(low)), tree.Number(int(high))):
+            return max(high - low + 1, 1)
+    return 1

@@ -13,9 +13,9 @@ from reqlang.language.build import checked_size
 from reqlang.language.builtins import BUILTINS, counting, negate
 from reqlang.language.conversions import Conversions
 from reqlang.language.declarations import claim
-from reqlang.language.limits import PastLimit
+from reqlang.language.limits import TERMS_PER_MEMBER, PastLimit
 from reqlang.language.loops import Visit, loop
-from reqlang.language.problems import Refused, did_you_mean, each, quoted
+from reqlang.language.problems import Refused, each, quoted
 from reqlang.language.program import Constant, Node, Reduction, Relation
 from reqlang.language.terms import (
     Anything,
@@ -63,6 +63,7 @@ class Expressions:
             self._expand(let, [Anything(parameter.span) for parameter in let.parameters])
 
     def term(self, expr: tree.Expr, scope: Scope) -> Term:
+        self.c.repeats.terms_checked += 1
         try:
             checked = self._check(expr, scope)
         except PastLimit as limit:
@@ -152,9 +153,16 @@ class Expressions:
         return found
 
     def _listing(self, span: Span, terms: Sequence[Term]) -> Listing:
+        ranges = {term: self._members(term) for term in terms if isinstance(term, Interval)}
+        spelt_out = sum(max(members.stop - members.start, 0) for members in ranges.values())
+        checked_size(TERMS_PER_MEMBER * spelt_out)
+        self.c.repeats.terms_checked += spelt_out
         items: dict[Hashable, Term] = {}
         for term in terms:
-            for item in self._spell_out(term) if isinstance(term, Interval) else [term]:
+            listed: Sequence[Term] = [term]
+            if isinstance(term, Interval):
+                listed = [Typed(term.span, self.build.constant(INT, n)) for n in ranges[term]]
+            for item in listed:
                 key: Hashable = len(items)
                 if isinstance(item, Word):
                     key = item.text
@@ -163,16 +171,14 @@ class Expressions:
                 items.setdefault(key, item)
         return Listing(span, tuple(items.values()))
 
-    def _spell_out(self, interval: Interval) -> list[Term]:
+    def _members(self, interval: Interval) -> range:
         ends = [self.c.whole_number(end) for end in (interval.low, interval.high)]
         values = [end.value for end in ends if isinstance(end, Constant) and end.value is not None]
         if len(values) < 2:
             self.problems.refuse(
                 "a range within braces needs fixed ends", interval.span, "write it without braces"
             )
-        checked_size(3 * (values[1] - values[0]))  # Each will be compared with something.
-        span = interval.span
-        return [Typed(span, self.build.constant(INT, n)) for n in range(values[0], values[1] + 1)]
+        return range(values[0], values[1] + 1)
 
     def _connect(self, word: str, operands: list[Node]) -> Node:
         if word == "implies":
@@ -196,7 +202,7 @@ class Expressions:
             self.problems.refuse(
                 f"{quoted(table.name)} has no column {quoted(column.text)}",
                 column.span,
-                did_you_mean(column.text, [field.name for field in table.fields]),
+                self.problems.did_you_mean(column.text, [field.name for field in table.fields]),
             )
         if field is None:
             raise Refused
@@ -268,7 +274,9 @@ class Expressions:
 
     def _no_function(self, name: tree.Name) -> NoReturn:
         functions = [*BUILTINS, *(n for n, let in self.declared.lets.items() if let.parameters)]
-        help = _FOREIGN_FUNCTIONS.get(name.text.lower()) or did_you_mean(name.text, functions)
+        help = _FOREIGN_FUNCTIONS.get(name.text.lower()) or self.problems.did_you_mean(
+            name.text, functions
+        )
         self.problems.refuse(f"there is no function {quoted(name.text)}", name.span, help)
 
     def _wrong_count(self, name: str, given: int, span: Span, usage: str) -> NoReturn:

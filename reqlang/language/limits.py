@@ -5,9 +5,14 @@ from reqlang_grammar import MAX_DIGITS, MAX_NESTING
 MAX_TERMS = 5_000_000
 # A range whose ends come from data cannot be refused at load. Past this size, it is unknown.
 MAX_RANGE = MAX_TERMS
+# Each member of a range in braces will be compared with something.
+TERMS_PER_MEMBER = 3
 NUMBER_BOUND = 10**MAX_DIGITS
 # Even 2 has too many digits when raised to a higher power.
 MAX_DEGREE = NUMBER_BOUND.bit_length() - 1
+# A constant factor of this many bits counts as a degree. That is lenient enough for
+# `(1 + rate / 1200) ** 360`, and still stops a value that would take minutes to compute.
+BITS_PER_DEGREE = 100
 
 TOO_MANY_TERMS = (
     f"this is past the limit of {MAX_TERMS:,} terms, once `let`s and quantifiers are expanded"

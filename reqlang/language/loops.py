@@ -11,7 +11,7 @@ from reqlang.language import functions
 from reqlang.language.build import checked_size
 from reqlang.language.conversions import Conversions, number_type
 from reqlang.language.problems import Refused
-from reqlang.language.program import Constant, Node, Reduction
+from reqlang.language.program import Node, Reduction
 from reqlang.language.terms import Anything, Branch, Interval, Listing, Term, Typed, Whole
 from reqlang.language.types import BOOL, INT, TEXT, EnumType, SeqType, SetType, Type
 
@@ -37,6 +37,7 @@ def loop(c: Conversions, reduction: Reduction, collection: Term, name: str, visi
         raise
     assert isinstance(items.type, SetType | SeqType)
     variable = c.build.variable(items.type.item, name, "bound")
+    c.repeats.enter(variable, items, repeats)
     where, term = visit(Typed(collection.span, variable))
     kind, (body,) = _bodies(c, reduction, [term])
     if reduction in (Reduction.ALL, Reduction.ANY):
@@ -67,10 +68,7 @@ def _items(c: Conversions, collection: Term) -> tuple[Node, int]:
             return items, labels.size if isinstance(labels, EnumType) else 1
         case Interval(_, low, high, size):
             first, last = c.whole_number(low), c.whole_number(high)
-            ends = [end.value for end in (first, last) if isinstance(end, Constant)]
-            if len(ends) == 2 and None not in ends:
-                size = ends[1] - ends[0] + 1
-            return build.range(INT, first, last), size or 1
+            return build.range(INT, first, last), size or c.repeats.length(first, last)
     node = c.settle(collection)
     match node.type:
         case SetType(item):
@@ -108,8 +106,9 @@ def _unrolled(c: Conversions, reduction: Reduction, listing: Listing, visit: Vis
             visit(Anything(listing.span))
     wheres, terms = [], []
     for item in listing.items:
-        # A variable is not a direct use of `s[i]`, so outside the sequence it is unknown.
-        where, term = visit(replace(item, inside=None) if isinstance(item, Typed) else item)
+        with c.repeats.one_item_of(len(listing.items)):
+            # A variable is not a direct use of `s[i]`, so outside the sequence it is unknown.
+            where, term = visit(replace(item, inside=None) if isinstance(item, Typed) else item)
         if isinstance(term, Typed):  # One item shows that all would be too many.
             checked_size(term.node.size * len(listing.items))
         wheres.append(where)

@@ -14,6 +14,7 @@ R = TypeVar("R")
 
 _MAX_SHOWN = 100
 _MAX_QUOTED = 40
+_MAX_LETTERS_COMPARED = 20_000_000
 
 
 class Refused(Exception):
@@ -24,6 +25,7 @@ class Problems:
     def __init__(self, source: Source) -> None:
         self.source = source
         self.found: dict[Span, Diagnostic] = {}
+        self._letters_compared = 0
 
     def report(self, message: str, span: Span, help: str | None = None) -> None:
         self.found.setdefault(span, Diagnostic(message, span, help))
@@ -45,6 +47,19 @@ class Problems:
 
     def quote(self, span: Span) -> str:
         return quoted(" ".join(self.source.text[span.start : span.end].split()).strip("`"))
+
+    def did_you_mean(self, word: str, choices: Iterable[str]) -> str | None:
+        """In a file with very many names and errors, only the first errors get a suggestion."""
+        word = word.casefold()[:200]
+        folded = {}
+        for choice in choices:
+            if self._letters_compared > _MAX_LETTERS_COMPARED:
+                return None
+            key = choice.casefold()[:200]
+            folded[key] = choice
+            self._letters_compared += len(word) * len(key)
+        nearest = difflib.get_close_matches(word, folded, n=1)
+        return f"did you mean {quoted(folded[nearest[0]])}?" if nearest else None
 
 
 def rule_error(source: Source, diagnostics: Sequence[Diagnostic]) -> RuleError:
@@ -72,9 +87,3 @@ def each(check: Callable[[T], R], items: Iterable[T]) -> list[R]:
 def quoted(text: str) -> str:
     cut = text if len(text) <= _MAX_QUOTED else text[: _MAX_QUOTED - 1] + "…"
     return f"`{printable(cut)}`"
-
-
-def did_you_mean(word: str, choices: Iterable[str]) -> str | None:
-    folded = {choice.casefold()[:200]: choice for choice in choices}
-    nearest = difflib.get_close_matches(word.casefold()[:200], folded, n=1)
-    return f"did you mean {quoted(folded[nearest[0]])}?" if nearest else None

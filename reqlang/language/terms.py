@@ -54,7 +54,7 @@ class Whole:
     labels: EnumType | RowType
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Branch:
     """An `if` whose branches have no type yet."""
 
@@ -75,8 +75,13 @@ Term: TypeAlias = Typed | Word | Listing | Interval | Whole | Branch | Anything
 
 
 def leaves(term: Term) -> Iterator[Term]:
-    if isinstance(term, Branch):
-        yield from leaves(term.then)
-        yield from leaves(term.otherwise)
-    else:
-        yield term
+    """From left to right. A branch that is shared is walked once."""
+    seen: set[Branch] = set()
+    pending = [term]
+    while pending:
+        term = pending.pop()
+        if not isinstance(term, Branch):
+            yield term
+        elif term not in seen:
+            seen.add(term)
+            pending += [term.otherwise, term.then]

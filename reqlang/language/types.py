@@ -14,6 +14,7 @@
 
 from __future__ import annotations
 
+import copy
 import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -77,6 +78,12 @@ class EnumType(Labels):
 
     def __hash__(self) -> int:
         return hash(self.members[:3])  # An enum may be long, and is hashed for every constant.
+
+    def renamed(self, name: str) -> EnumType:
+        """A copy that shares `codes`, since many variables may be declared with one long enum."""
+        twin = copy.copy(self)
+        vars(twin).update(name=name, codes=self.codes)
+        return twin
 
 
 @dataclass(frozen=True)

@@ -1,41 +1,10 @@
+import cProfile
+import pstats
+
 import pytest
 
 import reqlang
-
-
-def lets(first, step, count, call="a{}"):
-    lines = [first] + [step.format(n=n, m=n - 1) for n in range(1, count + 1)]
-    return "input x: int\n" + "\n".join(lines) + f"\nrule r: {call.format(count)} > 0"
-
-
-HUNDRED = "{" + ", ".join(map(str, range(100))) + "}"
-TERMS, DIGITS, LEVELS = "5,000,000 terms", "400 digits", "200 levels"
-PAST_A_LIMIT = {
-    "doubling lets": (lets("let a0 = x", "let a{n} = a{m} + a{m}", 60), TERMS),
-    "doubling calls": (
-        lets("let a0(p) = p", "let a{n}(p) = a{m}(p + 1) + a{m}(p * 2)", 60, "a{}(x)"),
-        TERMS,
-    ),
-    "doubling arguments": (lets("let a0(p) = p", "let a{n}(p) = a{m}(p + p)", 60, "a{}(x)"), TERMS),
-    "nested ranges": ("rule r: forall a in 1..9999: forall b in 1..9999: a + b > 0", TERMS),
-    "nested lists": (
-        f"input x: int  let h = {HUNDRED}  rule r: "
-        + "".join(f"forall v{n} in h: " for n in range(4))
-        + "v0 + v1 + v2 + v3 > x",
-        TERMS,
-    ),
-    "a long enum": ("input x: {0..1000000000}", TERMS),
-    "a long list": ("input x: int  rule r: x in {0..1000000000}", TERMS),
-    "a power": ("rule r: 9 ** 999999 > 0", DIGITS),
-    "an exponent of 400 digits": ("rule r: 9 ** (10 ** 399) > 0", DIGITS),
-    "a small power": ("rule r: 0.1 ** 401 > 0", DIGITS),
-    "a power of an input": ("input x: int  rule r: (x ** 400) ** 400 > 0", DIGITS),
-    "squaring a constant": (lets("let a0 = 9", "let a{n} = a{m} * a{m}", 12), DIGITS),
-    "squaring an input": (lets("let a0 = x", "let a{n} = a{m} * a{m}", 12), DIGITS),
-    "a chain of lets": (lets("let a0 = x", "let a{n} = a{m} + 1", 3000), LEVELS),
-    "a chain of calls": (lets("let a0(p) = p", "let a{n}(p) = a{m}(p)", 3000, "a{}(x)"), LEVELS),
-    "a chain of types": ("".join(f"type T{n} = T{n + 1}\n" for n in range(3000)), LEVELS),
-}
+from tests.support.limits import PAST_A_LIMIT, WITHIN_THE_LIMITS, joined
 
 
 @pytest.mark.parametrize("case", PAST_A_LIMIT)
@@ -45,20 +14,33 @@ def test_loading_stops_with_the_limit_named(case):
         reqlang.loads(text)
 
 
-WITHIN_THE_LIMITS = {
-    "or chain": "input x: int  rule r: " + " or ".join(f"x == {n}" for n in range(1, 5001)),
-    "sum chain": "input x: int  rule r: " + " + ".join(["x"] * 5000) + " > 0",
-    "not": "input x: int  rule r: " + "not " * 200 + "x > 0",
-    "calls": "input x: int  rule r: " + "abs(1 * " * 199 + "x" + ")" * 199 + " > 0",
-    "implies": "input x: int  rule r: " + "x < 5 implies " * 199 + "x > 0",
-    "lets": lets("let a0 = x", "let a{n} = a{m} * 2", 199),
-    "aliases": lets("let a0 = x", "let a{n} = a{m}", 3000),
-    "digits": "input x: int  rule r: x * 10 ** 399 > 2 ** 1000",
-}
-
-
 @pytest.mark.parametrize("case", WITHIN_THE_LIMITS)
 def test_just_under_a_limit_runs(case):
     rules = reqlang.loads(WITHIN_THE_LIMITS[case])
     assert [bool(rules.check({"x": x})) for x in (0, 1)] == [False, True]
     assert rules.check_batch({"x": [0, 1]}).tolist() == [False, True]
+
+
+def test_a_triangle_of_ranges_counts_as_half_the_square():
+    triangle = "input x: int  rule r: forall a in 1..{0}: forall b in 1..{1}: b > x"
+    assert 3 * 1800 * 1801 // 2 < 5_000_000 < 3 * 1850 * 1851 // 2
+    assert len(reqlang.loads(triangle.format(1800, "a")).program.rules) == 1
+    for ends in [(1850, "a"), (1800, 1800)]:
+        with pytest.raises(reqlang.RuleError, match="5,000,000 terms"):
+            reqlang.loads(triangle.format(*ends))
+
+
+def test_the_work_grows_in_step_with_the_rules():
+    def calls(count):
+        text = "input x: int  output y: {a, b}\n" + joined(
+            "rule r{n}: if x < {n} then y == b", count
+        )
+        with cProfile.Profile() as profile:
+            rules = reqlang.loads(text)
+            assert len(rules.check({"x": 0}, "a").violated) == count
+            assert rules.verify({"x": 0}, "a").y == "b"
+            assert rules.validate({"x": [0, count], "y": ["a", "a"]}).failed_rows == 1
+        return pstats.Stats(profile).total_calls
+
+    calls(1)  # Imports and the parser's tables are paid for once.
+    assert calls(400) < 2.1 * calls(200)
