@@ -200,3 +200,48 @@ def test_goals_for_one_label(seed, program_of):
         question = Searcher(program, engine, None).about(x, lengths_of(program.outputs, None))
         assert question.best(Nearest((start,))).y == nearest
         assert question.best(Highest((np.array(list(scores.values())),))).y == highest
+
+
+# Collections and keys that depend on an output, and are unknown for only some of its values.
+HALF_KNOWN = {
+    "basket: set of row of items": [
+        "sum(1 for i in basket where i.price > 0) > 0",
+        "max(len(i.name) for i in basket where i.price < 1) == 2",
+        "sum(i.price for i in basket where len(i.name) > 0) > 1",
+        "forall i in basket: i.price > 0",
+        "exists i in basket: i.price > 1",
+    ],
+    "z: int in 0..3": [
+        "sum(1 for v in 0..z where 1 / (v - 2) < 0) == 2",
+        "max(1 / (2 - v) for v in 0..z) < 1",
+        "exists v in z..3: 1 / (v - 1) > 0.5",
+    ],
+    "z: int in 0..3  output seen: set of {1, 2, 4}": [
+        "4 // z in seen",
+        "4 in (if 1 / z < 1 then seen else seen)",
+        "len(if 1 / z < 1 then seen else seen) > 1",
+    ],
+    "z: int in 0..3  output bits: seq[2] of int in 0..1": [
+        "bits[2 // z] == 1",
+        "bits[2 // z] != 1",
+        "1 // z in bits",
+        "z % (2 * bits[0]) == 0",
+        "sum(1 for b in bits where b / z > 0) == 1",
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    ("outputs", "condition"), [(o, c) for o, conditions in HALF_KNOWN.items() for c in conditions]
+)
+def test_a_condition_is_true_false_and_unknown_for_the_same_y(outputs, condition, program_of):
+    x = [None, None, None, (), None, 0]
+    for rule in (condition, f"not ({condition})"):
+        program = program_of(f"{HEADER} output {outputs} rule r: {rule}", items=ITEMS)
+        evaluator = RowEvaluator(program)
+        ys = itertools.product(*(values_of(output.type) for output in program.outputs))
+        feasible = [y for y in ys if all(evaluator.verdicts(x, y))]
+        assert feasible
+        for engine in ("diagram", "z3"):
+            question = Searcher(program, engine, None).about(x, lengths_of(program.outputs, None))
+            assert question.feasible(1000) == feasible, (engine, rule)

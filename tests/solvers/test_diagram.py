@@ -132,6 +132,24 @@ def test_any_order_equals_brute_force(monkeypatch):
     assert sum(any(chain.reordered for chain in d.chains) for d in diagrams) > 60
 
 
+@pytest.mark.parametrize("size", [2, 3, 5])
+def test_ties_keep_the_declared_order_past_the_digits_of_a_double(size, monkeypatch):
+    """One choice must step down from its top value. In row r, that costs r and r + 1 least."""
+    monkeypatch.setattr(build, "better_order", lambda group: group.choices[::-1])
+    monkeypatch.setattr(build, "_NARROW", 0)
+    count, top = 120, size - 1
+    choices = [Choice(index, size) for index in range(count)]
+    formula = negate(conjoin(among(choice, 1 << top) for choice in choices))
+    diagram = compile_diagram(formula, choices, [Factor((c,), size * c.index) for c in choices])
+    assert [chain.reordered for chain in diagram.chains] == [True]
+    first = np.eye(count, count - 1)
+    slopes = 2 - first - np.roll(first, 1, axis=0)
+    weights = (slopes[:, None] * np.arange(size)[:, None]).reshape(count * size, -1)
+    expected = (top - first).T.tolist()
+    assert diagram.best(weights, None, count - 1)[0].T.tolist() == expected
+    assert [diagram.best_one(row, []) for row in weights.T.tolist()] == expected
+
+
 @pytest.mark.parametrize(
     ("formula", "sizes", "expected"),
     [(TRUE, [], [[]]), (FALSE, [], []), (FALSE, [2], []), (TRUE, [2, 0], []), (TRUE, [1], [[0]])],

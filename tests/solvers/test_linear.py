@@ -1,5 +1,6 @@
 """The linear route on its own, with no Z3 behind it to hide a row that it leaves."""
 
+import itertools
 from fractions import Fraction
 
 import numpy as np
@@ -53,6 +54,25 @@ def test_every_row_is_solved_exactly_and_silently(size, count, equalities, capfd
         best = linprog(np.ones(2 * size), moves, room, moves[:equalities], room[:equalities])
         assert_least(np.abs(after - before).sum(), best.fun)
     assert capfd.readouterr() == ("", "")
+
+
+def test_parts_that_look_alike_are_each_solved_as_they_would_be_alone():
+    """Parts may share their bases, but a sense, a sign or a bound sets each of these apart."""
+
+    def part(at, compare, sign, bound):
+        before = [0, 0] * at
+        return both(
+            compare(ZERO, total([*before, 1, 2], bound)), at_most(ZERO, total([*before, 3, sign]))
+        )
+
+    kinds = list(itertools.product((equal, at_most), (1, -1), (-5, 2)))
+    start = np.random.default_rng(0).normal(0, 8, (2, 40))
+    least = sum(np.abs(solve(part(0, *kind), start)[1] - start).sum(axis=0) for kind in kinds)
+    together = np.tile(start, (len(kinds), 1))
+    for order in (kinds, kinds[::-1]):
+        solved, points = solve(conjoin(part(at, *kind) for at, kind in enumerate(order)), together)
+        assert solved.all()
+        np.testing.assert_allclose(np.abs(points - together).sum(axis=0), least, rtol=1e-6)
 
 
 def test_rows_that_share_a_basis_or_a_ray_share_a_solve():
