@@ -76,6 +76,22 @@ def test_numbers_that_need_not_move_come_back_bit_for_bit(load):
     assert repair(load, "5 * a + b + c > 100", LONG)[1:] == LONG[1:]
 
 
+@pytest.mark.parametrize(
+    ("odd", "near"),
+    [(Fraction(1, 3), True), (2**53 + 1, False), (10**400, False), (-(10**400), False)],
+    ids=["third", "between doubles", "above them all", "below them all"],
+)
+def test_rounding_an_answer_to_doubles_counts_as_a_change(odd, near):
+    rules = reqlang.loads("output a, b: real  rule r: a >= 1", timeout=None)
+    y = {"a": 0.5, "b": odd}
+    batch = rules.verify_batch(None, [y, y | {"b": 0.5}])
+    for result in (rules.verify(None, y), batch[0]):
+        assert result.y["a"] == 1
+        assert (abs(exact(result.y["b"]) - odd) < 1e-6) == near
+        assert result.optimal == near
+    assert (batch[1].y, batch[1].optimal) == ({"a": 1, "b": 0.5}, True)
+
+
 def test_a_bound_is_met_with_no_needless_digits(load):
     assert load("output y: real in 0..9.5 rule r: y >= 1").verify(None, 12.3456789).y == 9.5
 

@@ -126,7 +126,7 @@ class _Search:
             calls += 1
             if not self._solve(self._distance.within(probe)):
                 self._low = probe
-            elif self._distance.of(self._point) > (probe + high) / 2:
+            elif 2 * self._distance.of(self._point) > probe + high:
                 return  # An irrational value was rounded by more than is left to gain.
 
     def _descend(self) -> None:
