@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 from collections.abc import Sequence
 from typing import Any, cast
@@ -9,6 +10,8 @@ from typing import Any, cast
 from reqlang.core.offers import Offer
 from reqlang.data.wording import given, listed, quoted
 from reqlang.errors import DataError
+
+_FOR_EVER = 4e6  # Seconds. Z3 counts milliseconds in 32 bits.
 
 
 def choice(name: str, value: object, choices: Sequence[str]) -> None:
@@ -58,9 +61,19 @@ def amount(name: str, value: object) -> int | None:
     return int(value)
 
 
+def double(value: object) -> float:
+    """A real number as a double, which may be infinite. Anything else is NaN, and in no range."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        return math.nan
+    try:
+        return float(value)
+    except OverflowError:
+        return -math.inf if value < 0 else math.inf
+
+
 def seconds(timeout: object) -> float | None:
-    if timeout is None or timeout == float("inf"):
+    if timeout is None or double(timeout) > _FOR_EVER:
         return None
-    if isinstance(timeout, bool) or not isinstance(timeout, numbers.Real) or not float(timeout) > 0:
+    if not double(timeout) > 0:
         raise DataError(f"`timeout` is a number of seconds above 0, or None, got {given(timeout)}")
-    return float(timeout)
+    return double(timeout)

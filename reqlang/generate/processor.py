@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import numbers
 import os
 from collections.abc import Sequence
 from itertools import takewhile
@@ -13,6 +12,7 @@ import numpy as np
 import torch
 from transformers import LogitsProcessor
 
+from reqlang.core.options import double
 from reqlang.core.results import Result, rejection
 from reqlang.data.foreign import untensor
 from reqlang.data.wording import counted, given
@@ -156,6 +156,6 @@ def ending_tokens(tokenizer: Any, named: object) -> list[int]:
 
 
 def strength(encouragement: object) -> float:
-    if not isinstance(encouragement, numbers.Real) or not 0 <= float(encouragement) <= 100:
+    if not 0 <= double(encouragement) <= 100:
         raise DataError(f"`encouragement` is a number from 0 to 100, got {given(encouragement)}")
-    return float(encouragement)
+    return double(encouragement)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import NamedTuple
@@ -12,6 +11,7 @@ import numpy as np
 from reqlang.core.batch_results import BatchResult
 from reqlang.core.blocks import blocks
 from reqlang.core.comparing import all_equal, equal, read_labels
+from reqlang.core.options import double
 from reqlang.core.oracle import FunctionOracle, Oracle
 from reqlang.core.pairs import good_rows
 from reqlang.data.columns import Mask
@@ -37,7 +37,7 @@ def check_arguments(judge: Oracle | FunctionOracle, truth: object, confidence: o
         raise UnsupportedError("`audit` needs an output, and the rules declare none")
     if truth is None:
         raise DataError("`truth` must hold the true output of each row, got nothing")
-    if not (isinstance(confidence, numbers.Real) and 0 < float(confidence) < 1):
+    if not 0 < double(confidence) < 1:
         raise DataError(f"`confidence` is a number between 0 and 1, got {given(confidence)}")
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import numbers
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,6 +12,7 @@ from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
+from reqlang.core.options import double
 from reqlang.data.columns import Array
 from reqlang.data.labels import LabelSpace
 from reqlang.data.wording import counted, given
@@ -32,8 +32,7 @@ def reading(what: str) -> Iterator[None]:
 
 
 def positive(name: str, value: Any) -> float:
-    number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if not number or not value > 0 or math.isinf(value):
+    if not 0 < double(value) < math.inf:
         raise DataError(f"`{name}` is a number above 0, got {given(value)}")
     return float(value)
 
