@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: browser demo fuzz soak test
+.PHONY: browser demo fuzz limits soak test
 
 demo: .venv/installed-sklearn
 	$(BIN)/python examples/demo.py
@@ -24,6 +24,10 @@ fuzz: .venv/installed-fuzz
 	for harness in $(HARNESSES); do \
 		$(BIN)/python -m tests.fuzz $$harness -max_total_time=$$((60 * $(or $(MINUTES),2))) || exit 1; \
 	done
+
+# The commands at the limits of a rule file, under a cap of 2 GB and 30 seconds each.
+limits: .venv/installed-dev
+	$(BIN)/pytest tests/limits/*.py
 
 # One test opens the HTML report in Chromium. Where this installs none, that test says what to do.
 browser:
