@@ -130,7 +130,7 @@ def _check_names(tables: Sequence[Table], given: Mapping[str, object]) -> None:
     for name in given:
         if name not in names:
             meant = nearest(str(name), names)
-            hint = f"they declare {listed(map(named, names)) or 'none'}"
+            hint = f"they declare {listed(map(named, names))}"
             hint = hint if meant is None else f"did you mean {named(meant)}?"
             raise DataError(f"the rules have no table {named(name)}; {hint}")
 

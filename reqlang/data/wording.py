@@ -37,7 +37,7 @@ def named(name: object) -> str:
 
 def listed(items: Iterable[str]) -> str:
     first = list(islice(items, _ITEMS + 1))
-    return ", ".join(first if len(first) <= _ITEMS else [*first[:_ITEMS], "…"])
+    return ", ".join(first if len(first) <= _ITEMS else [*first[:_ITEMS], "…"]) if first else "none"
 
 
 def counted(count: int, noun: str) -> str:

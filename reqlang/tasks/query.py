@@ -101,7 +101,7 @@ def _undeclared(name: str, names: Sequence[str]) -> DataError:
     message = f"{named(name)} is not an input or an output"
     if (meant := nearest(name, names)) is not None:
         return DataError(f"{message}; did you mean {named(meant)}?")
-    return DataError(f"{message}; the rules declare {listed(map(named, names)) or 'none'}")
+    return DataError(f"{message}; the rules declare {listed(map(named, names))}")
 
 
 def _listing(feasible: Sequence[Any], outputs: Sequence[Variable]) -> Reply:

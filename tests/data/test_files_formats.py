@@ -10,7 +10,7 @@ import openpyxl
 import polars as pl
 import pytest
 
-from reqlang.data.files import dataset, open_data, open_dataset
+from reqlang.data.files import ReadOptions, dataset, open_data, open_dataset
 from reqlang.errors import DataError
 from reqlang.language.types import BOOL, DATE, INT, REAL, TEXT, SeqType
 from tests.support.reading import BAD, read_columns
@@ -153,3 +153,18 @@ def test_an_empty_cell_in_quotes_may_end_a_single_column(tmp_path, ending):
 def test_an_option_for_no_declared_column_is_noted(tmp_path):
     (tmp_path / "d.csv").write_text("a,b\n1,2\n")
     assert "`z`, which is not" in read_columns(tmp_path / "d.csv", {"a": INT}, columns={"z": 2})[2]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("d.xlsx", "", "the file is empty"),
+        ("d.jsonl", "", "it has 0 columns: none$"),
+        ("d.csv", "\n" * 20_000 + "a\n1\n", "starts with over 100 blank rows"),
+    ],
+    ids=["xlsx", "jsonl", "csv"],
+)
+def test_a_file_that_shows_no_header_says_why(tmp_path, name, content, message):
+    (tmp_path / name).write_text(content)
+    with pytest.raises(DataError, match=message):
+        open_data(tmp_path / name, ReadOptions(columns={"a": 1})).position("a")

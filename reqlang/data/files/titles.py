@@ -46,8 +46,12 @@ def find_header(records: Sequence[Record], name: str, line: int | None) -> Recor
             f"{name}: the header cannot be at line {line}, as no filled row starts there"
         )
     if not filled:
+        # So many records may be only the start of the file.
+        blank = (
+            f"starts with over {SAMPLE_ROWS} blank rows" if records[SAMPLE_ROWS:] else "is empty"
+        )
         raise DataError(
-            f"{name}, line 1: the file is empty; expected a header that names the columns"
+            f"{name}, line 1: the file {blank}; expected a header that names the columns"
         )
     widths = Counter(len(record.cells) for record in filled[len(filled) // 2 :])
     width = max(widths, key=lambda each: (widths[each], each))

@@ -73,6 +73,8 @@ def _as_workbook(name: str) -> Iterator[None]:
 
 
 def open_workbook(stream: Stream, options: ReadOptions) -> Workbook:
+    if not stream.size:
+        raise DataError(f"{stream.name}: the file is empty; expected a workbook")
     with _as_workbook(stream.name), ZipFile(stream.path) as archive:
         title, grid, notes = _chosen_sheet(stream, archive, options.sheet)
     name, first = f"{stream.name}, sheet {named(title)}", options.header_line or 1
