@@ -6,6 +6,16 @@
 False
 """
 
+import os
+import signal
+import sys
+
+# The command's own code runs only after these imports, and till then Ctrl-C must end it quietly.
+if (
+    "reqlang" in map(os.path.basename, sys.argv[:1]) or sys.orig_argv[1:3] == ["-m", "reqlang"]
+) and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
 from reqlang.analysis.answers import Diff, Proof
 from reqlang.analysis.finding import Finding
 from reqlang.core.batch_results import BatchResult

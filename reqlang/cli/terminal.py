@@ -13,6 +13,7 @@ from typing import Any, NoReturn, Protocol, TextIO
 
 import click
 
+from reqlang.cli.stopping import end_if_requested, stoppable
 from reqlang.errors import ReqlangError, RuleError
 from reqlang_grammar import printable
 
@@ -74,7 +75,7 @@ class Commands(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         options["standalone_mode"] = False
-        with _failures_explained():
+        with stoppable(TROUBLE), _failures_explained():
             if sys.stdout is None:
                 raise OSError("standard output is closed")
             sys.exit(super().main(*args, **options))
@@ -96,6 +97,7 @@ def _failures_explained() -> Iterator[None]:
     except (SystemExit, click.exceptions.Exit):
         raise
     except BaseException as failure:  # A panic in Polars is no `Exception`.
+        end_if_requested(TROUBLE)  # A library may have turned the interrupt into any error.
         with contextlib.suppress(OSError):
             if not isinstance(failure, BrokenPipeError):
                 say(_explanation(failure), err=True)

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, BinaryIO, Protocol
 from reqlang.data.adapters import cells_of
 from reqlang.data.files import PARQUET_SUFFIXES, REPEAT_MARK, cause_of
 from reqlang.data.foreign import plain
+from reqlang.data.scratch import scratch
 from reqlang.data.wording import escaped
 from reqlang.errors import DataError
 
@@ -53,8 +54,8 @@ def open_writer(
         # Beside the output, since the system's temporary folder may be held in memory.
         with _explained(path):
             beside = None if file is None else file.folder
-            folder = stack.enter_context(tempfile.TemporaryDirectory("", ".reqlang-", beside))
-        spool = _Spool(Path(folder), path)
+            folder = stack.enter_context(scratch(Path(tempfile.mkdtemp("", ".reqlang-", beside))))
+        spool = _Spool(folder, path)
         yield spool
         if file is not None and suffix in PARQUET_SUFFIXES:
             spool.to_parquet(file.stream)
@@ -92,8 +93,9 @@ def open_output(path: Path, *, inputs: Sequence[Path]) -> Iterator[Output]:
             in_place = path.exists() and not path.is_file()  # A pipe or a device must stay one.
             target = Path(os.path.realpath(path))
             draft = target.with_name(f".reqlang-{secrets.token_hex(8)}.part")
+            stack.enter_context(scratch(draft))
             stream = path.open("wb") if in_place else draft.open("xb")
-            stack.callback(_abandon, stream, None if in_place else draft)
+            stack.callback(_abandon, stream)
             with suppress(FileNotFoundError):
                 shutil.copymode(target, draft)
         yield Output(path, stream, None if in_place else target.parent)
@@ -105,11 +107,9 @@ def open_output(path: Path, *, inputs: Sequence[Path]) -> Iterator[Output]:
                 draft.replace(target)
 
 
-def _abandon(stream: BinaryIO, draft: Path | None) -> None:
+def _abandon(stream: BinaryIO) -> None:
     with suppress(OSError):  # Closing flushes, and would hide the first error behind its own.
         stream.close()
-    if draft is not None:
-        draft.unlink(missing_ok=True)
 
 
 @contextmanager

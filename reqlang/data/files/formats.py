@@ -21,6 +21,7 @@ from reqlang.data.files.sources import Source
 from reqlang.data.files.streams import Stream, blaming
 from reqlang.data.files.workbook import open_workbook
 from reqlang.data.forks import require_polars
+from reqlang.data.scratch import scratch
 from reqlang.data.wording import escaped, listed, named
 from reqlang.errors import DataError
 
@@ -90,7 +91,7 @@ def _in_counting_order(path: Path) -> tuple[str, str]:
 
 
 def _spooled(file: BinaryIO, stack: ExitStack) -> Path:
-    path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="reqlang-"))) / "input"
+    path = stack.enter_context(scratch(Path(tempfile.mkdtemp(prefix="reqlang-")))) / "input"
     with path.open("wb") as copy:
         shutil.copyfileobj(file, copy)
     return path
