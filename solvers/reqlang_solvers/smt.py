@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 import z3
 
+from reqlang_solvers.forks import delaying_forks
 from reqlang_solvers.formula import Formula
 from reqlang_solvers.solver import Budget, GaveUp, Model
 from reqlang_solvers.terms import Point, Term, Variable
@@ -44,6 +46,12 @@ def context_for(owner: object) -> z3.Context:
     return context
 
 
+def fresh_booleans(context: z3.Context) -> Iterator[Expression]:
+    """For one solver. Z3 keeps every name for ever, and `FreshBool` would never use one again."""
+    return map(z3.Bool, map("b{}".format, itertools.count()), itertools.repeat(context))
+
+
+@delaying_forks()
 def is_satisfiable(solver: z3.Solver, assumed: Sequence[Expression]) -> bool:
     """Raises `GaveUp` where Z3 cannot tell."""
     verdict = z3.Z3_solver_check_assumptions(
@@ -55,10 +63,12 @@ def is_satisfiable(solver: z3.Solver, assumed: Sequence[Expression]) -> bool:
 
 
 class Z3Solver:
+    @delaying_forks()
     def __init__(self, variables: Sequence[Variable], budget: Budget) -> None:
         self._budget = budget
         self._context = context_for(self)
         self._translator = Translator(variables, self._context)
+        self._fresh = fresh_booleans(self._context)
         self._switches: dict[Formula, Expression] = {}
         self._solver = z3.SimpleSolver(ctx=self._context)
         self._solver.set("ctrl_c", False)
@@ -76,8 +86,9 @@ class Z3Solver:
 
     def bounded_below(self, term: Term, formulas: Sequence[Formula], reached: bool = False) -> bool:
         """With `reached`, the term must also take the value of its bound."""
-        solver = z3.Solver(ctx=self._context)  # Unlike the simple one, it eliminates quantifiers.
-        solver.set("ctrl_c", False)
+        with delaying_forks():
+            solver = z3.Solver(ctx=self._context)  # The simple one eliminates no quantifiers.
+            solver.set("ctrl_c", False)
         return self._call(solver, lambda: self._has_bound(solver, term, formulas, reached))
 
     def _call(self, solver: z3.Solver, work: Callable[[], T]) -> T:
@@ -125,7 +136,7 @@ class Z3Solver:
         """A Boolean that turns the formula on, so that Z3 takes in each formula only once."""
         if formula not in self._switches:
             expression = self._translator.translate(formula, self._budget.check)
-            switch = z3.FreshBool("on", self._context)
+            switch = next(self._fresh)
             self._solver.add(z3.Implies(switch, expression))
             self._switches[formula] = switch
         return self._switches[formula]

@@ -16,7 +16,7 @@ from reqlang_solvers.costs import Values
 from reqlang_solvers.formula import Choice, Formula, Node
 from reqlang_solvers.objective import Factor, Optimum
 from reqlang_solvers.optimising import maximise_with
-from reqlang_solvers.smt import context_for, is_satisfiable
+from reqlang_solvers.smt import context_for, fresh_booleans, is_satisfiable
 from reqlang_solvers.solver import Budget, GaveUp
 from reqlang_solvers.terms import Comparison
 from reqlang_solvers.z3_terms import Expression, Translator, as_array
@@ -92,6 +92,7 @@ class _Z3Oracle:
         self._translator = _Counting(_checked(choices, budget), self._context)
         for domain in self._translator.domains:
             self._assert(domain)
+        self._fresh = fresh_booleans(self._context)
         self._expressions: dict[int, Expression] = {}
         self._numbers: dict[int, int] = {}  # Literals, by the id of their expression.
         self.digits: Mapping[Choice, Sequence[int]] = {
@@ -109,7 +110,7 @@ class _Z3Oracle:
         return variable
 
     def _name(self, expression: Expression) -> int:
-        atom = z3.FreshBool("is", expression.ctx)
+        atom = next(self._fresh)
         self._assert(z3.BoolRef(z3.Z3_mk_eq(atom.ctx_ref(), atom.ast, expression.ast), atom.ctx))
         return self._number(atom)
 

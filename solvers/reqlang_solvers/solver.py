@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Protocol, TypeAlias, TypeVar
 
+from reqlang_solvers.forks import delaying_forks
 from reqlang_solvers.formula import Formula
 from reqlang_solvers.terms import Term, Variable
 
@@ -78,7 +79,9 @@ class Budget:
         def run() -> None:
             if outcome.set_running_or_notify_cancel():
                 try:
-                    outcome.set_result(work())
+                    with delaying_forks():
+                        result = work()
+                    outcome.set_result(result)
                 except BaseException as error:
                     outcome.set_exception(error)
                 finished.set()

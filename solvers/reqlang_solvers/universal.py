@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import z3
 
+from reqlang_solvers.forks import delaying_forks
 from reqlang_solvers.formula import Formula
 from reqlang_solvers.smt import Z3Solver
 from reqlang_solvers.solver import Budget
@@ -23,6 +24,7 @@ class UniversalSolver(Z3Solver):
     In the question's own formulas, those variables are free like the rest.
     """
 
+    @delaying_forks()
     def __init__(
         self,
         variables: Sequence[Variable],
