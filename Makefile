@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: browser demo fuzz limits soak test
+.PHONY: browser demo fuzz limits production soak test
 
 demo: .venv/installed-sklearn
 	$(BIN)/python examples/demo.py
@@ -28,6 +28,10 @@ fuzz: .venv/installed-fuzz
 # The commands at the limits of a rule file, under a cap of 2 GB and 30 seconds each.
 limits: .venv/installed-dev
 	$(BIN)/pytest tests/limits/*.py
+
+# Threads, forks, memory, Ctrl-C and full disks, at full size.
+production: .venv/installed-dev
+	REQLANG_FULL=1 $(BIN)/pytest -s tests/production
 
 # One test opens the HTML report in Chromium. Where this installs none, that test says what to do.
 browser:
