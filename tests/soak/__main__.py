@@ -67,7 +67,7 @@ def main(minutes, seed, tests):
         if time.time() > until:
             break
     print(f"\n{totals}\n\nSeeds {seed} to {first + SEEDS_IN_A_ROUND - 1}.", end=" ")
-    print(f"{totals.passed:,} tests passed, {len(failures)} failed.")
+    print(f"{totals.passed:,} tests passed or were skipped, {len(failures)} failed.")
     if failures:
         print("To reproduce:", *failures, sep="\n")
         sys.exit(1)
