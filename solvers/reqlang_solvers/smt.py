@@ -19,35 +19,37 @@ from reqlang_solvers.z3_terms import Expression, Translator, as_array
 T = TypeVar("T")
 
 # Two threads on one context crash the process, and a new one is slow, so solvers borrow them.
-_idle: list[z3.Context] = []
+_idle: list[tuple[z3.Context, int]] = []  # Each with how often it has been lent.
 _MAX_IDLE = 8
+# Z3 keeps every name for ever, also those that it numbers itself. A new context counts afresh.
+_MAX_LOANS = 500
 
 
-def _borrow() -> z3.Context:
+def _borrow() -> tuple[z3.Context, int]:
     try:
         return _idle.pop()
     except IndexError:
         context = z3.Context()
         # The garbage collector frees terms from whichever thread it runs in.
         z3.Z3_enable_concurrent_dec_ref(context.ref())
-        return context
+        return context, 0
 
 
-def _give_back(context: z3.Context, borrower: int) -> None:
+def _give_back(context: z3.Context, loans: int, borrower: int) -> None:
     # After a fork, the context may be half way through another thread's call.
-    if borrower == os.getpid() and len(_idle) < _MAX_IDLE:
-        _idle.append(context)
+    if borrower == os.getpid() and len(_idle) < _MAX_IDLE and loans < _MAX_LOANS:
+        _idle.append((context, loans))
 
 
 def context_for(owner: object) -> z3.Context:
     """A context that nothing else uses while the owner lives."""
-    context = _borrow()
-    weakref.finalize(owner, _give_back, context, os.getpid())
+    context, loans = _borrow()
+    weakref.finalize(owner, _give_back, context, loans + 1, os.getpid())
     return context
 
 
 def fresh_booleans(context: z3.Context) -> Iterator[Expression]:
-    """For one solver. Z3 keeps every name for ever, and `FreshBool` would never use one again."""
+    """For one solver. Unlike those of `FreshBool`, their names serve the next one too."""
     return map(z3.Bool, map("b{}".format, itertools.count()), itertools.repeat(context))
 
 

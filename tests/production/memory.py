@@ -5,7 +5,10 @@ import gc
 import itertools
 import sys
 
+import z3
+
 from reqlang.search import searcher, templates
+from reqlang_solvers import smt
 from reqlang_solvers.formula import Choice, among
 from reqlang_solvers.linear import problem
 from reqlang_solvers.solver import Budget
@@ -20,6 +23,7 @@ class _Heap(ctypes.Structure):
 
 def _in_use():
     """Python's small objects, and the bytes that `malloc` has lent, also to the solvers."""
+    smt._idle.clear()  # Whether one is idle just now is chance, and each is large.
     sys._clear_type_cache()  # It keeps thousands of names that were looked up.
     gc.collect()
     mallinfo = ctypes.CDLL(None).mallinfo2
@@ -53,14 +57,18 @@ def ever_different_inputs():
         print(name, calls, "calls added", objects, "objects and", size, "bytes")
         # A solver's call makes hundreds of objects, and what a full cache holds varies.
         assert objects < (10_000 if FULL else 75 if workload.quick else 400), name
-        assert size < (2_000_000 if FULL else 200_000), name
+        assert size < (4_000_000 if FULL else 200_000), name  # NumPy keeps small buffers.
 
 
 def names_in_z3():
     """Each is too small to show in a short run of repairs."""
-    from reqlang_solvers.smt import Z3Solver
-
     choice = Choice(0, 8)
     formulas = [among(choice, mask) for mask in range(1, 255, 2)]
-    _, size = _growth(lambda _: Z3Solver([choice], Budget()).solve(*formulas), 5, 20)
+    _, size = _growth(lambda _: smt.Z3Solver([choice], Budget()).solve(*formulas), 5, 20)
     assert size < 40_000
+
+    def number_a_name():
+        return str(z3.FreshBool("own", smt.context_for(Budget())))
+
+    names = [number_a_name() for _ in range(3 * smt._MAX_LOANS)]
+    assert len(set(names)) <= 2 * smt._MAX_LOANS  # So those that Z3 makes itself recur too.
