@@ -70,7 +70,7 @@ def test_no_command_is_left_out():
     assert set(ENDLESS) == set(main.commands)
 
 
-@pytest.mark.parametrize("command", ENDLESS if FULL else ["validate", "verify", "lint"])
+@pytest.mark.parametrize("command", ENDLESS if FULL else ["verify", "lint"])
 @pytest.mark.parametrize("seed", range(4 if FULL else 1))
 def test_ctrl_c_in_the_thick_of_the_work(folder, command, seed):
     before = contents(folder)
