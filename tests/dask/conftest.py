@@ -1,3 +1,4 @@
+import dask
 import pytest
 from distributed import LocalCluster
 
@@ -17,7 +18,9 @@ def start_cluster(workers):
 
 @pytest.fixture(scope="session")
 def two_processes():
-    with start_cluster(2) as cluster:
+    # By default a worker is given up if it is away 15 seconds after any of its deaths.
+    patience = {"distributed.deploy.lost-worker-timeout": "1h"}
+    with dask.config.set(patience), start_cluster(2) as cluster:
         yield cluster
 
 
