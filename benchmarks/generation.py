@@ -55,6 +55,7 @@ def obeys(text: str, x: dict[str, list[str]]) -> bool:
 @dataclass
 class Run:
     texts: list[str] = field(default_factory=list)
+    tokens: list[list[int]] = field(default_factory=list)  # With the prompt, as they were written.
     seconds: float = 0
     steps: int = 0
 
@@ -67,6 +68,12 @@ class Model:
         self.causal = not self.model.config.is_encoder_decoder
         self.steps = 0
         self.model.register_forward_pre_hook(self._count)
+        self._generate, self.model.generate = self.model.generate, self._record
+
+    def _record(self, **options: Any) -> torch.Tensor:
+        """Tokenising a text afresh can give tokens that the model finds far less likely."""
+        self._output = self._generate(**options)
+        return self._output
 
     def _count(self, *_: object) -> None:
         self.steps += 1
@@ -83,18 +90,19 @@ class Model:
         run.texts.append(write())
         run.seconds += time.perf_counter() - start
         run.steps += self.steps - steps
+        run.tokens.append(self._output[0].tolist())
 
     @torch.no_grad()
-    def perplexity(self, prompts: list[str], texts: list[str]) -> float:
+    def perplexity(self, prompts: list[str], run: Run) -> float:
         """Of all the new tokens together, under the model itself."""
         loss = count = 0
-        for prompt, text in zip(prompts, texts, strict=True):
-            given, new = self.tokenizer.encode(prompt), self.tokenizer.encode(text)
-            if new:
-                tokens = [*given, *new] if self.causal else given
-                labels = [-100] * len(given) * self.causal + new
-                output = self.model(torch.tensor([tokens]), labels=torch.tensor([labels]))
-                loss, count = loss + output.loss.item() * len(new), count + len(new)
+        for prompt, written in zip(prompts, run.tokens, strict=True):
+            given = self.tokenizer.encode(prompt)
+            new = written[len(given) if self.causal else 1 :]
+            tokens = written if self.causal else given
+            labels = [-100] * len(given) * self.causal + new
+            output = self.model(torch.tensor([tokens]), labels=torch.tensor([labels]))
+            loss, count = loss + output.loss.item() * len(new), count + len(new)
         return math.exp(loss / count)
 
     def quarters(self, texts: list[str], xs: list[dict[str, list[str]]]) -> str:
@@ -153,7 +161,7 @@ def main() -> int:
             f"| {work}, for each token | {ours:.1f} ms | plain `generate` | {theirs:.1f} ms "
             f"| {ours / theirs:.2f}× the time | at most {TARGET} | {'met' if met else 'missed'} |"
         )
-        steered, plain = (model.perplexity(prompts, run.texts) for run in runs)
+        steered, plain = (model.perplexity(prompts, run) for run in runs)
         quality.append(
             f"| {work} | {feasible} of {len(cases)} | {steered:.1f} | {plain:.1f} "
             f"| {model.quarters(texts, xs)} |"
