@@ -33,7 +33,9 @@ ENDLESS = {
 def folder(tmp_path_factory):
     rows = "input n: int  output y: {0..9}  rule r: "
     cubes = "output a, b, c: int  rule r: "
-    clauses = (f"{at % 997 + 1} -{at % 991 + 1} {at % 983 + 1} 0\n" for at in range(90_000))
+    clauses = (
+        f"{at % 997 + 1} -{at % 991 + 1} {at % 983 + 1} " * 6 + "0\n" for at in range(90_000)
+    )
     files = {
         "easy.req": rows + "(y + n) % 7 == 3",
         "slow.req": rows + "forall i in 0..90000: (n * i + y) % 1000003 != 1000003 + n",
