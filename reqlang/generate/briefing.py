@@ -44,18 +44,20 @@ def brief(
         raise UnsupportedError("generating needs rules with one output, of type `text`")
     vocabulary = vocabulary_of(tokenizer)
     made: dict[tuple[Demand, ...], Guide | Result] = {}
-    briefs: list[Guide | Result] = []
-    for x in xs:
+
+    def for_one(x: object) -> Guide | Result:
         values, invalid = oracle.admit(x)
         if invalid:
-            briefs.append(Result(None, "rejected", None, reason="invalid_input", invalid=invalid))
-            continue
+            return Result(None, "rejected", None, reason="invalid_input", invalid=invalid)
         demands = read_demands(oracle.program, values)
         key = tuple(demands.values())
         if key not in made:
             made[key] = _guide(oracle, demands, vocabulary, budget)
-        briefs.append(made[key])
-    return briefs
+        return made[key]
+
+    distinct = {id(x): x for x in xs}  # One x often serves every prompt.
+    briefs = {key: for_one(x) for key, x in distinct.items()}
+    return [briefs[id(x)] for x in xs]
 
 
 def _guide(

@@ -55,7 +55,7 @@ def generate(
     def settle(row: int, result: Result) -> None:
         if not result.ok and on_reject == "raise":
             raise rejection(result, None if isinstance(prompt, str) else row)
-        results[row] = replace(result)  # Rows with the same demands get their own.
+        results[row] = replace(result, invalid=dict(result.invalid))  # Rows may share a rejection.
 
     guides: dict[int, Guide] = {}
     for row, guide in enumerate(brief(tokenizer, verifier, xs, budget)):
