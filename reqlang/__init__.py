@@ -22,8 +22,8 @@ from reqlang.core.batch_results import BatchResult
 from reqlang.core.results import Check, Result, Sample
 from reqlang.errors import DataError, Rejected, ReqlangError, RuleError, UnsupportedError
 from reqlang.loading import from_function, load, loads, verify
-from reqlang.report.audit import Audit
-from reqlang.report.report import Report
+from reqlang.validation.audit import Audit
+from reqlang.validation.report import Report
 from reqlang.verifier import Verifier
 
 __all__ = [

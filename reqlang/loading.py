@@ -11,11 +11,11 @@ from typing import Any, get_args
 from reqlang.core import options
 from reqlang.core.oracle import FunctionOracle
 from reqlang.core.results import Result
-from reqlang.data.files import cause_of
 from reqlang.data.foreign import plain, untensor
 from reqlang.data.values import items_of
 from reqlang.data.wording import given
 from reqlang.errors import DataError, RuleError
+from reqlang.io import cause_of
 from reqlang.language.checker import decode_source
 from reqlang.search.searcher import Engine
 from reqlang.verifier import Verifier, compile_rules

@@ -18,9 +18,10 @@ from reqlang.core.results import Check, Result, Sample, rejection
 from reqlang.data.columns import Mask
 from reqlang.data.foreign import is_a
 from reqlang.data.frames import records
-from reqlang.data.tables import fill_tables, stored_rows
+from reqlang.data.tables import stored_rows
 from reqlang.data.wording import counted, given
 from reqlang.errors import DataError, UnsupportedError
+from reqlang.io.tables import fill_tables
 from reqlang.language.checker import check
 from reqlang.language.program import Program
 from reqlang.search.searcher import Engine
@@ -29,8 +30,8 @@ from reqlang_grammar import Source
 if TYPE_CHECKING:
     from reqlang.analysis.answers import Diff, Proof
     from reqlang.analysis.finding import Finding
-    from reqlang.report.audit import Audit
-    from reqlang.report.report import Report
+    from reqlang.validation.audit import Audit
+    from reqlang.validation.report import Report
 
 Strategy: TypeAlias = Literal["best", "minimum"]
 OnReject: TypeAlias = Literal["raise", "mark"]
@@ -174,7 +175,7 @@ class Verifier:
         confidence: float = 0.95,
     ) -> Audit:
         """The model's 0-1 error before and after `verify_batch`, given the true outputs."""
-        from reqlang.report import auditing
+        from reqlang.validation import auditing
 
         auditing.check_arguments(self._judge, truth, confidence)
         if isinstance(self._judge, FunctionOracle) and X is not None:
@@ -212,7 +213,7 @@ class Verifier:
 
         The keywords say how to read files, as the command's flags do: `sheet="2024"`.
         """
-        from reqlang.report import validation
+        from reqlang.validation import validation
 
         self._validator()
         if not is_a(data, "dask.dataframe", "DataFrame"):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from reqlang.data.tables import fill_tables
+from reqlang.io.tables import fill_tables
 from reqlang.language.checker import check
 from reqlang_grammar import Source
 

@@ -10,7 +10,7 @@ from reqlang.cli.options import probs_option, scores_option, with_rules
 from reqlang.cli.progress import progress_bar
 from reqlang.cli.reading import with_read_options
 from reqlang.cli.terminal import conclude
-from reqlang.data.files import ReadOptions, open_dataset
+from reqlang.io import ReadOptions, open_dataset
 from reqlang.tasks.cost import count_cost
 from reqlang.verifier import Verifier
 

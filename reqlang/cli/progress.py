@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 
-from reqlang.report import progress
+from reqlang.validation import progress
 
 _SHOWN_FROM = 2**23  # Bytes. Less is done before a bar could be read.
 

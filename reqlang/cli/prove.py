@@ -20,9 +20,9 @@ from reqlang.cli.options import (
 from reqlang.cli.progress import progress_bar
 from reqlang.cli.reading import with_read_options
 from reqlang.cli.terminal import conclude
-from reqlang.data.files import ReadOptions, open_dataset
 from reqlang.data.wording import named
 from reqlang.errors import DataError
+from reqlang.io import ReadOptions, open_dataset
 from reqlang.loading import load, table_names
 from reqlang.tasks.changes import count_changes
 

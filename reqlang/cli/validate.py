@@ -13,11 +13,11 @@ from reqlang.cli.progress import progress_bar
 from reqlang.cli.reading import with_read_options
 from reqlang.cli.scheduler import mapper_at, scheduler_option
 from reqlang.cli.terminal import conclude, escaped_on_a_terminal
-from reqlang.data.files import ReadOptions, open_dataset
-from reqlang.data.writing import open_output, open_writer
 from reqlang.errors import DataError
-from reqlang.report.limit import Limit, Limited
-from reqlang.report.validation import validate_dataset
+from reqlang.io import ReadOptions, open_dataset
+from reqlang.io.writing import open_output, open_writer
+from reqlang.validation.limit import Limit, Limited
+from reqlang.validation.validation import validate_dataset
 from reqlang.verifier import Verifier
 
 

@@ -13,7 +13,7 @@ from reqlang.cli.progress import progress_bar
 from reqlang.cli.reading import with_read_options
 from reqlang.cli.scheduler import mapper_at, scheduler_option
 from reqlang.cli.terminal import conclude, escaped_on_a_terminal
-from reqlang.data.files import ReadOptions, open_dataset
+from reqlang.io import ReadOptions, open_dataset
 from reqlang.tasks.predictions import plan_for, verify_dataset
 from reqlang.verifier import Strategy, Verifier
 

@@ -21,9 +21,9 @@ from reqlang.data.wording import given, named
 from reqlang.errors import DataError
 from reqlang.language.types import Field
 from reqlang.loading import load
-from reqlang.report.report import Report, merged
 from reqlang.tasks.plan import Plan, make_plan
 from reqlang.tasks.sources import Header
+from reqlang.validation.report import Report, merged
 from reqlang.verifier import Strategy, Verifier
 
 if TYPE_CHECKING:

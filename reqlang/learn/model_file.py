@@ -19,11 +19,11 @@ import numpy as np
 
 from reqlang.core import options
 from reqlang.data.columns import Array
-from reqlang.data.files import cause_of
 from reqlang.data.values import public
 from reqlang.data.wording import escaped, given
-from reqlang.data.writing import open_output
 from reqlang.errors import DataError, ReqlangError
+from reqlang.io import cause_of
+from reqlang.io.writing import open_output
 from reqlang.language.types import NumberType, SeqType, SetType, Type, Value
 from reqlang.learn.tag_rules import check_size, tag_space
 from reqlang.learn.training import STAGES, UPDATES, Run, Setup

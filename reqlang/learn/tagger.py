@@ -27,8 +27,8 @@ from reqlang.learn.tag_rules import TagRules, tag_space
 from reqlang.learn.tagging import propose
 from reqlang.learn.training import STAGES, UPDATES, Learner, Lessons, Run, Setup, fingerprint
 from reqlang.loading import verifier_of
-from reqlang.report.progress import progress_bar
 from reqlang.theory import arguments
+from reqlang.validation.progress import progress_bar
 from reqlang.verifier import OnReject, Verifier
 from reqlang_solvers.trellis import Trellis
 

@@ -11,10 +11,10 @@ import numpy as np
 from reqlang.analysis.answers import Diff
 from reqlang.core.oracle import Oracle
 from reqlang.data.columns import Mask
-from reqlang.data.files import DataFile, DataSet
 from reqlang.data.wording import counted
-from reqlang.report import parts
-from reqlang.report.judging import judge
+from reqlang.io import DataFile, DataSet
+from reqlang.validation import parts
+from reqlang.validation.judging import judge
 
 _EXAMPLES = 3
 

@@ -13,10 +13,10 @@ import numpy as np
 from reqlang.core.enumeration import listable
 from reqlang.data.batches import Batch
 from reqlang.data.columns import Array
-from reqlang.data.files import DataSet
 from reqlang.data.labels import LabelSpace
 from reqlang.data.wording import counted, given, named
 from reqlang.errors import DataError
+from reqlang.io import DataSet
 from reqlang.learn.selection import count_mistakes
 from reqlang.tasks.plan import Plan, inputs_of, make_plan, outputs_of
 from reqlang.tasks.sources import Header, Rows

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from reqlang.data.files.numbers import marks_shown
+from reqlang.io.numbers import marks_shown
 
 if TYPE_CHECKING:
     import polars as pl

@@ -12,12 +12,12 @@ from reqlang.data.columns import Array, Mask
 from reqlang.data.wording import named
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.language.types import Field, is_real, item_of
-from reqlang.report.audit import Audit
-from reqlang.report.auditing import audit_rules
 from reqlang.tasks.scores import ScoreColumns, find_scores
 from reqlang.tasks.sources import Header, Rows
 from reqlang.tasks.truth import require_truth, truth_fields
 from reqlang.tasks.verified import added_names, output_columns, spread_sets, verdict_columns
+from reqlang.validation.audit import Audit
+from reqlang.validation.auditing import audit_rules
 from reqlang.verifier import Strategy, Verifier
 
 if TYPE_CHECKING:

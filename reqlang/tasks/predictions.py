@@ -8,15 +8,15 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from reqlang.data.files import PARQUET_SUFFIXES, DataSet, Piece, ReadOptions
-from reqlang.data.writing import open_writer
 from reqlang.errors import DataError
-from reqlang.report.validation import Mapper
+from reqlang.io import PARQUET_SUFFIXES, DataSet, Piece, ReadOptions
+from reqlang.io.writing import open_writer
 from reqlang.tasks.decimals import decimal_mark, with_mark
 from reqlang.tasks.plan import Plan, make_plan, outputs_of
 from reqlang.tasks.scores import read_transitions
 from reqlang.tasks.sources import Header
 from reqlang.tasks.summary import Summary, summarise
+from reqlang.validation.validation import Mapper
 from reqlang.verifier import Strategy, Verifier
 
 if TYPE_CHECKING:

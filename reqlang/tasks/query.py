@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from reqlang.data.files.text import parse_cell
 from reqlang.data.records import composed
 from reqlang.data.values import BadValue, public, reader, show
 from reqlang.data.wording import counted, listed, named, nearest, quoted
 from reqlang.errors import DataError, Rejected, UnsupportedError
+from reqlang.io.text import parse_cell
 from reqlang.language.program import Variable
 from reqlang.language.types import SetType, Type, Value, has_any_length
 from reqlang.verifier import Verifier

@@ -13,12 +13,12 @@ import numpy as np
 
 from reqlang.data.batches import Batch, set_labels
 from reqlang.data.columns import Array
-from reqlang.data.files import ReadOptions, open_data
 from reqlang.data.labels import LabelSpace
 from reqlang.data.scores import check_scores, score_array
 from reqlang.data.values import BadValue, items_of
 from reqlang.data.wording import counted, given, listed, named
 from reqlang.errors import DataError, UnsupportedError
+from reqlang.io import ReadOptions, open_data
 from reqlang.language.types import (
     BOOL,
     REAL,

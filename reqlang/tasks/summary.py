@@ -13,8 +13,8 @@ from reqlang.core.batch_results import BatchResult
 from reqlang.data.labels import LabelSpace
 from reqlang.data.wording import counted
 from reqlang.language.types import Field
-from reqlang.report.audit import Audit
-from reqlang.report.tally import MAX_EXAMPLES
+from reqlang.validation.audit import Audit
+from reqlang.validation.tally import MAX_EXAMPLES
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from reqlang import Verifier
-from reqlang.data.files import dataset
+from reqlang.io import dataset
 from reqlang.tasks import cost
 
 

@@ -126,7 +126,7 @@ def test_a_stray_word_among_numbers_is_pointed_out(init):
 
 
 def test_the_last_of_many_pieces_has_its_say(init, monkeypatch):
-    monkeypatch.setattr("reqlang.data.files.dataset.BLOCK_SIZE", 256)
+    monkeypatch.setattr("reqlang.io.dataset.BLOCK_SIZE", 256)
     rows = [f"{n},01/02/2024,{n}.0,{n % 2},01/02/2024" for n in range(200)]
     Path("t.csv").write_text("\n".join(["a,b,c,d,e", *rows, ",13/02/2024,0.5,2,03/02/2024"]))
     assert list(init("t.csv").values()) == ["optional int", "date", "real", "int", "text"]

@@ -71,7 +71,7 @@ def test_each_file_gets_the_tables_that_it_declares(run):
 
 
 def test_counts_add_up_over_pieces_and_files(run, monkeypatch):
-    monkeypatch.setattr("reqlang.data.files.dataset.BLOCK_SIZE", 512)
+    monkeypatch.setattr("reqlang.io.dataset.BLOCK_SIZE", 512)
     Path("old.req").write_text(ADULT)
     Path("new.req").write_text(ADULT.replace("int", "real").replace("18", "17.5"))
     Path("d.csv").write_text("age,ok\n" + "17.75,true\n30,true\n5,true\n" * 300)

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import reqlang
-from reqlang.data.files import dataset
+from reqlang.io import dataset
 
 TAGS = ["a", "b", "c"]
 KINDS = {

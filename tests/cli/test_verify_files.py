@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from reqlang.data.files import dataset
+from reqlang.io import dataset
 
 GRADES = """
 input n: int in 0..

@@ -13,7 +13,7 @@ from click.testing import CliRunner
 from distributed import Client, WorkerPlugin
 
 from reqlang.cli import main
-from reqlang.data.files import dataset
+from reqlang.io import dataset
 
 RULES = """
 input n: int in 0..

@@ -9,11 +9,11 @@ from fractions import Fraction
 import polars as pl
 import pytest
 
-from reqlang.data.files import open_data
-from reqlang.data.files.text import parse_cell
 from reqlang.data.values import BadValue, public, reader
-from reqlang.data.writing import open_writer, write_text
 from reqlang.errors import DataError
+from reqlang.io import open_data
+from reqlang.io.text import parse_cell
+from reqlang.io.writing import open_writer, write_text
 from reqlang.language.types import BOOL, DATE, INT, REAL, TEXT, EnumType, Field, SeqType, SetType
 
 PET = EnumType(("cat", "dog"))

@@ -1,7 +1,7 @@
 import pytest
 
 import reqlang
-from reqlang.data.files import ReadOptions, open_data
+from reqlang.io import ReadOptions, open_data
 from reqlang.tasks.drafting import draft_rules
 
 RULES = "input id: int  input x: real  rule small: x < 100"

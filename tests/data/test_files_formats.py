@@ -10,8 +10,8 @@ import openpyxl
 import polars as pl
 import pytest
 
-from reqlang.data.files import ReadOptions, dataset, open_data, open_dataset
 from reqlang.errors import DataError
+from reqlang.io import ReadOptions, dataset, open_data, open_dataset
 from reqlang.language.types import BOOL, DATE, INT, REAL, TEXT, SeqType
 from tests.support.reading import BAD, read_columns
 

@@ -9,8 +9,8 @@ from zipfile import ZIP_BZIP2, ZipFile
 
 import pytest
 
-from reqlang.data.files import json_rows, open_data, open_dataset, packing, sheet_xml
 from reqlang.errors import DataError
+from reqlang.io import json_rows, open_data, open_dataset, packing, sheet_xml
 from reqlang.language.types import INT, TEXT
 from tests.support.reading import read_columns
 from tests.support.workbooks import BOOK, BOOK_LINKS, SHEET, STRINGS, pack, parts

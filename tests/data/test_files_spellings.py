@@ -2,8 +2,8 @@ from datetime import date
 
 import pytest
 
-from reqlang.data.files import ReadOptions, dataset, open_data
 from reqlang.errors import DataError
+from reqlang.io import ReadOptions, dataset, open_data
 from reqlang.language.types import BOOL, DATE, INT, REAL, TEXT, EnumType, Field
 from tests.support.reading import BAD, read_columns
 

@@ -190,7 +190,8 @@ def test_a_record_reports_every_problem_and_never_raises():
 def test_plain_data_imports_no_frame_library():
     script = """
 import sys, numpy
-from reqlang.data import frames, outputs, tables, writing
+from reqlang.data import frames, outputs
+from reqlang.io import tables, writing
 from reqlang.language.types import *
 fields = [Field("a", TEXT), Field("b", REAL)]
 frames.read_batch([{"a": "x", "b": 1}], fields)

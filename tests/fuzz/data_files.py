@@ -9,7 +9,7 @@ from csv import DictReader
 from pathlib import Path
 from unittest.mock import patch
 
-from reqlang.data.files import dataset, open_data
+from reqlang.io import dataset, open_data
 from reqlang.language.types import BOOL, DATE, INT, REAL, TEXT, EnumType, SeqType, SetType
 from tests.support.reading import read_columns
 

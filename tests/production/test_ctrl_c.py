@@ -99,7 +99,7 @@ def test_ctrl_c_while_the_libraries_load(folder):
 DEAF = """
 import hashlib, pathlib, time
 from reqlang.cli import main
-from reqlang.data.writing import open_output
+from reqlang.io.writing import open_output
 
 class Slow:
     def __del__(self):

@@ -1,6 +1,6 @@
 import pytest
 
-from reqlang.data.tables import fill_tables
+from reqlang.io.tables import fill_tables
 from reqlang.language.checker import check
 from reqlang_grammar import Source
 

@@ -2,8 +2,8 @@
 
 import pickle
 
-from reqlang.data.files import ReadOptions, open_dataset
 from reqlang.data.values import public
+from reqlang.io import ReadOptions, open_dataset
 from reqlang.language.types import Field
 
 BAD = "bad"

@@ -9,8 +9,8 @@ import numpy as np
 
 from reqlang.data.batches import Batch
 from reqlang.data.columns import Column, Ragged
-from reqlang.data.files import DataFile, DataSet
 from reqlang.errors import DataError
+from reqlang.io import DataFile, DataSet
 from reqlang.language.types import (
     DATE,
     INT,

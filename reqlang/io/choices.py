@@ -1,0 +1,134 @@
+"""A column's decimal mark, or its order of day and month: chosen once, from all of its cells."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from reqlang.data.columns import Array
+from reqlang.data.wording import named, quoted
+from reqlang.errors import DataError
+from reqlang.io.dates import orders_shown
+from reqlang.io.numbers import marks_shown
+from reqlang.io.options import advice
+from reqlang.io.sources import Heading, Raw, Rows
+from reqlang.language.types import DateType, Labels, NumberType, Type
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_OVERWHELMING = 20  # So many cells against one make that one a slip, and settle the doubtful.
+_MEANINGS = {
+    ".": "a decimal point",
+    ",": "a decimal comma",
+    "dmy": "the day first",
+    "mdy": "the month first",
+}
+
+
+@dataclass(frozen=True)
+class Choice:
+    value: str
+    note: str | None = None
+    contested: bool = False  # Some cells allow only the other reading.
+
+
+def topic(kind: Type) -> str | None:
+    """The option that settles how text of this type is read."""
+    if isinstance(kind, NumberType) or (isinstance(kind, Labels) and kind.numeric):
+        return "decimal"
+    dated = isinstance(kind, Labels) and any(hasattr(m, "toordinal") for m in kind.members[:1])
+    return "dates" if dated or isinstance(kind, DateType) else None
+
+
+def texts_of(raw: Raw) -> pl.Series | None:
+    """A column's cells that are text, with null for the rest."""
+    import polars as pl
+
+    if isinstance(raw, list):
+        texts = [cell if isinstance(cell, str) else None for cell in raw]
+        return pl.Series(texts, dtype=pl.String) if texts.count(None) < len(texts) else None
+    return raw.cast(pl.String) if raw.dtype in (pl.String, pl.Categorical, pl.Enum) else None
+
+
+@dataclass
+class Evidence:
+    counts: Counter[str] = field(default_factory=Counter)
+    first: dict[str, tuple[int, str]] = field(default_factory=dict)  # The line and the text.
+
+    def add(self, subject: str, raw: Raw, lines: Array) -> None:
+        if (texts := texts_of(raw)) is None:
+            return
+        texts = texts.str.strip_chars()
+        if subject == "decimal":
+            for sign, cells in marks_shown(texts).items():
+                if len(rows := cells.arg_true()):
+                    self._count(sign, len(rows), int(lines[rows[0]]), texts[rows[0]])
+            return
+        import polars as pl
+
+        frame = texts.to_frame("text").with_row_index().drop_nulls()
+        groups = frame.group_by("text", maintain_order=True).agg(pl.first("index"), pl.len())
+        for text, row, count in groups.iter_rows():
+            for sign in orders_shown(text):
+                self._count(sign, count, int(lines[row]), text)
+
+    def _count(self, sign: str, count: int, line: int, text: str) -> None:
+        self.counts[sign] += count
+        self.first.setdefault(sign, (line, text))
+
+    def example(self, sign: str, unit: str) -> str:
+        line, text = self.first[sign]
+        return f"{quoted(text)} at {unit} {line}"
+
+
+def survey(parts: Iterable[Rows], subjects: Mapping[int, str]) -> dict[int, Evidence]:
+    found = {position: Evidence() for position in subjects}
+    for rows in parts:
+        for position, raw in zip(subjects, rows.fetch(dict.fromkeys(subjects)), strict=True):
+            found[position].add(subjects[position], raw, rows.lines)
+    return found
+
+
+def decide(
+    heading: Heading, position: int, subject: str, evidence: Evidence, *, commas: bool
+) -> Choice:
+    """`commas` is whether other columns of the file have decimal commas."""
+    counts, unit = evidence.counts, heading.unit
+    column = f"column {named(heading.names[position].strip())}"
+    readings = (".", ",") if subject == "decimal" else ("dmy", "mdy")
+    doubts = [sign for sign in ("1,234", "1.234", "either") if counts[sign]]
+
+    def refusal(cause: str, *values: str) -> DataError:
+        return DataError(f"{heading.name}, {column}: {cause}; {advice(subject, *values)}")
+
+    if _may_start_with_years(counts):
+        cause = f"{evidence.example('ymd', unit)} may start with its year, or end with it"
+        raise refusal(cause, "ymd", *readings)
+    more, fewer = sorted(readings, key=lambda reading: -counts[reading])
+    if counts[fewer] and counts[more] <= counts[fewer] * (_OVERWHELMING if doubts else 1):
+        has = (f"{evidence.example(each, unit)} has {_MEANINGS[each]}" for each in readings)
+        raise refusal(", but ".join(has), *readings)
+    if counts[more]:
+        note = f"{column} was read with {_MEANINGS[more]}, as {evidence.example(more, unit)} shows"
+        usual = more == "." and not (counts["1,234"] or counts[fewer])
+        return Choice(more, None if usual else note, bool(counts[fewer]))
+    if not doubts:
+        return Choice(more)
+    example = evidence.example(doubts[0], unit)
+    # This is how any program writes three decimals, so only a sign of other habits casts doubt.
+    if doubts == ["1.234"] and heading.separator != ";" and not commas:
+        return Choice(".", f"{column} was read with a decimal point, as in {example}")
+    doubt = "the day or the month first" if subject == "dates" else "decimals or thousands"
+    raise refusal(
+        f"{example} is ambiguous: it may have {doubt}, and no cell shows which", *readings
+    )
+
+
+def _may_start_with_years(counts: Counter[str]) -> bool:
+    """Whether all of a column's dates fit 24/03/01, and their last parts vary as days would."""
+    dated = sum(counts[sign] for sign in ("dmy", "mdy", "either", "alike"))
+    firsts, lasts = (sum(sign.startswith(end) for sign in counts) for end in ("first", "last"))
+    return counts["ymd"] >= max(dated, 1) and firsts <= lasts

@@ -1,0 +1,152 @@
+"""The rows of a file, or of one piece of it, ready to be read against declarations."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, TypeAlias
+
+from reqlang.data.batches import Batch, Sheet, flag_names, read_sheet
+from reqlang.data.cells import Cells
+from reqlang.data.wording import escaped, named, quoted
+from reqlang.errors import DataError
+from reqlang.io.choices import Choice, topic
+from reqlang.io.headers import FileSheet, Headers
+from reqlang.io.sources import Heading, Raw, Rows
+from reqlang.io.text import ColumnReader, as_text
+from reqlang.io.titles import header_advice
+from reqlang.language.types import BOOL, Field, Type
+from reqlang_solvers.lazy import cached_property
+
+if TYPE_CHECKING:
+    import polars as pl
+
+# A frame's names must differ, so a repeated one gets this and a number. Writing takes them off.
+REPEAT_MARK = "\x1f"
+Question: TypeAlias = tuple[int, str]  # A column's position, and a `topic`.
+
+
+def wanted_columns(headers: Headers, fields: Iterable[Field]) -> dict[int, Type]:
+    wanted = {}
+    for field in fields:
+        flat = [] if headers.candidates(field.name) else flag_names(field)
+        for name, kind in [(field.name, field.type), *((flag, BOOL) for flag in flat)]:
+            wanted.update(dict.fromkeys(headers.candidates(name)[:1], kind))
+    return wanted
+
+
+class DataFile:
+    def __init__(
+        self,
+        heading: Heading,
+        rows: Rows,
+        choose: Callable[[Question], Choice],
+        settled: Mapping[Question, Choice],
+        declared: frozenset[str] = frozenset(),
+        tell: Callable[[str], None] | None = None,
+    ) -> None:
+        self.name, self.names, self.lines = heading.name, heading.names, rows.lines
+        self.notes: list[str] = []
+        self._heading, self._rows, self._declared, self._tell = heading, rows, declared, tell
+        self._choose, self._settled = choose, dict(settled)
+        self._fetched: dict[tuple[int, Type], Raw] = {}
+        for note in (*heading.notes, *rows.notes):
+            self._remark(note)
+
+    def place(self, row: int) -> str:
+        return self._heading.place(int(self.lines[row]))
+
+    @cached_property
+    def cells(self) -> pl.DataFrame:
+        """Every column as it came. Those of JSON and of a workbook are text."""
+        import polars as pl
+
+        columns = (
+            pl.Series(list(map(as_text, raw)), dtype=pl.String) if isinstance(raw, list) else raw
+            for raw in self._rows.fetch(dict.fromkeys(range(len(self.names))))
+        )
+        return pl.DataFrame(dict(zip(_distinct(self.names), columns, strict=True)))
+
+    @cached_property
+    def sheet(self) -> Sheet:
+        return self.sheet_for([])
+
+    def sheet_for(self, fields: Sequence[Field]) -> FileSheet:
+        """A header that is exactly one of these names is not taken for another."""
+        headers = Headers(self._heading, self._declared | {field.name for field in fields})
+        size, title = len(self.lines), self._heading.title
+        return FileSheet(
+            self.names, self._column, size, title, headers=headers, remark=self._remark
+        )
+
+    def position(self, name: str) -> int:
+        """Of the column that a name means, where `sheet.has(name)`."""
+        return Headers(self._heading, self._declared).position(name)
+
+    def read(self, fields: Sequence[Field]) -> Batch:
+        if not (self.names or len(self.lines)):  # JSON without objects shows no columns.
+            return read_sheet(Sheet([f.name for f in fields], lambda *_: [], 0), fields)
+        sheet = self.sheet_for(fields)
+        wanted = wanted_columns(sheet.headers, fields)
+        self._fetched = dict(zip(wanted.items(), self._rows.fetch(wanted), strict=True))
+        try:
+            batch = read_sheet(sheet, fields)
+        except DataError as error:
+            if str(error).startswith(f"{sheet.title} has no column"):
+                raise DataError(f"{error}{_way_out(sheet, fields)}") from None
+            raise
+        finally:
+            self._fetched = {}
+        for field in fields:
+            if not any(map(sheet.has, [field.name, *flag_names(field)])):
+                self._remark(f"there is no column for {named(field.name)}, so it is always missing")
+        return batch
+
+    def _column(self, position: int, kind: Type) -> Cells:
+        raw = self._fetched.get((position, kind))
+        if raw is None:
+            (raw,) = self._rows.fetch({position: kind})
+        subject = topic(kind)
+        question = position, subject or ""
+        told: str | None = getattr(self._heading.options, subject) if subject else None
+
+        def choose() -> str:
+            if told is not None:
+                return told
+            if question not in self._settled:
+                self._settled[question] = self._choose(question)
+            if note := self._settled[question].note:
+                self._remark(note)
+            return self._settled[question].value
+
+        chosen = choose() if told or question in self._settled else None
+        header = self.names[position]
+        return ColumnReader(self._heading, header, kind, choose, chosen, self._remark).read(raw)
+
+    def _remark(self, note: str) -> None:
+        if (note := f"{self.name}: {note}") not in self.notes:
+            self.notes.append(note)
+            if self._tell is not None:
+                self._tell(note)
+
+
+def _way_out(sheet: FileSheet, fields: Sequence[Field]) -> str:
+    lacking = [f.name for f in fields if not (f.optional or flag_names(f) or sheet.has(f.name))]
+    if not lacking:
+        return ""
+    if (line := sheet.headers.line_with(lacking[0])) is not None:
+        return f" ({header_advice(line)})"
+    return (
+        f" (if it has another name, pass --column {escaped(lacking[0])}=HEADER, "
+        f'or in Python columns={{{quoted(lacking[0])}: "HEADER"}})'
+    )
+
+
+def _distinct(names: list[str]) -> list[str]:
+    seen: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        seen[name] += 1
+        first = seen[name] == 1 and REPEAT_MARK not in name
+        distinct.append(name if first else f"{name}{REPEAT_MARK}{seen[name]}")
+    return distinct

@@ -1,0 +1,231 @@
+"""Several files as one data set, read in pieces that any process can take."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from reqlang.data.batches import flag_names
+from reqlang.data.wording import counted, escaped, given, named
+from reqlang.errors import DataError
+from reqlang.io.choices import Choice, Evidence, decide, survey, topic
+from reqlang.io.datafile import DataFile, Question, wanted_columns
+from reqlang.io.formats import files_of, open_source
+from reqlang.io.headers import Headers
+from reqlang.io.options import ReadOptions, advice
+from reqlang.io.sources import Block, Heading, Raw, Rows, Source
+from reqlang.language.types import Field, Type
+
+BLOCK_SIZE = 8 << 20
+_SAMPLE_SIZE = 1 << 16
+_NO_OPTIONS = ReadOptions()
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    heading: Heading
+    block: Block
+    source: Source | None  # `None` where this is the whole file.
+    settled: Mapping[Question, Choice]
+    declared: frozenset[str]
+    tell: Callable[[str], None] | None = field(default=None, repr=False)
+
+    @property
+    def size(self) -> int:
+        return self.block.size
+
+    def read(self) -> DataFile:
+        rows = self.block.load()
+        choose = partial(_choose_within, self.heading, rows)
+        if self.source is not None:
+            choose = partial(_choose_late, self.source)
+        return DataFile(self.heading, rows, choose, self.settled, self.declared, self.tell)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"tell": None}  # Another process reports through `DataFile.notes`.
+
+
+class DataSet:
+    def __init__(self, paths: Sequence[str | os.PathLike[str]], options: ReadOptions) -> None:
+        self.notes: list[str] = []
+        self._noted: set[str] = set()
+        self._options = options
+        with ExitStack() as stack:
+            self._files = _gather(paths, stack, self.notes)
+            self._first = open_source(*self._files[0], options)
+            self._headings = [self._first.heading]
+            self._headings += (open_source(*file, options).heading for file in self._files[1:])
+            self._stack = stack.pop_all()
+        self.paths = [path for path, _ in self._files]
+        self.names = self._headings[0].names
+        self.size = sum(heading.stream.size for heading in self._headings)
+        self.name = self._headings[0].name
+        if len(self._files) > 1:
+            self.name += f" and {counted(len(self._files) - 1, 'other file')}"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def has(self, name: str) -> bool:
+        files = {bool(Headers(h).candidates(name)): h.name for h in self._headings[::-1] if h.names}
+        if len(files) > 1:
+            raise DataError(
+                f"{files[False]} has no column for {named(name)}, but {files[True]} has; "
+                "validate them separately"
+            )
+        return True in files
+
+    def pieces(self, fields: Sequence[Field]) -> Iterator[Piece]:
+        declared = frozenset(each.name for each in fields)
+        for name in self._options.columns or {}:
+            if name not in declared and not any(name in flag_names(each) for each in fields):
+                self._tell(f"--column was given for {named(name)}, which is not a declared name")
+        marks = _Marks()
+        for at, file in enumerate(self._files):
+            source = open_source(*file, self._options) if at else self._first
+            if len(self._files) > 1 and self._options.decimal is None:
+                marks.compare(source, wanted_columns(Headers(source.heading, declared), fields))
+            heading, blocks = source.heading, source.blocks(BLOCK_SIZE)
+            first = list(islice(blocks, 2))
+            if len(first) == 1:
+                yield Piece(heading, first[0], None, {}, declared, self._tell)
+                continue
+            settled = _choose_early(source, wanted_columns(Headers(heading, declared), fields))
+            for block in chain(first, blocks):
+                yield Piece(heading, block, source, settled, declared, self._tell)
+
+    def _tell(self, note: str) -> None:
+        if note not in self._noted:
+            self._noted.add(note)
+            self.notes.append(note)
+
+
+class _Marks:
+    """A file that shows only the like of 1.234 is in doubt beside one with decimal commas."""
+
+    def __init__(self) -> None:
+        self._examples: dict[str, str] = {}
+
+    def compare(self, source: Source, wanted: Mapping[int, Type]) -> None:
+        heading = source.heading
+        subjects = {at: "decimal" for at, kind in wanted.items() if topic(kind) == "decimal"}
+        for at, evidence in survey([_sample(source)] if subjects else [], subjects).items():
+            shown = [sign for sign in (",", "1.234") if evidence.counts[sign]]
+            if shown and not evidence.counts["."]:
+                place = f"{heading.name}, column {named(heading.names[at].strip())}"
+                example = f"{place}: {evidence.example(shown[0], heading.unit)}"
+                self._examples.setdefault(shown[0], example)
+        if len(self._examples) > 1:
+            raise DataError(
+                f"{self._examples['1.234']} may have decimals or thousands, since "
+                f"{self._examples[',']} has a decimal comma; read the files separately, or "
+                f"{advice('decimal', ',')}"
+            )
+
+
+def open_dataset(
+    paths: Sequence[str | os.PathLike[str]], options: ReadOptions = _NO_OPTIONS
+) -> DataSet:
+    """Each path is a file, a folder, or "-" for standard input. Use it in a `with`."""
+    return DataSet(paths, options)
+
+
+def open_data(path: str | os.PathLike[str], options: ReadOptions = _NO_OPTIONS) -> DataFile:
+    """One whole file, in memory."""
+    with ExitStack() as stack:
+        if os.path.isdir(path):
+            raise DataError(f"{escaped(os.fspath(path))}: this is a folder; name a file in it")
+        (file,) = _gather([path], stack, [])
+        source = open_source(*file, options)
+        heading, everything = source.heading, dict.fromkeys(range(len(source.heading.names)))
+        parts = [(rows.lines, rows.notes, rows.fetch(everything)) for rows in _loaded(source)]
+    lines, notes, fetched = zip(*parts, strict=True)
+    columns = [_joined(column) for column in zip(*fetched, strict=True)]
+    rows = replace(Rows.of(np.concatenate(lines), columns), notes=list(chain(*notes)))
+    return DataFile(heading, rows, partial(_choose_within, heading, rows), {})
+
+
+def _joined(parts: Sequence[Any]) -> Raw:
+    import polars as pl
+
+    joined: Raw = list(chain(*parts)) if isinstance(parts[0], list) else pl.concat(parts)
+    return joined
+
+
+def _gather(
+    paths: Sequence[str | os.PathLike[str]], stack: ExitStack, notes: list[str]
+) -> list[tuple[Path, str]]:
+    files, seen = [], set()
+    for path in paths:
+        if not isinstance(path, str | os.PathLike):
+            raise DataError(f"expected the path of a file or a folder, got {given(path)}")
+        for file in files_of(path, stack, notes):
+            if (real := os.path.realpath(file[0])) in seen:
+                notes.append(f"{file[1]}: this file is given more than once, and counts each time")
+            seen.add(real)
+            files.append(file)
+    if not files:
+        raise DataError("no data file is given")
+    return files
+
+
+def _loaded(source: Source, size: int | None = None) -> Iterator[Rows]:
+    return (block.load() for block in source.blocks(size or BLOCK_SIZE))
+
+
+def _sample(source: Source) -> Rows:
+    return next(_loaded(source, min(_SAMPLE_SIZE, BLOCK_SIZE)))
+
+
+def _decide(heading: Heading, question: Question, evidence: Evidence, sample: Rows) -> Choice:
+    counts, commas = evidence.counts, False
+    if counts["1.234"] and not (counts["."] or counts[","]):
+        others = survey([sample], dict.fromkeys(range(len(heading.names)), "decimal"))
+        commas = any(other.counts[","] > other.counts["."] for other in others.values())
+    return decide(heading, *question, evidence, commas=commas)
+
+
+def _choose_within(heading: Heading, rows: Rows, question: Question) -> Choice:
+    return _decide(heading, question, survey([rows], dict([question]))[question[0]], rows)
+
+
+def _choose_early(source: Source, wanted: Mapping[int, Type]) -> dict[Question, Choice]:
+    """One survey for all the columns whose first cells already call for a choice."""
+    options, sample = source.heading.options, _sample(source)
+    subjects = {at: s for at, kind in wanted.items() if (s := topic(kind))}
+    subjects = {at: s for at, s in subjects.items() if getattr(options, s) is None}
+    glance = survey([sample], subjects)
+    needed = {at: s for at, s in subjects.items() if _calls_for_choice(glance[at].counts)}
+    found = survey(_loaded(source), needed) if needed else {}
+    return {q: _decide(source.heading, q, found[q[0]], sample) for q in needed.items()}
+
+
+def _calls_for_choice(signs: Iterable[str]) -> bool:
+    return set(signs) not in (set(), {"."}, {".", "1.234"})
+
+
+@lru_cache(maxsize=64)
+def _choose_late(source: Source, question: Question) -> Choice:
+    """Other pieces may have been read already, taking `2.5` at its word."""
+    heading, (position, _) = source.heading, question
+    evidence = survey(_loaded(source), dict([question]))[position]
+    choice = _decide(heading, question, evidence, _sample(source))
+    if choice.value == "," and choice.contested:
+        raise DataError(
+            f"{heading.name}, column {named(heading.names[position])}: "
+            f"{evidence.example('.', heading.unit)} has a decimal point, but "
+            f"{evidence.example(',', heading.unit)} has a decimal comma; "
+            f"{advice('decimal', ',', '.')}"
+        )
+    return choice

@@ -1,0 +1,260 @@
+"""CSV and its kin, cut into blocks of whole records for Polars to read."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from reqlang.data.wording import counted, quoted
+from reqlang.errors import DataError
+from reqlang.io.layout import Layout, grammar, requoted, split_record
+from reqlang.io.options import SEPARATOR_NAMES, ReadOptions, advice
+from reqlang.io.sources import Heading, Rows
+from reqlang.io.streams import MAX_RECORD, UTF8, Decoding, Stream, cause_of, line_ends
+from reqlang.io.titles import SAMPLE_ROWS, Record, find_header, nearby, title_notes
+from reqlang.language.types import NumberType, Type
+
+if TYPE_CHECKING:
+    import polars as pl
+
+BLANK_ROWS = "blank rows were left out"
+_HEAD = 1 << 18
+_MOST_COLUMNS = 100_000
+_SHORTEST_ROW = 16  # Blocks of shorter rows are made smaller, as each row costs memory.
+_STRIDE = 251  # A prime past that length, so that a sample cannot keep missing the line ends.
+_DECLARATION = re.compile(rb'"?sep=([\t!#-/:-@\[-`{-~])"?[,;\t]*(?:\r\n|\r|\n)', re.I)
+_SPACED = re.compile(rb'"[^"\r\n]*"( "[^"\r\n]*")+[\r\n]')  # As R's write.table has it.
+_LINE = re.compile(rb"[^\r\n]*+(?:\r\n|\r|\n)")
+
+
+@dataclass(frozen=True)
+class Delimited:
+    heading: Heading
+    start: int  # Of the first row, in the stream.
+    line: int
+
+    def blocks(self, size: int) -> Iterator[TextBlock]:
+        heading, stream = self.heading, self.heading.stream
+        decoding = Decoding(stream)
+        offset, line, done, data, first = 0, 1, 0, b"", True
+        chunks = _thinned(stream.chunks(size))
+        following = next(chunks, None)
+        while following is not None:
+            (chunk, reached), following = following, next(chunks, None)
+            data, last = data + chunk, following is None
+            if first and len(data) <= self.start and not last:
+                continue
+            if first:
+                decoding.check(data[: self.start], 1)
+                offset, line, data, first = self.start, self.line, data[self.start :], False
+            stop, lines = self._cut(data, line, last=last)
+            if stop or last:
+                text, data = data[:stop], data[stop:]
+                decoding.check(text, line)
+                content = (offset, offset + stop) if stream.seekable else text
+                share = (stream.size if last else reached) - done
+                yield TextBlock(
+                    heading, content, line, decoding.encoding, last, share, decoding.notes
+                )
+                offset, line, done = offset + stop, line + lines, done + share
+
+    def _cut(self, data: bytes, line: int, *, last: bool) -> tuple[int, int]:
+        """How many bytes and lines the whole records take."""
+        # A CR at the end may be half of a CRLF.
+        text = _ended(data) if last else data.removesuffix(b"\r")
+        layout = Layout(text, str(self.heading.separator))
+        stop = layout.whole_records()
+        lines = layout.lines_before(stop)
+        if len(text) - stop > (0 if last else MAX_RECORD):
+            raise DataError(f"{self.heading.place(line + lines)}: {_fault(text[stop:])}")
+        return min(stop, len(data)), lines
+
+
+def _thinned(chunks: Iterator[tuple[bytes, int]]) -> Iterator[tuple[bytes, int]]:
+    for chunk, reached in chunks:
+        ends = (
+            np.count_nonzero(np.frombuffer(chunk, dtype=np.uint8)[::_STRIDE] <= ord("\r")) * _STRIDE
+        )
+        parts = int(ends) * _SHORTEST_ROW // max(len(chunk), _HEAD) + 1
+        step = len(chunk) // parts + 1
+        for start in range(0, len(chunk), step):
+            yield chunk[start : start + step], reached
+
+
+def _ended(data: bytes) -> bytes:
+    return data if data.endswith((b"\n", b"\r")) or not data else data + b"\n"
+
+
+def _fault(rest: bytes) -> str:
+    if b'"' not in rest:
+        return f"the row is longer than {MAX_RECORD >> 20} MB, so this is not a table"
+    if rest.count(b'"') == 1:
+        return "a quote opens here and is never closed"
+    return (
+        "a quote opens in this row and is not closed at the end of a cell; put the whole cell in "
+        'quotes, and write " inside it as ""'
+    )
+
+
+@dataclass(frozen=True)
+class TextBlock:
+    heading: Heading
+    content: tuple[int, int] | bytes  # The text itself, where the file cannot be entered midway.
+    line: int
+    encoding: str | None
+    last: bool
+    size: int
+    notes: list[str]
+
+    def load(self) -> Rows:
+        heading, content = self.heading, self.content
+        separator, width = str(heading.separator), len(heading.names)
+        data = _ended(content if isinstance(content, bytes) else heading.stream.span(*content))
+        if not data:
+            return Rows(np.arange(0), partial(_fetch, heading, b"", 0), self.notes)
+        if self.encoding not in (None, UTF8):
+            data = data.decode(str(self.encoding), "replace").encode()
+        layout = Layout(data, separator)
+        if not layout.strict:
+            layout = Layout(requoted(data, separator), separator)
+        lines, widths, kept = layout.lines() + self.line, layout.widths(), layout.filled()
+        if width == 1:  # A blank line is then an empty cell, unless it only ends the file.
+            returns = layout.text[layout.ends - 1] == ord("\r")
+            written = np.flatnonzero(np.diff(layout.ends, prepend=-1) - returns > 1)
+            stop = int(written.max(initial=-1)) + 1 if self.last else len(kept)
+            kept[:stop] |= widths[:stop] == 1
+        if len(ragged := np.flatnonzero(kept & (widths != width))):
+            raise self._ragged(int(lines[ragged[0]]), int(widths[ragged[0]]))
+        notes = self.notes
+        if not kept.all():
+            lines, notes = lines[kept], [*notes, BLANK_ROWS]
+        return Rows(lines, partial(_fetch, heading, layout.only(kept), len(lines)), notes)
+
+    def _ragged(self, line: int, count: int) -> DataError:
+        heading = self.heading
+        width, fix = len(heading.names), "add the empty cells, or remove the row"
+        if count > width:
+            fix = f"put a cell that holds {quoted(str(heading.separator))} in quotes"
+        if count == width + 1 and line == self.line:
+            fix += "; or, if each row starts with its name, give that column a heading"
+        if width == 1:
+            fix += f", or name another separator: {advice('separator', ';')}"
+        return DataError(
+            f"{heading.place(line)}: the row has {counted(count, 'cell')}, "
+            f"but the header has {width:,}; {fix}"
+        )
+
+
+def _fetch(
+    heading: Heading, data: bytes, height: int, wanted: Mapping[int, Type | None]
+) -> list[pl.Series]:
+    import polars as pl
+
+    if not (height and wanted):
+        return [pl.Series(dtype=pl.String) for _ in wanted]
+    names = list(map(str, range(len(heading.names))))
+    # Under a header of ours, Polars takes no first cell for a BOM or for zlib's mark.
+    data = str(heading.separator).join(names).encode() + b"\n" + data
+
+    def read(types: Mapping[str, Any]) -> list[pl.Series]:
+        frame = pl.read_csv(
+            data,
+            separator=str(heading.separator),
+            schema=dict.fromkeys(names, pl.String) | dict(types),
+            columns=sorted(wanted),
+        )
+        if frame.height != height:
+            raise DataError(f"{heading.name}: cannot be read as CSV: its rows cannot be told apart")
+        return [frame[names[position]] for position in wanted]
+
+    whole = [at for at, kind in wanted.items() if isinstance(kind, NumberType) and kind.whole]
+    if whole:
+        with suppress(pl.exceptions.PolarsError):  # Some cell is more than digits.
+            return read({names[at]: pl.Int64 for at in whole})
+    try:
+        return read({})
+    except pl.exceptions.PolarsError as error:
+        raise DataError(f"{heading.name}: cannot be read as CSV: {cause_of(error)}") from None
+
+
+def open_delimited(stream: Stream, options: ReadOptions, usual: str) -> Delimited:
+    """`usual` is the separator to take when the text shows none."""
+    head, decoding = _head(stream, options.header_line or 0), Decoding(stream)
+    decoding.check(head, 1)
+    declared = _DECLARATION.match(head)
+    known = options.separator or (declared[1].decode() if declared else None)
+    if not known and _SPACED.match(head):
+        raise DataError(
+            f"{stream.name}, line 1: the columns seem to be separated by spaces; "
+            f"{advice('separator', ' ')}"
+        )
+    start = declared.end() if declared else 0
+    marks = [known] if known else [m for m in SEPARATOR_NAMES if m == usual or m.encode() in head]
+    readings = []
+    for mark in marks:
+        records = _records(head, start, mark, decoding.encoding or UTF8, options.header_line or 0)
+        if any(record.filled for record in records) or mark == marks[-1]:
+            readings.append((mark, records, find_header(records, stream.name, options.header_line)))
+    separator, records, header = max(
+        readings, key=lambda each: _merit(each[1], each[2], each[0] == usual)
+    )
+    if len(header.cells) > _MOST_COLUMNS:
+        raise DataError(f"{stream.name}, line {header.line}: over {_MOST_COLUMNS:,} columns")
+    notes = title_notes(records, header, "line") if options.header_line is None else []
+    if not known and separator != usual:
+        notes.insert(0, f"the separator was taken to be a {SEPARATOR_NAMES[separator]}")
+    if stream.recoded and options.encoding is None:
+        notes.insert(0, f"the text was read as {str(stream.encoding).upper()[:6]}")
+    names, others = list(header.cells), nearby(records, header)
+    heading = Heading(
+        stream, options, stream.name, names, "line", header.line, separator, tuple(notes), others
+    )
+    return Delimited(heading, header.stop, header.next_line)
+
+
+def _head(stream: Stream, header_line: int) -> bytes:
+    """Whole lines from the start, enough to find the header in."""
+    head, enough = b"", False
+    for chunk, _ in stream.chunks(_HEAD):
+        if enough:
+            return head[: max(head.rfind(b"\n"), head.rfind(b"\r", 0, -1)) + 1]
+        head += chunk
+        enough = line_ends(head) > header_line + 2 or 0 in chunk
+        if 0 in chunk:
+            break
+        if len(head) > MAX_RECORD:
+            raise DataError(f"{stream.name}, line {line_ends(head) + 1}: {_fault(b'')}")
+    return _ended(head)
+
+
+def _records(head: bytes, start: int, mark: str, encoding: str, header_line: int) -> list[Record]:
+    records: list[Record] = []
+    line, filled = 2 if start else 1, 0
+    while start < len(head) and filled < SAMPLE_ROWS and len(records) < 100 * SAMPLE_ROWS:
+        whole = grammar(mark).record.match(head, start)
+        match = whole or _LINE.match(head, start)  # A title may hold any quotes.
+        assert match is not None
+        following = line + line_ends(match[0])
+        if line >= header_line:
+            cells = (
+                split_record(match[0], mark, _MOST_COLUMNS + 1) if whole else [match[0].rstrip()]
+            )
+            texts = [cell.decode(encoding) for cell in cells]
+            records.append(Record(line, texts, match.end(), following))
+            filled += bool(records[-1].filled)
+        start, line = match.end(), following
+    return records
+
+
+def _merit(records: Sequence[Record], header: Record, usual: bool) -> tuple[int, ...]:
+    width = len(header.cells)
+    body = [len(r.cells) == width for r in records if r.filled and r.line > header.line]
+    if width == 1:
+        return (0, usual)
+    return (1, sum(body) * 2 >= len(body), -header.line, width)

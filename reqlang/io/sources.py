@@ -1,0 +1,77 @@
+"""What every format offers: a source is cut into blocks, and a block is loaded as rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+
+from reqlang.data.columns import Array
+from reqlang.io.options import ReadOptions
+from reqlang.io.streams import Stream
+from reqlang.language.types import Type
+
+if TYPE_CHECKING:
+    import polars as pl
+
+# A list holds cells that each have their own type, as in JSON or a workbook.
+Raw: TypeAlias = "pl.Series | list[Any]"
+# The columns at some positions. A declared type is a hint that may save reading one as text.
+Fetch: TypeAlias = "Callable[[Mapping[int, Type | None]], Sequence[Raw]]"
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    lines: Array
+    fetch: Fetch
+    notes: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, lines: Array, columns: Sequence[Raw]) -> Rows:
+        return cls(lines, lambda wanted: [columns[position] for position in wanted])
+
+
+class Block(Protocol):
+    @property
+    def size(self) -> int: ...
+
+    def load(self) -> Rows: ...
+
+
+@dataclass(frozen=True)
+class Heading:
+    """All that is known of a file before its rows."""
+
+    stream: Stream
+    options: ReadOptions
+    name: str
+    names: list[str] = field(hash=False)
+    unit: str  # What the number of a row counts: "line" or "row".
+    line: int | None = None  # Of the header, in a grid of cells that people may have typed.
+    separator: str | None = None
+    notes: tuple[str, ...] = ()
+    nearby: tuple[tuple[int, tuple[str, ...]], ...] = ()  # Other rows that may be the header.
+
+    def place(self, line: int) -> str:
+        return f"{self.name}, {self.unit} {line}"
+
+    @property
+    def title(self) -> str:
+        return self.name if self.line is None else f"{self.place(self.line)}: the header"
+
+
+class Source(Hashable, Protocol):
+    @property
+    def heading(self) -> Heading: ...
+
+    def blocks(self, size: int) -> Iterator[Block]:
+        """At least one, each of about `size` bytes of text or its like."""
+
+
+def shares(total: int, rows: int, step: int) -> Iterator[tuple[int, int, int]]:
+    """The start, the stop and the part of `total` of each run of rows. There is at least one."""
+    if not rows:
+        yield 0, 0, total
+    for start in range(0, rows, step):
+        stop = min(start + step, rows)
+        yield start, stop, total * stop // rows - total * start // rows

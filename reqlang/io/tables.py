@@ -1,0 +1,182 @@
+"""The rows of a rule file's tables, from the caller or from the files that it names."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from reqlang.data.batches import Sheet, read_sheet
+from reqlang.data.columns import Column
+from reqlang.data.frames import open_sheet
+from reqlang.data.outputs import public_batch
+from reqlang.data.tables import TableRows, restore, store
+from reqlang.data.values import show
+from reqlang.data.wording import given as shown
+from reqlang.data.wording import listed, named, nearest, quoted
+from reqlang.errors import DataError
+from reqlang.io import cause_of, open_data
+from reqlang.language.types import (
+    DateType,
+    Field,
+    Labels,
+    RowType,
+    Table,
+    TextType,
+    describe,
+    is_int,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class _Supply:
+    rows: Sheet | TableRows
+    place: Callable[[int], str] = "row {}".format
+
+    def read(self, fields: Sequence[Field]) -> dict[str, Column]:
+        if isinstance(self.rows, TableRows):
+            stored = self.rows.columns
+        else:
+            batch = read_sheet(self.rows, fields)
+            if batch.bad:
+                name = min(batch.bad, key=lambda name: int(batch.bad[name].argmax()))
+                row = int(batch.bad[name].argmax())
+                problem = batch.problem(name, row)
+                raise DataError(f"{self.place(row)}, column {named(name)}: {problem}")
+            stored = {name: store(column) for name, column in batch.columns.items()}
+        return {field.name: restore(stored[field.name], field.type) for field in fields}
+
+
+def fill_tables(tables: Sequence[Table], given: Mapping[str, object], folder: Path | None) -> None:
+    """Set each table's size, keys and cells. With no folder, no file named by `from` is read."""
+    _check_names(tables, given)
+    supplies = {}
+    for table in tables:
+        with _blaming(table):
+            supplies[table] = _supply(table, given, folder)
+    # Any column may be a row of any table, so all keys come first.
+    for table in _in_key_order(tables):
+        with _blaming(table):
+            _fill_keys(table, supplies[table])
+    for table in tables:
+        with _blaming(table):
+            rest = [field for field in table.fields if field.name not in table.cells]
+            table.cells.update(supplies[table].read(rest))
+            sizes = set(map(len, table.cells.values()))
+            if len(sizes) > 1:
+                lengths = (f"{named(name)} has {len(c):,}" for name, c in table.cells.items())
+                raise DataError(f"the columns differ in length: {listed(lengths)}")
+            table.size = max(sizes, default=0)
+
+
+@contextmanager
+def _blaming(table: Table) -> Iterator[None]:
+    try:
+        yield
+    except DataError as error:
+        cause = str(error)
+        if "in Python" in cause:  # The way out that it names is for the data.
+            cause += "; but a table's file takes no such option, so change the file itself"
+        raise DataError(f"table {named(table.name)}: {cause}") from None
+
+
+def _check_names(tables: Sequence[Table], given: Mapping[str, object]) -> None:
+    if not isinstance(given, Mapping):
+        raise DataError(f"expected `tables` to map names to rows, got {shown(given)}")
+    names = [table.name for table in tables]
+    for name in given:
+        if name not in names:
+            meant = nearest(str(name), names)
+            hint = f"they declare {listed(map(named, names))}"
+            hint = hint if meant is None else f"did you mean {named(meant)}?"
+            raise DataError(f"the rules have no table {named(name)}; {hint}")
+
+
+def _supply(table: Table, given: Mapping[str, object], folder: Path | None) -> _Supply:
+    rows = given.get(table.name)
+    if rows is None:
+        rows = _declared_path(table, folder)
+    if isinstance(rows, TableRows):
+        return _Supply(rows)
+    if isinstance(rows, str | os.PathLike):
+        file = open_data(rows)
+        table.notes = file.notes  # It grows as the columns are read.
+        return _Supply(file.sheet_for(table.fields), file.place)
+    return _Supply(open_sheet(rows, table.fields))
+
+
+def _declared_path(table: Table, folder: Path | None) -> Path:
+    ways = f"pass tables={{{quoted(table.name)}: rows}}, or --table on the command line"
+    if table.path is None:
+        raise DataError(f"no rows were supplied; {ways}, or name a file with `from`")
+    if folder is None:
+        raise DataError(f"rules given as text read no file, not even {quoted(table.path)}; {ways}")
+    path = folder / table.path
+    try:
+        # Unless it is strict, `realpath` stops following links once a path grows too long.
+        real = os.path.realpath(path, strict=os.path.exists(path))
+        inside = Path(real).is_relative_to(os.path.realpath(folder))
+    except (OSError, ValueError) as error:
+        raise DataError(f"{quoted(table.path)} cannot be read: {cause_of(error)}") from None
+    if not inside or Path(table.path).is_absolute():
+        raise DataError(
+            f"the path {quoted(table.path)} must be relative, and stay inside the rule file's "
+            f"folder; move the file there, or {ways}"
+        )
+    return path.absolute() if str(path) == "-" else path  # A file, not standard input.
+
+
+def _in_key_order(tables: Sequence[Table]) -> list[Table]:
+    """Each table after the one, if any, that its first column is a row of."""
+    ordered: dict[Table, None] = {}
+    for table in tables:
+        chain: dict[Table, None] = {}
+        while table.fields and table not in ordered:
+            if table in chain:
+                raise DataError(
+                    f"table {named(table.name)}: its first column leads back to its own rows, so "
+                    "they have no keys; put a column of text, whole numbers or dates first"
+                )
+            chain[table] = None
+            if not isinstance(kind := table.fields[0].type, RowType):
+                break
+            table = kind.table
+        ordered.update(dict.fromkeys(reversed(chain)))
+    return list(ordered)
+
+
+def _fill_keys(table: Table, supply: _Supply) -> None:
+    first = table.fields[0]
+    kind = first.type
+    if not (is_int(kind) or isinstance(kind, TextType | DateType | Labels)):
+        if table.keyed:
+            raise DataError(f"its first column is its key, which cannot be a {describe(kind)}")
+        return
+    column = table.cells[first.name] = supply.read([first])[first.name]
+    table.size = len(column)
+    keys = np.asarray(public_batch(column)).tolist()
+    if column.known is None and len(set(keys)) == len(keys):
+        table.keys = tuple(keys)
+    elif table.keyed:
+        raise _key_fault(first, column, keys, supply.place)
+    if table.keyed and not keys:
+        raise DataError("it has no rows, and `row of` needs at least one")
+
+
+def _key_fault(
+    field: Field, column: Column, keys: list[Any], place: Callable[[int], str]
+) -> DataError:
+    first: dict[object, int] = {}
+    row = next(r for r, key in enumerate(keys) if key is None or first.setdefault(key, r) != r)
+    cause = "the key is missing"
+    if keys[row] is not None:
+        cause = f"the key {show(field.type, column[row])} is already at {place(first[keys[row]])}"
+    return DataError(
+        f"{place(row)}, column {named(field.name)}: {cause}; "
+        "`row of` needs a first column that is present and unique"
+    )

@@ -1,0 +1,96 @@
+"""Which of the first rows of a grid is its header. Those above are blank, or titles."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from reqlang.errors import DataError
+from reqlang.io.options import advice
+from reqlang_solvers.lazy import cached_property
+
+SAMPLE_ROWS = 100
+_MOST_TITLES = 40
+_VALUE = re.compile(r"[-+]?[0-9][-0-9.,/: ]*")
+_YEAR = re.compile(r"(19|20)[0-9]{2}")
+
+
+@dataclass(frozen=True)
+class Record:
+    line: int
+    cells: Sequence[str]
+    stop: int = 0  # Where the next record starts, in bytes or rows.
+    next_line: int = 0
+
+    @cached_property
+    def filled(self) -> list[str]:
+        return [cell.strip() for cell in self.cells if cell.strip()]
+
+    @cached_property
+    def has_values(self) -> bool:
+        """Years may head any column but the first."""
+        return any(
+            _VALUE.fullmatch(cell) and not (at and _YEAR.fullmatch(cell))
+            for at, cell in enumerate(self.filled)
+        )
+
+
+def find_header(records: Sequence[Record], name: str, line: int | None) -> Record:
+    filled = [record for record in records if record.filled]
+    if line is not None:
+        if chosen := [record for record in filled if record.line == line]:
+            return chosen[0]
+        raise DataError(
+            f"{name}: the header cannot be at line {line}, as no filled row starts there"
+        )
+    if not filled:
+        # So many records may be only the start of the file.
+        blank = (
+            f"starts with over {SAMPLE_ROWS} blank rows" if records[SAMPLE_ROWS:] else "is empty"
+        )
+        raise DataError(
+            f"{name}, line 1: the file {blank}; expected a header that names the columns"
+        )
+    widths = Counter(len(record.cells) for record in filled[len(filled) // 2 :])
+    width = max(widths, key=lambda each: (widths[each], each))
+    for at, record in enumerate(filled[:_MOST_TITLES]):
+        if at and (len(record.cells) != width or record.has_values):
+            continue
+        if at and all(_is_title(above, record) for above in filled[:at]):
+            return record
+    return filled[0]
+
+
+def _is_title(record: Record, header: Record) -> bool:
+    count, names = len(record.filled), len(header.filled)
+    if len(record.cells) == len(header.cells):
+        if all(cell.strip() for cell in record.cells[1:]):
+            return False  # At most the column of row names has no name.
+    elif record.filled[0].startswith("#") or header.line > record.next_line:
+        return len(header.cells) > 1 or record.filled[0].startswith("#")
+    labelled = record.has_values or record.filled[0].endswith(":")
+    return count * 2 <= names or (labelled and count < names)
+
+
+def title_notes(records: Sequence[Record], header: Record, unit: str) -> list[str]:
+    if header.has_values:
+        return [f"{unit} {header.line} was taken as the header, although it holds numbers"]
+    if not any(record.filled and record.line < header.line for record in records):
+        return []
+    return [f"the header was taken from {unit} {header.line}, and the rows above it were left out"]
+
+
+def nearby(records: Sequence[Record], header: Record) -> tuple[tuple[int, tuple[str, ...]], ...]:
+    """The rows in which to look for a column that the header lacks."""
+    others = (record for record in records[:_MOST_TITLES] if record is not header)
+    return tuple(
+        (record.line, tuple(cell[:60] for cell in record.filled[:20]))
+        for record in others
+        if not record.has_values
+    )
+
+
+def header_advice(line: int) -> str:
+    return f"if the header is at line {line}, {advice('header_line', line)}"

@@ -1,0 +1,201 @@
+"""The result of validating data."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from itertools import combinations, islice
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from reqlang.data.columns import Mask
+from reqlang.validation.page import as_html
+from reqlang.validation.tally import (
+    MAX_PAIRED,
+    CellTally,
+    Infeasible,
+    LabelTally,
+    RuleTally,
+    SearchTally,
+)
+from reqlang.validation.text import as_text
+from reqlang_solvers.lazy import cached_property
+
+Pairs: TypeAlias = Mapping[tuple[str, str], int]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    """Which rows meet the requirement, and why the others do not."""
+
+    passed: Mask  # c(x, y) for each row. Skipped rules play no part in it.
+    rules: Mapping[str, RuleTally]  # Assumptions, then rules, each in file order.
+    bad_cells: Mapping[str, CellTally]  # Only the columns that have one.
+    skipped: tuple[str, ...]  # The rules that read an output, when the data holds none.
+    absent_outputs: tuple[str, ...]
+    labelled: bool = False  # Whether the data holds outputs.
+    together: Pairs = field(default_factory=dict)  # The rows on which neither rule is true.
+    notes: tuple[str, ...] = ()  # What the reader assumed.
+    _search: SearchTally | Callable[[], SearchTally | None] | None = None
+
+    @property
+    def rows(self) -> int:
+        return len(self.passed)
+
+    @property
+    def failed_rows(self) -> int:
+        return self.rows - int(np.count_nonzero(self.passed))
+
+    @property
+    def ok(self) -> bool:
+        """Whether there are rows, and all of them pass."""
+        return self.rows > 0 and bool(self.passed.all())
+
+    @property
+    def invalid(self) -> dict[str, int]:
+        """The number of bad cells in each column that has any."""
+        return {column: tally.count for column, tally in self.bad_cells.items()}
+
+    @property
+    def labels(self) -> LabelTally | None:
+        failed = self.failed_rows
+        return LabelTally(self.rows - failed, failed) if self.labelled else None
+
+    @property
+    def never_applied(self) -> tuple[str, ...]:
+        """The rules whose condition was true on no row, so that the data did not test them."""
+        return tuple(name for name, tally in self.rules.items() if tally.applied is False)
+
+    @cached_property
+    def infeasible(self) -> Infeasible | None:
+        """`None` where outputs cannot be searched. Data in memory is searched on first use."""
+        search = self.searched()
+        return None if search is None else search.summary()
+
+    def searched(self) -> SearchTally | None:
+        search = self._search
+        if callable(search):
+            search = search()
+            object.__setattr__(self, "_search", search)
+        return search
+
+    def __getstate__(self) -> dict[str, Any]:
+        self.searched()
+        return self.__dict__
+
+    def followed_by(self, later: Report) -> Report:
+        """The report of this data and then `later`'s, under the same rules."""
+        return merged([self, later])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything but `passed`, in plain values that JSON can hold."""
+        labels, infeasible = self.labels, self.infeasible
+        return {
+            "rows": self.rows,
+            "ok": self.ok,
+            "failed_rows": self.failed_rows,
+            "rules": {
+                name: asdict(tally) | {"examples": [asdict(row) for row in tally.examples]}
+                for name, tally in self.rules.items()
+            },
+            "invalid": self.invalid,
+            "invalid_examples": {
+                column: [asdict(cell) for cell in tally.examples]
+                for column, tally in self.bad_cells.items()
+            },
+            "skipped": list(self.skipped),
+            "absent_outputs": list(self.absent_outputs),
+            "labels": labels and asdict(labels) | {"error_floor": labels.error_floor},
+            "infeasible": infeasible and _plain(infeasible),
+            "never_applied": list(self.never_applied),
+            "together": _groups(self.together.items()),
+            "notes": list(self.notes),
+        }
+
+    def to_html(self) -> str:
+        """A page that needs no other file."""
+        return as_html(self, whole_page=True)
+
+    def _repr_html_(self) -> str:
+        return as_html(self, whole_page=False)
+
+    def __str__(self) -> str:
+        return as_text(self)
+
+    def __repr__(self) -> str:
+        return f"Report(rows={self.rows}, failed_rows={self.failed_rows}, ok={self.ok})"
+
+
+def _groups(counts: Iterable[tuple[tuple[str, ...], int]]) -> list[dict[str, Any]]:
+    return [{"rules": list(rules), "rows": rows} for rules, rows in counts]
+
+
+def _plain(found: Infeasible) -> dict[str, Any]:
+    return {
+        "rows": found.rows,
+        "undecided": found.undecided,
+        "unsearched": found.unsearched,
+        "conflicts": _groups(found.conflicts.items()),
+        "examples": [asdict(row) | {"conflict": list(row.conflict)} for row in found.examples],
+    }
+
+
+def kept_pairs(counts: Pairs, rules: Mapping[str, RuleTally]) -> Pairs:
+    """A rule among the first to fail in the whole is so in each part, so these counts are exact."""
+    broken = (name for name, tally in rules.items() if tally.failed or tally.unknown)
+    pairs = combinations(islice(broken, MAX_PAIRED), 2)
+    return {pair: counts[pair] for pair in pairs if counts.get(pair)}
+
+
+def merged(reports: Iterable[Report]) -> Report:
+    """The report of consecutive parts, of which there is at least one."""
+    total = Total()
+    for report in reports:
+        total.add(report)
+    return total.report()
+
+
+class Total:
+    """The reports of consecutive parts, added up as they come."""
+
+    def __init__(self) -> None:
+        self._passed = bytearray()
+        self._sum: Report | None = None  # All but its `passed`.
+
+    @property
+    def allowance(self) -> int:
+        """How many more rows may get a search of their own."""
+        search = None if self._sum is None else self._sum.searched()
+        return (search or SearchTally()).allowance
+
+    def add(self, later: Report) -> None:
+        offset = len(self._passed)
+        self._passed += np.ascontiguousarray(later.passed).data
+        self._sum = later if self._sum is None else _added(self._sum, later, offset)
+
+    def report(self) -> Report:
+        assert self._sum is not None
+        return replace(self._sum, passed=np.frombuffer(self._passed, dtype=bool))
+
+
+def _added(early: Report, later: Report, offset: int) -> Report:
+    bad_cells = dict(early.bad_cells)
+    for column, cells in later.bad_cells.items():
+        bad_cells[column] = bad_cells.get(column, CellTally()).followed_by(cells, offset)
+    rules = {name: own.followed_by(later.rules[name], offset) for name, own in early.rules.items()}
+    first, second = early.searched(), later.searched()
+    return replace(
+        early,
+        rules=rules,
+        bad_cells=in_order(bad_cells),
+        together=kept_pairs(Counter(early.together) + Counter(later.together), rules),
+        notes=tuple(dict.fromkeys(early.notes + later.notes)),
+        _search=first and second and first.followed_by(second, offset),
+    )
+
+
+def in_order(bad_cells: Mapping[str, CellTally]) -> dict[str, CellTally]:
+    """By each column's first bad row, which does not depend on how the data was split."""
+    return dict(sorted(bad_cells.items(), key=lambda item: (item[1].examples[0].row, item[0])))
