@@ -1,0 +1,113 @@
+"""Inner loops, which Numba compiles when they are first called.
+
+A kernel is a module-level function of numbers and arrays. Its annotations fix their types, so it
+is compiled once: `int`, `float`, `bool`, or `Annotated[Array, "float64[:, ::1]"]` in Numba's
+notation. `const` before an array's type promises not to write to it, and so admits a read-only
+array too. Any other type or layout raises `TypeError`.
+
+A kernel holds no GIL, checks no bounds, and sees neither Ctrl-C nor the clock, so give each call
+a bounded piece of work. It may call other kernels, and read constants, by their global names.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import inspect
+import marshal
+import os
+import threading
+from collections.abc import Callable
+from functools import wraps
+from types import FunctionType
+from typing import Annotated, Any, TypeAlias, TypeVar, cast
+
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = Annotated[Array, "const float64[::1]"]
+FloatTable: TypeAlias = Annotated[Array, "const float64[:, ::1]"]
+Ints: TypeAlias = Annotated[Array, "const int64[::1]"]
+IntTable: TypeAlias = Annotated[Array, "const int64[:, ::1]"]
+FloatsOut: TypeAlias = Annotated[Array, "float64[::1]"]
+FloatTableOut: TypeAlias = Annotated[Array, "float64[:, ::1]"]
+IntsOut: TypeAlias = Annotated[Array, "int64[::1]"]
+FlagsOut: TypeAlias = Annotated[Array, "boolean[::1]"]
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_SCALARS = {int: "int64", float: "float64", bool: "boolean"}
+_compiled: dict[Callable[..., Any], Any] = {}
+
+# A fork waits for a compilation, or the child would inherit Numba's own lock held.
+_compiling = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_compiling.acquire,
+        after_in_parent=_compiling.release,
+        after_in_child=_compiling.release,
+    )
+
+
+def kernel(function: F) -> F:
+    """Declare a kernel. It takes its arguments by position."""
+    native = None
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        nonlocal native
+        if native is None:
+            native = compiled(call)
+        return native(*arguments)
+
+    call.is_kernel = True  # type: ignore[attr-defined]
+    return cast(F, call)
+
+
+def compiled(declared: F) -> F:
+    """Compile a kernel now, or load it from the cache. The result is quicker to call by 0.1 µs."""
+    if declared not in _compiled:
+        with _compiling:
+            if declared not in _compiled:
+                _compiled[declared] = _compile(inspect.unwrap(declared))
+    return cast(F, _compiled[declared])
+
+
+def _compile(function: FunctionType) -> Any:
+    import numba
+
+    used = _globals_used(function)
+    called = {name: compiled(it) for name, it in used.items() if hasattr(it, "is_kernel")}
+    linked = FunctionType(function.__code__, function.__globals__ | called)
+    # Numba's cache sees only the kernel's own file, so the rest goes into the entry's name.
+    signature = tuple(map(_numba_type, _parameter_types(function)))
+    inputs = [it.__qualname__ for it in called.values()]
+    inputs += [repr(it) for it in used.values() if isinstance(it, int | float)]
+    inputs.append(repr(numba.config.BOUNDSCHECK))  # type: ignore[attr-defined]
+    digest = hashlib.sha256(marshal.dumps(function.__code__, 2) + repr(inputs).encode())
+    linked.__qualname__ += "_" + digest.hexdigest()[:12]
+    try:
+        return numba.njit([signature], cache=True, nogil=True)(linked)
+    except numba.TypingError:
+        raise
+    except Exception:  # No folder takes a cache, the disk is full, or an entry is damaged.
+        return numba.njit([signature], nogil=True)(linked)
+
+
+def _globals_used(function: FunctionType) -> dict[str, Any]:
+    known = function.__globals__
+    return {name: known[name] for name in function.__code__.co_names if name in known}
+
+
+def _parameter_types(function: FunctionType) -> list[str]:
+    parameters = inspect.signature(function, eval_str=True).parameters.values()
+    return [_SCALARS.get(it.annotation) or it.annotation.__metadata__[0] for it in parameters]
+
+
+def _numba_type(text: str) -> Any:
+    from numba import types
+
+    name, _, axes = text.removeprefix("const ").partition("[")
+    if not axes:
+        return getattr(types, name)
+    layout: Any = "C" if axes.endswith("::1]") else "A"
+    return types.Array(getattr(types, name), axes.count(",") + 1, layout, text.startswith("const "))
