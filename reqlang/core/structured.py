@@ -18,7 +18,7 @@ from reqlang.errors import DataError
 from reqlang.language.types import SeqType, Value
 from reqlang.search import weights
 from reqlang.search.layout import Layout, item_space
-from reqlang.search.windows import as_group
+from reqlang.search.windows import best_paths
 from reqlang_solvers.automaton import Automaton
 from reqlang_solvers.solver import Budget
 
@@ -115,19 +115,9 @@ def proposals(
 
 
 def _walk(automaton: Automaton, parts: Iterator[_Weighed]) -> Iterator[Found]:
-    """Small groups of different lengths share a sweep."""
-    while True:
-        taken, rows = [], 0
-        for layout, part, merits in parts:
-            taken.append((layout, part, as_group(layout, merits, len(part))))
-            rows += len(part)
-            if rows * max(automaton.moves.size, layout.slots // 32) >= _CACHED_CELLS:
-                break
-        if not taken:
-            return
-        best = automaton.best([group for _, _, group in taken])
-        for (layout, part, _), (values, feasible) in zip(taken, best, strict=True):
-            yield part[feasible], layout.decode(values[:, feasible])
+    for layout, part, merits in parts:
+        values, feasible = best_paths(automaton, layout, merits, len(part))
+        yield part[feasible], layout.decode(values[:, feasible])
 
 
 def gathered(found: Sequence[Found]) -> Found:

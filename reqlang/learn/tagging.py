@@ -68,5 +68,5 @@ def _sweep(
         (scores[own].swapaxes(1, 2), transitions[:, :, None].repeat(own.shape[1], axis=2))
         for own in places
     ]
-    for own, (values, _) in zip(places, automaton.best(groups), strict=True):
+    for own, (values, _) in zip(places, automaton._best(groups), strict=True):
         tags[own] = values

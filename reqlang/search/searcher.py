@@ -24,7 +24,7 @@ from reqlang.search.layout import Layout, item_space
 from reqlang.search.residual import Residual
 from reqlang.search.templates import Template
 from reqlang.search.unknowns import MAX_LISTED
-from reqlang.search.windows import as_group, window_automaton
+from reqlang.search.windows import best_paths, window_automaton
 from reqlang_solvers.automaton import Automaton
 from reqlang_solvers.diagram import Diagram
 from reqlang_solvers.lazy import cached_property
@@ -138,7 +138,9 @@ class Searcher:
             own = rows[places]
             given = template.given_rows(self.knowns, frame, x, own)
             values, found = template.diagram.best(
-                None if merits is None else merits[:, places], given, len(own)
+                None if merits is None else np.ascontiguousarray(merits.T[places]),
+                None if given is None else np.ascontiguousarray(given.T, dtype=np.int8),
+                len(own),
             )
             yield (own, values) if found.all() else (own[found], values[:, found])
 
@@ -253,17 +255,18 @@ class Question:
         layout = self._searcher.layout_for(goal, self._lengths)
         merits = goal_weights(goal, layout)
         if not layout.joint and (automaton := self._searcher.automaton) is not None:
-            [(path, feasible)] = automaton.best([as_group(layout, merits, 1)])
+            path, feasible = best_paths(automaton, layout, merits, 1)
             if not feasible[0]:
                 self._situation = self._lengths, (), b""
                 return Proposal(None, "infeasible")
             return Proposal(layout.read(path[:, 0].tolist()), "found", True)
-        listed = None if merits is None else merits.tolist()
         proved = True
         if (found := self._diagram(layout)) is not None:
             _, template, given = found
-            values = template.diagram.best_one(listed, given)
+            best = template.diagram.best_one(merits, given)
+            values = None if best is None else best.tolist()
         else:
+            listed = None if merits is None else merits.tolist()
             optimum = self._residual.maximise(layout, listed and list(map(int, listed)))
             values, proved = optimum or (None, True)
         if values is None:

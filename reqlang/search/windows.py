@@ -90,9 +90,12 @@ class _Sequences:
         return holds
 
 
-def as_group(layout: Layout, merits: Array | None, rows: int) -> tuple[Array, Array | None]:
-    """A layout's weights, as `Automaton.best` takes them."""
+def best_paths(
+    automaton: Automaton, layout: Layout, merits: Array | None, rows: int
+) -> tuple[Array, Mask]:
+    """The best values (positions, rows) under a layout's weights, and which rows have any."""
     [part] = layout.parts
-    merits = np.zeros((layout.slots, rows)) if merits is None else merits.reshape(-1, rows)
-    links = None if part.links is None else merits[part.links].reshape(part.size, part.size, rows)
-    return merits[part.slots].reshape(part.count, part.size, rows), links
+    flat = np.zeros(layout.slots * rows) if merits is None else merits.T.ravel()
+    starts, lengths = np.arange(rows) * layout.slots, np.full(rows, part.count)
+    values, feasible = automaton.best(flat, starts, lengths, part.links is not None)
+    return values.reshape(rows, part.count).T, feasible

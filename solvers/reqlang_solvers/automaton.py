@@ -36,12 +36,30 @@ class Automaton:
         numbers = np.append(np.cumsum(kept) - 1, DEAD)
         return Automaton(numbers[self.moves[kept]], self.accepts[kept], self.last[kept])
 
-    def best(self, groups: Sequence[tuple[Array, Array | None]]) -> list[tuple[Array, Mask]]:
+    def best(
+        self, weights: Array, starts: Array, lengths: Array, chained: bool
+    ) -> tuple[Array, Mask]:
+        """Each row's best values, one row after another, and which rows have any."""
+        size, firsts = self.moves.shape[1], np.cumsum(lengths) - lengths
+        values, feasible = np.zeros(lengths.sum(), np.int64), np.zeros(len(lengths), dtype=bool)
+        parts = {n: np.flatnonzero(lengths == n) for n in np.unique(lengths).tolist()}
+        groups = []
+        for n, rows in parts.items():
+            own = weights[np.arange((n + size * chained) * size)[:, None] + starts[rows]]
+            own = own.reshape(-1, size, len(rows))
+            groups.append((own[:n], own[n:] if chained else None))
+        for (n, rows), found in zip(parts.items(), self._best(groups), strict=True):
+            values[np.arange(n)[:, None] + firsts[rows]], feasible[rows] = found
+        return values, feasible
+
+    def _best(self, groups: Sequence[tuple[Array, Array | None]]) -> list[tuple[Array, Mask]]:
         """For each group its best values (length, rows), and which rows have any.
 
         A group is weights (length, values, rows), with transitions (values, values, rows) in all
         groups or in none. Ties go to the smallest sequence. One sweep serves all the lengths.
         """
+        if not groups:
+            return []
         order = sorted(range(len(groups)), key=lambda at: -len(groups[at][0]))
         widths = [groups[at][0].shape[2] for at in order]
         lengths = np.repeat([len(groups[at][0]) for at in order], widths)

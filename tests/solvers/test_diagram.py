@@ -74,6 +74,10 @@ def random_problem(rng):
     return conjoin(rules), choices, factors, evidence, slots
 
 
+def listed(values):
+    return None if values is None else values.tolist()
+
+
 def compare_with_brute_force(seed):
     rng, numbers = random.Random(seed), np.random.default_rng(seed)
     formula, choices, factors, evidence, slots = random_problem(rng)
@@ -102,17 +106,18 @@ def compare_with_brute_force(seed):
             for row, ok in enumerate(allowed)
         ]
         for copies in (1, 70):  # Few rows and many take different routes.
-            tiled = None if matrix is None else np.tile(matrix, copies)
-            values, feasible = diagram.best(tiled, np.tile(given, copies), rows * copies)
+            tiled = None if matrix is None else np.tile(matrix, copies).T.copy()
+            facts = np.tile(given, copies).T.astype(np.int8, order="C")
+            values, feasible = diagram.best(tiled, facts, rows * copies)
             found = [v if ok else None for v, ok in zip(values.T.tolist(), feasible, strict=True)]
             assert found == expected * copies, seed
         for row in range(rows):
-            column = None if matrix is None else matrix[:, row].tolist()
-            assert diagram.best_one(column, given[:, row].tolist()) == expected[row], seed
+            column = None if matrix is None else matrix[:, row]
+            assert listed(diagram.best_one(column, given[:, row].tolist())) == expected[row], seed
     facts = given[:, 0].tolist()
     assert diagram.count(facts) == allowed[0].sum(), seed
-    listed = list(itertools.islice(diagram.ascending(facts), 150))
-    assert listed == every[allowed[0]][:150].tolist(), seed
+    first = list(itertools.islice(diagram.ascending(facts), 150))
+    assert first == every[allowed[0]][:150].tolist(), seed
     return diagram
 
 
@@ -146,8 +151,8 @@ def test_ties_keep_the_declared_order_past_the_digits_of_a_double(size, monkeypa
     slopes = 2 - first - np.roll(first, 1, axis=0)
     weights = (slopes[:, None] * np.arange(size)[:, None]).reshape(count * size, -1)
     expected = (top - first).T.tolist()
-    assert diagram.best(weights, None, count - 1)[0].T.tolist() == expected
-    assert [diagram.best_one(row, []) for row in weights.T.tolist()] == expected
+    assert diagram.best(weights.T.copy(), None, count - 1)[0].T.tolist() == expected
+    assert [listed(diagram.best_one(row, [])) for row in weights.T] == expected
 
 
 @pytest.mark.parametrize(
@@ -158,6 +163,6 @@ def test_empty_problems(formula, sizes, expected):
     diagram = compile_diagram(formula, [Choice(i, size) for i, size in enumerate(sizes)])
     assert list(diagram.ascending([])) == expected
     assert diagram.count([]) == len(expected)
-    assert diagram.best_one(None, []) == (expected[0] if expected else None)
+    assert listed(diagram.best_one(None, [])) == (expected[0] if expected else None)
     assert diagram.best(None, None, 3)[1].tolist() == [bool(expected)] * 3
     assert diagram.best(np.zeros((0, 0)), None, 0)[0].shape == (len(sizes), 0)

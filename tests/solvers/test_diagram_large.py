@@ -76,12 +76,12 @@ def test_a_shuffled_tree_equals_rc2_with_its_ties(seed):
     assert [chain.reordered for chain in diagram.chains] == [True]
     weights = np.random.default_rng(seed).choice([-1.0, 1.0], (130, 450))
     weights[:, ::2] *= np.random.default_rng(seed).integers(1, 10**9, (130, 225))
-    values, feasible = diagram.best(weights, None, 450)
+    values, feasible = diagram.best(weights.T.copy(), None, 450)
     assert feasible.all()
     for row in range(0, 450, 75):
         expected = by_rc2(clauses, weights[:, row])
         assert values[:, row].tolist() == expected
-        assert diagram.best_one(weights[:, row].tolist(), []) == expected
+        assert diagram.best_one(weights[:, row], []).tolist() == expected
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -90,7 +90,7 @@ def test_the_minimum_of_a_shuffled_band_equals_a_sat_solver(seed):
     diagram = compile_diagram(*from_clauses(clauses, 200))
     expected = smallest_by_sat(clauses, 200)
     assert diagram.best(None, None, 2)[0].T.tolist() == [expected] * 2
-    assert diagram.best_one(None, []) == next(diagram.ascending([])) == expected
+    assert diagram.best_one(None, []).tolist() == next(diagram.ascending([])) == expected
 
 
 def test_a_shuffled_tree_stays_small_beside_a_count():
@@ -105,7 +105,7 @@ def test_a_slate_is_the_top_items():
     diagram = compile_diagram(terms.equal(total(choices, 2), terms.linear(5)), choices, factors)
     assert diagram.count([]) == math.comb(2000, 5)
     weights = np.random.default_rng(0).integers(-300, 300, (2000, 8)).astype(float)
-    values, _ = diagram.best(weights, None, 8)
+    values, _ = diagram.best(weights.T.copy(), None, 8)
     for row in range(8):  # Among equals, a later item makes the smaller set.
         top = np.argsort(weights[:, row], kind="stable")[-5:]
         assert np.flatnonzero(values[:, row]).tolist() == sorted(top)
@@ -119,7 +119,7 @@ def test_a_budget_equals_the_knapsack_recurrence():
     best = [0] * 201
     for price, gain in zip(prices, gains, strict=True):
         best = [max(b, best[n - price] + gain) if n >= price else b for n, b in enumerate(best)]
-    values = compile_diagram(formula, choices, factors).best_one([*map(float, gains)], [])
+    values = compile_diagram(formula, choices, factors).best_one(np.array(gains, float), [])
     assert np.dot(values, prices) <= 200
     assert np.dot(values, gains) == best[200]
 
@@ -132,7 +132,8 @@ def test_a_choice_among_many_values_has_few_columns():
     assert max(layer.children.size for layer in diagram.chains[0].layers) <= 4
     weights = np.zeros((100_000, 2))
     weights[[50_000, 60_000]], weights[[80_000, 90_000]] = 1, 2
-    assert diagram.best(weights, np.array([[0, 1]]), 2)[0].T.tolist() == [[50_000, 0], [80_000, 1]]
+    values, _ = diagram.best(weights.T.copy(), np.array([[0], [1]], np.int8), 2)
+    assert values.T.tolist() == [[50_000, 0], [80_000, 1]]
     assert diagram.count([1]) == 2 * 70_000 + 30_000
 
 
@@ -161,9 +162,9 @@ def test_the_work_is_linear_in_the_length_of_a_sequence():
     assert checks[1] < 11 * checks[0]
     weights = np.zeros((9 + 3 * 2000, 2))
     weights[9 + 2 :: 3] = 1  # Every position wants tag 2, which must follow a 1 or a 2.
-    given = np.zeros((2001, 2), dtype=np.uint8)
+    given = np.zeros((2001, 2), dtype=np.int8)
     given[[0, 500, 1000, 1200], 0] = given[2000, 1] = 1
-    values, feasible = diagram.best(weights, given, 2)
+    values, feasible = diagram.best(weights.T.copy(), given.T.copy(), 2)
     assert feasible.all()
     assert values[:, 0].tolist() == [*[0] * 501, 1, *[2] * 498, *[0] * 201, 1, *[2] * 798]
     assert not values[:, 1].any()
@@ -187,7 +188,7 @@ def test_many_conditions_on_one_choice_do_not_multiply():
         either(among(c, 2), among(label, ~(1 << v))) for v, c in enumerate(conditions)
     )
     diagram = compile_diagram(formula, [label], evidence=conditions)
-    values, feasible = diagram.best(None, np.eye(60, 61, dtype=bool), 61)
+    values, feasible = diagram.best(None, np.eye(61, 60, dtype=np.int8), 61)
     assert values[0, :60].tolist() == list(range(60))
     assert feasible.tolist() == [True] * 60 + [False]
 
@@ -241,7 +242,7 @@ def test_check_stops_a_compilation(calls):
 
 def test_threads_share_a_diagram():
     problem = from_clauses(shuffled_tree(random.Random(0), 60), 60)
-    batches = np.random.default_rng(0).integers(-2, 3, (8, 60, 500)).astype(float)
+    batches = np.random.default_rng(0).integers(-2, 3, (8, 500, 60)).astype(float)
     alone, shared = compile_diagram(*problem), compile_diagram(*problem)
     with ThreadPoolExecutor(4) as pool:
         found = list(pool.map(lambda weights: shared.best(weights, None, 500)[0], batches))

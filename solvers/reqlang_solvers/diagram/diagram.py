@@ -52,8 +52,12 @@ class Diagram:
     def best(self, weights: Array | None, given: Array | None, rows: int) -> tuple[Array, Mask]:
         """The best values (choices, rows), and which rows are feasible. The others hold zeros.
 
-        `weights` is (slots, rows), or `None` for the minimum. `given` is (evidence, rows).
+        `weights` is (rows, slots), or `None` for the minimum. `given` is (rows, evidence).
         """
+        weights, given = (None if it is None else it.T.copy() for it in (weights, given))
+        return self._best(weights, given, rows)
+
+    def _best(self, weights: Array | None, given: Array | None, rows: int) -> tuple[Array, Mask]:
         values = np.zeros((len(self.sizes), rows), dtype=self._dtype)
         feasible = np.full(rows, self.satisfiable)
         if given is None or not len(given):
@@ -68,7 +72,7 @@ class Diagram:
         if rows * self._work <= 2 * _LAYER_COST * self._layers and self._by_hand:
             columns = repeat(None) if weights is None else weights.T.tolist()
             for row, (own, facts) in enumerate(zip(columns, given.T.tolist(), strict=False)):
-                found = self.best_one(own, facts)
+                found = self._best_one(own, facts)
                 values[:, row], feasible[row] = found or 0, found is not None
             return values, feasible
         for chain in self.chains:
@@ -132,11 +136,15 @@ class Diagram:
                         gains[skipped:] += some[np.arange(size - skipped)[:, None] + starts]
                 values[positions, part] = gains[1] > gains[0] if size == 2 else gains.argmax(axis=0)
 
-    def best_one(self, weights: list[float] | None, given: Sequence[int]) -> list[int] | None:
+    def best_one(self, weights: Array | None, given: Sequence[int]) -> Array | None:
         """As `best`, for one row. `None` if it is infeasible."""
+        values = self._best_one(None if weights is None else weights.tolist(), given)
+        return None if values is None else np.array(values, dtype=self._dtype)
+
+    def _best_one(self, weights: list[float] | None, given: Sequence[int]) -> list[int] | None:
         if not self._by_hand:
             column = None if weights is None else np.array(weights, dtype=np.float64)[:, None]
-            found, feasible = self.best(column, np.array(given, dtype=np.intp)[:, None], 1)
+            found, feasible = self._best(column, np.array(given, dtype=np.intp)[:, None], 1)
             return found[:, 0].tolist() if feasible[0] else None
         values = [0] * len(self.sizes)
         for steps in self._by_hand[0]:
