@@ -13,12 +13,12 @@ from reqlang.core.oracle import FunctionOracle
 from reqlang.core.results import Result
 from reqlang.data.foreign import plain, untensor
 from reqlang.data.values import items_of
-from reqlang.data.wording import given
 from reqlang.errors import DataError, RuleError
 from reqlang.io import cause_of
 from reqlang.language.checker import decode_source
 from reqlang.search.searcher import Engine
 from reqlang.verifier import Verifier, compile_rules
+from reqlang.wording import given
 from reqlang_grammar import MAX_BYTES, Source, SyntaxFault, parse, printable, tree
 
 _TIMEOUT = 10.0

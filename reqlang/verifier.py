@@ -19,12 +19,12 @@ from reqlang.data.columns import Mask
 from reqlang.data.foreign import is_a
 from reqlang.data.frames import records
 from reqlang.data.tables import stored_rows
-from reqlang.data.wording import counted, given
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.io.tables import fill_tables
 from reqlang.language.checker import check
 from reqlang.language.program import Program
 from reqlang.search.searcher import Engine
+from reqlang.wording import counted, given
 from reqlang_grammar import Source
 
 if TYPE_CHECKING:

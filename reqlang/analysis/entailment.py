@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from reqlang.analysis.space import Space
-from reqlang.data.wording import named
 from reqlang.errors import UnsupportedError
 from reqlang.language.program import Node, Program
+from reqlang.wording import named
 from reqlang_solvers.formula import TRUE, Formula, conjoin, negate
 from reqlang_solvers.solver import Budget, GaveUp
 

@@ -10,11 +10,11 @@ from reqlang.analysis.slots import fit
 from reqlang.analysis.space import Space
 from reqlang.core import single
 from reqlang.core.oracle import Oracle
-from reqlang.data.wording import given
 from reqlang.errors import DataError
 from reqlang.evaluate.row import compile_node
 from reqlang.language.checker import check_claim
 from reqlang.language.program import Program
+from reqlang.wording import given
 from reqlang_solvers.formula import FALSE
 from reqlang_solvers.solver import Budget
 

@@ -10,7 +10,6 @@ from reqlang.analysis.plainness import plain_point
 from reqlang.analysis.pools import MAX_COMPLETE, Pools, all_values, is_open_set
 from reqlang.analysis.slots import Slot, Slots, family, fit
 from reqlang.analysis.witness import Witness
-from reqlang.data.wording import counted, named
 from reqlang.errors import UnsupportedError
 from reqlang.language import functions
 from reqlang.language.program import Call, Node, Program, Variable, walk
@@ -26,6 +25,7 @@ from reqlang.language.types import (
 )
 from reqlang.search.lowering import Compiled, Scope
 from reqlang.search.symbolic import CannotLower, Condition, Fixed, Symbolic
+from reqlang.wording import counted, named
 from reqlang_grammar import make_room, quote_name
 from reqlang_solvers import terms
 from reqlang_solvers.formula import Formula, conjoin, either, negate

@@ -21,9 +21,9 @@ from reqlang.cli.options import (
 )
 from reqlang.cli.progress import progress_bar
 from reqlang.cli.terminal import ALL_WELL, FINDINGS, TROUBLE, say
-from reqlang.data.wording import counted
 from reqlang.errors import ReqlangError, RuleError
 from reqlang.loading import load, table_names
+from reqlang.wording import counted
 
 _STEPS = 1000
 

@@ -20,11 +20,11 @@ from reqlang.cli.options import (
 from reqlang.cli.progress import progress_bar
 from reqlang.cli.reading import with_read_options
 from reqlang.cli.terminal import conclude
-from reqlang.data.wording import named
 from reqlang.errors import DataError
 from reqlang.io import ReadOptions, open_dataset
 from reqlang.loading import load, table_names
 from reqlang.tasks.changes import count_changes
+from reqlang.wording import named
 
 
 def _with_solver_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -9,9 +9,9 @@ from typing import Any
 
 import click
 
-from reqlang.data.wording import named, quoted
 from reqlang.io import ReadOptions
 from reqlang.io.options import DATE_ORDERS, DECIMALS, FORMATS
+from reqlang.wording import named, quoted
 
 
 def _columns(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> object:

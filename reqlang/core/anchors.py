@@ -8,10 +8,10 @@ import numpy as np
 
 from reqlang.data.columns import Column, code_run
 from reqlang.data.values import show
-from reqlang.data.wording import listed, named
 from reqlang.evaluate.columns import ColumnEvaluator
 from reqlang.language.program import Fold, Lookup, Node, Or, Range, Reduction, Rule, Variable, walk
 from reqlang.language.types import RowType, Table, Value
+from reqlang.wording import listed, named
 from reqlang_grammar import printable, quote_name
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from reqlang.data.foreign import is_a, untensor
 from reqlang.data.records import getter
 from reqlang.data.values import MISSING, BadValue, OutOfRange, public, reader
-from reqlang.language.functions import as_printed
+from reqlang.language.floats import as_printed
 from reqlang.language.types import TEXT, Field, Labels, NumberType, SeqType, SetType, Type, Value
 from reqlang_grammar import compose
 

@@ -22,9 +22,9 @@ from reqlang.data.columns import Array, Column, Mask
 from reqlang.data.editing import beyond_ranges
 from reqlang.data.frames import Batch
 from reqlang.data.labels import LabelSpace
-from reqlang.data.wording import counted
 from reqlang.errors import DataError
 from reqlang.search.goals import Goal, Highest, Minimum, Nearest, Weighted
+from reqlang.wording import counted
 
 
 def verify_batch(

@@ -13,9 +13,9 @@ from reqlang.data.editing import beyond_ranges, joined
 from reqlang.data.foreign import untensor
 from reqlang.data.outputs import read_outputs
 from reqlang.data.values import items_of
-from reqlang.data.wording import given
 from reqlang.errors import DataError
 from reqlang.language.types import SeqType
+from reqlang.wording import given
 
 
 def read_labels(judge: Oracle | FunctionOracle, labels: object) -> Column:

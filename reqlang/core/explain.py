@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from reqlang.data.values import show
-from reqlang.data.wording import listed
 from reqlang.language.program import Rule, Variable
 from reqlang.language.types import Value
+from reqlang.wording import listed
 from reqlang_grammar import printable, quote_name
 
 

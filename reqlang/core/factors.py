@@ -13,10 +13,10 @@ from reqlang.data.columns import Array
 from reqlang.data.foreign import untensor
 from reqlang.data.scores import score_array
 from reqlang.data.values import items_of
-from reqlang.data.wording import counted, given, named
 from reqlang.errors import DataError
 from reqlang.language.program import Variable
 from reqlang.language.types import SeqType
+from reqlang.wording import counted, given, named
 
 
 class Table(NamedTuple):

@@ -19,8 +19,8 @@ from reqlang.data.foreign import untensor
 from reqlang.data.frames import records
 from reqlang.data.outputs import label_array
 from reqlang.data.values import items_of
-from reqlang.data.wording import counted, given
 from reqlang.errors import DataError
+from reqlang.wording import counted, given
 
 
 def check_batch(oracle: FunctionOracle, X: object, Y: object) -> Mask:

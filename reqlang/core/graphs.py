@@ -12,13 +12,13 @@ from reqlang.core.factors import Tables
 from reqlang.core.offers import Offer, for_each, lengths_by_name, padded_lengths
 from reqlang.core.oracle import Oracle, Y
 from reqlang.core.scoring import Scores
-from reqlang.data.wording import counted
 from reqlang.errors import DataError
 from reqlang.language.program import Variable
 from reqlang.language.types import SeqType
 from reqlang.search import weights
 from reqlang.search.goals import Weighted
 from reqlang.search.layout import item_space
+from reqlang.wording import counted
 
 _LONGEST_UNSTATED = 1_000_000  # So that a wrong position cannot ask for all the memory.
 

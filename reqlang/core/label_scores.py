@@ -16,9 +16,9 @@ from reqlang.data.headings import headings_of, labels_of
 from reqlang.data.labels import LabelSpace
 from reqlang.data.scores import check_scores, score_array
 from reqlang.data.values import BadValue, items_of
-from reqlang.data.wording import counted, given, listed, named
 from reqlang.errors import DataError
 from reqlang.language.types import BOOL
+from reqlang.wording import counted, given, listed, named
 
 LEAST = {"scores": -np.inf, "probs": 0.0}
 _PLAIN = 64  # Up to this many scores, Python is quicker than NumPy.

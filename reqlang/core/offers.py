@@ -15,12 +15,12 @@ from reqlang.data.headings import headings_of, labels_of
 from reqlang.data.labels import LabelSpace
 from reqlang.data.scores import check_scores, score_array
 from reqlang.data.values import items_of
-from reqlang.data.wording import counted, given, listed, named
 from reqlang.errors import DataError
 from reqlang.language.program import Variable
 from reqlang.language.types import BOOL, SeqType, SetType, describe
 from reqlang.search.layout import item_space
 from reqlang.search.weights import Term
+from reqlang.wording import counted, given, listed, named
 
 
 class Offer(NamedTuple):

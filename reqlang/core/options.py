@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 from reqlang.core.offers import Offer
-from reqlang.data.wording import given, listed, quoted
 from reqlang.errors import DataError
+from reqlang.wording import given, listed, quoted
 
 _FOR_EVER = 4e6  # Seconds. Z3 counts milliseconds in 32 bits.
 

@@ -18,7 +18,6 @@ from reqlang.data.foreign import plain
 from reqlang.data.labels import LabelSpace
 from reqlang.data.records import RecordReader
 from reqlang.data.values import BadValue
-from reqlang.data.wording import given, listed, named
 from reqlang.errors import DataError
 from reqlang.evaluate.columns import ColumnEvaluator
 from reqlang.evaluate.row import RowEvaluator
@@ -34,6 +33,7 @@ from reqlang.language.types import (
     item_of,
 )
 from reqlang.search.searcher import Engine, Searcher
+from reqlang.wording import given, listed, named
 from reqlang_solvers.lazy import cached_property
 
 Y: TypeAlias = tuple[Value, ...]

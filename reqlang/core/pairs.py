@@ -16,10 +16,10 @@ from reqlang.core.results import Sample
 from reqlang.data.columns import Column, Mask
 from reqlang.data.frames import Batch, read_batch
 from reqlang.data.outputs import read_outputs
-from reqlang.data.wording import counted, named
 from reqlang.errors import DataError
 from reqlang.language.program import Variable
 from reqlang.language.types import Value
+from reqlang.wording import counted, named
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,8 +10,8 @@ import numpy as np
 
 from reqlang.core.explain import Explanation
 from reqlang.data.columns import Mask
-from reqlang.data.wording import listed, named
 from reqlang.errors import Rejected
+from reqlang.wording import listed, named
 from reqlang_grammar import printable
 
 Status: TypeAlias = Literal["kept", "repaired", "rejected"]

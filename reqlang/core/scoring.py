@@ -8,12 +8,12 @@ import numpy as np
 
 from reqlang.core.offers import Offer, read_pieces
 from reqlang.data.columns import Array
-from reqlang.data.wording import listed
 from reqlang.errors import DataError
 from reqlang.language.program import Variable
 from reqlang.language.types import Labels, SetType
 from reqlang.search.layout import Layout
 from reqlang.search.weights import INFINITE, Term, clear_winners, round_logits, round_to_grid
+from reqlang.wording import listed
 
 
 class Scores:

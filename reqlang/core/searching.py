@@ -12,13 +12,13 @@ from reqlang.core.blocks import Block
 from reqlang.core.oracle import Oracle, Verdicts, Y
 from reqlang.core.results import UNDECIDED, Repair
 from reqlang.data.columns import Array, Column, Mask
-from reqlang.data.wording import named
 from reqlang.errors import UnsupportedError
 from reqlang.language.types import Value, describe
 from reqlang.search import weights
 from reqlang.search.goals import Goal, Nearest, Undecided
 from reqlang.search.layout import Layout
 from reqlang.search.searcher import goal_weights
+from reqlang.wording import named
 
 
 class Search:

@@ -20,11 +20,11 @@ from reqlang.core.oracle import Judge, Oracle, Verdicts, Y
 from reqlang.core.results import Check, Repair, Result, Status
 from reqlang.core.scoring import Scores, plain_logits
 from reqlang.data.labels import LabelSpace
-from reqlang.data.wording import given, listed
 from reqlang.errors import DataError
 from reqlang.language.types import SeqType
 from reqlang.search import weights
 from reqlang.search.goals import Goal, Highest, Minimum, Nearest, Weighted
+from reqlang.wording import given, listed
 
 
 def check(judge: Judge, x: object, raw: object) -> Check:

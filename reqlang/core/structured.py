@@ -13,12 +13,12 @@ from reqlang.core.scoring import Scores
 from reqlang.data.batches import Batch
 from reqlang.data.columns import Array, Column, Ragged
 from reqlang.data.editing import joined, replace_rows
-from reqlang.data.wording import counted
 from reqlang.errors import DataError
 from reqlang.language.types import SeqType, Value
 from reqlang.search import weights
 from reqlang.search.layout import Layout, item_space
 from reqlang.search.windows import best_paths
+from reqlang.wording import counted
 from reqlang_solvers.automaton import Automaton
 from reqlang_solvers.solver import Budget
 

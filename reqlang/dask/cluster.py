@@ -15,8 +15,8 @@ from typing import Any
 import distributed
 
 from reqlang.dask.parcels import pack, unpack
-from reqlang.data.wording import escaped, quoted
 from reqlang.errors import DataError, ReqlangError
+from reqlang.wording import escaped, quoted
 
 _TASKS_FOR_A_THREAD = 2  # One runs while the other's result travels.
 _POLL_SECONDS = 1.0

@@ -17,7 +17,6 @@ from reqlang.core import options
 from reqlang.dask.parcels import pack, unpack
 from reqlang.data.batches import Batch, Sheet, read_sheet
 from reqlang.data.frames import open_sheet
-from reqlang.data.wording import given, named
 from reqlang.errors import DataError
 from reqlang.language.types import Field
 from reqlang.loading import load
@@ -25,6 +24,7 @@ from reqlang.tasks.plan import Plan, make_plan
 from reqlang.tasks.sources import Header
 from reqlang.validation.report import Report, merged
 from reqlang.verifier import Strategy, Verifier
+from reqlang.wording import given, named
 
 if TYPE_CHECKING:
     import polars as pl

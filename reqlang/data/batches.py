@@ -14,9 +14,9 @@ from reqlang.data.convert import read_all, unknown
 from reqlang.data.foreign import plain
 from reqlang.data.records import composed
 from reqlang.data.values import MISSING, BadValue, reader
-from reqlang.data.wording import counted, listed, named, nearest
 from reqlang.errors import DataError
 from reqlang.language.types import BOOL, Field, Labels, SetType, Type
+from reqlang.wording import counted, listed, named, nearest
 from reqlang_solvers.lazy import cached_property
 
 

@@ -14,8 +14,8 @@ import numpy as np
 
 from reqlang.data.columns import Array, Mask
 from reqlang.data.values import BadValue, reader
-from reqlang.data.wording import named
 from reqlang.language.types import BOOL, Member
+from reqlang.wording import named
 from reqlang_solvers.lazy import cached_property
 
 if TYPE_CHECKING:

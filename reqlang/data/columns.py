@@ -23,7 +23,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from reqlang.language.functions import as_printed
+from reqlang.language.floats import as_printed
 from reqlang.language.types import BoolType, Labels, SeqType, SetType, TextType, Type, Value
 
 Array: TypeAlias = NDArray[Any]

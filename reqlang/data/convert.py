@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from reqlang.data.adapters import from_arrow_strings
 from reqlang.data.arrow_words import match_members
 from reqlang.data.cells import (
     ArrowStrings,
@@ -23,6 +22,7 @@ from reqlang.data.cells import (
 )
 from reqlang.data.columns import Array, Column, Mask, Ragged, Rows, Texts, both, dense
 from reqlang.data.packed import Oversized, read_packed
+from reqlang.data.series import from_arrow_strings
 from reqlang.data.values import BadValue, reader
 from reqlang.data.words import encode_words, has_words
 from reqlang.language.types import BOOL, Labels, SeqType, SetType, Type, Value

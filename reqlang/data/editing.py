@@ -10,7 +10,7 @@ import numpy as np
 
 from reqlang.data.batches import Batch, Sheet, read_sheet
 from reqlang.data.columns import Array, Column, Ragged, Texts, dense
-from reqlang.language.functions import as_printed
+from reqlang.language.floats import as_printed
 from reqlang.language.types import Field, NumberType, SeqType, SetType, Type
 
 

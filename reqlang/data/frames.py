@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from reqlang.data.adapters import cells_of, from_array, from_list
 from reqlang.data.batches import Batch, Sheet, common_size, read_sheet, set_labels
 from reqlang.data.cells import Cells
 from reqlang.data.columns import Array
 from reqlang.data.foreign import is_a, untensor
 from reqlang.data.forks import require_polars
 from reqlang.data.records import composed, getter, is_keyed, is_one_sequence, is_positional
+from reqlang.data.series import cells_of, from_array, from_list
 from reqlang.data.values import BadValue
-from reqlang.data.wording import counted, given, listed, named
 from reqlang.errors import DataError
 from reqlang.language.types import Field, SeqType, Type
+from reqlang.wording import counted, given, listed, named
 
 __all__ = ["Batch", "has_columns", "open_sheet", "read_batch", "records"]
 

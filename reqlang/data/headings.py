@@ -7,8 +7,8 @@ from itertools import takewhile
 from typing import Any
 
 from reqlang.data.foreign import is_a
-from reqlang.data.wording import given, listed
 from reqlang.errors import DataError
+from reqlang.wording import given, listed
 
 
 def headings_of(scores: Any) -> list[Any] | None:

@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from reqlang.data.adapters import cells_of, from_list
 from reqlang.data.batches import Batch, Sheet, read_sheet, set_labels
 from reqlang.data.cells import Cells, Flags, Packed
 from reqlang.data.columns import Array, Column, Ragged, Texts, dense
 from reqlang.data.foreign import EPOCH, untensor
 from reqlang.data.frames import has_columns, open_sheet, read_batch
+from reqlang.data.series import cells_of, from_list
 from reqlang.data.values import public
-from reqlang.data.wording import given, named
 from reqlang.errors import DataError
 from reqlang.language.types import DateType, Field, Labels, NumberType, SeqType, SetType, Type
+from reqlang.wording import given, named
 
 _WIDEST_LABEL = 100  # Every row of a NumPy string array is as wide as its longest.
 

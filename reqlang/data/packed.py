@@ -12,8 +12,8 @@ from typing import TypeAlias
 import numpy as np
 
 from reqlang.data.columns import Array, Mask, both
-from reqlang.data.floats import least_double, widen
 from reqlang.data.foreign import EPOCH, LAST_DAY
+from reqlang.language.floats import least_double, widen
 from reqlang.language.types import INT, BoolType, DateType, Labels, NumberType, Type
 
 Checked: TypeAlias = tuple[Array, Mask | None]

@@ -10,8 +10,8 @@ import numpy as np
 
 from reqlang.data.foreign import is_a, untensor
 from reqlang.data.values import MISSING, BadValue, reader
-from reqlang.data.wording import counted, given
 from reqlang.language.types import Field, Labels, NumberType, SeqType, Type, Value
+from reqlang.wording import counted, given
 from reqlang_grammar import compose
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from reqlang.data import forks
 from reqlang.data.columns import Array
 from reqlang.data.foreign import is_a, plain, untensor
-from reqlang.data.wording import given
 from reqlang.errors import DataError
+from reqlang.wording import given
 
 
 def score_array(scores: Any, what: str) -> Array:

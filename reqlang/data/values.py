@@ -17,8 +17,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from reqlang.data.foreign import LAST_DAY, plain, series_items
-from reqlang.data.wording import counted, given, listed, named, nearest, numeral, quoted
-from reqlang.language.functions import as_printed
+from reqlang.language.floats import as_printed
 from reqlang.language.types import (
     BoolType,
     DateType,
@@ -34,6 +33,7 @@ from reqlang.language.types import (
     Type,
     Value,
 )
+from reqlang.wording import counted, given, listed, named, nearest, numeral, quoted
 from reqlang_grammar import compose
 
 Reader: TypeAlias = Callable[[object], Value]

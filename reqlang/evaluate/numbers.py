@@ -19,7 +19,7 @@ from reqlang.data.columns import Array, Mask
 from reqlang.evaluate import estimates, ratios
 from reqlang.evaluate.estimates import Estimate
 from reqlang.evaluate.ratios import Ratio, TooWide
-from reqlang.language.functions import as_printed
+from reqlang.language.floats import as_printed
 from reqlang.language.program import Relation
 from reqlang.language.types import Number
 

@@ -14,7 +14,7 @@ from fractions import Fraction
 import numpy as np
 
 from reqlang.data.columns import Array, Mask, Rows
-from reqlang.language.functions import as_printed
+from reqlang.language.floats import as_printed
 from reqlang.language.types import Number
 
 LIMIT = 2**63  # A bound this large stands for any size.

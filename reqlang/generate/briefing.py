@@ -12,7 +12,6 @@ from reqlang.core import conflicts
 from reqlang.core.oracle import Oracle
 from reqlang.core.results import Reason, Result
 from reqlang.data.frames import records
-from reqlang.data.wording import counted, given, listed, quoted
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.generate.demands import Demand, Has, all_of, leaves
 from reqlang.generate.guide import Guide
@@ -21,6 +20,7 @@ from reqlang.generate.reading import read_demands
 from reqlang.generate.vocabulary import Vocabulary, vocabulary_of
 from reqlang.language.types import TEXT
 from reqlang.verifier import Verifier
+from reqlang.wording import counted, given, listed, quoted
 
 
 def each_x(x: object) -> list[Any] | None:

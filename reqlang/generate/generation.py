@@ -9,7 +9,6 @@ from typing import Any
 
 from reqlang.core.options import choice
 from reqlang.core.results import Result, rejection
-from reqlang.data.wording import counted
 from reqlang.errors import DataError
 from reqlang.generate.briefing import brief, each_x, positive
 from reqlang.generate.guide import Guide
@@ -17,6 +16,7 @@ from reqlang.generate.prompts import check_room, encode_prompts
 from reqlang.generate.writer import Writer
 from reqlang.loading import verifier_of
 from reqlang.verifier import OnReject, Verifier
+from reqlang.wording import counted
 
 _AT_ONCE = 4  # Further texts that are sampled in one call.
 

@@ -15,7 +15,6 @@ from transformers import LogitsProcessor
 from reqlang.core.options import double
 from reqlang.core.results import Result, rejection
 from reqlang.data.foreign import untensor
-from reqlang.data.wording import counted, given
 from reqlang.errors import DataError
 from reqlang.generate.briefing import brief, each_x, positive
 from reqlang.generate.guide import Guide
@@ -24,6 +23,7 @@ from reqlang.generate.pieces import decode
 from reqlang.generate.vocabulary import Tokens
 from reqlang.loading import verifier_of
 from reqlang.verifier import Verifier
+from reqlang.wording import counted, given
 
 
 class Steering(LogitsProcessor):

@@ -6,8 +6,8 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from reqlang.data.wording import counted, given, quoted
 from reqlang.errors import DataError
+from reqlang.wording import counted, given, quoted
 
 _CHAT = "for a chat, pass `tokenizer.apply_chat_template(messages, tokenize=False, ...)`"
 

@@ -9,13 +9,13 @@ from typing import Any
 import torch
 from transformers import LogitsProcessorList
 
-from reqlang.data.wording import given
 from reqlang.errors import DataError
 from reqlang.generate.briefing import positive
 from reqlang.generate.guide import Guide
 from reqlang.generate.pieces import decode
 from reqlang.generate.processor import Steering, ending_tokens, strength
 from reqlang.generate.prompts import reads
+from reqlang.wording import given
 
 _USUAL_BUDGET = 20  # As in transformers.
 _BEAM_OPTIONS = {"num_beams": 1, "length_penalty": 1.0, "early_stopping": False}

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from reqlang.data.columns import Array
-from reqlang.data.wording import named, quoted
 from reqlang.errors import DataError
 from reqlang.io.dates import orders_shown
 from reqlang.io.numbers import marks_shown
 from reqlang.io.options import advice
 from reqlang.io.sources import Heading, Raw, Rows
 from reqlang.language.types import DateType, Labels, NumberType, Type
+from reqlang.wording import named, quoted
 
 if TYPE_CHECKING:
     import polars as pl

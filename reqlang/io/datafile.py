@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from reqlang.data.batches import Batch, Sheet, flag_names, read_sheet
 from reqlang.data.cells import Cells
-from reqlang.data.wording import escaped, named, quoted
 from reqlang.errors import DataError
 from reqlang.io.choices import Choice, topic
 from reqlang.io.headers import FileSheet, Headers
@@ -16,6 +15,7 @@ from reqlang.io.sources import Heading, Raw, Rows
 from reqlang.io.text import ColumnReader, as_text
 from reqlang.io.titles import header_advice
 from reqlang.language.types import BOOL, Field, Type
+from reqlang.wording import escaped, named, quoted
 from reqlang_solvers.lazy import cached_property
 
 if TYPE_CHECKING:

@@ -14,7 +14,6 @@ from typing import Any, Self
 import numpy as np
 
 from reqlang.data.batches import flag_names
-from reqlang.data.wording import counted, escaped, given, named
 from reqlang.errors import DataError
 from reqlang.io.choices import Choice, Evidence, decide, survey, topic
 from reqlang.io.datafile import DataFile, Question, wanted_columns
@@ -23,6 +22,7 @@ from reqlang.io.headers import Headers
 from reqlang.io.options import ReadOptions, advice
 from reqlang.io.sources import Block, Heading, Raw, Rows, Source
 from reqlang.language.types import Field, Type
+from reqlang.wording import counted, escaped, given, named
 
 BLOCK_SIZE = 8 << 20
 _SAMPLE_SIZE = 1 << 16

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from reqlang.data.wording import counted, quoted
 from reqlang.errors import DataError
 from reqlang.io.layout import Layout, grammar, requoted, split_record
 from reqlang.io.options import SEPARATOR_NAMES, ReadOptions, advice
@@ -19,6 +18,7 @@ from reqlang.io.sources import Heading, Rows
 from reqlang.io.streams import MAX_RECORD, UTF8, Decoding, Stream, cause_of, line_ends
 from reqlang.io.titles import SAMPLE_ROWS, Record, find_header, nearby, title_notes
 from reqlang.language.types import NumberType, Type
+from reqlang.wording import counted, quoted
 
 if TYPE_CHECKING:
     import polars as pl

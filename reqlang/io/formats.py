@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import BinaryIO
 
 from reqlang.data.forks import require_polars
-from reqlang.data.wording import escaped, listed, named
 from reqlang.errors import DataError
 from reqlang.io.delimited import open_delimited
 from reqlang.io.json_rows import open_json
@@ -24,6 +23,7 @@ from reqlang.io.scratch import scratch
 from reqlang.io.sources import Source
 from reqlang.io.streams import Stream, blaming
 from reqlang.io.workbook import open_workbook
+from reqlang.wording import escaped, listed, named
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 _SUFFIXES = {

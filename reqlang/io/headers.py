@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from reqlang.data.batches import Sheet, folded
 from reqlang.data.cells import Cells
 from reqlang.data.records import composed
-from reqlang.data.wording import counted, escaped, listed, named, quoted
 from reqlang.errors import DataError
 from reqlang.io.sources import Heading
 from reqlang.language.types import Type
+from reqlang.wording import counted, escaped, listed, named, quoted
 from reqlang_solvers.lazy import cached_property
 
 

@@ -14,11 +14,11 @@ from typing import Any
 
 import numpy as np
 
-from reqlang.data.wording import given, named
 from reqlang.errors import DataError
 from reqlang.io.options import ReadOptions
 from reqlang.io.sources import Heading, Rows
 from reqlang.io.streams import MAX_RECORD, UTF8, Decoding, Stream, cause_of
+from reqlang.wording import given, named
 
 _CHUNK = 1 << 20
 _MOST_KEYS = 100_000

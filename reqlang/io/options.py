@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from reqlang.data.wording import given, listed, quoted
 from reqlang.errors import DataError
+from reqlang.wording import given, listed, quoted
 
 FORMATS = ("csv", "tsv", "jsonl", "json", "parquet", "xlsx")
 DECIMALS = (".", ",")

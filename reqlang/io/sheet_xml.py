@@ -18,10 +18,10 @@ from xml.parsers import expat
 from zipfile import BadZipFile, ZipFile
 
 from reqlang.data.values import BadValue
-from reqlang.data.wording import quoted
 from reqlang.errors import DataError
 from reqlang.io.options import advice
 from reqlang.io.packing import AS_CSV, MAX_UNPACKED
+from reqlang.wording import quoted
 
 _MOST_CELLS = 10_000_000
 _MOST_INDEX_BYTES = 16 << 20

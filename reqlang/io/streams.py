@@ -11,10 +11,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from reqlang.data.wording import escaped
 from reqlang.errors import DataError
 from reqlang.io.options import advice
 from reqlang.io.packing import check_gzip
+from reqlang.wording import escaped
 
 MAX_RECORD = 16 << 20
 _TRIAL = 1 << 20

@@ -17,8 +17,6 @@ from reqlang.data.frames import open_sheet
 from reqlang.data.outputs import public_batch
 from reqlang.data.tables import TableRows, restore, store
 from reqlang.data.values import show
-from reqlang.data.wording import given as shown
-from reqlang.data.wording import listed, named, nearest, quoted
 from reqlang.errors import DataError
 from reqlang.io import cause_of, open_data
 from reqlang.language.types import (
@@ -31,6 +29,8 @@ from reqlang.language.types import (
     describe,
     is_int,
 )
+from reqlang.wording import given as shown
+from reqlang.wording import listed, named, nearest, quoted
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,12 +16,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from reqlang.data.adapters import cells_of, from_list
 from reqlang.data.batches import folded
 from reqlang.data.cells import Cells, Coded, Packed, Patched, Strings, not_null
 from reqlang.data.records import composed
+from reqlang.data.series import cells_of, from_list
 from reqlang.data.values import BadValue
-from reqlang.data.wording import named, quoted
 from reqlang.data.words import encode_words, has_words
 from reqlang.errors import DataError
 from reqlang.io.choices import texts_of, topic
@@ -40,6 +39,7 @@ from reqlang.language.types import (
     Type,
     is_real,
 )
+from reqlang.wording import named, quoted
 
 if TYPE_CHECKING:
     import polars as pl

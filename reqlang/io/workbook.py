@@ -12,7 +12,6 @@ from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
-from reqlang.data.wording import listed, named
 from reqlang.errors import DataError
 from reqlang.io.delimited import BLANK_ROWS
 from reqlang.io.options import ReadOptions, advice
@@ -22,6 +21,7 @@ from reqlang.io.sources import Heading, Rows, shares
 from reqlang.io.streams import Stream, blaming, cause_of
 from reqlang.io.text import as_text
 from reqlang.io.titles import SAMPLE_ROWS, Record, find_header, nearby, title_notes
+from reqlang.wording import listed, named
 
 
 @dataclass(frozen=True, eq=False)

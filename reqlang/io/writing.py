@@ -13,12 +13,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Protocol
 
-from reqlang.data.adapters import cells_of
 from reqlang.data.foreign import plain
-from reqlang.data.wording import escaped
+from reqlang.data.series import cells_of
 from reqlang.errors import DataError
 from reqlang.io import PARQUET_SUFFIXES, REPEAT_MARK, cause_of
 from reqlang.io.scratch import scratch
+from reqlang.wording import escaped
 
 if TYPE_CHECKING:
     import polars as pl

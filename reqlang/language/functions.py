@@ -11,9 +11,9 @@ import operator
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from fractions import Fraction
 
+from reqlang.language.floats import as_printed
 from reqlang.language.types import Number, Value
 
 
@@ -22,12 +22,6 @@ class Function:
     name: str
     apply: Callable[..., Value]
     partial: bool = False  # Known arguments can give an unknown result.
-
-
-def as_printed(double: float) -> Number:
-    """The decimal that a finite double prints as."""
-    numerator, denominator = Decimal(repr(double)).as_integer_ratio()
-    return numerator if denominator == 1 else Fraction(numerator, denominator)
 
 
 def _divide(a: Number, b: Number) -> Number | None:

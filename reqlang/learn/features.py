@@ -14,8 +14,8 @@ import numpy as np
 
 from reqlang.data.columns import Array, flatten
 from reqlang.data.foreign import is_a, plain
-from reqlang.data.wording import given
 from reqlang.errors import DataError
+from reqlang.wording import given
 from reqlang_solvers.lazy import cached_property
 
 _LARGEST = 1e100  # Products of two values, and their sums, must stay finite.

@@ -9,10 +9,10 @@ from typing import Any
 
 from reqlang.data.columns import Array
 from reqlang.data.foreign import plain
-from reqlang.data.wording import counted, given, listed
 from reqlang.errors import DataError
 from reqlang.learn.features import nested_lists
 from reqlang.learn.tag_rules import check_size, positions
+from reqlang.wording import counted, given, listed
 
 
 def read_tags(tags: object, lengths: Array) -> list[Sequence[Any]]:

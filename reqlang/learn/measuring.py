@@ -9,13 +9,13 @@ import numpy as np
 
 from reqlang.core.options import choice
 from reqlang.data.columns import Array
-from reqlang.data.wording import counted, given
 from reqlang.errors import DataError
 from reqlang.learn.decoders import DECODERS, decode
 from reqlang.learn.measuring_norms import norms
 from reqlang.learn.relaxation import relaxed_score
 from reqlang.learn.tagger import SequenceTagger
 from reqlang.theory import arguments
+from reqlang.wording import counted, given
 from reqlang_solvers.trellis import Trellis
 
 

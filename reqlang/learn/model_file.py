@@ -20,7 +20,6 @@ import numpy as np
 from reqlang.core import options
 from reqlang.data.columns import Array
 from reqlang.data.values import public
-from reqlang.data.wording import escaped, given
 from reqlang.errors import DataError, ReqlangError
 from reqlang.io import cause_of
 from reqlang.io.writing import open_output
@@ -30,6 +29,7 @@ from reqlang.learn.training import STAGES, UPDATES, Run, Setup
 from reqlang.search.searcher import Engine
 from reqlang.theory import arguments
 from reqlang.verifier import Verifier, compile_rules
+from reqlang.wording import escaped, given
 from reqlang_grammar import Source
 
 _FORMAT, _VERSION = "reqlang.SequenceTagger", 1

@@ -5,8 +5,8 @@ from __future__ import annotations
 import inspect
 from typing import Any, Self
 
-from reqlang.data.wording import listed, named
 from reqlang.errors import DataError
+from reqlang.wording import listed, named
 
 
 class Parameters:

@@ -14,10 +14,10 @@ from reqlang.core.comparing import equal, read_labels
 from reqlang.core.results import Sample
 from reqlang.data.columns import Array, Column, Mask
 from reqlang.data.labels import LabelSpace
-from reqlang.data.wording import counted, given
 from reqlang.errors import DataError
 from reqlang.loading import verifier_of
 from reqlang.verifier import Verifier
+from reqlang.wording import counted, given
 
 
 @dataclass(frozen=True, eq=False)

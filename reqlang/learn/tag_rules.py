@@ -14,9 +14,9 @@ from reqlang.core.trellises import looks_narrow, sequence_labels, trellises
 from reqlang.data.batches import Batch
 from reqlang.data.columns import Array, Column, Mask, Ragged
 from reqlang.data.labels import LabelSpace
-from reqlang.data.wording import counted, listed, named
 from reqlang.errors import DataError, Rejected, UnsupportedError
 from reqlang.verifier import Verifier
+from reqlang.wording import counted, listed, named
 from reqlang_solvers.automaton import Automaton
 from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.trellis import Trellis

@@ -14,7 +14,6 @@ from reqlang.core.options import choice
 from reqlang.core.trellises import free_trellises
 from reqlang.data.columns import Array
 from reqlang.data.outputs import label_array
-from reqlang.data.wording import counted, given
 from reqlang.errors import DataError
 from reqlang.learn import gold
 from reqlang.learn.decoders import DECODERS, decode
@@ -30,6 +29,7 @@ from reqlang.loading import verifier_of
 from reqlang.theory import arguments
 from reqlang.validation.progress import progress_bar
 from reqlang.verifier import OnReject, Verifier
+from reqlang.wording import counted, given
 from reqlang_solvers.trellis import Trellis
 
 _LARGEST_RHO = 1e6  # It multiplies the weights, which must stay finite.

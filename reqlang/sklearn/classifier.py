@@ -21,7 +21,6 @@ from reqlang.core.offers import Offer
 from reqlang.data.batches import set_labels
 from reqlang.data.columns import Array, Mask
 from reqlang.data.labels import LabelSpace
-from reqlang.data.wording import named
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.language.types import describe
 from reqlang.search.layout import item_space
@@ -30,6 +29,7 @@ from reqlang.sklearn.common import Classes, declared_positions
 from reqlang.sklearn.targets import Target, check_declared, indicators, output_fields
 from reqlang.sklearn.wrapper import Wrapper, take
 from reqlang.verifier import Verifier
+from reqlang.wording import named
 
 _FORBIDDEN = -1e9  # Finite, since scikit-learn's metrics refuse infinities.
 

@@ -17,9 +17,9 @@ from reqlang.data.columns import Array
 from reqlang.data.frames import has_columns
 from reqlang.data.labels import LabelSpace
 from reqlang.data.outputs import label_array
-from reqlang.data.wording import counted
 from reqlang.errors import DataError
 from reqlang.verifier import Verifier
+from reqlang.wording import counted
 
 Rules: TypeAlias = Verifier | str | os.PathLike[str] | None
 

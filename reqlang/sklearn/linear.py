@@ -19,13 +19,13 @@ from reqlang.core import options
 from reqlang.core.enumeration import listable
 from reqlang.data.columns import Array, Mask
 from reqlang.data.labels import LabelSpace
-from reqlang.data.wording import given
 from reqlang.errors import DataError
 from reqlang.loading import verifier_of
 from reqlang.sklearn import masked_inputs as inputs
 from reqlang.sklearn.common import Classes, Rules, for_rules
 from reqlang.sklearn.masked_fit import LOSSES, fit_masked
 from reqlang.verifier import OnReject, Verifier
+from reqlang.wording import given
 
 if TYPE_CHECKING:
     from sklearn.utils import Tags

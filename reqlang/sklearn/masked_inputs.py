@@ -15,9 +15,9 @@ from sklearn.utils.validation import check_array, column_or_1d
 from reqlang.core.options import double
 from reqlang.data.columns import Array
 from reqlang.data.labels import LabelSpace
-from reqlang.data.wording import counted, given
 from reqlang.errors import DataError, ReqlangError
 from reqlang.sklearn.common import declared_positions
+from reqlang.wording import counted, given
 
 
 @contextmanager

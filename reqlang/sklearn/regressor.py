@@ -11,12 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from reqlang.core.batch_results import BatchResult
 from reqlang.data.columns import Array
-from reqlang.data.wording import named
 from reqlang.errors import UnsupportedError
 from reqlang.language.types import NumberType, SeqType, Type, describe
 from reqlang.sklearn.targets import Target
 from reqlang.sklearn.wrapper import Wrapper
 from reqlang.verifier import Verifier
+from reqlang.wording import named
 
 _EXACT = 2**53  # A double holds every whole number up to here.
 

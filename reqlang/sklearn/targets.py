@@ -14,11 +14,11 @@ from reqlang.data.columns import Array
 from reqlang.data.headings import headings_of, labels_of
 from reqlang.data.labels import LabelSpace
 from reqlang.data.outputs import read_outputs
-from reqlang.data.wording import counted, listed, named
 from reqlang.errors import DataError
 from reqlang.language.types import Field, SeqType
 from reqlang.sklearn.common import declared_positions
 from reqlang.verifier import Verifier
+from reqlang.wording import counted, listed, named
 
 
 @dataclass(frozen=True)

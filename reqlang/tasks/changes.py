@@ -11,10 +11,10 @@ import numpy as np
 from reqlang.analysis.answers import Diff
 from reqlang.core.oracle import Oracle
 from reqlang.data.columns import Mask
-from reqlang.data.wording import counted
 from reqlang.io import DataFile, DataSet
 from reqlang.validation import parts
 from reqlang.validation.judging import judge
+from reqlang.wording import counted
 
 _EXAMPLES = 3
 

@@ -14,7 +14,6 @@ from reqlang.core.enumeration import listable
 from reqlang.data.batches import Batch
 from reqlang.data.columns import Array
 from reqlang.data.labels import LabelSpace
-from reqlang.data.wording import counted, given, named
 from reqlang.errors import DataError
 from reqlang.io import DataSet
 from reqlang.learn.selection import count_mistakes
@@ -22,6 +21,7 @@ from reqlang.tasks.plan import Plan, inputs_of, make_plan, outputs_of
 from reqlang.tasks.sources import Header, Rows
 from reqlang.tasks.summary import summarise
 from reqlang.verifier import Verifier
+from reqlang.wording import counted, given, named
 
 _HYPOTHESES = 32  # The constant models of the first so many labels.
 _MASK_CELLS = 1 << 22  # Held at a time.

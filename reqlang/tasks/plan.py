@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from reqlang.core.batch_results import BatchResult
 from reqlang.data.batches import Batch, flag_names
 from reqlang.data.columns import Array, Mask
-from reqlang.data.wording import named
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.language.types import Field, is_real, item_of
 from reqlang.tasks.scores import ScoreColumns, find_scores
@@ -19,6 +18,7 @@ from reqlang.tasks.verified import added_names, output_columns, spread_sets, ver
 from reqlang.validation.audit import Audit
 from reqlang.validation.auditing import audit_rules
 from reqlang.verifier import Strategy, Verifier
+from reqlang.wording import named
 
 if TYPE_CHECKING:
     import polars as pl

@@ -9,12 +9,12 @@ from typing import Any
 
 from reqlang.data.records import composed
 from reqlang.data.values import BadValue, public, reader, show
-from reqlang.data.wording import counted, listed, named, nearest, quoted
 from reqlang.errors import DataError, Rejected, UnsupportedError
 from reqlang.io.text import parse_cell
 from reqlang.language.program import Variable
 from reqlang.language.types import SetType, Type, Value, has_any_length
 from reqlang.verifier import Verifier
+from reqlang.wording import counted, listed, named, nearest, quoted
 from reqlang_grammar import quote_name
 
 MAX_LISTED = 100

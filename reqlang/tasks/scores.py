@@ -16,7 +16,6 @@ from reqlang.data.columns import Array
 from reqlang.data.labels import LabelSpace
 from reqlang.data.scores import check_scores, score_array
 from reqlang.data.values import BadValue, items_of
-from reqlang.data.wording import counted, given, listed, named
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.io import ReadOptions, open_data
 from reqlang.language.types import (
@@ -30,6 +29,7 @@ from reqlang.language.types import (
     describe,
 )
 from reqlang.tasks.sources import Header, Rows
+from reqlang.wording import counted, given, listed, named
 
 _PROBABILITY = NumberType(whole=False, low=0, high=1)
 _INFINITIES = {

@@ -11,10 +11,10 @@ import numpy as np
 
 from reqlang.core.batch_results import BatchResult
 from reqlang.data.labels import LabelSpace
-from reqlang.data.wording import counted
 from reqlang.language.types import Field
 from reqlang.validation.audit import Audit
 from reqlang.validation.tally import MAX_EXAMPLES
+from reqlang.wording import counted
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from reqlang.data.batches import flag_names
-from reqlang.data.wording import listed, named
 from reqlang.errors import DataError
 from reqlang.language.types import Field
 from reqlang.tasks.sources import Header
+from reqlang.wording import listed, named
 
 
 def truth_fields(outputs: Sequence[Field], column: str) -> list[Field]:

@@ -13,7 +13,6 @@ import numpy as np
 from reqlang.core.batch_results import BatchResult
 from reqlang.data.batches import flag_names, set_labels
 from reqlang.data.columns import Mask
-from reqlang.data.wording import listed, named
 from reqlang.errors import DataError
 from reqlang.language.types import (
     BoolType,
@@ -27,6 +26,7 @@ from reqlang.language.types import (
     item_of,
 )
 from reqlang.tasks.sources import Header
+from reqlang.wording import listed, named
 from reqlang_grammar import quote_name
 
 if TYPE_CHECKING:

@@ -12,12 +12,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from reqlang.core.pairs import read_inputs
 from reqlang.core.trellises import free_trellises, sequence_labels, trellises
-from reqlang.data.wording import counted, given
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.loading import verifier_of
 from reqlang.theory import arguments
 from reqlang.theory.arguments import Floats
 from reqlang.verifier import Verifier
+from reqlang.wording import counted, given
 from reqlang_solvers.diagram.layers import DEAD
 from reqlang_solvers.trellis import Trellis
 

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from torch import Tensor
 
 from reqlang.core.oracle import Oracle
-from reqlang.data.wording import named
 from reqlang.errors import DataError
 from reqlang.verifier import Verifier
+from reqlang.wording import named
 
 
 def refuse_transposed(rules: Verifier, X: object, logits: object) -> None:

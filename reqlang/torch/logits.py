@@ -12,13 +12,13 @@ from torch.nn.utils.rnn import pad_sequence
 
 from reqlang.core.offers import for_each, padded_lengths
 from reqlang.data.columns import Array
-from reqlang.data.wording import counted, given, listed, named
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.language.program import Variable
 from reqlang.language.types import BOOL, SeqType, describe
 from reqlang.search.layout import Layout, item_space
 from reqlang.search.weights import INFINITE
 from reqlang.torch.tensors import Tensors
+from reqlang.wording import counted, given, listed, named
 
 
 def floats(value: object, what: str) -> Tensor:

@@ -17,12 +17,12 @@ from reqlang.data.foreign import untensor
 from reqlang.data.labels import LabelSpace
 from reqlang.data.outputs import label_array
 from reqlang.data.scores import check_scores
-from reqlang.data.wording import counted
 from reqlang.errors import DataError
 from reqlang.language.types import BOOL
 from reqlang.torch import targets
 from reqlang.torch.logits import label_logits, widened
 from reqlang.verifier import Verifier
+from reqlang.wording import counted
 from reqlang_solvers.diagram.sums import BARRED
 
 

@@ -15,12 +15,12 @@ from reqlang.core.oracle import Oracle
 from reqlang.core.pairs import Pairs, read_inputs, warn_of_mistyped
 from reqlang.data.columns import Mask
 from reqlang.data.frames import Batch
-from reqlang.data.wording import counted, named
 from reqlang.errors import DataError
 from reqlang.language.types import SeqType, SetType
 from reqlang.torch import targets
 from reqlang.torch.logits import Logits
 from reqlang.torch.tensors import LogTotal, Tensors
+from reqlang.wording import counted, named
 from reqlang_solvers.diagram import Diagram
 from reqlang_solvers.diagram.sums import Sums
 

@@ -12,11 +12,11 @@ from reqlang.data.foreign import plain, untensor
 from reqlang.data.headings import headings_of
 from reqlang.data.labels import LabelSpace
 from reqlang.data.values import BadValue, items_of
-from reqlang.data.wording import counted, given, named
 from reqlang.errors import DataError
 from reqlang.language.program import Variable
 from reqlang.language.types import SetType
 from reqlang.search.layout import item_space
+from reqlang.wording import counted, given, named
 
 IGNORED = -100  # As in `cross_entropy`.
 

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
-from reqlang.data.wording import aligned, counted, escaped
 from reqlang.errors import DataError
 from reqlang.validation.binomial import exact_interval
+from reqlang.wording import aligned, counted, escaped
 
 _SHARES = ("error_before", "error_after", "error_floor")
 _INTERVALS = ("interval_before", "interval_after", "interval_floor")

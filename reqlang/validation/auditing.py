@@ -18,10 +18,10 @@ from reqlang.data.columns import Mask
 from reqlang.data.editing import beyond_ranges
 from reqlang.data.frames import records
 from reqlang.data.outputs import read_outputs
-from reqlang.data.wording import counted, given
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.language.types import Field
 from reqlang.validation.audit import Audit, Errors
+from reqlang.wording import counted, given
 
 
 class _Marks(NamedTuple):

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from reqlang.data.wording import counted, quoted
 from reqlang.errors import DataError
 from reqlang.validation.report import Report
 from reqlang.validation.text import as_text, skipped_count
+from reqlang.wording import counted, quoted
 
 
 @dataclass(frozen=True)

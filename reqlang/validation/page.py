@@ -5,9 +5,9 @@ from __future__ import annotations
 from functools import cache
 from typing import TYPE_CHECKING
 
-from reqlang.data.wording import counted
 from reqlang.validation import figures, text
 from reqlang.validation.tally import MAX_PAIRED
+from reqlang.wording import counted
 from reqlang_grammar import printable, quote_name
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from reqlang.data.wording import aligned, counted
 from reqlang.validation.tally import MAX_SOLVED, CellTally, Example, RuleTally
+from reqlang.wording import aligned, counted
 from reqlang_grammar import printable, quote_name
 
 if TYPE_CHECKING:

@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from reqlang.core.oracle import Oracle
 from reqlang.data.foreign import is_a
-from reqlang.data.wording import listed, named
 from reqlang.errors import DataError
 from reqlang.io import DataFile, DataSet, Piece, ReadOptions, open_dataset
 from reqlang.validation import parts
@@ -22,6 +21,7 @@ from reqlang.validation.failures import failing_rows
 from reqlang.validation.judging import Reasons, judge
 from reqlang.validation.parts import Part
 from reqlang.validation.report import Report, Total
+from reqlang.wording import listed, named
 
 if TYPE_CHECKING:
     import polars as pl

@@ -14,9 +14,9 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from reqlang.data.floats import widen
 from reqlang.data.records import RecordReader
 from reqlang.data.values import BadValue, OutOfRange, public, reader, show
+from reqlang.language.floats import widen
 from reqlang.language.types import (
     BOOL,
     DATE,

@@ -12,7 +12,7 @@ from reqlang.evaluate.columns import ColumnEvaluator
 from reqlang.evaluate.row import compile_node
 from reqlang.language import functions
 from reqlang.language.checker import check
-from reqlang.language.functions import as_printed
+from reqlang.language.floats import as_printed
 from reqlang.language.program import Range, walk
 from reqlang.language.types import (
     BoolType,

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from reqlang.analysis.pools import is_open_set
 from reqlang.analysis.space import Space
-from reqlang.data.wording import counted, escaped
 from reqlang.errors import UnsupportedError
 from reqlang.language.program import Program, Rule, Variable
 from reqlang.language.types import DATE, TEXT, Value, has_any_length, item_of
+from reqlang.wording import counted, escaped
 from reqlang_grammar import quote_name
 from reqlang_solvers.formula import Formula, negate
 

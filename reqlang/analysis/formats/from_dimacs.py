@@ -14,8 +14,8 @@ from reqlang.analysis.formats.imported import (
     clause_of,
     whole,
 )
-from reqlang.data.wording import counted, escaped
 from reqlang.errors import DataError
+from reqlang.wording import counted, escaped
 
 _HEADER = re.compile(r"p\s+cnf\s+([0-9]+)\s+([0-9]+)")
 _LITERAL = re.compile(r"(?:(-)(?!0+$)|\+)?([0-9]+)")

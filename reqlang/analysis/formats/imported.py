@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from reqlang.data.wording import escaped, quoted
 from reqlang.errors import DataError
+from reqlang.wording import escaped, quoted
 from reqlang_grammar import MAX_RULES, Source
 
 # Both keep the rule file inside the limits on loading it.

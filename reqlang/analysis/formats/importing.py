@@ -11,9 +11,9 @@ from reqlang.analysis.formats.from_dimacs import read_dimacs
 from reqlang.analysis.formats.from_pishield import read_pishield
 from reqlang.analysis.formats.imported import MAX_COLUMNS, LabelRules, LinearRules, Lines
 from reqlang.analysis.formats.rule_text import label_lines, linear_lines
-from reqlang.data.wording import counted, escaped, quoted
 from reqlang.errors import DataError
 from reqlang.io import cause_of
+from reqlang.wording import counted, escaped, quoted
 from reqlang_grammar import MAX_BYTES, Source, SyntaxFault, decode, printable
 from reqlang_grammar.words import compose
 

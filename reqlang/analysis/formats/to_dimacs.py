@@ -7,9 +7,9 @@ import math
 from collections.abc import Iterator, Mapping
 
 from reqlang.analysis.formats.exported import Exported, code_table, comments, is_flag
-from reqlang.data.wording import escaped
 from reqlang.errors import UnsupportedError
 from reqlang.language.types import SeqType, SetType
+from reqlang.wording import escaped
 from reqlang_grammar import quote_name
 from reqlang_solvers.cnf import Encoder, can_encode
 from reqlang_solvers.formula import Choice, Formula, among, conjoin, either

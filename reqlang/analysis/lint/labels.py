@@ -8,12 +8,12 @@ from itertools import compress
 
 from reqlang.analysis.lint.review import Review, names
 from reqlang.core.inquiry import Inquiry
-from reqlang.data.wording import given, named
 from reqlang.errors import UnsupportedError
 from reqlang.language import functions
 from reqlang.language.build import Builder
 from reqlang.language.program import Node, Reduction, Relation, Variable
 from reqlang.language.types import BOOL, BoolType, Labels, SeqType, SetType, Type, Value, item_of
+from reqlang.wording import given, named
 from reqlang_solvers.formula import Among, Formula
 from reqlang_solvers.solver import GaveUp
 from reqlang_solvers.terms import Point

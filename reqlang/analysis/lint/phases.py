@@ -9,9 +9,9 @@ from reqlang.analysis.finding import SEVERITIES, Finding
 from reqlang.analysis.lint import gaps, labels, rules
 from reqlang.analysis.lint.review import Review
 from reqlang.core.oracle import Oracle
-from reqlang.data.wording import named
 from reqlang.errors import UnsupportedError
 from reqlang.language.program import Program, Rule
+from reqlang.wording import named
 from reqlang_grammar import Span
 from reqlang_solvers.agenda import Agenda
 from reqlang_solvers.solver import GaveUp

@@ -12,10 +12,10 @@ from reqlang.analysis.finding import Finding
 from reqlang.analysis.space import Space
 from reqlang.core import conflicts
 from reqlang.core.oracle import Oracle
-from reqlang.data.wording import listed, named
 from reqlang.errors import UnsupportedError
 from reqlang.language.program import Node, Rule, Variable
 from reqlang.search.symbolic import Condition
+from reqlang.wording import listed, named
 from reqlang_grammar import Span
 from reqlang_solvers.agenda import Agenda
 from reqlang_solvers.formula import Formula, both, negate

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from reqlang.analysis.lint.review import Refutation, Review, names
-from reqlang.data.wording import listed, named
 from reqlang.language.program import Rule
 from reqlang.search.symbolic import known
+from reqlang.wording import listed, named
 from reqlang_solvers.formula import TRUE, negate
 from reqlang_solvers.solver import GaveUp
 

@@ -11,7 +11,7 @@ import numpy as np
 from reqlang.data.columns import Array, Column, Ragged
 from reqlang.errors import UnsupportedError
 from reqlang.evaluate.columns import Frame
-from reqlang.language.functions import as_printed
+from reqlang.language.floats import as_printed
 from reqlang.language.program import Program
 from reqlang.language.types import Value
 from reqlang.search.knowns import Knowns

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from reqlang.data.batches import folded
 from reqlang.data.records import composed
-from reqlang.data.wording import counted, listed, named, nearest
 from reqlang.errors import DataError
 from reqlang.io import DataFile, DataSet, ReadOptions, open_dataset
 from reqlang.tasks.drafting.fitting import Fit, settle
 from reqlang.tasks.drafting.guessing import Looks
 from reqlang.tasks.drafting.wording import comment, declaration
+from reqlang.wording import counted, listed, named, nearest
 from reqlang_grammar import printable
 
 

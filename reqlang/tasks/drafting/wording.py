@@ -5,10 +5,10 @@ from __future__ import annotations
 import textwrap
 
 from reqlang.data.values import show
-from reqlang.data.wording import counted, quoted
 from reqlang.language.types import EnumType, SeqType, SetType, TextType, Type, describe
 from reqlang.tasks.drafting.fitting import Fit
 from reqlang.tasks.drafting.guessing import Looks
+from reqlang.wording import counted, quoted
 from reqlang_grammar import printable, quote_name, tree, unparse
 
 _WIDTH = 100

@@ -14,7 +14,7 @@ from reqlang.data.cells import ArrowStrings, Cells, Coded, Nested, Packed, Strin
 from reqlang.data.columns import Array, Mask
 from reqlang.data.foreign import is_a, series_items, untensor
 from reqlang.data.values import BadValue
-from reqlang.data.wording import escaped
+from reqlang.wording import escaped
 
 _NOTHING = type(None)
 _MANY_STRINGS = 20_000  # Rows of Arrow text. Fewer do not repay the faster ways to read them.

@@ -12,8 +12,6 @@ from itertools import islice
 
 import numpy as np
 
-from reqlang.language.types import Number
-
 _WIDTH = 60
 _ITEMS = 8
 _SUGGESTION_POOL = 2000
@@ -52,7 +50,7 @@ def aligned(table: Sequence[Sequence[str]]) -> list[str]:
     ]
 
 
-def numeral(number: Number) -> str:
+def numeral(number: int | Fraction) -> str:
     """A decimal where one is exact, otherwise a fraction. Very long ones are rounded."""
     top, bottom = number.numerator, number.denominator
     context = Context(prec=40, Emax=MAX_EMAX, Emin=MIN_EMIN)

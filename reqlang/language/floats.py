@@ -1,20 +1,26 @@
-"""Arrays of floats as the decimals that they print as."""
+"""Floats as the decimals that they print as."""
 
 from __future__ import annotations
 
 import math
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
 
 import numpy as np
-
-from reqlang.data.columns import Array
-from reqlang.language.functions import as_printed
-from reqlang.language.types import Number
+from numpy.typing import NDArray
 
 _POWERS = np.array([float(10**exponent) for exponent in range(23)])  # All that are exact.
 _BLOCK = 1 << 15
 
 
-def least_double(bound: Number) -> float:
+def as_printed(double: float) -> int | Fraction:
+    """The decimal that a finite double prints as."""
+    numerator, denominator = Decimal(repr(double)).as_integer_ratio()
+    return numerator if denominator == 1 else Fraction(numerator, denominator)
+
+
+def least_double(bound: int | Fraction) -> float:
     """The smallest double that prints as `bound` or more."""
     try:
         double = float(bound)
@@ -23,7 +29,7 @@ def least_double(bound: Number) -> float:
     return double if as_printed(double) >= bound else math.nextafter(double, math.inf)
 
 
-def widen(values: Array) -> Array:
+def widen(values: NDArray[Any]) -> NDArray[Any]:
     """Doubles that print as these floats do. A cast would make 0.10000000149 of 0.1."""
     with np.errstate(all="ignore"):
         if values.dtype.itemsize == 8:
@@ -40,7 +46,7 @@ def widen(values: Array) -> Array:
     return wide
 
 
-def _round_to_shortest(wide: Array, pending: Array) -> None:
+def _round_to_shortest(wide: NDArray[Any], pending: NDArray[Any]) -> None:
     """Round each float32 to the fewest digits that give it back, and clear it from `pending`.
 
     Left pending are extremes, ties, and powers of two, whose neighbours are unevenly spaced.
