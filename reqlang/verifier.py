@@ -26,6 +26,7 @@ from reqlang.language.program import Program
 from reqlang.search.searcher import Engine
 from reqlang.wording import counted, given
 from reqlang_grammar import Source
+from reqlang_solvers.forks import import_before_forks
 
 if TYPE_CHECKING:
     from reqlang.analysis.answers import Diff, Proof
@@ -35,6 +36,16 @@ if TYPE_CHECKING:
 
 Strategy: TypeAlias = Literal["best", "minimum"]
 OnReject: TypeAlias = Literal["raise", "mark"]
+
+# What a repair imports when it first needs it.
+_ON_DEMAND = (
+    "hashlib",
+    "numpy.ma",
+    "reqlang.search.numeric.general",
+    "reqlang.search.numeric.linear",
+    "reqlang_solvers.maxsat",
+    "reqlang_solvers.smt_optimum",
+)
 
 
 class Verifier:
@@ -322,6 +333,7 @@ def compile_rules(
     timeout: float | None,
     engine: Engine,
 ) -> Verifier:
+    import_before_forks(*_ON_DEMAND)
     program = check(source, lambda declared: fill_tables(declared, tables, folder))
     return Verifier(Oracle(program, engine, timeout))
 

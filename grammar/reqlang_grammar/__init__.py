@@ -3,7 +3,7 @@
 from reqlang_grammar import tree
 from reqlang_grammar.decoding import decode
 from reqlang_grammar.faults import SyntaxFault
-from reqlang_grammar.limits import MAX_BYTES, MAX_DIGITS, MAX_NESTING, MAX_RULES, make_room
+from reqlang_grammar.limits import MAX_BYTES, MAX_DIGITS, MAX_NESTING, MAX_RULES, allow_depth
 from reqlang_grammar.parser import parse, parse_expression
 from reqlang_grammar.printing import unparse
 from reqlang_grammar.rendering import printable, render
@@ -21,10 +21,10 @@ __all__ = [
     "Source",
     "Span",
     "SyntaxFault",
+    "allow_depth",
     "children",
     "compose",
     "decode",
-    "make_room",
     "parse",
     "parse_expression",
     "printable",

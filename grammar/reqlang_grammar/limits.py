@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 import sys
-import threading
 
 from reqlang_grammar.faults import Mistake
 from reqlang_grammar.tree import Span
@@ -16,21 +14,21 @@ MAX_DIGITS = 400
 
 _FRAMES_PER_LEVEL = 12
 _CALLERS_FRAMES = 500
-_recursion_limit_lock = threading.Lock()
-if hasattr(os, "register_at_fork"):  # The thread that holds it would be missing from the child.
-    os.register_at_fork(
-        before=_recursion_limit_lock.acquire,
-        after_in_parent=_recursion_limit_lock.release,
-        after_in_child=_recursion_limit_lock.release,
-    )
+_limits_needed: set[int] = set()
 
 
-def make_room(levels: int) -> None:
-    """Raise Python's recursion limit, if need be, so that a tree this deep can be walked."""
+def allow_depth(levels: int) -> None:
+    """See that a tree this deep can be walked. Up to about 40 levels, that changes nothing.
+
+    A deeper one raises Python's recursion limit, for good. The checker, the evaluators and the
+    lowering all recurse, so a file at `MAX_NESTING` takes thousands of frames whenever it is used,
+    and Python has no limit for one call or one thread alone.
+    """
     needed = _CALLERS_FRAMES + _FRAMES_PER_LEVEL * levels
-    with _recursion_limit_lock:
-        if sys.getrecursionlimit() < needed:
-            sys.setrecursionlimit(needed)
+    if needed > sys.getrecursionlimit():
+        _limits_needed.add(needed)
+        while sys.getrecursionlimit() < max(_limits_needed):  # Another thread may set it too.
+            sys.setrecursionlimit(max(_limits_needed))
 
 
 def too_large() -> Mistake:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from reqlang_grammar import tree
 from reqlang_grammar.expressions import Items, Part, extent
-from reqlang_grammar.limits import MAX_NESTING, make_room, too_deep
+from reqlang_grammar.limits import MAX_NESTING, allow_depth, too_deep
 from reqlang_grammar.tokens import Token
 
 
 def finish(part: Part) -> tree.Expr:
     """A whole expression, which is safe to walk from now on."""
-    make_room(part.height)
+    allow_depth(part.height)
     return part.node
 
 
@@ -24,7 +24,7 @@ def _item_type(item: tree.TypeExpr) -> tree.TypeExpr:
         levels, inner = levels + 1, inner.item
     if levels > MAX_NESTING:
         raise too_deep(item.span)
-    make_room(levels)
+    allow_depth(levels)
     return item
 
 

@@ -26,7 +26,7 @@ from reqlang.language.types import (
 from reqlang.search.lowering import Compiled, Scope
 from reqlang.search.symbolic import CannotLower, Condition, Fixed, Symbolic
 from reqlang.wording import counted, named
-from reqlang_grammar import make_room, quote_name
+from reqlang_grammar import quote_name
 from reqlang_solvers import terms
 from reqlang_solvers.formula import Formula, conjoin, either, negate
 from reqlang_solvers.lazy import cached_property
@@ -177,7 +177,6 @@ class Space:
 
 
 def _lowered(node: Node, scope: Scope) -> Condition:
-    make_room(node.depth)
     try:
         return scope.condition(node)
     except CannotLower as error:

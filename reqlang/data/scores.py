@@ -19,7 +19,7 @@ from reqlang.wording import given
 def score_array(scores: Any, what: str) -> Array:
     """Floats or integers as they came. `what` is the argument's name."""
     scores = untensor(scores)
-    if forks.polars_is_stranded and is_a(scores, "polars", "DataFrame"):
+    if is_a(scores, "polars", "DataFrame") and not forks.polars_can_query():
         scores = np.array([column.to_numpy() for column in scores]).T
     if isinstance(scores, list | tuple) and scores and untensor(scores[0]) is not scores[0]:
         scores = [untensor(row) for row in scores]

@@ -23,7 +23,7 @@ _MANY_STRINGS = 20_000  # Rows of Arrow text. Fewer do not repay the faster ways
 def cells_of(column: Any) -> Cells | None:
     """`None` if it is no column at all."""
     if is_a(column, "polars", "Series"):
-        return _without_threads(column) if forks.polars_is_stranded else _from_polars(column)
+        return _from_polars(column) if forks.polars_can_query() else _without_threads(column)
     if is_a(column, "pandas", "Series", "Index"):
         return _from_pandas(column.array)
     if is_a(column, "pandas.api.extensions", "ExtensionArray"):
@@ -186,7 +186,7 @@ def _zoned(moments: list[str | None]) -> Cells:
 
 
 def from_arrow_strings(cells: ArrowStrings) -> Cells:
-    if forks.forked:
+    if forks.forked():
         return _arrow_coded(cells.array)
     import polars as pl
 

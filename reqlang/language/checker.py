@@ -22,8 +22,8 @@ from reqlang_grammar import (
     Source,
     Span,
     SyntaxFault,
+    allow_depth,
     decode,
-    make_room,
     parse,
     parse_expression,
     tree,
@@ -124,7 +124,7 @@ def _check_rules(
             terms += condition.size
             if terms > limits.MAX_TERMS:
                 problems.stop(limits.TOO_MANY_TERMS, statement.name.span)
-            make_room(condition.depth)
+            allow_depth(condition.depth)
             outputs = sorted(v.name for v in condition.free if v.role == "output")
             if statement.word == "assume" and outputs:
                 problems.refuse(

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from reqlang.language import limits
 from reqlang.language.problems import Problems, quoted
-from reqlang_grammar import MAX_NESTING, children, make_room, tree
+from reqlang_grammar import MAX_NESTING, allow_depth, children, tree
 
 
 @dataclass
@@ -77,7 +77,7 @@ def _within_limits(
         and extent.depth - _Measure({}).of(written, {}).depth > MAX_NESTING
     ):
         problems.stop(limits.TOO_DEEP, statement.name.span)
-    make_room(extent.depth)
+    allow_depth(extent.depth)
     return extent
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from reqlang.language.expressions import Expressions
 from reqlang.language.program import Node
-from reqlang_grammar import make_room, tree
+from reqlang_grammar import allow_depth, tree
 
 
 def premise(expressions: Expressions, rule: tree.Expr) -> Node | None:
@@ -15,7 +15,7 @@ def premise(expressions: Expressions, rule: tree.Expr) -> Node | None:
     if written is None:
         return None
     node = expressions.condition(written, {})
-    make_room(node.depth)
+    allow_depth(node.depth)
     return node
 
 

@@ -29,7 +29,7 @@ from reqlang.search.symbolic import (
     as_condition,
     known,
 )
-from reqlang_grammar import make_room, printable
+from reqlang_grammar import printable
 from reqlang_solvers.formula import FALSE, TRUE, Formula, both, conjoin, either, negate
 
 # How many numbers a range may span when its ends depend on a variable.
@@ -65,7 +65,6 @@ class Scope:
         self._done: dict[Node, Symbolic] = {}
 
     def rule(self, rule: Rule) -> Condition:
-        make_room(rule.condition.depth)
         try:
             return self.condition(rule.condition)
         except CannotLower as reason:

@@ -14,14 +14,14 @@ from __future__ import annotations
 import hashlib
 import inspect
 import marshal
-import os
-import threading
 from collections.abc import Callable
 from functools import wraps
 from types import FunctionType
 from typing import Annotated, Any, TypeAlias, TypeVar, cast
 
 from numpy.typing import NDArray
+
+from reqlang_solvers.forks import compiling
 
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = Annotated[Array, "const float64[::1]"]
@@ -37,15 +37,6 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _SCALARS = {int: "int64", float: "float64", bool: "boolean"}
 _compiled: dict[Callable[..., Any], Any] = {}
-
-# A fork waits for a compilation, or the child would inherit Numba's own lock held.
-_compiling = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_compiling.acquire,
-        after_in_parent=_compiling.release,
-        after_in_child=_compiling.release,
-    )
 
 
 def kernel(function: F) -> F:
@@ -66,7 +57,7 @@ def kernel(function: F) -> F:
 def compiled(declared: F) -> F:
     """Compile a kernel now, or load it from the cache. The result is quicker to call by 0.1 µs."""
     if declared not in _compiled:
-        with _compiling:
+        with compiling():
             if declared not in _compiled:
                 _compiled[declared] = _compile(inspect.unwrap(declared))
     return cast(F, _compiled[declared])

@@ -4,7 +4,15 @@ from fractions import Fraction
 
 import pytest
 
-from reqlang_grammar import MAX_BYTES, MAX_RULES, SyntaxFault, children, decode, make_room, unparse
+from reqlang_grammar import (
+    MAX_BYTES,
+    MAX_RULES,
+    SyntaxFault,
+    allow_depth,
+    children,
+    decode,
+    unparse,
+)
 from reqlang_grammar.tokens import check_rule_count
 from tests.support.syntax import expression, refusal, statements
 
@@ -58,10 +66,10 @@ def test_the_tallest_tree_can_be_walked_in_a_new_process():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "True"
 
 
-def test_making_room_never_lowers_the_limit():
-    make_room(300)
+def test_allowing_a_depth_never_lowers_the_limit():
+    allow_depth(300)
     limit = sys.getrecursionlimit()
-    make_room(1)
+    allow_depth(1)
     assert sys.getrecursionlimit() == limit > 300 * 12
 
 
