@@ -12,11 +12,13 @@ from reqlang.data.cells import Cells, Flags, Nested, Packed
 from reqlang.data.columns import Array, Column, Mask, Rows
 from reqlang.data.convert import read_all, unknown
 from reqlang.data.foreign import plain
-from reqlang.data.records import composed
+from reqlang.data.series import cells_of
+from reqlang.data.tabular import FrameView
 from reqlang.data.values import MISSING, BadValue, reader
 from reqlang.errors import DataError
 from reqlang.language.types import BOOL, Field, Labels, SetType, Type
-from reqlang.wording import counted, listed, named, nearest
+from reqlang.wording import counted, given, listed, named, nearest
+from reqlang_grammar import compose
 from reqlang_solvers.lazy import cached_property
 
 
@@ -45,11 +47,8 @@ class Batch:
 
     def problem(self, name: str, row: int) -> str:
         """What is wrong with a bad cell."""
-        cell = self._cell(name, row)
-        if isinstance(cell, BadValue):
-            return str(cell)
         try:
-            reader(self.columns[name].type)(cell)
+            reader(self.columns[name].type)(self._cell(name, row))
         except BadValue as error:
             return str(error)
         return MISSING
@@ -79,6 +78,15 @@ class Sheet:
     size: int | None  # `None` where only the columns themselves can tell.
     title: str = "the data"
 
+    @classmethod
+    def of(cls, frame: FrameView) -> Sheet:
+        frame = frame if frame.index is None else frame.with_index()
+        return cls(
+            list(map(str, frame.headings)),
+            lambda at, kind: named_cells(frame.headings[at], frame.column(at)),
+            frame.size if frame.headings or frame.size else None,
+        )
+
     @cached_property
     def _positions(self) -> dict[object, list[int]]:
         positions: dict[object, list[int]] = {}
@@ -99,9 +107,16 @@ class Sheet:
         return self.cells(first, kind)
 
 
+def named_cells(name: object, column: object) -> Cells:
+    cells = cells_of(column)
+    if cells is None:
+        raise DataError(f"expected {named(name)} to be a column of values, got {given(column)}")
+    return cells
+
+
 def read_sheet(sheet: Sheet, fields: Sequence[Field], size: int | None = None) -> Batch:
     declared = {field.name for field in fields}
-    found = {f.name: cells for f in fields if (cells := _find(sheet, f, declared)) is not None}
+    found = {f.name: cells for f in fields if (cells := find_cells(sheet, f, declared)) is not None}
     if lacking := [f.name for f in fields if f.name not in found and not f.optional]:
         raise _lacks(sheet, lacking, declared)
     refuse_lookalikes(sheet, [f.name for f in fields if f.name not in found], declared)
@@ -130,6 +145,11 @@ def refuse_lookalikes(sheet: Sheet, absent: Sequence[str], declared: Container[s
             )
 
 
+def composed(name: object) -> object:
+    """A column's name in NFC, so that names which look the same are the same."""
+    return compose(name) if isinstance(name, str) and not name.isascii() else name
+
+
 def folded(name: str) -> str:
     """A name without its case, and with spaces, dots and underscores all alike."""
     return re.sub(r"[\s._]+", "_", str(composed(name)).strip().casefold())
@@ -145,7 +165,8 @@ def set_labels(kind: Type) -> Labels | None:
     return kind.item if isinstance(kind, SetType) and isinstance(kind.item, Labels) else None
 
 
-def _find(sheet: Sheet, field: Field, declared: set[str]) -> Cells | None:
+def find_cells(sheet: Sheet, field: Field, declared: set[str]) -> Cells | None:
+    """The field's column, or for a set perhaps a column for each member."""
     labels = set_labels(field.type)
     if sheet.has(field.name):
         cells = sheet.get(field.name, field.type)

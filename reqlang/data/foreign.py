@@ -61,10 +61,21 @@ def plain(value: Any) -> Any:
     if type(value).__name__ in ("NAType", "NaTType", "MaskedConstant"):
         return None
     if is_a(value, "pyarrow", "Scalar"):
-        held = value.as_py()
-        return plain(value.type.to_pandas_dtype()(held) if isinstance(held, float) else held)
+        return _plain_arrow(value)
     value = untensor(value)
     return plain(value[()]) if isinstance(value, np.ndarray) and value.ndim == 0 else value
+
+
+def _plain_arrow(scalar: Any) -> Any:
+    held = scalar.as_py()
+    if not isinstance(held, float | list):
+        return plain(held)
+    if hasattr(scalar, "value"):  # It is encoded, or of an extension type.
+        return plain(scalar.value)
+    # `as_py` widens a float32.
+    if isinstance(held, list):
+        return list(map(plain, scalar.values))
+    return plain(scalar.type.to_pandas_dtype()(held))
 
 
 def _plain_numpy(value: Any) -> Any:

@@ -2,26 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from reqlang.data.batches import Batch, Sheet, common_size, read_sheet, set_labels
+from reqlang.data.batches import (
+    Batch,
+    Sheet,
+    common_size,
+    composed,
+    flag_names,
+    folded,
+    named_cells,
+    read_sheet,
+    set_labels,
+)
 from reqlang.data.cells import Cells
 from reqlang.data.columns import Array
-from reqlang.data.foreign import is_a, untensor
-from reqlang.data.forks import require_polars
-from reqlang.data.records import composed, getter, is_keyed, is_one_sequence, is_positional
-from reqlang.data.series import cells_of, from_array, from_list
+from reqlang.data.foreign import untensor
+from reqlang.data.records import getter, is_one_sequence, is_positional
+from reqlang.data.series import from_array, from_list
+from reqlang.data.tabular import (
+    FrameView,
+    is_cursor,
+    is_frame,
+    is_keyed,
+    items_in,
+    not_tabular,
+    open_eager,
+    open_frame,
+)
 from reqlang.data.values import BadValue
 from reqlang.errors import DataError
 from reqlang.language.types import Field, SeqType, Type
 from reqlang.wording import counted, given, listed, named
 
-__all__ = ["Batch", "has_columns", "open_sheet", "read_batch", "records"]
+__all__ = ["Batch", "has_columns", "in_memory", "open_sheet", "read_batch", "records"]
 
 
 def read_batch(
@@ -42,91 +62,72 @@ def open_sheet(
 ) -> Sheet:
     if data is None:
         return Sheet([], lambda at, kind: [], None)
-    if has_columns(data):
-        return _frame_sheet(data, size)
-    rows = _rows(data)
-    if isinstance(rows, np.ndarray):
-        return _array_sheet(rows, fields)
-    return _record_sheet(rows, fields, lenient)
+    data = in_memory(data, fields)
+    if isinstance(data, FrameView):
+        return Sheet.of(data)
+    if isinstance(data, Mapping):
+        return _mapping_sheet(data, size)
+    if isinstance(data, np.ndarray):
+        return _array_sheet(data, fields)
+    return _record_sheet(data, fields, lenient)
+
+
+def in_memory(data: Any, fields: Sequence[Field]) -> Any:
+    """A `FrameView`, a mapping of columns, an array or a list of rows. Each can be reread."""
+    if data is None or isinstance(data, FrameView | Mapping):
+        return data
+    if is_cursor(data) and _goes_by_position(data.description, fields):
+        return items_in(data)
+    if (frame := open_frame(data)) is not None:
+        return frame
+    data = untensor(data)
+    if isinstance(data, np.ndarray) and data.ndim:
+        return data.tolist() if data.ndim == 1 and _holds_records(data) else data
+    rows = items_in(data)
+    # In a list, an item that is no row is a bad row. Elsewhere it shows a misread container.
+    doubtful = rows and fields and (not isinstance(data, list | tuple) or is_frame(rows[0]))
+    if doubtful and not any(_is_row(row, fields) for row in rows):
+        raise not_tabular(data, f" whose items, such as {given(rows[0])}, are not rows")
+    return rows
 
 
 def records(data: Any) -> Sequence[object]:
     """The rows: those of a list or an array untouched, and a `dict` for each row of a frame."""
     if isinstance(data, list | tuple) or (is_positional(data) and data.ndim):
         return data  # type: ignore[no-any-return]
-    if not has_columns(data):
-        return _rows(data)  # type: ignore[return-value]
-    if is_a(data, "polars", "DataFrame", "LazyFrame"):
-        return _collected(data).to_dicts()  # type: ignore[no-any-return]
-    if is_a(data, "pandas", "DataFrame"):
-        return data.to_dict("records") or [{} for _ in data.index]
     if not isinstance(data, Mapping):
-        return data.to_pylist()  # type: ignore[no-any-return]
+        frame = None if is_cursor(data) else open_frame(data)
+        return items_in(data) if frame is None or frame.rows is None else frame.rows()
     columns = {name: list(c) if isinstance(c, Iterator) else c for name, c in data.items()}
-    common_size({name: _column(name, column) for name, column in columns.items()})
+    common_size({name: named_cells(name, column) for name, column in columns.items()})
     return [dict(zip(data, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def has_columns(data: object) -> bool:
-    return (
-        isinstance(data, Mapping)
-        or is_a(data, "pandas", "DataFrame")
-        or is_a(data, "polars", "DataFrame", "LazyFrame")
-        or is_a(data, "pyarrow", "Table", "RecordBatch")
-        or (isinstance(data, np.ndarray) and data.dtype.names is not None)
-    )
+    return isinstance(data, FrameView | Mapping) or is_frame(data)
 
 
-def _column(name: object, column: object) -> Cells:
-    cells = cells_of(column)
-    if cells is None:
-        raise DataError(f"expected {named(name)} to be a column of values, got {given(column)}")
-    return cells
+def _goes_by_position(description: Any, fields: Sequence[Field]) -> bool:
+    """Whether no heading of a query, as `sum(debt)`, speaks against the declared order."""
+    headings = [folded(column[0]) for column in description or ()]
+    declared = [folded(field.name) for field in fields]
+    if not set(headings) & {*declared, *(folded(n) for field in fields for n in flag_names(field))}:
+        return bool(headings)
+    pairs = zip(headings, declared, strict=False)
+    in_place = all(heading == name or heading not in declared for heading, name in pairs)
+    return in_place and len(headings) == len(declared)
 
 
-def _collected(data: Any) -> Any:
-    if not is_a(data, "polars", "LazyFrame"):
-        return data
-    require_polars("a LazyFrame")
-    return data.collect()
+def _is_row(item: object, fields: Sequence[Field]) -> bool:
+    return is_positional(item) or not isinstance(_getter(item, fields), _NoRecord)
 
 
-def _frame_sheet(data: Any, size: int | None) -> Sheet:
-    data = _collected(data)
-    if isinstance(data, np.ndarray):
-        data = {name: data[name] for name in data.dtype.names or ()}
-    height: int | None = len(data)
-    if isinstance(data, Mapping):
-        names, fetch = list(data), list(data.values()).__getitem__
-        height = size
-        if height is None and names:
-            with suppress(TypeError):
-                height = len(fetch(0))
-    elif is_a(data, "pandas", "DataFrame"):
-        names, fetch = list(data.columns), lambda at: data.iloc[:, at]
-    elif is_a(data, "polars", "DataFrame"):
-        names, fetch = data.columns, data.to_series
-    else:
-        names, fetch = data.column_names, data.column
-    return Sheet(
-        list(map(str, names)),
-        lambda at, kind: _column(names[at], fetch(at)),
-        height if names or height else None,
-    )
-
-
-def _rows(data: Any) -> Array | list[Any]:
-    """An array of cells, or a list of records."""
-    data = untensor(data)
-    if isinstance(data, np.ndarray) and data.ndim:
-        return data.tolist() if data.ndim == 1 and _holds_records(data) else data
-    lone = isinstance(data, str | bytes | Set | np.ndarray) or is_keyed(data)
-    if lone or not isinstance(data, Iterable) or hasattr(data, "toarray"):
-        raise DataError(
-            "expected a frame, a mapping of columns, a list of records or a 2-D array, "
-            f"got {given(data)}"
-        )
-    return data if isinstance(data, list) else list(data)
+def _mapping_sheet(data: Mapping[Any, Any], size: int | None) -> Sheet:
+    names, columns = list(data), list(data.values())
+    if size is None and columns:
+        with suppress(TypeError):
+            size = len(columns[0])
+    return Sheet(list(map(str, names)), lambda at, kind: named_cells(names[at], columns[at]), size)
 
 
 def _holds_records(array: Array) -> bool:
@@ -164,11 +165,16 @@ def _record_sheet(rows: list[Any], fields: Sequence[Field], lenient: bool) -> Sh
     plain_dicts = set(map(type, rows)) <= {dict} and all(map(str.isascii, declared))
     getters = [row.get for row in rows] if plain_dicts else [_getter(row, fields) for row in rows]
     names = _record_names(rows)
-    if lenient or not names or any(map(is_positional, rows)):
-        known = set(map(composed, names))
-        flat = {name for name in declared if any(n.startswith(f"{name}_") for n in names)}
-        lacking = [f for f in fields if composed(f.name) not in known]
-        names += [f.name for f in lacking if not (f.name in flat and set_labels(f.type))]
+    known = set(map(composed, names))
+    sets = [field.name for field in fields if set_labels(field.type)]
+    flat = {name for name in sets if any(n.startswith(f"{name}_") for n in names)}
+    lacking = [f for f in fields if composed(f.name) not in known and f.name not in flat]
+    if not (lenient or not names or any(map(is_positional, rows))):
+        # Where an item is no record, its optional fields must not pass for missing.
+        strays = not plain_dicts and any(isinstance(get, _NoRecord) for get in getters)
+        lookalikes = set(map(folded, names))
+        lacking = [f for f in lacking if strays and f.optional and folded(f.name) not in lookalikes]
+    names += [field.name for field in lacking]
 
     def cells(at: int, kind: Type) -> Cells:
         name = names[at]
@@ -177,28 +183,40 @@ def _record_sheet(rows: list[Any], fields: Sequence[Field], lenient: bool) -> Sh
     return Sheet(names, cells, len(rows))
 
 
-def _getter(row: object, fields: Sequence[Field]) -> Any:
+@dataclass(frozen=True)
+class _NoRecord:
+    problem: BadValue
+
+    def __call__(self, name: str) -> object:
+        return self.problem
+
+
+def _getter(row: object, fields: Sequence[Field]) -> Callable[[str], object]:
     try:
         return getter(row, fields)
     except BadValue as error:
-        problem = error
-        return lambda name: problem
+        return _NoRecord(error)
 
 
 def _record_names(rows: list[Any]) -> list[str]:
-    names: Iterable[object]
-    if set(map(type, rows)) <= {dict}:
-        names = chain.from_iterable(rows)
-    else:
-        samples = {type(row): row for row in rows if not is_keyed(row) and _has_attributes(row)}
-        names = chain(
-            chain.from_iterable(row.keys() for row in rows if is_keyed(row)),
-            chain.from_iterable(getattr(r, "__dict__", ()) for r in rows if type(r) in samples),
-            (name for row in samples.values() for name in dir(row) if not name.startswith("_")),
-        )
-    distinct = (name for name in dict.fromkeys(names) if isinstance(name, str))
+    names: list[Iterable[object]] = rows
+    if not set(map(type, rows)) <= {dict}:
+        samples: set[type] = set()
+        names = [_names_in(row, samples) for row in rows]
+    distinct = (name for name in dict.fromkeys(chain.from_iterable(names)) if isinstance(name, str))
     return list({composed(name): name for name in distinct}.values())
 
 
-def _has_attributes(row: object) -> bool:
-    return type(row).__module__ not in ("builtins", "numpy") and not is_positional(row)
+def _names_in(row: Any, samples: set[type]) -> Iterable[object]:
+    """`samples` are the classes whose attributes have been listed."""
+    if isinstance(row, np.void):
+        return row.dtype.names or ()
+    if type(row) is not dict and (frame := open_eager(row)) is not None:
+        return Sheet.of(frame).names
+    if is_keyed(row):
+        return row.keys()  # type: ignore[no-any-return]
+    if type(row).__module__ in ("builtins", "numpy") or is_positional(row):
+        return ()
+    shared = () if type(row) in samples else dir(row)
+    samples.add(type(row))
+    return [*getattr(row, "__dict__", ()), *(name for name in shared if not name.startswith("_"))]

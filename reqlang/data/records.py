@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from reqlang.data.foreign import is_a, untensor
+from reqlang.data.batches import Sheet, composed, find_cells
+from reqlang.data.foreign import untensor
+from reqlang.data.tabular import FrameView, is_keyed, open_eager
 from reqlang.data.values import MISSING, BadValue, reader
-from reqlang.language.types import Field, Labels, NumberType, SeqType, Type, Value
+from reqlang.errors import DataError
+from reqlang.language.types import BOOL, Field, Labels, NumberType, SeqType, Type, Value
 from reqlang.wording import counted, given
-from reqlang_grammar import compose
 
 
 class RecordReader:
@@ -68,24 +70,17 @@ def is_one_sequence(fields: Sequence[Field]) -> bool:
     return len(fields) == 1 and isinstance(fields[0].type, SeqType)
 
 
-def composed(name: object) -> object:
-    """A column's name in NFC, so that names which look the same are the same."""
-    return compose(name) if isinstance(name, str) and not name.isascii() else name
-
-
 def getter(record: Any, fields: Sequence[Field]) -> Callable[[str], object]:
     """How to take a field from the record by name, with `None` for one that it lacks."""
     if record is None:
         return lambda name: None
-    if is_a(record, "polars", "DataFrame") or is_a(record, "pandas", "DataFrame"):
-        if len(record) != 1:
-            raise BadValue(f"expected one row, got a frame of {len(record):,}; use a batch call")
-        return getter({name: record[name].to_numpy()[0] for name in record.columns}, fields)
-    if is_keyed(record):
-        keys = {composed(key): key for key in record.keys()}  # noqa: SIM118 - pandas iterates values
-        return lambda name: record[keys[key]] if (key := composed(name)) in keys else None
     if isinstance(record, np.void) and record.dtype.names:
-        return getter({name: record[name] for name in record.dtype.names}, fields)
+        record = np.array([record])
+    if type(record) is not dict and (frame := open_eager(record)) is not None:
+        return _from_only_row(frame, fields)
+    if is_keyed(record):
+        keys = {composed(key): key for key in record.keys()}  # noqa: SIM118 - it may iterate values
+        return lambda name: record[keys[key]] if (key := composed(name)) in keys else None
     if is_positional(record):
         return _by_position(untensor(record), fields).get
     # Optional inputs would all pass for missing on an object that is not a record at all.
@@ -98,9 +93,20 @@ def getter(record: Any, fields: Sequence[Field]) -> Callable[[str], object]:
     return lambda name: getattr(record, name, None)
 
 
-def is_keyed(record: object) -> bool:
-    """A mapping, or a pandas row."""
-    return callable(getattr(record, "keys", None)) and hasattr(record, "__getitem__")
+def _from_only_row(frame: FrameView, fields: Sequence[Field]) -> Callable[[str], object]:
+    """Each cell goes the way that its column would in a batch."""
+    if frame.size != 1:
+        raise BadValue(f"expected one row, got a frame of {frame.size:,}; use a batch call")
+    sheet, declared = Sheet.of(frame), {field.name: field for field in fields}
+
+    def get(name: str) -> object:
+        try:
+            cells = find_cells(sheet, declared.get(name) or Field(name, BOOL), set(declared))
+        except DataError as error:
+            return BadValue(str(error))
+        return None if cells is None else cells[0]
+
+    return get
 
 
 def is_positional(record: object) -> bool:

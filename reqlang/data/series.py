@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 from itertools import chain
 from typing import Any
@@ -22,6 +22,8 @@ _MANY_STRINGS = 20_000  # Rows of Arrow text. Fewer do not repay the faster ways
 
 def cells_of(column: Any) -> Cells | None:
     """`None` if it is no column at all."""
+    if type(column) is np.ndarray and column.ndim:
+        return from_array(column)
     if is_a(column, "polars", "Series"):
         return _from_polars(column) if forks.polars_can_query() else _without_threads(column)
     if is_a(column, "pandas", "Series", "Index"):
@@ -130,6 +132,7 @@ def _from_pandas(array: Any) -> Cells:
 def _from_polars(series: Any) -> Cells:
     import polars as pl
 
+    series = _storage(series)
     dtype = series.dtype
     if dtype == pl.String:
         return Strings(series)
@@ -168,6 +171,7 @@ def _without_threads(series: Any) -> Cells:
     """Slower, but it runs no query."""
     import polars as pl
 
+    series = _storage(series)
     if isinstance(series.dtype, pl.List | pl.Array):
         rows = (series[row] for row in range(len(series)))
         return from_list([None if row is None else series_items(row) for row in rows])
@@ -175,6 +179,13 @@ def _without_threads(series: Any) -> Cells:
         return _from_polars(series)
     items = series_items(series)
     return from_list(items) if isinstance(items, list) else from_array(items)
+
+
+def _storage(series: Any) -> Any:
+    """An extension column, such as one of tensors, as the plain values that it holds."""
+    import polars as pl
+
+    return series.ext.storage() if isinstance(series.dtype, pl.BaseExtension) else series
 
 
 def _zoned(moments: list[str | None]) -> Cells:
@@ -206,17 +217,23 @@ def _from_arrow(array: Any) -> Cells:
     kind, types = array.type, pa.types
     if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind):
         return ArrowStrings(array) if len(array) >= _MANY_STRINGS else _arrow_coded(array)
-    if isinstance(array, pa.ChunkedArray):
-        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
-    present = array.is_valid().to_numpy(zero_copy_only=False) if array.null_count else None
+    if types.is_run_end_encoded(kind):
+        return _from_arrow(pc.run_end_decode(array))
+    chunks = array.chunks or [array.combine_chunks()] if hasattr(array, "chunks") else [array]
+
+    def joined(part: Callable[[Any], Any]) -> Any:
+        return pa.chunked_array(list(map(part, chunks)))
+
+    # Python's floats would widen a float32, but some extensions mean more than what they store.
+    stored = getattr(kind, "storage_type", pa.null())
+    if types.is_nested(stored) or types.is_floating(stored):
+        return _from_arrow(joined(lambda chunk: chunk.storage))
     if types.is_dictionary(kind):
-        distinct = array.dictionary
-        worded = types.is_string(distinct.type) or types.is_large_string(distinct.type)
-        cells = distinct.to_pylist() if worded else _from_arrow(distinct)
-        return Coded(array.indices.fill_null(0).to_numpy(), cells, present)
-    if types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind):
+        return _from_dictionaries(chunks)
+    present = array.is_valid().to_numpy(zero_copy_only=False) if array.null_count else None
+    if types.is_nested(kind) and hasattr(kind, "value_type"):
         lengths = pc.list_value_length(array).fill_null(0).to_numpy().astype(np.int64)
-        return Nested(lengths, _from_arrow(array.flatten()), present)
+        return Nested(lengths, _from_arrow(joined(lambda chunk: chunk.flatten())), present)
     if types.is_boolean(kind) or types.is_integer(kind):
         zero = False if types.is_boolean(kind) else 0
         array = array if present is None else array.fill_null(zero)
@@ -225,3 +242,23 @@ def _from_arrow(array: Any) -> Cells:
     elif not (types.is_floating(kind) or types.is_date(kind) or types.is_timestamp(kind)):
         return from_list(array.to_pylist())
     return Packed(array.to_numpy(zero_copy_only=False), present)
+
+
+def _from_dictionaries(chunks: list[Any]) -> Coded:
+    """Each chunk may have a dictionary of its own, and together they may outgrow its codes."""
+    import pyarrow as pa
+
+    dictionaries: list[Any] = []
+    codes, start = [], 0
+    for chunk in chunks:
+        if not dictionaries or not chunk.dictionary.equals(dictionaries[-1]):
+            start += len(dictionaries[-1]) if dictionaries else 0
+            dictionaries.append(chunk.dictionary)
+        own = chunk.indices.fill_null(0).to_numpy()
+        codes.append(own.astype(np.int64) + start if start else own)
+    rows, distinct = pa.chunked_array(c.indices for c in chunks), pa.chunked_array(dictionaries)
+    present = rows.is_valid().to_numpy() if rows.null_count else None
+    flat = codes[0] if len(codes) == 1 else np.concatenate(codes, dtype=np.int64, casting="unsafe")
+    worded = pa.types.is_string(distinct.type) or pa.types.is_large_string(distinct.type)
+    cells = distinct.to_pylist() if worded else _from_arrow(distinct)
+    return Coded(flat if present is None else flat * present, cells, present)

@@ -71,6 +71,17 @@ class _NoMember(BadValue):
 
 def reader(kind: Type) -> Reader:
     """A function that gives the value in reqlang's form, `None` if missing, or `BadValue`."""
+    read = _reader(kind)
+
+    def read_cell(value: object) -> Value:
+        if isinstance(value, BadValue):
+            raise BadValue(value)
+        return read(value)
+
+    return read_cell
+
+
+def _reader(kind: Type) -> Reader:
     match kind:
         case BoolType():
             return _read_bool

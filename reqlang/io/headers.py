@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from reqlang.data.batches import Sheet, folded
+from reqlang.data.batches import Sheet, composed, folded
 from reqlang.data.cells import Cells
-from reqlang.data.records import composed
 from reqlang.errors import DataError
 from reqlang.io.sources import Heading
 from reqlang.language.types import Type

@@ -16,9 +16,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from reqlang.data.batches import folded
+from reqlang.data.batches import composed, folded
 from reqlang.data.cells import Cells, Coded, Packed, Patched, Strings, not_null
-from reqlang.data.records import composed
 from reqlang.data.series import cells_of, from_list
 from reqlang.data.values import BadValue
 from reqlang.data.words import encode_words, has_words

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from reqlang.data.records import composed
+from reqlang.data.batches import composed
 from reqlang.data.values import BadValue, public, reader, show
 from reqlang.errors import DataError, Rejected, UnsupportedError
 from reqlang.io.text import parse_cell

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from reqlang.data import frames
 from reqlang.data.batches import Batch, Sheet, flag_names, folded, read_sheet, refuse_lookalikes
-from reqlang.data.foreign import is_a, untensor
+from reqlang.data.foreign import is_a
 from reqlang.data.forks import require_polars
 from reqlang.data.frames import has_columns, open_sheet
 from reqlang.data.records import is_one_sequence, is_positional
@@ -49,7 +50,7 @@ def of_file(file: DataFile, variables: tuple[Variable, ...]) -> Part:
 
 
 def in_memory(program: Program, data: Any) -> Part:
-    rows = untensor(data)
+    rows = frames.in_memory(data, [each.field for each in variables_of(program, True)])
     variables = variables_of(program, not _holds_only_inputs(rows, program))
     sheet = open_sheet(rows, [each.field for each in variables])
     variables = _named_in(sheet, program)

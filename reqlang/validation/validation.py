@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from reqlang.core.oracle import Oracle
 from reqlang.data.foreign import is_a
+from reqlang.data.frames import has_columns
 from reqlang.errors import DataError
 from reqlang.io import DataFile, DataSet, Piece, ReadOptions, open_dataset
 from reqlang.validation import parts
@@ -48,7 +49,7 @@ class Validated:
 
 def validate(rules: Callable[[], Oracle], data: Any, *, reading: Mapping[str, Any]) -> Report:
     """The report on files taken as one data set, on a lazy frame, or on anything that X may be."""
-    if isinstance(data, Iterator):
+    if isinstance(data, Iterator) and not has_columns(data):
         data = list(data)
     paths = data if isinstance(data, list | tuple) and data else [data]
     if all(isinstance(path, str | os.PathLike) for path in paths):

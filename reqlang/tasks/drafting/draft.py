@@ -8,8 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from reqlang.data.batches import folded
-from reqlang.data.records import composed
+from reqlang.data.batches import composed, folded
 from reqlang.errors import DataError
 from reqlang.io import DataFile, DataSet, ReadOptions, open_dataset
 from reqlang.tasks.drafting.fitting import Fit, settle

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from reqlang.data.records import composed
+from reqlang.data.batches import composed
 from reqlang.io.text import MISSING_WORDS
 from reqlang.language.types import BOOL, DATE, INT, REAL, TEXT, EnumType, SeqType, SetType, Type
 
