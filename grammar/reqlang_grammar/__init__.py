@@ -2,15 +2,13 @@
 
 from reqlang_grammar import tree
 from reqlang_grammar.decoding import decode
-from reqlang_grammar.faults import SyntaxFault
+from reqlang_grammar.diagnostics import Diagnostic, SyntaxFault, printable, render
 from reqlang_grammar.limits import MAX_BYTES, MAX_DIGITS, MAX_NESTING, MAX_RULES, allow_depth
+from reqlang_grammar.names import compose, quote_name
 from reqlang_grammar.parser import parse, parse_expression
 from reqlang_grammar.printing import unparse
-from reqlang_grammar.rendering import printable, render
-from reqlang_grammar.source import Diagnostic, Source
-from reqlang_grammar.tree import Span
-from reqlang_grammar.walking import children
-from reqlang_grammar.words import compose, quote_name
+from reqlang_grammar.source import Source
+from reqlang_grammar.tree import Span, children
 
 __all__ = [
     "MAX_BYTES",

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import codecs
 
-from reqlang_grammar.faults import SyntaxFault
+from reqlang_grammar.diagnostics import Diagnostic, SyntaxFault
 from reqlang_grammar.limits import MAX_BYTES, too_large
-from reqlang_grammar.source import Diagnostic, Source
+from reqlang_grammar.source import Source
 from reqlang_grammar.tree import Span
 
 # UTF-32 goes first, because its little-endian mark starts with UTF-16's.

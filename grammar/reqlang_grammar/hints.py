@@ -5,12 +5,12 @@ from __future__ import annotations
 import difflib
 import re
 
-from reqlang_grammar import habits
-from reqlang_grammar.faults import Mistake
-from reqlang_grammar.situation import Situation, shown
-from reqlang_grammar.tokens import BRACKETS, END
+from reqlang_grammar import common_mistakes
+from reqlang_grammar.diagnostics import Mistake
+from reqlang_grammar.error_context import ErrorContext, shown
+from reqlang_grammar.lexer import BRACKETS, END, unclosed_name
+from reqlang_grammar.names import RESERVED, STATEMENT_WORDS, quote_name
 from reqlang_grammar.tree import Span
-from reqlang_grammar.words import RESERVED, STATEMENT_WORDS, quote_name
 
 _FORMS = {
     "input": "input name: type",
@@ -28,22 +28,23 @@ _NEEDS = {
 }
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in", "is")
 _TYPE_HELP = "a type is `bool`, `int`, `real`, `text`, `date`, `{a, b}`, `set of T` or `seq of T`"
+_OPEN_END_HELP = "only a type's range may have an open end; write `a >= 1`"
 _NOT_IN_NAMES = ("bool", "int", "real", "optional", "if", "not", "：")
 _REST_OF_NAME = re.compile(r"[^\n:,=\"'`#]*(?=[:,\"'])")
 
 
-def explain(at: Situation) -> Mistake:
+def explain(at: ErrorContext) -> Mistake:
     """The first hint that fits, or else what was expected. The most specific hints come first."""
     hints = (
         _unclosed_backtick,
-        habits.foreign_comment,
+        common_mistakes.foreign_comment,
         _unfinished_statement,
         _name_needing_backticks,
-        habits.foreign_sign,
-        habits.stray_character,
-        habits.foreign_word,
+        common_mistakes.foreign_sign,
+        common_mistakes.stray_character,
+        common_mistakes.foreign_word,
         _reserved_word,
-        habits.foreign_form,
+        common_mistakes.foreign_form,
         _brackets,
         _in_a_type,
         _in_an_expression,
@@ -58,20 +59,20 @@ def explain(at: Situation) -> Mistake:
     return _expected(at, form and f"write `{form}`")
 
 
-def _expected(at: Situation, advice: str | None) -> Mistake:
+def _expected(at: ErrorContext, advice: str | None) -> Mistake:
     return Mistake(f"expected {at.expected}, found {at.found}", at.token.span, advice)
 
 
-def _unclosed_backtick(at: Situation) -> Mistake | None:
+def _unclosed_backtick(at: ErrorContext) -> Mistake | None:
     """A name may hold a line break, but then it has more likely run on to the next backtick."""
     for token in (at.back(), at.token):
         if "\n" in token.text:
             span = Span(token.span.start, token.span.start + token.text.index("\n"))
-            return Mistake("this name has no closing backtick", span, "add one where the name ends")
+            return unclosed_name(span)
     return None
 
 
-def _unfinished_statement(at: Situation) -> Mistake | None:
+def _unfinished_statement(at: ErrorContext) -> Mistake | None:
     """Statement words are not reserved, so one has been taken for the name that was lacking."""
     word, last = at.back(), at.back(2)
     if not (word.type == at.token.type == "NAME" and word.text in STATEMENT_WORDS and last.text):
@@ -80,11 +81,11 @@ def _unfinished_statement(at: Situation) -> Mistake | None:
         return None
     advice = f"finish it before the next `{word.text}`"
     if last.text == "..":
-        advice = "only a type's range may have an open end; write `a >= 1`"
+        advice = _OPEN_END_HELP
     return Mistake(f"this statement stops short after {shown(last)}", last.span, advice)
 
 
-def _name_needing_backticks(at: Situation) -> Mistake | None:
+def _name_needing_backticks(at: ErrorContext) -> Mistake | None:
     first = at.back()
     declaring = first.type == "NAME" and ":" in at.wanted and not at.after_value
     rest = _REST_OF_NAME.match(at.ahead)
@@ -103,7 +104,7 @@ def _name_needing_backticks(at: Situation) -> Mistake | None:
     )
 
 
-def _reserved_word(at: Situation) -> Mistake | None:
+def _reserved_word(at: ErrorContext) -> Mistake | None:
     word = at.token.text
     if word not in RESERVED or "NAME" not in at.wanted or at.wants_type:
         return None
@@ -116,7 +117,7 @@ def _reserved_word(at: Situation) -> Mistake | None:
     return Mistake(f"`{word}` is a reserved word", at.token.span, advice)
 
 
-def _brackets(at: Situation) -> Mistake | None:
+def _brackets(at: ErrorContext) -> Mistake | None:
     opener, word = at.open_bracket, at.token.text
     if opener is None:
         if word in BRACKETS.values():
@@ -132,7 +133,7 @@ def _brackets(at: Situation) -> Mistake | None:
     return None
 
 
-def _in_a_type(at: Situation) -> Mistake | None:
+def _in_a_type(at: ErrorContext) -> Mistake | None:
     if at.statement not in ("input", "output", "type", "table"):
         return None
     word, last = at.token.text, at.back().text
@@ -169,13 +170,13 @@ def _in_a_type(at: Situation) -> Mistake | None:
     return None
 
 
-def _in_an_expression(at: Situation) -> Mistake | None:
+def _in_an_expression(at: ErrorContext) -> Mistake | None:
     word, span = at.token.text, at.token.span
     if at.wants_value:
         if word in ("not", "if", "forall", "exists"):
             return Mistake(f"this `{word}` needs parentheses here", span, f"write `({word} ...)`")
         if ".." in (word, at.back().text):
-            return _expected(at, "only a type's range may have an open end; write `a >= 1`")
+            return _expected(at, _OPEN_END_HELP)
         if word in _COMPARISONS and at.back().text in ("and", "or"):
             return _expected(at, "repeat the left side: `a > 1 and a < 5`")
         return None
@@ -200,7 +201,7 @@ def _in_an_expression(at: Situation) -> Mistake | None:
     return None
 
 
-def _statement_word(at: Situation) -> Mistake | None:
+def _statement_word(at: ErrorContext) -> Mistake | None:
     if not at.wants_statement:
         return None
     word = at.token.text

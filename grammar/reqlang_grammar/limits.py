@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from reqlang_grammar.faults import Mistake
+from reqlang_grammar.diagnostics import Mistake
 from reqlang_grammar.tree import Span
 
 MAX_BYTES = 10 * 2**20

@@ -10,13 +10,13 @@ from typing import Any, cast
 
 import lark
 
-from reqlang_grammar import expressions, statements, tree
-from reqlang_grammar.faults import Mistake, SyntaxFault
+from reqlang_grammar import tree, tree_builder
+from reqlang_grammar.diagnostics import Mistake, SyntaxFault
+from reqlang_grammar.error_context import ErrorContext
 from reqlang_grammar.hints import explain
+from reqlang_grammar.lexer import END, Token, check_rule_count, scan
 from reqlang_grammar.limits import MAX_BYTES, MAX_NESTING, too_deep, too_large
-from reqlang_grammar.situation import Situation
 from reqlang_grammar.source import Source
-from reqlang_grammar.tokens import END, Token, check_rule_count, scan
 
 # No level of nesting leaves this many symbols waiting. The exact count is made as forms close,
 # which for a million `not`s would be too late.
@@ -30,13 +30,13 @@ def parse(source: Source) -> tree.File:
 
 def parse_expression(source: Source) -> tree.Expr:
     """Parse one expression, or raise `SyntaxFault` at its first mistake."""
-    return statements.finish(_parse(source, "expression"))
+    return tree_builder.finish(_parse(source, "expression"))
 
 
 @cache
 def _grammar() -> tuple[lark.Lark, dict[str, str]]:
     """The parser, and its terminal for each sign and keyword. Threads share both, unchanged."""
-    builders = {k: v for k, v in (vars(expressions) | vars(statements)).items() if k[0] != "_"}
+    builders = {name: each for name, each in vars(tree_builder).items() if name[0] != "_"}
     parser = lark.Lark(
         files(__package__).joinpath("req.lark").read_text(encoding="utf-8"),
         parser="lalr",
@@ -84,7 +84,7 @@ def _feed(source: Source, start: str) -> Any:
             spellings = {name: text for text, name in terminals.items()}
             wanted = frozenset(spellings.get(name, name) for name in parser.accepts())
             pending = tuple(item for item in stack if isinstance(item, Token))
-            raise explain(Situation(source, token, tuple(recent), pending, wanted)) from None
+            raise explain(ErrorContext(source, token, tuple(recent), pending, wanted)) from None
         if token.type == END:
             return result
         if len(stack) > _MAX_STACK:

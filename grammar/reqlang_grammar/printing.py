@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
 from reqlang_grammar import tree
-from reqlang_grammar.binding import Binding, binding
-from reqlang_grammar.words import quote_name
+from reqlang_grammar.names import quote_name
+from reqlang_grammar.tree import Precedence, precedence
 
 
 def unparse(node: tree.File | tree.Statement | tree.TypeExpr | tree.Expr) -> str:
@@ -45,7 +45,7 @@ def unparse(node: tree.File | tree.Statement | tree.TypeExpr | tree.Expr) -> str
 
 
 def _expression(node: tree.Expr) -> str:
-    own = binding(node)
+    own = precedence(node)
     tighter = own + 1
     match node:
         case tree.Name(text):
@@ -75,7 +75,7 @@ def _expression(node: tree.Expr) -> str:
         case tree.IsMissing(operand, negated):
             return f"{_operand(operand, tighter)} is {'not ' if negated else ''}missing"
         case tree.Arithmetic("**", left, right):
-            return f"{_operand(left, tighter)} ** {_operand(right, Binding.NEGATION)}"
+            return f"{_operand(left, tighter)} ** {_operand(right, Precedence.NEGATION)}"
         case tree.Arithmetic(sign, left, right):
             return f"{_operand(left, own)} {sign} {_operand(right, tighter)}"
         case tree.Negation(operand):
@@ -100,7 +100,8 @@ def _expression(node: tree.Expr) -> str:
 def _operand(node: tree.Expr, loosest: int) -> str:
     text = _expression(node)
     negative = isinstance(node, tree.Number) and node.value < 0
-    return f"({text})" if (Binding.NEGATION if negative else binding(node)) < loosest else text
+    own = Precedence.NEGATION if negative else precedence(node)
+    return f"({text})" if own < loosest else text
 
 
 def _chain(signs: Sequence[str], operands: Sequence[tree.Expr], loosest: int) -> str:
@@ -109,8 +110,8 @@ def _chain(signs: Sequence[str], operands: Sequence[tree.Expr], loosest: int) ->
 
 
 def _loop_head(loop: tree.Loop) -> str:
-    head = f"{quote_name(loop.variable.text)} in {_operand(loop.collection, Binding.RANGE)}"
-    return f"{head} where {_operand(loop.where, Binding.IFF)}" if loop.where else head
+    head = f"{quote_name(loop.variable.text)} in {_operand(loop.collection, Precedence.RANGE)}"
+    return f"{head} where {_operand(loop.where, Precedence.IFF)}" if loop.where else head
 
 
 def _commas(nodes: Iterable[tree.Expr]) -> str:

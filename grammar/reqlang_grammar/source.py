@@ -37,10 +37,3 @@ class Source:
         starts = self._line_starts
         line = bisect_right(starts, offset)
         return Span(starts[line - 1], starts[line] - 1 if line < len(starts) else len(self.text))
-
-
-@dataclass(frozen=True)
-class Diagnostic:
-    message: str
-    span: Span
-    help: str | None = None

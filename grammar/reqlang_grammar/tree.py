@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 from dataclasses import dataclass, field
+from enum import IntEnum, auto
 from fractions import Fraction
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -281,3 +282,80 @@ Statement: TypeAlias = Declaration | TypeAliasStatement | Table | Let | Rule
 @dataclass(frozen=True, slots=True)
 class File(Located):
     statements: tuple[Statement, ...]
+
+
+def children(node: Expr) -> tuple[Expr, ...]:
+    """The expressions directly inside one. A loop gives its collection, filter and body.
+
+    The names of functions, columns and loop variables are not expressions.
+    """
+    match node:
+        case Name() | String() | Number() | Date() | Boolean():
+            return ()
+        case (
+            Connective(_, parts)
+            | Comparison(_, parts)
+            | Addition(_, parts)
+            | Call(_, parts)
+            | Braces(parts)
+        ):
+            return parts
+        case Not(part) | Negation(part) | IsMissing(part) | Attribute(part):
+            return (part,)
+        case (
+            Range(left, right)
+            | Membership(left, right)
+            | Arithmetic(_, left, right)
+            | Index(left, right)
+        ):
+            return left, right
+        case Aggregate(_, loop) | Quantifier(_, loop):
+            return _present(loop.collection, loop.where, loop.body)
+        case If(condition, then, otherwise):
+            return _present(condition, then, otherwise)
+
+
+def _present(*parts: Expr | None) -> tuple[Expr, ...]:
+    return tuple(part for part in parts if part is not None)
+
+
+class Precedence(IntEnum):
+    """How tightly each form of expression binds, from the loosest, as in req.lark."""
+
+    OPEN = auto()  # `if` and the quantifiers, which reach as far right as they can.
+    IFF = auto()
+    IMPLIES = auto()
+    OR = auto()
+    AND = auto()
+    NOT = auto()
+    COMPARISON = auto()
+    RANGE = auto()
+    ADDITION = auto()
+    PRODUCT = auto()
+    NEGATION = auto()
+    POWER = auto()
+    SUFFIX = auto()
+    ATOM = auto()
+
+
+_BY_FORM: dict[type, Precedence] = {
+    If: Precedence.OPEN,
+    Quantifier: Precedence.OPEN,
+    Not: Precedence.NOT,
+    Comparison: Precedence.COMPARISON,
+    Membership: Precedence.COMPARISON,
+    IsMissing: Precedence.COMPARISON,
+    Range: Precedence.RANGE,
+    Addition: Precedence.ADDITION,
+    Negation: Precedence.NEGATION,
+    Index: Precedence.SUFFIX,
+    Attribute: Precedence.SUFFIX,
+}
+
+
+def precedence(node: Expr) -> Precedence:
+    if isinstance(node, Connective):
+        return Precedence[node.word.upper()]
+    if isinstance(node, Arithmetic):
+        return Precedence.POWER if node.sign == "**" else Precedence.PRODUCT
+    return _BY_FORM.get(type(node), Precedence.ATOM)

@@ -13,7 +13,7 @@ from reqlang_grammar import (
     decode,
     unparse,
 )
-from reqlang_grammar.tokens import check_rule_count
+from reqlang_grammar.lexer import check_rule_count
 from tests.support.syntax import expression, refusal, statements
 
 TOO_DEEP = "this is nested deeper than the limit of 200 levels"

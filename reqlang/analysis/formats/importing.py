@@ -14,8 +14,7 @@ from reqlang.analysis.formats.rule_text import label_lines, linear_lines
 from reqlang.errors import DataError
 from reqlang.io import cause_of
 from reqlang.wording import counted, escaped, quoted
-from reqlang_grammar import MAX_BYTES, Source, SyntaxFault, decode, printable
-from reqlang_grammar.words import compose
+from reqlang_grammar import MAX_BYTES, Source, SyntaxFault, compose, decode, printable
 
 READERS: dict[str, Callable[[Lines], LabelRules | LinearRules]] = {
     "dimacs": read_dimacs,

@@ -1,14 +1,14 @@
-"""Hints for habits brought from Python, SQL, R, mathematics and word processors."""
+"""Hints for what people write who come from Python, SQL, R, mathematics and word processors."""
 
 from __future__ import annotations
 
 import unicodedata
 
-from reqlang_grammar.faults import Mistake
-from reqlang_grammar.situation import Situation, shown
-from reqlang_grammar.tokens import END, STRAY
+from reqlang_grammar.diagnostics import Mistake
+from reqlang_grammar.error_context import ErrorContext, shown
+from reqlang_grammar.lexer import END, STRAY
+from reqlang_grammar.names import RESERVED
 from reqlang_grammar.tree import Span
-from reqlang_grammar.words import RESERVED
 
 _SIGNS_FOR = {
     "write `and`": "&& & ∧",
@@ -46,7 +46,7 @@ _WORDS = {
 }
 
 
-def foreign_sign(at: Situation) -> Mistake | None:
+def foreign_sign(at: ErrorContext) -> Mistake | None:
     """A sign such as `->`, of which the parser may have taken the first part."""
     text, (start, end) = at.source.text, at.token.span
     if at.token.node or at.token.type == END:
@@ -62,7 +62,7 @@ def foreign_sign(at: Situation) -> Mistake | None:
     return None
 
 
-def foreign_word(at: Situation) -> Mistake | None:
+def foreign_word(at: ErrorContext) -> Mistake | None:
     """A word such as `AND`. One such as `NOT` was taken for a name, and the next token fails."""
     if at.token.type == "NAME" and at.after_value and at.token.text.lower() in _WORDS:
         advice = _WORDS[at.token.text.lower()]
@@ -74,7 +74,7 @@ def foreign_word(at: Situation) -> Mistake | None:
     return None
 
 
-def foreign_comment(at: Situation) -> Mistake | None:
+def foreign_comment(at: ErrorContext) -> Mistake | None:
     """`//` and `--` are arithmetic, so a comment after them fails only some words later."""
     text = at.source.text
     prose = at.back().type == "NAME" and at.token.node and at.token.text not in ("AND", "OR")
@@ -89,7 +89,7 @@ def foreign_comment(at: Situation) -> Mistake | None:
     return None
 
 
-def stray_character(at: Situation) -> Mistake | None:
+def stray_character(at: ErrorContext) -> Mistake | None:
     if at.token.type != STRAY:
         return None
     character, span = at.token.text, at.token.span
@@ -110,7 +110,7 @@ def stray_character(at: Situation) -> Mistake | None:
     return Mistake(f"`{character}` has no meaning here", span, advice)
 
 
-def foreign_form(at: Situation) -> Mistake | None:
+def foreign_form(at: ErrorContext) -> Mistake | None:
     word, span = at.token.text, at.token.span
     bracket = at.open_bracket.text if at.open_bracket else ""
     unfinished = [token.text for token in at.pending]

@@ -5,16 +5,18 @@ Lark's own lexers would split `order` into `or der`, and know nothing of combini
 
 from __future__ import annotations
 
+import datetime
+import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 from itertools import islice
 
-from reqlang_grammar.faults import Mistake
-from reqlang_grammar.limits import MAX_NESTING, MAX_RULES, too_deep
-from reqlang_grammar.literals import read_date, read_number, read_string
+from reqlang_grammar.diagnostics import Mistake
+from reqlang_grammar.limits import MAX_DIGITS, MAX_NESTING, MAX_RULES, too_deep
+from reqlang_grammar.names import RESERVED, compose, name_length, shorten
 from reqlang_grammar.tree import Boolean, Date, Name, Number, Span, String
-from reqlang_grammar.words import RESERVED, compose, name_length, shorten
 
 END = "$END"
 STRAY = "STRAY"  # No rule of the grammar takes it, so the parser reports it in its context.
@@ -48,11 +50,15 @@ _RULE_HEAD = re.compile(
       | \#.* | {_QUOTED_NAME} | {_STRING} | ["'].*""",
     re.VERBOSE,
 )
-_LITERALS: dict[str, tuple[str, Callable[[str, Span], Number | Date | String]]] = {
-    "number": ("NUMBER", read_number),
-    "date": ("DATE", read_date),
-    "string": ("STRING", read_string),
-}
+_ESCAPE = re.compile(
+    r"""\\(?: (?P<json> u[dD][89abAB][0-9a-fA-F]{2} \\u[dD][c-fC-F][0-9a-fA-F]{2}
+                      | u(?![dD][89a-fA-F])[0-9a-fA-F]{4}
+                      | ["\\/bfnrt] )
+            | (?P<apostrophe> ' )
+            | (?P<surrogate> u[0-9a-fA-F]{4} )
+            | . )""",
+    re.VERBOSE,
+)
 
 
 @dataclass(slots=True)
@@ -126,12 +132,16 @@ def _name(name: str, text: str, span: Span) -> Token:
     return Token("NAME", text, span, Name(compose(name), span=span))
 
 
+def unclosed_name(span: Span) -> Mistake:
+    return Mistake("this name has no closing backtick", span, "add one where the name ends")
+
+
 def _unclosed(text: str, start: int) -> Mistake:
     quote = text[start]
     rest = text[start:].partition("\n")[0].rstrip()
     span = Span(start, start + len(rest))
     if quote == "`":
-        return Mistake("this name has no closing backtick", span, "add one where the name ends")
+        return unclosed_name(span)
     if any(curly in rest for curly in "“”‘’"):
         advice = f"close it with a straight `{quote}`, not a curly one"
     elif "\\" + quote in rest:
@@ -148,3 +158,63 @@ def _digit_word(text: str, span: Span) -> Mistake:
         span,
         "a name that starts with a digit goes in backticks; to multiply, write `*`",
     )
+
+
+def _number(text: str, span: Span) -> Number:
+    mantissa, _, exponent = text.replace("_", "").lower().partition("e")
+    whole, point, decimals = mantissa.partition(".")
+    decimals = decimals.rstrip("0")
+    digits = (whole + decimals).lstrip("0") or "0"
+    # Twenty digits of an exponent are enough to tell that it is too large.
+    power = int(exponent.lstrip("+-0")[:20] or "0")
+    shift = (-power if exponent.startswith("-") else power) - len(decimals)
+    if max(len(digits), len(digits) + shift, -shift) > MAX_DIGITS:
+        raise Mistake(f"this number is longer than the limit of {MAX_DIGITS} digits", span)
+    if point or exponent:
+        return Number(Fraction(int(digits) * 10 ** max(shift, 0), 10 ** max(-shift, 0)), span=span)
+    if whole.startswith("0") and digits != "0":
+        raise Mistake(
+            "a whole number cannot start with 0",
+            span,
+            f'write `{shorten(digits)}` for a number, `"{shorten(text)}"` for text, '
+            "or a date as `2024-01-31`",
+        )
+    return Number(int(digits), span=span)
+
+
+def _date(text: str, span: Span) -> Date:
+    try:
+        return Date(datetime.date.fromisoformat(text), span=span)
+    except ValueError:
+        raise Mistake(
+            f"there is no such date as `{text}`",
+            span,
+            "a date is year-month-day; to subtract numbers, put spaces round each `-`",
+        ) from None
+
+
+def _string(text: str, span: Span) -> String:
+    def unescape(match: re.Match[str]) -> str:
+        if match["json"]:
+            return str(json.loads(f'"{match[0]}"'))
+        if match["apostrophe"]:
+            return "'"
+        place = Span(span.start + 1 + match.start(), span.start + 1 + match.end())
+        if match["surrogate"]:
+            raise Mistake(
+                f"`{match[0]}` is only half of a character", place, "write the character itself"
+            )
+        raise Mistake(
+            f"`{match[0]}` is not an escape",
+            place,
+            r"write `\\` for a backslash; the escapes are JSON's, such as `\n` and `\u00e9`",
+        )
+
+    return String(compose(_ESCAPE.sub(unescape, text[1:-1])), span=span)
+
+
+_LITERALS: dict[str, tuple[str, Callable[[str, Span], Number | Date | String]]] = {
+    "number": ("NUMBER", _number),
+    "date": ("DATE", _date),
+    "string": ("STRING", _string),
+}

@@ -1,15 +1,44 @@
-"""Showing a diagnostic in a terminal."""
+"""Mistakes in a rule file, and how a terminal shows them."""
 
 from __future__ import annotations
 
 import unicodedata
+from dataclasses import dataclass
 
-from reqlang_grammar.source import Diagnostic, Source
+from reqlang_grammar.source import Source
+from reqlang_grammar.tree import Span
 
 _WINDOW = 160  # The most characters of a line that are shown.
 _LEAD_IN = 60
 _SHORT_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _JOINERS = "\u200c\u200d"  # Invisible, but part of ordinary spelling in Persian and Indic scripts.
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    message: str
+    span: Span
+    help: str | None = None
+
+
+class SyntaxFault(Exception):
+    """The first mistake in a source. `str()` shows it with its line and carets."""
+
+    def __init__(self, source: Source, diagnostic: Diagnostic) -> None:
+        super().__init__(source, diagnostic)
+        self.source = source
+        self.diagnostic = diagnostic
+
+    def __str__(self) -> str:
+        return render(self.source, self.diagnostic)
+
+
+class Mistake(Exception):
+    """Raised by the steps of parsing that do not know the source. It never leaves the package."""
+
+    def __init__(self, message: str, span: Span, help: str | None = None) -> None:
+        super().__init__(message)
+        self.diagnostic = Diagnostic(message, span, help)
 
 
 def printable(text: str) -> str:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from reqlang_grammar.lexer import BRACKETS, END, Token
+from reqlang_grammar.names import shorten
 from reqlang_grammar.source import Source
-from reqlang_grammar.tokens import BRACKETS, END, Token
 from reqlang_grammar.tree import Span
-from reqlang_grammar.words import shorten
 
 _NOTHING = Token("", "", Span(0, 0))
 _DESCRIPTIONS = {"NAME": "a name", "NUMBER": "a number", "STRING": "text in quotes"}
@@ -15,7 +15,7 @@ _WORTH_NAMING = ("then", "in", "of", "missing", ":", "=", "..", "{", ",", ")", "
 
 
 @dataclass(frozen=True)
-class Situation:
+class ErrorContext:
     source: Source
     token: Token
     recent: tuple[Token, ...]

@@ -1,0 +1,284 @@
+"""Builds the tree as the parser goes: one function for each form in req.lark.
+
+Each takes the form's tokens and parts in the order written. Nothing here recurses.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from reqlang_grammar import tree
+from reqlang_grammar.diagnostics import Mistake
+from reqlang_grammar.lexer import Token
+from reqlang_grammar.limits import MAX_NESTING, allow_depth, too_deep
+from reqlang_grammar.tree import Precedence, Span, precedence
+
+Items: TypeAlias = list[Any]
+
+
+@dataclass(slots=True)
+class Parsed:
+    """An expression, with what the parser must know of how it was written."""
+
+    node: tree.Expr
+    span: Span
+    """Unlike the node's own span, this includes any parentheses round it."""
+    precedence: Precedence = Precedence.ATOM
+    nesting: int = 0
+    """Levels as a reader counts them: brackets, and forms such as `not` within their own kind."""
+    height: int = 1
+    bare_if: Span | None = None
+    """The first `if` in it that no brackets enclose."""
+
+
+def _extent(items: Items) -> Span:
+    return Span(items[0].span.start, items[-1].span.end)
+
+
+def _join(node: tree.Expr, bare: Sequence[Parsed], bracketed: Sequence[Parsed] = ()) -> Parsed:
+    whole = Parsed(node, node.span, precedence(node))
+    for part in bare:
+        # An operand that binds tighter, as in `a + b * c`, is not a further level.
+        nesting = part.nesting
+        if part.precedence <= whole.precedence:
+            nesting = max(nesting, 1) + 1
+        whole.nesting = max(whole.nesting, nesting)
+        whole.height = max(whole.height, part.height + 1)
+        whole.bare_if = whole.bare_if or part.bare_if
+    for part in bracketed:
+        whole.nesting = max(whole.nesting, part.nesting + 1)
+        whole.height = max(whole.height, part.height + 1)
+    if whole.nesting > MAX_NESTING:
+        raise too_deep(whole.span)
+    return whole
+
+
+def _parts(items: Items) -> list[Parsed]:
+    return [item for item in items if isinstance(item, Parsed)]
+
+
+def _nodes(parts: Sequence[Parsed]) -> tuple[tree.Expr, ...]:
+    return tuple([part.node for part in parts])
+
+
+def _signs(items: Items) -> tuple[Any, ...]:
+    return tuple([token.text for token in items[1::2]])
+
+
+def _loop(items: Items, body: Parsed, span: Span) -> tree.Loop:
+    variable, _, collection, *where = items
+    condition = where[1].node if where else None
+    return tree.Loop(variable.name, collection.node, condition, body.node, span=span)
+
+
+# Expressions
+
+
+def _connective(items: Items) -> Parsed:
+    parts = items[::2]
+    return _join(tree.Connective(items[1].text, _nodes(parts), span=_extent(items)), parts)
+
+
+implication = disjunction = conjunction = _connective
+
+
+def expression(items: Items) -> Parsed:
+    if len(items) > 3:
+        raise Mistake(
+            "`iff` does not chain",
+            items[3].span,
+            "to say that all three agree, write `(a iff b) and (b iff c)`",
+        )
+    return _connective(items)
+
+
+def logical_not(items: Items) -> Parsed:
+    return _join(tree.Not(items[1].node, span=_extent(items)), items[1:])
+
+
+def quantifier(items: Items) -> Parsed:
+    word, *head, _, body = items
+    loop = _loop(head, body, _extent(items[1:]))
+    return _join(tree.Quantifier(word.text, loop, span=_extent(items)), _parts(items))
+
+
+def conditional(items: Items) -> Parsed:
+    condition, then, *otherwise = parts = items[1::2]
+    if then.bare_if:
+        raise Mistake(
+            "an `if` inside a `then` branch needs parentheses",
+            then.bare_if,
+            "write `if a then (if b then c) else d` or `if a then (if b then c else d)`, "
+            "so that it is plain which `if` an `else` belongs to",
+        )
+    last = otherwise[0].node if otherwise else None
+    whole = _join(tree.If(condition.node, then.node, last, span=_extent(items)), parts)
+    whole.bare_if = items[0].span
+    return whole
+
+
+def comparison(items: Items) -> Parsed:
+    parts = items[::2]
+    return _join(tree.Comparison(_signs(items), _nodes(parts), span=_extent(items)), parts)
+
+
+def membership(items: Items) -> Parsed:
+    item, *words, collection = items
+    node = tree.Membership(item.node, collection.node, len(words) == 2, span=_extent(items))
+    return _join(node, (item, collection))
+
+
+def is_missing(items: Items) -> Parsed:
+    return _join(tree.IsMissing(items[0].node, len(items) == 4, span=_extent(items)), items[:1])
+
+
+def interval(items: Items) -> Parsed:
+    return _join(tree.Range(items[0].node, items[2].node, span=_extent(items)), items[::2])
+
+
+def addition(items: Items) -> Parsed:
+    parts = items[::2]
+    return _join(tree.Addition(_signs(items), _nodes(parts), span=_extent(items)), parts)
+
+
+def arithmetic(items: Items) -> Parsed:
+    left, sign, right = items
+    node = tree.Arithmetic(sign.text, left.node, right.node, span=_extent(items))
+    return _join(node, (left, right))
+
+
+def negation(items: Items) -> Parsed:
+    return _join(tree.Negation(items[1].node, span=_extent(items)), items[1:])
+
+
+def leaf(items: Items) -> Parsed:
+    return Parsed(items[0].node, items[0].span)
+
+
+def parentheses(items: Items) -> Parsed:
+    inner = items[1]
+    if inner.nesting >= MAX_NESTING:
+        raise too_deep(_extent(items))
+    return Parsed(inner.node, _extent(items), Precedence.ATOM, inner.nesting + 1, inner.height)
+
+
+def braces(items: Items) -> Parsed:
+    parts = _parts(items)
+    return _join(tree.Braces(_nodes(parts), span=_extent(items)), (), parts)
+
+
+def index(items: Items) -> Parsed:
+    sequence, _, position, _ = items
+    node = tree.Index(sequence.node, position.node, span=_extent(items))
+    return _join(node, (sequence,), (position,))
+
+
+def attribute(items: Items) -> Parsed:
+    return _join(tree.Attribute(items[0].node, items[2].name, span=_extent(items)), items[:1])
+
+
+def call(items: Items) -> Parsed:
+    parts = _parts(items)
+    return _join(tree.Call(items[0].name, _nodes(parts), span=_extent(items)), (), parts)
+
+
+def aggregate(items: Items) -> Parsed:
+    function, _, body, _, *head, _ = items
+    loop = _loop(head, body, _extent(items[2:-1]))
+    return _join(tree.Aggregate(function.name, loop, span=_extent(items)), (), _parts(items))
+
+
+# Statements and types
+
+
+def finish(part: Parsed) -> tree.Expr:
+    """A whole expression, which is safe to walk from now on."""
+    allow_depth(part.height)
+    return part.node
+
+
+def _names(items: Items) -> tuple[tree.Name, ...]:
+    return tuple(token.name for token in items if token.type == "NAME")
+
+
+def _item_type(item: tree.TypeExpr) -> tree.TypeExpr:
+    levels, inner = 1, item
+    while isinstance(inner, tree.SetType | tree.SeqType):
+        levels, inner = levels + 1, inner.item
+    if levels > MAX_NESTING:
+        raise too_deep(item.span)
+    allow_depth(levels)
+    return item
+
+
+def file(items: Items) -> tree.File:
+    return tree.File(tuple(items), span=_extent(items) if items else tree.NOWHERE)
+
+
+def declaration(items: Items) -> tree.Declaration:
+    role, *names, _, optional, kind = items
+    return tree.Declaration(role.text, _names(names), kind, bool(optional), span=_extent(items))
+
+
+def type_alias(items: Items) -> tree.TypeAliasStatement:
+    return tree.TypeAliasStatement(items[1].name, items[3], span=_extent(items))
+
+
+def table(items: Items) -> tree.Table:
+    _, name, _, path, *rest = items
+    columns = tuple(item for item in rest if isinstance(item, tree.TableColumn))
+    return tree.Table(name.name, path and path.node, columns, span=_extent(items))
+
+
+def column(items: Items) -> tree.TableColumn:
+    name, _, optional, kind = items
+    return tree.TableColumn(name.name, kind, bool(optional), span=_extent(items))
+
+
+def let(items: Items) -> tree.Let:
+    _, name, *parameters, _, body = items
+    return tree.Let(name.name, _names(parameters), finish(body), span=_extent(items))
+
+
+def rule(items: Items) -> tree.Rule:
+    word, name, message, _, body = items
+    text = message and message.node
+    return tree.Rule(word.text, name.name, text, finish(body), span=_extent(items))
+
+
+def named_type(items: Items) -> tree.NamedType:
+    low = high = None
+    if len(items) > 1:
+        low, high = (None if isinstance(end, Token) else end for end in (items[2], items[-1]))
+    return tree.NamedType(items[0].name, low, high, span=_extent(items))
+
+
+def enum_type(items: Items) -> tree.EnumType:
+    members = tuple(item for item in items if not isinstance(item, Token))
+    return tree.EnumType(members, span=_extent(items))
+
+
+def row_type(items: Items) -> tree.RowType:
+    return tree.RowType(items[2].name, span=_extent(items))
+
+
+def set_type(items: Items) -> tree.SetType:
+    return tree.SetType(_item_type(items[2]), span=_extent(items))
+
+
+def seq_type(items: Items) -> tree.SeqType:
+    _, _, length, _, _, item = items
+    return tree.SeqType(_item_type(item), length and length.node, span=_extent(items))
+
+
+def member(items: Items) -> object:
+    if len(items) == 3:
+        return tree.Range(items[0], items[2], span=_extent(items))
+    return items[0].node if isinstance(items[0], Token) else items[0]
+
+
+def bound(items: Items) -> tree.Number:
+    value = items[-1].node.value
+    return tree.Number(-value if len(items) == 2 else value, span=_extent(items))
