@@ -16,8 +16,7 @@ if (
 ) and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
-from reqlang.analysis.answers import Diff, Proof
-from reqlang.analysis.finding import Finding
+from reqlang.analysis.results import Diff, Finding, Proof
 from reqlang.core.batch_results import BatchResult
 from reqlang.core.results import Check, Result, Sample
 from reqlang.errors import DataError, Rejected, ReqlangError, RuleError, UnsupportedError

@@ -29,8 +29,7 @@ from reqlang_grammar import Source
 from reqlang_solvers.forks import import_before_forks
 
 if TYPE_CHECKING:
-    from reqlang.analysis.answers import Diff, Proof
-    from reqlang.analysis.finding import Finding
+    from reqlang.analysis.results import Diff, Finding, Proof
     from reqlang.validation.audit import Audit
     from reqlang.validation.report import Report
 
@@ -259,7 +258,7 @@ class Verifier:
         self, claim: str, *, max_length: int = 4, timeout: float | EllipsisType | None = ...
     ) -> Proof:
         """Whether an expression is true for every pair that the rules accept."""
-        from reqlang.analysis.proving import prove
+        from reqlang.analysis.entailment import prove
 
         oracle = self._oracle("`prove`")
         return prove(oracle, claim, *_reach(oracle, max_length, timeout))
@@ -272,7 +271,7 @@ class Verifier:
         timeout: float | EllipsisType | None = ...,
     ) -> Diff:
         """Whether the new rules are stricter than these, looser, both or neither."""
-        from reqlang.analysis.comparing import diff
+        from reqlang.analysis.entailment import diff
         from reqlang.loading import load
 
         oracle = self._oracle("`diff`")

@@ -1,38 +1,47 @@
-"""Is there a pair that one program accepts, and that misses a goal?"""
+"""`prove` and `diff`. Both seek a pair that a program accepts, and that misses some goal."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from reqlang.analysis.results import Diff, Origin, Proof
+from reqlang.analysis.slots import fit
 from reqlang.analysis.space import Space
-from reqlang.errors import UnsupportedError
+from reqlang.core import single
+from reqlang.core.oracle import Oracle
+from reqlang.errors import DataError, UnsupportedError
+from reqlang.evaluate.row import compile_node
+from reqlang.language import program as nodes
+from reqlang.language.checker import check_claim
 from reqlang.language.program import Node, Program
-from reqlang.wording import named
-from reqlang_solvers.formula import TRUE, Formula, conjoin, negate
+from reqlang.language.types import Labels, item_of
+from reqlang.wording import given, named
+from reqlang_solvers.formula import FALSE, TRUE, Formula, conjoin, negate
 from reqlang_solvers.solver import Budget, GaveUp
 
+_VACUITY_SECONDS = 1.0  # For asking whether the rules accept any pair at all.
 _UNCONFIRMED = "the evaluator did not confirm the case that the solver found"
 
 
-class Demand(NamedTuple):
+class _Requirement(NamedTuple):
     title: str
     node: Node
     lenient: bool = False  # Being unknown is enough, as it is for an assumption.
 
 
-def demands_of(program: Program) -> list[Demand]:
+def _requirements(program: Program) -> list[_Requirement]:
     kinds = (("assumption", program.assumptions), ("rule", program.rules))
     return [
-        Demand(f"the {kind} {named(rule.name)}", rule.condition, kind == "assumption")
+        _Requirement(f"the {kind} {named(rule.name)}", rule.condition, kind == "assumption")
         for kind, rules in kinds
         for rule in rules
     ]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class _Counterexample:
     """`exists` is `None` when it is undecided, and `limits` then say why."""
 
     exists: bool | None
@@ -45,17 +54,17 @@ class _Lowered:
     formulas: list[Formula] = field(default_factory=list)
     exact: list[Formula] = field(default_factory=list)
     limits: list[str] = field(default_factory=list)
-    refusals: list[str] = field(default_factory=list)
+    unsupported: list[str] = field(default_factory=list)
 
 
-def _lower(space: Space, demands: Sequence[Demand], budget: Budget) -> _Lowered:
+def _lower(space: Space, requirements: Sequence[_Requirement], budget: Budget) -> _Lowered:
     lowered = _Lowered()
-    for title, node, lenient in demands:
+    for title, node, lenient in requirements:
         budget.check()
         try:
             condition = space.condition(node)
         except UnsupportedError as reason:
-            lowered.refusals.append(f"{title} cannot be analysed: {reason}")
+            lowered.unsupported.append(f"{title} cannot be analysed: {reason}")
             continue
         lowered.formulas.append(negate(condition.false) if lenient else condition.true)
         if space.is_exact(node):
@@ -65,41 +74,154 @@ def _lower(space: Space, demands: Sequence[Demand], budget: Budget) -> _Lowered:
     return lowered
 
 
-def find_exception(
+def _find_counterexample(
     space: Space,
     program: Program,
-    goals: Sequence[Demand],
+    goals: Sequence[_Requirement],
     confirm: Callable[[dict[str, Any]], bool],
     budget: Budget,
     fitting: Formula = TRUE,
-) -> Outcome:
+) -> _Counterexample:
     """`fitting` is a further goal: the declarations of another program."""
     if not goals and fitting is TRUE and not space.limits_of_declarations:
-        return Outcome(False)
+        return _Counterexample(False)
     try:
         with budget.running():
-            given = _lower(space, demands_of(program), budget)
+            given = _lower(space, _requirements(program), budget)
             wanted = _lower(space, goals, budget)
             declared = space.fits(program.inputs + program.outputs)
             missed = negate(conjoin([fitting, *wanted.formulas]))
-            doubts = [*wanted.refusals, *wanted.limits, *space.limits_of_declarations]
-            limits = tuple(dict.fromkeys([*given.refusals, *doubts, *given.limits]))
+            doubts = [*wanted.unsupported, *wanted.limits, *space.limits_of_declarations]
+            limits = tuple(dict.fromkeys([*given.unsupported, *doubts, *given.limits]))
 
             witness = space.witness([declared, *given.formulas, missed], budget)
-            if witness is None and wanted.refusals:  # Any pair at all may miss such a goal.
+            if witness is None and wanted.unsupported:  # Any pair at all may miss such a goal.
                 witness = space.witness([declared, *given.formulas], budget)
             if witness is not None:
                 if confirm(witness.values):
-                    return Outcome(True, witness.values)
-                return Outcome(None, limits=limits or (_UNCONFIRMED,))
+                    return _Counterexample(True, witness.values)
+                return _Counterexample(None, limits=limits or (_UNCONFIRMED,))
             if doubts:
-                return Outcome(None, limits=limits)
+                return _Counterexample(None, limits=limits)
             # Premises that were covered only in part do no harm if the rest are enough.
             if (
                 given.limits
                 and space.solver(budget).solve(declared, *given.exact, missed) is not None
             ):
-                return Outcome(None, limits=limits)
-            return Outcome(False)
+                return _Counterexample(None, limits=limits)
+            return _Counterexample(False)
     except GaveUp as reason:
-        return Outcome(None, limits=(str(reason),))
+        return _Counterexample(None, limits=(str(reason),))
+
+
+def _origin(program: Program) -> Origin:
+    return Origin(program.source.name, tuple(v.name for v in program.inputs + program.outputs))
+
+
+def prove(oracle: Oracle, claim: str, max_length: int, timeout: float | None) -> Proof:
+    if not isinstance(claim, str):
+        raise DataError(f"`claim` is an expression as text, got {given(claim)}")
+    program = oracle.program
+    node = check_claim(program, claim)
+    variables = program.inputs + program.outputs
+    evaluate = compile_node(node, variables)
+
+    def verdict(values: dict[str, Any]) -> object:
+        return evaluate([fit(variable.type, values[variable.name]) for variable in variables])
+
+    def refutes(values: dict[str, Any]) -> bool:
+        return bool(single.check(oracle, values, values)) and not verdict(values)
+
+    budget = Budget(timeout)
+    with budget.running():
+        space = Space([program], max_length=max_length, claims=[node], check=budget.check)
+        found = _find_counterexample(
+            space, program, [_Requirement("the claim", node)], refutes, budget
+        )
+    remark = ""
+    if found.values is not None:
+        unknown = verdict(found.values) is None
+        remark = f"the claim is {'unknown' if unknown else 'false'} for it."
+    elif found.exists is False:
+        budget.seconds = (
+            _VACUITY_SECONDS if budget.seconds is None else min(_VACUITY_SECONDS, budget.seconds)
+        )
+        if _find_counterexample(space, program, [], refutes, budget, FALSE).exists is False:
+            remark = "But they accept no pair at all."
+    oracle.queries.add(solver=budget.calls)
+    holds = None if found.exists is None else not found.exists
+    return Proof(claim, holds, found.values, found.limits, _origin(program), remark)
+
+
+def diff(old: Oracle, new: Oracle, max_length: int, timeout: float | None) -> Diff:
+    budget = Budget(timeout)
+    with budget.running():
+        space = Space([old.program, new.program], max_length=max_length, check=budget.check)
+        left = budget.left()
+        first = Budget(None if left is None else left / 2)  # So that both directions get a turn.
+        lost, why_lost = _only(space, old, new, first)
+        gained, why_gained = _only(space, new, old, budget)
+    old.queries.add(solver=first.calls + budget.calls)
+    return Diff(
+        lost.exists,
+        gained.exists,
+        lost.values,
+        gained.values,
+        tuple(dict.fromkeys(lost.limits + gained.limits)),
+        _origin(old.program),
+        _origin(new.program),
+        (why_lost, why_gained),
+    )
+
+
+def _only(
+    space: Space, accepting: Oracle, refusing: Oracle, budget: Budget
+) -> tuple[_Counterexample, str]:
+    """A pair that only the first accepts, and what the second says of it."""
+    program, other = accepting.program, refusing.program
+    why = ""
+
+    def separates(values: dict[str, Any]) -> bool:
+        nonlocal why
+        refusal = single.check(refusing, values, values)
+        why = str(refusal)
+        return not refusal and bool(single.check(accepting, values, values))
+
+    # A rule that both have holds already, even if no solver could take it.
+    kept = set(map(_fingerprint, _requirements(program)))
+    goals = [
+        requirement for requirement in _requirements(other) if _fingerprint(requirement) not in kept
+    ]
+    fitting = space.fits(other.inputs + other.outputs)
+    found = _find_counterexample(space, program, goals, separates, budget, fitting)
+    return found, why
+
+
+def _fingerprint(requirement: _Requirement) -> Hashable:
+    """Equal for conditions of the same form over the same names, in whichever program."""
+    places = {node: place for place, node in enumerate(nodes.walk([requirement.node]))}
+    forms = (
+        (type(node), _own_part(node, places), *[places[child] for child in node.children])
+        for node in places
+    )
+    return requirement.lenient, *forms
+
+
+def _own_part(node: nodes.Node, places: dict[nodes.Node, int]) -> Hashable:
+    match node:
+        case nodes.Variable(kind, name, role) if role != "bound":
+            item = item_of(kind)
+            return name, tuple(item.members) if isinstance(item, Labels) else None
+        case nodes.Constant():
+            return (node.value,)
+        case nodes.Compare():
+            return node.relation
+        case nodes.Sum():
+            return len(node.added)
+        case nodes.Call():
+            return node.function
+        case nodes.Lookup():
+            return tuple(node.cells)
+        case nodes.Fold():
+            return node.reduction, places.get(node.variable)
+    return None

@@ -6,7 +6,7 @@ import datetime
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from reqlang.analysis.pools import Pools, all_values
+from reqlang.analysis.representatives import Representatives, all_values
 from reqlang.data.foreign import LAST_DAY
 from reqlang.data.values import BadValue, reader
 from reqlang.language.types import (
@@ -69,12 +69,12 @@ def fit(kind: Type, value: object) -> Value:
 class Slots:
     """Makes slots. An `int` with at most `max_listed` values becomes a choice among them."""
 
-    def __init__(self, pools: Pools, max_length: int, max_listed: int) -> None:
+    def __init__(self, representatives: Representatives, max_length: int, max_listed: int) -> None:
         self.names: dict[Variable, str] = {}
         self.meanings: dict[Choice, Sequence[Value]] = {}
         self.shapes: set[Variable] = set()  # Those that say what is there, and how long it is.
         self.dates: set[Variable] = set()
-        self._pools = pools
+        self._representatives = representatives
         self._max_length = max_length
         self._max_listed = max_listed
 
@@ -94,8 +94,8 @@ class Slots:
         return choice
 
     def _values(self, name: str, kinds: Sequence[Type]) -> Sequence[Value] | None:
-        if name in self._pools.texts:
-            return self._pools.texts[name]
+        if name in self._representatives.texts:
+            return self._representatives.texts[name]
         return (False, True) if BOOL in kinds else all_values(kinds, self._max_listed)
 
     def _scalar(self, name: str, label: str, kinds: Sequence[Type]) -> Slot:
@@ -128,7 +128,7 @@ class Slots:
         return Slot(lambda kind: _as_number(terms.term_of(number), kind), read)
 
     def _set(self, name: str, label: str, kinds: Sequence[Type]) -> Slot:
-        members = self._pools.members.get(name) or all_values(kinds, 0) or ()
+        members = self._representatives.members.get(name) or all_values(kinds, 0) or ()
         flags = [self._choice(f"{member} in {label}", (False, True)) for member in members]
 
         def view(kind: Type) -> tuple[Symbolic, Formula]:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
 
-from reqlang.analysis.engines import PointSolver, one_of
-from reqlang.analysis.plainness import plain_point
-from reqlang.analysis.pools import MAX_COMPLETE, Pools, all_values, is_open_set
+from reqlang.analysis.point_solver import PointSolver, one_of
+from reqlang.analysis.representatives import MAX_COMPLETE, Representatives, all_values, is_open_set
+from reqlang.analysis.shrinking import simplest_point
 from reqlang.analysis.slots import Slot, Slots, family, fit
-from reqlang.analysis.witness import Witness
 from reqlang.errors import UnsupportedError
-from reqlang.language import functions
-from reqlang.language.program import Call, Node, Program, Variable, walk
+from reqlang.language.program import Node, Program, Variable, walk
 from reqlang.language.types import (
     BOOL,
     TEXT,
@@ -24,7 +24,14 @@ from reqlang.language.types import (
     item_of,
 )
 from reqlang.search.lowering import Compiled, Scope
-from reqlang.search.symbolic import CannotLower, Condition, Fixed, Symbolic
+from reqlang.search.symbolic import (
+    CannotLower,
+    Condition,
+    Fixed,
+    InexactDistance,
+    RangeTooWide,
+    Symbolic,
+)
 from reqlang.wording import counted, named
 from reqlang_grammar import quote_name
 from reqlang_solvers import terms
@@ -36,7 +43,21 @@ from reqlang_solvers.terms import Point
 _ALWAYS_LISTED = 16  # An `int` with this few values is a choice even beside reals.
 _MAX_LISTED = 1024
 _MAX_ITEMS = 10_000
-_DISTANCES = (functions.EUCLIDEAN, functions.MANHATTAN, functions.CHEBYSHEV)
+
+
+@dataclass(frozen=True)
+class Witness:
+    """`x` and `y` give `None` for a value that the program's declaration does not admit."""
+
+    values: dict[str, Any]  # By name, as users write them.
+    point: Point
+    internal: Mapping[Variable, Value]
+
+    def x(self, program: Program) -> list[Value]:
+        return [self.internal[variable] for variable in program.inputs]
+
+    def y(self, program: Program) -> tuple[Value, ...]:
+        return tuple([self.internal[variable] for variable in program.outputs])
 
 
 class Space:
@@ -64,19 +85,21 @@ class Space:
             _refuse_unfit(name, kinds, max_length)
         rules = (rule for p in programs for rule in p.assumptions + p.rules)
         roots = [*(rule.condition for rule in rules), *claims]
-        self._pools = Pools(list(walk(roots)), self._kinds, max_length)
+        self._representatives = Representatives(list(walk(roots)), self._kinds, max_length)
 
         finite = all(map(_is_finite, self._kinds.values()))
-        self._maker = Slots(self._pools, max_length, _MAX_LISTED if finite else _ALWAYS_LISTED)
+        self._factory = Slots(
+            self._representatives, max_length, _MAX_LISTED if finite else _ALWAYS_LISTED
+        )
         self._slots: dict[str, Slot] = {}
         split = 0
         for name, each in self._declared.items():
             optional = len(each) < len(programs) or any(v.optional for v in each)
-            slot = self._maker.declare(name, quote_name(name), self._kinds[name], optional)
+            slot = self._factory.declare(name, quote_name(name), self._kinds[name], optional)
             self._slots[name] = slot
-            split = len(self._maker.names) if each[0].role == "input" else split
-        self.names = self._maker.names
-        self.meanings = self._maker.meanings  # What each value of a choice stands for.
+            split = len(self._factory.names) if each[0].role == "input" else split
+        self.names = self._factory.names
+        self.meanings = self._factory.meanings  # What each value of a choice stands for.
         self.variables = list(self.names)
         self.inputs, self.outputs = self.variables[:split], self.variables[split:]
 
@@ -130,15 +153,17 @@ class Space:
         """Whether conditions like this have a model here whenever they have one at all."""
         if any(has_any_length(variable.type) for variable in node.free):
             return False
-        return not self._pools.rough or self._pools.rough.isdisjoint(walk([node]))
+        return not self._representatives.inexact or self._representatives.inexact.isdisjoint(
+            walk([node])
+        )
 
     def _limits_on(self, name: str, changed: bool = False) -> Iterable[str]:
         kinds = self._kinds[name]
         if any(map(has_any_length, kinds)):
             yield f"{named(name)} was checked only up to {counted(self._max_length, 'item')}"
         sampled = changed and any(map(is_open_set, kinds)) and not all_values(kinds, MAX_COMPLETE)
-        textual = name in self._pools.texts
-        if (sampled and not textual) or name in self._pools.rough_names:
+        textual = name in self._representatives.texts
+        if (sampled and not textual) or name in self._representatives.inexact_names:
             what = "strings" if textual else "numbers"
             yield f"{named(name)} was checked only with some {what} made from the rules' constants"
 
@@ -153,14 +178,14 @@ class Space:
         outputs: bool = True,
         for_every_y: Formula | None = None,
     ) -> Witness | None:
-        """A plain case in which the formulas hold, for the caller to confirm with the evaluator.
+        """A simple case in which the formulas hold, for the caller to confirm with the evaluator.
 
         `None` if there is none, and `GaveUp` is raised if that is undecided.
         The inputs also make `for_every_y` hold, whatever the outputs are.
         """
         shown = set(self.variables if outputs else self.inputs)
         always = None if for_every_y is None else (self.outputs, for_every_y)
-        point = plain_point(self._maker, list(formulas), shown, budget, always)
+        point = simplest_point(self._factory, list(formulas), shown, budget, always)
         return None if point is None else self.read(point, outputs=outputs)
 
     def read(self, point: Point, *, outputs: bool = True) -> Witness:
@@ -179,11 +204,12 @@ class Space:
 def _lowered(node: Node, scope: Scope) -> Condition:
     try:
         return scope.condition(node)
+    except RangeTooWide as error:  # Here an input is as open as an output.
+        reason = f"one of its ranges depends on a variable, and may pass {error.limit:,} numbers"
+    except InexactDistance as error:
+        reason = f"`{error.function}` has no exact formula"
     except CannotLower as error:
-        reason = str(error).replace("an output", "a variable")
-    for part in walk([node]):
-        if isinstance(part, Call) and part.function in _DISTANCES:
-            reason = f"`{part.function.name}` has no exact formula"
+        reason = str(error)
     raise UnsupportedError(reason)
 
 
@@ -205,8 +231,8 @@ def _signature(kind: Type) -> object:
 
 def _is_finite(kinds: Sequence[Type]) -> bool:
     """Whether choices alone can stand for these types."""
-    pooled = any(item_of(kind) in (BOOL, TEXT) or is_open_set(kind) for kind in kinds)
-    return pooled or all_values(kinds, _MAX_LISTED) is not None
+    listed = any(item_of(kind) in (BOOL, TEXT) or is_open_set(kind) for kind in kinds)
+    return listed or all_values(kinds, _MAX_LISTED) is not None
 
 
 def _in_doubles(value: Value) -> Value:

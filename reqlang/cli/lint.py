@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from reqlang.analysis.finding import Finding
+from reqlang.analysis.results import Finding
 from reqlang.cli.options import (
     FILE,
     json_option,

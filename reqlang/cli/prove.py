@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from reqlang.analysis.answers import Diff, Origin
+from reqlang.analysis.results import Diff, Origin
 from reqlang.cli.options import (
     FILE,
     json_option,

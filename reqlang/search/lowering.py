@@ -23,6 +23,7 @@ from reqlang.search.symbolic import (
     Collection,
     Condition,
     Fixed,
+    RangeTooWide,
     Symbolic,
     apply,
     as_cases,
@@ -206,9 +207,7 @@ def _between(low: Symbolic, high: Symbolic) -> Symbolic:
         return UNKNOWN
     first, last = _reach(low)[0], _reach(high)[1]
     if first is None or last is None or last - first >= MAX_OPEN_RANGE:
-        raise CannotLower(
-            f"one of its ranges depends on an output, and may pass {MAX_OPEN_RANGE:,} numbers"
-        )
+        raise RangeTooWide(MAX_OPEN_RANGE)
     entries = []
     for number in map(Fixed, range(math.ceil(first), math.floor(last) + 1)):
         sides = (compare(Relation.LE, low, number, INT), compare(Relation.GE, high, number, INT))

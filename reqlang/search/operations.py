@@ -20,6 +20,7 @@ from reqlang.search.symbolic import (
     Collection,
     Condition,
     Fixed,
+    InexactDistance,
     Symbolic,
     Tabled,
     apply,
@@ -266,8 +267,5 @@ def call(function: Function, arguments: Sequence[Symbolic], first: Type, kind: T
     if inspects and isinstance(first, SetType | SeqType) and not constants:
         return _inspect(function, first, arguments)
     if any(isinstance(argument, Collection) for argument in arguments):  # Only a distance is left.
-        raise CannotLower(
-            f"`{function.name}` measures sequences from inputs or tables, and here it reads an "
-            "output; spell it out, as in `sum(abs(y[i] - p[i]) for i in indices(y))`"
-        )
+        raise InexactDistance(function.name)
     return apply(function.apply, arguments)

@@ -39,6 +39,21 @@ class CannotLower(Exception):
     """No formula of a sensible size says this. Its text is the reason."""
 
 
+class RangeTooWide(CannotLower):
+    def __init__(self, limit: int) -> None:
+        super().__init__(f"one of its ranges depends on an output, and may pass {limit:,} numbers")
+        self.limit = limit
+
+
+class InexactDistance(CannotLower):
+    def __init__(self, function: str) -> None:
+        super().__init__(
+            f"`{function}` measures sequences from inputs or tables, and here it reads an "
+            "output; spell it out, as in `sum(abs(y[i] - p[i]) for i in indices(y))`"
+        )
+        self.function = function
+
+
 @dataclass(frozen=True)
 class Fixed:
     """A constant of any type. `None` is unknown."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from reqlang.analysis.answers import Diff
+from reqlang.analysis.results import Diff
 from reqlang.core.oracle import Oracle
 from reqlang.data.columns import Mask
 from reqlang.io import DataFile, DataSet

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Iterator, Sequence
 
-from reqlang.analysis.pools import is_open_set
+from reqlang.analysis.representatives import is_open_set
 from reqlang.analysis.space import Space
 from reqlang.errors import UnsupportedError
 from reqlang.language.program import Program, Rule, Variable

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 
 from reqlang.analysis.formats.imported import (
+    Addend,
     Clause,
     Inequality,
     LabelRules,
     LinearRules,
     Lines,
     Literal,
-    Term,
     clause_of,
 )
 from reqlang_grammar import MAX_DIGITS, Source, SyntaxFault, parse_expression
@@ -102,8 +102,8 @@ def _inequality(text: str, lines: Lines) -> Inequality:
     return Inequality(terms, relation, bound[1].strip("+") + _numeral(bound[2], lines))
 
 
-def _sum(text: str, lines: Lines) -> tuple[Term, ...]:
-    terms: list[Term] = []
+def _sum(text: str, lines: Lines) -> tuple[Addend, ...]:
+    terms: list[Addend] = []
     position = 0
     while position < len(text) or not terms:
         term = _TERM.match(text, position)
@@ -111,7 +111,7 @@ def _sum(text: str, lines: Lines) -> tuple[Term, ...]:
             wanted = "a term such as `+ y_1` or `- 0.5y_2`"
             raise lines.unexpected(wanted, text[position:])
         sign, factor, digits = term.groups()
-        terms.append(Term(sign == "-", factor and _numeral(factor, lines), lines.column(digits)))
+        terms.append(Addend(sign == "-", factor and _numeral(factor, lines), lines.column(digits)))
         position = term.end()
     return tuple(terms)
 

@@ -32,7 +32,7 @@ class Clause:
 
 
 @dataclass(frozen=True, slots=True)
-class Term:
+class Addend:
     negative: bool
     factor: str | None  # Numbers keep their spelling, so that none is rounded.
     column: int
@@ -40,7 +40,7 @@ class Term:
 
 @dataclass(frozen=True)
 class Inequality:
-    terms: tuple[Term, ...]
+    terms: tuple[Addend, ...]
     relation: str
     bound: str
 

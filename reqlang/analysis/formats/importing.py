@@ -3,18 +3,34 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
 
 from reqlang.analysis.formats.from_dimacs import read_dimacs
 from reqlang.analysis.formats.from_pishield import read_pishield
-from reqlang.analysis.formats.imported import MAX_COLUMNS, LabelRules, LinearRules, Lines
-from reqlang.analysis.formats.rule_text import label_lines, linear_lines
+from reqlang.analysis.formats.imported import (
+    MAX_COLUMNS,
+    Inequality,
+    LabelRules,
+    LinearRules,
+    Lines,
+    Literal,
+)
 from reqlang.errors import DataError
 from reqlang.io import cause_of
 from reqlang.wording import counted, escaped, quoted
-from reqlang_grammar import MAX_BYTES, Source, SyntaxFault, compose, decode, printable
+from reqlang_grammar import (
+    MAX_BYTES,
+    Source,
+    SyntaxFault,
+    compose,
+    decode,
+    printable,
+    quote_name,
+    tree,
+    unparse,
+)
 
 READERS: dict[str, Callable[[Lines], LabelRules | LinearRules]] = {
     "dimacs": read_dimacs,
@@ -23,6 +39,9 @@ READERS: dict[str, Callable[[Lines], LabelRules | LinearRules]] = {
 # A comment, a header, or a clause whose header is missing. A Horn rule's tag may look like these.
 _DIMACS_START = re.compile(r"c(?!\S*+\s++n?[0-9]++\s*+:-)|p\s(?!.*:-)|[-0-9\s]++$")
 _SIZE_LIMIT = f"the limit of {MAX_BYTES // 2**20} MB for a rule file"
+_OUTPUT = "y"
+_WIDTH = 100
+_INDENT = "    "
 
 
 def import_rules(path: Path, dialect: str | None = None, names: Path | None = None) -> str:
@@ -32,9 +51,9 @@ def import_rules(path: Path, dialect: str | None = None, names: Path | None = No
     imported = READERS[dialect](lines)
     named = _default_names(imported) if names is None else _given_names(imported, _lines(names))
     body = (
-        label_lines(imported, named)
+        _label_lines(imported, named)
         if isinstance(imported, LabelRules)
-        else linear_lines(imported, named)
+        else _linear_lines(imported, named)
     )
     return _joined(chain([f"# Imported from {escaped(path.name)}."], body), path)
 
@@ -97,3 +116,66 @@ def _joined(lines: Iterable[str], path: Path) -> str:
         if len(text) > MAX_BYTES:
             raise DataError(f"the rules of {escaped(str(path))} come to more than {_SIZE_LIMIT}")
     return text.decode()
+
+
+def _label_lines(imported: LabelRules, names: Mapping[int, str]) -> Iterator[str]:
+    members = {column: _member(name) for column, name in names.items()}
+
+    def chain(literals: tuple[Literal, ...], connective: str) -> Iterator[str]:
+        for place, literal in enumerate(literals):
+            test = f"{members[literal.column]} {'in' if literal.holds else 'not in'} {_OUTPUT}"
+            yield f"{connective} {test}" if place else test
+
+    if members:
+        yield from _wrapped(_listing(f"output {_OUTPUT}: set of {{", members.values(), "}"))
+        yield ""
+    for name, clause in imported.rules.items():
+        first, *others = [*chain(clause.conclusions, "or")] or ["false"]
+        if clause.premises:
+            first = f"implies {first}"
+        yield from _wrapped([f"rule {name}:", *chain(clause.premises, "and"), first, *others])
+
+
+def _linear_lines(imported: LinearRules, names: Mapping[int, str]) -> Iterator[str]:
+    outputs = {column: quote_name(name) for column, name in names.items()}
+    if outputs:
+        yield from _wrapped(_listing("output ", outputs.values(), ": real"))
+        yield ""
+    for name, choices in imported.rules.items():
+        pieces = [f"rule {name}:"]
+        for place, choice in enumerate(choices):
+            first, *others = _inequality(choice, outputs)
+            pieces += [f"or {first}" if place else first, *others]
+        yield from _wrapped(pieces)
+
+
+def _inequality(inequality: Inequality, outputs: Mapping[int, str]) -> Iterator[str]:
+    for place, term in enumerate(inequality.terms):
+        plus, minus = ("+ ", "- ") if place else ("", "-")
+        factor = f"{term.factor} * " if term.factor else ""
+        yield f"{minus if term.negative else plus}{factor}{outputs[term.column]}"
+    yield f"{inequality.relation} {inequality.bound}"
+
+
+def _member(name: str) -> str:
+    bare = name != _OUTPUT and quote_name(name) == name
+    return name if bare else unparse(tree.String(name))
+
+
+def _listing(opening: str, items: Iterable[str], closing: str) -> list[str]:
+    pieces = [f"{item}," for item in items]
+    pieces[0] = opening + pieces[0]
+    pieces[-1] = pieces[-1].removesuffix(",") + closing
+    return pieces
+
+
+def _wrapped(pieces: list[str]) -> Iterator[str]:
+    """Lines break only between pieces, since a space within one may be part of a name."""
+    line = pieces[0]
+    for piece in pieces[1:]:
+        if len(line) + len(piece) < _WIDTH:
+            line += f" {piece}"
+        else:
+            yield line
+            line = _INDENT + piece
+    yield line

@@ -29,16 +29,16 @@ _OPERATIONS: dict[type[Node], str] = {
 
 
 def smtlib_lines(exported: Exported) -> list[str]:
-    writer = _Writer(exported.space, list(exported.requirements.values()))
+    script = _Script(exported.space, list(exported.requirements.values()))
     lines = [*comments(";", exported.preamble), "(set-logic ALL)"]
     for variable in exported.space.variables:
-        lines += writer.declaration(variable)
+        lines += script.declaration(variable)
     for title, formula in exported.requirements.items():
-        lines += [*comments(";", [title]), *writer.assertion(formula)]
+        lines += [*comments(";", [title]), *script.assertion(formula)]
     return [*lines, "(check-sat)"]
 
 
-class _Writer:
+class _Script:
     def __init__(self, space: Space, roots: Sequence[Formula]) -> None:
         self._space = space
         self._runs = {choice: first_of_run(values) for choice, values in space.meanings.items()}

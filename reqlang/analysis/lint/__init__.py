@@ -1,4 +1,4 @@
-"""The solver's review of one rule file."""
+"""`lint`: the faults of one rule file, over all its inputs."""
 
 from reqlang.analysis.lint.phases import lint
 

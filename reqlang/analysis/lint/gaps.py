@@ -14,9 +14,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from reqlang.analysis.lint import lengths
-from reqlang.analysis.lint.review import Review, linked, names
+from reqlang.analysis.lint.linter import Linter, names
 from reqlang.analysis.lint.rules import UNCONFIRMED
-from reqlang.analysis.witness import Witness
+from reqlang.analysis.space import Witness
 from reqlang.core.inquiry import Inquiry
 from reqlang.core.oracle import Oracle
 from reqlang.errors import UnsupportedError
@@ -25,42 +25,44 @@ from reqlang.language.types import BoolType, Labels, Value
 from reqlang.search.goals import Minimum
 from reqlang.search.unknowns import lengths_of, listable
 from reqlang_solvers.formula import TRUE, Choice, Formula, among, both, conjoin, negate
+from reqlang_solvers.partition import linked
 from reqlang_solvers.solver import GaveUp
 from reqlang_solvers.terms import Point
 
 _QUESTION = "whether every input has a feasible output"
 _FEW_OUTPUTS = 64
 _FIRST_ROUNDS, _LAST_ROUNDS = 4, 500
-_PATIENCE, _PATIENCE_FOR_LOOKS = 600.0, 1.0  # Seconds for the quantifier.
+_QUANTIFIER_SECONDS = 600.0
+_SHRINKING_SECONDS = 1.0  # For the quantifier, when a gap is already known.
 
 
-def find_gap(review: Review, feasible: bool) -> None:
+def find_gap(linter: Linter, feasible: bool) -> None:
     """`feasible` says that some pair is, so that rules which read no input leave no gap."""
-    if not review.program.outputs:
+    if not linter.program.outputs:
         return
-    groups = linked(review.rules, _outputs)
+    groups = linked(linter.rules, _outputs)
     groups = [g for g in groups if not feasible or any(map(_reads_input, g))]
-    with review.agenda.share(2 / 3):
+    with linter.agenda.share(2 / 3):
         for place, group in enumerate(groups):
-            with review.asking(_QUESTION, share=1 if place == len(groups) - 1 else 0.5):
-                if _find_in(review, group):
+            with linter.asking(_QUESTION, share=1 if place == len(groups) - 1 else 0.5):
+                if _find_in(linter, group):
                     return
-        with review.asking(_QUESTION, share=1):
-            _find_with_no_length(review)
+        with linter.asking(_QUESTION, share=1):
+            _find_with_no_length(linter)
 
 
-def _find_with_no_length(review: Review) -> None:
+def _find_with_no_length(linter: Linter) -> None:
     """An x that rules out every length, however long."""
-    program = lengths.lengths_alone(review.program)
+    program = lengths.lengths_alone(linter.program)
     if not any(map(_reads_input, program.rules)):
         return
-    inner = Review(Oracle(program, "auto", None), review.max_length, review.agenda)
+    inner = Linter(Oracle(program, "auto", None), linter.max_length, linter.agenda)
     if len(inner.rules) < len(program.rules) or not _find_in(inner, inner.rules):
         return
     gap = inner.findings[-1]
-    conflict = [rule for rule in review.program.rules if rule.name in gap.rules]
+    conflict = [rule for rule in linter.program.rules if rule.name in gap.rules]
     message = gap.message.replace("feasible output", "feasible output of any length", 1)
-    review.report("gap", conflict, message, witness=gap.witness, flags=("--length", "0"))
+    linter.report("gap", conflict, message, witness=gap.witness, flags=("--length", "0"))
 
 
 def _outputs(rule: Rule) -> list[Variable]:
@@ -71,45 +73,45 @@ def _reads_input(rule: Rule) -> bool:
     return any(variable.role == "input" for variable in rule.condition.free)
 
 
-def _find_in(review: Review, rules: list[Rule]) -> bool:
-    review.agenda.check()
+def _find_in(linter: Linter, rules: list[Rule]) -> bool:
+    linter.agenda.check()
     outputs = {output for rule in rules for output in _outputs(rule)}
-    sequences = [o for o in review.program.outputs if o in outputs and lengths.is_open(o)]
-    holds = conjoin(review.holds[rule] for rule in rules)
-    for length in range(review.max_length + 1) if sequences else [None]:
+    sequences = [o for o in linter.program.outputs if o in outputs and lengths.is_open(o)]
+    holds = conjoin(linter.holds[rule] for rule in rules)
+    for length in range(linter.max_length + 1) if sequences else [None]:
         shape = allowed = TRUE
         if length is not None:
-            shape = lengths.having(review, sequences, length)
-            allowed = lengths.allowed(review, rules)
-            if not review.satisfiable(shape, holds):
+            shape = lengths.having(linter, sequences, length)
+            allowed = lengths.allowed(linter, rules)
+            if not linter.satisfiable(shape, holds):
                 continue
-        hunt = _Hunt(review, rules, holds, shape, [review.valid, shape, allowed])
-        if witness := hunt.run(outputs):
-            _report(review, witness, rules, length)
+        search = _GapSearch(linter, rules, holds, shape, [linter.valid, shape, allowed])
+        if witness := search.run(outputs):
+            _report(linter, witness, rules, length)
             return True
     return False
 
 
 @dataclass
-class _Hunt:
-    review: Review
+class _GapSearch:
+    linter: Linter
     rules: list[Rule]
     holds: Formula
     shape: Formula  # The lengths of the y that count.
-    suspects: list[Formula]  # What is known of any gap.
-    found: Point | None = None  # A gap, while a plainer one is sought.
+    conditions: list[Formula]  # What is known of any gap.
+    found: Point | None = None  # A gap, while a simpler one is sought.
 
     def run(self, outputs: set[Variable]) -> Witness | None:
-        agenda = self.review.agenda
-        values = [_values(o) if o in outputs else [None] for o in self.review.program.outputs]
+        agenda = self.linter.agenda
+        values = [_values(o) if o in outputs else [None] for o in self.linter.program.outputs]
         if 0 < math.prod(map(len, values)) <= _FEW_OUTPUTS:
             for y in itertools.product(*values):
                 self._exclude(y)
-            return self._suspect()
+            return self._simplest_gap()
         with contextlib.suppress(GaveUp), agenda.share(0.25):
             self._try_extreme()
             return self._guided(_FIRST_ROUNDS)
-        most = _PATIENCE if self.found is None else _PATIENCE_FOR_LOOKS
+        most = _QUANTIFIER_SECONDS if self.found is None else _SHRINKING_SECONDS
         with contextlib.suppress(GaveUp), agenda.share(0.5, most):
             return self._quantified()
         try:
@@ -118,55 +120,55 @@ class _Hunt:
         except GaveUp:
             if self.found is None:
                 raise
-        space = self.review.space
+        space = self.linter.space
         return space.witness([space.pin(self.found, space.inputs)], agenda, outputs=False)
 
     def _exclude(self, y: Sequence[Value]) -> None:
         """Rule out every x for which this y is feasible."""
-        review, serves = self.review, []
+        linter, serves = self.linter, []
         for rule in self.rules:
-            review.agenda.check()
-            serves.append(review.space.condition_at(rule.condition, review.program, y).true)
-        self.suspects.append(negate(conjoin(serves)))
+            linter.agenda.check()
+            serves.append(linter.space.condition_at(rule.condition, linter.program, y).true)
+        self.conditions.append(negate(conjoin(serves)))
 
-    def _suspect(self) -> Witness | None:
-        review = self.review
-        if review.solver.core(self.suspects) is not None:
+    def _simplest_gap(self) -> Witness | None:
+        linter = self.linter
+        if linter.solver.core(self.conditions) is not None:
             return None
-        return review.space.witness(self.suspects, review.agenda, outputs=False)
+        return linter.space.witness(self.conditions, linter.agenda, outputs=False)
 
     def _try_extreme(self) -> None:
         """A solver starts from empty sets and first labels, and gaps are often at the far end."""
-        choices = (v for v in self.review.space.inputs if isinstance(v, Choice))
+        choices = (v for v in self.linter.space.inputs if isinstance(v, Choice))
         last = conjoin(among(choice, 1 << choice.size >> 1) for choice in choices)
-        point = self.review.solver.solve(*self.suspects, last)
+        point = self.linter.solver.solve(*self.conditions, last)
         if point is not None and not self._is_served(point):
             self.found = point
 
     def _guided(self, rounds: int) -> Witness | None:
         for _ in range(rounds):
-            if (point := self.review.solver.solve(*self.suspects)) is None:
+            if (point := self.linter.solver.solve(*self.conditions)) is None:
                 return None
             if not self._is_served(point):
                 self.found = point
-                plain = self._suspect()
-                if plain is not None and not self._is_served(plain.point):
-                    return plain
+                simplest = self._simplest_gap()
+                if simplest is not None and not self._is_served(simplest.point):
+                    return simplest
         raise GaveUp(f"{rounds} outputs did not serve all inputs, and Z3 gave no answer")
 
     def _is_served(self, point: Point) -> bool:
         """Whether this x has a feasible y, which is then excluded."""
-        review, space = self.review, self.review.space
+        linter, space = self.linter, self.linter.space
         x = space.pin(point, space.inputs)
-        pair = review.solver.solve(space.valid_y(review.program), x, self.shape, self.holds)
+        pair = linter.solver.solve(space.valid_y(linter.program), x, self.shape, self.holds)
         if pair is not None:
-            self._exclude(space.read(pair).y(review.program))
+            self._exclude(space.read(pair).y(linter.program))
         return pair is not None
 
     def _quantified(self) -> Witness | None:
-        review, space = self.review, self.review.space
-        fails = negate(both(space.valid_y(review.program), self.shape, self.holds))
-        return space.witness(self.suspects, review.agenda, outputs=False, for_every_y=fails)
+        linter, space = self.linter, self.linter.space
+        fails = negate(both(space.valid_y(linter.program), self.shape, self.holds))
+        return space.witness(self.conditions, linter.agenda, outputs=False, for_every_y=fails)
 
 
 def _values(output: Variable) -> Sequence[Value]:
@@ -176,37 +178,37 @@ def _values(output: Variable) -> Sequence[Value]:
     return (False, True) if isinstance(output.type, BoolType) else listable(output.type) or ()
 
 
-def _report(review: Review, witness: Witness, group: list[Rule], length: int | None) -> None:
-    program, x = review.program, witness.x(review.program)
-    if review.oracle.broken_assumptions(x, {}):
+def _report(linter: Linter, witness: Witness, group: list[Rule], length: int | None) -> None:
+    program, x = linter.program, witness.x(linter.program)
+    if linter.oracle.broken_assumptions(x, {}):
         raise GaveUp(UNCONFIRMED)
     try:
-        conflict = _conflict(review, x, program.rules, group, length)
+        conflict = _conflict(linter, x, program.rules, group, length)
     except UnsupportedError:
-        conflict = _conflict(review, x, group, group, length)
+        conflict = _conflict(linter, x, group, group, length)
     flags: tuple[str, ...] = ()
     if any(map(lengths.is_open, program.outputs)):
         flags = ("--length", str(1 if length is None else length))
     verb = "cannot hold" + " together" * (len(conflict) > 1)
     sized = "" if length is None else f" of length {length}"
     message = f"some inputs have no feasible output{sized}: {names(conflict)} {verb}"
-    review.report("gap", conflict, message, witness=witness.values, flags=flags, length=length)
+    linter.report("gap", conflict, message, witness=witness.values, flags=flags, length=length)
 
 
 def _conflict(
-    review: Review, x: Sequence[Value], rules: Sequence[Rule], group: list[Rule], length: int | None
+    linter: Linter, x: Sequence[Value], rules: Sequence[Rule], group: list[Rule], length: int | None
 ) -> list[Rule]:
     """The conflict that `verify` gives x, from the search that `verify` uses."""
-    program, own = review.program, {output for rule in group for output in _outputs(rule)}
-    fixed = {program.outputs[at] for at in review.oracle.unalterable}
+    program, own = linter.program, {output for rule in group for output in _outputs(rule)}
+    fixed = {program.outputs[at] for at in linter.oracle.unalterable}
     outputs = tuple(
         o for o in program.outputs if o not in fixed and (o in own or not lengths.is_open(o))
     )
     searched = tuple(rule for rule in rules if set(_outputs(rule)) <= set(outputs))
-    review.agenda.check()
-    oracle = Oracle(replace(program, outputs=outputs, rules=searched), "auto", review.agenda.left())
+    linter.agenda.check()
+    oracle = Oracle(replace(program, outputs=outputs, rules=searched), "auto", linter.agenda.left())
     outcome = Inquiry(oracle, x).repair(Minimum(), lengths_of(outputs, length))
-    review.oracle.queries.add(oracle.queries.oracle, oracle.queries.solver)
+    linter.oracle.queries.add(oracle.queries.oracle, oracle.queries.solver)
     if outcome.reason != "infeasible":
         raise GaveUp("there is no search for text or dates" if own & fixed else UNCONFIRMED)
     return [rule for rule in searched if rule.name in outcome.conflict]

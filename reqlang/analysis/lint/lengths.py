@@ -7,7 +7,7 @@ import dataclasses
 from collections.abc import Sequence
 from functools import cache
 
-from reqlang.analysis.lint.review import Review
+from reqlang.analysis.lint.linter import Linter
 from reqlang.language import functions
 from reqlang.language.build import Builder
 from reqlang.language.program import And, Call, Node, Program, Relation, Rule, Variable, walk
@@ -19,17 +19,17 @@ def is_open(output: Variable) -> bool:
     return has_any_length(output.type)
 
 
-def having(review: Review, sequences: Sequence[Variable], length: int) -> Formula:
+def having(linter: Linter, sequences: Sequence[Variable], length: int) -> Formula:
     build = Builder(sequences)
     sizes = [build.call(INT, functions.LENGTH, sequence) for sequence in sequences]
     same = build.and_(build.compare(Relation.EQ, s, build.constant(INT, length)) for s in sizes)
-    return review.space.condition(same).true
+    return linter.space.condition(same).true
 
 
-def allowed(review: Review, rules: Sequence[Rule]) -> Formula:
+def allowed(linter: Linter, rules: Sequence[Rule]) -> Formula:
     """What the rules say of lengths alone, such as `len(tags) == len(words)`."""
     parts = (part for rule in rules for part in _length_parts(rule))
-    return conjoin(review.space.condition(part).true for part in parts)
+    return conjoin(linter.space.condition(part).true for part in parts)
 
 
 def lengths_alone(program: Program) -> Program:

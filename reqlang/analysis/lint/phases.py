@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from reqlang.analysis.finding import SEVERITIES, Finding
-from reqlang.analysis.lint import gaps, labels, rules
-from reqlang.analysis.lint.review import Review
+from reqlang.analysis.lint import dead_labels, gaps, rules
+from reqlang.analysis.lint.linter import Linter, finding_at
+from reqlang.analysis.results import SEVERITIES, Finding
 from reqlang.core.oracle import Oracle
 from reqlang.errors import UnsupportedError
-from reqlang.language.program import Program, Rule
+from reqlang.language.program import Rule
 from reqlang.wording import named
-from reqlang_grammar import Span
+from reqlang_grammar.tree import NOWHERE
 from reqlang_solvers.agenda import Agenda
 from reqlang_solvers.solver import GaveUp
 
@@ -27,57 +27,53 @@ def lint(
 ) -> list[Finding]:
     program, agenda = oracle.program, Agenda(timeout)
     try:
-        review = Review(oracle, max_length, agenda)
-        _ask_all(review, progress or (lambda done, total: None))
-        findings = review.findings + review.open_questions()
+        linter = Linter(oracle, max_length, agenda)
+        _ask_all(linter, progress or (lambda done, total: None))
+        findings = linter.findings + linter.open_questions()
     except (GaveUp, UnsupportedError) as reason:
-        findings = [_at(program, Span(0, 0), "undecided", f"no rule was analysed: {reason}")]
+        findings = [finding_at(program, NOWHERE, "undecided", f"no rule was analysed: {reason}")]
     finally:
         oracle.queries.add(solver=agenda.calls)
     if findings and findings[0].kind == "contradiction":
         return findings[:1]
-    findings += [
-        _at(program, d.span, "unused", f"no rule reads the {d.word} {named(d.name)}", d.name)
-        for d in program.declared
-        if not d.read
-    ]
+    for declared in program.declared:
+        if not declared.read:
+            message = f"no rule reads the {declared.word} {named(declared.name)}"
+            findings.append(
+                finding_at(program, declared.span, "unused", message, name=declared.name)
+            )
     return sorted(findings, key=lambda f: (_ORDER[f.kind], f.line, f.column))
 
 
-def _ask_all(review: Review, progress: Callable[[int, int], object]) -> None:
-    done, total = 0, 3 * len(review.rules) + 3
+def _ask_all(linter: Linter, progress: Callable[[int, int], object]) -> None:
+    done, total = 0, 3 * len(linter.rules) + 3
 
     def advance() -> None:
         nonlocal done
         done += 1
         progress(done, total)
 
-    def for_each_rule(ask: Callable[[Review, Rule], None]) -> None:
-        for rule in review.rules:
-            ask(review, rule)
+    def for_each_rule(ask: Callable[[Linter, Rule], None]) -> None:
+        for rule in linter.rules:
+            ask(linter, rule)
             advance()
 
     progress(0, total)
-    feasible = rules.find_contradiction(review)
-    if feasible is False and (review.findings or not review.has_inputs):
+    feasible = rules.find_contradiction(linter)
+    if feasible is False and (linter.findings or not linter.has_inputs):
         return
     advance()
-    gaps.find_gap(review, feasible is True)
-    if limits := review.limits(rule.condition for rule in review.rules):
-        review.leave_open("whether the findings are complete", "", "; ".join(limits))
+    gaps.find_gap(linter, feasible is True)
+    if limits := linter.limits(rule.condition for rule in linter.rules):
+        linter.leave_open("whether the findings are complete", "", "; ".join(limits))
     advance()
-    together = review.agenda.together
-    with review.agenda.share(1 / 3):
+    together = linter.agenda.together
+    with linter.agenda.share(1 / 3):
         together(partial(for_each_rule, rules.find_vacuous))
-    with review.agenda.share(1 / 3):
+    with linter.agenda.share(1 / 3):
         for_each_rule(rules.find_unknown)
     if feasible is not False:  # Otherwise everything follows, and every label is dead.
-        with review.agenda.share(1 / 2):
-            together(partial(labels.find_dead_labels, review))
+        with linter.agenda.share(1 / 2):
+            together(partial(dead_labels.find_dead_labels, linter))
         together(partial(for_each_rule, rules.find_redundant))
     progress(total, total)
-
-
-def _at(program: Program, span: Span, kind: str, message: str, name: str | None = None) -> Finding:
-    source = program.source
-    return Finding(kind, (), message, source.name, *source.position(span.start), name=name)

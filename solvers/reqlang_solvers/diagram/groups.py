@@ -9,28 +9,8 @@ from dataclasses import dataclass, field
 from reqlang_solvers.diagram.meter import Meter, TooLarge
 from reqlang_solvers.formula import Among, Choice, Formula, Node, bottom_up, conjuncts
 from reqlang_solvers.objective import Factor
+from reqlang_solvers.partition import Partition
 from reqlang_solvers.terms import Term
-
-
-class Partition:
-    """Disjoint sets of numbers."""
-
-    def __init__(self) -> None:
-        self._parent: dict[int, int] = {}
-
-    def find(self, item: int) -> int:
-        parent = self._parent
-        while item in parent:
-            above = parent[item]
-            parent[item] = item = parent.get(above, above)
-        return item
-
-    def join(self, a: int, b: int) -> bool:
-        """Whether they were apart."""
-        a, b = self.find(a), self.find(b)
-        if a != b:
-            self._parent[max(a, b)] = min(a, b)
-        return a != b
 
 
 @dataclass

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from reqlang_solvers.diagram.groups import Group, Partition
+from reqlang_solvers.diagram.groups import Group
 from reqlang_solvers.formula import Node
+from reqlang_solvers.partition import Partition
 
 _FEW_CHOICES = 6  # Any order will do for so few.
 _NARROW = 3  # So many links across a cut are no reason to leave the declared order.

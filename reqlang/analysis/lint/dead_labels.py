@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import compress
 
-from reqlang.analysis.lint.review import Review, names
+from reqlang.analysis.lint.linter import Linter, names
 from reqlang.core.inquiry import Inquiry
 from reqlang.errors import UnsupportedError
 from reqlang.language import functions
@@ -24,57 +24,57 @@ _FEW, _SAMPLED_INPUTS = 64, 30
 _QUESTION = "whether no feasible output holds {}"
 
 
-def find_dead_labels(review: Review) -> None:
+def find_dead_labels(linter: Linter) -> None:
     seen: list[Point] = []  # The latest feasible pair, which may hold many labels.
-    for output in review.program.outputs:
+    for output in linter.program.outputs:
         kind = item_of(output.type)
         members: Sequence[Value]
         if isinstance(kind, BoolType | Labels):
             members = kind.members if isinstance(kind, Labels) else (False, True)
-            _examine(review, output, kind, members, seen)
+            _examine(linter, output, kind, members, seen)
 
 
 def _examine(
-    review: Review, output: Variable, kind: Type, members: Sequence[Value], seen: list[Point]
+    linter: Linter, output: Variable, kind: Type, members: Sequence[Value], seen: list[Point]
 ) -> None:
-    before = len(review.findings)
-    codes = _doubtful(review, output, len(members))
+    before = len(linter.findings)
+    codes = _unseen_labels(linter, output, len(members))
     for done, code in enumerate(codes):
         member = members[code]
-        if done >= MAX_EXAMINED or len(review.findings) - before >= MAX_REPORTED:
+        if done >= MAX_EXAMINED or len(linter.findings) - before >= MAX_REPORTED:
             rest = f"{len(codes) - done:,} more labels of {named(output.name)}"
             reason = f"lint stops after {MAX_EXAMINED:,} labels, or {MAX_REPORTED} dead ones"
-            review.leave_open("whether any of {} is dead", rest, reason)
+            linter.leave_open("whether any of {} is dead", rest, reason)
             return
         subject = f"{given(member)} in {named(output.name)}"
-        with review.asking(_QUESTION, subject):
-            review.agenda.check()
+        with linter.asking(_QUESTION, subject):
+            linter.agenda.check()
             node = _holding(output, kind, member if kind == BOOL else code)
-            held = review.space.condition(node).true
-            if any(_plainly_holds(held, model) for model in seen):
+            held = linter.space.condition(node).true
+            if any(_known_to_hold(held, model) for model in seen):
                 continue
             if (
-                model := review.solver.solve(review.valid, held, *review.holds.values())
+                model := linter.solver.solve(linter.valid, held, *linter.holds.values())
             ) is not None:
                 seen[:] = [model]
-            elif (found := review.refute(held, node)) and found.limits:
-                review.within_limits(_QUESTION, subject, found.limits)
+            elif (found := linter.refute(held, node)) and found.limits:
+                linter.within_limits(_QUESTION, subject, found.limits)
             elif found:
                 cause = f", because of {names(found.rules)}" if found.rules else ""
                 message = f"no feasible output has {subject}{cause}"
-                review.report("dead_label", found.rules, message, name=output.name, label=member)
+                linter.report("dead_label", found.rules, message, name=output.name, label=member)
 
 
-def _doubtful(review: Review, output: Variable, size: int) -> list[int]:
+def _unseen_labels(linter: Linter, output: Variable, size: int) -> list[int]:
     """Of one long list of labels, those that the evaluator finds feasible for none of a few x."""
-    program, oracle, space = review.program, review.oracle, review.space
+    program, oracle, space = linter.program, linter.oracle, linter.space
     unseen = [True] * size
     if size <= _FEW or oracle.labels is None or not oracle.lists():
         return list(range(size))
-    with suppress(GaveUp, UnsupportedError), review.agenda.share(0.5):
+    with suppress(GaveUp, UnsupportedError), linter.agenda.share(0.5):
         for _ in range(_SAMPLED_INPUTS):
             new = space.condition(Builder([output]).lookup(BOOL, output, tuple(unseen)))
-            point = review.solver.solve(review.valid, new.true, *review.holds.values())
+            point = linter.solver.solve(linter.valid, new.true, *linter.holds.values())
             if point is None or oracle.broken_assumptions(x := space.read(point).x(program), {}):
                 break
             for (code,) in Inquiry(oracle, x).feasible((), size, size) or ():
@@ -82,7 +82,7 @@ def _doubtful(review: Review, output: Variable, size: int) -> list[int]:
     return list(compress(range(size), unseen))
 
 
-def _plainly_holds(formula: Formula, model: Point) -> bool:
+def _known_to_hold(formula: Formula, model: Point) -> bool:
     return isinstance(formula, Among) and bool(formula.mask >> int(model[formula.choice]) & 1)
 
 

@@ -15,7 +15,7 @@ from reqlang_solvers.terms import Exact, Point, Term, Variable
 if TYPE_CHECKING:
     from reqlang_solvers.smt import Z3Solver
 
-Always: TypeAlias = tuple[Sequence[Variable], Formula]
+ForAll: TypeAlias = tuple[Sequence[Variable], Formula]
 
 
 class PointSolver:
@@ -25,7 +25,7 @@ class PointSolver:
     """
 
     def __init__(
-        self, variables: Sequence[Variable], budget: Budget, always: Always | None = None
+        self, variables: Sequence[Variable], budget: Budget, always: ForAll | None = None
     ) -> None:
         self._always = always
         self._variables = variables

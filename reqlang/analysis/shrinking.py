@@ -1,4 +1,4 @@
-"""Turns a solver's model into one that a person would type: present, short, small and round."""
+"""Shrinks a solver's model to one that a person would type: present, short, small and round."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
 
-from reqlang.analysis.engines import Always, PointSolver, one_of
+from reqlang.analysis.point_solver import ForAll, PointSolver, one_of
 from reqlang.analysis.slots import Slots
 from reqlang_solvers import doubles
 from reqlang_solvers.formula import FALSE, Choice, Formula, among
@@ -18,9 +18,9 @@ from reqlang_solvers.points import in_order, variables_in
 from reqlang_solvers.solver import Budget, GaveUp
 from reqlang_solvers.terms import Exact, Number, Point, Variable, simplest
 
-_ATTEMPT = 0.5  # Seconds for one question that is asked only for the sake of looks.
-_PATIENCE = 5.0  # Seconds for all of them, and at most half of the time that is left.
-_MAX_STALLS = 3
+_SECONDS_PER_STEP = 0.5  # For one solver call that only makes the example simpler.
+_SECONDS_IN_ALL = 5.0  # And at most half of the time that is left.
+_MAX_TIMEOUTS = 3
 _ORDERS = 4  # How many orders of the variables are tried, to make every real a double.
 
 _ROUND = [digit * 10**power for power in range(7) for digit in range(1, 10)]
@@ -37,16 +37,16 @@ _DAYS: list[Sequence[Exact]] = [
 ]
 
 
-def plain_point(
+def simplest_point(
     slots: Slots,
     formulas: Sequence[Formula],
     shown: Container[Variable],
     budget: Budget,
-    always: Always | None = None,
+    always: ForAll | None = None,
 ) -> Point | None:
     """A model in which each real that is `shown` is a double, or `None` if there is no model."""
     with budget.running():
-        search = _Search(slots, formulas, budget, always)
+        search = _Shrinker(slots, formulas, budget, always)
         try:
             if not search.start():
                 return None
@@ -57,7 +57,7 @@ def plain_point(
                 stuck = search.simplify(order)
                 if stuck is None:
                     free = (v for v in slots.names if v not in search.point)
-                    return {v: _plainest(slots, v) for v in free} | search.point
+                    return {v: _simplest_value(slots, v) for v in free} | search.point
                 order.sort(key=lambda variable: variable != stuck)
         finally:
             budget.calls += search.clock.calls
@@ -65,9 +65,9 @@ def plain_point(
     raise GaveUp("the case that was found needs a number that no double prints as")
 
 
-class _Search:
+class _Shrinker:
     def __init__(
-        self, slots: Slots, formulas: Sequence[Formula], budget: Budget, always: Always | None
+        self, slots: Slots, formulas: Sequence[Formula], budget: Budget, always: ForAll | None
     ) -> None:
         self.point: Point = {}
         self.clock = Budget(budget.left())
@@ -77,7 +77,7 @@ class _Search:
         read = in_order(variables_in(*formulas, always[1] if always else FALSE))
         self._solver = PointSolver(read, self.clock, always)
         self._held: list[Formula] = []
-        self._stalls = 0
+        self._timeouts = 0
         self._deadline = math.inf
 
     def start(self) -> bool:
@@ -85,7 +85,7 @@ class _Search:
         self.point = point or {}
         left = self._budget.left()
         self._deadline = time.monotonic() + (
-            _PATIENCE if left is None else min(_PATIENCE, left / 2)
+            _SECONDS_IN_ALL if left is None else min(_SECONDS_IN_ALL, left / 2)
         )
         return point is not None
 
@@ -98,17 +98,17 @@ class _Search:
                 if self.point[variable] < variable.size - 1 or self._allows(present):
                     self._held.append(present)
         for variable in order:
-            hurried = self._stalls >= _MAX_STALLS or time.monotonic() > self._deadline
-            if not (hurried and _is_typable(variable, self.point[variable])):
+            hurried = self._timeouts >= _MAX_TIMEOUTS or time.monotonic() > self._deadline
+            if not (hurried and _can_be_written(variable, self.point[variable])):
                 self._settle(variable)
-            if not _is_typable(variable, self.point[variable]):
+            if not _can_be_written(variable, self.point[variable]):
                 return variable
             self._held.append(one_of(variable, [self.point[variable]]))
         return None
 
     def _settle(self, variable: Variable) -> None:
         roundings = _roundings(variable, self.point[variable])
-        for tier in itertools.chain(_tiers(self._slots, variable), roundings):
+        for tier in itertools.chain(_preferred_values(self._slots, variable), roundings):
             if self._take_first(variable, tier):
                 return
 
@@ -127,31 +127,31 @@ class _Search:
 
     def _allows(self, formula: Formula) -> bool:
         left = self._budget.left()
-        self.clock.seconds = _ATTEMPT if left is None else min(_ATTEMPT, left)
-        if formula is FALSE or self._stalls >= _MAX_STALLS:
+        self.clock.seconds = _SECONDS_PER_STEP if left is None else min(_SECONDS_PER_STEP, left)
+        if formula is FALSE or self._timeouts >= _MAX_TIMEOUTS:
             return False
         with suppress(GaveUp):
             point = self._solver.solve(*self._formulas, *self._held, formula)
             self.point = point or self.point
             return point is not None
-        self._stalls += 1
+        self._timeouts += 1
         return False
 
 
-def _tiers(slots: Slots, variable: Variable) -> Iterator[Sequence[Exact]]:
-    """Lists of values, the plainest first."""
+def _preferred_values(slots: Slots, variable: Variable) -> Iterator[Sequence[Exact]]:
+    """Lists of values, the simplest first."""
     if isinstance(variable, Choice):
         values = slots.meanings[variable]
         places = range(variable.size)
         counts = type(values[0]) is int and variable not in slots.shapes
-        yield sorted(places, key=lambda place: _oddness(values[place])) if counts else places
+        yield sorted(places, key=lambda place: _complexity(values[place])) if counts else places
         return
     for tier in _DAYS if variable in slots.dates else _NUMBERS:
         if fitting := [value for value in tier if _fits(variable, value)]:
             yield fitting
 
 
-def _oddness(number: int | None) -> tuple[float, ...]:
+def _complexity(number: int | None) -> tuple[float, ...]:
     if number is None:
         return (math.inf,)
     return number < 0, len(str(abs(number)).rstrip("0")), abs(number)
@@ -163,7 +163,7 @@ def _fits(number: Number, value: Exact) -> bool:
     return within and (value.denominator == 1 or not whole)
 
 
-def _is_typable(variable: Variable, value: Exact) -> bool:
+def _can_be_written(variable: Variable, value: Exact) -> bool:
     return isinstance(variable, Choice) or variable.extent.whole or doubles.is_double(value)
 
 
@@ -179,8 +179,8 @@ def _roundings(variable: Variable, value: Exact) -> Iterator[list[Exact]]:
     yield [side for side in doubles.around(value) if _fits(variable, side)]
 
 
-def _plainest(slots: Slots, variable: Variable) -> Exact:
-    for tier in _tiers(slots, variable):
+def _simplest_value(slots: Slots, variable: Variable) -> Exact:
+    for tier in _preferred_values(slots, variable):
         return tier[0]
     assert isinstance(variable, Number)
     ends = [end for end in variable.extent[1:] if end is not None]

@@ -3,27 +3,26 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
-from reqlang.analysis.finding import Finding
+from reqlang.analysis.results import Finding
 from reqlang.analysis.space import Space
 from reqlang.core import conflicts
 from reqlang.core.oracle import Oracle
 from reqlang.errors import UnsupportedError
-from reqlang.language.program import Node, Rule, Variable
+from reqlang.language.program import Node, Program, Rule, Variable
 from reqlang.search.symbolic import Condition
 from reqlang.wording import listed, named
 from reqlang_grammar import Span
+from reqlang_grammar.tree import NOWHERE
 from reqlang_solvers.agenda import Agenda
 from reqlang_solvers.formula import Formula, both, negate
+from reqlang_solvers.partition import linked
 from reqlang_solvers.solver import GaveUp
 
-T = TypeVar("T")
-
-_START = Span(0, 0)
 _QUESTIONS_PER_SOLVER = 40
 
 
@@ -35,7 +34,7 @@ class Refutation:
     limits: tuple[str, ...]
 
 
-class Review:
+class Linter:
     """`rules` are those that have a formula. Leaving the others out keeps each refutation true."""
 
     def __init__(self, oracle: Oracle, max_length: int, agenda: Agenda) -> None:
@@ -138,14 +137,8 @@ class Review:
 
     def report(self, kind: str, rules: Sequence[Rule], message: str, **details: Any) -> None:
         """It stands at the declaration of `name` if that is given, or else at the first rule."""
-        span = self._places.get(details.get("name", ""), rules[0].span if rules else _START)
-        self.findings.append(self._finding(kind, rules, message, span, **details))
-
-    def _finding(
-        self, kind: str, rules: Sequence[Rule], message: str, span: Span, **details: Any
-    ) -> Finding:
-        source, names = self.program.source, tuple(rule.name for rule in rules)
-        return Finding(kind, names, message, source.name, *source.position(span.start), **details)
+        span = self._places.get(details.get("name", ""), rules[0].span if rules else NOWHERE)
+        self.findings.append(finding_at(self.program, span, kind, message, rules, **details))
 
     @contextmanager
     def asking(
@@ -176,30 +169,22 @@ class Review:
             if shown.endswith("…"):
                 shown += f" ({len(subjects):,} in all)"
             message = f"could not settle {question.format(shown)}: {reason}"
-            notes.append(
-                self._finding("undecided", rules, message, rules[0].span if rules else _START)
-            )
+            span = rules[0].span if rules else NOWHERE
+            notes.append(finding_at(self.program, span, "undecided", message, rules))
         return notes
+
+
+def finding_at(
+    program: Program,
+    span: Span,
+    kind: str,
+    message: str,
+    rules: Sequence[Rule] = (),
+    **details: Any,
+) -> Finding:
+    source, names = program.source, tuple(rule.name for rule in rules)
+    return Finding(kind, names, message, source.name, *source.position(span.start), **details)
 
 
 def names(rules: Iterable[Rule]) -> str:
     return listed(named(rule.name) for rule in rules)
-
-
-def linked(items: Iterable[T], keys: Callable[[T], Iterable[object]]) -> list[list[T]]:
-    """The items in groups that share no key, each in its first order. No key is a key too."""
-    leaders: dict[object, object] = {}
-
-    def leader(key: object) -> object:
-        while leaders.setdefault(key, key) is not key:
-            leaders[key] = key = leaders[leaders[key]]
-        return key
-
-    keyed = [(item, [*keys(item)] or [None]) for item in items]
-    for _, (first, *rest) in keyed:
-        for key in rest:
-            leaders[leader(key)] = leader(first)
-    groups = defaultdict(list)
-    for item, (first, *_) in keyed:
-        groups[leader(first)].append(item)
-    return list(groups.values())

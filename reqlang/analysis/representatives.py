@@ -11,12 +11,12 @@ import math
 import string
 import unicodedata
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 
 from reqlang.language import functions
 from reqlang.language import program as nodes
 from reqlang.language.program import Node, Relation, Variable
 from reqlang.language.types import TEXT, Labels, NumberType, SeqType, SetType, Type, Value, item_of
+from reqlang_solvers.partition import linked
 
 _MAX_VARIED = 12  # Constants from which further candidates are made.
 _MAX_TEXT = 10_000  # Characters of a candidate that is made for its length.
@@ -28,20 +28,11 @@ def is_open_set(kind: Type) -> bool:
     return isinstance(kind, SetType) and not isinstance(kind.item, Labels)
 
 
-@dataclass(eq=False)
-class _Group:
-    """Text values that may meet one another."""
-
-    members: list[Hashable]
-    constants: dict[Node, None] = field(default_factory=dict)
-    inspections: list[Node] = field(default_factory=list)
-
-
-class Pools:
+class Representatives:
     """`texts` has the candidates for each name that holds text, and `members` for each open set.
 
-    `rough` are the nodes that can tell candidates from the values that they stand for, and
-    `rough_names` the names that those reach.
+    `inexact` are the nodes that can tell candidates from the values that they stand for, and
+    `inexact_names` the names that those reach.
     """
 
     def __init__(
@@ -49,10 +40,9 @@ class Pools:
     ) -> None:
         self.texts: dict[str, Sequence[str]] = {}
         self.members: dict[str, Sequence[Value]] = {}
-        self.rough: set[Node] = set()
-        self.rough_names: set[str] = set()
+        self.inexact: set[Node] = set()
+        self.inexact_names: set[str] = set()
         self._kinds = kinds
-        self._groups: dict[Hashable, _Group] = {}
         self._numbers = sorted(
             {
                 math.floor(node.value)
@@ -63,50 +53,29 @@ class Pools:
             key=lambda number: (abs(number), number),
         )
         textual = [name for name, types in kinds.items() if TEXT in map(item_of, types)]
-        if textual:
-            for node in everything:
-                self._connect(node)
-        for group in dict.fromkeys(map(self._group, textual)):
-            self._fill(group, max_length)
+        touching: list[str | Node] = list(filter(_text_keys, everything)) if textual else []
+        for group in linked([*textual, *touching], _text_keys):  # Texts that may meet one another.
+            if names := [each for each in group if isinstance(each, str)]:
+                self._fill(names, [each for each in group if isinstance(each, Node)], max_length)
         for name, types in kinds.items():
             if name not in self.members and any(map(is_open_set, types)):
                 self.members[name] = self._integers(types)
         for node in everything if self.members else ():
             self._note_set_reads(node)
 
-    def _group(self, key: Hashable) -> _Group:
-        if key not in self._groups:
-            self._groups[key] = _Group([key])
-        return self._groups[key]
-
-    def _connect(self, node: Node) -> None:
-        loop = [node.variable] if isinstance(node, nodes.Fold) else []
-        parts = [part for part in (node, *node.children, *loop) if item_of(part.type) == TEXT]
-        fixed = [part for part in parts if isinstance(part, nodes.Constant | nodes.Lookup)]
-        groups = {self._group(_key(part)) for part in parts if part not in fixed}
-        if not groups:
-            return
-        group, *others = sorted(groups, key=lambda group: -len(group.members))
-        for other in others:
-            group.members += other.members
-            group.constants |= other.constants
-            group.inspections += other.inspections
-            self._groups |= dict.fromkeys(other.members, group)
-        group.constants |= dict.fromkeys(fixed)
-        if _looks_inside(node):
-            group.inspections.append(node)
-
-    def _fill(self, group: _Group, max_length: int) -> None:
-        names = [member for member in group.members if isinstance(member, str)]
+    def _fill(self, names: Sequence[str], users: Sequence[Node], max_length: int) -> None:
+        """Choose the candidates of some names, given the nodes that use their values."""
+        inspections = list(filter(_looks_inside, users))
+        parts = {part for node in users for part in _text_parts(node)}
         types = [kind for name in names for kind in self._kinds[name]]
-        words = {word for node in group.constants for word in _strings(node)}
+        words = {word for part in parts for word in strings_of(part)}
         for kind in map(item_of, types):
             words.update(map(str, kind.members) if isinstance(kind, Labels) else ())
         constants = sorted(words)
-        if group.inspections:
-            self.rough.update(group.inspections)
-            self.rough_names.update(names)
-            constants = list(dict.fromkeys([*constants, *self._varied(constants, group)]))
+        if inspections:
+            self.inexact.update(inspections)
+            self.inexact_names.update(names)
+            constants = list(dict.fromkeys([*constants, *self._varied(constants, inspections)]))
         in_play = sum(max(_width(kind, max_length) for kind in self._kinds[n]) for n in names)
         sets = [name for name in names if isinstance(self._kinds[name][0], SetType)]
         # No finite set holds every string, so some fresh ones stay outside all sets.
@@ -115,7 +84,7 @@ class Pools:
         self.texts |= dict.fromkeys(names, (*fresh, *constants))
         self.members |= dict.fromkeys(sets, (*fresh[:in_play], *constants))
 
-    def _varied(self, constants: Sequence[str], group: _Group) -> Iterator[str]:
+    def _varied(self, constants: Sequence[str], inspections: Sequence[Node]) -> Iterator[str]:
         few = constants[:_MAX_VARIED]
         made = [
             "",
@@ -125,7 +94,7 @@ class Pools:
         ]
         for text in few:
             made += [text.upper(), text.lower(), text[:-1], f"{text}x", f"x{text}", f"x {text} x"]
-        called = {node.function for node in group.inspections if isinstance(node, nodes.Call)}
+        called = {node.function for node in inspections if isinstance(node, nodes.Call)}
         if functions.LENGTH in called:
             sizes = [n for n in self._numbers if 0 <= n < _MAX_TEXT][:_MAX_VARIED]
             for text, size in itertools.product(["", *few[:4]], sizes):
@@ -150,8 +119,8 @@ class Pools:
             if not isinstance(child, Variable) or child.role == "bound":
                 continue
             if is_open_set(child.type) and not self._is_covered(node, child):
-                self.rough.add(node)
-                self.rough_names.add(child.name)
+                self.inexact.add(node)
+                self.inexact_names.add(child.name)
 
     def _is_covered(self, node: Node, held: Variable) -> bool:
         if isinstance(node, nodes.Missing) or all_values(self._kinds[held.name], MAX_COMPLETE):
@@ -179,8 +148,21 @@ def all_values(types: Iterable[Type], most: int) -> Sequence[Value] | None:
     return parts[0] if len(parts) == 1 else list(dict.fromkeys(itertools.chain(*parts)))
 
 
-def _key(node: Node) -> Hashable:
-    return node.name if isinstance(node, Variable) and node.role != "bound" else node
+def _text_parts(node: Node) -> list[Node]:
+    """Those that hold text, among a node, its operands and its loop's variable."""
+    loop = [node.variable] if isinstance(node, nodes.Fold) else []
+    return [part for part in (node, *node.children, *loop) if item_of(part.type) == TEXT]
+
+
+def _text_keys(user: str | Node) -> list[Hashable]:
+    """The texts that a node brings together. A constant links nothing, and a name is itself."""
+    if isinstance(user, str):
+        return [user]
+    return [
+        part.name if isinstance(part, Variable) and part.role != "bound" else part
+        for part in _text_parts(user)
+        if not isinstance(part, nodes.Constant | nodes.Lookup)
+    ]
 
 
 def _looks_inside(node: Node) -> bool:
@@ -193,10 +175,11 @@ def _looks_inside(node: Node) -> bool:
     return isinstance(node, nodes.Fold) and node.type == TEXT
 
 
-def _strings(node: Node) -> Iterator[str]:
-    assert isinstance(node, nodes.Constant | nodes.Lookup)
-    for value in node.cells if isinstance(node, nodes.Lookup) else [node.value]:
-        yield from [value] if isinstance(value, str) else value or ()
+def strings_of(node: Node) -> Iterator[str]:
+    """The strings in a constant or a table's column that holds text. Other nodes have none."""
+    if isinstance(node, nodes.Constant | nodes.Lookup):
+        for value in node.cells if isinstance(node, nodes.Lookup) else [node.value]:
+            yield from [value] if isinstance(value, str) else value or ()
 
 
 def _width(kind: Type, max_length: int) -> int:

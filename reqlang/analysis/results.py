@@ -1,13 +1,32 @@
-"""What `prove` and `diff` return. Importing this loads no solver."""
+"""What `lint`, `prove` and `diff` return. Importing this loads no solver."""
 
 from __future__ import annotations
 
+import datetime
+import json
+import os
+import shlex
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from reqlang.analysis.witness import as_json, check_command
+from reqlang_grammar import printable
+
+Severity: TypeAlias = Literal["error", "warning", "note"]
+
+# In the order in which findings are listed.
+SEVERITIES: dict[str, Severity] = {
+    "load_error": "error",  # Only from the command.
+    "contradiction": "error",
+    "gap": "error",
+    "vacuous": "warning",
+    "redundant": "warning",
+    "dead_label": "warning",
+    "unknown": "warning",
+    "unused": "note",
+    "undecided": "note",
+}
 
 Relation: TypeAlias = Literal["stricter", "looser", "both", "neither"]
 
@@ -122,3 +141,78 @@ class Diff:
 
 def _bullets(limits: Sequence[str]) -> list[str]:
     return [f"  - {limit}" for limit in limits]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One fault of a rule file, or a question about it that was left open."""
+
+    kind: str
+    rules: tuple[str, ...]
+    message: str
+    file: str
+    line: int
+    column: int
+    witness: dict[str, Any] | None = None
+    name: str | None = None  # What is unused, or the output of a dead label.
+    label: Any = None  # The dead label.
+    length: int | None = None  # Of the sequence outputs for which a gap has no y.
+    flags: tuple[str, ...] = ()  # What `reqlang check` needs besides the witness.
+
+    @property
+    def severity(self) -> Severity:
+        return SEVERITIES[self.kind]
+
+    @property
+    def command(self) -> str | None:
+        """The `reqlang check` line that shows the witness."""
+        return None if self.witness is None else check_command(self.file, self.witness, self.flags)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data, for JSON."""
+        fields = {name: as_json(value) for name, value in vars(self).items() if name != "flags"}
+        derived = {"rules": list(self.rules), "command": self.command}
+        return {"kind": self.kind, "severity": self.severity, **fields, **derived}
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}:{self.column}"
+        text = printable(f"{place}: {self.severity}: {self.message} [{self.kind}]")
+        return text if self.command is None else f"{text}\n    {self.command}"
+
+
+def as_json(value: Any) -> Any:
+    """A witness's values, or one of them, in JSON's types."""
+    if isinstance(value, Mapping):
+        return {name: as_json(each) for name, each in value.items()}
+    if isinstance(value, frozenset | list):
+        return [*map(as_json, sorted(value) if isinstance(value, frozenset) else value)]
+    return value.isoformat() if isinstance(value, datetime.date) else value
+
+
+def check_command(
+    rules_path: str | os.PathLike[str], values: Mapping[str, object], flags: Sequence[str] = ()
+) -> str:
+    """The shell line that asks about these values. `flags` are further words, such as `--table`."""
+    empty = [word for name, value in values.items() if value == "" for word in ("--empty", name)]
+    pairs = [f"{name}={_cell(value)}" for name, value in values.items() if value != ""]
+    words = [os.fspath(rules_path), *pairs]
+    if any(word.startswith("-") for word in words):
+        words = [*flags, *empty, "--", *words]
+    else:
+        words += [*empty, *flags]
+    return " ".join(["reqlang check", *map(_shell_word, words)])
+
+
+def _cell(value: object) -> str:
+    plain = as_json(value)
+    if plain is None or isinstance(plain, str):
+        return plain or ""
+    return json.dumps(plain, ensure_ascii=False, separators=(",", ":")).removesuffix(".0")
+
+
+def _shell_word(word: str) -> str:
+    if word.isprintable():
+        return shlex.quote(word)
+    data = word.encode(errors="surrogateescape")
+    spelt = (chr(b) if 32 <= b < 127 and b not in b"'\\" else f"\\x{b:02x}" for b in data)
+    return f"$'{''.join(spelt)}'"
