@@ -16,7 +16,6 @@ from reqlang.core.oracle import FunctionOracle, Oracle
 from reqlang.core.queries import Queries
 from reqlang.core.results import Check, Result, Sample, rejection
 from reqlang.data.columns import Mask
-from reqlang.data.foreign import is_a
 from reqlang.data.frames import records
 from reqlang.data.tables import stored_rows
 from reqlang.errors import DataError, UnsupportedError
@@ -226,12 +225,7 @@ class Verifier:
         from reqlang.validation import validation
 
         self._validator()
-        if not is_a(data, "dask.dataframe", "DataFrame"):
-            return validation.validate(self._validator, data, reading=reading)
-        validation.refuse_reading(reading)
-        from reqlang.dask import validate
-
-        return validate(self, data)
+        return validation.validate(self._validator, data, reading=reading)
 
     def lint(
         self,

@@ -1,15 +1,28 @@
-"""`reqlang check`: explain one case."""
+"""`reqlang check`: explain one case, or list the feasible outputs of an input."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import click
 
 from reqlang.cli.options import with_rules
 from reqlang.cli.terminal import conclude
-from reqlang.tasks.query import ask
+from reqlang.data.batches import composed
+from reqlang.data.values import BadValue, public, reader, show
+from reqlang.errors import DataError, Rejected, UnsupportedError
+from reqlang.io.text import parse_cell
+from reqlang.language.program import Variable
+from reqlang.language.types import SetType, Type, Value, has_any_length
 from reqlang.verifier import Verifier
+from reqlang.wording import counted, listed, named, nearest, quoted
+from reqlang_grammar import quote_name
+
+_MAX_LISTED = 100
 
 
 @click.command()
@@ -32,4 +45,115 @@ def check(
     With no output given, lists the feasible ones. Exits 1 if the case does not pass, or no output
     is feasible.
     """
-    conclude(ask(rules, pairs, length, empty), as_json=as_json)
+    conclude(_ask(rules, pairs, length, empty), as_json=as_json)
+
+
+@dataclass(frozen=True)
+class Reply:
+    ok: bool
+    text: str
+    facts: Mapping[str, object]
+
+    def to_dict(self) -> dict[str, object]:
+        return {"ok": self.ok, **self.facts}
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def _ask(
+    rules: Verifier, words: Sequence[str], length: int | None, empty: Sequence[str] = ()
+) -> Reply:
+    """`empty` are the names whose value is the empty text, since `name=` is missing."""
+    inputs, outputs = rules.program.inputs, rules.program.outputs
+    values = _parse([*words, *(f"{name}=" for name in empty)], inputs + outputs)
+    blank = set(map(composed, empty))
+    values |= {name: "" for name in values if composed(name) in blank}
+    unparsed = {name: str(value) for name, value in values.items() if isinstance(value, BadValue)}
+    if not outputs or any(output.name in values for output in outputs):
+        if length is not None:
+            raise DataError("--length is for listing feasible sequences: give it without an output")
+        check = rules.check(values, values)
+        check.invalid.update(unparsed)
+        facts = {"violated": check.violated, "unknown": check.unknown, "invalid": check.invalid}
+        return Reply(bool(check), str(check), facts)
+    try:
+        feasible = _first_feasible(rules, values, length)
+    except Rejected as rejection:
+        result = rejection.result
+        if result is None or result.reason == "undecided":
+            raise
+        result.invalid.update(unparsed)
+        return Reply(False, str(result), _facts([], True, result.conflict, result.invalid))
+    except (DataError, UnsupportedError) as error:
+        wanted = " ".join(f"{quote_name(output.name)}=VALUE" for output in outputs)
+        raise UnsupportedError(
+            f"the feasible outputs cannot be listed ({error})\nhelp: check one, with {wanted}"
+        ) from None
+    return _listing(feasible, outputs)
+
+
+def _first_feasible(rules: Verifier, x: Mapping[str, object], length: int | None) -> list[Any]:
+    for output in rules.program.outputs:
+        if length is None and has_any_length(output.type):
+            raise DataError(f"{named(output.name)} may have any length: choose one with --length")
+    try:
+        feasible = rules.feasible(x, length=length, limit=_MAX_LISTED + 1)
+    except UnsupportedError:
+        with suppress(UnsupportedError):  # Reals cannot be listed, but there may be none.
+            rules.minimum(x, length=length)
+        raise
+    return feasible or [rules.minimum(x, length=length)]  # With none, `minimum` raises the reason.
+
+
+def _parse(words: Sequence[str], variables: Sequence[Variable]) -> dict[str, object]:
+    """Each value as it would be read from a cell of a CSV file."""
+    declared = {composed(variable.name): variable for variable in variables}
+    values: dict[str, object] = {}
+    for word in words:
+        signs = [at for at, character in enumerate(word) if character == "="]
+        if not signs:
+            raise DataError(f"expected NAME=VALUE, got {quoted(word)}")
+        # A name may hold `=` too, so the longest declared one wins.
+        sign = max((at for at in signs if composed(word[:at]) in declared), default=None)
+        if sign is None:
+            raise _undeclared(word[: signs[0]], [variable.name for variable in variables])
+        variable, text = declared[composed(word[:sign])], word[sign + 1 :]
+        if variable.name in values:
+            raise DataError(f"{named(variable.name)} is given twice")
+        values[variable.name] = parse_cell(text, variable.type) if text else None
+    return values
+
+
+def _undeclared(name: str, names: Sequence[str]) -> DataError:
+    message = f"{named(name)} is not an input or an output"
+    if (meant := nearest(name, names)) is not None:
+        return DataError(f"{message}; did you mean {named(meant)}?")
+    return DataError(f"{message}; the rules declare {listed(map(named, names))}")
+
+
+def _listing(feasible: Sequence[Any], outputs: Sequence[Variable]) -> Reply:
+    complete = len(feasible) <= _MAX_LISTED
+    several = len(outputs) > 1
+    count = counted(min(len(feasible), _MAX_LISTED), "feasible output")
+    lines = [f"{count}:" if complete else f"The first {count}:"]
+    plain = []
+    for y in feasible[:_MAX_LISTED]:
+        parts = {each: reader(each.type)(y[each.name] if several else y) for each in outputs}
+        shown = (f"{quote_name(each.name)} = {show(each.type, v)}" for each, v in parts.items())
+        lines.append(f"  {', '.join(shown)}")
+        by_name = {each.name: _as_json(each.type, value) for each, value in parts.items()}
+        plain.append(by_name if several else by_name[outputs[0].name])
+    return Reply(True, "\n".join(lines), _facts(plain, complete, (), {}))
+
+
+def _as_json(kind: Type, value: Value) -> object:
+    if isinstance(kind, SetType):
+        return [public(kind.item, member) for member in sorted(value)]
+    return public(kind, value)
+
+
+def _facts(
+    feasible: Sequence[object], complete: bool, conflict: Sequence[str], invalid: Mapping[str, str]
+) -> dict[str, object]:
+    return {"feasible": feasible, "complete": complete, "conflict": conflict, "invalid": invalid}

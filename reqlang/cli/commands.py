@@ -6,11 +6,12 @@ import click
 
 from reqlang.cli.check import check
 from reqlang.cli.cost import cost
-from reqlang.cli.exporting import export
-from reqlang.cli.importing import import_
+from reqlang.cli.diff import diff
+from reqlang.cli.export import export
+from reqlang.cli.import_ import import_
 from reqlang.cli.init import init
 from reqlang.cli.lint import lint
-from reqlang.cli.prove import diff, prove
+from reqlang.cli.prove import prove
 from reqlang.cli.terminal import Commands
 from reqlang.cli.validate import validate
 from reqlang.cli.verify import verify

@@ -7,13 +7,12 @@ from pathlib import Path
 
 import click
 
-from reqlang.cli.options import FILE
-from reqlang.cli.reading import with_read_options
+from reqlang.cli.options import FILE, with_read_options
 from reqlang.cli.terminal import say
+from reqlang.drafting import draft_rules
 from reqlang.errors import DataError
 from reqlang.io import ReadOptions
 from reqlang.io.writing import write_text
-from reqlang.tasks.drafting import draft_rules
 from reqlang.wording import escaped
 
 

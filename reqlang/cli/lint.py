@@ -19,8 +19,7 @@ from reqlang.cli.options import (
     table_option,
     timeout_option,
 )
-from reqlang.cli.progress import progress_bar
-from reqlang.cli.terminal import ALL_WELL, FINDINGS, TROUBLE, say
+from reqlang.cli.terminal import ALL_WELL, FINDINGS, TROUBLE, progress_bar, say
 from reqlang.errors import ReqlangError, RuleError
 from reqlang.loading import load, table_names
 from reqlang.wording import counted

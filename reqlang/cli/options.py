@@ -4,13 +4,19 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, get_args
 
 import click
 
+from reqlang.io import ReadOptions
+from reqlang.io.options import DATE_ORDERS, DECIMALS, FORMATS
+from reqlang.io.workers import Mapper
 from reqlang.loading import load
 from reqlang.search.searcher import Engine
+from reqlang.wording import named, quoted
 
 FILE = click.Path(path_type=Path, readable=False)  # The readers word their own errors.
 
@@ -68,6 +74,12 @@ def timeout_option(
     )
 
 
+def with_solver_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options of `prove` and `diff`."""
+    command = timeout_option(10.0, "the whole question")(command)
+    return json_option(table_option(max_length_option(command)))
+
+
 def with_rules(command: Callable[..., None]) -> Callable[..., None]:
     """Add RULES and the shared options. The command gets the verifier and its source files."""
 
@@ -91,3 +103,64 @@ def with_rules(command: Callable[..., None]) -> Callable[..., None]:
         command(verifier, [rules, *tables.values(), *named], **rest)
 
     return loaded
+
+
+def _columns(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> object:
+    columns = {}
+    for pair in pairs:
+        name, sign, header = pair.partition("=")
+        if not (name and sign):
+            raise click.BadParameter(f"expected NAME=HEADER, got {quoted(pair)}")
+        if name in columns:
+            raise click.BadParameter(f"{named(name)} is given twice")
+        columns[name] = header
+    return columns or None
+
+
+_READ_FLAGS = [
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook, by name or position."),
+    click.option("--separator", metavar="MARK", help="What stands between cells, or `tab`."),
+    click.option("--encoding", metavar="NAME", help="The encoding of text, such as cp1250."),
+    click.option("--header-line", type=int, metavar="N", help="The line that names the columns."),
+    click.option("--decimal", type=click.Choice(DECIMALS), help="The decimal mark."),
+    click.option("--dates", type=click.Choice(DATE_ORDERS), help="The order in 01/02/2024."),
+    click.option(
+        "--years-from", type=int, metavar="YEAR", help="The earliest year that two digits mean."
+    ),
+    click.option("--format", type=click.Choice(FORMATS), help="The format, whatever the suffix."),
+    click.option(
+        "--column",
+        "columns",
+        metavar="NAME=HEADER",
+        multiple=True,
+        callback=_columns,
+        help="The column for a declared name, by header or position from 1.",
+    ),
+]
+
+
+def with_read_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the flags, and pass them on together as `reading`."""
+
+    @functools.wraps(command)
+    def gathered(*args: Any, **values: Any) -> Any:
+        reading = ReadOptions(**{each.name: values.pop(each.name) for each in fields(ReadOptions)})
+        return command(*args, reading=reading, **values)
+
+    decorated: Callable[..., Any] = gathered
+    for flag in reversed(_READ_FLAGS):
+        decorated = flag(decorated)
+    return decorated
+
+
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Run on the Dask cluster with this scheduler."
+)
+
+
+def mapper_at(address: str | None) -> AbstractContextManager[Mapper | None]:
+    if address is None:
+        return nullcontext()
+    from reqlang.dask import cluster_mapper
+
+    return cluster_mapper(address)

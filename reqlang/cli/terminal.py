@@ -8,16 +8,19 @@ import io
 import json
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from typing import Any, NoReturn, Protocol, TextIO
 
 import click
 
 from reqlang.cli.stopping import end_if_requested, stoppable
 from reqlang.errors import ReqlangError, RuleError
+from reqlang.validation import progress
 from reqlang_grammar import printable
 
 ALL_WELL, FINDINGS, TROUBLE = 0, 1, 2
+_SHOWN_FROM = 2**23  # Bytes. Less is done before a bar could be read.
 
 
 class Outcome(Protocol):
@@ -130,3 +133,10 @@ def _drop_unwritable_output() -> None:
                 stream.flush()
         except OSError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def progress_bar(
+    title: str, size: int, shown_from: int = _SHOWN_FROM
+) -> AbstractContextManager[Callable[[int], None]]:
+    """Gives a function to call with each further number of bytes done. For a terminal only."""
+    return progress.progress_bar(title, size, None if size >= shown_from else False)

@@ -8,11 +8,8 @@ from pathlib import Path
 
 import click
 
-from reqlang.cli.options import FILE, with_rules
-from reqlang.cli.progress import progress_bar
-from reqlang.cli.reading import with_read_options
-from reqlang.cli.scheduler import mapper_at, scheduler_option
-from reqlang.cli.terminal import conclude, escaped_on_a_terminal
+from reqlang.cli.options import FILE, mapper_at, scheduler_option, with_read_options, with_rules
+from reqlang.cli.terminal import conclude, escaped_on_a_terminal, progress_bar
 from reqlang.errors import DataError
 from reqlang.io import ReadOptions, open_dataset
 from reqlang.io.writing import open_output, open_writer

@@ -3,19 +3,39 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 import click
 
-from reqlang.cli.options import FILE, probs_option, scores_option, with_rules
-from reqlang.cli.progress import progress_bar
-from reqlang.cli.reading import with_read_options
-from reqlang.cli.scheduler import mapper_at, scheduler_option
-from reqlang.cli.terminal import conclude, escaped_on_a_terminal
-from reqlang.io import ReadOptions, open_dataset
-from reqlang.tasks.predictions import plan_for, verify_dataset
+from reqlang.cli.options import (
+    FILE,
+    mapper_at,
+    probs_option,
+    scheduler_option,
+    scores_option,
+    with_read_options,
+    with_rules,
+)
+from reqlang.cli.terminal import conclude, escaped_on_a_terminal, progress_bar
+from reqlang.errors import DataError
+from reqlang.io import PARQUET_SUFFIXES, DataFile, ReadOptions, open_dataset
+from reqlang.io.numbers import marks_shown
+from reqlang.io.writing import open_writer
+from reqlang.predictions.plan import Plan, make_plan, outputs_of
+from reqlang.predictions.rows import Header
+from reqlang.predictions.score_columns import read_transitions
+from reqlang.predictions.summary import Summary, summarise
 from reqlang.verifier import Strategy, Verifier
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_GLANCE = 1000  # Rows. A wrong guess costs only the likeness of the columns, never a value.
+_LIKE_THOUSANDS = r"^(-?[1-9][0-9]{0,2}\.[0-9]{3})$"
 
 
 @click.command()
@@ -89,24 +109,71 @@ def verify(
         progress_bar("Verifying", 0 if rows_shown else dataset.size) as progress,
         escaped_on_a_terminal(),
     ):
-        plan = plan_for(
+        table = None
+        if transitions is not None:
+            if scores is None and probs is None:
+                raise DataError("--transitions adds to --scores or --probs, and neither is given")
+            marks = ReadOptions(decimal=reading.decimal)
+            table = read_transitions(transitions, outputs_of(rules), marks)
+            sources = [*sources, transitions]
+        plan = make_plan(
             rules,
-            dataset,
+            Header(dataset.name, dataset.names, dataset.has),
             scores=scores,
             probs=probs,
-            truth=truth,
-            transitions=transitions,
+            transitions=table,
             strategy=strategy,
-            decimal=reading.decimal,
+            spelling="--{}",
+            truth=truth,
         )
-        summary = verify_dataset(
-            plan,
-            dataset,
+        work = partial(_verify_piece, plan)
+        with open_writer(
             output,
-            protected=sources if transitions is None else [*sources, transitions],
-            decimal=reading.decimal,
+            inputs=[*sources, *dataset.paths],
             spreadsheet=spreadsheet,
-            progress=progress,
-            mapper=mapper,
-        )
-    conclude(summary, as_json=as_json, err=output is None)
+            uneven=len(dataset.paths) > 1,
+        ) as writer:
+            as_text = output is None or output.suffix.lower() not in PARQUET_SUFFIXES
+            decimal, total = reading.decimal, None
+            for rows, summary in dataset.map(work, plan.fields, progress=progress, mapper=mapper):
+                if as_text and rows.height:
+                    decimal = decimal or _decimal_mark(rows.drop(plan.added))
+                    rows = _with_mark(rows, plan.added, decimal)
+                writer.write(rows)
+                total = summary if total is None else total.followed_by(summary)
+    assert total is not None  # Even an empty file has a piece.
+    conclude(replace(total, notes=dataset.notes), as_json=as_json, err=output is None)
+
+
+def _verify_piece(plan: Plan, file: DataFile) -> tuple[pl.DataFrame, Summary]:
+    """The cells as they came and then the answers, and a summary of those."""
+    added, answers = plan.answer(file)
+    summary = summarise(answers, outputs_of(plan.rules), file.place)
+    summary = replace(summary, audit=plan.audit(file, answers))
+    return file.cells.hstack([column.alias(name) for name, column in added.items()]), summary
+
+
+def _decimal_mark(cells: pl.DataFrame) -> str:
+    """A comma, if some column's first cells favour it."""
+    import polars as pl
+
+    for column in cells.head(_GLANCE):
+        if column.dtype == pl.String:
+            shown = marks_shown(column.str.strip_chars())
+            if len(shown[","].arg_true()) > len(shown["."].arg_true()):
+                return ","
+    return "."
+
+
+def _with_mark(rows: pl.DataFrame, names: Sequence[str], mark: str) -> pl.DataFrame:
+    """The reals in these columns become text. 1.234 gains a zero, so that it is never 1234."""
+    import polars as pl
+
+    return rows.with_columns(
+        rows[name]
+        .cast(pl.String)
+        .str.replace(_LIKE_THOUSANDS, "${1}0")
+        .str.replace(".", mark, literal=True)
+        for name in names
+        if rows[name].dtype == pl.Float64
+    )

@@ -14,8 +14,8 @@ from typing import Any
 
 import distributed
 
-from reqlang.dask.parcels import pack, unpack
 from reqlang.errors import DataError, ReqlangError
+from reqlang.io.workers import pickled, unpickle_once
 from reqlang.wording import escaped, quoted
 
 _TASKS_FOR_A_THREAD = 2  # One runs while the other's result travels.
@@ -26,9 +26,38 @@ _POLL_SECONDS = 1.0
 def cluster_mapper(
     address: str, *, timeout: float = 5.0, patience: float = 60.0
 ) -> Iterator[Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]]:
-    """Give a function like `map`, which runs on the cluster whose scheduler is at `address`.
+    """Connect to a Dask cluster, and give a function like `map` that runs on it.
 
-    `timeout` is the seconds allowed for connecting, and `patience` for having no worker at all.
+    Parameters
+    ----------
+    address : str
+        The scheduler's address, as `tcp://HOST:PORT`.
+    timeout : float, default 5
+        Seconds allowed for connecting.
+    patience : float, default 60
+        Seconds for which the cluster may have no worker at all.
+
+    Yields
+    ------
+    callable
+        It takes a function and items, and gives the results in order. The function is sent to
+        each worker once, and at most two items for each worker thread are in flight.
+
+    Raises
+    ------
+    DataError
+        If `address` is not an address, or no scheduler answers there.
+    ReqlangError
+        While mapping, if the scheduler is lost, no worker comes, or an item keeps killing workers.
+
+    Examples
+    --------
+    >>> from distributed import LocalCluster
+    >>> from reqlang.dask import cluster_mapper
+    >>> with LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None) as cluster:
+    ...     with cluster_mapper(cluster.scheduler_address) as mapper:
+    ...         list(mapper(abs, [-1, 2, -3]))
+    [1, 2, 3]
     """
     with contextlib.ExitStack() as stack:
         client = stack.enter_context(_connect(address, timeout))
@@ -52,16 +81,16 @@ def _connect(address: str, timeout: float) -> distributed.Client:
         ) from None
 
 
-class _Resident(distributed.WorkerPlugin):
+class _WorkPlugin(distributed.WorkerPlugin):
     """The scheduler hands a plugin to each worker once, also to one that replaces a lost one."""
 
-    def __init__(self, parcel: bytes) -> None:
-        self.parcel = parcel
+    def __init__(self, work: bytes) -> None:
+        self.work = work
 
 
 def _run(name: str, item: object) -> object:
-    resident: Any = distributed.get_worker().plugins[name]
-    return unpack(resident.parcel)(item)
+    plugin: Any = distributed.get_worker().plugins[name]
+    return unpickle_once(plugin.work)(item)
 
 
 @dataclass(frozen=True)
@@ -74,11 +103,11 @@ class _Cluster:
         """Each item gives one result, however many times a lost worker's task was run."""
         name, waiting = f"reqlang-{uuid.uuid4().hex}", iter(items)
         running: deque[distributed.Future[Any]] = deque()
-        self._install(_Resident(pack(work)), name)
+        self._install(_WorkPlugin(pickled(work)), name)
         try:
             while True:
-                room = _TASKS_FOR_A_THREAD * max(self._threads(), 1) - len(running)
-                for item in itertools.islice(waiting, max(room, 0)):
+                free = _TASKS_FOR_A_THREAD * max(self._threads(), 1) - len(running)
+                for item in itertools.islice(waiting, max(free, 0)):
                     key = f"reqlang-{uuid.uuid4().hex}"
                     running.append(self.client.submit(_run, name, item, key=key))
                 if not running:
@@ -90,25 +119,25 @@ class _Cluster:
                     self.client.cancel(list(running))
                     self.client.unregister_worker_plugin(name)
 
-    def _install(self, resident: _Resident, name: str) -> None:
+    def _install(self, plugin: _WorkPlugin, name: str) -> None:
         try:
-            with self._in_touch():
-                self.client.register_plugin(resident, name=name)
+            with self._connected():
+                self.client.register_plugin(plugin, name=name)
         except ImportError as error:
             raise ReqlangError(
                 f"{self.title} and its workers each need reqlang installed: {escaped(str(error))}"
             ) from None
 
     def _threads(self) -> int:
-        with self._in_touch():
+        with self._connected():
             return sum(self.client.nthreads().values())
 
     def _result(self, future: distributed.Future[Any]) -> Any:
-        staffed = time.monotonic()
+        last_worker_seen = time.monotonic()
         while not self._finishes(future):
             if self._threads():
-                staffed = time.monotonic()
-            elif time.monotonic() - staffed > self.patience:
+                last_worker_seen = time.monotonic()
+            elif time.monotonic() - last_worker_seen > self.patience:
                 raise ReqlangError(f"{self.title} has had no worker for {self.patience:g} seconds")
         try:
             return future.result()
@@ -121,12 +150,12 @@ class _Cluster:
             raise self._lost() from None
 
     def _finishes(self, future: distributed.Future[Any]) -> bool:
-        with self._in_touch(), contextlib.suppress(TimeoutError):
+        with self._connected(), contextlib.suppress(TimeoutError):
             future.exception(timeout=_POLL_SECONDS)  # Waits, and fetches no result.
         return bool(future.done())
 
     @contextlib.contextmanager
-    def _in_touch(self) -> Iterator[None]:
+    def _connected(self) -> Iterator[None]:
         if self.client.status != "running":
             raise self._lost()
         try:

@@ -10,19 +10,18 @@ from typing import TYPE_CHECKING, Any
 import dask.dataframe as dd
 import pandas as pd
 import pyarrow as pa
-from dask.base import compute
 from dask.delayed import delayed
 
 from reqlang.core import options
-from reqlang.dask.parcels import pack, unpack
 from reqlang.data.batches import Batch, Sheet, read_sheet
 from reqlang.data.frames import open_sheet
 from reqlang.errors import DataError
+from reqlang.io.workers import pickled, unpickle_once
 from reqlang.language.types import Field
 from reqlang.loading import load
-from reqlang.tasks.plan import Plan, make_plan
-from reqlang.tasks.sources import Header
-from reqlang.validation.report import Report, merged
+from reqlang.predictions.plan import Plan, make_plan
+from reqlang.predictions.rows import Header
+from reqlang.validation.report import Report
 from reqlang.verifier import Strategy, Verifier
 from reqlang.wording import given, named
 
@@ -47,10 +46,43 @@ def verify(
     probs: str | Sequence[str] | None = None,
     strategy: Strategy = "best",
 ) -> dd.DataFrame:
-    """A lazy frame with `frame`'s columns, and then those that `reqlang verify` adds.
+    """Keep, repair or reject each prediction in a Dask DataFrame, lazily.
 
-    `scores` or `probs` is a prefix of columns, or a list of them in declared order. With neither,
-    the predictions are the columns named as the outputs.
+    Parameters
+    ----------
+    rules : Verifier, str or path
+        A verifier, or the path of a rule file.
+    frame : dask.dataframe.DataFrame
+        The inputs and the predictions.
+    scores, probs : str or list of str, optional
+        The prefix of the columns that hold scores or probabilities, or a list of those columns
+        in declared order. With neither, the predictions are the columns named as the outputs.
+    strategy : {"best", "minimum"}, default "best"
+        Repair to the best feasible output, or to the smallest.
+
+    Returns
+    -------
+    dask.dataframe.DataFrame
+        The index and columns of `frame`, and then `verified_<output>`, `verified_status` and
+        `verified_rules`. A rejected row's outputs are `pd.NA`.
+
+    Raises
+    ------
+    DataError
+        At once, if a column is missing or would be overwritten. A bad score raises it during the
+        computation.
+    UnsupportedError
+        If the rules declare no output, or scores are given for a type that has none.
+
+    Examples
+    --------
+    >>> import dask.dataframe as dd
+    >>> import reqlang.dask
+    >>> rules = reqlang.loads("input age: int  output ok: bool  rule adult: ok implies age >= 18")
+    >>> frame = dd.from_dict({"age": [16, 30], "p_true": [0.9, 0.8]}, npartitions=2)
+    >>> verified = reqlang.dask.verify(rules, frame, probs="p_").compute()
+    >>> verified["verified_ok"].tolist(), verified["verified_status"].tolist()
+    ([False, True], ['repaired', 'kept'])
     """
     options.policy(strategy, "mark")
     empty = _checked(frame)._meta
@@ -67,7 +99,7 @@ def verify(
     meta = _verified(plan, empty, 0)
     verified: dd.DataFrame = frame.map_partitions(
         _verify_partition,
-        delayed(pack(plan), pure=True),  # One key, which a worker fetches once.
+        delayed(pickled(plan), pure=True),  # One key, which a worker fetches once.
         {name: meta[name].dtype for name in plan.added},
         meta=meta,
         enforce_metadata=False,
@@ -76,23 +108,35 @@ def verify(
 
 
 def validate(rules: Verifier | str | os.PathLike[str], frame: dd.DataFrame) -> Report:
-    """The report that the whole frame would give, computed on Dask's current scheduler."""
-    verifier = _verifier(rules)
-    verifier.validate(_checked(frame)._meta)  # A missing column is found before any work.
-    parcel = delayed(pack(verifier), pure=True)
-    results = compute(*(delayed(_validate_partition)(rows, parcel) for rows in frame.to_delayed()))
-    for _, queries, solver_calls in results:  # Only one run of a task gives a result.
-        verifier.queries.add(queries, solver_calls)
-    return merged(report for report, _, _ in results)
+    """Count what passes and fails in a Dask DataFrame, on Dask's current scheduler.
 
+    Parameters
+    ----------
+    rules : Verifier, str or path
+        A verifier, or the path of a rule file. The queries are added to `rules.queries`.
+    frame : dask.dataframe.DataFrame
+        The inputs, with or without the outputs.
 
-def _validate_partition(rows: pd.DataFrame, parcel: bytes) -> tuple[Report, int, int]:
-    rules: Verifier = unpack(parcel)
-    before = rules.queries.of_this_thread()
-    report = rules.validate(rows)
-    report.searched()  # Here, where the rows are.
-    after = rules.queries.of_this_thread()
-    return report, after[0] - before[0], after[1] - before[1]
+    Returns
+    -------
+    Report
+        What the whole frame would give in one process, with rows in the frame's order.
+
+    Raises
+    ------
+    DataError
+        If `frame` is not a Dask DataFrame, or lacks a column.
+
+    Examples
+    --------
+    >>> import dask.dataframe as dd
+    >>> import reqlang.dask
+    >>> rules = reqlang.loads("input age: int  rule adult: age >= 18")
+    >>> frame = dd.from_dict({"age": [16, 30, 45]}, npartitions=2)
+    >>> reqlang.dask.validate(rules, frame).failed_rows
+    1
+    """
+    return _verifier(rules).validate(_checked(frame))
 
 
 def _verifier(rules: Verifier | str | os.PathLike[str]) -> Verifier:
@@ -118,10 +162,10 @@ class _Partition:
 
 
 def _verify_partition(
-    rows: pd.DataFrame, parcel: bytes, dtypes: dict[str, Any], partition_info: Any = None
+    rows: pd.DataFrame, plan: bytes, dtypes: dict[str, Any], partition_info: Any = None
 ) -> pd.DataFrame:
     number = partition_info["number"]
-    verified = _verified(unpack(parcel), rows, number)
+    verified = _verified(unpickle_once(plan), rows, number)
     for name, dtype in dtypes.items():
         if verified[name].dtype != dtype:
             raise DataError(

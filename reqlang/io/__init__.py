@@ -1,7 +1,7 @@
 """Data files as people have them: delimited text, JSON, Parquet and workbooks."""
 
 from reqlang.io.datafile import REPEAT_MARK, DataFile
-from reqlang.io.dataset import DataSet, Piece, open_data, open_dataset
+from reqlang.io.dataset import DataSet, open_data, open_dataset
 from reqlang.io.formats import PARQUET_SUFFIXES
 from reqlang.io.options import ReadOptions
 from reqlang.io.streams import cause_of
@@ -11,7 +11,6 @@ __all__ = [
     "REPEAT_MARK",
     "DataFile",
     "DataSet",
-    "Piece",
     "ReadOptions",
     "cause_of",
     "open_data",

@@ -43,11 +43,10 @@ class DataFile:
         choose: Callable[[Question], Choice],
         settled: Mapping[Question, Choice],
         declared: frozenset[str] = frozenset(),
-        tell: Callable[[str], None] | None = None,
     ) -> None:
         self.name, self.names, self.lines = heading.name, heading.names, rows.lines
         self.notes: list[str] = []
-        self._heading, self._rows, self._declared, self._tell = heading, rows, declared, tell
+        self._heading, self._rows, self._declared = heading, rows, declared
         self._choose, self._settled = choose, dict(settled)
         self._fetched: dict[tuple[int, Type], Raw] = {}
         for note in (*heading.notes, *rows.notes):
@@ -126,8 +125,6 @@ class DataFile:
     def _remark(self, note: str) -> None:
         if (note := f"{self.name}: {note}") not in self.notes:
             self.notes.append(note)
-            if self._tell is not None:
-                self._tell(note)
 
 
 def _way_out(sheet: FileSheet, fields: Sequence[Field]) -> str:

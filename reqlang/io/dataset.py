@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import chain, islice
 from pathlib import Path
@@ -21,6 +21,7 @@ from reqlang.io.formats import files_of, open_source
 from reqlang.io.headers import Headers
 from reqlang.io.options import ReadOptions, advice
 from reqlang.io.sources import Block, Heading, Raw, Rows, Source
+from reqlang.io.workers import Mapper, Processed, T
 from reqlang.language.types import Field, Type
 from reqlang.wording import counted, escaped, given, named
 
@@ -36,7 +37,6 @@ class Piece:
     source: Source | None  # `None` where this is the whole file.
     settled: Mapping[Question, Choice]
     declared: frozenset[str]
-    tell: Callable[[str], None] | None = field(default=None, repr=False)
 
     @property
     def size(self) -> int:
@@ -47,19 +47,16 @@ class Piece:
         choose = partial(_choose_within, self.heading, rows)
         if self.source is not None:
             choose = partial(_choose_late, self.source)
-        return DataFile(self.heading, rows, choose, self.settled, self.declared, self.tell)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"tell": None}  # Another process reports through `DataFile.notes`.
+        return DataFile(self.heading, rows, choose, self.settled, self.declared)
 
 
 class DataSet:
     def __init__(self, paths: Sequence[str | os.PathLike[str]], options: ReadOptions) -> None:
-        self.notes: list[str] = []
-        self._noted: set[str] = set()
+        self._notes: list[str] = []
+        self._file_notes: dict[str, None] = {}
         self._options = options
         with ExitStack() as stack:
-            self._files = _gather(paths, stack, self.notes)
+            self._files = _gather(paths, stack, self._notes)
             self._first = open_source(*self._files[0], options)
             self._headings = [self._first.heading]
             self._headings += (open_source(*file, options).heading for file in self._files[1:])
@@ -77,6 +74,11 @@ class DataSet:
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What has been assumed in reading so far."""
+        return tuple(self._file_notes | dict.fromkeys(self._notes))
+
     def has(self, name: str) -> bool:
         files = {bool(Headers(h).candidates(name)): h.name for h in self._headings[::-1] if h.names}
         if len(files) > 1:
@@ -86,11 +88,34 @@ class DataSet:
             )
         return True in files
 
+    def map(
+        self,
+        work: Callable[..., T],
+        fields: Sequence[Field],
+        *,
+        progress: Callable[[int], None] | None = None,
+        mapper: Mapper | None = None,
+        arguments: Callable[[], tuple[object, ...]] = tuple,
+    ) -> Generator[T, None, None]:
+        """`work(file, *arguments())` for each piece, in order. There is at least one.
+
+        `fields` are all that `work` reads. `progress` gets the bytes of each finished piece.
+        """
+        tasks = ((piece, arguments()) for piece in self.pieces(fields))
+        for done in (mapper or map)(partial(_process, work, len(fields)), tasks):
+            self._file_notes |= dict.fromkeys(done.notes)
+            yield done.result
+            if progress is not None:
+                progress(done.size)
+            del done  # Before the next is read.
+
     def pieces(self, fields: Sequence[Field]) -> Iterator[Piece]:
         declared = frozenset(each.name for each in fields)
         for name in self._options.columns or {}:
             if name not in declared and not any(name in flag_names(each) for each in fields):
-                self._tell(f"--column was given for {named(name)}, which is not a declared name")
+                self._notes.append(
+                    f"--column was given for {named(name)}, which is not a declared name"
+                )
         marks = _Marks()
         for at, file in enumerate(self._files):
             source = open_source(*file, self._options) if at else self._first
@@ -99,16 +124,20 @@ class DataSet:
             heading, blocks = source.heading, source.blocks(BLOCK_SIZE)
             first = list(islice(blocks, 2))
             if len(first) == 1:
-                yield Piece(heading, first[0], None, {}, declared, self._tell)
+                yield Piece(heading, first[0], None, {}, declared)
                 continue
             settled = _choose_early(source, wanted_columns(Headers(heading, declared), fields))
             for block in chain(first, blocks):
-                yield Piece(heading, block, source, settled, declared, self._tell)
+                yield Piece(heading, block, source, settled, declared)
 
-    def _tell(self, note: str) -> None:
-        if note not in self._noted:
-            self._noted.add(note)
-            self.notes.append(note)
+
+def _process(
+    work: Callable[..., T], width: int, task: tuple[Piece, tuple[object, ...]]
+) -> Processed[T]:
+    piece, arguments = task
+    file = piece.read()
+    result = work(file, *arguments)
+    return Processed(result, file.notes, piece.size, len(file.lines) * (width + 2))
 
 
 class _Marks:

@@ -4,58 +4,40 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from reqlang.core.oracle import Oracle
 from reqlang.data.foreign import is_a
 from reqlang.data.frames import has_columns
 from reqlang.errors import DataError
-from reqlang.io import DataFile, DataSet, Piece, ReadOptions, open_dataset
+from reqlang.io import DataFile, DataSet, ReadOptions, open_dataset
+from reqlang.io.workers import Mapper, pickled, read_ahead, unpickle_once
 from reqlang.validation import parts
 from reqlang.validation.failures import failing_rows
 from reqlang.validation.judging import Reasons, judge
 from reqlang.validation.parts import Part
-from reqlang.validation.report import Report, Total
+from reqlang.validation.report import Report, Total, merged
 from reqlang.wording import listed, named
 
 if TYPE_CHECKING:
     import polars as pl
 
-Mapper: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
-
-_READERS = 2  # Threads that read the next pieces while this one is evaluated.
-_MANY_CELLS = 2**22  # A piece of short rows holds so many, and then one at a time is enough.
-
-
-class Task(NamedTuple):
-    piece: Piece
-    labelled: bool
-    allowance: int  # How many rows may get a search of their own.
-    with_failures: bool
-
-
-@dataclass(frozen=True)
-class Validated:
-    report: Report
-    failures: pl.DataFrame | None
-    size: int  # Bytes of the data set.
-
 
 def validate(rules: Callable[[], Oracle], data: Any, *, reading: Mapping[str, Any]) -> Report:
-    """The report on files taken as one data set, on a lazy frame, or on anything that X may be."""
+    """The report on files as one data set, a lazy or Dask frame, or anything that X may be."""
     if isinstance(data, Iterator) and not has_columns(data):
         data = list(data)
     paths = data if isinstance(data, list | tuple) and data else [data]
     if all(isinstance(path, str | os.PathLike) for path in paths):
         with open_dataset(paths, _read_options(reading)) as dataset:
             return validate_dataset(rules, dataset)
-    refuse_reading(reading)
+    _refuse_reading(reading)
+    if is_a(data, "dask.dataframe", "DataFrame"):
+        return _validate_dask(rules, data)
     oracle = rules()
     if not is_a(data, "polars", "LazyFrame"):
         return validate_part(oracle, data)
@@ -74,7 +56,7 @@ def _read_options(given: Mapping[str, Any]) -> ReadOptions:
     return ReadOptions(**given)
 
 
-def refuse_reading(given: Mapping[str, Any]) -> None:
+def _refuse_reading(given: Mapping[str, Any]) -> None:
     if given and _read_options(given) != ReadOptions():
         raise DataError(
             f"{listed(map(named, given))} can be given only with files, not with a frame"
@@ -100,65 +82,64 @@ def validate_dataset(
     """
     oracle, total = rules(), Total()
     notes = [note for table in oracle.program.tables for note in table.notes]
-    notes += dataset.notes  # Later ones reach it from threads, in no fixed order.
+    notes += dataset.notes  # Those on the files as a whole come first.
     labelled = parts.holds_outputs(oracle.program, dataset.has)
-    fields = [each.field for each in parts.variables_of(oracle.program, labelled)]
-    tasks = (
-        Task(piece, labelled, total.allowance, failures is not None)
-        for piece in dataset.pieces(fields)
-    )
+    variables = parts.variables_of(oracle.program, labelled)
+    each = partial(dataset.map, fields=[v.field for v in variables], progress=progress)
 
-    def add(done: Validated) -> None:
-        total.add(done.report)
-        if failures is not None and done.failures is not None:
-            failures(done.failures)
-        if progress is not None:
-            progress(done.size)
+    def add(report: Report, rows: pl.DataFrame | None) -> None:
+        total.add(report)
+        if failures is not None and rows is not None:
+            failures(rows)
 
     if mapper is not None:
-        for done in mapper(partial(validate_piece, rules), tasks):
-            add(done)
+        work = partial(_validate_piece, rules, labelled, failures is not None)
+        for done in each(work, mapper=mapper, arguments=lambda: (total.allowance,)):
+            add(*done)
     else:
-        with closing(_read_ahead(oracle, tasks)) as ready:
-            for task, file, part in ready:
-                add(_evaluate(oracle, task._replace(allowance=total.allowance), file, part))
+        ready = each(lambda file: (file, parts.of_file(file, variables)), mapper=read_ahead)
+        with closing(ready):
+            for file, part in ready:
+                add(*_evaluate(oracle, file, part, total.allowance, failures is not None))
                 del file, part  # Before the next is read.
-    report = total.report()
-    return replace(report, notes=tuple(dict.fromkeys([*notes, *report.notes, *dataset.notes])))
+    return replace(total.report(), notes=tuple(dict.fromkeys([*notes, *dataset.notes])))
 
 
-def validate_piece(rules: Callable[[], Oracle], task: Task) -> Validated:
+def _validate_piece(
+    rules: Callable[[], Oracle], labelled: bool, with_failures: bool, file: DataFile, allowance: int
+) -> tuple[Report, pl.DataFrame | None]:
     oracle = rules()
-    return _evaluate(oracle, *_read(oracle, task))
+    part = parts.of_file(file, parts.variables_of(oracle.program, labelled))
+    return _evaluate(oracle, file, part, allowance, with_failures)
 
 
-def _read(oracle: Oracle, task: Task) -> tuple[Task, DataFile, Part]:
-    file = task.piece.read()
-    return task, file, parts.of_file(file, parts.variables_of(oracle.program, task.labelled))
-
-
-def _evaluate(oracle: Oracle, task: Task, file: DataFile, part: Part) -> Validated:
-    reasons: Reasons | None = [] if task.with_failures else None
-    report = judge(oracle, part, allowance=task.allowance, reasons=reasons)
+def _evaluate(
+    oracle: Oracle, file: DataFile, part: Part, allowance: int, with_failures: bool
+) -> tuple[Report, pl.DataFrame | None]:
+    """`allowance` is how many rows may get a search of their own."""
+    reasons: Reasons | None = [] if with_failures else None
+    report = judge(oracle, part, allowance=allowance, reasons=reasons)
     report.searched()  # Now, so that the report lets go of the piece.
-    failures = None if reasons is None else failing_rows(file, report.passed, reasons)
-    return Validated(report, failures, task.piece.size)
+    return report, None if reasons is None else failing_rows(file, report.passed, reasons)
 
 
-def _read_ahead(
-    oracle: Oracle, tasks: Iterable[Task]
-) -> Generator[tuple[Task, DataFile, Part], None, None]:
-    pending: deque[Future[tuple[Task, DataFile, Part]]] = deque()
-    ahead = 0
-    with ThreadPoolExecutor(_READERS, "reqlang-reader") as pool:
-        for task in tasks:
-            pending.append(pool.submit(_read, oracle, task))
-            while len(pending) > ahead:
-                ahead = 0 if _is_heavy(pending[0].result()[2]) else _READERS
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+def _validate_dask(rules: Callable[[], Oracle], frame: Any) -> Report:
+    from dask.base import compute
+    from dask.delayed import delayed
+
+    oracle = rules()
+    validate_part(oracle, frame._meta)  # A missing column is found before any work.
+    sent = delayed(pickled(rules), pure=True)  # One key, which a worker fetches once.
+    results = compute(*(delayed(_validate_partition)(rows, sent) for rows in frame.to_delayed()))
+    for _, queries, solver_calls in results:  # Only one run of a task gives a result.
+        oracle.queries.add(queries, solver_calls)
+    return merged(report for report, _, _ in results)
 
 
-def _is_heavy(part: Part) -> bool:
-    return part.batch.size * (len(part.variables) + 2) > _MANY_CELLS
+def _validate_partition(rows: object, rules: bytes) -> tuple[Report, int, int]:
+    oracle: Oracle = unpickle_once(rules)()
+    before = oracle.queries.of_this_thread()
+    report = validate_part(oracle, rows)
+    report.searched()  # Here, where the rows are.
+    after = oracle.queries.of_this_thread()
+    return report, after[0] - before[0], after[1] - before[1]

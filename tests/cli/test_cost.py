@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 from reqlang import Verifier
+from reqlang.cli import cost
 from reqlang.io import dataset
-from reqlang.tasks import cost
 
 
 @pytest.mark.parametrize("scored", [False, True])

@@ -1,8 +1,8 @@
 import pytest
 
 import reqlang
+from reqlang.drafting import draft_rules
 from reqlang.io import ReadOptions, open_data
-from reqlang.tasks.drafting import draft_rules
 
 RULES = "input id: int  input x: real  rule small: x < 100"
 

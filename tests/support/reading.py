@@ -27,4 +27,4 @@ def read_columns(paths, kinds, **options):
             notes += file.notes
             size += piece.size
         assert size == data.size
-    return columns, lines, "\n".join(data.notes + notes)
+    return columns, lines, "\n".join([*data.notes, *notes])

@@ -4,51 +4,55 @@ from __future__ import annotations
 
 import dataclasses
 import shlex
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from reqlang.data.batches import composed, folded
+from reqlang.data.values import show
+from reqlang.drafting.fitting import Fit, settle
+from reqlang.drafting.guessing import Looks
 from reqlang.errors import DataError
 from reqlang.io import DataFile, DataSet, ReadOptions, open_dataset
-from reqlang.tasks.drafting.fitting import Fit, settle
-from reqlang.tasks.drafting.guessing import Looks
-from reqlang.tasks.drafting.wording import comment, declaration
-from reqlang.wording import counted, listed, named, nearest
-from reqlang_grammar import printable
+from reqlang.language.types import EnumType, SeqType, SetType, TextType, Type, describe
+from reqlang.wording import counted, listed, named, nearest, quoted
+from reqlang_grammar import printable, quote_name, tree, unparse
+
+_WIDTH = 100
+_REMARK_COLUMN = 48
 
 
 def draft_rules(paths: Sequence[Path], outputs: Sequence[str], reading: ReadOptions) -> str:
     """The text of a rule file that this data passes, when it is read with the same options."""
     with open_dataset(paths, reading) as data:
         survey = _Survey(reading)
-        for piece in data.pieces([]):
-            survey.add(piece.read())
-        notes = list(data.notes)  # Of the layout. Later ones are about types that were only tried.
-        if not survey.rows:
+        rows = sum(data.map(survey.add, []))
+        notes = data.notes  # Of the layout. Later ones are about types that were only tried.
+        if not rows:
             raise DataError(f"{data.name} has no rows to tell the types from")
         chosen = {_meant(data, output, list(survey.columns)) for output in outputs}
         fits = [Fit(n, looks.types(output=n in chosen)) for n, looks in survey.columns.items()]
         settle(data, fits)
 
-    heading = comment(f"Declarations that fit the {counted(survey.rows, 'row')} of {data.name}.")
+    heading = _comment(f"Declarations that fit the {counted(rows, 'row')} of {data.name}.")
     if flags := _flags(reading):
         heading.append(f"# Give other commands the same flags: {printable(shlex.join(flags))}")
-    heading += [line for note in notes for line in comment(f"Assumed in reading {note}.")]
+    heading += [line for note in notes for line in _comment(f"Assumed in reading {note}.")]
     inputs, results, left_out = [], [], list(survey.nameless.values())
     for fit in fits:
         looks = survey.columns[fit.name]
         if fit.name in chosen:
             _check_output(fit)
-            results += declaration(fit, looks, output=True)
+            results += _declaration(fit, looks, output=True)
         elif fit.types:
-            inputs += declaration(fit, looks, output=False)
+            inputs += _declaration(fit, looks, output=False)
         else:
             left_out.append(f"{named(fit.name)} is left out: {fit.seen.fault}")
     if not (inputs or results):
         raise DataError(f"no column can be declared. {'. '.join(left_out[:3])}")
-    remarks = [line for text in left_out for line in comment(text)]
-    closing = comment('Add rules below, in the form: rule NAME "What it means": CONDITION')
+    remarks = [line for text in left_out for line in _comment(text)]
+    closing = _comment('Add rules below, in the form: rule NAME "What it means": CONDITION')
     sections = (heading, inputs, results, remarks, closing)
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 
@@ -58,12 +62,11 @@ class _Survey:
     """A first pass, over the cells as they came."""
 
     reading: ReadOptions
-    rows: int = 0
     columns: dict[str, Looks] = field(default_factory=dict)
     nameless: dict[int, str] = field(default_factory=dict)
 
-    def add(self, file: DataFile) -> None:
-        self.rows += file.cells.height
+    def add(self, file: DataFile) -> int:
+        """Returns the number of rows."""
         given = {name: file.position(name) for name in self.reading.columns or ()}
         names = [_names(at, header, given) for at, header in enumerate(file.names)]
         here = {name for some in names for name in some}
@@ -77,6 +80,7 @@ class _Survey:
                     f"Column {at} is left out, since it has no usable name. "
                     f"To declare it, add --column NAME={at}"
                 )
+        return file.cells.height
 
 
 def _names(position: int, header: str, given: dict[str, int]) -> list[str]:
@@ -118,3 +122,57 @@ def _flags(reading: ReadOptions) -> list[str]:
         elif value is not None:
             flags += [f"--{option.name.replace('_', '-')}", str(value)]
     return flags
+
+
+def _comment(text: str) -> list[str]:
+    lines = textwrap.wrap(
+        printable(text), _WIDTH - 2, break_long_words=False, break_on_hyphens=False
+    )
+    return [f"# {line}" for line in lines]
+
+
+def _declaration(fit: Fit, looks: Looks, *, output: bool) -> list[str]:
+    kind = fit.types[0]
+    optional = "optional " if (fit.seen.missing or looks.empty) and not output else ""
+    head = f"{'output' if output else 'input'} {quote_name(fit.name)}: {optional}"
+    remarks = ["no values to tell the type from"] if looks.empty else _remarks(fit)
+    if looks.stray and isinstance(kind, TextType | EnumType):
+        remarks.append(f"mostly numbers, but also {quoted(looks.stray)}")
+    if output and isinstance(kind, EnumType):
+        remarks.append("put the safest label first")
+    first, *rest = _typed(head, kind)
+    if remarks:
+        first = f"{first:<{_REMARK_COLUMN - 2}}  # {'; '.join(remarks)}"
+    doubt = _comment(f"Text, until this is settled: {fit.refusal}") if fit.refusal else []
+    return [*doubt, first, *rest]
+
+
+def _remarks(fit: Fit) -> list[str]:
+    kind, seen = fit.types[0], fit.seen
+    remarks = []
+    if seen.ends is not None:
+        ends = dict.fromkeys(seen.ends)
+        if isinstance(kind, SeqType):
+            remarks.append(f"seen: length {'..'.join(map(str, ends))}")
+        else:
+            remarks.append(f"seen: {'..'.join(show(kind, end) for end in ends)}")
+    if isinstance(kind, SetType):
+        remarks.append("`seq of`, if the order matters")
+    if seen.missing:
+        remarks.append(f"missing in {counted(seen.missing, 'row')}")
+    return remarks
+
+
+def _typed(head: str, kind: Type) -> list[str]:
+    if isinstance(kind, SetType | SeqType):
+        return _typed(f"{head}{'set' if isinstance(kind, SetType) else 'seq'} of ", kind.item)
+    if not isinstance(kind, EnumType):
+        return [head + describe(kind)]
+    members = [_member(str(member)) for member in kind.members]
+    if len(line := f"{head}{{{', '.join(members)}}}") <= _WIDTH:
+        return [line]
+    return [head + "{", *(f"    {member}," for member in members), "}"]
+
+
+def _member(word: str) -> str:
+    return word if quote_name(word) == word and word.isprintable() else unparse(tree.String(word))

@@ -28,7 +28,7 @@ from reqlang.language.types import (
     SeqType,
     describe,
 )
-from reqlang.tasks.sources import Header, Rows
+from reqlang.predictions.rows import Header, Rows
 from reqlang.wording import counted, given, listed, named
 
 _PROBABILITY = NumberType(whole=False, low=0, high=1)

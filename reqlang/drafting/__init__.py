@@ -1,5 +1,5 @@
 """A first rule file: the declarations that fit a data set."""
 
-from reqlang.tasks.drafting.draft import draft_rules
+from reqlang.drafting.draft import draft_rules
 
 __all__ = ["draft_rules"]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from reqlang.core.batch_results import BatchResult
@@ -11,14 +11,18 @@ from reqlang.data.batches import Batch, flag_names
 from reqlang.data.columns import Array, Mask
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.language.types import Field, is_real, item_of
-from reqlang.tasks.scores import ScoreColumns, find_scores
-from reqlang.tasks.sources import Header, Rows
-from reqlang.tasks.truth import require_truth, truth_fields
-from reqlang.tasks.verified import added_names, output_columns, spread_sets, verdict_columns
+from reqlang.predictions.rows import Header, Rows
+from reqlang.predictions.score_columns import ScoreColumns, find_scores
+from reqlang.predictions.verified_columns import (
+    added_names,
+    output_columns,
+    spread_sets,
+    verdict_columns,
+)
 from reqlang.validation.audit import Audit
 from reqlang.validation.auditing import audit_rules
 from reqlang.verifier import Strategy, Verifier
-from reqlang.wording import named
+from reqlang.wording import listed, named
 
 if TYPE_CHECKING:
     import polars as pl
@@ -38,7 +42,7 @@ class Plan:
 
     @property
     def truth_fields(self) -> list[Field]:
-        return [] if self.truth is None else truth_fields(outputs_of(self.rules), self.truth)
+        return [] if self.truth is None else _truth_fields(outputs_of(self.rules), self.truth)
 
     @property
     def fields(self) -> list[Field]:
@@ -99,7 +103,7 @@ def make_plan(
     spread = spread_sets(header, outputs, scored=where is not None)
     added = added_names(header, outputs, spread) if writes else []
     if truth is not None:
-        require_truth(header, outputs, truth)
+        _require_truth(header, outputs, truth)
     if where is not None:
         columns = find_scores(header, outputs, where, what)
         return Plan(rules, columns, transitions, strategy, spread, added, truth)
@@ -128,3 +132,19 @@ def _refuse_rounding(feasible: Mask, answers: BatchResult, rows: Rows) -> None:
             f"{rows.place(int(spoilt.argmax()))}: a `real` output meets the rules only with more "
             "digits than a double holds; store its column as doubles"
         )
+
+
+def _truth_fields(outputs: Sequence[Field], column: str) -> list[Field]:
+    """With several outputs, `column` is a prefix of their names."""
+    several = len(outputs) > 1
+    return [replace(each, name=column + each.name if several else column) for each in outputs]
+
+
+def _require_truth(header: Header, outputs: Sequence[Field], column: str) -> None:
+    for output, field in zip(outputs, _truth_fields(outputs, column), strict=True):
+        if not any(map(header.has, [field.name, *flag_names(field)])):
+            hint = " (with several outputs, --truth is a prefix)" if len(outputs) > 1 else ""
+            raise DataError(
+                f"{header.title} has no column {named(field.name)} for the true "
+                f"{named(output.name)}{hint}; it has {listed(map(named, header.names))}"
+            )

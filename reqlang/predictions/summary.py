@@ -58,12 +58,8 @@ class Summary:
             bound=None if self.bound is None or later.bound is None else self.bound + later.bound,
             labels=self.labels,
             examples=[*self.examples, *moved][:MAX_EXAMPLES],
-            notes=self.noting(later.notes).notes,
             audit=self.audit and later.audit and self.audit.followed_by(later.audit),
         )
-
-    def noting(self, notes: Sequence[str]) -> Summary:
-        return replace(self, notes=tuple(dict.fromkeys([*self.notes, *notes])))
 
     def to_dict(self) -> dict[str, Any]:
         return {"ok": self.ok} | asdict(self) | {"audit": self.audit and self.audit.to_dict()}

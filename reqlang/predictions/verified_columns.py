@@ -25,7 +25,7 @@ from reqlang.language.types import (
     Type,
     item_of,
 )
-from reqlang.tasks.sources import Header
+from reqlang.predictions.rows import Header
 from reqlang.wording import listed, named
 from reqlang_grammar import quote_name
 

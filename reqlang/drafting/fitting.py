@@ -105,9 +105,7 @@ def _read(data: DataSet, fits: Sequence[Fit]) -> list[tuple[Fit, Seen]]:
     """What the data says of each first type. A fault in the first piece ends the pass at once."""
     fields = [Field(fit.name, fit.types[0], optional=True) for fit in fits]
     found = [(fit, Seen()) for fit in fits]
-    for number, piece in enumerate(data.pieces(fields)):
-        file = piece.read()
-        batch = file.read(fields)
+    for number, (file, batch) in enumerate(data.map(lambda f: (f, f.read(fields)), fields)):
         for fit, seen in found:
             if not seen.fault:
                 seen.add(file, batch, fit.name)

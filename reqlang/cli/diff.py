@@ -1,0 +1,155 @@
+"""`reqlang diff`: how an edit changes what the rules accept, and which rows it affects."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from reqlang.analysis.results import Diff
+from reqlang.cli.options import (
+    FILE,
+    table_flags,
+    with_read_options,
+    with_solver_options,
+)
+from reqlang.cli.terminal import conclude, progress_bar
+from reqlang.core.oracle import Oracle
+from reqlang.data.columns import Mask
+from reqlang.errors import DataError
+from reqlang.io import DataFile, DataSet, ReadOptions, open_dataset
+from reqlang.loading import load, table_names
+from reqlang.validation import parts
+from reqlang.validation.judging import judge
+from reqlang.wording import counted, named
+
+_EXAMPLES = 3
+
+
+@click.command()
+@click.argument("old", type=FILE)
+@click.argument("new", type=FILE)
+@click.option(
+    "--data",
+    multiple=True,
+    type=click.Path(readable=False),
+    metavar="FILE",
+    help="Also count the rows whose verdict changes. May be repeated.",
+)
+@with_solver_options
+@with_read_options
+def diff(
+    old: Path,
+    new: Path,
+    data: tuple[str, ...],
+    as_json: bool,
+    tables: dict[str, Path],
+    max_length: int,
+    timeout: float,
+    reading: ReadOptions,
+) -> None:
+    """Say whether NEW is stricter than OLD, looser, both or neither.
+
+    Exits 1 if they differ, or the question is undecided.
+    """
+    if not data and reading != ReadOptions():
+        raise click.UsageError("the flags that say how to read a file need --data")
+    shares = _shares(tables, old, new)
+    before, after = (load(path, tables=shares[path], timeout=timeout) for path in (old, new))
+
+    def compare() -> Diff:
+        found = before.diff(after, max_length=max_length)
+        return replace(
+            found,
+            old=replace(found.old, flags=table_flags(shares[old])),
+            new=replace(found.new, flags=table_flags(shares[new])),
+        )
+
+    if not data:
+        conclude(compare(), as_json=as_json)
+    with open_dataset(data, reading) as dataset:
+        found = compare()
+        with progress_bar("Comparing", dataset.size) as progress:
+            counts = _count_changes(
+                found, before._validator(), after._validator(), dataset, progress
+            )
+    conclude(counts, as_json=as_json)
+
+
+def _shares(tables: dict[str, Path], *paths: Path) -> dict[Path, dict[str, Path]]:
+    """Each file gets the tables that it declares."""
+    declared = {path: table_names(path) if tables else () for path in paths}
+    for name in tables:
+        if not any(name in names for names in declared.values()):
+            raise DataError(f"neither file declares a table {named(name)}")
+    return {path: {n: tables[n] for n in tables if n in names} for path, names in declared.items()}
+
+
+@dataclass
+class Change:
+    count: int = 0
+    examples: list[str] = field(default_factory=list)  # The places of the first rows.
+
+    def add(self, rows: Mask, file: DataFile) -> None:
+        changed = np.flatnonzero(rows)
+        self.count += len(changed)
+        self.examples += [file.place(int(row)) for row in changed[: _EXAMPLES - len(self.examples)]]
+
+    def __str__(self) -> str:
+        places = "; ".join(self.examples + ["…"] * (self.count > len(self.examples)))
+        return f"{self.count:,} ({places})" if places else "0"
+
+
+@dataclass(frozen=True)
+class DiffOnData:
+    diff: Diff
+    rows: int
+    only_old: Change
+    only_new: Change
+    notes: tuple[str, ...]
+
+    @property
+    def ok(self) -> bool:
+        return self.diff.ok and not (self.only_old.count or self.only_new.count)
+
+    def to_dict(self) -> dict[str, Any]:
+        data = {
+            "rows": self.rows,
+            "changed": self.only_old.count + self.only_new.count,
+            "only_old": self.only_old.count,
+            "only_new": self.only_new.count,
+            "examples": {"only_old": self.only_old.examples, "only_new": self.only_new.examples},
+            "notes": list(self.notes),
+        }
+        return {**self.diff.to_dict(), "data": data}
+
+    def __str__(self) -> str:
+        changed = self.only_old.count + self.only_new.count
+        lines = [
+            f"{self.diff}\n",
+            f"The verdict changes for {changed:,} of {counted(self.rows, 'row')}.",
+            f"  passed, and now fail: {self.only_old}",
+            f"  failed, and now pass: {self.only_new}",
+        ]
+        return "\n".join([*lines, *(f"note: {note}" for note in self.notes)])
+
+
+def _count_changes(
+    diff: Diff, old: Oracle, new: Oracle, dataset: DataSet, progress: Callable[[int], None] | None
+) -> DiffOnData:
+    sides = [(oracle, parts.variables_of(oracle.program, True)) for oracle in (old, new)]
+    fields = [variable.field for _, variables in sides for variable in variables]
+    only_old, only_new = Change(), Change()
+
+    def compare(file: DataFile) -> int:
+        before, after = (judge(o, parts.of_file(file, read)).passed for o, read in sides)
+        only_old.add(before & ~after, file)
+        only_new.add(after & ~before, file)
+        return len(before)
+
+    rows = sum(dataset.map(compare, fields, progress=progress))
+    return DiffOnData(diff, rows, only_old, only_new, dataset.notes)

@@ -1,1 +1,0 @@
-"""What the commands do: jobs that take a `Verifier` and text, from a file or from arguments."""
