@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import datetime
 import json
+import numbers
 import os
 import shlex
 import textwrap
@@ -186,7 +186,7 @@ def as_json(value: Any) -> Any:
         return {name: as_json(each) for name, each in value.items()}
     if isinstance(value, frozenset | list):
         return [*map(as_json, sorted(value) if isinstance(value, frozenset) else value)]
-    return value.isoformat() if isinstance(value, datetime.date) else value
+    return value if value is None or isinstance(value, str | numbers.Number) else str(value)
 
 
 def check_command(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
 import itertools
 import math
 import time
@@ -28,13 +27,6 @@ _FRACTIONS = [
     Fraction(digit, 10**power) for power in (1, 2) for digit in (5, 1, 2, 3, 4, 6, 7, 8, 9)
 ]
 _NUMBERS: list[Sequence[Exact]] = [[0], _ROUND, _FRACTIONS, [-number for number in _ROUND]]
-_DAYS: list[Sequence[Exact]] = [
-    [datetime.date(2024, 1, day).toordinal() for day in range(1, 32)],
-    [
-        datetime.date(year, 1, 1).toordinal()
-        for year in (*range(2025, 2051), *range(2023, 1949, -1))
-    ],
-]
 
 
 def simplest_point(
@@ -146,7 +138,7 @@ def _preferred_values(slots: Slots, variable: Variable) -> Iterator[Sequence[Exa
         counts = type(values[0]) is int and variable not in slots.shapes
         yield sorted(places, key=lambda place: _complexity(values[place])) if counts else places
         return
-    for tier in _DAYS if variable in slots.dates else _NUMBERS:
+    for tier in slots.types[variable].usual_values or _NUMBERS:
         if fitting := [value for value in tier if _fits(variable, value)]:
             yield fitting
 

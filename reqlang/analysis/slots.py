@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import datetime
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from reqlang.analysis.representatives import Representatives, all_values
-from reqlang.data.foreign import LAST_DAY
 from reqlang.data.values import BadValue, reader
 from reqlang.language.types import (
     BOOL,
-    DATE,
-    INT,
-    TEXT,
     Labels,
     NumberType,
     SeqType,
@@ -52,10 +47,11 @@ def family(kind: Type) -> str:
     """Types of one family have values in common, so that one slot can serve them all."""
     if isinstance(kind, SetType | SeqType):
         return f"{type(kind).__name__} {family(kind.item)}"
-    if isinstance(kind, Labels):
-        key = kind.members[0] if kind.members else ""
-        kind = TEXT if isinstance(key, str) else INT if kind.numeric else DATE
-    return type(kind).__name__
+    return type(_alone(kind)).__name__
+
+
+def _alone(kind: Type) -> Type:
+    return kind.member_type if isinstance(kind, Labels) else kind
 
 
 def fit(kind: Type, value: object) -> Value:
@@ -73,8 +69,8 @@ class Slots:
         self.names: dict[Variable, str] = {}
         self.meanings: dict[Choice, Sequence[Value]] = {}
         self.shapes: set[Variable] = set()  # Those that say what is there, and how long it is.
-        self.dates: set[Variable] = set()
         self._representatives = representatives
+        self.types: dict[Variable, Type] = {}  # What each `Number` stores.
         self._max_length = max_length
         self._max_listed = max_listed
 
@@ -119,11 +115,11 @@ class Slots:
         low, high = (None if None in lows else min(lows)), (None if None in highs else max(highs))
         number = Number(len(self.names), Extent(all(wholes), low, high))
         self.names[number] = label
-        if DATE in kinds:
-            self.dates.add(number)
+        stored = self.types[number] = _alone(kinds[0])
 
         def read(point: Point) -> Value:
-            return datetime.date.fromordinal(int(point[number])) if DATE in kinds else point[number]
+            value = point[number]
+            return value if isinstance(stored, NumberType) else stored.public(int(value))
 
         return Slot(lambda kind: _as_number(terms.term_of(number), kind), read)
 
@@ -187,21 +183,16 @@ def _optional(slot: Slot, missing: Choice) -> Slot:
     return Slot(view, lambda point: None if point[missing] else slot.read(point), present)
 
 
-def _keys(kind: Labels) -> list[int]:
-    return [m.toordinal() if isinstance(m, datetime.date) else int(m) for m in kind.members]
-
-
 def _extent(kind: Type) -> Extent:
-    if isinstance(kind, Labels):
-        return Extent(True, min(_keys(kind), default=0), max(_keys(kind), default=0))
-    if isinstance(kind, NumberType):
-        return Extent(kind.whole, kind.low, kind.high)
-    return Extent(True, 1, LAST_DAY)
+    if not isinstance(kind, Labels):
+        return kind.extent
+    keys = kind.stored_members
+    return Extent(True, min(keys, default=0), max(keys, default=0))
 
 
 def _as_number(term: Term, kind: Type) -> tuple[Symbolic, Formula]:
     if isinstance(kind, Labels):
-        guards = [terms.equal(term, terms.linear(key)) for key in _keys(kind)]
+        guards = [terms.equal(term, terms.linear(key)) for key in kind.stored_members]
         return gather([*enumerate(guards), (None, negate(disjoin(guards)))]), disjoin(guards)
     whole, low, high = _extent(kind)
     seen = terms.floor(term) if whole else term

@@ -23,10 +23,7 @@ from reqlang.evaluate.columns import ColumnEvaluator
 from reqlang.evaluate.row import RowEvaluator
 from reqlang.language.program import Program
 from reqlang.language.types import (
-    DateType,
     EnumType,
-    SeqType,
-    TextType,
     Type,
     Value,
     is_real,
@@ -171,7 +168,7 @@ class Oracle:
 
 
 def _is_unalterable(kind: Type) -> bool:
-    return isinstance(kind.item if isinstance(kind, SeqType) else kind, TextType | DateType)
+    return not item_of(kind).repairable
 
 
 class FunctionOracle:

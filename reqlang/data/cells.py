@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from reqlang.data.columns import Array, Mask
+from reqlang.data.foreign import plain
 from reqlang.data.values import BadValue, reader
 from reqlang.language.types import BOOL, Member
 from reqlang.wording import named
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Packed:
-    """A 1-D array of bools, integers, floats or timestamps. `present=None` is every row."""
+    """A 1-D array of bools, numbers, timestamps or durations. `present=None` is every row."""
 
     values: Array
     present: Mask | None = None
@@ -38,33 +39,15 @@ class Packed:
 
 @dataclass(frozen=True, eq=False)
 class Strings:
-    series: pl.Series
+    """A Polars or Arrow column of text, left as it lies until its type is known."""
+
+    column: Any
 
     def __len__(self) -> int:
-        return len(self.series)
+        return len(self.column)
 
     def __getitem__(self, row: int) -> object:
-        return self.series[row]
-
-    def coded(self) -> Coded:
-        import polars as pl
-
-        distinct = self.series.drop_nulls().unique()
-        codes = self.series.cast(pl.Enum(distinct)).to_physical()
-        return Coded(codes.fill_null(0).to_numpy(), distinct.to_list(), not_null(self.series))
-
-
-@dataclass(frozen=True, eq=False)
-class ArrowStrings:
-    """Many rows of Arrow text, left as they lie until their type is known."""
-
-    array: Any
-
-    def __len__(self) -> int:
-        return len(self.array)
-
-    def __getitem__(self, row: int) -> object:
-        return self.array[row].as_py()
+        return plain(self.column[row])
 
 
 def not_null(series: pl.Series) -> Mask | None:
@@ -152,4 +135,4 @@ class Flags:
         return frozenset(member for member, answer in answers.items() if answer)
 
 
-Cells: TypeAlias = Packed | Strings | ArrowStrings | Coded | Nested | Patched | Flags | list[object]
+Cells: TypeAlias = Packed | Strings | Coded | Nested | Patched | Flags | Sequence[object]

@@ -1,14 +1,13 @@
 """Typed columns: the form that a batch of values takes inside reqlang.
 
-| Type                 | `Column.values`                                                        |
-| -------------------- | ---------------------------------------------------------------------- |
-| bool                 | a bool array                                                           |
-| enum, row of         | an array of codes, of any integer dtype                                |
-| int, date            | int64, or objects (`int`) where some value is too large                |
-| real                 | those, finite float64 (the decimals that they print as), or `Fraction`s |
-| text                 | `Texts`                                                                |
-| set of labels        | an (n, K) bool array, or `Ragged` without repeats                      |
-| other sets, seq of   | `Ragged`                                                               |
+| `Type.storage`    | `Column.values`                                                           |
+| ----------------- | ------------------------------------------------------------------------- |
+| truth             | a bool array                                                              |
+| code              | an array of any integer dtype                                             |
+| number, if whole  | int64, or objects (`int`) where some value is too large                   |
+| any other number  | those, finite float64 (the decimals that they print as), or `Fraction`s   |
+| text              | `Texts`                                                                   |
+| items             | `Ragged`, without repeats for a set. A set of labels may be (n, K) bools. |
 
 An unknown row still holds something harmless: a finite number, code 0, no items.
 """
@@ -16,6 +15,7 @@ An unknown row still holds something harmless: a finite number, code 0, no items
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeAlias
@@ -24,11 +24,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reqlang.language.floats import as_printed
-from reqlang.language.types import BoolType, Labels, SeqType, SetType, TextType, Type, Value
+from reqlang.language.types import (
+    Labels,
+    SeqType,
+    SetType,
+    Storage,
+    Type,
+    Value,
+)
+from reqlang.language.types.base import Array as Array
+from reqlang.language.types.base import Mask as Mask
 
-Array: TypeAlias = NDArray[Any]
-Mask: TypeAlias = NDArray[np.bool_]
 Rows: TypeAlias = slice | NDArray[np.integer[Any]]
+
+_FILLERS = {Storage.TEXT: "", Storage.ITEMS: ()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,8 +86,11 @@ class Column(Sequence[Value]):
         """The column of values that are already in reqlang's own form."""
         if isinstance(values, Column):
             return values
+        if type(None) not in set(map(type, values)):
+            return cls(kind, _pack(kind, values))
         known = np.array([value is not None for value in values], dtype=bool)
-        return cls(kind, _pack(kind, values), None if known.all() else known)
+        filler = _FILLERS.get(kind.storage, 0)
+        return cls(kind, _pack(kind, [filler if v is None else v for v in values]), known)
 
     def take(self, rows: Rows) -> Column:
         known = None if self.known is None else self.known[rows]
@@ -167,17 +179,15 @@ def _consecutive(start: int, stop: int) -> Array:
 
 
 def _pack(kind: Type, values: Sequence[Value]) -> Array | Texts | Ragged:
-    if isinstance(kind, TextType):
-        strings = {"": 0}
-        codes = [strings.setdefault(value or "", len(strings)) for value in values]
-        return Texts(np.array(codes, dtype=np.int64), list(strings))
+    if kind.storage is Storage.TEXT:
+        return Texts(np.arange(len(values)), list(values) or [""])
     if isinstance(kind, SetType | SeqType):
-        lengths = np.array([len(value or ()) for value in values], dtype=np.int64)
-        items = [item for value in values for item in value or ()]
+        lengths = np.array(list(map(len, values)), dtype=np.int64)
+        items = [item for value in values for item in value]
         return Ragged.packed(lengths, Column.of(kind.item, items))
-    filled = [value or 0 for value in values]
-    if isinstance(kind, BoolType):
-        return np.array(filled, dtype=bool)
-    if isinstance(kind, Labels) or all(type(v) is int and abs(v) < 2**63 for v in filled):
-        return np.array(filled, dtype=np.int64)
-    return np.array(filled, dtype=object)
+    if kind.storage is Storage.TRUTH:
+        return np.array(values, dtype=bool)
+    if kind.storage is Storage.CODE or set(map(type, values)) <= {int}:
+        with suppress(OverflowError):
+            return np.array(values, dtype=np.int64)
+    return np.array(values, dtype=object)

@@ -3,30 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from reqlang.data.arrow_words import match_members
-from reqlang.data.cells import (
-    ArrowStrings,
-    Cells,
-    Coded,
-    Flags,
-    Nested,
-    Packed,
-    Patched,
-    Strings,
-    not_null,
-)
-from reqlang.data.columns import Array, Column, Mask, Ragged, Rows, Texts, both, dense
-from reqlang.data.packed import Oversized, read_packed
-from reqlang.data.series import from_arrow_strings
+from reqlang.data.cells import Cells, Coded, Flags, Nested, Packed, Patched, Strings
+from reqlang.data.codes import encode, encode_strings
+from reqlang.data.columns import Column, Mask, Ragged, Rows, Texts, both, dense
 from reqlang.data.values import BadValue, reader
-from reqlang.data.words import encode_words, has_words
 from reqlang.language.types import BOOL, Labels, SeqType, SetType, Type, Value
 
+_MANY_ROWS = 50_000  # Fewer do not repay a thread.
+_MOST_THREADS = 8
 _DENSE_MEMBERS = 256  # Sets of more labels than this are lists of members.
 
 
@@ -44,61 +35,37 @@ class Read:
 
 
 def read_all(columns: Sequence[tuple[Cells, Type]]) -> list[Read]:
-    """Columns of one length, read together because that is faster."""
-    forms = _without_arrow(columns)
-    worded = {
-        at: (cells.series, kind)
-        for at, (cells, kind) in enumerate(forms)
-        if isinstance(cells, Strings) and len(cells) and has_words(kind)
-    }
-    encoded = dict(zip(worded, encode_words(list(worded.values())), strict=True)) if worded else {}
-    return [
-        _words(*worded[at], *encoded[at]) if at in worded else _read(cells, kind)
-        for at, (cells, kind) in enumerate(forms)
+    """Long columns of text are read side by side, since their libraries release the GIL."""
+    long = [
+        at for at, (c, _) in enumerate(columns) if isinstance(c, Strings) and len(c) > _MANY_ROWS
     ]
-
-
-def _without_arrow(columns: Sequence[tuple[Cells, Type]]) -> list[tuple[Cells | Read, Type]]:
-    """Arrow text is read at once where it holds only members, and otherwise takes another form."""
-    worded: dict[int, tuple[Any, Any]] = {
-        at: (cells.array, kind.members)
-        for at, (cells, kind) in enumerate(columns)
-        if isinstance(cells, ArrowStrings) and isinstance(kind, Labels) and has_words(kind)
-    }
-    matched = dict(zip(worded, match_members(list(worded.values())), strict=True))
-
-    def form(at: int, cells: Cells, kind: Type) -> Cells | Read:
-        if (codes := matched.get(at)) is not None:
-            return Read(Column(kind, codes))
-        return from_arrow_strings(cells) if isinstance(cells, ArrowStrings) else cells
-
-    return [(form(at, cells, kind), kind) for at, (cells, kind) in enumerate(columns)]
-
-
-def read_cells(cells: Cells, kind: Type) -> Read:
-    return read_all([(cells, kind)])[0]
+    if len(long) < 2:
+        return [_read(*column) for column in columns]
+    with ThreadPoolExecutor(_MOST_THREADS) as pool:
+        begun = {at: pool.submit(_read, *columns[at]) for at in long}
+        others = {at: _read(*column) for at, column in enumerate(columns) if at not in begun}
+    return [others.get(at) or begun[at].result() for at in range(len(columns))]
 
 
 def unknown(kind: Type, size: int) -> Column:
     return Column.of(kind, [None]).take(np.zeros(size, dtype=np.intp))
 
 
-def _read(cells: Cells | Read, kind: Type) -> Read:
-    if isinstance(cells, Read):
-        return cells
+def _read(cells: Cells, kind: Type) -> Read:
     if not len(cells):
         return Read(Column.of(kind, []))
     match cells:
         case Packed():
             return _packed(cells, kind)
-        case ArrowStrings():
-            return read_cells(cells, kind)
         case Strings():
-            return _read(cells.coded(), kind)
+            members = kind.members if isinstance(kind, Labels) and kind.textual else ()
+            return _read(encode_strings(cells, members), kind)
         case Coded(codes, distinct, present):
+            if isinstance(kind, Labels) and distinct is kind.members:
+                return _settle(kind, codes, None, present)
             if not len(distinct):
                 return Read(unknown(kind, len(cells)))
-            read = read_cells(distinct, kind)
+            read = _read(distinct, kind)
             column = read.column.take(codes.astype(np.intp, copy=False))  # Gathers faster.
             held = None if read.present is None else read.present[codes]
             return _settle(kind, column.values, column.known, both(present, held))
@@ -146,27 +113,17 @@ def _one_by_one(cells: Sequence[object], kind: Type) -> Read:
 
 def _packed(cells: Packed, kind: Type) -> Read:
     values, present = cells.values, cells.present
-    try:
-        with np.errstate(invalid="ignore"):
-            checked = read_packed(values, kind)
-    except Oversized:
+    fits = values.dtype.kind in kind.dtypes
+    with np.errstate(invalid="ignore"):
+        checked = kind.read_array(values) if fits else None
+    if fits and checked is None:
         distinct, codes = np.unique(values, return_inverse=True)
         return _read(Coded(codes, list(distinct), present), kind)
-    if values.dtype.kind in "fM" and (checked is None or checked[1] is not None):
+    if values.dtype.kind in "fMm" and (checked is None or checked[1]):
         present = both(present, ~np.isnan(values))
     if checked is None:
         return _all_invalid(kind, len(values), present)
-    return _settle(kind, *checked, present)
-
-
-def _words(series: Any, kind: Type, codes: Array, found: Mask | None) -> Read:
-    present = not_null(series)
-    read = _settle(kind, codes, found, present)
-    if read.invalid is None:
-        return read
-    # Some may yet be members, once they are in NFC.
-    strangers = Strings(series.filter(read.invalid)).coded()
-    return _patch(read, np.flatnonzero(read.invalid), _read(strangers, kind))
+    return _settle(kind, checked[0], reduce(both, checked[1], None), present)
 
 
 def _patch(base: Read, rows: Rows, patch: Read) -> Read:
@@ -198,7 +155,7 @@ def _flags(cells: Flags, kind: Type) -> Read:
 
 
 def _nested(cells: Nested, kind: SetType | SeqType) -> Read:
-    items = read_cells(cells.items, kind.item).column
+    items = _read(cells.items, kind.item).column
     starts, lengths = cells.starts, cells.lengths
     valid = None
     if items.known is not None:
@@ -217,9 +174,7 @@ def _nested(cells: Nested, kind: SetType | SeqType) -> Read:
 def _without_repeats(packed: Ragged) -> Ragged:
     values = packed.items.values
     if isinstance(values, Texts):
-        first: dict[str, int] = {}
-        same = [first.setdefault(text, code) for code, text in enumerate(values.strings)]
-        values = np.array(same)[values.codes]
+        values = encode(values.strings)[0][values.codes]
     assert isinstance(values, np.ndarray)
     distinct, codes = np.unique(values, return_inverse=True)
     rows = np.repeat(np.arange(len(packed)), packed.lengths)

@@ -17,7 +17,7 @@ from reqlang.language.types import Field, NumberType, SeqType, SetType, Type
 def without_range(kind: Type) -> Type:
     if isinstance(kind, SeqType):
         return replace(kind, item=without_range(kind.item))
-    return NumberType(kind.whole) if isinstance(kind, NumberType) else kind
+    return replace(kind, low=None, high=None) if isinstance(kind, NumberType) else kind
 
 
 def beyond_ranges(batch: Batch, fields: Sequence[Field]) -> Batch:

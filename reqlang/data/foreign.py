@@ -11,8 +11,7 @@ from typing import Any
 
 import numpy as np
 
-EPOCH = datetime.date(1970, 1, 1).toordinal()
-LAST_DAY = datetime.date.max.toordinal()
+from reqlang.language.types.scalars import EPOCH, LAST_DAY
 
 
 def is_a(value: object, library: str, *classes: str) -> bool:

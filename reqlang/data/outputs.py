@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,12 +12,12 @@ import numpy as np
 from reqlang.data.batches import Batch, Sheet, read_sheet, set_labels
 from reqlang.data.cells import Cells, Flags, Packed
 from reqlang.data.columns import Array, Column, Ragged, Texts, dense
-from reqlang.data.foreign import EPOCH, untensor
+from reqlang.data.foreign import untensor
 from reqlang.data.frames import has_columns, open_sheet, read_batch
 from reqlang.data.series import cells_of, from_list
 from reqlang.data.values import public
 from reqlang.errors import DataError
-from reqlang.language.types import DateType, Field, Labels, NumberType, SeqType, SetType, Type
+from reqlang.language.types import Field, Labels, SeqType, SetType, Type
 from reqlang.wording import given, named
 
 _WIDEST_LABEL = 100  # Every row of a NumPy string array is as wide as its longest.
@@ -107,14 +106,7 @@ def _scalars(kind: Type, values: Array | Texts) -> Array:
         return np.array(values.strings, dtype=object).take(values.codes)
     if isinstance(kind, Labels):
         return label_array(kind.members).take(values)
-    if isinstance(kind, DateType):
-        days: Array = (values.astype(np.int64) - EPOCH).astype("M8[D]")
-        return days
-    if isinstance(kind, NumberType):
-        with suppress(OverflowError):
-            return values.astype(np.int64 if kind.whole else np.float64)
-        return np.array([public(kind, value) for value in values], dtype=object)
-    return values.copy()
+    return kind.public_array(values)
 
 
 def label_array(members: Sequence[Any]) -> Array:

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from reqlang.data import forks
-from reqlang.data.cells import ArrowStrings, Cells, Coded, Nested, Packed, Strings, not_null
+from reqlang.data.cells import Cells, Coded, Nested, Packed, Strings, not_null
+from reqlang.data.codes import encode
 from reqlang.data.columns import Array, Mask
 from reqlang.data.foreign import is_a, series_items, untensor
 from reqlang.data.values import BadValue
 from reqlang.wording import escaped
 
 _NOTHING = type(None)
-_MANY_STRINGS = 20_000  # Rows of Arrow text. Fewer do not repay the faster ways to read them.
 
 
 def cells_of(column: Any) -> Cells | None:
@@ -49,7 +49,7 @@ def from_array(array: Array) -> Cells:
         return Nested(np.full(rows, width, dtype=np.int64), from_array(items))
     if array.dtype.kind in "OUT":
         return from_list(array.tolist())
-    if array.dtype.kind not in "biufM" or array.dtype.itemsize > 8:
+    if array.dtype.kind not in "biufMm" or array.dtype.itemsize > 8:
         return list(array)
     present = ~np.ma.getmaskarray(array) if isinstance(array, np.ma.MaskedArray) else None
     return Packed(np.asarray(array), present)
@@ -63,9 +63,7 @@ def from_list(values: list[Any]) -> Cells:
         kinds.remove(_NOTHING)
         present = np.array([value is not None for value in values], dtype=bool)
     if kinds & {str, np.str_} and _only_text(values, kinds):
-        index = {value: code for code, value in enumerate(dict.fromkeys(values))}
-        codes = np.fromiter(map(index.__getitem__, values), np.int64, len(values))
-        return Coded(codes, list(index))
+        return Coded(*encode(values))
     if kinds and kinds <= {list, tuple}:
         return _nested(values, present, list(chain.from_iterable(filter(None, values))))
     if kinds == {np.ndarray}:
@@ -196,27 +194,13 @@ def _zoned(moments: list[str | None]) -> Cells:
     ]
 
 
-def from_arrow_strings(cells: ArrowStrings) -> Cells:
-    if forks.forked():
-        return _arrow_coded(cells.array)
-    import polars as pl
-
-    return Strings(pl.Series(cells.array))
-
-
-def _arrow_coded(strings: Any) -> Cells:
-    import pyarrow as pa
-
-    return _from_arrow(strings.cast(pa.large_string()).dictionary_encode())
-
-
 def _from_arrow(array: Any) -> Cells:
     import pyarrow as pa
     import pyarrow.compute as pc
 
     kind, types = array.type, pa.types
     if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind):
-        return ArrowStrings(array) if len(array) >= _MANY_STRINGS else _arrow_coded(array)
+        return Strings(array)
     if types.is_run_end_encoded(kind):
         return _from_arrow(pc.run_end_decode(array))
     chunks = array.chunks or [array.combine_chunks()] if hasattr(array, "chunks") else [array]
@@ -259,6 +243,4 @@ def _from_dictionaries(chunks: list[Any]) -> Coded:
     rows, distinct = pa.chunked_array(c.indices for c in chunks), pa.chunked_array(dictionaries)
     present = rows.is_valid().to_numpy() if rows.null_count else None
     flat = codes[0] if len(codes) == 1 else np.concatenate(codes, dtype=np.int64, casting="unsafe")
-    worded = pa.types.is_string(distinct.type) or pa.types.is_large_string(distinct.type)
-    cells = distinct.to_pylist() if worded else _from_arrow(distinct)
-    return Coded(flat if present is None else flat * present, cells, present)
+    return Coded(flat if present is None else flat * present, _from_arrow(distinct), present)

@@ -12,12 +12,12 @@ from reqlang.data.columns import Column, Ragged
 from reqlang.errors import DataError
 from reqlang.io import DataFile, DataSet
 from reqlang.language.types import (
-    DATE,
     INT,
     REAL,
     TEXT,
     Field,
     SeqType,
+    Storage,
     Type,
     Value,
 )
@@ -48,7 +48,7 @@ class Seen:
         if isinstance(column.type, SeqType) and isinstance(column.values, Ragged):
             column = Column(INT, column.values.lengths)
         values = column.values
-        if isinstance(values, np.ndarray) and len(values) and column.type in (INT, REAL, DATE):
+        if isinstance(values, np.ndarray) and len(values) and column.type.storage is Storage.NUMBER:
             ends = [column[int(values.argmin())], column[int(values.argmax())], *(self.ends or ())]
             self.ends = min(ends), max(ends)
             self.whole &= max(map(abs, ends)) <= _EXACT and not (values % 1).any()

@@ -11,7 +11,17 @@ from typing import TYPE_CHECKING
 
 from reqlang.data.batches import composed
 from reqlang.io.text import MISSING_WORDS
-from reqlang.language.types import BOOL, DATE, INT, REAL, TEXT, EnumType, SeqType, SetType, Type
+from reqlang.language.types import (
+    BOOL,
+    INT,
+    REAL,
+    SCALARS,
+    TEXT,
+    EnumType,
+    SeqType,
+    SetType,
+    Type,
+)
 
 if TYPE_CHECKING:
     import polars as pl
@@ -28,6 +38,11 @@ _NOT_A_NUMBER = r"[A-DF-Za-df-z]"
 
 def is_missing(word: str) -> bool:
     return word.lower() in MISSING_WORDS
+
+
+def _with_digits() -> list[Type]:
+    """The types, such as dates, whose cells have digits but are no plain numbers."""
+    return [kind for kind in SCALARS if kind not in (BOOL, INT, REAL, TEXT)]
 
 
 def _may_be_truths(words: list[str]) -> bool:
@@ -87,11 +102,11 @@ class Lists:
     def types(self, *, output: bool) -> list[Type]:
         if self.kinds - {str}:
             items = [BOOL] if self.kinds == {bool} else [INT] if self.kinds == {int} else []
-            return [SeqType(item) for item in [*items, REAL, DATE]]
-        dates = [SeqType(DATE)] if self.kinds else []
+            return [SeqType(item) for item in [*items, REAL, *_with_digits()]]
+        others = map(SeqType, _with_digits() if self.kinds else [])
         enums = self.words.enums(output=output, needed=not self.repeats)
         sets = [] if self.repeats else enums if output else [*enums, TEXT]
-        return [*dates, *map(SetType, sets), *map(SeqType, [*enums, TEXT])]
+        return [*others, *map(SetType, sets), *map(SeqType, [*enums, TEXT])]
 
 
 @dataclass
@@ -163,7 +178,7 @@ class Looks:
         if not (self.worded or self.lettered or self.padded):
             types += [INT] if self.integers else [REAL]
         if not self.worded:
-            types.append(DATE)
+            types += _with_digits()
         codes = all(word.isdecimal() for word in words)
         if not self.lists.count and (output or not codes):
             types += self.words.enums(output=output)

@@ -14,7 +14,7 @@ from reqlang.evaluate.vectors import Values, Vector, choose, stretch, to_column,
 from reqlang.language import functions, program
 from reqlang.language.functions import Function
 from reqlang.language.program import Call, Node, Relation
-from reqlang.language.types import BoolType, TextType
+from reqlang.language.types import Storage
 
 if TYPE_CHECKING:
     from reqlang.evaluate.columns import Frame
@@ -53,9 +53,9 @@ def _chain(frame: Frame, node: program.Chain) -> Vector:
 def _compare(frame: Frame, node: program.Compare) -> Vector:
     left, right = frame.value(node.left), frame.value(node.right)
     a, b, known = left.values, right.values, both(left.known, right.known)
-    if isinstance(node.left.type, TextType):
+    if node.left.type.storage is Storage.TEXT:
         return Vector(texts.compare(node.relation, a, b), known)
-    if isinstance(node.left.type, BoolType):
+    if node.left.type.storage is Storage.TRUTH:
         size = max(len(a), len(b))
         return Vector(node.relation.test(stretch(a, size), stretch(b, size)), known)
     holds, doubt = numbers.compare(node.relation, a, b, frame.exact)
@@ -171,7 +171,7 @@ def _has(frame: Frame, node: Call) -> Vector:
     sets, rows = frame.source(node.arguments[0])
     kind = node.arguments[1].type
     member = frame.exactly(node.arguments[1])
-    if not isinstance(member.values, np.ndarray) and not isinstance(kind, TextType):
+    if not isinstance(member.values, np.ndarray) and kind.storage is not Storage.TEXT:
         member = Vector.of(to_column(kind, member))
     known = both(Vector(_ZERO, sets.known).take(rows).known, member.known)
     return Vector(containers.has(sets.values, rows, member, kind), known)

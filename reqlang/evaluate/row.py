@@ -33,7 +33,7 @@ from reqlang.language.program import (
     Sum,
     Variable,
 )
-from reqlang.language.types import NumberType, RowType, Value
+from reqlang.language.types import RowType, Storage, Value
 
 # Gets the evaluator that takes over a loop through a long table.
 Columns: TypeAlias = Callable[[], ColumnEvaluator] | None
@@ -172,7 +172,7 @@ class _Compiler:
 
     def _compare(self, node: Compare) -> Closure:
         """Constant fractions are multiplied out, so that whole numbers stay quick `int`s."""
-        if isinstance(node.left.type, NumberType):
+        if node.left.type.storage is Storage.NUMBER:
             parts = [*_linear(node.left, Fraction(1)), *_linear(node.right, Fraction(-1))]
             if len(parts) > 2 or any(abs(factor) != 1 for _, factor in parts):
                 offset = sum(n.value * factor for n, factor in parts if isinstance(n, Constant))

@@ -12,7 +12,12 @@ import numpy as np
 from reqlang.data.columns import Array, CodeRun, Column, Mask, Ragged, Rows, Texts
 from reqlang.evaluate import numbers, ratios
 from reqlang.evaluate.ratios import Ratio
-from reqlang.language.types import BoolType, DateType, Labels, NumberType, SetType, Type
+from reqlang.language.types import (
+    INT,
+    SetType,
+    Storage,
+    Type,
+)
 
 # `Column.values`, or any form of `Numbers`. The node's type says which, and mypy cannot see that.
 Values: TypeAlias = Any
@@ -82,7 +87,7 @@ def is_matrix(values: Values) -> bool:
 def as_ragged(values: Array | Ragged) -> Ragged:
     if isinstance(values, Ragged):
         return values
-    codes = Column(NumberType(whole=True), np.nonzero(values)[1])
+    codes = Column(INT, np.nonzero(values)[1])
     return Ragged.packed(values.sum(axis=1), codes)
 
 
@@ -142,12 +147,11 @@ def to_column(kind: Type, vector: Vector) -> Column:
     """An exact vector in the form that columns promise."""
     size = len(vector)
     values = vector.values
-    if isinstance(kind, DateType) or (isinstance(kind, NumberType) and kind.whole):
+    integral = isinstance(values, np.ndarray) and values.dtype.kind in "iu"
+    if kind.storage is Storage.NUMBER and (integral or kind.extent.whole):
         values = numbers.integers(values)
     elif isinstance(values, Ratio):
         values = ratios.to_array(values)
-    elif isinstance(kind, NumberType) and values.dtype.kind in "iu":
-        values = numbers.integers(values)
     values = stretch(values, size)
     known = None if vector.known is None else unless_all(stretch(vector.known, size))
     if known is None:
@@ -156,6 +160,6 @@ def to_column(kind: Type, vector: Vector) -> Column:
         values = Ragged(values.starts, values.lengths * known, values.items)
     elif isinstance(kind, SetType):
         values = values & known[:, None]
-    elif isinstance(kind, Labels | BoolType):
+    elif kind.storage in (Storage.CODE, Storage.TRUTH):
         values = values * known
     return Column(kind, values, known)

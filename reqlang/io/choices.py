@@ -13,7 +13,6 @@ from reqlang.io.dates import orders_shown
 from reqlang.io.numbers import marks_shown
 from reqlang.io.options import advice
 from reqlang.io.sources import Heading, Raw, Rows
-from reqlang.language.types import DateType, Labels, NumberType, Type
 from reqlang.wording import named, quoted
 
 if TYPE_CHECKING:
@@ -33,14 +32,6 @@ class Choice:
     value: str
     note: str | None = None
     contested: bool = False  # Some cells allow only the other reading.
-
-
-def topic(kind: Type) -> str | None:
-    """The option that settles how text of this type is read."""
-    if isinstance(kind, NumberType) or (isinstance(kind, Labels) and kind.numeric):
-        return "decimal"
-    dated = isinstance(kind, Labels) and any(hasattr(m, "toordinal") for m in kind.members[:1])
-    return "dates" if dated or isinstance(kind, DateType) else None
 
 
 def texts_of(raw: Raw) -> pl.Series | None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from reqlang.data.batches import Batch, Sheet, flag_names, read_sheet
 from reqlang.data.cells import Cells
 from reqlang.errors import DataError
-from reqlang.io.choices import Choice, topic
+from reqlang.io.choices import Choice
 from reqlang.io.headers import FileSheet, Headers
 from reqlang.io.sources import Heading, Raw, Rows
 from reqlang.io.text import ColumnReader, as_text
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 # A frame's names must differ, so a repeated one gets this and a number. Writing takes them off.
 REPEAT_MARK = "\x1f"
-Question: TypeAlias = tuple[int, str]  # A column's position, and a `topic`.
+Question: TypeAlias = tuple[int, str]  # A column's position, and a reading option.
 
 
 def wanted_columns(headers: Headers, fields: Iterable[Field]) -> dict[int, Type]:
@@ -105,7 +105,7 @@ class DataFile:
         raw = self._fetched.get((position, kind))
         if raw is None:
             (raw,) = self._rows.fetch({position: kind})
-        subject = topic(kind)
+        subject = kind.cell_option
         question = position, subject or ""
         told: str | None = getattr(self._heading.options, subject) if subject else None
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from reqlang.data.batches import flag_names
 from reqlang.errors import DataError
-from reqlang.io.choices import Choice, Evidence, decide, survey, topic
+from reqlang.io.choices import Choice, Evidence, decide, survey
 from reqlang.io.datafile import DataFile, Question, wanted_columns
 from reqlang.io.formats import files_of, open_source
 from reqlang.io.headers import Headers
@@ -148,7 +148,7 @@ class _Marks:
 
     def compare(self, source: Source, wanted: Mapping[int, Type]) -> None:
         heading = source.heading
-        subjects = {at: "decimal" for at, kind in wanted.items() if topic(kind) == "decimal"}
+        subjects = {at: "decimal" for at, kind in wanted.items() if kind.cell_option == "decimal"}
         for at, evidence in survey([_sample(source)] if subjects else [], subjects).items():
             shown = [sign for sign in (",", "1.234") if evidence.counts[sign]]
             if shown and not evidence.counts["."]:
@@ -232,7 +232,7 @@ def _choose_within(heading: Heading, rows: Rows, question: Question) -> Choice:
 def _choose_early(source: Source, wanted: Mapping[int, Type]) -> dict[Question, Choice]:
     """One survey for all the columns whose first cells already call for a choice."""
     options, sample = source.heading.options, _sample(source)
-    subjects = {at: s for at, kind in wanted.items() if (s := topic(kind))}
+    subjects = {at: s for at, kind in wanted.items() if (s := kind.cell_option)}
     subjects = {at: s for at, s in subjects.items() if getattr(options, s) is None}
     glance = survey([sample], subjects)
     needed = {at: s for at, s in subjects.items() if _calls_for_choice(glance[at].counts)}

@@ -20,14 +20,10 @@ from reqlang.data.values import show
 from reqlang.errors import DataError
 from reqlang.io import cause_of, open_data
 from reqlang.language.types import (
-    DateType,
     Field,
-    Labels,
     RowType,
     Table,
-    TextType,
     describe,
-    is_int,
 )
 from reqlang.wording import given as shown
 from reqlang.wording import listed, named, nearest, quoted
@@ -153,7 +149,7 @@ def _in_key_order(tables: Sequence[Table]) -> list[Table]:
 def _fill_keys(table: Table, supply: _Supply) -> None:
     first = table.fields[0]
     kind = first.type
-    if not (is_int(kind) or isinstance(kind, TextType | DateType | Labels)):
+    if not kind.can_be_key:
         if table.keyed:
             raise DataError(f"its first column is its key, which cannot be a {describe(kind)}")
         return

@@ -6,11 +6,9 @@ Text that spells no such value stays text, which the type then refuses in its ow
 from __future__ import annotations
 
 import json
-import re
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
-from decimal import Decimal, InvalidOperation
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -18,23 +16,23 @@ import numpy as np
 
 from reqlang.data.batches import composed, folded
 from reqlang.data.cells import Cells, Coded, Packed, Patched, Strings, not_null
+from reqlang.data.codes import encode_strings
 from reqlang.data.series import cells_of, from_list
 from reqlang.data.values import BadValue
-from reqlang.data.words import encode_words, has_words
 from reqlang.errors import DataError
-from reqlang.io.choices import texts_of, topic
+from reqlang.io.choices import texts_of
 from reqlang.io.dates import spelled
 from reqlang.io.numbers import marks_shown, plain_numerals
 from reqlang.io.options import advice
 from reqlang.io.sheet_xml import SheetError
 from reqlang.io.sources import Heading, Raw
 from reqlang.language.types import (
-    BoolType,
+    REAL,
     EnumType,
     Labels,
     SeqType,
     SetType,
-    TextType,
+    Storage,
     Type,
     is_real,
 )
@@ -43,44 +41,13 @@ from reqlang.wording import named, quoted
 if TYPE_CHECKING:
     import polars as pl
 
-_NUMBER = re.compile(
-    r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|nan|inf|infinity)", re.I | re.A
-)
-_MIDNIGHT = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2})[T ]00:00(:00(\.0+)?)?")
-_BIT = re.compile(r"([01])([.,]0{1,2})?")
-_TRUTHS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "wahr", "vrai", "verdadero"), True),
-    **dict.fromkeys(("false", "f", "no", "n", "falsch", "faux", "falso"), False),
-}
 MISSING_WORDS = {"na", "n/a", "null", "nan", "?", "#n/a", "<na>", "nat", "\\n"}
 _GLANCE = 256  # So many cells nearly always show a decimal point, if there is one.
 
 
 def parse_cell(text: str, kind: Type) -> object:
     """One cell that needs no choice, as a Python value for `values.reader`."""
-    if isinstance(kind, TextType) or has_words(kind):
-        return text
-    if not text:
-        return None
-    if isinstance(kind, BoolType):
-        return bit[1] == "1" if (bit := _BIT.fullmatch(text)) else _TRUTHS.get(text.lower(), text)
-    if isinstance(kind, SetType | SeqType):
-        return _parse_list(text, kind.item)
-    if topic(kind) == "decimal":
-        if _NUMBER.fullmatch(text):
-            with suppress(InvalidOperation):
-                return float(text) if is_real(kind) else Decimal(text)
-        return text
-    return midnight[1] if (midnight := _MIDNIGHT.fullmatch(text)) else text
-
-
-def _parse_list(text: str, item: Type) -> object:
-    with suppress(ValueError, RecursionError, InvalidOperation):
-        real = is_real(item)
-        items = json.loads(text, parse_int=float) if real else json.loads(text, parse_float=Decimal)
-        if isinstance(items, list):
-            return items
-    return BadValue(f'expected a JSON list, such as [1, 2] or ["a"], got {quoted(text)}')
+    return kind.read_cell(text) if text or kind.textual else None
 
 
 def as_text(cell: object) -> str | None:
@@ -138,8 +105,7 @@ class ColumnReader:
             return self._items(cell, kind.item)
         if isinstance(cell, Decimal) and is_real(kind):
             return float(cell)
-        worded = isinstance(kind, TextType) or has_words(kind)
-        if worded and self._in_grid and not (cell is None or isinstance(cell, BadValue)):
+        if kind.textual and self._in_grid and not (cell is None or isinstance(cell, BadValue)):
             self._note("cells that are not text were read as text, without their formatting")
             return as_text(cell)
         return cell
@@ -149,20 +115,18 @@ class ColumnReader:
             return cell
         if is_real(item):
             return [float(each) if isinstance(each, Decimal) else each for each in cell]
-        if isinstance(item, EnumType) and has_words(item):
+        if isinstance(item, EnumType) and item.textual:
             return [(self._member(e, item) or e) if isinstance(e, str) else e for e in cell]
         return cell
 
     def _texts(self, texts: pl.Series) -> Cells:
         kind = self.kind
-        if isinstance(kind, TextType):
+        if kind.storage is Storage.TEXT:
             return Strings(self._trimmed(texts) if self._in_grid else texts)
-        if isinstance(kind, EnumType) and has_words(kind) and "" not in kind.codes:
-            [(codes, found)] = encode_words([(texts.rechunk(), kind)])
-            if found is None or np.count_nonzero(~found) == texts.null_count():
-                return Coded(codes if found is None else codes * found, list(kind.members), found)
-        if topic(kind) == "decimal":
+        if kind.cell_option == "decimal":
             return self._numbers(texts)
+        if isinstance(kind, EnumType) and kind.textual and "" not in kind.codes:
+            return _by_distinct(texts, self._cell, kind.members)
         return _by_distinct(texts, self._cell)
 
     def _trimmed(self, texts: pl.Series) -> pl.Series:
@@ -174,7 +138,7 @@ class ColumnReader:
 
     def _cell(self, text: str) -> object:
         kind, bare = self.kind, text.strip()
-        if isinstance(kind, Labels) and has_words(kind):
+        if isinstance(kind, Labels) and kind.textual:
             if (text or not self._in_grid) and (member := self._member(text, kind)) is not None:
                 return member
             if not (bare or self._in_grid):
@@ -184,9 +148,9 @@ class ColumnReader:
             return None
         if not bare:
             return None
-        if topic(kind) == "dates":
+        if kind.cell_option == "dates":
             return self._date(bare)
-        value = parse_cell(bare, kind)
+        value = kind.read_cell(bare)
         return self._items(value, kind.item) if isinstance(kind, SetType | SeqType) else value
 
     def _member(self, text: str, kind: Labels) -> str | None:
@@ -246,7 +210,7 @@ class ColumnReader:
         return Patched(base, np.flatnonzero(odd.to_numpy()), patch)
 
     def _odd_number(self, text: str, numeral: bool, mark: str) -> object:
-        if not numeral and "." in text and _NUMBER.fullmatch(text):
+        if not numeral and "." in text and isinstance(REAL.read_cell(text), float):
             return BadValue(f"expected {quoted(mark)} as the decimal mark, got {quoted(text)}")
         return self._cell(text)
 
@@ -270,9 +234,11 @@ def _loose_members(kind: EnumType) -> dict[str, str | None]:
     return members
 
 
-def _by_distinct(texts: pl.Series, parse: Callable[[str], object]) -> Coded:
-    import polars as pl
-
-    distinct = texts.drop_nulls().unique(maintain_order=True)
-    codes = texts.cast(pl.Enum(distinct)).to_physical().fill_null(0).to_numpy()
-    return Coded(codes, from_list(list(map(parse, distinct.to_list()))), not_null(texts))
+def _by_distinct(
+    texts: pl.Series, parse: Callable[[str], object], members: Sequence[Any] = ()
+) -> Coded:
+    coded = encode_strings(Strings(texts), members)
+    if coded.distinct is members:
+        return coded
+    assert isinstance(coded.distinct, list)
+    return replace(coded, distinct=from_list(list(map(parse, coded.distinct))))

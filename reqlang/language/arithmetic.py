@@ -9,29 +9,26 @@ from reqlang.language.conversions import Conversions, number_type
 from reqlang.language.problems import each
 from reqlang.language.program import Constant, Node
 from reqlang.language.terms import Term, Typed
-from reqlang.language.types import DATE, INT, REAL
+from reqlang.language.types import INT, REAL, NumberType
 
 
 def add(c: Conversions, signs: Sequence[str], terms: Sequence[Term]) -> Node:
-    def number_or_date(term: Term) -> Node:
+    def operand(term: Term) -> Node:
         node = c.settle(term)
-        return node if node.type == DATE else c.number(Typed(term.span, node))
+        return node if node.type.sum_help else c.number(Typed(term.span, node))
 
-    nodes = each(number_or_date, terms)
-    kind = DATE if nodes[0].type == DATE else number_type(nodes[:1])
-    added = [nodes[0]]
+    first, *others = each(operand, terms)
+    kind, added = first.type, [first]
     subtracted: list[Node] = []
-    for sign, term, node in zip(signs, terms[1:], nodes[1:], strict=True):
+    for sign, term, node in zip(signs, terms[1:], others, strict=True):
         (added if sign == "+" else subtracted).append(node)
-        if node.type != DATE and kind != DATE:
-            kind = number_type([node]) if kind == INT else REAL
-        elif node.type != DATE:
-            c.whole_number(term)
-        elif (kind, sign) in ((DATE, "-"), (INT, "+")):
-            kind = INT if sign == "-" else DATE
-        else:
-            help = "a date minus a date is days, and a date plus or minus an int is a date"
-            c.mismatch(term, node, "a number", help)
+        result = kind.plus(sign, node.type) or (node.type.plus(sign, kind) if sign == "+" else None)
+        if result is None:
+            if isinstance(node.type, NumberType) and kind.plus(sign, INT):
+                c.whole_number(term)
+            wanted = "a number" if node.type.sum_help else "another type"
+            c.mismatch(term, node, wanted, node.type.sum_help or kind.sum_help)
+        kind = result
     return c.build.sum(kind, added, subtracted)
 
 

@@ -13,9 +13,9 @@ from reqlang.language.repeats import Repeats
 from reqlang.language.terms import Anything, Branch, Interval, Listing, Term, Typed, Word, leaves
 from reqlang.language.types import (
     BOOL,
-    DATE,
     INT,
     REAL,
+    SCALARS,
     TEXT,
     EnumType,
     Labels,
@@ -102,7 +102,7 @@ class Conversions:
     def text(self, term: Term) -> Node:
         node = self.settle(self.spelt(term))
         kind = node.type
-        if isinstance(kind, Labels) and _has_words(kind):
+        if isinstance(kind, Labels) and (kind.textual or not kind.size):
             return self.build.lookup(TEXT, node, kind.members)
         if kind != TEXT:
             self.mismatch(term, node, "text")
@@ -157,7 +157,7 @@ class Conversions:
         kind, nodes = self.unify(terms, meets)
         if isinstance(kind, Labels) and kind.numeric:
             return INT, [self.as_number(node) for node in nodes]
-        if kind == BOOL or isinstance(kind, SetType | SeqType):
+        if not kind.ordered:
             self.mismatch(terms[0], nodes[0], "something with an order", "it has `==` and `!=`")
         for term in parts:
             if isinstance(term, Typed) and _reordered(term.node.type, kind):
@@ -178,7 +178,7 @@ class Conversions:
 
     def mismatch(self, term: Term, node: Node, wanted: str, help: str | None = None) -> NoReturn:
         self.problems.refuse(
-            f"{self.problems.quote(term.span)} is {_a(node.type)}, where {wanted} is needed",
+            f"{self.problems.quote(term.span)} is {node.type.noun}, where {wanted} is needed",
             term.span,
             help,
         )
@@ -273,17 +273,15 @@ class Conversions:
         help = None
         if rows:
             help = f"read a column of the row, such as `.{rows[0].table.fields[0].name}`"
-        elif DATE in kinds:
-            help = "a date is written 2024-01-31, without quotes"
-        elif BOOL in kinds:
-            help = "a bool is `true` or `false`, without quotes"
+        elif literals := [t.literal_help for t in SCALARS if t in kinds and t.literal_help]:
+            help = literals[-1]
         elif any(isinstance(kind, SetType | SeqType) for kind in kinds):
             help = "`in` asks whether a set or a sequence holds a value"
         elif all(isinstance(kind, EnumType) for kind in kinds):
             help = "declare one `type`, and use it for both"
         self.problems.refuse(
-            f"{self.problems.quote(second.span)} is {_a(right.type)}, "
-            f"but {self.problems.quote(first.span)} is {_a(left.type)}",
+            f"{self.problems.quote(second.span)} is {right.type.noun}, "
+            f"but {self.problems.quote(first.span)} is {left.type.noun}",
             second.span,
             help,
         )
@@ -326,16 +324,3 @@ def _reordered(left: Type, right: Type) -> bool:
     if not isinstance(left, EnumType) or not isinstance(right, EnumType) or left == right:
         return False
     return left.codes.keys() == right.codes.keys()
-
-
-def _has_words(labels: Labels) -> bool:
-    return isinstance(labels.members[0], str) if labels.members else labels.size == 0
-
-
-def _a(kind: Type) -> str:
-    if kind == TEXT:
-        return "text"
-    if isinstance(kind, EnumType):
-        return f"one of {describe(kind)}"
-    name = describe(kind)
-    return f"an {name}" if name == "int" else f"a {name}"

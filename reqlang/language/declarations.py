@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from reqlang.language import limits
 from reqlang.language.build import Builder
 from reqlang.language.problems import Problems, Refused, quoted
 from reqlang.language.program import Variable
 from reqlang.language.types import (
-    BOOL,
-    DATE,
-    INT,
-    REAL,
-    TEXT,
+    SCALARS,
     EnumType,
     Field,
     Labels,
@@ -31,14 +28,8 @@ from reqlang.language.types import (
 )
 from reqlang_grammar import MAX_NESTING, Span, tree
 
-BUILT_IN: dict[str, Type] = {"bool": BOOL, "int": INT, "real": REAL, "text": TEXT, "date": DATE}
-_FOREIGN = {
-    **dict.fromkeys(["float", "double", "decimal", "number", "numeric"], "real"),
-    **dict.fromkeys(["str", "string", "varchar"], "text"),
-    **dict.fromkeys(["datetime", "timestamp"], "date"),
-    **dict.fromkeys(["integer", "long"], "int"),
-    "boolean": "bool",
-}
+# A file may give any other built-in type's name to a `type` of its own, which then wins.
+_RESERVED = ("bool", "int", "real", "text", "date")
 
 
 class Declarations:
@@ -52,6 +43,7 @@ class Declarations:
     ) -> None:
         self._filled = {table.name: table for table in filled}
         self._problems = problems
+        self._built_in = {kind.spelling: kind for kind in SCALARS}
         self._aliases: dict[str, tree.TypeAliasStatement] = {}
         self._resolving: list[str] = []
         self._refused: set[str] = set()
@@ -83,7 +75,7 @@ class Declarations:
             case tree.Declaration(names=names):
                 for name in names:
                     claim(name, self.names, self._problems)
-            case tree.TypeAliasStatement(name) if name.text in BUILT_IN:
+            case tree.TypeAliasStatement(name) if name.text in _RESERVED:
                 self._problems.report(f"{quoted(name.text)} is a built-in type", name.span)
             case tree.TypeAliasStatement(name) if claim(name, self.names, self._problems):
                 self._aliases[name.text] = statement
@@ -130,8 +122,7 @@ class Declarations:
     def _check_key(self, statement: tree.Table) -> None:
         table = self.tables[statement.name.text]
         key = table.fields[0]
-        fits = isinstance(key.type, Labels) or key.type in (TEXT, DATE) or is_int(key.type)
-        if table.keyed and (key.optional or not fits or key.type == table.row_type):
+        if table.keyed and (key.optional or not key.type.can_be_key or key.type == table.row_type):
             self._problems.report(
                 f"{quoted(key.name)} cannot be the key of {quoted(table.name)}",
                 statement.columns[0].span,
@@ -142,7 +133,8 @@ class Declarations:
     def _resolve(self, written: tree.TypeExpr, owner: str) -> Type:
         match written:
             case tree.NamedType(name, low, high):
-                kind = BUILT_IN.get(name.text) or self._alias(name)
+                built_in = None if name.text in self._aliases else self._built_in.get(name.text)
+                kind = built_in or self._alias(name)
                 return kind if low is None and high is None else self._bounded(kind, written)
             case tree.EnumType():
                 enum = EnumType(self._enum_members(written), owner)
@@ -183,8 +175,9 @@ class Declarations:
             if name.text in self.tables:
                 help: str | None = f"write `row of {name.text}`"
             else:
-                known = _FOREIGN.get(name.text.lower(), name.text)
-                help = self._problems.did_you_mean(known, [*BUILT_IN, *self._aliases])
+                alike = (t.spelling for t in SCALARS if name.text.lower() in t.other_spellings)
+                names = [*self._built_in, *self._aliases]
+                help = self._problems.did_you_mean(next(alike, name.text), names)
             self._problems.refuse(f"there is no type {quoted(name.text)}", name.span, help)
         if name.text in self._refused:
             raise Refused
@@ -214,7 +207,7 @@ class Declarations:
         high = min(highs + ([] if kind.high is None else [kind.high]), default=None)
         if low is not None and high is not None and low > high:
             self._problems.refuse("this range is empty", written.span, "put the lower end first")
-        return NumberType(kind.whole, low, high)
+        return replace(kind, low=low, high=high)
 
     def _enum_members(self, written: tree.EnumType) -> tuple[Member, ...]:
         members: dict[Member, None] = {}

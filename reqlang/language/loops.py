@@ -13,7 +13,7 @@ from reqlang.language.conversions import Conversions, number_type
 from reqlang.language.problems import Refused
 from reqlang.language.program import Node, Reduction
 from reqlang.language.terms import Anything, Branch, Interval, Listing, Term, Typed, Whole
-from reqlang.language.types import BOOL, INT, TEXT, EnumType, SeqType, SetType, Type
+from reqlang.language.types import BOOL, INT, EnumType, SeqType, SetType, Storage, Type
 
 # Given an item, checks the filter (if there is one) and the body.
 Visit: TypeAlias = Callable[[Term], tuple[Node | None, Term]]
@@ -85,7 +85,7 @@ def _bodies(c: Conversions, reduction: Reduction, terms: Sequence[Term]) -> tupl
         nodes = [c.number(term) for term in terms]
         return number_type(nodes), nodes
     kind, nodes = c.unify_ordered(terms)
-    if kind == TEXT:
+    if kind.storage is Storage.TEXT:
         c.mismatch(terms[0], nodes[0], "a number, a date or an enum's member")
     return kind, nodes
 

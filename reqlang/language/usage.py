@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reqlang.language.declarations import BUILT_IN
 from reqlang.language.expansion import mentions
 from reqlang.language.program import Declared
 from reqlang_grammar import tree
@@ -13,6 +12,7 @@ from reqlang_grammar import tree
 def declared_names(file: tree.File) -> tuple[Declared, ...]:
     """For a file without errors. A name is also read through the declaration of one that is."""
     lets = {statement.name.text for statement in file.statements if isinstance(statement, tree.Let)}
+    types = {s.name.text for s in file.statements if isinstance(s, tree.TypeAliasStatement)}
     needs: dict[str, set[str]] = {}
     names: list[tuple[tree.Name, str]] = []
     pending: list[str] = []
@@ -22,13 +22,14 @@ def declared_names(file: tree.File) -> tuple[Declared, ...]:
                 pending += mentions(statement.condition, frozenset(), lets)
             case tree.Declaration():
                 names += [(name, statement.role) for name in statement.names]
-                needs |= {name.text: {*_type_names(statement.type)} for name in statement.names}
+                used = {*_type_names(statement.type, types)}
+                needs |= {name.text: used for name in statement.names}
             case tree.TypeAliasStatement(name, kind):
                 names.append((name, "type"))
-                needs[name.text] = {*_type_names(kind)}
+                needs[name.text] = {*_type_names(kind, types)}
             case tree.Table(name, _, columns):
                 names.append((name, "table"))
-                needs[name.text] = {used for c in columns for used in _type_names(c.type)}
+                needs[name.text] = {n for c in columns for n in _type_names(c.type, types)}
             case tree.Let(name, parameters, body):
                 names.append((name, "let"))
                 needs[name.text] = mentions(body, frozenset(p.text for p in parameters), lets)
@@ -37,11 +38,11 @@ def declared_names(file: tree.File) -> tuple[Declared, ...]:
     return tuple(Declared(n.text, word, n.span, read=n.text not in needs) for n, word in names)
 
 
-def _type_names(written: tree.TypeExpr) -> Iterator[str]:
+def _type_names(written: tree.TypeExpr, types: set[str]) -> Iterator[str]:
     match written:
-        case tree.NamedType(name) if name.text not in BUILT_IN:
+        case tree.NamedType(name) if name.text in types:
             yield name.text
         case tree.RowType(table):
             yield table.text
         case tree.SetType(item) | tree.SeqType(item):
-            yield from _type_names(item)
+            yield from _type_names(item, types)

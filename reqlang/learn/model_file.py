@@ -13,7 +13,7 @@ from fractions import Fraction
 from itertools import count
 from numbers import Integral
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, SupportsFloat, TypeVar, get_args
 
 import numpy as np
 
@@ -193,7 +193,9 @@ def _to_json(value: Any) -> object:
         return {"date": value.isoformat()}
     if isinstance(value, Integral):
         return int(value)
-    return {"ratio": value.as_integer_ratio()} if isinstance(value, Fraction) else float(value)
+    if isinstance(value, Fraction):
+        return {"ratio": value.as_integer_ratio()}
+    return float(value) if isinstance(value, SupportsFloat) else str(value)
 
 
 def _from_json(value: Any) -> Any:

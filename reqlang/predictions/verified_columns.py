@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
 import json
 from collections import Counter
 from collections.abc import Sequence
@@ -15,11 +14,8 @@ from reqlang.data.batches import flag_names, set_labels
 from reqlang.data.columns import Mask
 from reqlang.errors import DataError
 from reqlang.language.types import (
-    BoolType,
-    DateType,
     Field,
     Labels,
-    NumberType,
     SeqType,
     SetType,
     Type,
@@ -97,7 +93,7 @@ def _column(kind: Type, values: list[Any]) -> pl.Series:
 
     nested = isinstance(kind, SetType | SeqType)
     item = item_of(kind)
-    dtype = pl.Series([_example(item)]).dtype
+    dtype = pl.Series([item.example]).dtype
     if dtype == pl.Int64:
         numbers = [n for value in values for n in value or ()] if nested else values
         if any(abs(number or 0) >= 2**63 for number in [*_extremes(item), *numbers]):
@@ -105,20 +101,5 @@ def _column(kind: Type, values: list[Any]) -> pl.Series:
     return pl.Series(values, dtype=pl.List(dtype) if nested else dtype)
 
 
-def _example(kind: Type) -> object:
-    match kind:
-        case BoolType():
-            return False
-        case NumberType(whole):
-            return 0 if whole else 0.0
-        case DateType():
-            return datetime.date.min
-        case Labels() if kind.members:
-            return 0 if kind.numeric else kind.members[0]
-    return ""
-
-
 def _extremes(kind: Type) -> Sequence[Any]:
-    if isinstance(kind, NumberType):
-        return kind.low, kind.high
-    return kind.members if isinstance(kind, Labels) else ()
+    return kind.members if isinstance(kind, Labels) else kind.extent[1:]

@@ -10,7 +10,14 @@ from contextlib import suppress
 from reqlang.language import functions
 from reqlang.language.functions import Function
 from reqlang.language.program import Relation
-from reqlang.language.types import BoolType, NumberType, SeqType, SetType, TextType, Type, Value
+from reqlang.language.types import (
+    NumberType,
+    SeqType,
+    SetType,
+    Storage,
+    Type,
+    Value,
+)
 from reqlang.search.symbolic import (
     MAX_CASES,
     UNKNOWN,
@@ -85,7 +92,7 @@ def compare(relation: Relation, left: Symbolic, right: Symbolic, kind: Type) -> 
         with suppress(CannotLower):
             return as_condition(apply(relation.test, [left, right], _FEW_CASES))
     is_known = both(known(left), known(right))
-    if not isinstance(kind, TextType):
+    if kind.storage is not Storage.TEXT:
         holds = _RELATIONS[relation](as_amount(left).term, as_amount(right).term)
         return Condition.of(holds, is_known)
     if relation not in (Relation.EQ, Relation.NE):
@@ -116,13 +123,13 @@ def choose(condition: Condition, then: Symbolic, otherwise: Symbolic, kind: Type
         rows = zip(*(column(value, choice) for value in (condition, then, otherwise)), strict=True)
         return Tabled(choice, [None if c is None else a if c else b for c, a, b in rows])
     is_known = both(known(condition), branch(yes, known(then), known(otherwise)))
-    if isinstance(kind, BoolType):
+    if kind.storage is Storage.TRUTH:
         holds = branch(yes, as_condition(then).true, as_condition(otherwise).true)
         return Condition.of(holds, is_known)
     if isinstance(kind, SetType | SeqType):
         if isinstance(then, Collection) or isinstance(otherwise, Collection):
             return Collection(_merge(yes, then, otherwise, kind), is_known)
-    elif not isinstance(kind, TextType):
+    elif kind.storage is not Storage.TEXT:
         wide = any(isinstance(v, Tabled) and v.choice.size > _FEW_CASES for v in (then, otherwise))
         if _has_amount(then, otherwise) or (wide and isinstance(kind, NumberType)):
             return Amount(

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.language import program
 from reqlang.language.types import (
-    BoolType,
     Labels,
     NumberType,
     SeqType,
     SetType,
+    Storage,
     Type,
     Value,
     describe,
@@ -20,7 +20,7 @@ from reqlang.language.types import (
 from reqlang.search.symbolic import Amount, Collection, Fixed, Symbolic, Tabled
 from reqlang_grammar import printable
 from reqlang_solvers.formula import TRUE, Choice, among
-from reqlang_solvers.terms import Extent, Number, Variable, term_of
+from reqlang_solvers.terms import Number, Variable, term_of
 
 MAX_LISTED = 1 << 17  # The most values of an `int` that can become a `Choice`.
 
@@ -74,14 +74,14 @@ class Unknowns:
 
     def _declare(self, output: program.Variable, kind: Type) -> _Unknown:
         match kind:
-            case BoolType():
+            case Type(storage=Storage.TRUTH):
                 return self._one_of(output, (False, True))
             case Labels():
                 return self._one_of(output, range(kind.size))
-            case NumberType(whole, low, high):
+            case Type(storage=Storage.NUMBER, repairable=True):
                 if self.listed and (values := listable(kind)) is not None:
                     return self._one_of(output, values)
-                number = Number(len(self.owners), Extent(whole, low, high))
+                number = Number(len(self.owners), kind.extent)
                 self.owners[number] = output
                 return _Unknown(Amount(term_of(number)), next)
             case SetType(Labels() as labels):

@@ -9,7 +9,7 @@ from reqlang.analysis.representatives import is_open_set
 from reqlang.analysis.space import Space
 from reqlang.errors import UnsupportedError
 from reqlang.language.program import Program, Rule, Variable
-from reqlang.language.types import DATE, TEXT, Value, has_any_length, item_of
+from reqlang.language.types import TEXT, Value, has_any_length, item_of
 from reqlang.wording import counted, escaped
 from reqlang_grammar import quote_name
 from reqlang_solvers.formula import Formula, negate
@@ -55,8 +55,8 @@ def _notes(variable: Variable, max_length: int) -> Iterator[str]:
             f"Limit: {name} takes only the values listed. "
             "Those that no rule mentions stand for any others."
         )
-    if item == DATE:
-        yield f"Dates in {name} are numbers of days, where 1 is 0001-01-01."
+    if item.storage_note:
+        yield item.storage_note.format(name=name)
 
 
 def is_flag(values: Sequence[Value]) -> bool:

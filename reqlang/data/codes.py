@@ -1,0 +1,107 @@
+"""Text becomes codes: the distinct strings, and each row's position among them.
+
+This is most of the time that it takes to read a frame, so each library does its own.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from reqlang.data.cells import Coded, Strings, not_null
+from reqlang.data.columns import Array, Mask
+from reqlang.data.foreign import is_a
+
+if TYPE_CHECKING:
+    import polars as pl
+
+T = TypeVar("T", bound=Hashable)
+
+_FEW_MEMBERS = 16
+_FEW_TWINS = 2  # Each member with the length of an earlier one costs a comparison.
+
+
+def encode(values: Sequence[T]) -> tuple[Array, list[T]]:
+    """The codes of Python values, and the distinct values in the order of their first rows."""
+    index = {value: code for code, value in enumerate(dict.fromkeys(values))}
+    return np.fromiter(map(index.__getitem__, values), np.int64, len(values)), list(index)
+
+
+def encode_strings(strings: Strings, members: Sequence[Any] = ()) -> Coded:
+    """`members` are the likely strings. If no row has another, `distinct` may be `members` itself.
+
+    The codes are then the members' own, and nothing needs to be read.
+    """
+    column = strings.column
+    # Neither library can hold half a character, which Python's strings can.
+    if len(members) > len(column) or not all(map(str.isprintable, members)):
+        members = ()
+    by_library = _from_polars if is_a(column, "polars", "Series") else _from_arrow
+    codes, others, present = by_library(column, members)
+    return Coded(codes, [*members, *others] if others else members, present)
+
+
+def _from_arrow(column: Any, members: Sequence[str]) -> tuple[Array, list[str], Mask | None]:
+    import pyarrow as pa
+
+    column = pa.chunked_array([column]) if isinstance(column, pa.Array) else column
+    # Codes follow the order of first rows, so the members go first.
+    chunks = [pa.array(members, pa.large_string()), *column.cast(pa.large_string()).chunks]
+    encoded = pa.chunked_array(chunks).dictionary_encode()
+    dictionary = encoded.chunks[-1].dictionary
+    rows = pa.chunked_array([chunk.indices for chunk in encoded.chunks]).slice(len(members))
+    present = rows.is_valid().to_numpy() if rows.null_count else None
+    codes = (rows if present is None else rows.fill_null(0)).to_numpy()
+    codes = codes.astype(np.uint8) if len(dictionary) <= 256 else codes
+    return codes, dictionary.slice(len(members)).to_pylist(), present
+
+
+def _from_polars(column: pl.Series, members: Sequence[str]) -> tuple[Array, list[str], Mask | None]:
+    import polars as pl
+
+    present = not_null(column)
+    if not members:
+        distinct = column.drop_nulls().unique(maintain_order=True)
+        return _filled(column.cast(pl.Enum(distinct)).to_physical()), distinct.to_list(), present
+    codes, found = _match(column, members)
+    strangers = found.not_().fill_null(False) & column.is_not_null()
+    if not strangers.any():
+        return codes if present is None else codes * present, [], present
+    later, others, _ = _from_polars(column.filter(strangers), ())
+    codes = codes.astype(np.intp)
+    codes[strangers.to_numpy()] = later.astype(np.intp) + len(members)
+    return codes if present is None else codes * present, others, present
+
+
+def _match(column: pl.Series, members: Sequence[str]) -> tuple[Array, pl.Series]:
+    """The codes of the rows that are members, and which rows those are.
+
+    A cast to `Enum` hashes every cell. Where nearly all members differ in length, it is faster to
+    ask only whether a cell is a member, and to tell which one by its length.
+    """
+    import polars as pl
+
+    lengths = [len(member.encode()) % 256 for member in members[:_FEW_MEMBERS]]
+    twins = [code for code, length in enumerate(lengths) if length in lengths[:code]]
+    if len(members) > _FEW_MEMBERS or len(twins) > _FEW_TWINS:
+        physical = column.cast(pl.Enum(members), strict=False).to_physical()
+        return _filled(physical), physical.is_not_null()
+    cell = pl.first()
+    answers = column.to_frame().select(
+        found=(cell == members[0]) | (cell == members[-1])
+        if len(members) < 3
+        else cell.is_in(members),
+        length=cell.str.len_bytes().cast(pl.UInt8, wrap_numerical=True),
+        **{str(code): cell == members[code] for code in twins},
+    )
+    seen, codes = _filled(answers["length"]), np.zeros(len(column), dtype=np.uint8)
+    for code in range(1, len(members)):  # A twin has a larger code than the first of its length.
+        hit = _filled(answers[str(code)]) if code in twins else seen == lengths[code]
+        np.maximum(codes, hit.view(np.uint8) * np.uint8(code), out=codes)
+    return codes, answers["found"]
+
+
+def _filled(series: pl.Series) -> Array:
+    return (series.fill_null(strategy="zero") if series.null_count() else series).to_numpy()

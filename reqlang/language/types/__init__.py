@@ -1,0 +1,39 @@
+"""The types of the language. Each is one class, which the rest of reqlang asks.
+
+To add a scalar type, subclass `Type` in `scalars.py` and list it in `SCALARS`.
+
+| Type            | A value inside reqlang                             |
+| --------------- | -------------------------------------------------- |
+| bool            | `bool`                                             |
+| int, real       | `int` or `Fraction`, never a float                 |
+| text            | `str` in NFC                                       |
+| date            | `int`, its `toordinal()`                           |
+| enum, row of    | `int`, the member's position, called its code      |
+| set of, seq of  | `frozenset` and `tuple` of values, none unknown    |
+
+`None` is the unknown value of every type.
+"""
+
+from reqlang.language.types.base import Field, Number, Storage, Type, Value, describe
+from reqlang.language.types.compound import SeqType, SetType, has_any_length, item_of
+from reqlang.language.types.members import EnumType, Labels, Member, RowType, Table
+from reqlang.language.types.scalars import (
+    BOOL,
+    DATE,
+    INT,
+    REAL,
+    SCALARS,
+    TEXT,
+    BoolType,
+    DateType,
+    NumberType,
+    TextType,
+    is_int,
+    is_real,
+)
+
+__all__ = [
+    "BOOL", "DATE", "INT", "REAL", "SCALARS", "TEXT", "BoolType", "DateType", "EnumType", "Field",
+    "Labels", "Member", "Number", "NumberType", "RowType", "SeqType", "SetType", "Storage", "Table",
+    "TextType", "Type", "Value", "describe", "has_any_length", "is_int", "is_real", "item_of",
+]  # fmt: skip
