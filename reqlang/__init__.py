@@ -16,6 +16,7 @@ if (
 ) and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
+from reqlang._released import keep_old_names
 from reqlang.analysis.results import Diff, Finding, Proof
 from reqlang.core.batch_results import BatchResult
 from reqlang.core.results import Check, Result, Sample
@@ -46,3 +47,5 @@ __all__ = [
     "loads",
     "verify",
 ]
+
+keep_old_names(__name__)

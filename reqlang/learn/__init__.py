@@ -1,5 +1,6 @@
 """Learning with a verifier."""
 
+from reqlang._released import keep_old_names
 from reqlang.learn.measuring import Measurement, measure
 from reqlang.learn.measuring_bounds import TaggerBounds
 from reqlang.learn.selection import Selection, select
@@ -14,3 +15,5 @@ __all__ = [
     "measure",
     "select",
 ]
+
+keep_old_names(__name__)

@@ -1,5 +1,6 @@
 """The exact likelihood under rules, for PyTorch."""
 
+from reqlang._released import keep_old_names
 from reqlang.errors import needing_extra
 
 with needing_extra("torch", "PyTorch"):
@@ -8,3 +9,5 @@ with needing_extra("torch", "PyTorch"):
 from reqlang.torch.head import VerifiedHead
 
 __all__ = ["VerifiedHead"]
+
+keep_old_names(__name__)

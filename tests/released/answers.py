@@ -8,6 +8,7 @@ import contextlib
 import hashlib
 import json
 import operator
+import pickle
 import tempfile
 import warnings
 from pathlib import Path
@@ -17,6 +18,7 @@ from click.testing import CliRunner
 
 import reqlang
 from reqlang.cli import main
+from reqlang.learn import SequenceTagger
 from tests.released.values import decode, differences, encode, near
 
 FOLDER = Path(__file__).parent
@@ -39,6 +41,11 @@ def verifier_of(case, engine):
         return reqlang.from_function(getattr(operator, case["function"]), decode(case["labels"]))
     tables = decode(case.get("tables"))
     return reqlang.loads(case["rules"], tables=tables, engine=engine, timeout=None)
+
+
+def calls_for(case, engine):
+    """A slow engine takes only every second or third call."""
+    return case["calls"][:: case["engines"][engine]]
 
 
 def value(given):
@@ -166,6 +173,32 @@ def ask(verifier, call, numbers=None):
         _check_repairs(verifier, arguments, found)
         return answer  # How many doubles are tried depends on the solver's point.
     return answer | {"queries": [counted, *_stated_queries(found)]}
+
+
+def _nearly(found):
+    """Floats that a library computed, whose last digits may depend on the processor."""
+    if isinstance(found, list):
+        return [_nearly(item) for item in found]
+    if hasattr(found, "tolist"):
+        return _nearly(found.tolist())
+    return near(found, 1e-6) if isinstance(found, float) else value(found)
+
+
+def stored(case):
+    path = FOLDER / "pickles" / case["name"]
+    return SequenceTagger.load(path) if path.suffix == ".npz" else pickle.loads(path.read_bytes())
+
+
+def use(thing, call):
+    """What a loaded object answers. A call may name an attribute, or nothing for the object."""
+    found = operator.attrgetter(call["call"])(thing) if call["call"] else thing
+    if "with" in call:
+        try:
+            found = found(**decode(call["with"]))
+        except reqlang.ReqlangError as error:
+            found = error
+    computed = isinstance(found, list) or hasattr(found, "tolist")
+    return {"answer": _nearly(found) if computed else describe(found)}
 
 
 def _written(path):

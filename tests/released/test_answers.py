@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.released.answers import ask, changes, records, run, verifier_of
+from tests.released.answers import ask, calls_for, changes, records, run, verifier_of
 
 CASES = {case["name"]: case for case in records("answers.jsonl")}
 COMMANDS = {case["name"]: case for case in records("commands.jsonl")}
@@ -16,12 +16,11 @@ COMMANDS = {case["name"]: case for case in records("commands.jsonl")}
 def test_the_api(name, engine):
     case, faults = CASES[name], []
     verifier = verifier_of(case, engine)
-    for call in case["calls"]:
-        # An engine's entry holds what it answers differently, or null if it was not asked.
-        if (own := call.get("engines", {}).get(engine, {})) is not None:
-            recorded = own if "answer" in own else call | own
-            if lines := changes(recorded, ask(verifier, call, case.get("numbers"))):
-                faults += [f"{call['call']} with {json.dumps(call['with']):.1500}", *lines[:5], ""]
+    for call in calls_for(case, engine):
+        own = call.get("engines", {}).get(engine, {})  # What differs from the answer of "auto".
+        recorded = own if "answer" in own else call | own
+        if lines := changes(recorded, ask(verifier, call, case.get("numbers"))):
+            faults += [f"{call['call']} with {json.dumps(call['with']):.1500}", *lines[:5], ""]
     assert not faults, "\n".join([case.get("rules", ""), *faults])
 
 

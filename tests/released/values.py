@@ -1,6 +1,7 @@
 """Python values as JSON and back. What JSON lacks is an object of one key, which starts with $."""
 
 import datetime
+import importlib
 import json
 import math
 from decimal import Decimal
@@ -68,6 +69,7 @@ DECODERS = {
     "$Fraction": Fraction,
     "$pandas": lambda held: pd.DataFrame({n: pd.Series(cells, dtype=t) for n, t, cells in held}),
     "$polars": _polars,
+    "$tensor": lambda cells: importlib.import_module("torch").tensor(cells),
     # Short ways to write long arguments.
     "$arange": np.arange,
     "$resize": lambda held: np.resize(*held),

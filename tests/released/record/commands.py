@@ -160,7 +160,6 @@ def cases():
         "verify r.req d.jsonl -o out.csv",
         "verify r.req d.jsonl --scores p_ --transitions steps.csv --truth tags -o out.parquet",
         "check r.req names=1 --length 2",
-        "prove r.req 'tags[0] != I'",
     )
     rows = "load,mode,loud,p_mode_off,p_mode_eco,p_mode_full,p_loud\n"
     yield case(

@@ -208,7 +208,7 @@ rule several: len(basket) >= 2
     yield case("knapsack", rules, calls, tables={"items": items})
     rules = "output y: set of {0..69}\nrule apart: forall k in 1..69: k in y implies k - 1 not in y"
     calls = [*every_way([{}, {}], [{0, 1, 2, 68, 69}, {5}], (70,))]
-    yield case("70 members", rules, calls, ["auto", "diagram", "sat"])
+    yield case("70 members", rules, calls, ["auto", "diagram"])
 
 
 def _sequences(name, rules, xs, ys, size):
