@@ -14,12 +14,13 @@ from types import ModuleType
 
 # From the name in a pickle to today's.
 MOVED = {
+    "reqlang.core.batch_results.Ledger": "reqlang.core.batch_results.Outcomes",
     "reqlang.report.audit.Audit": "reqlang.Audit",
     "reqlang.report.audit.Errors": "reqlang.validation.audit.Errors",
     "reqlang.report.report.Report": "reqlang.Report",
     "reqlang.report.tally.BadCell": "reqlang.validation.tally.BadCell",
     "reqlang.report.tally.CellTally": "reqlang.validation.tally.CellTally",
-    "reqlang.report.tally.DeadEnd": "reqlang.validation.tally.DeadEnd",
+    "reqlang.report.tally.DeadEnd": "reqlang.validation.tally.InfeasibleRow",
     "reqlang.report.tally.Example": "reqlang.validation.tally.Example",
     "reqlang.report.tally.Infeasible": "reqlang.validation.tally.Infeasible",
     "reqlang.report.tally.RuleTally": "reqlang.validation.tally.RuleTally",

@@ -8,18 +8,18 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, get_args
 
-from reqlang.core import options
-from reqlang.core.oracle import FunctionOracle
+from reqlang.core import arguments
 from reqlang.core.results import Result
 from reqlang.data.foreign import plain, untensor
 from reqlang.data.values import items_of
-from reqlang.errors import DataError, RuleError
-from reqlang.io import cause_of
-from reqlang.language.checker import decode_source
-from reqlang.search.searcher import Engine
-from reqlang.verifier import Verifier, compile_rules
+from reqlang.engines.problem import EngineName, Problem
+from reqlang.errors import DataError
+from reqlang.evaluate.constraint import RuleFile
+from reqlang.evaluate.function import PythonFunction
+from reqlang.io.rule_files import compile_program, read_bytes, read_program
+from reqlang.verifier import Verifier
 from reqlang.wording import given
-from reqlang_grammar import MAX_BYTES, Source, SyntaxFault, parse, printable, tree
+from reqlang_grammar import Source
 
 _TIMEOUT = 10.0
 
@@ -29,13 +29,41 @@ def load(
     *,
     tables: Mapping[str, object] | None = None,
     timeout: float | None = _TIMEOUT,
-    engine: Engine = "auto",
+    engine: EngineName = "auto",
 ) -> Verifier:
-    """Compile a rule file. `timeout` is seconds of solver time for one x."""
-    source = decode_source(_read(path), os.fspath(path))
-    if not source.text.strip():  # A failed copy must not become rules that pass everything.
-        raise RuleError(f"{printable(source.name)}:1:1: error: this rule file is empty")
-    return _compile(source, tables, Path(path).parent, timeout, engine)
+    """Compile a rule file.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A `.req` file. A table's `from` is relative to its folder.
+    tables : mapping, optional
+        Each table's rows by its name: a path, or anything that a batch X may be. They are copied.
+    timeout : float or None, default 10
+        Seconds of solver time for one x. `None` is no limit.
+    engine : {"auto", "enumerate", "diagram", "sat", "z3"}, default "auto"
+        How repairs are searched for. All give the same answers, or raise `UnsupportedError`.
+
+    Returns
+    -------
+    Verifier
+
+    Raises
+    ------
+    RuleError
+        If the rules have errors, or are past a limit.
+    DataError
+        If a file, a table or an argument cannot be used.
+
+    Examples
+    --------
+    >>> import reqlang
+    >>> reqlang.load("examples/loan.req").labels
+    ('deny', 'review', 'approve')
+    """
+    settings = _settings(engine, timeout)
+    program = read_program(path, {} if tables is None else tables)
+    return Verifier(Problem(RuleFile(program), *settings))
 
 
 def loads(
@@ -43,38 +71,99 @@ def loads(
     *,
     tables: Mapping[str, object] | None = None,
     timeout: float | None = _TIMEOUT,
-    engine: Engine = "auto",
+    engine: EngineName = "auto",
 ) -> Verifier:
-    """Compile rules given as text. No table's `from` is read."""
+    """Compile rules given as text. No table's `from` is read.
+
+    Parameters
+    ----------
+    text : str
+        The rules.
+    tables : mapping, optional
+        Each table's rows by its name: a path, or anything that a batch X may be. They are copied.
+    timeout : float or None, default 10
+        Seconds of solver time for one x. `None` is no limit.
+    engine : {"auto", "enumerate", "diagram", "sat", "z3"}, default "auto"
+        How repairs are searched for. All give the same answers, or raise `UnsupportedError`.
+
+    Returns
+    -------
+    Verifier
+
+    Raises
+    ------
+    RuleError
+        If the rules have errors, or are past a limit.
+    DataError
+        If a file, a table or an argument cannot be used.
+
+    Examples
+    --------
+    >>> import reqlang
+    >>> reqlang.loads("output n: int in 0..9  rule odd: n % 2 == 1").count(None)
+    5
+    """
     if not isinstance(text, str):
         raise DataError(f"expected rules as text, got {given(text)}; `load` takes a path")
-    return _compile(Source("<rules>", text), tables, None, timeout, engine)
-
-
-def table_names(path: str | os.PathLike[str]) -> set[str]:
-    """The tables that a rule file declares, or none if its syntax is wrong."""
-    try:
-        file = parse(decode_source(_read(path), os.fspath(path)))
-    except SyntaxFault:
-        return set()
-    return {each.name.text for each in file.statements if isinstance(each, tree.Table)}
+    settings = _settings(engine, timeout)
+    program = compile_program(Source("<rules>", text), {} if tables is None else tables, None)
+    return Verifier(Problem(RuleFile(program), *settings))
 
 
 def from_function(c: Callable[[Any, Any], object], labels: Iterable[Any]) -> Verifier:
-    """A verifier whose one rule is `c(x, y) -> bool`, over the labels in the order given."""
+    """Make a verifier whose one rule is a Python function.
+
+    Parameters
+    ----------
+    c : callable
+        `c(x, y)` returns whether y is feasible, or `None` for unknown. x reaches it untouched, and
+        a frame's row as a `dict`.
+    labels : iterable
+        The K hashable labels, smallest first.
+
+    Returns
+    -------
+    Verifier
+
+    Examples
+    --------
+    >>> import reqlang
+    >>> rules = reqlang.from_function(lambda x, y: y <= x, [1, 2, 3])
+    >>> rules.verify(2, scores=[0.1, 0.3, 0.6]).y
+    2
+    """
     if not callable(c):
         raise DataError(f"`c` must be a callable of x and y, got {given(c)}")
     items = items_of(untensor(labels), ordered=True)
     if items is None:
         raise DataError(f"`labels` must list the labels in order, got {given(labels)}")
     listed = list(items) if isinstance(labels, list | tuple) else list(map(plain, items))
-    return Verifier(FunctionOracle(c, listed))
+    return Verifier(Problem(PythonFunction(c, listed)))
 
 
 def verify(
     rules: Verifier | str | os.PathLike[str], x: object, y: object = None, **options: Any
 ) -> Result:
-    """`Verifier.verify` in one call. A path is compiled once, and again when the file changes."""
+    """Call `Verifier.verify` on a verifier or a path.
+
+    Parameters
+    ----------
+    rules : Verifier, str or path-like
+        A path is compiled once, and again when the file or one of its tables changes.
+    x, y, **options
+        As `Verifier.verify` takes them.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> import reqlang
+    >>> x = {"age": 41, "income": 30_000, "debt": 15_000, "history": "good"}
+    >>> reqlang.verify("examples/loan.req", x, probs=[0.1, 0.2, 0.7]).y
+    'review'
+    """
     return verifier_of(rules).verify(x, y, **options)
 
 
@@ -87,30 +176,9 @@ def verifier_of(rules: Verifier | str | os.PathLike[str]) -> Verifier:
     return _current(rules)
 
 
-def _compile(
-    source: Source,
-    tables: Mapping[str, object] | None,
-    folder: Path | None,
-    timeout: object,
-    engine: Engine,
-) -> Verifier:
-    options.choice("engine", engine, get_args(Engine))
-    seconds = options.seconds(timeout)
-    return compile_rules(source, {} if tables is None else tables, folder, seconds, engine)
-
-
-def _read(path: str | os.PathLike[str]) -> bytes:
-    if not isinstance(path, str | os.PathLike):
-        raise DataError(f"expected the path of a rule file, got {given(path)}")
-    name = os.fspath(path)
-    if "\n" in name:
-        raise DataError("expected the path of a rule file; `loads` takes the rules as text")
-    try:
-        with open(name, "rb") as file:
-            data = file.read(2**16)  # Asking for the limit at once would allocate that much.
-            return data if len(data) < 2**16 else data + file.read(2 * MAX_BYTES)
-    except (OSError, ValueError) as error:
-        raise DataError(f"{printable(name)} cannot be read: {cause_of(error)}") from None
+def _settings(engine: EngineName, timeout: object) -> tuple[EngineName, float | None]:
+    arguments.choice("engine", engine, get_args(EngineName))
+    return engine, arguments.seconds(timeout)
 
 
 class _Compiled:
@@ -126,7 +194,7 @@ def _slot(path: str) -> _Compiled:
 
 def _current(path: str | os.PathLike[str]) -> Verifier:
     # The bytes are compared, since an edit may leave a file's size and time as they were.
-    data = _read(path)
+    data = read_bytes(path)
     slot = _slot(os.path.abspath(path))
     latest = slot.latest
     if latest is None or latest[0] != data or latest[1] != _table_stamps(path, latest[2]):

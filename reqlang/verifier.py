@@ -5,27 +5,23 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from reqlang.core import batch, functions, listing, options, pairs, single
+from reqlang.core import arguments, batch, listing, masks, row
 from reqlang.core.batch_results import BatchResult
-from reqlang.core.enumeration import listable
-from reqlang.core.oracle import FunctionOracle, Oracle
-from reqlang.core.queries import Queries
 from reqlang.core.results import Check, Result, Sample, rejection
 from reqlang.data.columns import Mask
-from reqlang.data.frames import records
-from reqlang.data.tables import stored_rows
-from reqlang.errors import DataError, UnsupportedError
-from reqlang.io.tables import fill_tables
-from reqlang.language.checker import check
+from reqlang.engines.problem import EngineName, Problem
+from reqlang.errors import DataError
+from reqlang.evaluate.constraint import Constraint, Queries, RuleFile
+from reqlang.evaluate.function import PythonFunction
+from reqlang.io.rule_files import compile_program, read_program
 from reqlang.language.program import Program
-from reqlang.search.searcher import Engine
+from reqlang.scores.headings import listed_labels
+from reqlang.scores.layout import listable
 from reqlang.wording import counted, given
 from reqlang_grammar import Source
-from reqlang_solvers.forks import import_before_forks
 
 if TYPE_CHECKING:
     from reqlang.analysis.results import Diff, Finding, Proof
@@ -35,46 +31,66 @@ if TYPE_CHECKING:
 Strategy: TypeAlias = Literal["best", "minimum"]
 OnReject: TypeAlias = Literal["raise", "mark"]
 
-# What a repair imports when it first needs it.
-_ON_DEMAND = (
-    "hashlib",
-    "numpy.ma",
-    "reqlang.search.numeric.general",
-    "reqlang.search.numeric.linear",
-    "reqlang_solvers.maxsat",
-    "reqlang_solvers.smt_optimum",
-)
-
 
 class Verifier:
     """Stands behind a model, and lets only feasible outputs through.
 
     Make one with `load`, `loads` or `from_function`. It can be pickled, shared between threads,
-    and used after a fork.
+    and used after a fork. `constraint`, `problem` and `program` serve reqlang's own adapters, and
+    their form may change.
+
+    Examples
+    --------
+    >>> import reqlang
+    >>> rules = reqlang.loads("input age: int  output ok: bool  rule adult: ok implies age >= 18")
+    >>> rules.verify({"age": 16}, True).y
+    False
     """
 
-    def __init__(self, judge: Oracle | FunctionOracle) -> None:
-        self._judge = judge
-        self._batches: Any = pairs if isinstance(judge, Oracle) else functions
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+    @property
+    def constraint(self) -> Constraint:
+        return self.problem.constraint
+
+    @property
+    def program(self) -> Program:
+        return self.problem.rule_file().program
 
     @property
     def queries(self) -> Queries:
         """Running totals of oracle queries and of solver calls."""
-        return self._judge.queries
+        return self.constraint.queries
 
     @property
     def labels(self) -> tuple[Any, ...]:
         """The K labels in declared order, for an output of one label."""
-        return tuple(listable(self._judge.labels, "`labels`").members)
-
-    @property
-    def program(self) -> Program:
-        """The typed program, for reqlang's own use. Its form may change."""
-        return self._oracle("this").program
+        return tuple(listable(self.constraint.labels, "`labels`").members)
 
     def check(self, x: object, y: object = None) -> Check:
-        """c(x, y). The answer is true or false, and `str()` of it explains."""
-        return single.check(self._judge, x, y)
+        """Compute c(x, y) for one pair. A bad value makes it false, and never raises.
+
+        Parameters
+        ----------
+        x : mapping or object
+            The inputs by name, or `None` if the rules declare none.
+        y : object, optional
+            The output, or a `dict` of several.
+
+        Returns
+        -------
+        Check
+            True if y is feasible. Its `str()` says why not.
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
+        >>> rules.check({"n": 1}, 2).violated
+        ('cap',)
+        """
+        return row.check(self.problem.constraint, x, y)
 
     def verify(
         self,
@@ -93,52 +109,213 @@ class Verifier:
         """Keep the model's answer if it is feasible, and otherwise repair or reject it.
 
         The answer is `y`, the first of `candidates`, or the output with the highest score.
-        `factors` are pairs of (positions, table), which add to the score of a sequence.
+
+        Parameters
+        ----------
+        x : mapping or object
+            The inputs by name, or `None` if the rules declare none.
+        y : object, optional
+            The model's answer. With scores as well, those serve its repair.
+        candidates : iterable, optional
+            Answers to try in order. It is read no further than the first feasible one.
+        scores, probs : array-like, frame or mapping, optional
+            The model's scores, higher being better, or its probabilities.
+        labels : sequence, optional
+            The label of each column of the scores, such as a classifier's `classes_`.
+        transitions : array-like of shape (K, K), optional
+            Scores for each pair of neighbours in a sequence, from row to column.
+        factors : list of (positions, table), optional
+            Scores over any positions of a sequence.
+        strategy : {"best", "minimum"}, default "best"
+            Repair to the highest score or the least change, or else to the smallest feasible y.
+        on_reject : {"raise", "mark"}, default "raise"
+            Whether a rejection raises `Rejected`, or is returned.
+
+        Returns
+        -------
+        Result
+
+        Raises
+        ------
+        Rejected
+            If no output can be returned.
+        DataError
+            If the scores or another argument cannot be used.
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
+        >>> rules.verify({"n": 1}, scores=[0.1, 0.2, 0.3, 0.4]).y
+        1
         """
         if strategy != "best" or on_reject != "raise":
-            options.policy(strategy, on_reject)
-        offer = options.offer(scores, probs, labels, transitions, None, factors)
-        minimum = strategy == "minimum"
-        if candidates is None:
-            result = single.verify(self._judge, x, y, offer, minimum)
-        elif offer is None:
-            result = single.verify_candidates(self._judge, x, y, candidates, minimum)
-        else:
-            what = "factors" if offer.scores is None else offer.what
-            raise DataError(f"`candidates` are tried in their own order: leave out `{what}`")
-        if result.reason is not None and on_reject == "raise":
+            arguments.policy(strategy, on_reject)
+        marking = on_reject == "mark"
+        scored = arguments.score_arguments(
+            scores, probs, labels, transitions, None, factors, marking
+        )
+        offered = None if candidates is None else arguments.candidates(candidates, scored)
+        result = row.verify(self.problem, x, y, scored, offered, strategy == "minimum")
+        if result.reason is not None and not marking:
             raise rejection(result)
         return result
 
     def minimum(self, x: object, *, length: int | None = None) -> Any:
-        """The smallest feasible y. Raises `Rejected` if there is none."""
-        return listing.minimum(self._judge, x, options.amount("length", length))
+        """Find the smallest feasible y.
+
+        Parameters
+        ----------
+        x : mapping or object
+            The inputs by name, or `None` if the rules declare none.
+        length : int, optional
+            That of a `seq` output.
+
+        Returns
+        -------
+        object
+
+        Raises
+        ------
+        Rejected
+            If there is none, or the solver times out.
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
+        >>> rules.minimum({"n": 2})
+        0
+        """
+        return listing.minimum(self.problem, x, arguments.amount("length", length))
 
     def feasible(
         self, x: object, *, length: int | None = None, limit: int | None = None
     ) -> list[Any]:
-        """The feasible y, ascending."""
-        length, limit = options.amount("length", length), options.amount("limit", limit)
-        return listing.feasible(self._judge, x, length, limit)
+        """List the feasible y, ascending.
+
+        Parameters
+        ----------
+        x : mapping or object
+            The inputs by name, or `None` if the rules declare none.
+        length : int, optional
+            That of a `seq` output.
+        limit : int, optional
+            List only the smallest so many. It is needed for more than a million.
+
+        Returns
+        -------
+        list
+
+        Raises
+        ------
+        Rejected
+            As "undecided", if the solver times out.
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
+        >>> rules.feasible({"n": 2})
+        [0, 1, 2]
+        """
+        length, limit = arguments.amount("length", length), arguments.amount("limit", limit)
+        return listing.feasible(self.problem, x, length, limit)
 
     def count(self, x: object, *, length: int | None = None) -> int:
-        """How many y are feasible."""
-        return listing.count(self._judge, x, options.amount("length", length))
+        """Count the feasible y, exactly.
+
+        Parameters
+        ----------
+        x : mapping or object
+            The inputs by name, or `None` if the rules declare none.
+        length : int, optional
+            That of a `seq` output.
+
+        Returns
+        -------
+        int
+
+        Raises
+        ------
+        Rejected
+            As "undecided", if the solver times out.
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
+        >>> rules.count({"n": 2})
+        3
+        """
+        return listing.count(self.problem, x, arguments.amount("length", length))
 
     def check_batch(self, X: object, Y: object = None) -> Mask:
-        """c(xᵢ, yᵢ) for each row."""
-        feasible: Mask = self._batches.check_batch(self._judge, X, Y)
-        return feasible
+        """Compute c(xᵢ, yᵢ) for each row.
+
+        Parameters
+        ----------
+        X : frame, mapping of columns, list of records or 2-D array
+            The inputs of each row.
+        Y : array-like, frame or mapping, optional
+            The output of each row.
+
+        Returns
+        -------
+        ndarray of bool
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
+        >>> rules.check_batch({"n": [1, 3]}, [2, 2]).tolist()
+        [False, True]
+        """
+        return masks.check_batch(self.constraint, *masks.read_pairs(self.constraint, X, Y))
 
     def mask(self, X: object) -> Mask:
-        """c(xᵢ, k) for each row and label."""
-        table: Mask = self._batches.mask(self._judge, X)
-        return table
+        """Compute c(xᵢ, k) for each row and label, for an output of one label.
+
+        Parameters
+        ----------
+        X : frame, mapping of columns, list of records or 2-D array
+            The inputs of each row.
+
+        Returns
+        -------
+        ndarray of bool, of shape (n, K)
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
+        >>> rules.mask({"n": [1]}).tolist()
+        [[True, True, False, False]]
+        """
+        return masks.mask(self.constraint, X)
 
     def sample(self, X: object, Y: object) -> Sample:
-        """The masks that learning needs, for at most K·|S₁| + |S₀| queries."""
-        found: Sample = self._batches.sample(self._judge, X, Y)
-        return found
+        """Ask for the masks that learning needs, in at most K·|S₁| + |S₀| queries.
+
+        Parameters
+        ----------
+        X : frame, mapping of columns, list of records or 2-D array
+            The inputs of each row.
+        Y : array-like
+            The true label of each row.
+
+        Returns
+        -------
+        Sample
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
+        >>> rules.sample({"n": [1, 3]}, [2, 2]).queries
+        5
+        """
+        return masks.sample(self.constraint, X, Y)
 
     def verify_batch(
         self,
@@ -154,19 +331,56 @@ class Verifier:
         strategy: Strategy = "best",
         on_reject: OnReject = "raise",
     ) -> BatchResult:
-        """`verify` for each row, with the same answers."""
-        options.policy(strategy, on_reject)
-        arguments = (
-            options.offer(scores, probs, labels, transitions, lengths, factors),
-            strategy == "minimum",
+        """Give each row the answer that `verify` would.
+
+        Parameters
+        ----------
+        X : frame, mapping of columns, list of records or 2-D array
+            The inputs of each row.
+        Y : array-like, frame or mapping, optional
+            The model's answers.
+        scores, probs : array-like, frame or mapping, optional
+            The model's scores, higher being better, or its probabilities.
+        labels : sequence, optional
+            The label of each column of the scores, such as a classifier's `classes_`.
+        transitions : array-like of shape (K, K), optional
+            Scores for each pair of neighbours in a sequence, from row to column.
+        factors : list of (positions, table), optional
+            Scores over any positions of a sequence.
+        strategy : {"best", "minimum"}, default "best"
+            Repair to the highest score or the least change, or else to the smallest feasible y.
+        lengths : array-like of int, optional
+            Those of the sequences, where the scores are padded.
+        on_reject : {"raise", "mark"}, default "raise"
+            Whether a rejection raises `Rejected`, or is returned.
+
+        Returns
+        -------
+        BatchResult
+
+        Raises
+        ------
+        Rejected
+            For the first row that has no output to return.
+        DataError
+            If the data, the scores or another argument cannot be used.
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
+        >>> rules.verify_batch({"n": [1, 3]}, [2, 2]).y.tolist()
+        [0, 2]
+        """
+        arguments.policy(strategy, on_reject)
+        marking = on_reject == "mark"
+        scored = arguments.score_arguments(
+            scores, probs, labels, transitions, lengths, factors, marking
         )
-        if isinstance(self._judge, Oracle):
-            results = batch.verify_batch(self._judge, X, Y, *arguments)
-        else:
-            results = functions.verify_batch(self._judge, X, Y, *arguments)
-        if on_reject == "raise" and not results.ok.all():
-            row = int(results.ok.argmin())
-            raise rejection(results[row], row)
+        results = batch.verify_batch(self.problem, X, Y, scored, strategy == "minimum")
+        if not marking and not results.ok.all():
+            first = int(results.ok.argmin())
+            raise rejection(results[first], first)
         return results
 
     def audit(
@@ -180,29 +394,56 @@ class Verifier:
         labels: object = None,
         lengths: object = None,
         transitions: object = None,
+        factors: object = None,
         strategy: Strategy = "best",
         confidence: float = 0.95,
     ) -> Audit:
-        """The model's 0-1 error before and after `verify_batch`, given the true outputs."""
+        """Measure the model's 0-1 error before and after `verify_batch`.
+
+        Parameters
+        ----------
+        X : frame, mapping of columns, list of records or 2-D array
+            The inputs of each row.
+        truth : array-like, frame or mapping
+            The true output of each row.
+        Y : array-like, frame or mapping, optional
+            The model's answers.
+        scores, probs : array-like, frame or mapping, optional
+            The model's scores, higher being better, or its probabilities.
+        labels : sequence, optional
+            The label of each column of the scores, such as a classifier's `classes_`.
+        transitions : array-like of shape (K, K), optional
+            Scores for each pair of neighbours in a sequence, from row to column.
+        factors : list of (positions, table), optional
+            Scores over any positions of a sequence.
+        strategy : {"best", "minimum"}, default "best"
+            Repair to the highest score or the least change, or else to the smallest feasible y.
+        lengths : array-like of int, optional
+            Those of the sequences, where the scores are padded.
+        confidence : float, default 0.95
+            That of the intervals round the errors.
+
+        Returns
+        -------
+        Audit
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
+        >>> audit = rules.audit({"n": [1, 3]}, truth=[0, 2], Y=[2, 2])
+        >>> audit.wrong_before, audit.wrong_after
+        (1, 0)
+        """
         from reqlang.validation import auditing
 
-        auditing.check_arguments(self._judge, truth, confidence)
-        if isinstance(self._judge, FunctionOracle) and X is not None:
-            X = records(X)  # It is read twice.
-        answers = self.verify_batch(
-            X,
-            Y,
-            scores=scores,
-            probs=probs,
-            labels=labels,
-            lengths=lengths,
-            transitions=transitions,
-            strategy=strategy,
-            on_reject="mark",
+        auditing.check_arguments(self.constraint, truth, confidence)
+        arguments.policy(strategy, "mark")
+        scored = arguments.score_arguments(
+            scores, probs, labels, transitions, lengths, factors, False
         )
-        if isinstance(self._judge, Oracle):
-            return auditing.audit_rules(self._judge, answers, truth, confidence)
-        return auditing.audit_function(self._judge, answers, X, truth, confidence)
+        answers = batch.verify_batch(self.problem, X, Y, scored, strategy == "minimum")
+        return auditing.audit(answers, auditing.read_truth(self.constraint, truth), confidence)
 
     def wrap(
         self,
@@ -211,21 +452,64 @@ class Verifier:
         output: Literal["label", "scores", "probs"] = "label",
         labels: object = None,
     ) -> Callable[[Any], Any]:
-        """The verified model: a callable of x that returns a feasible y, or raises `Rejected`."""
-        options.choice("output", output, ("label", "scores", "probs"))
+        """Make the verified model.
+
+        Parameters
+        ----------
+        model : callable
+            A function of x.
+        output : {"label", "scores", "probs"}, default "label"
+            What the model returns.
+        labels : sequence, optional
+            The label of each of its scores.
+
+        Returns
+        -------
+        callable
+            A function of x that returns a feasible y, or raises `Rejected`.
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
+        >>> rules.wrap(lambda x: [0.1, 0.2, 0.3, 0.4], output="probs")({"n": 2})
+        2
+        """
+        arguments.choice("output", output, ("label", "scores", "probs"))
         if not callable(model):
             raise DataError(f"`model` must be a callable of x, got {given(model)}")
-        return _Verified(self, model, "y" if output == "label" else output, options.lasting(labels))
+        return _Verified(self, model, "y" if output == "label" else output, listed_labels(labels))
 
     def validate(self, data: Any, **reading: Any) -> Report:
-        """Count what passes and fails in files, a lazy or Dask frame, or anything that X may be.
+        """Count what passes and fails in a data set, whose outputs are columns too.
 
-        The keywords say how to read files, as the command's flags do: `sheet="2024"`.
+        Parameters
+        ----------
+        data : path, list of paths, lazy or Dask frame, or anything that X may be
+            Files and lazy frames stream.
+        **reading
+            How to read files, as the command's flags say it: `sheet="2024"`.
+
+        Returns
+        -------
+        Report
+
+        Raises
+        ------
+        DataError
+            If the data cannot be read.
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
+        >>> rules.validate({"n": [1, 3], "y": [2, 2]}).failed_rows
+        1
         """
         from reqlang.validation import validation
 
-        self._validator()
-        return validation.validate(self._validator, data, reading=reading)
+        self.problem.rule_file("`validate`")
+        return validation.validate(self.problem, data, reading=reading)
 
     def lint(
         self,
@@ -234,28 +518,64 @@ class Verifier:
         timeout: float | EllipsisType | None = ...,
         progress: Callable[[int, int], object] | None = None,
     ) -> list[Finding]:
-        """The faults of the rules over all valid inputs, errors first.
+        """Find the faults of the rules over all valid inputs.
 
-        `timeout` is for the whole call, and by default 6 times the verifier's.
-        `progress(done, total)` is called as the work goes on, perhaps from another thread.
+        Parameters
+        ----------
+        max_length : int, default 4
+            The longest sequences to try, where their length is free.
+        timeout : float or None, optional
+            Seconds for the whole call. By default 6 times the verifier's.
+        progress : callable, optional
+            `progress(done, total)` is called as the work goes on, perhaps from another thread.
+
+        Returns
+        -------
+        list of Finding
+            Errors first.
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
+        >>> print(rules.lint()[0].message)
+        some inputs have no feasible output: `cap` cannot hold
         """
         from reqlang.analysis.lint import lint
 
-        oracle = self._oracle("`lint`")
-        usual = oracle.timeout and 6 * oracle.timeout
-        seconds = usual if timeout is ... else options.seconds(timeout)
-        if max_length is None or not (progress is None or callable(progress)):
-            raise DataError("`max_length` must be a whole number, and `progress` a callable")
-        return lint(oracle, options.amount("max_length", max_length) or 0, seconds, progress)
+        self.problem.rule_file("`lint`")
+        if not (progress is None or callable(progress)):
+            raise DataError(f"`progress` must be a callable, got {given(progress)}")
+        return lint(self.problem, *self._reach(max_length, timeout, 6), progress)
 
     def prove(
         self, claim: str, *, max_length: int = 4, timeout: float | EllipsisType | None = ...
     ) -> Proof:
-        """Whether an expression is true for every pair that the rules accept."""
+        """Decide whether an expression is true for every pair that the rules accept.
+
+        Parameters
+        ----------
+        claim : str
+            A condition in the rule language.
+        max_length : int, default 4
+            The longest sequences to try, where their length is free.
+        timeout : float or None, optional
+            Seconds for the whole call. By default the verifier's.
+
+        Returns
+        -------
+        Proof
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
+        >>> bool(rules.prove("n >= 0"))
+        True
+        """
         from reqlang.analysis.entailment import prove
 
-        oracle = self._oracle("`prove`")
-        return prove(oracle, claim, *_reach(oracle, max_length, timeout))
+        return prove(self.problem.rule_file("`prove`"), claim, *self._reach(max_length, timeout))
 
     def diff(
         self,
@@ -264,40 +584,63 @@ class Verifier:
         max_length: int = 4,
         timeout: float | EllipsisType | None = ...,
     ) -> Diff:
-        """Whether the new rules are stricter than these, looser, both or neither."""
+        """Decide whether new rules are stricter than these, looser, both or neither.
+
+        Parameters
+        ----------
+        new : Verifier, str or path-like
+            The new rules, with the same inputs and outputs.
+        max_length : int, default 4
+            The longest sequences to try, where their length is free.
+        timeout : float or None, optional
+            Seconds for the whole call. By default the verifier's.
+
+        Returns
+        -------
+        Diff
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
+        >>> new = reqlang.loads("input n: int  output y: {0..3}  rule cap: y < n")
+        >>> rules.diff(new).relation
+        'stricter'
+        """
         from reqlang.analysis.entailment import diff
-        from reqlang.loading import load
 
-        oracle = self._oracle("`diff`")
-        other = (new if isinstance(new, Verifier) else load(new))._oracle("`diff`")
-        return diff(oracle, other, *_reach(oracle, max_length, timeout))
+        old = self.problem.rule_file("`diff`")
+        if isinstance(new, Verifier):
+            other = new.problem.rule_file("`diff`")
+        else:
+            other = RuleFile(read_program(new, {}))
+        return diff(old, other, *self._reach(max_length, timeout))
 
-    def _validator(self) -> Oracle:
-        """An oracle does not pickle, but this method does."""
-        return self._oracle("`validate`")
-
-    def _oracle(self, what: str) -> Oracle:
-        if not isinstance(self._judge, Oracle):
-            raise UnsupportedError(f"{what} needs a rule file, and not a Python function")
-        return self._judge
+    def _reach(
+        self, max_length: object, timeout: object, times: int = 1
+    ) -> tuple[int, float | None]:
+        if (length := arguments.amount("max_length", max_length)) is None:
+            raise DataError("`max_length` is a whole number, 0 or more, got nothing")
+        usual = self.problem.timeout and times * self.problem.timeout
+        return length, usual if timeout is ... else arguments.seconds(timeout)
 
     def __repr__(self) -> str:
-        judge = self._judge
-        if isinstance(judge, Oracle):
-            return f"<Verifier {judge.program.source.name!r}: {counted(len(judge.names), 'rule')}>"
-        return f"<Verifier {judge.names[0]!r}: {counted(judge.space.size, 'label')}>"
+        constraint = self.constraint
+        if isinstance(constraint, RuleFile):
+            name, holds = constraint.program.source.name, counted(len(constraint.names), "rule")
+        else:
+            name, holds = constraint.names[0], counted(len(self.labels), "label")
+        return f"<Verifier {name!r}: {holds}>"
 
     def __sklearn_clone__(self) -> Verifier:
         """A copy would compile the rules again, and start its totals afresh."""
         return self
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        judge = self._judge
-        if isinstance(judge, FunctionOracle):
-            return _restore_function, (judge.function, judge.space.members)
-        source = judge.program.source
-        tables = {table.name: stored_rows(table) for table in judge.program.tables}
-        return _restore, (source.name, source.text, tables, judge.timeout, judge.engine)
+    def __getstate__(self) -> dict[str, Any]:
+        return self.problem.state()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.problem = Problem.restored(state)
 
 
 @dataclass(frozen=True, eq=False)
@@ -312,31 +655,13 @@ class _Verified:
         return self.verifier.verify(x, labels=self.labels, **answer).y
 
 
-def _reach(oracle: Oracle, max_length: object, timeout: object) -> tuple[int, float | None]:
-    length = options.amount("max_length", max_length)
-    if length is None:
-        raise DataError("`max_length` is a whole number, 0 or more, got nothing")
-    return length, oracle.timeout if timeout is ... else options.seconds(timeout)
-
-
-def compile_rules(
-    source: Source,
-    tables: Mapping[str, object],
-    folder: Path | None,
-    timeout: float | None,
-    engine: Engine,
-) -> Verifier:
-    import_before_forks(*_ON_DEMAND)
-    program = check(source, lambda declared: fill_tables(declared, tables, folder))
-    return Verifier(Oracle(program, engine, timeout))
-
-
-# Pickles name these two, so their names and arguments must last.
+# Pickles of the first release name these two.
 def _restore(
-    name: str, text: str, tables: Mapping[str, object], timeout: float | None, engine: Engine
+    name: str, text: str, tables: Mapping[str, object], timeout: float | None, engine: EngineName
 ) -> Verifier:
-    return compile_rules(Source(name, text), tables, None, timeout, engine)
+    program = compile_program(Source(name, text), tables, None)
+    return Verifier(Problem(RuleFile(program), engine, timeout))
 
 
 def _restore_function(function: Callable[[Any, Any], object], labels: Sequence[Any]) -> Verifier:
-    return Verifier(FunctionOracle(function, labels))
+    return Verifier(Problem(PythonFunction(function, labels)))

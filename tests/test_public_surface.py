@@ -17,7 +17,7 @@ PINNED = Path(__file__).with_name("public_surface.txt")
 MODULES = ["", ".dask", ".generate", ".learn", ".sklearn", ".theory", ".torch"]
 PROTOCOLS = {"__bool__", "__call__", "__getitem__", "__iter__", "__len__"}
 # These have no underscore, since other rooms use them. The docs do not offer them.
-INTERNAL = {"of_results", "program", "searched"}
+INTERNAL = {"constraint", "problem", "program", "searched"}
 MADE_BY_US = {"BatchResult", "Verifier"}
 
 

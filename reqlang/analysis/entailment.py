@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from reqlang.analysis.results import Diff, Origin, Proof
 from reqlang.analysis.slots import fit
 from reqlang.analysis.space import Space
-from reqlang.core import single
-from reqlang.core.oracle import Oracle
+from reqlang.core import row
 from reqlang.errors import DataError, UnsupportedError
+from reqlang.evaluate.constraint import RuleFile
 from reqlang.evaluate.row import compile_node
 from reqlang.language import program as nodes
 from reqlang.language.checker import check_claim
@@ -118,10 +118,10 @@ def _origin(program: Program) -> Origin:
     return Origin(program.source.name, tuple(v.name for v in program.inputs + program.outputs))
 
 
-def prove(oracle: Oracle, claim: str, max_length: int, timeout: float | None) -> Proof:
+def prove(rules: RuleFile, claim: str, max_length: int, timeout: float | None) -> Proof:
     if not isinstance(claim, str):
         raise DataError(f"`claim` is an expression as text, got {given(claim)}")
-    program = oracle.program
+    program = rules.program
     node = check_claim(program, claim)
     variables = program.inputs + program.outputs
     evaluate = compile_node(node, variables)
@@ -130,7 +130,7 @@ def prove(oracle: Oracle, claim: str, max_length: int, timeout: float | None) ->
         return evaluate([fit(variable.type, values[variable.name]) for variable in variables])
 
     def refutes(values: dict[str, Any]) -> bool:
-        return bool(single.check(oracle, values, values)) and not verdict(values)
+        return bool(row.check(rules, values, values)) and not verdict(values)
 
     budget = Budget(timeout)
     with budget.running():
@@ -148,12 +148,12 @@ def prove(oracle: Oracle, claim: str, max_length: int, timeout: float | None) ->
         )
         if _find_counterexample(space, program, [], refutes, budget, FALSE).exists is False:
             remark = "But they accept no pair at all."
-    oracle.queries.add(solver=budget.calls)
+    rules.queries.add(solver=budget.calls)
     holds = None if found.exists is None else not found.exists
     return Proof(claim, holds, found.values, found.limits, _origin(program), remark)
 
 
-def diff(old: Oracle, new: Oracle, max_length: int, timeout: float | None) -> Diff:
+def diff(old: RuleFile, new: RuleFile, max_length: int, timeout: float | None) -> Diff:
     budget = Budget(timeout)
     with budget.running():
         space = Space([old.program, new.program], max_length=max_length, check=budget.check)
@@ -175,7 +175,7 @@ def diff(old: Oracle, new: Oracle, max_length: int, timeout: float | None) -> Di
 
 
 def _only(
-    space: Space, accepting: Oracle, refusing: Oracle, budget: Budget
+    space: Space, accepting: RuleFile, refusing: RuleFile, budget: Budget
 ) -> tuple[_Counterexample, str]:
     """A pair that only the first accepts, and what the second says of it."""
     program, other = accepting.program, refusing.program
@@ -183,9 +183,9 @@ def _only(
 
     def separates(values: dict[str, Any]) -> bool:
         nonlocal why
-        refusal = single.check(refusing, values, values)
+        refusal = row.check(refusing, values, values)
         why = str(refusal)
-        return not refusal and bool(single.check(accepting, values, values))
+        return not refusal and bool(row.check(accepting, values, values))
 
     # A rule that both have holds already, even if no solver could take it.
     kept = set(map(_fingerprint, _requirements(program)))

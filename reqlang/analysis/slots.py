@@ -17,7 +17,7 @@ from reqlang.language.types import (
     Value,
     item_of,
 )
-from reqlang.search.symbolic import Amount, Collection, Fixed, Symbolic, Tabled, as_cases, gather
+from reqlang.lowering.symbolic import Amount, Collection, Fixed, Symbolic, Tabled, as_cases, gather
 from reqlang_solvers import terms
 from reqlang_solvers.formula import (
     TRUE,

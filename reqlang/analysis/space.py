@@ -23,8 +23,8 @@ from reqlang.language.types import (
     is_real,
     item_of,
 )
-from reqlang.search.lowering import Compiled, Scope
-from reqlang.search.symbolic import (
+from reqlang.lowering.scope import Compiled, Scope
+from reqlang.lowering.symbolic import (
     CannotLower,
     Condition,
     Fixed,

@@ -14,7 +14,6 @@ import numpy as np
 
 from reqlang.cli.options import probs_option, scores_option, with_read_options, with_rules
 from reqlang.cli.terminal import conclude, progress_bar
-from reqlang.core.enumeration import listable
 from reqlang.data.batches import Batch
 from reqlang.data.columns import Array
 from reqlang.data.labels import LabelSpace
@@ -24,6 +23,7 @@ from reqlang.learn.selection import count_mistakes
 from reqlang.predictions.plan import Plan, inputs_of, make_plan, outputs_of
 from reqlang.predictions.rows import Header, Rows
 from reqlang.predictions.summary import summarise
+from reqlang.scores.layout import listable
 from reqlang.verifier import Verifier
 from reqlang.wording import counted, given, named
 
@@ -167,7 +167,7 @@ def _count(
     progress: Callable[[int], None] | None,
 ) -> Cost:
     """Totals are read off the verifier's running count, and not from what a call says of itself."""
-    space = listable(rules._judge.labels, "`cost`")
+    space = listable(rules.constraint.labels, "`cost`")
     if truth is None and dataset.has(space.name):
         truth = space.name
     plan = make_plan(
@@ -208,7 +208,7 @@ def _infer(plan: Plan, rows: Rows, inputs: Batch, spent: Inference) -> None:
     answers = plan.verify(rows, inputs)
     spent.queries += plan.rules.queries.oracle - before
     spent.bound += summarise(answers, outputs_of(plan.rules), rows.place).bound or 0
-    spent.most_for_a_row = int(answers._ledger.queries.max(initial=spent.most_for_a_row))
+    spent.most_for_a_row = int(answers.outcomes.queries.max(initial=spent.most_for_a_row))
 
 
 def _learn(

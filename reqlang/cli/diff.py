@@ -18,13 +18,14 @@ from reqlang.cli.options import (
     with_solver_options,
 )
 from reqlang.cli.terminal import conclude, progress_bar
-from reqlang.core.oracle import Oracle
 from reqlang.data.columns import Mask
+from reqlang.engines.problem import Problem
 from reqlang.errors import DataError
 from reqlang.io import DataFile, DataSet, ReadOptions, open_dataset
-from reqlang.loading import load, table_names
+from reqlang.io.rule_files import table_names
+from reqlang.loading import load
 from reqlang.validation import parts
-from reqlang.validation.judging import judge
+from reqlang.validation.counting import report_on
 from reqlang.wording import counted, named
 
 _EXAMPLES = 3
@@ -74,9 +75,7 @@ def diff(
     with open_dataset(data, reading) as dataset:
         found = compare()
         with progress_bar("Comparing", dataset.size) as progress:
-            counts = _count_changes(
-                found, before._validator(), after._validator(), dataset, progress
-            )
+            counts = _count_changes(found, before.problem, after.problem, dataset, progress)
     conclude(counts, as_json=as_json)
 
 
@@ -139,14 +138,14 @@ class DiffOnData:
 
 
 def _count_changes(
-    diff: Diff, old: Oracle, new: Oracle, dataset: DataSet, progress: Callable[[int], None] | None
+    diff: Diff, old: Problem, new: Problem, dataset: DataSet, progress: Callable[[int], None] | None
 ) -> DiffOnData:
-    sides = [(oracle, parts.variables_of(oracle.program, True)) for oracle in (old, new)]
+    sides = [(side, parts.variables_of(side.rule_file().program, True)) for side in (old, new)]
     fields = [variable.field for _, variables in sides for variable in variables]
     only_old, only_new = Change(), Change()
 
     def compare(file: DataFile) -> int:
-        before, after = (judge(o, parts.of_file(file, read)).passed for o, read in sides)
+        before, after = (report_on(side, parts.of_file(file, read)).passed for side, read in sides)
         only_old.add(before & ~after, file)
         only_new.add(after & ~before, file)
         return len(before)

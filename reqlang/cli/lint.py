@@ -21,7 +21,8 @@ from reqlang.cli.options import (
 )
 from reqlang.cli.terminal import ALL_WELL, FINDINGS, TROUBLE, progress_bar, say
 from reqlang.errors import ReqlangError, RuleError
-from reqlang.loading import load, table_names
+from reqlang.io.rule_files import table_names
+from reqlang.loading import load
 from reqlang.wording import counted
 
 _STEPS = 1000

@@ -11,11 +11,11 @@ from typing import Any, get_args
 
 import click
 
+from reqlang.engines.problem import EngineName
 from reqlang.io import ReadOptions
 from reqlang.io.options import DATE_ORDERS, DECIMALS, FORMATS
 from reqlang.io.workers import Mapper
 from reqlang.loading import load
-from reqlang.search.searcher import Engine
 from reqlang.wording import named, quoted
 
 FILE = click.Path(path_type=Path, readable=False)  # The readers word their own errors.
@@ -88,7 +88,7 @@ def with_rules(command: Callable[..., None]) -> Callable[..., None]:
     @table_option
     @click.option(
         "--engine",
-        type=click.Choice(get_args(Engine)),
+        type=click.Choice(get_args(EngineName)),
         default="auto",
         show_default=True,
         help="How to search for feasible outputs.",
@@ -96,7 +96,7 @@ def with_rules(command: Callable[..., None]) -> Callable[..., None]:
     @timeout_option(10.0, "one row")
     @functools.wraps(command)
     def loaded(
-        rules: Path, tables: dict[str, Path], engine: Engine, timeout: float, **rest: Any
+        rules: Path, tables: dict[str, Path], engine: EngineName, timeout: float, **rest: Any
     ) -> None:
         verifier = load(rules, tables=tables, engine=engine, timeout=timeout)
         named = [rules.parent / table.path for table in verifier.program.tables if table.path]

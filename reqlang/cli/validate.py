@@ -87,7 +87,7 @@ def validate(
         mapper = stack.enter_context(mapper_at(scheduler))
         with progress_bar("Validating", dataset.size) as progress:
             report = validate_dataset(
-                rules._validator, dataset, failures=write, progress=progress, mapper=mapper
+                rules.problem, dataset, failures=write, progress=progress, mapper=mapper
             )
         if page is not None:
             page.write(report.to_html())

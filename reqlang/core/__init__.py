@@ -1,1 +1,1 @@
-"""Keep, repair or reject; results; query counts."""
+"""Keep, repair or reject: `row.py` decides for one x, and `batch.py` for many."""

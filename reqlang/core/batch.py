@@ -1,229 +1,289 @@
-"""Many x: keep, repair or reject each of a model's answers."""
+"""Many x: keep, repair or reject each of a model's answers, a block of rows at a time."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 
-from reqlang.core import enumeration, factors, label_scores, single, structured
-from reqlang.core.batch_results import OUTCOMES, REPAIRED, BatchResult, Ledger
-from reqlang.core.blocks import Block, all_hold, blocks
-from reqlang.core.enumeration import Merit, Tried
-from reqlang.core.graphs import Graphs, Peak
-from reqlang.core.inquiry import Inquiry
-from reqlang.core.offers import Offer
-from reqlang.core.oracle import Oracle, Y
-from reqlang.core.pairs import Pairs, good_rows, read_inputs
-from reqlang.core.publishing import publish
-from reqlang.core.scoring import Scores
-from reqlang.data.columns import Array, Column, Mask
-from reqlang.data.editing import beyond_ranges
-from reqlang.data.frames import Batch
-from reqlang.data.labels import LabelSpace
+from reqlang.core import search
+from reqlang.core.batch_results import OUTCOMES, REPAIRED, BatchResult, Outcomes, VerifiedRows
+from reqlang.core.masks import read_pairs
+from reqlang.core.results import Repair
+from reqlang.data.answers import Answers
+from reqlang.data.columns import Array, Column, Mask, Ragged, both
+from reqlang.data.editing import joined, replace_rows
+from reqlang.engines.problem import Goal, Instance, Nearest, Problem, Proposal, Rows, Task
 from reqlang.errors import DataError
-from reqlang.search.goals import Goal, Highest, Minimum, Nearest, Weighted
+from reqlang.evaluate.constraint import Block, Inputs, Y
+from reqlang.language.types import SeqType
+from reqlang.scores.reading import ScoreArguments
+from reqlang.scores.scores import Scores, argmax_of_rows
+from reqlang.scores.weights import Highest, Weights
 from reqlang.wording import counted
+from reqlang_solvers.solver import Budget
+
+# Gives the scores of just these rows, which need repair. It spares a model the work for the rest.
+FetchScores: TypeAlias = Callable[[Array], ScoreArguments]
+
+_WEIGHTS_AT_A_TIME = 1 << 21
 
 
 def verify_batch(
-    oracle: Oracle, X: object, Y: object, offer: Offer | None, minimum: bool
+    problem: Problem,
+    X: object,
+    Y: object,
+    scores: ScoreArguments | FetchScores | None,
+    minimum: bool,
 ) -> BatchResult:
-    if offer is not None and offer.factors is not None:
-        return _verify_graphs(oracle, X, Y, offer, minimum)
-    scores: Array | Scores | None = None
-    if offer is None:
-        pairs = _unscored(oracle, X, Y, minimum)
-    elif Y is None:
-        inputs = read_inputs(oracle, X) if oracle.program.inputs or X is not None else None
-        scores = read_scores(oracle, offer, None if inputs is None else inputs.size)
-        pairs = Pairs.read(oracle, inputs, _highest(oracle, scores))
-    else:
-        pairs = Pairs.read(oracle, X, Y)
-        scores = read_scores(oracle, offer, pairs.inputs.size)
-        if isinstance(scores, Scores):
-            structured.check_lengths(oracle, pairs.outputs, scores)
-    return Run(pairs, beyond_ranges(pairs.outputs, oracle.answers.fields), scores, minimum).finish()
-
-
-def _verify_graphs(
-    oracle: Oracle, X: object, Y: object, offer: Offer, minimum: bool
-) -> BatchResult:
-    outputs = oracle.program.outputs
-    tables = factors.read_rows(outputs, offer.factors)
-    inputs = read_inputs(oracle, X) if oracle.program.inputs or X is not None else None
-    pairs = None if Y is None else Pairs.read(oracle, inputs, Y)
-    rows = inputs if pairs is None else pairs.inputs
-    if rows is not None and rows.size != len(tables):
-        raise DataError(f"`factors` has {counted(len(tables), 'row')}: expected {rows.size:,}")
-    peaks = []
-    if pairs is None:
-        graphs = Graphs(oracle, offer, tables, [None] * len(tables), batch=True)
-        peaks = [graphs.peak(row) for row in range(len(tables))]
-        best = {o.name: Column.of(o.type, [p.y[at] for p in peaks]) for at, o in enumerate(outputs)}
-        pairs = Pairs.read(oracle, inputs, Batch.of(best))
-        answers = pairs.outputs
-    else:
-        answers = beyond_ranges(pairs.outputs, oracle.answers.fields)
-        told = [
-            single.lengths_in(oracle, pairs.values(answers, row), _cells(answers, row))
-            for row in range(len(tables))
-        ]
-        graphs = Graphs(oracle, offer, tables, told, batch=True)
-        structured.check_lengths(oracle, pairs.outputs, graphs.scores)
-    return Run(pairs, answers, graphs.scores, minimum, graphs.goals, peaks).finish()
-
-
-def _cells(answers: Batch, row: int) -> dict[str, object]:
-    return {name: answers.cell(name, row) for name in answers.columns}
-
-
-def read_scores(oracle: Oracle, offer: Offer, rows: int | None) -> Array | Scores:
-    if oracle.labels is None:
-        return Scores(oracle.program.outputs, offer, rows, batch=True)
-    single.check_label_offer(oracle.labels, offer)
-    return label_scores.batch(oracle.labels, offer.scores, offer.what, offer.labels, rows)
-
-
-def _highest(oracle: Oracle, scores: Array | Scores) -> Batch:
-    if isinstance(scores, Scores):
-        return structured.highest(oracle, scores)
-    space = oracle.labels
-    assert space is not None
-    return Batch.of({space.name: space.column(label_scores.highest_in_rows(scores))})
-
-
-def _unscored(oracle: Oracle, X: object, Y: object, minimum: bool) -> Pairs:
-    if Y is None and oracle.program.outputs:
-        if not minimum:
-            raise DataError("there is nothing to verify: give `Y`, `scores` or `probs`")
-        X = read_inputs(oracle, X, 1)
-        Y = {output.name: [None] * X.size for output in oracle.program.outputs}
-    return Pairs.read(oracle, X, Y)
-
-
-@dataclass(eq=False)
-class Run:
-    pairs: Pairs
-    answers: Batch  # The model's answers, those outside their range included.
-    scores: Array | Scores | None  # An array for one label.
-    minimum: bool
-    goals: Sequence[Weighted] = ()  # With factors, each row is a problem of its own,
-    peaks: Sequence[Peak] = ()  # and finding the model's answer may have taken a search.
-    ledger: Ledger = field(init=False)
-    repairs: list[tuple[Array, list[Column]]] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self.oracle = self.pairs.oracle
-        self.ledger = Ledger.blank(self.oracle.names, self.answers.size)
-
-    def finish(self) -> BatchResult:
-        for row, peak in enumerate(self.peaks):
-            self.ledger.solver_calls[row] = peak.solver_calls
-            if not peak.proved:
-                self.ledger.not_optimal.add(row)
-        for block in blocks(self.oracle, self.pairs.inputs):
-            self.settle(block)
-        return publish(self.pairs, self.answers, self.repairs, self.ledger)
-
-    def settle(self, block: Block) -> None:
-        outcomes = self.ledger.outcomes[block.rows]
-        asked = self.pairs.askable(block)
-        feasible, holds = block.ask_where(asked, self.pairs.y(block))
+    """Keep, repair or reject each answer: those of `Y`, or else each row's argmax."""
+    batch = _Batch(problem, X, Y, scores, minimum)
+    outcomes = batch.outcomes
+    for block in problem.constraint.blocks(batch.inputs, batch.rows_at_a_time):
+        answers, weights = batch.answers_of(block)
+        feasible, holds = block.check(answers)
         for rule, verdicts in enumerate(holds):
             if not verdicts.all():
-                self.ledger.violated.add(rule, block.rows.start, ~verdicts)
-        pending = block.valid & ~feasible
-        np.multiply(outcomes, ~feasible, out=outcomes)  # The outcome 0 is "kept".
-        outcomes[~block.valid] = OUTCOMES.index("invalid_input")
-        if self.answers.bad and not self.minimum:
-            malformed = pending & ~good_rows(self.answers, block.rows)
-            outcomes[malformed] = OUTCOMES.index("invalid_output")
-            pending &= ~malformed
+                outcomes.violated.add(rule, block.rows.start, ~verdicts)
 
-        rows = np.flatnonzero(pending)
-        space = self.oracle.labels
-        if len(rows) and space is not None and self.oracle.lists(scored=self.scores is not None):
-            self._enumerate(block, space, rows, asked[rows], holds)
-        elif len(rows):
-            if space is None and not self.goals:
-                self._search(block, rows)
-            self._solve(block, rows[outcomes[rows] != REPAIRED], asked, holds)
-        self.ledger.shared_solver_calls += block.solver_calls
-        self.ledger.queries[block.rows] += block.queries
+        codes = outcomes.codes[block.rows]
+        np.multiply(codes, ~feasible, out=codes)  # The code 0 is "kept".
+        codes[~block.valid] = OUTCOMES.index("invalid_input")
+        broken = block.valid & ~feasible
+        if not minimum and (repairable := batch.repairable(block, answers)) is not None:
+            codes[broken & ~repairable] = OUTCOMES.index("invalid_output")
+            broken &= repairable
+        if broken.any():
+            batch.repair(block, np.flatnonzero(broken), answers, weights, holds)
+        outcomes.queries[block.rows] += block.queries
+    return batch.result()
 
-    def _enumerate(
-        self, block: Block, space: LabelSpace, rows: Array, asked: Mask, holds: list[Mask]
+
+class _Batch:
+    """The arguments of one call, read, and what has become of its rows so far."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        X: object,
+        Y: object,
+        scores: ScoreArguments | FetchScores | None,
+        minimum: bool,
     ) -> None:
-        start = block.rows.start
-        positions = space.positions(self.answers.columns[space.name].take(block.rows))
-        known = np.array([verdicts[rows] for verdicts in holds], dtype=bool).reshape(-1, len(rows))
-        tried = Tried(rows, np.where(asked, positions[rows].astype(np.int64), -1), known)
-        merit = Merit()
-        if isinstance(self.scores, np.ndarray) and not self.minimum:
-            merit = Merit(scores=self.scores[block.rows])
-        elif space.is_number and not self.minimum:
-            merit = Merit(centre=positions)
-        for part, best, conflicts in enumeration.best_labels(block, tried, merit):
-            found, lost = start + part[best >= 0], part[best < 0]
-            self.ledger.outcomes[found] = REPAIRED
-            self.repairs.append((found, [space.column(best[best >= 0])]))
-            self.ledger.outcomes[start + lost] = OUTCOMES.index("infeasible")
-            for rule in np.flatnonzero(conflicts.any(axis=1)).tolist():
-                flags = np.zeros(block.size, dtype=bool)
-                flags[lost] = conflicts[rule]
-                self.ledger.conflicts.add(rule, start, flags)
+        self._problem, self._minimum = problem, minimum
+        self._fetch = None if isinstance(scores, ScoreArguments) else scores
+        arguments = scores if isinstance(scores, ScoreArguments) else None
+        self.inputs, self._given, self._scores = _read(problem, X, Y, arguments, minimum)
+        self.outcomes = Outcomes.blank(problem.constraint.names, self.inputs.size)
+        slots = 0 if self._scores is None else self._scores.slots_for_a_row
+        self.rows_at_a_time = max(_WEIGHTS_AT_A_TIME // slots, 1) if slots else None
+        self._argmaxes: list[list[Column]] = []
+        self._budgets: dict[int, Budget] = {}  # What is left where the argmax took a search.
+        self._repairs: list[tuple[Array, list[Column]]] = []
 
-    def _search(self, block: Block, rows: Array) -> None:
-        """Repair those rows for which a search in vectors proposes something feasible."""
-        start, outputs = block.rows.start, self.oracle.program.outputs
-        answers = [self.answers.columns[output.name].take(block.rows) for output in outputs]
-        scores = self.scores if isinstance(self.scores, Scores) else None
-        rows = rows[good_rows(self.answers, block.rows)[rows]]
-        found = structured.proposals(
-            block, rows, answers, scores, self.minimum, lambda row: self.pairs.x(start + row)
-        )
-        if found:
-            rows, columns = structured.gathered(found)
-            y = dict(zip(outputs, columns, strict=True))
-            feasible = all_hold(block.ask(block.frame.bind({}, rows), y, rows), len(rows))
-            if not feasible.all():
-                rows, columns = rows[feasible], [c.take(np.flatnonzero(feasible)) for c in columns]
-            self.ledger.outcomes[start + rows] = REPAIRED
-            self.repairs.append((start + rows, columns))
+    def answers_of(self, block: Block) -> tuple[Answers, Weights | Array | None]:
+        """The model's answers in a block, and its weights if the answers come from those."""
+        if self._given is not None:
+            return self._given.take(block.rows), None
+        assert self._scores is not None
+        weights = self._scores.weights(block.rows)
+        if not isinstance(weights, Weights):
+            assert self._problem.constraint.labels is not None
+            columns = [self._problem.constraint.labels.column(argmax_of_rows(weights))]
+        elif weights.graphs:
+            start = block.rows.start
+            columns = self._columns(
+                [self._argmax(start + at, weights.goal(at)) for at in range(block.size)]
+            )
+        else:
+            columns = weights.argmax()
+        self._argmaxes.append(columns)
+        return self._of_scores(columns, block.rows), weights
 
-    def _solve(self, block: Block, rows: Array, asked: Mask, holds: list[Mask]) -> None:
+    def repairable(self, block: Block, answers: Answers) -> Mask | None:
+        """The rows whose answer and scores can start a repair, unless all can."""
+        usable = self._usable(block.rows)
+        return usable if answers.fits is None else both(answers.well_formed, usable)
+
+    def repair(
+        self,
+        block: Block,
+        index: Array,
+        answers: Answers,
+        weights: Weights | Array | None,
+        holds: list[Mask],
+    ) -> None:
+        """Settle the broken rows of a block: together where an engine can, and else one by one."""
+        start, own = block.rows.start, answers.take(index)
+        if weights is not None:
+            weights = weights[index]
+        elif self._scores is not None:
+            weights = self._scores.weights(start + index)
+        elif self._fetch is not None:
+            fetched = self._problem.scores.batch(self._fetch(start + index), len(index))
+            weights = fetched.weights(slice(None))
+        task: Task = "minimum" if self._minimum else "nearest" if weights is None else "highest"
+        asked = np.ones(len(index), dtype=bool) if own.fits is None else own.fits
+        rows = Rows(block, index, task, own.columns, weights, asked, holds)
+
+        left = np.ones(len(index), dtype=bool)
+        # A malformed sequence has no length to go by.
+        known = np.flatnonzero(own.well_formed | (self._problem.constraint.labels is not None))
+        for found in search.repair_rows(self._problem, rows.take(known)):
+            repaired, lost = known[found.places], known[found.infeasible]
+            left[repaired] = left[lost] = False
+            self.outcomes.codes[start + index[repaired]] = REPAIRED
+            self._repairs.append((start + index[repaired], found.columns))
+            self.outcomes.shared_solver_calls += found.solver_calls
+            if found.conflicts is not None:
+                self._enter_conflicts(block, index[lost], found.conflicts)
+            for place, key in zip(lost.tolist(), found.keys, strict=False):
+                instance = self._instance(rows, own, place)
+                assert instance is not None
+                self._enter(
+                    start + index[place],
+                    instance,
+                    search.infeasible(instance, Proposal(None, key=key)),
+                )
+        self._one_by_one(rows, own, np.flatnonzero(left).tolist())
+
+    def result(self) -> BatchResult:
+        constraint, answers = self._problem.constraint, self._given
+        if answers is None:
+            parts = self._argmaxes or [self._columns([])]
+            columns = [joined(own) for own in zip(*parts, strict=True)]
+            answers = self._of_scores(columns, slice(0, self.inputs.size))
+        ok = self.outcomes.codes <= REPAIRED
+        verified = []
+        for at, column in enumerate(answers.columns):
+            changes = [(rows, columns[at]) for rows, columns in self._repairs if len(rows)]
+            values = replace_rows(column, changes).values
+            verified.append(Column(column.type, values, None if ok.all() else ok))
+        usable = self._usable(slice(None))
+        unusable = () if usable is None else set(np.flatnonzero(~usable).tolist())
+        rows = VerifiedRows(constraint, self.inputs, answers, verified, self.outcomes, unusable)
+        return BatchResult(rows.y, self.outcomes, rows.result, rows)
+
+    def _one_by_one(self, rows: Rows, answers: Answers, places: list[int]) -> None:
         found: dict[int, Y] = {}
-        for at in rows.tolist():
-            row = block.rows.start + at
-            spent = self.peaks[row].seconds if self.peaks else 0
-            inquiry = Inquiry(self.oracle, self.pairs.x(row), spent)
-            y = self.pairs.values(self.answers, row)
-            if y is not None and asked[at]:
-                inquiry.known[y] = [bool(verdicts[at]) for verdicts in holds]
-            raw = lengths = None
-            if isinstance(self.scores, Scores):
-                lengths = tuple(int(own[row]) for own in self.scores.lengths)
-            elif y is None:
-                raw = _cells(self.answers, row)
-            outcome = single.repair(inquiry, self._goal(row, y, lengths), y, raw, lengths)
-            self.ledger.enter(row, single.outline(inquiry, outcome))
-            if outcome.y is not None:
-                found[row] = outcome.y
-        fields = self.oracle.answers.fields
-        columns = [
-            Column.of(f.type, [y[at] for y in found.values()]) for at, f in enumerate(fields)
-        ]
-        self.repairs.append((np.array(list(found), dtype=np.intp), columns))
+        for place in places:
+            row = rows.block.rows.start + int(rows.index[place])
+            if (instance := self._instance(rows, answers, place)) is None:
+                self.outcomes.codes[row] = OUTCOMES.index("invalid_output")
+                continue
+            repair = search.repair(instance, _goal(rows, place, instance.answer))
+            self._enter(row, instance, repair)
+            if repair.y is not None:
+                found[row] = repair.y
+        self._repairs.append((np.array(list(found), np.intp), self._columns([*found.values()])))
 
-    def _goal(self, row: int, y: Y | None, lengths: tuple[int, ...] | None) -> Goal:
-        scores = self.scores
-        if self.minimum or y is None:
-            return Minimum()
-        if self.goals:
-            return self.goals[row]
-        if not isinstance(scores, Scores):
-            return Nearest(y) if scores is None else Highest((scores[row],))
-        layout = self.oracle.searcher.layout(lengths, scores.chained)
-        return Weighted(scores.weights(layout, slice(row, row + 1))[:, 0], scores.chained)
+    def _instance(self, rows: Rows, answers: Answers, place: int) -> Instance | None:
+        """`None` if a malformed answer leaves too little to search by."""
+        problem, at, y = self._problem, int(rows.index[place]), answers.y(place)
+        row = rows.block.rows.start + at
+        lengths: tuple[int, ...] | None
+        if isinstance(rows.scores, Weights):
+            lengths = tuple(int(own[place]) for own in rows.scores.lengths)
+        else:
+            lengths = problem.lengths_of(y, None if y else _raw(problem, self._given, row))
+        if lengths is None or (y is None and problem.fixed):
+            return None
+        instance = Instance(problem, rows.block.x(at), lengths, y, self._budgets.pop(row, None))
+        if y is not None and rows.asked is not None and rows.asked[place]:
+            instance.known[y] = [bool(verdicts[at]) for verdicts in rows.holds]
+        return instance
+
+    def _enter(self, row: int, instance: Instance, repair: Repair) -> None:
+        self.outcomes.enter(int(row), repair, instance.queries, instance.budget.calls)
+
+    def _enter_conflicts(self, block: Block, index: Array, needed: Mask) -> None:
+        self.outcomes.codes[block.rows.start + index] = OUTCOMES.index("infeasible")
+        for rule in np.flatnonzero(needed.any(axis=1)).tolist():
+            flags = np.zeros(block.size, dtype=bool)
+            flags[index] = needed[rule]
+            self.outcomes.conflicts.add(rule, block.rows.start, flags)
+
+    def _argmax(self, row: int, goal: Highest) -> Y:
+        budget = Budget(self._problem.timeout)
+        y, proved = search.argmax(self._problem, goal, budget)
+        self.outcomes.charge(row, budget.calls, proved)
+        self._budgets[row] = replace(budget, calls=0)
+        return y
+
+    def _usable(self, rows: slice) -> Mask | None:
+        unusable = None if self._scores is None else self._scores.unusable
+        return None if unusable is None else ~unusable[rows]
+
+    def _of_scores(self, columns: list[Column], rows: slice) -> Answers:
+        """Scores that hold NaN have no argmax, so such a row's answer is malformed."""
+        if (usable := self._usable(rows)) is not None:
+            columns = [Column(column.type, column.values, usable) for column in columns]
+        return Answers(rows.stop - rows.start, columns, usable)
+
+    def _columns(self, ys: Sequence[Y]) -> list[Column]:
+        outputs = enumerate(self._problem.constraint.outputs)
+        return [Column.of(output.type, [y[at] for y in ys]) for at, output in outputs]
+
+
+def _goal(rows: Rows, place: int, y: Y | None) -> Goal:
+    if rows.task == "minimum" or y is None:
+        return None
+    if rows.scores is None:
+        return Nearest(y)
+    return (
+        rows.scores.goal(place) if isinstance(rows.scores, Weights) else Highest(rows.scores[place])
+    )
+
+
+def _raw(problem: Problem, answers: Answers | None, row: int) -> dict[str, object] | None:
+    if answers is None or answers.cells is None:
+        return None
+    names = (output.name for output in problem.constraint.outputs)
+    return dict(zip(names, answers.cells(row), strict=True))
+
+
+def _read(
+    problem: Problem, X: object, Y: object, scores: ScoreArguments | None, minimum: bool
+) -> tuple[Inputs, Answers | None, Scores | None]:
+    """The inputs, the model's answers unless they are the scores' argmax, and the scores."""
+    constraint = problem.constraint
+    if Y is None and scores is not None:
+        inputs = constraint.read_inputs(X) if constraint.inputs or X is not None else None
+        read = problem.scores.batch(scores, None if inputs is None else inputs.size)
+        return inputs or constraint.read_inputs(X, read.size), None, read
+    if Y is None and constraint.outputs:
+        if not minimum or (X is None and constraint.inputs is None):
+            raise DataError("there is nothing to verify: give `Y`, `scores` or `probs`")
+        X = constraint.read_inputs(X, 1)
+        Y = _nothing(problem, X.size)
+    inputs, answers = read_pairs(constraint, X, Y)
+    if scores is None:
+        return inputs, answers, None
+    read = problem.scores.batch(
+        scores,
+        inputs.size,
+        lambda row: problem.lengths_of(answers.y(row), _raw(problem, answers, row)),
+    )
+    _check_lengths(answers, read)
+    return inputs, answers, read
+
+
+def _nothing(problem: Problem, size: int) -> object:
+    outputs, missing = problem.constraint.outputs, [None] * size
+    return missing if len(outputs) == 1 else {output.name: missing for output in outputs}
+
+
+def _check_lengths(answers: Answers, scores: Scores) -> None:
+    sequences = [column for column in answers.columns if isinstance(column.type, SeqType)]
+    for column, scored in zip(sequences, scores.lengths, strict=True):
+        assert isinstance(column.values, Ragged)
+        own = column.values.lengths
+        differ = (own != scored) & (True if column.known is None else column.known)
+        if differ.any():
+            row = int(differ.argmax())
+            raise DataError(
+                f"row {row} of `Y` has {counted(int(own[row]), 'position')}, "
+                f"but its scores have {scored[row]:,}"
+            )

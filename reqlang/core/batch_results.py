@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, get_args
+from typing import Any, get_args
 
 import numpy as np
 
-from reqlang.core.results import Reason, Result
-from reqlang.data.batches import Batch
+from reqlang.core.results import NAN_SCORES, Explanation, Reason, Repair, Result, explain
+from reqlang.data.answers import Answers
 from reqlang.data.columns import Array, Column, Mask
+from reqlang.evaluate.constraint import Constraint, Inputs, Y
 from reqlang_solvers.lazy import cached_property
 
 # A row's outcome is its place here.
@@ -20,7 +21,7 @@ REPAIRED = OUTCOMES.index("repaired")
 
 
 class RuleFlags:
-    """A bit for each rule and row. A rule with none set takes no room."""
+    """A bit for each rule and row. A rule with none set takes no memory."""
 
     def __init__(self, names: Sequence[str], size: int) -> None:
         self._names = names
@@ -60,10 +61,10 @@ class RuleFlags:
 
 
 @dataclass
-class Ledger:
-    """What happened to each row."""
+class Outcomes:
+    """What happened to each row of a batch."""
 
-    outcomes: Array
+    codes: Array  # Places in `OUTCOMES`.
     queries: Array
     violated: RuleFlags
     conflicts: RuleFlags
@@ -72,26 +73,32 @@ class Ledger:
     not_optimal: set[int] = field(default_factory=set)
 
     @classmethod
-    def blank(cls, names: Sequence[str], size: int) -> Ledger:
+    def blank(cls, names: Sequence[str], size: int) -> Outcomes:
         # Until a row is settled, it counts as rejected.
-        outcomes = np.full(size, OUTCOMES.index("undecided"), dtype=np.int8)
+        codes = np.full(size, OUTCOMES.index("undecided"), dtype=np.int8)
         queries = np.zeros(size, dtype=np.int32)
-        return cls(outcomes, queries, RuleFlags(names, size), RuleFlags(names, size))
+        return cls(codes, queries, RuleFlags(names, size), RuleFlags(names, size))
 
-    def enter(self, row: int, result: Result) -> None:
-        self.outcomes[row] = OUTCOMES.index(result.reason or result.status)
-        self.queries[row] += result.queries
-        self.violated.add_names(row, result.violated)
-        self.conflicts.add_names(row, result.conflict)
-        if result.solver_calls:
-            self.solver_calls[row] = self.solver_calls.get(row, 0) + result.solver_calls
-        if not result.optimal:
+    def enter(self, row: int, repair: Repair, queries: int, solver_calls: int) -> None:
+        self.codes[row] = OUTCOMES.index(repair.reason or "repaired")
+        self.queries[row] += queries
+        self.conflicts.add_names(row, repair.conflict)
+        self.charge(row, solver_calls, repair.optimal)
+
+    def charge(self, row: int, solver_calls: int, optimal: bool) -> None:
+        if solver_calls:
+            self.solver_calls[row] = self.solver_calls.get(row, 0) + solver_calls
+        if not optimal:
             self.not_optimal.add(row)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Pickles of the first release call the codes `outcomes`.
+        vars(self).update({"codes" if name == "outcomes" else name: v for name, v in state.items()})
 
     def result(self, row: int) -> Result:
         """The row's result, without its values."""
-        outcome: Any = OUTCOMES[self.outcomes[row]]
-        rejected = self.outcomes[row] > REPAIRED
+        outcome: Any = OUTCOMES[self.codes[row]]
+        rejected = self.codes[row] > REPAIRED
         return Result(
             None,
             "rejected" if rejected else outcome,
@@ -105,72 +112,131 @@ class Ledger:
         )
 
 
-class Columns(NamedTuple):
-    """A rule file's batch in reqlang's own form, with a column for each output."""
+@dataclass(frozen=True, eq=False)
+class VerifiedRows:
+    """A batch in reqlang's own form, from which each row's `Result` is made on request."""
 
-    inputs: Batch
-    proposed: list[Column]
-    verified: list[Column]
+    constraint: Constraint
+    inputs: Inputs
+    answers: Answers
+    verified: list[Column]  # For each output. A rejected row is unknown.
+    outcomes: Outcomes
+    unusable: Container[int] = ()  # The rows whose scores held NaN.
+
+    @property
+    def y(self) -> Any:
+        constraint = self.constraint
+        columns = zip(constraint.outputs, self.verified, strict=True)
+        y = {
+            output.name: constraint.public_batch(column, self.answers, at)
+            for at, (output, column) in enumerate(columns)
+        }
+        return y.popitem()[1] if len(y) == 1 else y
+
+    def result(self, row: int) -> Result:
+        constraint, answers, result = self.constraint, self.answers, self.outcomes.result(row)
+        cells = answers.cells(row) if answers.cells else [None] * len(self.verified)
+        raw = dict(zip((output.name for output in constraint.outputs), cells, strict=True))
+        given = cells[0] if len(cells) == 1 else raw
+        y = answers.y(row)
+        result.proposed = given if y is None else constraint.public(y, given)
+        if result.ok:
+            verified = tuple(column[row] for column in self.verified)
+            result.y = constraint.public(verified, None if y is None else given)
+        if result.status == "kept":
+            return result
+        x, result.invalid = constraint.row(self.inputs, row)
+        if result.reason != "invalid_input":
+            result.invalid = answers.problems(row) | (NAN_SCORES if row in self.unusable else {})
+            result._why = Explanation(self._explain, row, x, y, result.violated, result)
+        return result
+
+    def _explain(self, row: int, x: Any, y: Y | None, broken: Sequence[str], result: Result) -> str:
+        verdicts = self.constraint.recall(self.inputs, row, y) if broken and y is not None else ()
+        return explain(self.constraint, x, y, verdicts, result.reason, result.conflict)
 
 
 class BatchResult:
-    """`y` holds the verified outputs, and `[i]` is row i's `Result`."""
+    """What `verify_batch` answers: arrays for the whole batch, and `[i]` for row i's `Result`.
+
+    Attributes
+    ----------
+    y
+        The verified outputs. A rejected row holds `None`, NaN or no members.
+
+    Examples
+    --------
+    >>> import reqlang
+    >>> rules = reqlang.loads("input age: int  output ok: bool  rule adult: ok implies age >= 18")
+    >>> answers = rules.verify_batch({"age": [16, 40]}, [True, True])
+    >>> answers.y.tolist(), answers.status.tolist(), answers[0].violated
+    ([False, True], ['repaired', 'kept'], ('adult',))
+    """
 
     def __init__(
         self,
         y: Any,
-        ledger: Ledger,
+        outcomes: Outcomes,
         result: Callable[[int], Result],
-        columns: Columns | None = None,
+        rows: VerifiedRows | None = None,
     ) -> None:
         self.y = y
-        self._ledger = ledger
+        self.outcomes = outcomes
+        self.rows = rows
         self._result = result
-        self._columns = columns
-
-    @classmethod
-    def of_results(cls, y: Any, names: Sequence[str], results: list[Result]) -> BatchResult:
-        ledger = Ledger.blank(names, len(results))
-        for row, result in enumerate(results):
-            ledger.enter(row, result)
-        return cls(y, ledger, results.__getitem__)
 
     @cached_property
     def status(self) -> Array:
+        """`"kept"`, `"repaired"` or `"rejected"`, for each row."""
         words = np.array(["kept", "repaired", "rejected"])
-        return words.take(self._ledger.outcomes, mode="clip")
+        return words.take(self.outcomes.codes, mode="clip")
 
     @cached_property
     def ok(self) -> Mask:
-        ok: Mask = self._ledger.outcomes <= REPAIRED
+        """Where the row is not rejected."""
+        ok: Mask = self.outcomes.codes <= REPAIRED
         return ok
 
     @cached_property
     def optimal(self) -> Mask:
         """False where a solver ran out of time."""
         optimal = np.ones(len(self), dtype=bool)
-        optimal[list(self._ledger.not_optimal)] = False
+        optimal[list(self.outcomes.not_optimal)] = False
         return optimal
 
     @cached_property
     def reasons(self) -> Array:
         """Why each row was rejected, or `None`."""
-        return np.array([None, None, *OUTCOMES[2:]], dtype=object).take(self._ledger.outcomes)
+        return np.array([None, None, *OUTCOMES[2:]], dtype=object).take(self.outcomes.codes)
 
     @property
     def queries(self) -> int:
-        return int(self._ledger.queries.sum(dtype=np.int64))
+        """The oracle queries of all rows."""
+        return int(self.outcomes.queries.sum(dtype=np.int64))
 
     @property
     def solver_calls(self) -> int:
-        return self._ledger.shared_solver_calls + sum(self._ledger.solver_calls.values())
+        """The solver calls of all rows."""
+        return self.outcomes.shared_solver_calls + sum(self.outcomes.solver_calls.values())
 
     def violated_names(self) -> list[tuple[str, ...]]:
-        """For each row, the rules that the model's answer broke."""
-        return self._ledger.violated.all_names()
+        """List the rules that each row's answer broke.
+
+        Returns
+        -------
+        list of tuple of str
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> rules = reqlang.loads("output n: int in 0..9  rule even: n % 2 == 0")
+        >>> rules.verify_batch(None, [3, 4]).violated_names()
+        [('even',), ()]
+        """
+        return self.outcomes.violated.all_names()
 
     def __len__(self) -> int:
-        return len(self._ledger.outcomes)
+        return len(self.outcomes.codes)
 
     def __getitem__(self, row: int) -> Result:
         if not -len(self) <= operator.index(row) < len(self):
@@ -181,7 +247,7 @@ class BatchResult:
         return map(self._result, range(len(self)))
 
     def __repr__(self) -> str:
-        kept, repaired, *rejected = np.bincount(self._ledger.outcomes, minlength=3).tolist()
+        kept, repaired, *rejected = np.bincount(self.outcomes.codes, minlength=3).tolist()
         return (
             f"BatchResult({len(self):,} rows: {kept:,} kept, {repaired:,} repaired, "
             f"{sum(rejected):,} rejected; {self.queries:,} queries)"
@@ -189,4 +255,4 @@ class BatchResult:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Rows are explained from the caller's data and the rules, which need not travel.
-        return BatchResult, (self.y, self._ledger, list(self).__getitem__)
+        return BatchResult, (self.y, self.outcomes, list(self).__getitem__)

@@ -2,79 +2,88 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
-from reqlang.core import single
-from reqlang.core.answers import Answer
-from reqlang.core.inquiry import Inquiry
-from reqlang.core.oracle import Judge, Oracle
-from reqlang.core.results import UNDECIDED, Result, rejection
-from reqlang.errors import UnsupportedError
+from reqlang.core import search
+from reqlang.core.results import UNDECIDED, Repair, Result, explain, rejection
+from reqlang.engines.labels import LabelEngine
+from reqlang.engines.problem import Instance, Problem
+from reqlang.errors import Rejected, UnsupportedError
+from reqlang.evaluate.constraint import RuleFile
 from reqlang.language.types import SeqType
-from reqlang.search.goals import Minimum, Undecided
-from reqlang.search.unknowns import lengths_of
+from reqlang.lowering.unknowns import lengths_of
+from reqlang_solvers.solver import GaveUp
 
 MAX_FEASIBLE = 1_000_000
 
 
-def minimum(judge: Judge, x: object, length: int | None) -> Any:
-    values, invalid = judge.admit(x)
+def minimum(problem: Problem, x: object, length: int | None) -> Any:
+    values, invalid = problem.constraint.read_x(x)
     if invalid:
         raise rejection(Result(None, "rejected", None, reason="invalid_input", invalid=invalid))
-    if isinstance(judge, Oracle) and judge.unalterable:
-        _reject_whatever_the_text(judge, x, length)
-    inquiry = Inquiry(judge, values)
-    outcome = inquiry.repair(Minimum(), _lengths(judge, length))
-    if outcome.y is None:
-        raise rejection(single.result(inquiry, Answer(None, {}), None, outcome))
-    if not outcome.optimal:  # A bare y has no way to say that it may not be the smallest.
-        raise _undecided(inquiry)
-    return judge.public(outcome.y)
+    if problem.fixed:
+        _reject_whatever_the_text(problem, x, length)
+    instance = _instance(problem, values, length)
+    repair = search.repair(instance, None)
+    if repair.y is None or not repair.optimal:  # A bare y cannot say that it may not be smallest.
+        raise _rejection(instance, repair if repair.y is None else UNDECIDED)
+    return problem.constraint.public(repair.y)
 
 
-def feasible(judge: Judge, x: object, length: int | None, limit: int | None) -> list[Any]:
-    values, invalid = judge.admit(x)
+def feasible(problem: Problem, x: object, length: int | None, limit: int | None) -> list[Any]:
+    values, invalid = problem.constraint.read_x(x)
     if invalid:
         return []
-    inquiry = Inquiry(judge, values)
-    try:
-        found = inquiry.feasible(_lengths(judge, length), limit, MAX_FEASIBLE)
-    except Undecided:
-        raise _undecided(inquiry) from None
-    if found is None:
-        raise UnsupportedError(
-            f"more than {MAX_FEASIBLE:,} outputs are feasible; pass `limit`, or use `count`"
-        )
-    return [judge.public(y) for y in found]
+    instance = _instance(problem, values, length)
+    # Counting first spares listing a million, unless it would ask about the same labels twice.
+    counts_first = limit is None and not problem.engine_of(LabelEngine).accepts("list")
+    with _deciding(instance):
+        if not counts_first or search.count(instance) <= MAX_FEASIBLE:
+            found = search.ascending(instance, MAX_FEASIBLE + 1 if limit is None else limit)
+            if limit is not None or len(found) <= MAX_FEASIBLE:
+                return [problem.constraint.public(y) for y in found]
+    raise UnsupportedError(
+        f"more than {MAX_FEASIBLE:,} outputs are feasible; pass `limit`, or use `count`"
+    )
 
 
-def count(judge: Judge, x: object, length: int | None) -> int:
-    values, invalid = judge.admit(x)
-    inquiry = Inquiry(judge, values)
-    try:
-        return 0 if invalid else inquiry.count(_lengths(judge, length))
-    except Undecided:
-        raise _undecided(inquiry) from None
+def count(problem: Problem, x: object, length: int | None) -> int:
+    values, invalid = problem.constraint.read_x(x)
+    if invalid:
+        return 0
+    with _deciding(instance := _instance(problem, values, length)):
+        return search.count(instance)
 
 
-def _reject_whatever_the_text(oracle: Oracle, x: object, length: int | None) -> None:
+def _instance(problem: Problem, x: Any, length: int | None) -> Instance:
+    return Instance(problem, x, lengths_of(problem.constraint.outputs, length))
+
+
+def _reject_whatever_the_text(problem: Problem, x: object, length: int | None) -> None:
     """Text and date outputs have no search, but the rules that read none may leave no y."""
-    program = oracle.program
-    fixed = {program.outputs[at] for at in oracle.unalterable}
-    outputs = tuple(output for output in program.outputs if output not in fixed)
-    rules = tuple(rule for rule in program.rules if fixed.isdisjoint(rule.condition.free))
-    rest = Oracle(replace(program, outputs=outputs, rules=rules), oracle.engine, oracle.timeout)
-    rest.queries = oracle.queries
+    program, outputs = problem.rule_file().program, problem.program.outputs
+    readable = {*program.inputs, *outputs}
+    rules = tuple(rule for rule in program.rules if rule.condition.free <= readable)
+    rest = RuleFile(replace(program, outputs=outputs, rules=rules))
+    rest.queries = problem.constraint.queries
     sized = any(isinstance(output.type, SeqType) for output in outputs)
     with suppress(UnsupportedError):
-        minimum(rest, x, length if sized else None)
+        minimum(Problem(rest, problem.engine, problem.timeout), x, length if sized else None)
 
 
-def _lengths(judge: Judge, length: int | None) -> tuple[int, ...]:
-    return lengths_of(judge.program.outputs, length) if isinstance(judge, Oracle) else ()
+@contextmanager
+def _deciding(instance: Instance) -> Iterator[None]:
+    try:
+        yield
+    except GaveUp:
+        raise _rejection(instance, UNDECIDED) from None
 
 
-def _undecided(inquiry: Inquiry) -> Exception:
-    return rejection(single.outline(inquiry, UNDECIDED))
+def _rejection(instance: Instance, repair: Repair) -> Rejected:
+    _, reason, conflict, optimal = repair
+    why = explain(instance.problem.constraint, instance.x, None, (), reason, conflict)
+    costs = instance.queries, instance.budget.calls
+    return rejection(Result(None, "rejected", None, (), *costs, optimal, reason, conflict, {}, why))

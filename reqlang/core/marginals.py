@@ -4,22 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from reqlang.core.blocks import blocks
-from reqlang.core.offers import Offer
-from reqlang.core.oracle import Oracle
-from reqlang.core.pairs import read_inputs
-from reqlang.core.scoring import Scores
-from reqlang.core.structured import shapes
+from reqlang.data.batches import Batch
 from reqlang.data.columns import Array, Mask
-from reqlang.data.frames import Batch
+from reqlang.engines.diagram import DiagramEngine, InOrderDiagrams
+from reqlang.engines.problem import Problem
 from reqlang.errors import UnsupportedError
-from reqlang.language.types import SeqType, SetType, Value
-from reqlang.search.layout import Layout
+from reqlang.language.types import SeqType, SetType
+from reqlang.scores.layout import Layout
+from reqlang.scores.reading import ScoreArguments
+from reqlang.scores.weights import same_lengths
 from reqlang_solvers.diagram import Diagram, TooLarge
 from reqlang_solvers.diagram.sums import NumPy, Sums
 from reqlang_solvers.solver import GaveUp
@@ -33,7 +30,7 @@ class Group(NamedTuple):
     rows: Array
     layout: Layout
     diagram: Diagram
-    given: Array | None
+    given: Array | None  # (evidence, rows)
 
 
 @contextmanager
@@ -48,7 +45,7 @@ def needing_diagrams() -> Iterator[None]:
 
 
 def groups(
-    oracle: Oracle,
+    problem: Problem,
     inputs: Batch,
     lengths: Sequence[Array],
     chained: tuple[int, ...],
@@ -56,20 +53,18 @@ def groups(
     in_order: bool = False,
 ) -> Iterator[Group]:
     """The chosen rows whose x is valid."""
-
-    def x(start: int, row: int) -> list[Value]:
-        return [inputs.columns[v.name][start + row] for v in oracle.program.inputs]
-
-    searcher = oracle.in_order if in_order else oracle.searcher
-    searcher.is_finite(scored=True)
-    for block in blocks(oracle, inputs):
+    problem.scores.check_size("scores")
+    engine = problem.engine_of(InOrderDiagrams if in_order else DiagramEngine)
+    for block in problem.rule_file().blocks(inputs):
         start = block.rows.start
         rows = np.flatnonzero(block.valid if chosen is None else block.valid & chosen[block.rows])
-        own = [each[block.rows] for each in lengths]
-        for layout, part in shapes(oracle, rows, own, chained, _CELLS):
-            found = searcher.every_diagram(layout, block.frame, partial(x, start), part)
-            for some, diagram, given in found:
-                yield Group(start + some, layout, diagram, given)
+        for own, places in same_lengths([each[start + rows] for each in lengths], len(rows)):
+            layout = problem.layout(own, chained)
+            step = max(1, _CELLS // max(layout.slots, 1))
+            for first in range(0, len(places), step):
+                part = rows[places[first : first + step]]
+                for some, diagram, given in engine.diagrams(layout, block, part):
+                    yield Group(start + some, layout, diagram, None if given is None else given.T)
 
 
 def by_output(layout: Layout, marginals: Any) -> list[Any]:
@@ -84,23 +79,25 @@ def by_output(layout: Layout, marginals: Any) -> list[Any]:
     return found
 
 
-def marginals(oracle: Oracle, X: object, offer: Offer) -> list[Array]:
+def marginals(problem: Problem, X: object, arguments: ScoreArguments) -> list[Array]:
     """`by_output` for every row. Padding, and a row with no feasible y, hold zeros."""
-    inputs = None if X is None else read_inputs(oracle, X)
-    size = None if inputs is None else inputs.size
-    scores = Scores(oracle.program.outputs, offer, size, batch=True)
-    inputs = inputs or read_inputs(oracle, X, scores.size)
-    longest = oracle.searcher.layout(tuple(int(it.max(initial=0)) for it in scores.lengths), ())
+    rules = problem.rule_file()
+    inputs = None if X is None else rules.read_inputs(X)
+    scores = problem.scores.batch(arguments, None if inputs is None else inputs.size)
+    inputs = inputs or rules.read_inputs(X, scores.size)
+    longest = problem.layout(tuple(int(it.max(initial=0)) for it in scores.lengths), ())
     values = sum(part.count * part.size for part in longest.parts)
     found = [np.array(it) for it in by_output(longest, np.zeros((values, inputs.size)))]
     with needing_diagrams():
-        for rows, layout, diagram, given in groups(oracle, inputs, scores.lengths, scores.chained):
+        for rows, layout, diagram, given in groups(problem, inputs, scores.lengths, scores.chained):
             sums = Sums(diagram, layout.slots, NumPy())
             step = max(_CELLS // 4 // max(sums.edges, 1), 1)
             for start in range(0, len(rows), step):
                 part = slice(start, start + step)
                 facts = None if given is None else given[:, part]
-                own = sums.marginals(scores.logits(layout, rows[part]), facts)
+                own = sums.marginals(
+                    scores.logits(rows[part]).values.reshape(len(rows[part]), -1).T, facts
+                )
                 for table, block in zip(found, by_output(layout, own), strict=True):
                     table[rows[part], : block.shape[1]] = block
     return found

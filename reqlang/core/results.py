@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from reqlang.core.explain import Explanation
 from reqlang.data.columns import Mask
 from reqlang.errors import Rejected
+from reqlang.evaluate.constraint import Constraint, Verdicts, Y
+from reqlang.language.types import is_real, item_of
 from reqlang.wording import listed, named
 from reqlang_grammar import printable
 
@@ -23,9 +24,27 @@ _REASONS: dict[Reason, str] = {
     "infeasible": "no output satisfies the rules for this input",
     "invalid_input": "the input is invalid",
     "invalid_output": "the model's answer is not an output of the declared type",
-    "no_candidate": "nothing that was offered satisfies the rules",
+    "no_candidate": "no candidate satisfies the rules, and text and dates are never altered",
     "undecided": "the search timed out, or found neither an output nor a proof that there is none",
 }
+
+NAN_SCORES = {"scores": "expected numbers, got NaN"}
+
+
+class Explanation:
+    """Text that is put together only if somebody reads it. It pickles as that text."""
+
+    __slots__ = ("_arguments", "_write")
+
+    def __init__(self, write: Callable[..., str], *arguments: object) -> None:
+        self._write = write
+        self._arguments = arguments
+
+    def __str__(self) -> str:
+        return self._write(*self._arguments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return str, (str(self),)
 
 
 class Repair(NamedTuple):
@@ -42,7 +61,24 @@ UNDECIDED = Repair(None, "undecided", optimal=False)
 
 @dataclass(slots=True)
 class Check:
-    """c(x, y) for one pair. It is true when the pair is feasible, and `str()` says why not."""
+    """c(x, y) for one pair. It is true when the pair is feasible, and `str()` says why not.
+
+    Attributes
+    ----------
+    violated : tuple of str
+        The rules that are not true.
+    unknown : tuple of str
+        Those of them that are unknown, as for a missing value.
+    invalid : dict
+        What is wrong with each bad value or false assumption. No rule is evaluated then.
+
+    Examples
+    --------
+    >>> import reqlang
+    >>> check = reqlang.loads("output n: int  rule even: n % 2 == 0").check(None, 3)
+    >>> bool(check), check.violated
+    (False, ('even',))
+    """
 
     violated: tuple[str, ...] = ()
     unknown: tuple[str, ...] = ()
@@ -58,7 +94,36 @@ class Check:
 
 @dataclass(slots=True)
 class Result:
-    """What became of one model's answer. `str()` explains it."""
+    """What became of one model's answer. `str()` explains it.
+
+    Attributes
+    ----------
+    y
+        The verified output, or `None` if it was rejected.
+    status : {"kept", "repaired", "rejected"}
+    proposed
+        The model's answer.
+    violated : tuple of str
+        The rules that the model's answer broke.
+    queries, solver_calls : int
+        What this result cost.
+    optimal : bool
+        False if the search ended before it proved its answer best. `y` is feasible all the same.
+    reason : str or None
+        Why it was rejected: "infeasible", "invalid_input", "invalid_output", "no_candidate" or
+        "undecided".
+    conflict : tuple of str
+        Rules that no y satisfies together, none of which can be dropped.
+    invalid : dict
+        What is wrong with each bad value or false assumption.
+
+    Examples
+    --------
+    >>> import reqlang
+    >>> result = reqlang.loads("output n: int  rule least: n >= 5").verify(None, 3)
+    >>> result.y, result.status, result.violated
+    (5, 'repaired', ('least',))
+    """
 
     y: Any
     status: Status
@@ -74,6 +139,7 @@ class Result:
 
     @property
     def ok(self) -> bool:
+        """Whether it was not rejected."""
         return self.reason is None
 
     def __str__(self) -> str:
@@ -93,10 +159,28 @@ class Result:
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """A training sample with the labels that the rules allow, asked once for all learners."""
+    """A training sample with the labels that the rules allow, asked once for all learners.
 
-    consistent: Mask  # The rows of S₁, whose true label is feasible.
-    mask: Mask  # c(xᵢ, k), and all false in S₀.
+    Attributes
+    ----------
+    consistent : ndarray of bool
+        The rows of S₁, whose true label is feasible. The others are S₀.
+    mask : ndarray of bool
+        c(xᵢ, k) for each row and label, and all false in S₀.
+    queries : int
+        The oracle queries that it took, which are at most `bound`.
+
+    Examples
+    --------
+    >>> import reqlang
+    >>> rules = reqlang.loads("input age: int  output ok: bool  rule adult: ok implies age >= 18")
+    >>> sample = rules.sample({"age": [16, 40]}, [True, True])
+    >>> sample.consistent.tolist(), sample.queries, sample.bound
+    ([False, True], 3, 3)
+    """
+
+    consistent: Mask
+    mask: Mask
     queries: int
 
     @property
@@ -112,6 +196,21 @@ class Sample:
 
     def __len__(self) -> int:
         return len(self.consistent)
+
+
+def explain(
+    constraint: Constraint,
+    x: Any,
+    y: Y | None,
+    verdicts: Verdicts,
+    reason: Reason | None = None,
+    conflict: Sequence[str] = (),
+) -> str:
+    """Why y breaks the rules that it does, and what more can be said of a rejection."""
+    why = constraint.explain(x, y, verdicts, conflict)
+    if reason == "undecided" and any(is_real(item_of(o.type)) for o in constraint.outputs):
+        why += "\nif a rule asks for a number that no double is, as `3 * y == 1` does, use `near`"
+    return why.lstrip("\n")
 
 
 def rejection(result: Result, row: int | None = None) -> Rejected:

@@ -6,24 +6,25 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from reqlang.core.blocks import blocks
 from reqlang.core.marginals import groups
-from reqlang.core.oracle import Oracle
+from reqlang.data.batches import Batch
 from reqlang.data.columns import Array
-from reqlang.data.frames import Batch
 from reqlang.data.labels import LabelSpace
+from reqlang.engines.automaton import AutomatonEngine
+from reqlang.engines.diagram import InOrderDiagrams
+from reqlang.engines.problem import Problem
 from reqlang.errors import UnsupportedError
 from reqlang.language.types import SeqType
-from reqlang.search.layout import item_space
+from reqlang.scores.layout import item_space
 from reqlang_solvers.automaton import Automaton
 from reqlang_solvers.diagram import TooLarge
 from reqlang_solvers.solver import GaveUp
 from reqlang_solvers.trellis import Trellis, of_automaton, of_diagram
 
 
-def sequence_labels(oracle: Oracle) -> LabelSpace | None:
+def sequence_labels(problem: Problem) -> LabelSpace | None:
     """`None` unless the one output is a sequence of labels."""
-    outputs = oracle.program.outputs
+    outputs = problem.constraint.outputs
     lone = len(outputs) == 1 and isinstance(outputs[0].type, SeqType)
     return item_space(outputs[0]) if lone else None
 
@@ -35,40 +36,36 @@ def free_trellises(tags: int, lengths: Array) -> list[Trellis | None]:
     return [made[length] for length in lengths.tolist()]
 
 
-def looks_narrow(oracle: Oracle, inputs: Batch, lengths: Array) -> bool:
+def looks_narrow(problem: Problem, inputs: Batch, lengths: Array) -> bool:
     """Whether the longest row's trellis is cheap. `trellises` spends a whole timeout to fail."""
-    searcher = oracle.in_order
-    declared = getattr(oracle.program.outputs[0].type, "length", None)
-    if searcher.automaton is not None or not inputs.size:
+    rules = problem.rule_file()
+    declared = getattr(rules.outputs[0].type, "length", None)
+    if problem.engine_of(AutomatonEngine).automaton is not None or not inputs.size:
         return True
-    longest = inputs.take(np.array([lengths.argmax()]))
-    [block] = blocks(oracle, longest)
-    if not block.valid[0]:
-        return True
-    searcher.is_finite(scored=True)
-    layout = searcher.layout((int(lengths.max()) if declared is None else declared,), (0,))
-    x = [longest.columns[variable.name][0] for variable in oracle.program.inputs]
-    return any(searcher.best_rows(layout, block.frame, lambda _: x, np.arange(1), None))
+    x, invalid = rules.row(inputs, int(lengths.argmax()))
+    problem.scores.check_size("scores")
+    layout = problem.layout((int(lengths.max()) if declared is None else declared,), (0,))
+    return bool(invalid) or problem.engine_of(InOrderDiagrams).fits(layout, x)
 
 
-def trellises(oracle: Oracle, inputs: Batch, lengths: Array) -> list[Trellis | None]:
+def trellises(problem: Problem, inputs: Batch, lengths: Array) -> list[Trellis | None]:
     """For rules whose one output is a sequence of labels. Rows that are alike share an object.
 
     `None` stands for a row whose x is invalid, or has no feasible sequence of that length.
     """
     found: list[Trellis | None] = [None] * inputs.size
     made: dict[Hashable, Trellis | None] = {}
-    declared = getattr(oracle.program.outputs[0].type, "length", None)
+    declared = getattr(problem.constraint.outputs[0].type, "length", None)
     chosen = np.ones(inputs.size, dtype=bool) if declared is None else lengths == declared
-    if (automaton := oracle.in_order.automaton) is not None:
-        for block in blocks(oracle, inputs):
+    if (automaton := problem.engine_of(AutomatonEngine).automaton) is not None:
+        for block in problem.rule_file().blocks(inputs):
             for row in (block.rows.start + np.flatnonzero(block.valid)).tolist():
                 if (length := int(lengths[row])) not in made:
                     made[length] = of_automaton(automaton, length)
                 found[row] = made[length]
         return found
     try:
-        for rows, _, diagram, given in groups(oracle, inputs, [lengths], (0,), chosen, True):
+        for rows, _, diagram, given in groups(problem, inputs, [lengths], (0,), chosen, True):
             for at, row in enumerate(rows.tolist()):
                 facts = () if given is None else tuple(given[:, at].tolist())
                 if (diagram, facts) not in made:

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 from dask.delayed import delayed
 
-from reqlang.core import options
+from reqlang.core import arguments
 from reqlang.data.batches import Batch, Sheet, read_sheet
 from reqlang.data.frames import open_sheet
 from reqlang.errors import DataError
@@ -84,7 +84,7 @@ def verify(
     >>> verified["verified_ok"].tolist(), verified["verified_status"].tolist()
     ([False, True], ['repaired', 'kept'])
     """
-    options.policy(strategy, "mark")
+    arguments.policy(strategy, "mark")
     empty = _checked(frame)._meta
     sheet = open_sheet(empty, ())
     plan = make_plan(

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from reqlang.data.columns import Array, Column, Mask, Ragged, Texts
 from reqlang.language.types import SeqType, SetType, Table, Type
 
-# A column's values and its known rows, with a `Ragged` as its starts, lengths and items.
-_Stored: TypeAlias = "tuple[Array | Texts | tuple[Array, Array, _Stored], Mask | None]"
+# A column's values and its known rows, with a `Ragged` as its starts, lengths and items, and
+# `Texts` as a list of its codes and its strings.
+_Stored: TypeAlias = "tuple[Array | Texts | list[Any] | tuple[Array, Array, _Stored], Mask | None]"
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,8 @@ def store(column: Column) -> _Stored:
     values = column.values
     if isinstance(values, Ragged):
         return (values.starts, values.lengths, store(values.items)), column.known
+    if isinstance(values, Texts):
+        return [values.codes, list(values.strings)], column.known
     return values, column.known
 
 
@@ -38,6 +41,8 @@ def restore(stored: _Stored, kind: Type) -> Column:
         assert isinstance(kind, SetType | SeqType)
         starts, lengths, items = values
         return Column(kind, Ragged(starts.copy(), lengths.copy(), restore(items, kind.item)), known)
-    if isinstance(values, Texts):
+    if isinstance(values, list):
+        values = Texts(*values)
+    if isinstance(values, Texts):  # As the first release stored text.
         return Column(kind, Texts(values.codes.copy(), list(values.strings)), known)
     return Column(kind, values.copy(order="K"), known)

@@ -8,10 +8,10 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from reqlang.core import conflicts
-from reqlang.core.oracle import Oracle
 from reqlang.core.results import Reason, Result
 from reqlang.data.frames import records
+from reqlang.engines import conflicts
+from reqlang.engines.problem import Problem
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.generate.demands import Demand, Has, all_of, leaves
 from reqlang.generate.guide import Guide
@@ -39,20 +39,20 @@ def positive(name: str, value: object) -> int:
 def brief(
     tokenizer: Any, rules: Verifier, xs: Sequence[object], budget: int
 ) -> list[Guide | Result]:
-    oracle = rules._oracle("steering")
-    if [output.type for output in oracle.program.outputs] != [TEXT]:
+    rule_file = rules.problem.rule_file("steering")
+    if [output.type for output in rule_file.program.outputs] != [TEXT]:
         raise UnsupportedError("generating needs rules with one output, of type `text`")
     vocabulary = vocabulary_of(tokenizer)
     made: dict[tuple[Demand, ...], Guide | Result] = {}
 
     def for_one(x: object) -> Guide | Result:
-        values, invalid = oracle.admit(x)
+        values, invalid = rule_file.read_x(x)
         if invalid:
             return Result(None, "rejected", None, reason="invalid_input", invalid=invalid)
-        demands = read_demands(oracle.program, values)
+        demands = read_demands(rule_file.program, values)
         key = tuple(demands.values())
         if key not in made:
-            made[key] = _guide(oracle, demands, vocabulary, budget)
+            made[key] = _guide(rules.problem, demands, vocabulary, budget)
         return made[key]
 
     distinct = {id(x): x for x in xs}  # One x often serves every prompt.
@@ -61,7 +61,7 @@ def brief(
 
 
 def _guide(
-    oracle: Oracle, demands: Mapping[str, Demand], vocabulary: Vocabulary, budget: int
+    problem: Problem, demands: Mapping[str, Demand], vocabulary: Vocabulary, budget: int
 ) -> Guide | Result:
     demand = all_of(demands.values())
     guide = Guide(demand, vocabulary, budget)
@@ -74,7 +74,7 @@ def _guide(
         asked = f"the rules ask for at least {counted(least, 'character')}"
         return _rejected("no_candidate", f"`max_new_tokens` is {budget:,}, and {asked}")
 
-    deadline = time.monotonic() + (oracle.timeout or math.inf)
+    deadline = time.monotonic() + (problem.timeout or math.inf)
     text = some_text(demand, deadline)
     if text is False:
         return _rejected("infeasible", "", _conflict(demands, deadline))
@@ -102,7 +102,7 @@ def _conflict(demands: Mapping[str, Demand], deadline: float) -> tuple[str, ...]
         text = some_text(all_of(demands[name] for name in names), deadline)
         return None if text is None else text is not False
 
-    return tuple(conflicts.from_solver(list(demands), satisfiable))
+    return tuple(conflicts.minimal(list(demands), satisfiable))
 
 
 def _unspelt(demand: Demand, vocabulary: Vocabulary) -> list[str]:

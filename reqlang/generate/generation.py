@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from reqlang.core.options import choice
+from reqlang.core.arguments import choice
 from reqlang.core.results import Result, rejection
 from reqlang.errors import DataError
 from reqlang.generate.briefing import brief, each_x, positive

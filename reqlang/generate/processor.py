@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from transformers import LogitsProcessor
 
-from reqlang.core.options import double
+from reqlang.core.arguments import double
 from reqlang.core.results import Result, rejection
 from reqlang.data.foreign import untensor
 from reqlang.errors import DataError

@@ -9,13 +9,12 @@ from __future__ import annotations
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from itertools import chain
 from typing import NamedTuple
 
 from reqlang.generate.demands import Demand, Has, Longer, Pattern, leaves
 from reqlang.language.functions import joins_word
-from reqlang_solvers.lazy import cached_property
 
 _LAST_CASED = 0x1E921
 

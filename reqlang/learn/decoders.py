@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from reqlang.core.options import choice
+from reqlang.core.arguments import choice
 from reqlang.data.columns import Array
 from reqlang.learn import neighbours
 from reqlang_solvers.diagram.layers import DEAD

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from reqlang.core.options import choice
+from reqlang.core.arguments import choice
 from reqlang.data.columns import Array
 from reqlang.errors import DataError
 from reqlang.learn.decoders import DECODERS, decode

@@ -17,18 +17,20 @@ from typing import Any, SupportsFloat, TypeVar, get_args
 
 import numpy as np
 
-from reqlang.core import options
+from reqlang.core.arguments import choice, seconds
 from reqlang.data.columns import Array
 from reqlang.data.values import public
+from reqlang.engines.problem import EngineName, Problem
 from reqlang.errors import DataError, ReqlangError
+from reqlang.evaluate.constraint import RuleFile
 from reqlang.io import cause_of
+from reqlang.io.rule_files import compile_program
 from reqlang.io.writing import open_output
 from reqlang.language.types import NumberType, SeqType, SetType, Type, Value
 from reqlang.learn.tag_rules import check_size, tag_space
 from reqlang.learn.training import STAGES, UPDATES, Run, Setup
-from reqlang.search.searcher import Engine
 from reqlang.theory import arguments
-from reqlang.verifier import Verifier, compile_rules
+from reqlang.verifier import Verifier
 from reqlang.wording import escaped, given
 from reqlang_grammar import Source
 
@@ -140,13 +142,14 @@ def _model(header: dict[str, Any], archive: zipfile.ZipFile) -> Model:
         _require(table.dtype.kind == "f" and np.isfinite(table).all(), "a weight is not finite")
     verifier = None
     if (rules := header["rules"]) is not None:
-        options.choice("engine", rules["engine"], get_args(Engine))
+        choice("engine", rules["engine"], get_args(EngineName))
         tables = {
             table: {name: _from_json(cells) for name, cells in columns.items()}
             for table, columns in rules["tables"].items()
         }
-        source, timeout = Source(rules["name"], rules["text"]), options.seconds(rules["timeout"])
-        verifier = compile_rules(source, tables, None, timeout, rules["engine"])
+        source, timeout = Source(rules["name"], rules["text"]), seconds(rules["timeout"])
+        rule_file = RuleFile(compile_program(source, tables, None))
+        verifier = Verifier(Problem(rule_file, rules["engine"], timeout))
         _require(list(tag_space(verifier).members) == classes, "the rules declare other tags")
     infeasible, skipped, mistakes = (
         np.array([arguments.count(key, number, 0) for number in header[key]], np.intp)
@@ -159,8 +162,8 @@ def _model(header: dict[str, Any], archive: zipfile.ZipFile) -> Model:
 
 def _setup(stated: dict[str, Any]) -> Setup:
     update, when = stated["update"], stated["when"]
-    options.choice("update", update, UPDATES)
-    options.choice("when", when, STAGES)
+    choice("update", update, UPDATES)
+    choice("when", when, STAGES)
     return Setup(update, arguments.positive("rho", stated["rho"]), when, stated.get("data"))
 
 
@@ -170,13 +173,13 @@ def _require(holds: object, fault: str) -> None:
 
 
 def _rules(verifier: Verifier) -> dict[str, Any]:
-    oracle = verifier._oracle("`save`")
-    source = oracle.program.source
+    problem, program = verifier.problem, verifier.problem.rule_file("`save`").program
+    source = program.source
     tables = {
         table.name: {f.name: [_exact(f.type, c) for c in table.cells[f.name]] for f in table.fields}
-        for table in oracle.program.tables
+        for table in program.tables
     }
-    settings = {"timeout": oracle.timeout, "engine": oracle.engine}
+    settings = {"timeout": problem.timeout, "engine": problem.engine}
     return {"name": source.name, "text": source.text, "tables": tables, **settings}
 
 

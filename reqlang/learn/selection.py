@@ -9,13 +9,18 @@ from typing import Any, Literal
 
 import numpy as np
 
-from reqlang.core import enumeration, label_scores, options
-from reqlang.core.comparing import equal, read_labels
+from reqlang.core import arguments
 from reqlang.core.results import Sample
 from reqlang.data.columns import Array, Column, Mask
 from reqlang.data.labels import LabelSpace
+from reqlang.engines.labels import closeness, highest_feasible
 from reqlang.errors import DataError
 from reqlang.loading import verifier_of
+from reqlang.scores.headings import listed_labels
+from reqlang.scores.layout import listable
+from reqlang.scores.reading import ScoreArguments, read_label
+from reqlang.scores.scores import argmax_of_rows
+from reqlang.validation.auditing import equal
 from reqlang.verifier import Verifier
 from reqlang.wording import counted, given
 
@@ -44,14 +49,14 @@ def select(
     Learning asks at most K·|S₁| + |S₀| queries, however many hypotheses there are.
     """
     verifier = verifier_of(rules)
-    options.choice("when", when, ("learning", "inference"))
-    options.choice("output", output, ("label", "scores", "probs"))
+    arguments.choice("when", when, ("learning", "inference"))
+    arguments.choice("output", output, ("label", "scores", "probs"))
     if labels is not None and output == "label":
         raise DataError('`labels` orders the columns of `output="scores"` or `"probs"`')
-    enumeration.listable(verifier._judge.labels, "`select`")
+    listable(verifier.constraint.labels, "`select`")
     models = _callables(hypotheses)
     X, Y, labels = (list(each) if isinstance(each, Iterator) else each for each in (X, Y, labels))
-    truth = read_labels(verifier._judge, Y)
+    truth = _read_labels(verifier, Y)
     if not len(truth):
         raise DataError("there are no rows to select by")
     sample = verifier.sample(X, Y) if when == "learning" else None
@@ -74,16 +79,17 @@ def count_mistakes(
     labels: object = None,
 ) -> Array:
     """For each model: behind the sample's masks, or with no sample as it is."""
-    space = enumeration.listable(verifier._judge.labels, "`select`")
+    space = listable(verifier.constraint.labels, "`select`")
     wrong = np.zeros(len(models), dtype=np.int64)
     for index, model in enumerate(models):
         said, scores = model(X), None
         try:
             if output == "label":
-                answers = read_labels(verifier._judge, said)
+                answers = _read_labels(verifier, said)
             else:
-                scores = label_scores.batch(space, said, output, labels, len(truth))
-                answers = space.column(label_scores.highest_in_rows(scores))
+                given_scores = ScoreArguments(said, output, listed_labels(labels))
+                scores = read_label(space, given_scores, len(truth), batch=True).values
+                answers = space.column(argmax_of_rows(scores))
             if len(answers) != len(truth):
                 raise DataError(
                     f"it gave {counted(len(answers), 'label')}, but Y has {len(truth):,}"
@@ -100,10 +106,17 @@ def _verified(space: LabelSpace, answers: Column, scores: Array | None, mask: Ma
     """What `verify_batch` gives in S₁. Rows of S₀, and rejected ones, are unknown."""
     positions = space.positions(answers).astype(np.int64)
     rows = np.flatnonzero(~mask[np.arange(len(mask)), positions])
-    merit = enumeration.Merit(scores, positions if space.is_number else None)
-    positions[rows] = enumeration.highest_feasible(mask[rows], merit.of(rows, space.size))
+    own = closeness(space, positions[rows]) if scores is None else scores[rows]
+    positions[rows] = highest_feasible(mask[rows], own)
     known = (positions >= 0) & (True if answers.known is None else answers.known)
     return Column(space.type, space.column(np.maximum(positions, 0)).values, known)
+
+
+def _read_labels(verifier: Verifier, labels: object) -> Column:
+    """A malformed one is unknown, and a number outside its range is known."""
+    if labels is None:
+        raise DataError("expected one label for each row, got nothing")
+    return verifier.constraint.read_answers(labels).columns[0]
 
 
 def _callables(hypotheses: object) -> list[Callable[[Any], object]]:

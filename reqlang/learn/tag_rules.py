@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from reqlang.core.pairs import read_inputs
 from reqlang.core.results import Reason, Result, rejection
 from reqlang.core.trellises import looks_narrow, sequence_labels, trellises
 from reqlang.data.batches import Batch
 from reqlang.data.columns import Array, Column, Mask, Ragged
 from reqlang.data.labels import LabelSpace
+from reqlang.engines.automaton import AutomatonEngine
 from reqlang.errors import DataError, Rejected, UnsupportedError
 from reqlang.verifier import Verifier
 from reqlang.wording import counted, listed, named
@@ -25,7 +25,8 @@ _MOST_TAGS = 4096  # The transitions are a dense square.
 
 
 def tag_space(verifier: Verifier) -> LabelSpace:
-    space = sequence_labels(verifier._oracle("`SequenceTagger`"))
+    verifier.problem.rule_file("`SequenceTagger`")
+    space = sequence_labels(verifier.problem)
     if space is None:
         raise UnsupportedError(
             "`SequenceTagger` needs rules whose one output is a sequence of labels, "
@@ -46,12 +47,12 @@ class TagRules:
     def __init__(self, verifier: Verifier, X: object, lengths: Array) -> None:
         self._verifier, self._lengths = verifier, lengths
         self._space = tag_space(verifier)
-        self._oracle = verifier._oracle("`SequenceTagger`")
-        self._length: int | None = getattr(self._oracle.program.outputs[0].type, "length", None)
-        if X is None and (inputs := self._oracle.program.inputs):
+        self._problem, self._rules = verifier.problem, verifier.problem.rule_file()
+        self._length: int | None = getattr(self._rules.program.outputs[0].type, "length", None)
+        if X is None and (inputs := self._rules.program.inputs):
             names = listed(named(variable.name) for variable in inputs)
             raise DataError(f"the rules read {names}, so `X` is needed, with a row for a sentence")
-        self._inputs = read_inputs(self._oracle, X, len(lengths))
+        self._inputs = self._rules.read_inputs(X, len(lengths))
         if self._inputs.size != len(lengths):
             raise DataError(
                 f"`X` has {counted(self._inputs.size, 'row')}, "
@@ -60,18 +61,18 @@ class TagRules:
 
     @property
     def automaton(self) -> Automaton | None:
-        return self._oracle.in_order.automaton
+        return self._problem.engine_of(AutomatonEngine).automaton
 
     @cached_property
     def trellises(self) -> list[Trellis | None]:
         """Raises `UnsupportedError` if the rules are too tangled."""
-        return trellises(self._oracle, self._inputs, self._lengths)
+        return trellises(self._problem, self._inputs, self._lengths)
 
     @cached_property
     def tangled(self) -> bool:
         """Whether exact decoding is better left to the verifier's own search."""
         try:
-            if not looks_narrow(self._oracle, self._inputs, self._lengths):
+            if not looks_narrow(self._problem, self._inputs, self._lengths):
                 return True
             _ = self.trellises
         except UnsupportedError:
@@ -80,7 +81,7 @@ class TagRules:
 
     def feasible(self, tags: Array) -> Mask:
         """The evaluator's verdict on each sentence, from the positions of all the words' tags."""
-        [output] = self._oracle.program.outputs
+        [output] = self._rules.program.outputs
         column = Column(output.type, Ragged.packed(self._lengths, self._space.column(tags)))
         verdicts = self._verifier.check_batch(self._inputs, Batch.of({output.name: column}))
         return verdicts if self._length is None else verdicts & (self._lengths == self._length)

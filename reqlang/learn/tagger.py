@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.random import Generator
 
-from reqlang.core.options import choice
+from reqlang.core.arguments import choice
 from reqlang.core.trellises import free_trellises
 from reqlang.data.columns import Array
 from reqlang.data.outputs import label_array

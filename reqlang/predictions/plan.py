@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from reqlang.core.batch_results import BatchResult
+from reqlang.data.answers import Answers
 from reqlang.data.batches import Batch, flag_names
 from reqlang.data.columns import Array, Mask
 from reqlang.errors import DataError, UnsupportedError
@@ -20,7 +21,7 @@ from reqlang.predictions.verified_columns import (
     verdict_columns,
 )
 from reqlang.validation.audit import Audit
-from reqlang.validation.auditing import audit_rules
+from reqlang.validation.auditing import audit
 from reqlang.verifier import Strategy, Verifier
 from reqlang.wording import listed, named
 
@@ -68,7 +69,7 @@ class Plan:
     def audit(self, rows: Rows, answers: BatchResult) -> Audit | None:
         if not (fields := self.truth_fields):
             return None
-        return audit_rules(self.rules._oracle("`audit`"), answers, rows.read(fields), 0.95, fields)
+        return audit(answers, Answers.read(rows.read(fields), fields), 0.95)
 
     def answer(self, rows: Rows) -> tuple[dict[str, pl.Series], BatchResult]:
         """The columns to add to these rows, and the answers that they came from."""

@@ -14,7 +14,6 @@ import numpy as np
 from reqlang.data.batches import Batch, set_labels
 from reqlang.data.columns import Array
 from reqlang.data.labels import LabelSpace
-from reqlang.data.scores import check_scores, score_array
 from reqlang.data.values import BadValue, items_of
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.io import ReadOptions, open_data
@@ -29,6 +28,7 @@ from reqlang.language.types import (
     describe,
 )
 from reqlang.predictions.rows import Header, Rows
+from reqlang.scores.tables import check_scores, score_array
 from reqlang.wording import counted, given, listed, named
 
 _PROBABILITY = NumberType(whole=False, low=0, high=1)

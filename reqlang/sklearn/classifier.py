@@ -13,20 +13,19 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from reqlang.core import deferred, label_scores
+from reqlang.core import batch
 from reqlang.core.batch_results import BatchResult
-from reqlang.core.enumeration import listable
 from reqlang.core.marginals import marginals
-from reqlang.core.offers import Offer
 from reqlang.data.batches import set_labels
 from reqlang.data.columns import Array, Mask
 from reqlang.data.labels import LabelSpace
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.language.types import describe
-from reqlang.search.layout import item_space
+from reqlang.scores.layout import item_space, listable
+from reqlang.scores.reading import ScoreArguments, read_label
 from reqlang.sklearn import coded, responses
 from reqlang.sklearn.common import Classes, declared_positions
-from reqlang.sklearn.targets import Target, check_declared, indicators, output_fields
+from reqlang.sklearn.targets import Target, check_declared, indicators
 from reqlang.sklearn.wrapper import Wrapper, take
 from reqlang.verifier import Verifier
 from reqlang.wording import named
@@ -63,7 +62,7 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
         check_is_fitted(self)
         if self.rules_ is None:
             return self.estimator_.predict_proba(X)
-        if self.rules_._judge.labels is None:
+        if self.rules_.constraint.labels is None:
             return self._marginals(X, "probs")
         probs, feasible, order = self._masked(X, "probs")
         probs = np.where(feasible, np.maximum(probs, 0), 0)  # An unseen label's is -inf.
@@ -84,7 +83,7 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
         check_is_fitted(self)
         if self.rules_ is None:
             return self.estimator_.decision_function(X)
-        if self.rules_._judge.labels is None:
+        if self.rules_.constraint.labels is None:
             chances = np.clip(self._marginals(X, "scores"), 0, 1)
             return np.clip(logit(chances), _FORBIDDEN, -_FORBIDDEN)
         scores, feasible, order = self._masked(X, "scores")
@@ -103,17 +102,17 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
             return float(super().score(X, y, sample_weight))
         rules, target = self._fitted()
         predicted, ok = self._predict(X)
-        truth = target.table(indicators(output_fields(rules), y), "`y`")
+        truth = target.table(indicators(rules.constraint.outputs, y), "`y`")
         check_consistent_length(predicted, truth, sample_weight)
         for space, column in zip(
-            responses.column_spaces(rules._judge, target), truth.T, strict=True
+            responses.column_spaces(rules.constraint, target), truth.T, strict=True
         ):
             declared_positions(space, list(dict.fromkeys(column.tolist())), "y")
         right = (predicted.reshape(truth.shape) == truth).all(axis=1)
         return float(np.average(right & ok, weights=sample_weight))
 
     def _read_target(self, rules: Verifier, y: Any) -> tuple[Target, Any]:
-        fields = output_fields(rules)
+        fields = rules.constraint.outputs
         if not fields:
             raise UnsupportedError("`VerifiedClassifier` needs rules that declare an output")
         for field in fields:
@@ -125,7 +124,7 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
         target, y = Target.of(fields, y), indicators(fields, y)
         if y is not None:
             table = target.table(y, "`y`")
-            spaces = responses.column_spaces(rules._judge, target)
+            spaces = responses.column_spaces(rules.constraint, target)
             mixed = len({isinstance(space.members[0], str) for space in spaces}) > 1
             if mixed and not isinstance(self.estimator, FrozenEstimator):
                 if isinstance(y, list | tuple):  # NumPy would make text of it all.
@@ -139,7 +138,7 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
         if rules is None or target is None:
             self.classes_ = model.classes_
             return
-        spaces = responses.column_spaces(rules._judge, target)
+        spaces = responses.column_spaces(rules.constraint, target)
         for space, labels in zip(spaces, responses.known_labels(model, target.width), strict=True):
             listed = listable(space, "`classes_`")
             if not target.coded:
@@ -150,32 +149,31 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
         elif isinstance(first, int):
             self.classes_ = Classes.of(spaces[0]).labels
         else:
-            members = Classes.of(listable(item_space(rules.program.outputs[0]), "`classes_`"))
+            members = Classes.of(listable(item_space(rules.constraint.outputs[0]), "`classes_`"))
             self.classes_ = members.labels[members.places][np.argsort(first)]
 
     def _verify(self, X: Any, answers: Any) -> BatchResult:
         rules, target = self._fitted()
-        judge, model = rules._judge, self.estimator_
+        constraint, model = rules.constraint, self.estimator_
         table = target.table(answers, "the estimator's prediction")
         if target.coded:
-            table = coded.decoded(table, responses.column_spaces(judge, target))
-        Y = target.split(table) if judge.labels is None else table[:, 0]
+            table = coded.decoded(table, responses.column_spaces(constraint, target))
+        Y = target.split(table) if constraint.labels is None else table[:, 0]
         kinds = [what for what, method in responses.METHODS.items() if hasattr(model, method)]
-        no_choice = judge.labels is not None and judge.labels.size <= 2
+        no_choice = constraint.labels is not None and constraint.labels.size <= 2
         if self.strategy == "minimum" or no_choice or not kinds:
             return rules.verify_batch(self._inputs(X), Y, strategy=self.strategy, on_reject="mark")
 
-        def fetch(rows: Array) -> Offer:
-            part = responses.offer(model, take(X, rows), kinds[0], judge, target)
-            return responses.spread(part, rows, len(table))
+        def fetch(rows: Array) -> ScoreArguments:
+            return responses.model_scores(model, take(X, rows), kinds[0], constraint, target)
 
-        return deferred.verify_batch(judge, self._inputs(X), Y, fetch)
+        return batch.verify_batch(rules.problem, self._inputs(X), Y, fetch, minimum=False)
 
     def _predict(self, X: Any) -> tuple[Array, Mask]:
         rules, target = self._fitted()
         answers = self.estimator_.predict(X)
         results = self._unless_rejected(self._verify(X, answers))
-        if rules._judge.labels is not None:
+        if rules.constraint.labels is not None:
             return results.y, results.ok
         parts = target.by_name(results.y)
         own = None if target.coded else getattr(answers, "dtype", None)
@@ -190,10 +188,9 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
     def _masked(self, X: Any, what: str) -> tuple[Array, Mask, Array]:
         """For one label: scores and the mask in declared order, and the order of `classes_`."""
         rules = self._fitted()[0]
-        space = listable(rules._judge.labels, "`mask`")
-        known = responses.label_offer(self.estimator_, X, what)
-        size = len(known.scores)
-        scores = label_scores.batch(space, known.scores, what, known.labels, size)
+        space = listable(rules.constraint.labels, "`mask`")
+        known = responses.label_scores(self.estimator_, X, what)
+        scores = read_label(space, known, None, batch=True).values
         feasible = np.broadcast_to(rules.mask(self._inputs(X)), scores.shape)
         if self.on_reject != "mark":
             self._rejected(X, np.flatnonzero(~feasible.any(axis=1))[:1])
@@ -201,9 +198,8 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
 
     def _marginals(self, X: Any, what: str) -> Array | list[Array]:
         rules, target = self._fitted()
-        oracle = rules._oracle("`predict_proba`")
-        offer = responses.offer(self.estimator_, X, what, oracle, target)
-        tables = marginals(oracle, self._inputs(X), offer)
+        scores = responses.model_scores(self.estimator_, X, what, rules.constraint, target)
+        tables = marginals(rules.problem, self._inputs(X), scores)
         # Zeros may also mean that the empty set alone is feasible.
         zeros = np.flatnonzero(~np.any([table.any(axis=1) for table in tables], axis=0))
         rejected = self._rejected(X, zeros)
@@ -212,7 +208,7 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
         parts = dict(zip(target.columns, tables, strict=True))
         if len(parts) == 1:
             return target.joined(parts, np.float64)
-        spaces, columns = responses.column_spaces(oracle, target), {}
+        spaces, columns = responses.column_spaces(rules.constraint, target), {}
         for name, at in target.columns.items():
             if isinstance(at, int):
                 columns[at] = parts[name][:, Classes.of(spaces[at]).order]

@@ -11,13 +11,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from reqlang.core.label_scores import positions_of
-from reqlang.core.oracle import Oracle
 from reqlang.data.columns import Array
 from reqlang.data.frames import has_columns
 from reqlang.data.labels import LabelSpace
 from reqlang.data.outputs import label_array
 from reqlang.errors import DataError
+from reqlang.scores.headings import positions_of
 from reqlang.verifier import Verifier
 from reqlang.wording import counted
 
@@ -26,7 +25,7 @@ Rules: TypeAlias = Verifier | str | os.PathLike[str] | None
 
 def for_rules(verifier: Verifier, X: Any, names: Array | None) -> Any:
     """X as the rules read it. `names` are the columns of the frame that `fit` was given."""
-    inputs = verifier.program.inputs if isinstance(verifier._judge, Oracle) else None
+    inputs = verifier.constraint.inputs
     if inputs == ():
         return np.empty((X.shape[0] if sparse.issparse(X) else _length(X), 0))
     if sparse.issparse(X):

@@ -15,12 +15,12 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from reqlang import theory
-from reqlang.core import options
-from reqlang.core.enumeration import listable
+from reqlang.core import arguments
 from reqlang.data.columns import Array, Mask
 from reqlang.data.labels import LabelSpace
 from reqlang.errors import DataError
 from reqlang.loading import verifier_of
+from reqlang.scores.layout import listable
 from reqlang.sklearn import masked_inputs as inputs
 from reqlang.sklearn.common import Classes, Rules, for_rules
 from reqlang.sklearn.masked_fit import LOSSES, fit_masked
@@ -162,9 +162,9 @@ class MaskedLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         )
 
     def _settings(self) -> dict[str, Any]:
-        options.choice("loss", self.loss, tuple(LOSSES))
-        options.policy("best", self.on_reject)
-        if not options.amount("max_iter", self.max_iter):
+        arguments.choice("loss", self.loss, tuple(LOSSES))
+        arguments.policy("best", self.on_reject)
+        if not arguments.amount("max_iter", self.max_iter):
             raise DataError(f"`max_iter` is a whole number above 0, got {given(self.max_iter)}")
         if self.features is not None and not hasattr(self.features, "transform"):
             raise DataError(f"`features` must be a transformer, got {given(self.features)}")
@@ -229,4 +229,4 @@ class MaskedLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
 
 
 def _space(verifier: Verifier) -> LabelSpace:
-    return listable(verifier._judge.labels, "`MaskedLinearClassifier`")
+    return listable(verifier.constraint.labels, "`MaskedLinearClassifier`")

@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
-from reqlang.core.options import double
+from reqlang.core.arguments import double
 from reqlang.data.columns import Array
 from reqlang.data.labels import LabelSpace
 from reqlang.errors import DataError, ReqlangError

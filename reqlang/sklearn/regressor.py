@@ -55,7 +55,7 @@ class VerifiedRegressor(RegressorMixin, Wrapper):  # type: ignore[misc]
         return float(r2_score(y, predicted, sample_weight=sample_weight))
 
     def _read_target(self, rules: Verifier, y: Any) -> tuple[Target, Any]:
-        fields = rules._oracle("`VerifiedRegressor`").answers.fields
+        fields = rules.problem.rule_file("`VerifiedRegressor`").outputs
         if not fields:
             raise UnsupportedError("`VerifiedRegressor` needs rules that declare an output")
         for field in fields:

@@ -7,26 +7,27 @@ from typing import Any
 
 import numpy as np
 
-from reqlang.core.label_scores import LEAST, arranged, positions_of
-from reqlang.core.offers import Offer
-from reqlang.core.oracle import FunctionOracle, Oracle
 from reqlang.data.columns import Array
 from reqlang.data.labels import LabelSpace
 from reqlang.errors import DataError, UnsupportedError
+from reqlang.evaluate.constraint import Constraint
 from reqlang.language.types import BOOL
-from reqlang.search.layout import item_space
+from reqlang.scores.headings import positions_of
+from reqlang.scores.layout import item_space
+from reqlang.scores.reading import LEAST, ScoreArguments
+from reqlang.scores.tables import arranged
 from reqlang.sklearn.coded import labels_at
 from reqlang.sklearn.targets import Target
 
 METHODS = {"probs": "predict_proba", "scores": "decision_function"}
 
 
-def column_spaces(judge: Oracle | FunctionOracle, target: Target) -> list[LabelSpace]:
+def column_spaces(constraint: Constraint, target: Target) -> list[LabelSpace]:
     """The labels of each column of y. A set's member is a bool."""
-    if isinstance(judge, FunctionOracle):
-        return [judge.space]
+    if constraint.labels is not None:
+        return [constraint.labels]
     spaces: dict[int, Any] = {}
-    for output in judge.program.outputs:
+    for output in constraint.outputs:
         if isinstance(at := target.columns[output.name], list):
             spaces |= dict.fromkeys(at, LabelSpace.of(output.name, BOOL))
         else:
@@ -44,39 +45,28 @@ def known_labels(model: Any, width: int) -> list[Any]:
     return [classes] if width == 1 else [np.arange(2)] * width
 
 
-def label_offer(model: Any, X: Any, what: str) -> Offer:
+def label_scores(model: Any, X: Any, what: str) -> ScoreArguments:
     """For one label. It has only the labels that the model knows."""
     ((table, labels),) = _tables(model, X, what, 1)
-    return Offer(table, what, labels)
+    return ScoreArguments(table, what, labels)
 
 
-def offer(model: Any, X: Any, what: str, judge: Oracle | FunctionOracle, target: Target) -> Offer:
-    if judge.labels is not None:
-        return label_offer(model, X, what)
+def model_scores(
+    model: Any, X: Any, what: str, constraint: Constraint, target: Target
+) -> ScoreArguments:
+    if constraint.labels is not None:
+        return label_scores(model, X, what)
     full = [
         arranged(table, _positions(space, labels, target), space.size, LEAST[what])
         for (table, labels), space in zip(
-            _tables(model, X, what, target.width), column_spaces(judge, target), strict=True
+            _tables(model, X, what, target.width), column_spaces(constraint, target), strict=True
         )
     ]
     scores = {
         name: full[at] if isinstance(at, int) else _members([full[each] for each in at], what)
         for name, at in target.columns.items()
     }
-    return Offer(scores, what)
-
-
-def spread(part: Offer, rows: Array, size: int) -> Offer:
-    """The scores of some rows, at their places among `size`."""
-
-    def whole(table: Array) -> Array:
-        full = np.zeros((size, table.shape[1]))
-        full[rows] = table
-        return full
-
-    if isinstance(part.scores, dict):
-        return part._replace(scores={name: whole(table) for name, table in part.scores.items()})
-    return part._replace(scores=whole(part.scores))
+    return ScoreArguments(scores, what)
 
 
 def _positions(space: LabelSpace, known: Any, target: Target) -> Any:

@@ -8,16 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from reqlang.core.oracle import FunctionOracle
 from reqlang.data.batches import flag_names, set_labels
 from reqlang.data.columns import Array
-from reqlang.data.headings import headings_of, labels_of
 from reqlang.data.labels import LabelSpace
 from reqlang.data.outputs import read_outputs
 from reqlang.errors import DataError
 from reqlang.language.types import Field, SeqType
+from reqlang.scores.headings import headings_of, labels_of
 from reqlang.sklearn.common import declared_positions
-from reqlang.verifier import Verifier
 from reqlang.wording import counted, listed, named
 
 
@@ -79,14 +77,7 @@ def check_declared(space: LabelSpace, labels: Array) -> None:
         ) from None
 
 
-def output_fields(rules: Verifier) -> list[Field]:
-    judge = rules._judge
-    if isinstance(judge, FunctionOracle):
-        return [Field(judge.space.name, judge.space.type)]
-    return list(judge.answers.fields)
-
-
-def indicators(fields: list[Field], y: Any) -> Any:
+def indicators(fields: Sequence[Field], y: Any) -> Any:
     """A list of sets becomes the table of 0 and 1 that classifiers take."""
     if len(fields) > 1 or set_labels(fields[0].type) is None or y is None:
         return y

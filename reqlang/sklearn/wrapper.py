@@ -14,10 +14,8 @@ from sklearn.utils import _safe_indexing, get_tags, indexable
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted
 
-from reqlang.core import options
+from reqlang.core import arguments
 from reqlang.core.batch_results import BatchResult
-from reqlang.core.oracle import Oracle
-from reqlang.core.pairs import read_inputs
 from reqlang.core.results import rejection
 from reqlang.data.columns import Array
 from reqlang.errors import UnsupportedError
@@ -46,16 +44,16 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Fit a clone of the estimator, which does not see the rules."""
-        options.policy(self.strategy, self.on_reject)
+        arguments.policy(self.strategy, self.on_reject)
         rules = None if self.rules is None else verifier_of(self.rules)
         target = None
         if rules is not None:
             target, y = self._read_target(rules, y)
         model = clone(self.estimator)
         model.fit(X, y, **self._fit_params(sample_weight, params))
-        if rules is not None and X is not None and isinstance(rules._judge, Oracle):
+        if rules is not None and X is not None and rules.constraint.inputs is not None:
             # A column that the rules need is missed now, and not at the first prediction.
-            read_inputs(rules._judge, _inputs(rules, model, take(X, np.arange(1))), 1)
+            rules.constraint.read_inputs(_inputs(rules, model, take(X, np.arange(1))), 1)
         self._adopt(model, rules, target)
         self.estimator_, self.rules_, self._target = model, rules, target
         return self
@@ -63,7 +61,7 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     def verify(self, X: Any) -> BatchResult:
         """What `predict` does, with each row's status, the rules that it broke and its queries."""
         check_is_fitted(self)
-        options.policy(self.strategy, self.on_reject)
+        arguments.policy(self.strategy, self.on_reject)
         if self.rules_ is None:
             raise UnsupportedError("`verify` needs rules, and this estimator has `rules=None`")
         return self._unless_rejected(self._verify(X, self.estimator_.predict(X)))
@@ -115,7 +113,7 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _unless_rejected(self, results: BatchResult, rows: Array | None = None) -> BatchResult:
         """`rows` tells where the results stand in the caller's X, if they are of a part."""
-        options.policy(self.strategy, self.on_reject)
+        arguments.policy(self.strategy, self.on_reject)
         if self.on_reject == "raise" and not results.ok.all():
             at = int(results.ok.argmin())
             raise rejection(results[at], at if rows is None else int(rows[at]))

@@ -10,7 +10,6 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from reqlang.core.pairs import read_inputs
 from reqlang.core.trellises import free_trellises, sequence_labels, trellises
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.loading import verifier_of
@@ -96,14 +95,15 @@ def _feasible_sets(
         if X is not None:
             raise DataError("`X` is read only by rules, and `rules` is None")
         return free_trellises(tags, lengths)
-    oracle = verifier_of(rules)._oracle("a sequence's loss")
-    if (space := sequence_labels(oracle)) is None:
+    problem = verifier_of(rules).problem
+    rule_file = problem.rule_file("a sequence's loss")
+    if (space := sequence_labels(problem)) is None:
         raise UnsupportedError("`rules` must have one output, a sequence of labels")
     if space.size != tags:
         raise DataError(f"the rules declare {counted(space.size, 'tag')}, the scores {tags}")
-    if X is None and oracle.program.inputs:
+    if X is None and rule_file.program.inputs:
         raise DataError("the rules read inputs, so `X` is needed, with a row for a sentence")
-    inputs = read_inputs(oracle, X, len(lengths))
+    inputs = rule_file.read_inputs(X, len(lengths))
     if inputs.size != len(lengths):
         raise DataError(f"`X` has {counted(inputs.size, 'row')}, but `scores` has {len(lengths)}")
-    return trellises(oracle, inputs, lengths)
+    return trellises(problem, inputs, lengths)

@@ -9,8 +9,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from reqlang.core import options
-from reqlang.core.oracle import Oracle
+from reqlang.core import arguments
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.loading import verifier_of
 from reqlang.torch import structures
@@ -28,8 +27,7 @@ class VerifiedHead(torch.nn.Module):
     def __init__(self, rules: Verifier | str | os.PathLike[str]) -> None:
         super().__init__()
         self.rules = verifier_of(rules)
-        judge = self.rules._judge
-        if isinstance(judge, Oracle) and not judge.program.outputs:
+        if not self.rules.constraint.outputs:
             raise UnsupportedError("a head needs an output, and these rules declare none")
 
     def loss(
@@ -44,11 +42,13 @@ class VerifiedHead(torch.nn.Module):
         reduction: Literal["mean", "sum", "none"] = "mean",
     ) -> Tensor:
         """The mean of −log P(y | x, c = 1) over the rows whose true output is feasible."""
-        options.choice("reduction", reduction, ("mean", "sum", "none"))
+        arguments.choice("reduction", reduction, ("mean", "sum", "none"))
         if (label := self._one_label(logits, X, mask, lengths, transitions)) is not None:
             losses, counted = label.losses(Y)
         else:
-            losses, counted = structures.losses(self._oracle, logits, X, Y, lengths, transitions)
+            losses, counted = structures.losses(
+                self.rules.problem, logits, X, Y, lengths, transitions
+            )
         if reduction == "none":
             return losses
         return losses.sum() / (max(counted, 1) if reduction == "mean" else 1)
@@ -65,7 +65,7 @@ class VerifiedHead(torch.nn.Module):
         """Each label's probability under the rules, in the logits' form. An infeasible x has 0s."""
         if (label := self._one_label(logits, X, mask, lengths, transitions)) is not None:
             return label.marginals()
-        return structures.marginals(self._oracle, logits, X, lengths, transitions)
+        return structures.marginals(self.rules.problem, logits, X, lengths, transitions)
 
     forward = marginals
 
@@ -80,7 +80,7 @@ class VerifiedHead(torch.nn.Module):
         on_reject: OnReject = "raise",
     ) -> Any:
         """The most probable feasible outputs, as `verify_batch` returns them."""
-        options.policy("best", on_reject)
+        arguments.policy("best", on_reject)
         label = self._one_label(logits, X, mask, lengths, transitions)
         if label is not None and mask is not None:
             return label.predict(on_reject)
@@ -93,15 +93,11 @@ class VerifiedHead(torch.nn.Module):
     def extra_repr(self) -> str:
         return repr(self.rules)
 
-    @property
-    def _oracle(self) -> Oracle:
-        return self.rules._oracle("a head")
-
     def _one_label(
         self, logits: Any, X: Any, mask: Any, lengths: Any, transitions: Any
     ) -> OneLabel | None:
         refuse_transposed(self.rules, X, logits)
-        space = self.rules._judge.labels
+        space = self.rules.constraint.labels
         if space is None:
             if mask is not None:
                 raise DataError("`mask` is for an output of one label; pass X")

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 
 from torch import Tensor
 
-from reqlang.core.oracle import Oracle
 from reqlang.errors import DataError
 from reqlang.verifier import Verifier
 from reqlang.wording import named
@@ -14,10 +13,10 @@ from reqlang.wording import named
 
 def refuse_transposed(rules: Verifier, X: object, logits: object) -> None:
     """`default_collate` turns rows of lists into a list of positions, which may pass for rows."""
-    if not isinstance(X, Mapping) or not isinstance(rules._judge, Oracle):
+    if not isinstance(X, Mapping):
         return
     rows = _rows(logits)
-    for field in rules._judge.inputs.fields:
+    for field in rules.constraint.inputs or ():
         column = X.get(field.name)
         if isinstance(column, list) and column and all(_spans(item, rows) for item in column):
             raise DataError(

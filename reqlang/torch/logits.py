@@ -10,13 +10,13 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from reqlang.core.offers import for_each, padded_lengths
 from reqlang.data.columns import Array
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.language.program import Variable
 from reqlang.language.types import BOOL, SeqType, describe
-from reqlang.search.layout import Layout, item_space
-from reqlang.search.weights import INFINITE
+from reqlang.scores.layout import Layout, item_space
+from reqlang.scores.reading import for_each, padded_lengths
+from reqlang.scores.weights import INFINITE
 from reqlang.torch.tensors import Tensors
 from reqlang.wording import counted, given, listed, named
 
@@ -89,7 +89,7 @@ class Logits:
         for at, (part, table) in enumerate(zip(layout.parts, self.tables, strict=True)):
             own = table[:, : part.count] if table.ndim == 3 else table
             own = own if picked is None else own.index_select(0, picked)
-            blocks.append((own[:, 1:] - own[:, :1] if part.type == BOOL else own.flatten(1)).T)
+            blocks.append(own.flatten(1).T)
             if at in self._links:
                 blocks.append(self._links[at].to(own.device).reshape(-1, 1).expand(-1, len(rows)))
         return torch.cat(blocks)

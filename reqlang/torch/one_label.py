@@ -9,16 +9,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from reqlang.core.oracle import Oracle
-from reqlang.core.pairs import read_inputs, warn_of_mistyped
+from reqlang.core.masks import warn_of_mistyped
 from reqlang.core.results import Result, Sample, rejection
 from reqlang.data.columns import Array, Mask
 from reqlang.data.foreign import untensor
 from reqlang.data.labels import LabelSpace
 from reqlang.data.outputs import label_array
-from reqlang.data.scores import check_scores
+from reqlang.engines.labels import highest_feasible
 from reqlang.errors import DataError
 from reqlang.language.types import BOOL
+from reqlang.scores.tables import check_scores
 from reqlang.torch import targets
 from reqlang.torch.logits import label_logits, widened
 from reqlang.verifier import Verifier
@@ -67,8 +67,7 @@ class OneLabel:
         check_scores(logits, "logits", int)
         if logits.shape != mask.shape:
             logits = np.hstack([np.zeros_like(logits), logits]).reshape(mask.shape)
-        top = np.where(mask, logits, -np.inf).max(axis=1, keepdims=True)
-        best = ((logits == top) & mask).argmax(axis=1)
+        best = highest_feasible(mask, logits)
         labels: Array = label_array(self._space.members).take(best)
         if (rejected := ~mask.any(axis=1)).any():
             if on_reject == "raise":
@@ -83,9 +82,8 @@ class OneLabel:
         if self._mask is not None:
             return self._mask
         X: Any = [{}] * len(self._table) if self._X is None else self._X
-        if isinstance(judge := self._rules._judge, Oracle):
-            X = read_inputs(judge, X, 1)
-            warn_of_mistyped(X)
+        X = self._rules.constraint.read_inputs(X, 1)
+        warn_of_mistyped(self._rules.constraint, X)
         return self._checked(self._rules.mask(X), "X")
 
     def _checked(self, mask: object, what: str) -> Mask:

@@ -11,10 +11,9 @@ import torch
 from torch import Tensor
 
 from reqlang.core.marginals import Group, by_output, groups, needing_diagrams
-from reqlang.core.oracle import Oracle
-from reqlang.core.pairs import Pairs, read_inputs, warn_of_mistyped
+from reqlang.core.masks import check_batch, read_pairs, warn_of_mistyped
 from reqlang.data.columns import Mask
-from reqlang.data.frames import Batch
+from reqlang.engines.problem import Problem
 from reqlang.errors import DataError
 from reqlang.language.types import SeqType, SetType
 from reqlang.torch import targets
@@ -28,10 +27,11 @@ _on_devices: WeakKeyDictionary[Diagram, dict[Tensors, Sums]] = WeakKeyDictionary
 
 
 def losses(
-    oracle: Oracle, raw: object, X: object, Y: object, lengths: object, transitions: object
+    problem: Problem, raw: object, X: object, Y: object, lengths: object, transitions: object
 ) -> tuple[Tensor, int]:
     """Each row's loss, which is 0 in S₀, and the size of S₁."""
-    outputs = oracle.program.outputs
+    rules = problem.rule_file("a head")
+    outputs = rules.program.outputs
     truth = targets.by_name(outputs, Y)
     if lengths is None:
         sequences = (output.name for output in outputs if isinstance(output.type, SeqType))
@@ -40,21 +40,20 @@ def losses(
     members = {
         o.name: targets.as_members(o, truth[o.name], logits.lengths.get(o.name)) for o in outputs
     }
-    pairs = Pairs.read(oracle, X, members)
-    for output in outputs:
-        bad = pairs.outputs.bad.get(output.name)
-        if isinstance(output.type, SetType) and bad is not None and bad.any():
+    inputs, answers = read_pairs(rules, X, members)
+    for output, column in zip(outputs, answers.columns, strict=True):
+        if isinstance(output.type, SetType) and column.known is not None:
             raise DataError(
-                f"row {bad.argmax()} of `Y` is no value of {named(output.name)}: "
+                f"row {column.known.argmin()} of `Y` is no value of {named(output.name)}: "
                 "expected a set of its members, or a 0 or a 1 for each"
             )
-    consistent = pairs.feasible()
+    consistent = check_batch(rules, inputs, answers)
     # Zeros that depend on every logit, so that a batch with no row in S₁ has a gradient too.
     found = torch.stack([table[:, :0].flatten(1).sum(1) for table in logits.tables]).sum(0)
     with needing_diagrams():
-        for (rows, layout, _, given), sums in _sums(oracle, logits, pairs.inputs, consistent):
+        for (rows, layout, _, given), sums in _sums(problem, logits, inputs, consistent):
             weights = logits.weights(layout, rows)
-            y = [pairs.outputs.columns[output.name].take(rows) for output in outputs]
+            y = answers.take(rows).columns
             slots = logits.tensors.indices(layout.slots_of(layout.encode(y, len(rows))))
             padded = torch.cat([weights, weights.new_zeros((1, len(rows)))])
             total = LogTotal.apply(weights, sums, given)  # type: ignore[no-untyped-call]
@@ -63,12 +62,14 @@ def losses(
     return found.to(logits.dtype), int(consistent.sum())
 
 
-def marginals(oracle: Oracle, raw: object, X: object, lengths: object, transitions: object) -> Any:
-    logits = Logits(oracle.program.outputs, raw, lengths, transitions)
+def marginals(
+    problem: Problem, raw: object, X: object, lengths: object, transitions: object
+) -> Any:
+    logits = Logits(problem.program.outputs, raw, lengths, transitions)
     found = [torch.zeros_like(table) for table in logits.tables]
-    inputs = read_inputs(oracle, X, logits.size)
+    inputs = problem.rule_file().read_inputs(X, logits.size)
     with needing_diagrams():
-        for (rows, layout, _, given), sums in _sums(oracle, logits, inputs, None):
+        for (rows, layout, _, given), sums in _sums(problem, logits, inputs, None):
             shares = sums.marginals(logits.weights(layout, rows), given)
             for table, own in zip(found, by_output(layout, shares), strict=True):
                 table[logits.tensors.indices(rows), : own.shape[1]] = own
@@ -76,15 +77,15 @@ def marginals(oracle: Oracle, raw: object, X: object, lengths: object, transitio
 
 
 def _sums(
-    oracle: Oracle, logits: Logits, inputs: Batch, chosen: Mask | None
+    problem: Problem, logits: Logits, inputs: Any, chosen: Mask | None
 ) -> Iterator[tuple[Group, Sums]]:
     if inputs.size != logits.size:
         raise DataError(
             f"`logits` has {counted(logits.size, 'row')}, but the data has {inputs.size:,}"
         )
-    warn_of_mistyped(inputs)
+    warn_of_mistyped(problem.constraint, inputs)
     lengths = [np.asarray(own) for own in logits.lengths.values()]
-    for group in groups(oracle, inputs, lengths, logits.chained, chosen):
+    for group in groups(problem, inputs, lengths, logits.chained, chosen):
         placed = _on_devices.setdefault(group.diagram, {})
         if logits.tensors not in placed:
             placed[logits.tensors] = Sums(group.diagram, group.layout.slots, logits.tensors)

@@ -9,13 +9,13 @@ import numpy as np
 
 from reqlang.data.columns import Array
 from reqlang.data.foreign import plain, untensor
-from reqlang.data.headings import headings_of
 from reqlang.data.labels import LabelSpace
 from reqlang.data.values import BadValue, items_of
 from reqlang.errors import DataError
 from reqlang.language.program import Variable
 from reqlang.language.types import SetType
-from reqlang.search.layout import item_space
+from reqlang.scores.headings import headings_of
+from reqlang.scores.layout import item_space
 from reqlang.wording import counted, given, named
 
 IGNORED = -100  # As in `cross_entropy`.

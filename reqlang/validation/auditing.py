@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import operator
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import NamedTuple
 
 import numpy as np
 
+from reqlang.core.arguments import double
 from reqlang.core.batch_results import BatchResult
-from reqlang.core.blocks import blocks
-from reqlang.core.comparing import all_equal, equal, read_labels
-from reqlang.core.options import double
-from reqlang.core.oracle import FunctionOracle, Oracle
-from reqlang.core.pairs import good_rows
-from reqlang.data.columns import Mask
-from reqlang.data.editing import beyond_ranges
-from reqlang.data.frames import records
-from reqlang.data.outputs import read_outputs
+from reqlang.data.answers import Answers
+from reqlang.data.columns import Column, Mask, Ragged, flatten
+from reqlang.data.editing import joined
 from reqlang.errors import DataError, UnsupportedError
-from reqlang.language.types import Field
+from reqlang.evaluate.constraint import Constraint
+from reqlang.language.types import SeqType
 from reqlang.validation.audit import Audit, Errors
 from reqlang.wording import counted, given
 
@@ -32,8 +29,8 @@ class _Marks(NamedTuple):
     breaks: list[Mask]  # For each rule, among the rows that were asked.
 
 
-def check_arguments(judge: Oracle | FunctionOracle, truth: object, confidence: object) -> None:
-    if isinstance(judge, Oracle) and not judge.program.outputs:
+def check_arguments(constraint: Constraint, truth: object, confidence: object) -> None:
+    if not constraint.outputs:
         raise UnsupportedError("`audit` needs an output, and the rules declare none")
     if truth is None:
         raise DataError("`truth` must hold the true output of each row, got nothing")
@@ -41,64 +38,37 @@ def check_arguments(judge: Oracle | FunctionOracle, truth: object, confidence: o
         raise DataError(f"`confidence` is a number between 0 and 1, got {given(confidence)}")
 
 
-def audit_rules(
-    oracle: Oracle,
-    answers: BatchResult,
-    truth: object,
-    confidence: float,
-    fields: Sequence[Field] | None = None,
-) -> Audit:
-    """`fields` are the outputs under the names that they have in `truth`."""
-    assert answers._columns is not None
-    inputs, proposed, verified = answers._columns
-    fields = fields or oracle.answers.fields
+def read_truth(constraint: Constraint, truth: object) -> Answers:
     try:
-        read = read_outputs(list(truth) if isinstance(truth, Iterator) else truth, fields)
+        return constraint.read_answers(truth)
     except DataError as error:
         raise DataError(f"`truth` is read as a Y: {error}") from None
-    _check_size(answers, read.size)
-    wide = beyond_ranges(read, fields)
-    true = [wide.columns[field.name] for field in fields]
-    before, after = all_equal(proposed, true), all_equal(verified, true)
-    well_formed = good_rows(read, slice(0, read.size))
-    asked = well_formed & ~before & ~after
-    breaks = [np.zeros(read.size, dtype=bool) for _ in oracle.names]
-    for block in blocks(oracle, inputs):
-        asked[block.rows] &= block.valid
-        named = zip(oracle.program.outputs, fields, strict=True)
-        y = {output: read.columns[field.name].take(block.rows) for output, field in named}
-        for flags, holds in zip(breaks, block.ask_where(asked[block.rows], y)[1], strict=True):
-            flags[block.rows] = ~holds
-    marks = _Marks(before, after, well_formed, asked, breaks)
-    return _tally(oracle.names, answers, marks, confidence)
 
 
-def audit_function(
-    oracle: FunctionOracle, answers: BatchResult, X: object, truth: object, confidence: float
-) -> Audit:
-    try:
-        true = read_labels(oracle, truth)
-    except DataError as error:
-        raise DataError(f"`truth`: {error}") from None
-    _check_size(answers, len(true))
-    before = equal(read_labels(oracle, [result.proposed for result in answers]), true)
-    after = equal(read_labels(oracle, [result.y for result in answers]), true) & answers.ok
-    well_formed = np.ones(len(true), dtype=bool) if true.known is None else true.known
-    asked = well_formed & ~before & ~after
-    breaks = asked.copy()
-    xs = [None] * len(true) if X is None else records(X)
-    # An infeasible x has had every label refused already.
-    for row in np.flatnonzero(asked & (answers.reasons != "infeasible")).tolist():
-        breaks[row] = not all(oracle.ask(xs[row], (true[row],)))
-    marks = _Marks(before, after, well_formed, asked, [breaks])
-    return _tally(oracle.names, answers, marks, confidence)
-
-
-def _check_size(answers: BatchResult, size: int) -> None:
-    if size != len(answers):
+def audit(answers: BatchResult, truth: Answers, confidence: float) -> Audit:
+    rows = answers.rows
+    assert rows is not None
+    constraint = rows.constraint
+    if truth.size != len(answers):
         raise DataError(
-            f"`truth` has {counted(size, 'row')}, but there are {len(answers):,} answers"
+            f"`truth` has {counted(truth.size, 'row')}, but there are {len(answers):,} answers"
         )
+    before = _all_equal(rows.answers.columns, truth.columns)
+    after = _all_equal(rows.verified, truth.columns)
+    well_formed = np.ones(truth.size, dtype=bool) if truth.fits is None else truth.fits
+    asked = well_formed & ~before & ~after
+    breaks = [np.zeros(truth.size, dtype=bool) for _ in constraint.names]
+    new = asked.copy()
+    if not constraint.vectorised:  # Its one rule has refused every label of an infeasible x.
+        breaks[0] = asked & (answers.reasons == "infeasible")
+        new &= ~breaks[0]
+    for block in constraint.blocks(rows.inputs):
+        asked[block.rows] &= block.valid
+        _, holds = block.check(truth.take(block.rows), new[block.rows])
+        for flags, verdicts in zip(breaks, holds, strict=True):
+            flags[block.rows] |= ~verdicts
+    marks = _Marks(before, after, well_formed, asked, breaks)
+    return _tally(constraint.names, answers, marks, confidence)
 
 
 def _tally(names: Sequence[str], answers: BatchResult, marks: _Marks, confidence: float) -> Audit:
@@ -121,7 +91,7 @@ def _tally(names: Sequence[str], answers: BatchResult, marks: _Marks, confidence
     rules = {}
     consistent = after | marks.asked
     for rule, (name, breaks) in enumerate(zip(names, marks.breaks, strict=True)):
-        violated = answers._ledger.violated.flags(rule)
+        violated = answers.outcomes.violated.flags(rule)
         rules[name] = errors(violated | breaks, breaks | (violated & before))
         consistent &= ~breaks
     whole = errors(np.ones(len(answers), dtype=bool), ~consistent)
@@ -130,3 +100,33 @@ def _tally(names: Sequence[str], answers: BatchResult, marks: _Marks, confidence
 
 def _count(flags: Mask) -> int:
     return int(np.count_nonzero(flags))
+
+
+def _all_equal(ones: Iterable[Column], others: Iterable[Column]) -> Mask:
+    return np.asarray(np.all([equal(*pair) for pair in zip(ones, others, strict=True)], axis=0))
+
+
+def equal(one: Column, other: Column) -> Mask:
+    """An unknown value equals nothing."""
+    same = _same_values(Column(one.type, one.values), Column(other.type, other.values))
+    for known in (one.known, other.known):
+        if known is not None:
+            same &= known
+    return same
+
+
+def _same_values(one: Column, other: Column) -> Mask:
+    left, right = one.values, other.values
+    if isinstance(left, np.ndarray) and isinstance(right, np.ndarray):
+        if left.dtype != right.dtype:  # NumPy's own promotion would round.
+            left, right = np.split(np.asarray(joined([one, other]).values), 2)
+        same = np.asarray(left == right, dtype=bool)
+        return same if same.ndim == 1 else np.asarray(same.all(axis=1))
+    if isinstance(one.type, SeqType) and isinstance(left, Ragged) and isinstance(right, Ragged):
+        same = np.asarray(left.lengths == right.lengths)
+        lengths = np.where(same, left.lengths, 0).astype(np.intp)
+        rows = np.repeat(np.arange(len(same)), lengths)
+        items = (each.items.take(flatten(each.starts, lengths)) for each in (left, right))
+        same[rows[~equal(*items)]] = False
+        return same
+    return np.fromiter(map(operator.eq, one, other), dtype=bool, count=len(one))

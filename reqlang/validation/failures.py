@@ -8,7 +8,7 @@ import numpy as np
 
 from reqlang.data.columns import Mask
 from reqlang.io import DataFile
-from reqlang.validation.judging import Reasons
+from reqlang.validation.counting import Reasons
 
 if TYPE_CHECKING:
     import polars as pl

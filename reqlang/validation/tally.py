@@ -116,7 +116,7 @@ class LabelTally:
 
 
 @dataclass(frozen=True)
-class DeadEnd(Located):
+class InfeasibleRow(Located):
     """A row with no feasible output."""
 
     conflict: Conflict
@@ -131,7 +131,7 @@ class Infeasible:
     undecided: int  # The solver gave up on these.
     unsearched: int  # These needed a search of their own, and came too late to get one.
     conflicts: Mapping[Conflict, int]  # The commonest first.
-    examples: tuple[DeadEnd, ...]
+    examples: tuple[InfeasibleRow, ...]
 
 
 @dataclass(frozen=True)
@@ -148,7 +148,7 @@ class SearchTally:
     """Rows searched singly are kept apart, so that the cap on them is the same for any split."""
 
     conflicts: Mapping[Conflict, int] = field(default_factory=dict)  # Found for many rows at once.
-    examples: tuple[DeadEnd, ...] = ()
+    examples: tuple[InfeasibleRow, ...] = ()
     hard: int = 0  # The rows that need a search of their own,
     solved: tuple[Solved, ...] = ()  # and the first of them.
 
@@ -169,7 +169,10 @@ class SearchTally:
     def summary(self) -> Infeasible:
         lost = [found for found in self.solved if found.outcome == "infeasible"]
         conflicts = Counter(self.conflicts) + Counter(found.conflict for found in lost)
-        examples = [*self.examples, *(DeadEnd(f.row, f.place, f.conflict, f.values) for f in lost)]
+        examples = [
+            *self.examples,
+            *(InfeasibleRow(f.row, f.place, f.conflict, f.values) for f in lost),
+        ]
         return Infeasible(
             conflicts.total(),
             sum(found.outcome == "undecided" for found in self.solved),

@@ -10,15 +10,15 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from reqlang.core.oracle import Oracle
 from reqlang.data.foreign import is_a
 from reqlang.data.frames import has_columns
+from reqlang.engines.problem import Problem
 from reqlang.errors import DataError
 from reqlang.io import DataFile, DataSet, ReadOptions, open_dataset
 from reqlang.io.workers import Mapper, pickled, read_ahead, unpickle_once
 from reqlang.validation import parts
+from reqlang.validation.counting import Reasons, report_on
 from reqlang.validation.failures import failing_rows
-from reqlang.validation.judging import Reasons, judge
 from reqlang.validation.parts import Part
 from reqlang.validation.report import Report, Total, merged
 from reqlang.wording import listed, named
@@ -27,23 +27,22 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-def validate(rules: Callable[[], Oracle], data: Any, *, reading: Mapping[str, Any]) -> Report:
+def validate(problem: Problem, data: Any, *, reading: Mapping[str, Any]) -> Report:
     """The report on files as one data set, a lazy or Dask frame, or anything that X may be."""
     if isinstance(data, Iterator) and not has_columns(data):
         data = list(data)
     paths = data if isinstance(data, list | tuple) and data else [data]
     if all(isinstance(path, str | os.PathLike) for path in paths):
         with open_dataset(paths, _read_options(reading)) as dataset:
-            return validate_dataset(rules, dataset)
+            return validate_dataset(problem, dataset)
     _refuse_reading(reading)
     if is_a(data, "dask.dataframe", "DataFrame"):
-        return _validate_dask(rules, data)
-    oracle = rules()
+        return _validate_dask(problem, data)
     if not is_a(data, "polars", "LazyFrame"):
-        return validate_part(oracle, data)
-    total = Total()
-    for batch in parts.lazy_batches(oracle.program, data):
-        total.add(judge(oracle, parts.in_memory(oracle.program, batch), allowance=total.allowance))
+        return validate_part(problem, data)
+    program, total = problem.rule_file().program, Total()
+    for batch in parts.lazy_batches(program, data):
+        total.add(report_on(problem, parts.in_memory(program, batch), allowance=total.allowance))
     return total.report()
 
 
@@ -63,28 +62,28 @@ def _refuse_reading(given: Mapping[str, Any]) -> None:
         )
 
 
-def validate_part(oracle: Oracle, data: object) -> Report:
+def validate_part(problem: Problem, data: object) -> Report:
     """The report on data in memory."""
-    return judge(oracle, parts.in_memory(oracle.program, data))
+    return report_on(problem, parts.in_memory(problem.rule_file().program, data))
 
 
 def validate_dataset(
-    rules: Callable[[], Oracle],
+    problem: Problem,
     dataset: DataSet,
     *,
     failures: Callable[[pl.DataFrame], None] | None = None,
     progress: Callable[[int], None] | None = None,
     mapper: Mapper | None = None,
 ) -> Report:
-    """`mapper` is an ordered `map` that runs elsewhere, for which `rules` must pickle.
+    """`mapper` is an ordered `map` that runs elsewhere.
 
     `failures` gets each piece's failing rows, and `progress` its size in bytes.
     """
-    oracle, total = rules(), Total()
-    notes = [note for table in oracle.program.tables for note in table.notes]
+    program, total = problem.rule_file().program, Total()
+    notes = [note for table in program.tables for note in table.notes]
     notes += dataset.notes  # Those on the files as a whole come first.
-    labelled = parts.holds_outputs(oracle.program, dataset.has)
-    variables = parts.variables_of(oracle.program, labelled)
+    labelled = parts.holds_outputs(program, dataset.has)
+    variables = parts.variables_of(program, labelled)
     each = partial(dataset.map, fields=[v.field for v in variables], progress=progress)
 
     def add(report: Report, rows: pl.DataFrame | None) -> None:
@@ -93,53 +92,51 @@ def validate_dataset(
             failures(rows)
 
     if mapper is not None:
-        work = partial(_validate_piece, rules, labelled, failures is not None)
+        work = partial(_validate_piece, problem, labelled, failures is not None)
         for done in each(work, mapper=mapper, arguments=lambda: (total.allowance,)):
             add(*done)
     else:
         ready = each(lambda file: (file, parts.of_file(file, variables)), mapper=read_ahead)
         with closing(ready):
             for file, part in ready:
-                add(*_evaluate(oracle, file, part, total.allowance, failures is not None))
+                add(*_evaluate(problem, file, part, total.allowance, failures is not None))
                 del file, part  # Before the next is read.
     return replace(total.report(), notes=tuple(dict.fromkeys([*notes, *dataset.notes])))
 
 
 def _validate_piece(
-    rules: Callable[[], Oracle], labelled: bool, with_failures: bool, file: DataFile, allowance: int
+    problem: Problem, labelled: bool, with_failures: bool, file: DataFile, allowance: int
 ) -> tuple[Report, pl.DataFrame | None]:
-    oracle = rules()
-    part = parts.of_file(file, parts.variables_of(oracle.program, labelled))
-    return _evaluate(oracle, file, part, allowance, with_failures)
+    part = parts.of_file(file, parts.variables_of(problem.rule_file().program, labelled))
+    return _evaluate(problem, file, part, allowance, with_failures)
 
 
 def _evaluate(
-    oracle: Oracle, file: DataFile, part: Part, allowance: int, with_failures: bool
+    problem: Problem, file: DataFile, part: Part, allowance: int, with_failures: bool
 ) -> tuple[Report, pl.DataFrame | None]:
     """`allowance` is how many rows may get a search of their own."""
     reasons: Reasons | None = [] if with_failures else None
-    report = judge(oracle, part, allowance=allowance, reasons=reasons)
+    report = report_on(problem, part, allowance=allowance, reasons=reasons)
     report.searched()  # Now, so that the report lets go of the piece.
     return report, None if reasons is None else failing_rows(file, report.passed, reasons)
 
 
-def _validate_dask(rules: Callable[[], Oracle], frame: Any) -> Report:
+def _validate_dask(problem: Problem, frame: Any) -> Report:
     from dask.base import compute
     from dask.delayed import delayed
 
-    oracle = rules()
-    validate_part(oracle, frame._meta)  # A missing column is found before any work.
-    sent = delayed(pickled(rules), pure=True)  # One key, which a worker fetches once.
+    validate_part(problem, frame._meta)  # A missing column is found before any work.
+    sent = delayed(pickled(problem), pure=True)  # One key, which a worker fetches once.
     results = compute(*(delayed(_validate_partition)(rows, sent) for rows in frame.to_delayed()))
     for _, queries, solver_calls in results:  # Only one run of a task gives a result.
-        oracle.queries.add(queries, solver_calls)
+        problem.constraint.queries.add(queries, solver_calls)
     return merged(report for report, _, _ in results)
 
 
 def _validate_partition(rows: object, rules: bytes) -> tuple[Report, int, int]:
-    oracle: Oracle = unpickle_once(rules)()
-    before = oracle.queries.of_this_thread()
-    report = validate_part(oracle, rows)
+    problem: Problem = unpickle_once(rules)
+    before = problem.constraint.queries.of_this_thread()
+    report = validate_part(problem, rows)
     report.searched()  # Here, where the rows are.
-    after = oracle.queries.of_this_thread()
+    after = problem.constraint.queries.of_this_thread()
     return report, after[0] - before[0], after[1] - before[1]

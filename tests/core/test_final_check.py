@@ -6,7 +6,6 @@ from typing import NamedTuple
 import pytest
 
 import reqlang
-from reqlang.search.searcher import Searcher
 
 
 class Case(NamedTuple):
@@ -48,7 +47,7 @@ def misinformed(shape, engine):
         timeout=None,
     )
     partial = replace(rules.program, rules=rules.program.rules[:1])
-    rules._judge.searcher = Searcher(partial, engine, None)
+    rules.problem.program = partial
     return case, rules
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import reqlang
-from reqlang.search.weights import Term, round_to_grid
+from reqlang.scores.weights import round_to_grid
 
 INF = float("inf")
 TAGS = """
@@ -23,13 +23,13 @@ ODD = [0.0, 1.0, -0.3, 1e-300, 5e-324, 1e-17, 1 + 2**-52, 9e8, 1e9, -1e9, INF, -
 def test_the_grid_is_exact_fine_and_the_same_in_any_batch(seed):
     chance = random.Random(seed)
     scores = np.array(chance.choices(ODD[: 8 + 4 * (seed % 2)], k=3 * 2 * 5)).reshape(3, 2, 5)
-    rounded = scores.copy()
-    round_to_grid([Term(rounded)])
+    rounded, terms = scores.transpose(2, 0, 1).copy(), np.array([[3, 2, 1]])
+    round_to_grid(rounded.reshape(-1), 5, terms)
     for row in range(5):
-        alone, given = scores[:, :, row : row + 1].copy(), scores[:, :, row]
-        round_to_grid([Term(alone)])
-        weights = rounded[:, :, row]
-        assert (alone[:, :, 0] == weights).all()
+        alone, given = scores[:, :, row].copy(), scores[:, :, row]
+        round_to_grid(alone.reshape(-1), 1, terms)
+        weights = rounded[row]
+        assert (alone == weights).all()
         assert (weights == np.rint(weights)).all()
         most = sum(Fraction(w) for w in np.abs(weights).max(axis=1))
         assert most <= 2**53

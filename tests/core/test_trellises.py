@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import reqlang
-from reqlang.core.pairs import read_inputs
 from reqlang.core.trellises import trellises
 
 RULES = [
@@ -37,7 +36,7 @@ def test_a_trellis_lists_the_feasible_sequences(rule):
     )
     chance, lengths = np.random.default_rng(0), np.arange(24) % 6
     X = [{"marks": chance.random(size) < 0.5, "n": chance.integers(4)} for size in lengths]
-    found = trellises(rules._judge, read_inputs(rules._judge, X), lengths)
+    found = trellises(rules.problem, rules.constraint.read_inputs(X), lengths)
     for x, length, trellis in zip(X, lengths, found, strict=True):
         every = itertools.product(range(3), repeat=length)
         expected = [path for path in every if rules.check(x, ["abc"[k] for k in path])]

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import reqlang
-from reqlang.core import conflicts
+from reqlang.engines import conflicts
 
 LOANS = """
 input debt: int in 0..
@@ -231,5 +231,5 @@ def test_both_ways_to_a_conflict_drop_later_rules_first():
         for rule in reversed(range(6)):
             rest = [other for other in expected if other != rule]
             expected = expected if satisfiable(rest) else rest
-        assert conflicts.from_solver(range(6), satisfiable) == expected
+        assert conflicts.minimal(range(6), satisfiable) == expected
         assert list(itertools.compress(range(6), needed)) == expected

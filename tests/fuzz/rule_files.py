@@ -6,8 +6,8 @@ from functools import cache
 from pathlib import Path
 
 import reqlang
+from reqlang.io.rule_files import table_names
 from reqlang.language import types
-from reqlang.loading import table_names
 from tests.conformance.test_conformance import CASES, truths
 
 ROOT = Path(__file__).parents[2]

@@ -7,7 +7,8 @@ import sys
 
 import z3
 
-from reqlang.search import searcher, templates
+from reqlang.core import search
+from reqlang.engines import diagram
 from reqlang_solvers import smt
 from reqlang_solvers.formula import Choice, among
 from reqlang_solvers.linear import problem
@@ -50,7 +51,7 @@ def _serve(name):
 
 def ever_different_inputs():
     if not FULL:  # So that a short run fills them.
-        templates._MAX_ENTRIES = searcher._MAX_REMEMBERED = problem._KEPT_CASES = 2
+        diagram._MAX_ENTRIES = search._KEPT_CONFLICTS = problem._KEPT_CASES = 2
     for name, workload in WORKLOADS.items():
         calls = (150, 1_000_000)[FULL] if workload.quick else (30, 20_000)[FULL]
         objects, size = _growth(_serve(name), 5000 if FULL else calls, calls)

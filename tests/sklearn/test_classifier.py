@@ -113,7 +113,7 @@ def test_a_function_is_called_once_for_a_pair():
 
 def test_many_blocks_give_the_answers_of_one(rules):
     model = VerifiedClassifier(LogisticRegression(), rules).fit(X, Y)
-    rows = np.arange(rules._judge.columns.block_rows + 999) % len(X)
+    rows = np.arange(rules.constraint.column_evaluator.block_rows + 999) % len(X)
     np.testing.assert_array_equal(model.predict(X.iloc[rows]), model.predict(X)[rows])
 
 

@@ -90,5 +90,5 @@ def test_after_a_fork(make):
 
 def test_libraries_load_only_when_needed(make):
     library = "z3" if make is Z3Solver else "pysat"
-    code = f"import sys, reqlang.search.searcher; sys.exit({library!r} in sys.modules)"
+    code = f"import sys, reqlang.engines.select; sys.exit({library!r} in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -9,7 +9,7 @@ import torch
 
 import reqlang
 from reqlang.core.marginals import marginals
-from reqlang.core.offers import Offer
+from reqlang.scores.reading import ScoreArguments
 from reqlang.torch import VerifiedHead
 
 TAGS = ["O", "B", "I"]
@@ -146,9 +146,9 @@ def test_the_marginals_are_the_gradient_of_that_sum(batch):
     expected = dict(zip(batch.logits, gradients(total, list(batch.logits.values())), strict=True))
     with torch.inference_mode():
         torch.testing.assert_close(batch.head(batch.logits, batch.X, **batch.extra), expected)
-    if batch.rules._judge.labels is None:
-        offer = Offer(batch.logits, "scores", **batch.extra)
-        found = marginals(batch.rules._judge, batch.X, offer)
+    if batch.rules.constraint.labels is None:
+        offer = ScoreArguments(batch.logits, "scores", **batch.extra)
+        found = marginals(batch.rules.problem, batch.X, offer)
         for table, (name, (kind, _)) in zip(found, batch.outputs.items(), strict=True):
             own = table[:, 1] if kind == "bool" else table
             wanted = expected[name][:, : own.shape[1]] if kind == "seq" else expected[name]

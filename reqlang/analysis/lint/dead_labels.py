@@ -7,7 +7,9 @@ from contextlib import suppress
 from itertools import compress
 
 from reqlang.analysis.lint.linter import Linter, names
-from reqlang.core.inquiry import Inquiry
+from reqlang.core import search
+from reqlang.engines.labels import LabelEngine
+from reqlang.engines.problem import Instance
 from reqlang.errors import UnsupportedError
 from reqlang.language import functions
 from reqlang.language.build import Builder
@@ -67,17 +69,20 @@ def _examine(
 
 def _unseen_labels(linter: Linter, output: Variable, size: int) -> list[int]:
     """Of one long list of labels, those that the evaluator finds feasible for none of a few x."""
-    program, oracle, space = linter.program, linter.oracle, linter.space
+    program, problem, space = linter.program, linter.problem, linter.space
     unseen = [True] * size
-    if size <= _FEW or oracle.labels is None or not oracle.lists():
+    if size <= _FEW or not problem.engine_of(LabelEngine).accepts("list"):
         return list(range(size))
     with suppress(GaveUp, UnsupportedError), linter.agenda.share(0.5):
         for _ in range(_SAMPLED_INPUTS):
             new = space.condition(Builder([output]).lookup(BOOL, output, tuple(unseen)))
             point = linter.solver.solve(linter.valid, new.true, *linter.holds.values())
-            if point is None or oracle.broken_assumptions(x := space.read(point).x(program), {}):
+            if point is None:
                 break
-            for (code,) in Inquiry(oracle, x).feasible((), size, size) or ():
+            x = space.read(point).x(program)
+            if linter.rule_file.broken_assumptions(x, {}):
+                break
+            for (code,) in search.ascending(Instance(problem, x), size):
                 unseen[code] = False
     return list(compress(range(size), unseen))
 

@@ -17,13 +17,13 @@ from reqlang.analysis.lint import lengths
 from reqlang.analysis.lint.linter import Linter, names
 from reqlang.analysis.lint.rules import UNCONFIRMED
 from reqlang.analysis.space import Witness
-from reqlang.core.inquiry import Inquiry
-from reqlang.core.oracle import Oracle
+from reqlang.core import search
+from reqlang.engines.problem import Instance, Problem
 from reqlang.errors import UnsupportedError
+from reqlang.evaluate.constraint import RuleFile
 from reqlang.language.program import Rule, Variable
 from reqlang.language.types import BoolType, Labels, Value
-from reqlang.search.goals import Minimum
-from reqlang.search.unknowns import lengths_of, listable
+from reqlang.lowering.unknowns import few_values, lengths_of
 from reqlang_solvers.formula import TRUE, Choice, Formula, among, both, conjoin, negate
 from reqlang_solvers.partition import linked
 from reqlang_solvers.solver import GaveUp
@@ -56,7 +56,7 @@ def _find_with_no_length(linter: Linter) -> None:
     program = lengths.lengths_alone(linter.program)
     if not any(map(_reads_input, program.rules)):
         return
-    inner = Linter(Oracle(program, "auto", None), linter.max_length, linter.agenda)
+    inner = Linter(Problem(RuleFile(program)), linter.max_length, linter.agenda)
     if len(inner.rules) < len(program.rules) or not _find_in(inner, inner.rules):
         return
     gap = inner.findings[-1]
@@ -85,8 +85,8 @@ def _find_in(linter: Linter, rules: list[Rule]) -> bool:
             allowed = lengths.allowed(linter, rules)
             if not linter.satisfiable(shape, holds):
                 continue
-        search = _GapSearch(linter, rules, holds, shape, [linter.valid, shape, allowed])
-        if witness := search.run(outputs):
+        gaps = _GapSearch(linter, rules, holds, shape, [linter.valid, shape, allowed])
+        if witness := gaps.run(outputs):
             _report(linter, witness, rules, length)
             return True
     return False
@@ -175,12 +175,12 @@ def _values(output: Variable) -> Sequence[Value]:
     """Every value of one label, and none of anything else."""
     if isinstance(output.type, Labels):
         return range(output.type.size)
-    return (False, True) if isinstance(output.type, BoolType) else listable(output.type) or ()
+    return (False, True) if isinstance(output.type, BoolType) else few_values(output.type) or ()
 
 
 def _report(linter: Linter, witness: Witness, group: list[Rule], length: int | None) -> None:
     program, x = linter.program, witness.x(linter.program)
-    if linter.oracle.broken_assumptions(x, {}):
+    if linter.rule_file.broken_assumptions(x, {}):
         raise GaveUp(UNCONFIRMED)
     try:
         conflict = _conflict(linter, x, program.rules, group, length)
@@ -200,15 +200,16 @@ def _conflict(
 ) -> list[Rule]:
     """The conflict that `verify` gives x, from the search that `verify` uses."""
     program, own = linter.program, {output for rule in group for output in _outputs(rule)}
-    fixed = {program.outputs[at] for at in linter.oracle.unalterable}
+    fixed = {program.outputs[at] for at in linter.problem.fixed}
     outputs = tuple(
         o for o in program.outputs if o not in fixed and (o in own or not lengths.is_open(o))
     )
     searched = tuple(rule for rule in rules if set(_outputs(rule)) <= set(outputs))
     linter.agenda.check()
-    oracle = Oracle(replace(program, outputs=outputs, rules=searched), "auto", linter.agenda.left())
-    outcome = Inquiry(oracle, x).repair(Minimum(), lengths_of(outputs, length))
-    linter.oracle.queries.add(oracle.queries.oracle, oracle.queries.solver)
+    part = RuleFile(replace(program, outputs=outputs, rules=searched))
+    part.queries = linter.rule_file.queries
+    problem = Problem(part, "auto", linter.agenda.left())
+    outcome = search.repair(Instance(problem, x, lengths_of(outputs, length)), None)
     if outcome.reason != "infeasible":
         raise GaveUp("there is no search for text or dates" if own & fixed else UNCONFIRMED)
     return [rule for rule in searched if rule.name in outcome.conflict]

@@ -10,11 +10,11 @@ from typing import Any
 
 from reqlang.analysis.results import Finding
 from reqlang.analysis.space import Space
-from reqlang.core import conflicts
-from reqlang.core.oracle import Oracle
+from reqlang.engines import conflicts
+from reqlang.engines.problem import Problem
 from reqlang.errors import UnsupportedError
 from reqlang.language.program import Node, Program, Rule, Variable
-from reqlang.search.symbolic import Condition
+from reqlang.lowering.symbolic import Condition
 from reqlang.wording import listed, named
 from reqlang_grammar import Span
 from reqlang_grammar.tree import NOWHERE
@@ -37,8 +37,9 @@ class Refutation:
 class Linter:
     """`rules` are those that have a formula. Leaving the others out keeps each refutation true."""
 
-    def __init__(self, oracle: Oracle, max_length: int, agenda: Agenda) -> None:
-        self.oracle, self.program = oracle, oracle.program
+    def __init__(self, problem: Problem, max_length: int, agenda: Agenda) -> None:
+        self.problem, self.rule_file = problem, problem.rule_file()
+        self.program = self.rule_file.program
         self.max_length, self.agenda = max_length, agenda
         self.findings: list[Finding] = []
         self.vacuous: set[Rule] = set()
@@ -120,7 +121,7 @@ class Linter:
         if self.satisfiable():
             return None
         declared, assumed = self._declared, self._assumed
-        needed = conflicts.from_solver(
+        needed = conflicts.minimal(
             self.assumptions,
             lambda some: self.solver.core([declared, *(assumed[rule] for rule in some)]) is None,
         )
@@ -133,7 +134,7 @@ class Linter:
             except GaveUp:
                 return None
 
-        return conflicts.from_solver(rules, satisfiable)
+        return conflicts.minimal(rules, satisfiable)
 
     def report(self, kind: str, rules: Sequence[Rule], message: str, **details: Any) -> None:
         """It stands at the declaration of `name` if that is given, or else at the first rule."""

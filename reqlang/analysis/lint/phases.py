@@ -8,7 +8,7 @@ from functools import partial
 from reqlang.analysis.lint import dead_labels, gaps, rules
 from reqlang.analysis.lint.linter import Linter, finding_at
 from reqlang.analysis.results import SEVERITIES, Finding
-from reqlang.core.oracle import Oracle
+from reqlang.engines.problem import Problem
 from reqlang.errors import UnsupportedError
 from reqlang.language.program import Rule
 from reqlang.wording import named
@@ -20,20 +20,20 @@ _ORDER = {kind: place for place, kind in enumerate(SEVERITIES)}
 
 
 def lint(
-    oracle: Oracle,
+    problem: Problem,
     max_length: int,
     timeout: float | None,
     progress: Callable[[int, int], object] | None,
 ) -> list[Finding]:
-    program, agenda = oracle.program, Agenda(timeout)
+    program, agenda = problem.rule_file().program, Agenda(timeout)
     try:
-        linter = Linter(oracle, max_length, agenda)
+        linter = Linter(problem, max_length, agenda)
         _ask_all(linter, progress or (lambda done, total: None))
         findings = linter.findings + linter.open_questions()
     except (GaveUp, UnsupportedError) as reason:
         findings = [finding_at(program, NOWHERE, "undecided", f"no rule was analysed: {reason}")]
     finally:
-        oracle.queries.add(solver=agenda.calls)
+        problem.constraint.queries.add(solver=agenda.calls)
     if findings and findings[0].kind == "contradiction":
         return findings[:1]
     for declared in program.declared:

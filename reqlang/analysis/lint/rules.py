@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from reqlang.analysis.lint.linter import Linter, Refutation, names
 from reqlang.language.program import Rule
-from reqlang.search.symbolic import known
+from reqlang.lowering.symbolic import known
 from reqlang.wording import listed, named
 from reqlang_solvers.formula import TRUE, negate
 from reqlang_solvers.solver import GaveUp
@@ -81,14 +81,14 @@ def find_unknown(linter: Linter, rule: Rule) -> None:
 
 
 def _show_unknown(linter: Linter, rule: Rule) -> None:
-    program, oracle = linter.program, linter.oracle
+    program, rule_file = linter.program, linter.rule_file
     is_unknown = negate(known(linter.conditions[rule]))
     witness = linter.space.witness([linter.valid, is_unknown], linter.agenda)
     if witness is None:
         raise GaveUp(UNCONFIRMED)
     x, y = witness.x(program), witness.y(program)
-    verdict = oracle.ask(x, y)[program.rules.index(rule)]
-    if verdict is not None or oracle.broken_assumptions(x, {}):
+    verdict = rule_file.ask(x, y)[program.rules.index(rule)]
+    if verdict is not None or rule_file.broken_assumptions(x, {}):
         raise GaveUp(UNCONFIRMED)
     values = zip(program.inputs, x, strict=True)
     missing = [named(v.name) for v, value in values if value is None and v in rule.condition.free]

@@ -1,0 +1,91 @@
+"""Checks the arguments that several calls share."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, cast
+
+from reqlang.errors import DataError
+from reqlang.scores.headings import listed_labels
+from reqlang.scores.reading import ScoreArguments
+from reqlang.wording import given, listed, quoted
+
+_FOR_EVER = 4e6  # Seconds. Z3 counts milliseconds in 32 bits.
+
+
+def choice(name: str, value: object, choices: Sequence[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise DataError(f"`{name}` is one of {listed(map(quoted, choices))}, got {given(value)}")
+
+
+def policy(strategy: object, on_reject: object) -> None:
+    choice("strategy", strategy, ("best", "minimum"))
+    choice("on_reject", on_reject, ("raise", "mark"))
+
+
+def score_arguments(
+    scores: object,
+    probs: object,
+    labels: object,
+    transitions: object,
+    lengths: object,
+    factors: object,
+    allow_nan: bool,
+) -> ScoreArguments | None:
+    """`None` if the call has no scores."""
+    if scores is not None and probs is not None:
+        raise DataError("give `scores` or `probs`, not both")
+    if labels is not None:
+        labels = listed_labels(labels)
+    if probs is not None:
+        return ScoreArguments(probs, "probs", labels, transitions, lengths, factors, allow_nan)
+    if scores is not None or factors is not None:
+        return ScoreArguments(scores, "scores", labels, transitions, lengths, factors, allow_nan)
+    if labels is not None or transitions is not None or lengths is not None:
+        raise DataError("`labels`, `transitions` and `lengths` need `scores` or `probs`")
+    return None
+
+
+def candidates(offered: object, scores: ScoreArguments | None) -> Iterator[object]:
+    if scores is not None:
+        what = "factors" if scores.scores is None else scores.what
+        raise DataError(f"`candidates` are tried in their own order: leave out `{what}`")
+    if isinstance(offered, str | bytes | Mapping) or not isinstance(offered, Iterable):
+        raise DataError(f"`candidates` must be a list or an iterator of y, got {given(offered)}")
+    return iter(offered)
+
+
+def lasting(argument: object) -> object:
+    """An argument that is read more than once, with lists for its iterators."""
+    if type(argument) is dict:
+        return {name: lasting(part) for name, part in argument.items()}
+    return list(cast(Any, argument)) if hasattr(argument, "__next__") else argument
+
+
+def amount(name: str, value: object) -> int | None:
+    """A whole number, 0 or more, or `None`."""
+    if value is None:
+        return None
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 0:
+        raise DataError(f"`{name}` is a whole number, 0 or more, got {given(value)}")
+    return int(value)
+
+
+def double(value: object) -> float:
+    """A real number as a double, which may be infinite. Anything else is NaN, and in no range."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        return math.nan
+    try:
+        return float(value)
+    except OverflowError:
+        return -math.inf if value < 0 else math.inf
+
+
+def seconds(timeout: object) -> float | None:
+    if timeout is None or double(timeout) > _FOR_EVER:
+        return None
+    if not double(timeout) > 0:
+        raise DataError(f"`timeout` is a number of seconds above 0, or None, got {given(timeout)}")
+    return double(timeout)

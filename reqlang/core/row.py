@@ -1,0 +1,136 @@
+"""One x: check a pair, or keep, repair or reject a model's answer."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from itertools import compress
+from typing import Any
+
+from reqlang.core import search
+from reqlang.core.arguments import lasting
+from reqlang.core.results import NAN_SCORES, Check, Explanation, Repair, Result, explain
+from reqlang.data.answers import Answer
+from reqlang.engines.problem import Instance, Nearest, Problem
+from reqlang.errors import DataError
+from reqlang.evaluate.constraint import Constraint, Verdicts
+from reqlang.scores.reading import ScoreArguments
+from reqlang.scores.weights import Highest
+from reqlang.wording import listed
+from reqlang_solvers.solver import Budget
+
+_NOTHING = object()
+
+
+def check(constraint: Constraint, x: object, raw: object) -> Check:
+    values, invalid = constraint.read_x(x)
+    y, problems = constraint.read_y(raw)
+    if invalid or problems or y is None:
+        return Check(invalid=invalid | problems)
+    verdicts = constraint.ask(values, y)
+    if all(verdicts):
+        return Check()
+    unknown = [name for name, v in zip(constraint.names, verdicts, strict=True) if v is None]
+    why = Explanation(explain, constraint, values, y, verdicts)
+    return Check(_violated(constraint, verdicts), tuple(unknown), {}, why)
+
+
+def verify(
+    problem: Problem,
+    x: object,
+    raw: object,
+    scores: ScoreArguments | None,
+    candidates: Iterator[object] | None,
+    minimum: bool,
+) -> Result:
+    """Keep, repair or reject the model's answer: `raw`, its first candidate, or its argmax."""
+    constraint = problem.constraint
+    values, invalid = constraint.read_x(x)
+    goal, budget, proved = None, None, True
+    if scores is not None:
+        raw = raw if scores.factors is None else lasting(raw)
+        budget = None if scores.factors is None else Budget(problem.timeout)
+        answer, goal, proved = _scored_answer(problem, raw, scores, budget)
+    elif candidates is not None and raw is None and not invalid:
+        raw = next(candidates, _NOTHING)
+        answer, raw = (Answer(None, {}), None) if raw is _NOTHING else (constraint.read_y(raw), raw)
+    else:
+        answer = constraint.read_y(raw)
+    y, problems = answer
+    proposed = raw if y is None else constraint.public(y, raw)
+    calls = 0 if budget is None else budget.calls
+
+    if invalid:
+        return Result(
+            None, "rejected", proposed, (), 0, calls, proved, "invalid_input", (), invalid
+        )
+    verdicts = None if y is None or problems else constraint.ask(values, y)
+    if verdicts is not None and all(verdicts):
+        return Result(proposed, "kept", proposed, (), 1, calls, proved)
+
+    lengths = goal.layout.lengths if goal and goal.layout else problem.lengths_of(y, raw)
+    instance = Instance(problem, values, lengths or (), y, budget)
+    if y is not None and verdicts is not None:
+        instance.known[y], instance.queries = verdicts, 1
+    if scores is not None and goal is None:
+        problems = problems | NAN_SCORES
+    source = None if y is None else raw
+    if candidates is not None and not minimum:
+        repair, source = _next_feasible(instance, candidates)
+    elif minimum and lengths is not None and (y is not None or not problem.fixed):
+        repair = search.repair(instance, None)
+    elif minimum or y is None or (scores is not None and goal is None):
+        repair = Repair(None, "invalid_output")
+    else:
+        repair = search.repair(instance, goal or Nearest(y))
+    return Result(
+        None if repair.y is None else constraint.public(repair.y, source),
+        "rejected" if repair.y is None else "repaired",
+        proposed,
+        _violated(constraint, verdicts or ()),
+        instance.queries,
+        instance.budget.calls,
+        repair.optimal and proved,
+        repair.reason,
+        repair.conflict,
+        problems,
+        Explanation(explain, constraint, values, y, verdicts or (), repair.reason, repair.conflict),
+    )
+
+
+def _scored_answer(
+    problem: Problem, raw: object, scores: ScoreArguments, budget: Budget | None
+) -> tuple[Answer, Highest | None, bool]:
+    """The model's answer, the goal of a repair unless NaN spoils it, and whether it is proved."""
+    space = problem.constraint.labels
+    if raw is not None:
+        answer = problem.constraint.read_y(raw)
+        lengths = problem.lengths_of(answer.y, raw)
+        goal = problem.scores.row(scores, lambda row: lengths)
+        if goal and goal.layout and answer.y is not None and lengths != goal.layout.lengths:
+            own, scored = (listed(map(str, n or ())) for n in (lengths, goal.layout.lengths))
+            raise DataError(f"`y` has {own} positions, but its scores have {scored}")
+        return answer, goal, True
+    if (goal := problem.scores.row(scores)) is None:
+        return Answer(None, {}), None, True
+    if space is not None:
+        own_scores: Any = goal.weights
+        best = (
+            own_scores.index(max(own_scores)) if type(own_scores) is list else own_scores.argmax()
+        )
+        return Answer((space.value(int(best)),), {}), goal, True
+    y, proved = (goal.argmax(), True) if budget is None else search.argmax(problem, goal, budget)
+    return Answer(y, {}), goal, proved
+
+
+def _next_feasible(instance: Instance, candidates: Iterator[object]) -> tuple[Repair, object]:
+    """The first feasible candidate, as it was read and as it came. No more are read."""
+    for candidate in candidates:
+        y, problems = instance.problem.constraint.read_y(candidate)
+        if y is not None and not problems and all(instance.verdicts(y)):
+            return Repair(y), candidate
+    return Repair(None, "no_candidate"), None
+
+
+def _violated(constraint: Constraint, verdicts: Verdicts) -> tuple[str, ...]:
+    return tuple(compress(constraint.names, map(operator.not_, verdicts)))

@@ -1,0 +1,167 @@
+"""Puts a question to the engines in turn, and lets the evaluator judge whatever they propose."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from reqlang.core.results import UNDECIDED, Repair
+from reqlang.data.editing import joined
+from reqlang.engines import conflicts
+from reqlang.engines.problem import (
+    Engine,
+    Goal,
+    Instance,
+    Nearest,
+    Problem,
+    Proposal,
+    Proposals,
+    Rows,
+    Task,
+)
+from reqlang.engines.residual import Residual
+from reqlang.engines.select import select
+from reqlang.errors import UnsupportedError
+from reqlang.evaluate.constraint import Y, all_hold
+from reqlang.language.program import Rule
+from reqlang.language.types import describe
+from reqlang.scores.weights import Highest, Weights
+from reqlang.wording import named
+from reqlang_solvers.solver import Budget, GaveUp
+
+T = TypeVar("T")
+
+_KEPT_CONFLICTS = 2048
+
+
+def repair(instance: Instance, goal: Goal) -> Repair:
+    """The best feasible y for one x, or why there is none."""
+    task: Task = "minimum" if goal is None else "highest"
+    if isinstance(goal, Nearest):
+        task, goal = "nearest", Nearest(instance.searched(goal.y))
+    try:
+        proposal = _first(instance, task, lambda engine: engine.propose(instance, goal))
+    except GaveUp:
+        return UNDECIDED
+    if proposal.y is None:
+        return infeasible(instance, proposal)
+    y = instance.whole(proposal.y)
+    return Repair(y, optimal=proposal.optimal) if all(instance.verdicts(y)) else UNDECIDED
+
+
+def infeasible(instance: Instance, proposal: Proposal) -> Repair:
+    """The rejection of an x for which an engine found that there is no y."""
+    problem = instance.problem
+    if problem.fixed:  # Another text might have a feasible y.
+        return Repair(None, "no_candidate")
+    conflict = proposal.conflict
+    if conflict is None and (conflict := problem.conflicts.get(proposal.key)) is None:
+        verdicts: list[bool | None] = []
+
+        def can_hold(rules: Sequence[Rule]) -> bool | None:
+            verdicts.append(satisfiable(instance, rules))
+            return verdicts[-1]
+
+        conflict = tuple(rule.name for rule in conflicts.minimal(problem.program.rules, can_hold))
+        if proposal.key is not None and None not in verdicts:
+            if len(problem.conflicts) >= _KEPT_CONFLICTS:
+                problem.conflicts.clear()
+            problem.conflicts[proposal.key] = conflict
+    return Repair(None, "infeasible", conflict)
+
+
+def satisfiable(instance: Instance, rules: Sequence[Rule]) -> bool | None:
+    """Whether some y makes these rules of the program true. `None` if the solver cannot tell."""
+    calls = instance.budget.calls
+    try:
+        return Residual.of(instance).satisfiable(rules)
+    except GaveUp:
+        return None
+    finally:
+        instance.problem.constraint.queries.add(solver=instance.budget.calls - calls)
+
+
+def count(instance: Instance) -> int:
+    """How many y are feasible. Raises `GaveUp`."""
+    return _first(instance, "list", lambda engine: engine.count(instance))
+
+
+def ascending(instance: Instance, limit: int) -> list[Y]:
+    """The smallest `limit` feasible y. Raises `GaveUp`."""
+    found = _first(instance, "list", lambda engine: engine.ascending(instance, limit))
+    if not all(all(instance.verdicts(y)) for y in found):
+        raise UnsupportedError("the solver listed an output that breaks the rules")
+    return found
+
+
+def argmax(problem: Problem, goal: Highest, budget: Budget) -> tuple[Y, bool]:
+    """The y with the highest weight under no rules, and whether that is proved.
+
+    With joint factors it takes a search, which gets half the budget so that a repair has the rest.
+    """
+    assert goal.layout is not None
+    if not goal.layout.joint:
+        return goal.argmax(), True
+    half = (budget.seconds or 0) / 2
+    share = Budget(half or None)
+    found = repair(Instance(problem.without_rules, (), goal.layout.lengths, budget=share), goal)
+    problem.constraint.queries.add(solver=share.calls)
+    budget.calls += share.calls
+    budget.seconds = budget.seconds and half + (share.left() or 0)
+    # Out of time, the best y by the other weights stands in.
+    return (goal.argmax(), False) if found.y is None else (found.y, found.optimal)
+
+
+def repair_rows(problem: Problem, rows: Rows) -> Iterator[Proposals]:
+    """What the engines can settle for many rows at once. Each y that it yields is feasible."""
+    if problem.fixed or (isinstance(rows.scores, Weights) and rows.scores.graphs):
+        return  # Then each row is a problem of its own.
+    left = np.arange(len(rows))
+    for engine in select(problem, rows.task):
+        if not len(left):
+            return
+        own, settled = rows.take(left), np.zeros(len(left), dtype=bool)
+        for proposals in _confirmed(own, list(engine.propose_rows(own))):
+            problem.constraint.queries.add(solver=proposals.solver_calls)
+            settled[proposals.places] = settled[proposals.infeasible] = True
+            places, lost = left[proposals.places], left[proposals.infeasible]
+            yield proposals._replace(places=places, infeasible=lost)
+        left = left[~settled]
+
+
+def _confirmed(rows: Rows, parts: list[Proposals]) -> list[Proposals]:
+    """Without the proposals that break a rule. They are evaluated together, which is quicker."""
+    if not parts or parts[0].evaluated:
+        return parts
+    places = np.concatenate([part.places for part in parts])
+    columns = [joined(own) for own in zip(*(part.columns for part in parts), strict=True)]
+    if len(places):
+        feasible = all_hold(rows.block.ask(rows.index[places], columns), len(places))
+        if not feasible.all():
+            kept = np.flatnonzero(feasible)
+            places, columns = places[kept], [column.take(kept) for column in columns]
+    lost = np.concatenate([part.infeasible for part in parts])
+    keys = [key for part in parts for key in part.keys]
+    calls = sum(part.solver_calls for part in parts)
+    return [Proposals(places, columns, lost, None, keys, True, calls)]
+
+
+def _first(instance: Instance, task: Task, ask: Callable[[Engine], T | None]) -> T:
+    """The answer of the first engine that has one. The last of those selected always does."""
+    problem, calls = instance.problem, instance.budget.calls
+    if problem.fixed and instance.answer is None:
+        output = problem.constraint.outputs[problem.fixed[0]]
+        raise UnsupportedError(
+            f"there is no search for {named(output.name)}, which is {describe(output.type)}; "
+            "pass `candidates` to `verify`"
+        )
+    try:
+        for engine in select(problem, task):
+            if (answer := ask(engine)) is not None:
+                return answer
+    finally:
+        if instance.budget.calls > calls:
+            problem.constraint.queries.add(solver=instance.budget.calls - calls)
+    raise UnsupportedError(f'engine="{problem.engine}" cannot take these rules; use "auto"')

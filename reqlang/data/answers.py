@@ -1,0 +1,141 @@
+"""A model's answers: read against the outputs, and handed back as users get them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from reqlang.data.columns import Array, Column, Mask
+from reqlang.data.editing import beyond_ranges
+from reqlang.data.foreign import is_a, untensor
+from reqlang.data.outputs import read_outputs
+from reqlang.data.records import getter
+from reqlang.data.values import MISSING, BadValue, OutOfRange, public, reader
+from reqlang.language.floats import as_printed
+from reqlang.language.types import TEXT, Field, Labels, NumberType, SeqType, SetType, Type, Value
+from reqlang_grammar import compose
+
+
+class Answer(NamedTuple):
+    """`y` is `None` if the answer is malformed. One outside its range has a `y` and `problems`."""
+
+    y: tuple[Value, ...] | None
+    problems: dict[str, str]
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """A batch Y, with a column for each output. A malformed cell is unknown there.
+
+    A number outside its range is known, since a repair starts from it.
+    """
+
+    size: int
+    columns: list[Column]
+    fits: Mask | None = None  # The rows that fit their declarations, unless all do.
+    cells: Callable[[int], Sequence[object]] | None = None  # A row as it was given.
+    problems: Callable[[int], dict[str, str]] = lambda row: {}
+
+    @classmethod
+    def read(cls, Y: object, fields: Sequence[Field]) -> Answers:
+        batch = read_outputs(list(Y) if isinstance(Y, Iterator) else Y, fields)
+        wide = beyond_ranges(batch, fields)
+        return cls(
+            batch.size,
+            [wide.columns[field.name] for field in fields],
+            ~np.any(list(batch.bad.values()), axis=0) if batch.bad else None,
+            lambda row: [batch.cell(field.name, row) for field in fields],
+            lambda row: {n: batch.problem(n, row) for n, bad in batch.bad.items() if bad[row]},
+        )
+
+    def take(self, rows: slice | Array) -> Answers:
+        """Some rows' values, without their cells."""
+        columns = [column.take(rows) for column in self.columns]
+        size = len(range(self.size)[rows]) if isinstance(rows, slice) else len(rows)
+        return Answers(size, columns, None if self.fits is None else self.fits[rows])
+
+    @property
+    def well_formed(self) -> Mask:
+        known = [column.known for column in self.columns if column.known is not None]
+        return np.all(known, axis=0) if known else np.ones(self.size, dtype=bool)
+
+    def y(self, row: int) -> tuple[Value, ...] | None:
+        y = tuple(column[row] for column in self.columns)
+        return None if any(part is None for part in y) else y
+
+
+class AnswerReader:
+    def __init__(self, fields: Sequence[Field]) -> None:
+        self.fields = tuple(fields)
+        self._readers = [(field.name, reader(field.type)) for field in fields]
+
+    def read(self, raw: object) -> Answer:
+        try:
+            parts = self._parts(raw)
+        except BadValue as error:
+            return Answer(None, {field.name: str(error) for field in self.fields})
+        values = []
+        problems = {}
+        malformed = False
+        for (name, read), part in zip(self._readers, parts, strict=True):
+            try:
+                value = read(part)
+                if value is None:
+                    raise BadValue(MISSING)
+                values.append(value)
+            except OutOfRange as error:
+                values.append(error.value)
+                problems[name] = str(error)
+            except BadValue as error:
+                malformed = True
+                problems[name] = str(error)
+        return Answer(None if malformed else tuple(values), problems)
+
+    def public(self, y: Sequence[Value], raw: object = None) -> Any:
+        """`raw` is the answer that `y` came from, whose text goes back exactly as it came."""
+        if raw is None and len(y) == 1:
+            return unchanged(self.fields[0].type, y[0], None)
+        parts = [None] * len(y) if raw is None else self._parts(raw)
+        values = [unchanged(f.type, *pair) for f, *pair in zip(self.fields, y, parts, strict=True)]
+        if len(values) == 1:
+            return values[0]
+        return {field.name: value for field, value in zip(self.fields, values, strict=True)}
+
+    def length(self, raw: object, at: int) -> int | None:
+        """How many items a malformed answer has for one of its outputs, if it has a list there."""
+        with suppress(BadValue):
+            part = untensor(self._parts(raw)[at])
+            if isinstance(part, list | tuple) or (isinstance(part, np.ndarray) and part.ndim):
+                return len(part)
+        return None
+
+    def _parts(self, raw: Any) -> list[object]:
+        if len(self.fields) == 1:
+            if type(raw) is str or type(raw) is int:
+                return [raw]
+            row = is_a(raw, "pandas", "Series") and self.fields[0].name in raw.index
+            if not isinstance(raw, Mapping) and not row:
+                return [raw]
+        get = getter(raw, self.fields) if self.fields else lambda name: None
+        return [get(field.name) for field in self.fields]
+
+
+def unchanged(kind: Type, value: Value, raw: object) -> object:
+    """The value as users get it, where that is exactly what was verified."""
+    if isinstance(kind, SetType | SeqType) and isinstance(kind.item, Labels):
+        members = map(kind.item.members.__getitem__, value)
+        return frozenset(members) if isinstance(kind, SetType) else list(members)
+    if isinstance(kind, SeqType):
+        listed = isinstance(raw, list | tuple | np.ndarray) and len(raw) == len(value)
+        items: Any = raw if listed else [None] * len(value)
+        return [unchanged(kind.item, *pair) for pair in zip(value, items, strict=True)]
+    if isinstance(raw, str) and kind == TEXT and (raw == value or compose(raw) == value):
+        return str.__str__(raw)
+    shown = public(kind, value)
+    if isinstance(kind, NumberType) and isinstance(shown, float) and as_printed(shown) != value:
+        return value  # No double prints as this number, and a near one might break a rule.
+    return shown

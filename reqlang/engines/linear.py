@@ -1,0 +1,116 @@
+"""The nearest real outputs under linear rules, by HiGHS, for one row or many."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from reqlang.data.columns import Array, Column, Ragged
+from reqlang.engines.problem import (
+    Engine,
+    Goal,
+    Instance,
+    Nearest,
+    Problem,
+    Proposal,
+    Proposals,
+    Rows,
+    Task,
+)
+from reqlang.errors import UnsupportedError
+from reqlang.evaluate.constraint import RuleBlock
+from reqlang.language.floats import as_printed
+from reqlang.language.types import SeqType, Value, is_real, item_of
+from reqlang.scores.weights import same_lengths
+from reqlang_solvers.solver import Budget, GaveUp
+
+if TYPE_CHECKING:
+    from reqlang.lowering.linear import LinearTemplate
+
+_KEPT_LENGTHS = 256
+
+
+class LinearEngine(Engine):
+    """Only Z3 may call a system infeasible, so this passes on each x that it finds no y for."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self._template = lru_cache(_KEPT_LENGTHS)(self._lower)
+
+    def accepts(self, task: Task) -> bool:
+        return task == "nearest" and all(is_real(item_of(o.type)) for o in self.problem.outputs)
+
+    def propose(self, instance: Instance, goal: Goal) -> Proposal | None:
+        from reqlang_solvers.linear.highs import Clock
+        from reqlang_solvers.linear.problem import are_doubles, as_doubles
+
+        assert isinstance(goal, Nearest)
+        x, budget = instance.inputs, instance.budget
+        template = self._template(instance.lengths) or self._lower(instance.lengths, x)
+        cells = [c for value in goal.y for c in (value if isinstance(value, tuple) else [value])]
+        exact = np.array(cells, dtype=object)
+        if template is None or not are_doubles(exact).all():
+            return None
+        points = as_doubles(exact)[:, None]
+        with suppress(GaveUp), budget.running():
+            if template.problem.nearest(points, template.given(x), Clock(budget, None))[0]:
+                values: list[Value] = [as_printed(double) for double in points[:, 0].tolist()]
+                return Proposal(template.unknowns.read(values))
+        return None
+
+    def propose_rows(self, rows: Rows) -> Iterator[Proposals]:
+        from reqlang_solvers.linear.highs import Clock
+        from reqlang_solvers.linear.problem import are_doubles, as_doubles
+
+        assert isinstance(rows.block, RuleBlock)
+        for lengths, places in same_lengths(rows.lengths, len(rows)):
+            if (template := self._template(lengths)) is None:
+                continue
+            own, clock = rows.take(places), Clock(Budget(), self.problem.timeout)
+            cells = [cell for column in own.answers for cell in _cells(column)]
+            points = np.array([as_doubles(cell) for cell in cells]).reshape(len(cells), len(own))
+            given = template.given_rows(rows.block.select(own.index))
+            solved = np.zeros(len(own), dtype=bool)
+            with suppress(GaveUp):
+                solved = template.problem.nearest(points, given, clock)
+            for cell in cells:
+                solved &= are_doubles(cell)
+            columns = _columns(own.answers, lengths, points if solved.all() else points[:, solved])
+            yield Proposals(places[solved], columns, solver_calls=clock.budget.calls)
+
+    def _lower(
+        self, lengths: tuple[int, ...], x: Sequence[Value] | None = None
+    ) -> LinearTemplate | None:
+        from reqlang.lowering.linear import LinearTemplate
+
+        try:
+            return LinearTemplate(self.problem.input_parts, lengths, x)
+        except UnsupportedError:
+            return None
+
+
+def _cells(column: Column) -> list[Array]:
+    """The column's numbers, or those at each position of its equally long sequences."""
+    values = column.values
+    if not isinstance(values, Ragged):
+        return [np.asarray(values)]
+    items = np.asarray(values.items.values)
+    return [items[values.starts + place] for place in range(values.lengths[0])]
+
+
+def _columns(like: Sequence[Column], lengths: Sequence[int], points: Array) -> list[Column]:
+    """The outputs' columns, from their (cells, rows) of points."""
+    columns, remaining, start = [], iter(lengths), 0
+    for kind in (column.type for column in like):
+        count = next(remaining) if isinstance(kind, SeqType) else 1
+        own, start = points[start : start + count], start + count
+        if isinstance(kind, SeqType):
+            items = Column(kind.item, own.T.ravel())
+            columns.append(Column(kind, Ragged.packed(np.full(points.shape[1], count), items)))
+        else:
+            columns.append(Column(kind, own[0]))
+    return columns

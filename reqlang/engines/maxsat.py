@@ -1,0 +1,22 @@
+"""Finite outputs by core-guided MaxSAT, for one x. Z3 stands in where the rules have no clauses."""
+
+from __future__ import annotations
+
+from reqlang.engines.problem import Goal, Instance, Proposal, Task
+from reqlang.engines.residual import Residual, SolverEngine
+
+
+class MaxSatEngine(SolverEngine):
+    def accepts(self, task: Task) -> bool:
+        return self.problem.is_finite(task)
+
+    def propose(self, instance: Instance, goal: Goal) -> Proposal:
+        layout, weights = instance.weights(goal)
+        lowered = Residual.of(instance).over_choices()
+        if lowered.clausal:
+            from reqlang_solvers.maxsat import maximise
+        else:
+            from reqlang_solvers.smt_optimum import maximise
+        whole = None if weights is None else list(map(int, weights.tolist()))
+        best = maximise(lowered.formula, layout.choices, layout.factors, whole, instance.budget)
+        return Proposal(None) if best is None else Proposal(layout.read(best.values), best.proved)

@@ -1,0 +1,357 @@
+"""What an engine is asked, and what it answers. Ties always go to the smallest y."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
+
+import numpy as np
+
+from reqlang.data.columns import Array, Column, Mask, Ragged
+from reqlang.data.tables import TableRows, stored_rows
+from reqlang.errors import UnsupportedError
+from reqlang.evaluate.constraint import Block, Constraint, RuleFile, Verdicts, Y
+from reqlang.evaluate.function import PythonFunction
+from reqlang.io.rule_files import compile_program
+from reqlang.language.program import Program
+from reqlang.language.types import (
+    NumberType,
+    SeqType,
+    SetType,
+    item_of,
+)
+from reqlang.lowering.split import InputParts
+from reqlang.scores.layout import MAX_CHOICE, Layout, item_space
+from reqlang.scores.scores import ScoreReader
+from reqlang.scores.weights import Highest, Weights, same_lengths
+from reqlang_grammar import Source
+from reqlang_solvers.forks import import_before_forks
+from reqlang_solvers.lazy import cached_property
+from reqlang_solvers.solver import Budget
+
+EngineName: TypeAlias = Literal["auto", "enumerate", "diagram", "sat", "z3"]
+
+# The smallest y, the nearest to the model's, the highest score, or all of them.
+Task: TypeAlias = Literal["minimum", "nearest", "highest", "list"]
+
+# What a repair imports when it first needs it.
+_ON_DEMAND = (
+    "hashlib",
+    "numpy.ma",
+    "reqlang.lowering.linear",
+    "reqlang_solvers.maxsat",
+    "reqlang_solvers.reals.least",
+    "reqlang_solvers.reals.nearest",
+    "reqlang_solvers.smt_optimum",
+)
+_VERSION = 2  # Of pickles.
+_FEW_NUMBERS = 128  # An int with more values is better left to arithmetic, unless it has scores.
+
+
+class Nearest(NamedTuple):
+    """The goal of changing `y` least. Its numbers may be outside their range."""
+
+    y: Y
+
+
+Goal: TypeAlias = Highest | Nearest | None  # `None` is the smallest feasible y.
+
+
+class Problem:
+    """A constraint, with what searching it needs. It holds no solver, so threads may share it.
+
+    Text and dates are never altered, so engines see those outputs as further inputs.
+    """
+
+    def __init__(
+        self, constraint: Constraint, engine: EngineName = "auto", timeout: float | None = None
+    ) -> None:
+        import_before_forks(*_ON_DEMAND)
+        self.constraint = constraint
+        self.engine = engine
+        self.timeout = timeout
+        kinds = [item_of(output.type) for output in constraint.outputs]
+        self.fixed = [at for at, kind in enumerate(kinds) if not kind.repairable]
+        self.outputs = [o for at, o in enumerate(constraint.outputs) if at not in self.fixed]
+        self.scores = ScoreReader(constraint.outputs, constraint.labels)
+        self.layout = (ScoreReader(self.outputs, None) if self.fixed else self.scores).layout
+        self.engines: dict[type, Any] = {}  # Each is made when first needed, and keeps its caches.
+        self.selected: dict[Task, list[Engine]] = {}
+        self.conflicts: dict[Hashable, tuple[str, ...]] = {}
+
+    def state(self) -> dict[str, Any]:
+        """What a pickle holds: plain data, from which the rules are compiled again."""
+        constraint = self.constraint
+        if isinstance(constraint, PythonFunction):
+            return {
+                "version": _VERSION,
+                "function": constraint.function,
+                "labels": constraint.members,
+            }
+        program = self.rule_file().program
+        return {
+            "version": _VERSION,
+            "name": program.source.name,
+            "text": program.source.text,
+            "tables": {table.name: stored_rows(table).columns for table in program.tables},
+            "engine": self.engine,
+            "timeout": self.timeout,
+        }
+
+    @classmethod
+    def restored(cls, state: Mapping[str, Any]) -> Problem:
+        if state["version"] > _VERSION:
+            raise UnsupportedError("this verifier was pickled by a later release; upgrade reqlang")
+        if "function" in state:
+            return cls(PythonFunction(state["function"], state["labels"]))
+        tables = {name: TableRows(rows) for name, rows in state["tables"].items()}
+        program = compile_program(Source(state["name"], state["text"]), tables, None)
+        return cls(RuleFile(program), state["engine"], state["timeout"])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Problem.restored, (self.state(),)
+
+    def rule_file(self, what: str = "this") -> RuleFile:
+        if not isinstance(self.constraint, RuleFile):
+            raise UnsupportedError(f"{what} needs a rule file, and not a Python function")
+        return self.constraint
+
+    @cached_property
+    def program(self) -> Program:
+        """The program as engines see it."""
+        program = self.rule_file().program
+        inputs = program.inputs + tuple(program.outputs[at] for at in self.fixed)
+        outputs = tuple(output for output in program.outputs if output not in inputs)
+        return replace(program, inputs=inputs, outputs=outputs)
+
+    @cached_property
+    def input_parts(self) -> InputParts:
+        return InputParts(self.program, lambda: self.rule_file().column_evaluator)
+
+    @cached_property
+    def without_rules(self) -> Problem:
+        """For finding the model's own answer, where that takes a search."""
+        free = RuleFile(replace(self.program, inputs=(), rules=(), assumptions=()))
+        return Problem(free, "auto", self.timeout)
+
+    @cached_property
+    def is_one_value(self) -> bool:
+        """Whether a search is for just one label or whole number."""
+        match [output.type for output in self.outputs]:
+            case [SetType() | SeqType() | NumberType(whole=False)]:
+                return False
+            case kinds:
+                return len(kinds) == 1
+
+    @cached_property
+    def widest_int(self) -> float:
+        """The most values that any one number can take."""
+        spaces = map(item_space, self.outputs)
+        return max((np.inf if s is None else s.size * s.is_number for s in spaces), default=0)
+
+    def is_finite(self, task: Task) -> bool:
+        """Whether the outputs are searched as choices, rather than as numbers."""
+        insisted = task == "highest" or self.engine in ("enumerate", "diagram", "sat")
+        return self.widest_int <= (MAX_CHOICE if insisted else _FEW_NUMBERS)
+
+    def lengths_of(self, y: Y | None, raw: object = None) -> tuple[int, ...] | None:
+        """Those of the sequences to search, or `None` if a malformed answer does not tell."""
+        if self.constraint.labels is not None:
+            return ()
+        lengths = []
+        for at, output in enumerate(self.constraint.outputs):
+            if isinstance(output.type, SeqType) and at not in self.fixed:
+                length = output.type.length
+                if length is None and y is not None:
+                    length = len(y[at])
+                if length is None:
+                    length = self.rule_file().answer_reader.length(raw, at)
+                if length is None:
+                    return None
+                lengths.append(length)
+        return tuple(lengths)
+
+    def engine_of(self, kind: type[E]) -> E:
+        engine: E = self.engines.get(kind) or self.engines.setdefault(kind, kind(self))
+        return engine
+
+
+class Instance:
+    """One x, with one time budget for all that is asked about it. For one thread at a time.
+
+    It remembers each verdict, so that no pair is evaluated twice. `lengths` are those of the
+    sequences to search. `answer` is the model's, whose text and dates stay as they are.
+    """
+
+    __slots__ = ("answer", "budget", "known", "lengths", "problem", "queries", "residual", "x")
+
+    def __init__(
+        self,
+        problem: Problem,
+        x: Any,
+        lengths: tuple[int, ...] = (),
+        answer: Y | None = None,
+        budget: Budget | None = None,
+    ) -> None:
+        self.problem = problem
+        self.x = x
+        self.lengths = lengths
+        self.answer = answer
+        self.budget = budget or Budget(problem.timeout)
+        self.known: dict[Y, Verdicts] = {}
+        self.queries = 0
+        self.residual: Any = None  # The rules as a solver has them for this x.
+
+    def verdicts(self, y: Y) -> Verdicts:
+        found = self.known.get(y)
+        if found is None:
+            self.queries += 1
+            found = self.known[y] = self.problem.constraint.ask(self.x, y)
+        return found
+
+    @property
+    def fixed(self) -> list[Any]:
+        """The values of the outputs that are never altered."""
+        return [self.answer[at] for at in self.problem.fixed] if self.answer else []
+
+    @property
+    def inputs(self) -> list[Any]:
+        """The values of the inputs of `Problem.program`."""
+        return [*self.x, *self.fixed]
+
+    def searched(self, y: Y) -> Y:
+        """The parts of a whole y that engines see."""
+        fixed = self.problem.fixed
+        return tuple([value for at, value in enumerate(y) if at not in fixed]) if fixed else y
+
+    def whole(self, searched: Y) -> Y:
+        if not self.problem.fixed:
+            return searched
+        y = list(searched)
+        for at, value in zip(self.problem.fixed, self.fixed, strict=True):
+            y.insert(at, value)
+        return tuple(y)
+
+    def weights(self, goal: Goal) -> tuple[Layout, Array | None]:
+        """A goal over finite outputs as weights, or `None` where their order alone decides."""
+        if isinstance(goal, Highest) and goal.layout is not None:
+            return goal.layout, np.asarray(goal.weights)
+        layout = self.problem.layout(self.lengths, ())
+        if isinstance(goal, Highest):  # Ranks order one label as its scores do, at any size.
+            return layout, np.unique(goal.weights, return_inverse=True)[1].astype(np.float64)
+        return layout, None if goal is None else layout.nearness(layout.write(goal.y))[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Some rows of a block, all with the same task. Each array follows `index`."""
+
+    block: Block
+    index: Array  # Ascending.
+    task: Task
+    answers: list[Column]  # The model's. They give the lengths, and `nearest` its start.
+    scores: Weights | Array | None = None  # An (n, K) array for one label.
+    asked: Mask | None = None  # Where the answer has been evaluated.
+    holds: Sequence[Mask] = ()  # Each rule's verdicts on those answers, for the whole block.
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def take(self, places: Array) -> Rows:
+        if len(places) == len(self):
+            return self
+        return replace(
+            self,
+            index=self.index[places],
+            answers=[column.take(places) for column in self.answers],
+            scores=None if self.scores is None else self.scores[places],
+            asked=None if self.asked is None else self.asked[places],
+        )
+
+    @property
+    def lengths(self) -> list[Array]:
+        if isinstance(self.scores, Weights):
+            return self.scores.lengths
+        sequences = (own.values for own in self.answers if isinstance(own.type, SeqType))
+        return [values.lengths for values in sequences if isinstance(values, Ragged)]
+
+    def by_layout(self, problem: Problem, cells: int) -> Iterator[tuple[Layout, Array]]:
+        """The places of rows that share a layout, in parts whose weights fit `cells`."""
+        for lengths, places in same_lengths(self.lengths, len(self)):
+            if self.task == "highest" and isinstance(self.scores, Weights):
+                layout = self.scores.layout_of(lengths)
+            else:
+                layout = problem.layout(lengths, ())
+            step = max(1, cells // max(layout.slots, 1))
+            for start in range(0, len(places), step):
+                yield layout, places[start : start + step]
+
+    def weights(self, layout: Layout, places: Array) -> Array | None:
+        """As `Instance.weights`, with a line for each of these places."""
+        if self.task == "highest":
+            assert isinstance(self.scores, Weights)
+            return self.scores.table(places, layout.slots)
+        if self.task == "minimum":
+            return None
+        answers = [column.take(places) for column in self.answers]
+        return layout.nearness(layout.encode(answers, len(places)))
+
+
+class Proposal(NamedTuple):
+    """An engine's best y for one x, which the evaluator has yet to confirm. `None` if none exists.
+
+    An engine that finds no y may know the `conflict`. Otherwise it may give a `key`, which is the
+    same for every x that leaves the same rules, so that their conflict is searched for once.
+    """
+
+    y: Y | None
+    optimal: bool = True  # False if the time ran out before the search ended.
+    conflict: tuple[str, ...] | None = None
+    key: Hashable = None
+
+
+class Proposals(NamedTuple):
+    """The same for some of an engine's `Rows`, each known by its place there."""
+
+    places: Array
+    columns: list[Column]  # For each output.
+    infeasible: Array = np.zeros(0, dtype=np.intp)
+    conflicts: Mask | None = None  # (rule, infeasible row)
+    keys: Sequence[Hashable] = ()
+    evaluated: bool = False  # Whether the evaluator itself found them.
+    solver_calls: int = 0
+
+
+class Engine(Protocol):
+    """One way to search. It only proposes, and may raise `GaveUp` when the time runs out.
+
+    An engine that lacks one of these ways, or cannot take an x, leaves it to the next one.
+    """
+
+    problem: Problem
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+    def accepts(self, task: Task) -> bool:
+        """Decide from the problem's structure, without trying to solve it."""
+
+    def propose(self, instance: Instance, goal: Goal) -> Proposal | None:
+        """The best y for one x."""
+        return None
+
+    def propose_rows(self, rows: Rows) -> Iterator[Proposals]:
+        """The best y for those rows that can be solved together. The rest go to `propose`."""
+        return iter(())
+
+    def count(self, instance: Instance) -> int | None:
+        """How many y are feasible."""
+        return None
+
+    def ascending(self, instance: Instance, limit: int) -> list[Y] | None:
+        """The smallest `limit` feasible y."""
+        return None
+
+
+E = TypeVar("E", bound=Engine)

@@ -1,0 +1,77 @@
+"""Says why a rule does not hold: the values involved, and the rows of a table it applies to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from reqlang.data.columns import Column, code_run
+from reqlang.data.values import show
+from reqlang.evaluate.columns import ColumnEvaluator
+from reqlang.language.program import Fold, Lookup, Node, Or, Range, Reduction, Rule, Variable, walk
+from reqlang.language.types import RowType, Table, Value
+from reqlang.wording import listed, named
+from reqlang_grammar import printable, quote_name
+
+
+def involved(rule: Rule, values: Mapping[Variable, Value]) -> dict[str, str]:
+    """The inputs and then the outputs that a rule reads, each as a rule file would write it."""
+    read = sorted(rule.condition.free, key=lambda variable: (variable.role, variable.name))
+    return {variable.name: show(variable.type, values.get(variable)) for variable in read}
+
+
+def why_not(rule: Rule, verdict: bool | None, values: Mapping[Variable, Value]) -> str:
+    text = "is unknown" if verdict is None else "does not hold"
+    shown = [f"{quote_name(name)} = {value}" for name, value in involved(rule, values).items()]
+    if shown:
+        text += f" for {listed(shown)}"
+    return printable(f"{text}: {rule.message}" if rule.message else text)
+
+
+def rows_involved(
+    evaluator: ColumnEvaluator, rule: Rule, x: Mapping[Variable, Value]
+) -> Iterator[str]:
+    """A line for each `forall` over a table that has a filter. It evaluates nothing about y."""
+    for fold in walk([rule.condition]):
+        if not (isinstance(fold, Fold) and isinstance(fold.body, Or)):
+            continue
+        kind = fold.variable.type
+        if (
+            fold.reduction is Reduction.ALL
+            and isinstance(kind, RowType)
+            and isinstance(fold.items, Range)
+        ):
+            known = {*x, fold.variable}
+            exemptions = [part for part in fold.body.operands if part.free <= known]
+            demands = [part for part in fold.body.operands if not part.free <= known]
+            if not exemptions or not demands:
+                continue
+            frame = evaluator.frame(1, {v: Column.of(v.type, [value]) for v, value in x.items()})
+            frame = frame.bind({fold.variable: code_run(kind, 0, kind.size)})
+            rows = np.flatnonzero(~np.any([frame.holds(part) for part in exemptions], axis=0))
+            if len(rows):
+                shown = _distinct(kind.table, rows.tolist(), fold.variable, demands)
+                yield f"rule {named(rule.name)} applies to rows of {named(kind.name)}: {shown}"
+
+
+def _distinct(table: Table, rows: list[int], variable: Variable, demands: list[Node]) -> str:
+    """The first row for each demand that they make, and how many more make it."""
+    read = {id(n.cells) for n in walk(demands) if isinstance(n, Lookup) and n.code is variable}
+    fields = [field for field in table.fields if id(table.cells[field.name]) in read]
+    groups: dict[tuple[Value, ...], list[int]] = {}
+    for row in rows:
+        demand = tuple(table.cells[field.name][row] for field in fields) or (row,)
+        groups.setdefault(demand, []).append(row)
+
+    def one(demand: tuple[Value, ...], alike: list[int]) -> str:
+        names = listed(show(table.row_type, row) for row in alike[:3])
+        names = f"{quote_name(table.fields[0].name)} {names}" if table.keys else names
+        names += f" and {len(alike) - 3:,} more" * (len(alike) > 3)
+        cells = (
+            f"{quote_name(f.name)} = {show(f.type, v)}"
+            for f, v in zip(fields, demand, strict=False)
+        )
+        return f"{names} ({listed(cells)})" if fields else names
+
+    return printable(listed(one(*group) for group in groups.items()))

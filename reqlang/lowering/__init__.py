@@ -1,0 +1,1 @@
+"""A program and an x become a formula for a solver."""

@@ -1,0 +1,278 @@
+"""Comparison, branching and arithmetic on symbolic values, with their meaning at run time."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+
+from reqlang.language import functions
+from reqlang.language.functions import Function
+from reqlang.language.program import Relation
+from reqlang.language.types import (
+    NumberType,
+    SeqType,
+    SetType,
+    Storage,
+    Type,
+    Value,
+)
+from reqlang.lowering.symbolic import (
+    MAX_CASES,
+    UNKNOWN,
+    Amount,
+    CannotLower,
+    Cases,
+    Collection,
+    Condition,
+    Fixed,
+    InexactDistance,
+    Symbolic,
+    Tabled,
+    apply,
+    as_amount,
+    as_cases,
+    as_condition,
+    column,
+    gather,
+    known,
+    sole_choice,
+)
+from reqlang_solvers import terms
+from reqlang_solvers.formula import (
+    FALSE,
+    TRUE,
+    Formula,
+    both,
+    branch,
+    conjoin,
+    disjoin,
+    either,
+    negate,
+)
+from reqlang_solvers.terms import Term
+
+# Up to this many cases are easier for a solver than the arithmetic that they replace.
+_FEW_CASES = 256
+
+_RELATIONS: dict[Relation, Callable[[Term, Term], Formula]] = {
+    Relation.EQ: terms.equal,
+    Relation.NE: lambda a, b: negate(terms.equal(a, b)),
+    Relation.LE: terms.at_most,
+    Relation.GT: lambda a, b: negate(terms.at_most(a, b)),
+    Relation.GE: lambda a, b: terms.at_most(b, a),
+    Relation.LT: lambda a, b: negate(terms.at_most(b, a)),
+}
+
+
+def all_of(conditions: Iterable[Condition]) -> Condition:
+    """Reads no further than a condition that is plainly false."""
+    seen = []
+    for condition in conditions:
+        if condition.false is TRUE:
+            return condition
+        if condition.true is not TRUE:
+            seen.append(condition)
+    if len(seen) == 1:
+        return seen[0]
+    return Condition(conjoin(c.true for c in seen), disjoin(c.false for c in seen))
+
+
+def any_of(conditions: Iterable[Condition]) -> Condition:
+    return all_of(condition.negated for condition in conditions).negated
+
+
+def _has_amount(*values: Symbolic) -> bool:
+    return any(isinstance(value, Amount) for value in values)
+
+
+def compare(relation: Relation, left: Symbolic, right: Symbolic, kind: Type) -> Condition:
+    if not _has_amount(left, right):
+        with suppress(CannotLower):
+            return as_condition(apply(relation.test, [left, right], _FEW_CASES))
+    is_known = both(known(left), known(right))
+    if kind.storage is not Storage.TEXT:
+        holds = _RELATIONS[relation](as_amount(left).term, as_amount(right).term)
+        return Condition.of(holds, is_known)
+    if relation not in (Relation.EQ, Relation.NE):
+        return as_condition(apply(relation.test, [left, right]))
+    others = as_cases(right)
+    same = disjoin(both(guard, others.get(text, FALSE)) for text, guard in as_cases(left).items())
+    return Condition.of(same if relation is Relation.EQ else negate(same), is_known)
+
+
+def total(added: Sequence[Symbolic], subtracted: Sequence[Symbolic] = ()) -> Symbolic:
+    operands = [*added, *subtracted]
+    if sole_choice(operands) or all(isinstance(operand, Fixed) for operand in operands):
+        split = len(added)
+        return apply(lambda *numbers: sum(numbers[:split]) - sum(numbers[split:]), operands)
+    plus, minus = (terms.add(as_amount(v).term for v in side) for side in (added, subtracted))
+    return Amount(terms.subtract(plus, minus), conjoin(map(known, operands)))
+
+
+def choose(condition: Condition, then: Symbolic, otherwise: Symbolic, kind: Type) -> Symbolic:
+    """`then` where the condition is true, `otherwise` where it is false, and else unknown."""
+    yes, no = condition.true, condition.false
+    if yes is TRUE or no is TRUE:
+        return then if yes is TRUE else otherwise
+    if yes is FALSE and no is FALSE:
+        return UNKNOWN
+    choice = sole_choice([condition, then, otherwise])
+    if choice is not None:
+        rows = zip(*(column(value, choice) for value in (condition, then, otherwise)), strict=True)
+        return Tabled(choice, [None if c is None else a if c else b for c, a, b in rows])
+    is_known = both(known(condition), branch(yes, known(then), known(otherwise)))
+    if kind.storage is Storage.TRUTH:
+        holds = branch(yes, as_condition(then).true, as_condition(otherwise).true)
+        return Condition.of(holds, is_known)
+    if isinstance(kind, SetType | SeqType):
+        if isinstance(then, Collection) or isinstance(otherwise, Collection):
+            return Collection(_merge(yes, then, otherwise, kind), is_known)
+    elif kind.storage is not Storage.TEXT:
+        wide = any(isinstance(v, Tabled) and v.choice.size > _FEW_CASES for v in (then, otherwise))
+        if _has_amount(then, otherwise) or (wide and isinstance(kind, NumberType)):
+            return Amount(
+                terms.pick(yes, as_amount(then).term, as_amount(otherwise).term), is_known
+            )
+    cases = [
+        (value, both(side, guard))
+        for side, taken in ((yes, then), (no, otherwise))
+        for value, guard in as_cases(taken).items()
+    ]
+    return gather([*cases, (None, negate(known(condition)))])
+
+
+def _merge(
+    first: Formula, a: Symbolic, b: Symbolic, kind: SetType | SeqType
+) -> list[tuple[Formula, Symbolic]]:
+    """The entries of `a` where `first` holds, and those of `b` elsewhere."""
+    entries = [as_collection(side, kind).entries for side in (a, b)]
+    if isinstance(kind, SetType):
+        in_a, in_b = ({item: there for there, item in side} for side in entries)
+        return [(branch(first, in_a.get(i, FALSE), in_b.get(i, FALSE)), i) for i in in_a | in_b]
+    pairs = itertools.zip_longest(*entries, fillvalue=(FALSE, UNKNOWN))
+    return [
+        (branch(first, p, q), choose(Condition.of(first), u, v, kind.item))
+        for (p, u), (q, v) in pairs
+    ]
+
+
+def as_collection(value: Symbolic, kind: Type) -> Collection:
+    if isinstance(value, Collection):
+        return value
+    if isinstance(value, Fixed):
+        return Collection([(TRUE, Fixed(item)) for item in value.value or ()], known(value))
+    possible = list(value.values if isinstance(value, Tabled) else as_cases(value))
+
+    def holds(function: Function, argument: Value) -> Formula:
+        return as_condition(apply(function.apply, [value, Fixed(argument)])).true
+
+    if isinstance(kind, SetType):
+        members = sorted({item for items in possible for item in items or ()})
+        return Collection([(holds(functions.HAS, m), Fixed(m)) for m in members], known(value))
+    entries = [
+        (holds(functions.INSIDE, place), apply(functions.ITEM.apply, [value, Fixed(place)]))
+        for place in range(max((len(items or ()) for items in possible), default=0))
+    ]
+    return Collection(entries, known(value))
+
+
+def extreme(function: Function, a: Symbolic, b: Symbolic, kind: Type) -> Symbolic:
+    """The minimum or the maximum of two values."""
+    relation = Relation.LE if function is functions.MIN else Relation.GE
+    return choose(compare(relation, a, b, kind), a, b, kind)
+
+
+def _power(base: Term, exponent: Term) -> Term:
+    result = terms.linear(1)
+    for digit in f"{int(exponent.offset):b}":
+        result = terms.multiply(result, result)
+        if digit == "1":
+            result = terms.multiply(result, base)
+    return result
+
+
+def _absolute(term: Term) -> Term:
+    return terms.pick(terms.at_most(terms.linear(0), term), term, terms.scale(term, -1))
+
+
+_ARITHMETIC: dict[Function, Callable[..., Term]] = {
+    functions.MULTIPLY: terms.multiply,
+    functions.DIVIDE: terms.divide,
+    functions.MODULO: terms.modulo,
+    functions.POWER: _power,
+    functions.ABS: _absolute,
+    functions.FLOOR: terms.floor,
+}
+
+
+def _calculate(function: Function, arguments: Sequence[Symbolic]) -> Symbolic:
+    if not _has_amount(*arguments):
+        with suppress(CannotLower):
+            return apply(function.apply, arguments, _FEW_CASES)
+    operands = [as_amount(argument).term for argument in arguments]
+    result = _ARITHMETIC[function](*operands)
+    if not result.pseudo_boolean and all(operand.pseudo_boolean for operand in operands):
+        with suppress(CannotLower):  # Cases keep finite rules within reach of a SAT solver.
+            return apply(function.apply, arguments, MAX_CASES)
+    is_known = conjoin(map(known, arguments))
+    if function.partial:
+        is_known = both(is_known, negate(terms.equal(operands[1], terms.linear(0))))
+    return Amount(result, is_known)
+
+
+def _inspect(
+    function: Function, kind: SetType | SeqType, arguments: Sequence[Symbolic]
+) -> Symbolic:
+    """The length of a collection, or what it holds at a position or of a value."""
+    items = as_collection(arguments[0], kind)
+    if function is functions.LENGTH:
+        return items.length
+    key = arguments[1]
+    keyed = isinstance(kind, SetType)
+    places: Iterable[int] = range(len(items.entries))
+    if isinstance(key, Fixed):  # A loop asks once for each entry, so this must not scan them.
+        place = (items.members if keyed else items.positions).get(key.value)
+        if items.known is TRUE:
+            there, item = (FALSE, UNKNOWN) if place is None else items.entries[place]
+            if function is not functions.ITEM:
+                return Condition(there, negate(there))
+            if there is TRUE:
+                return item
+        places = () if place is None else (place,)
+    key_type = kind.item if keyed else NumberType(whole=True)
+    guards = as_cases(key) if isinstance(key, Tabled) else None  # One pass, not one for each entry.
+    hits = []
+    for place in places:
+        there, item = items.entries[place]
+        if guards is not None:
+            wanted = item.value if keyed and isinstance(item, Fixed) else place
+            there = both(there, guards.get(wanted, FALSE))
+        elif not isinstance(key, Fixed):
+            same = compare(Relation.EQ, key, item if keyed else Fixed(place), key_type)
+            there = both(there, same.true)
+        hits.append((there, item))
+    if function is not functions.ITEM:
+        return Condition.of(either(*(hit for hit, _ in hits)), both(items.known, known(key)))
+    found: Symbolic = UNKNOWN
+    for hit, item in hits:
+        found = choose(Condition.of(both(items.known, hit)), item, found, kind.item)
+    return found
+
+
+def call(function: Function, arguments: Sequence[Symbolic], first: Type, kind: Type) -> Symbolic:
+    """`first` is the type of the first argument, and `kind` that of the result."""
+    if any(isinstance(argument, Fixed) and argument.value is None for argument in arguments):
+        return UNKNOWN
+    if function in _ARITHMETIC:
+        return _calculate(function, arguments)
+    if function in (functions.MIN, functions.MAX):
+        return functools.reduce(lambda a, b: extreme(function, a, b, kind), arguments)
+    inspects = function in (functions.LENGTH, functions.ITEM, functions.INSIDE, functions.HAS)
+    constants = all(isinstance(a, Fixed | Tabled | Cases | Condition) for a in arguments)
+    if inspects and isinstance(first, SetType | SeqType) and not constants:
+        return _inspect(function, first, arguments)
+    if any(isinstance(argument, Collection) for argument in arguments):  # Only a distance is left.
+        raise InexactDistance(function.name)
+    return apply(function.apply, arguments)

@@ -1,0 +1,120 @@
+"""The solver variables that stand for outputs, and the way back from their values to a y."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from reqlang.errors import DataError, UnsupportedError
+from reqlang.language import program
+from reqlang.language.types import (
+    Field,
+    Labels,
+    NumberType,
+    SeqType,
+    SetType,
+    Storage,
+    Type,
+    Value,
+    describe,
+)
+from reqlang.lowering.symbolic import Amount, Collection, Fixed, Symbolic, Tabled
+from reqlang.scores.layout import MAX_CHOICE
+from reqlang_grammar import printable
+from reqlang_solvers.formula import TRUE, Choice, among
+from reqlang_solvers.terms import Number, Variable, term_of
+
+
+@dataclass(frozen=True)
+class _Unknown:
+    value: Symbolic
+    read: Callable[[Iterator[int]], Value]  # Takes the values of its variables.
+
+
+def few_values(kind: Type) -> range | None:
+    """The values of an `int` that has few enough of them."""
+    match kind:
+        case NumberType(True, low, high) if low is not None and high is not None:
+            return range(int(low), int(high) + 1) if high - low < MAX_CHOICE else None
+    return None
+
+
+class Unknowns:
+    """`variables` are in the order that defines the smallest y.
+
+    With `listed`, each `int` that has `few_values` is a `Choice` rather than a `Number`.
+    `lengths` are those of the sequences among the outputs.
+    """
+
+    def __init__(
+        self, outputs: Sequence[program.Variable], lengths: Sequence[int], listed: bool
+    ) -> None:
+        self.listed = listed
+        self._lengths = iter(lengths)
+        self.owners: dict[Variable, program.Variable] = {}
+        self._unknowns = [self._declare(output, output.type) for output in outputs]
+        self.variables = list(self.owners)
+        self.values = {o: u.value for o, u in zip(outputs, self._unknowns, strict=True)}
+
+    def read(self, values: Iterable[int]) -> tuple[Value, ...]:
+        remaining = iter(values)
+        return tuple(unknown.read(remaining) for unknown in self._unknowns)
+
+    def name(self, variable: Variable) -> str:
+        return _quoted(self.owners[variable])
+
+    def _choice(self, output: program.Variable, size: int) -> Choice:
+        choice = Choice(len(self.owners), size)
+        self.owners[choice] = output
+        return choice
+
+    def _one_of(self, output: program.Variable, values: Sequence[Value]) -> _Unknown:
+        tabled = Tabled(self._choice(output, len(values)), values)
+        return _Unknown(tabled, lambda found: values[next(found)])
+
+    def _declare(self, output: program.Variable, kind: Type) -> _Unknown:
+        match kind:
+            case Type(storage=Storage.TRUTH):
+                return self._one_of(output, (False, True))
+            case Labels():
+                return self._one_of(output, range(kind.size))
+            case Type(storage=Storage.NUMBER, repairable=True):
+                if self.listed and (values := few_values(kind)) is not None:
+                    return self._one_of(output, values)
+                number = Number(len(self.owners), kind.extent)
+                self.owners[number] = output
+                return _Unknown(Amount(term_of(number)), next)
+            case SetType(Labels() as labels):
+                codes = range(labels.size)
+                members = [(among(self._choice(output, 2), 0b10), Fixed(code)) for code in codes]
+                return _Unknown(
+                    Collection(members), lambda found: frozenset([c for c in codes if next(found)])
+                )
+            case SeqType(item):
+                items = [self._declare(output, item) for _ in range(next(self._lengths))]
+                return _Unknown(
+                    Collection([(TRUE, unknown.value) for unknown in items]),
+                    lambda found: tuple([unknown.read(found) for unknown in items]),
+                )
+        raise UnsupportedError(
+            f"a solver cannot search for {_quoted(output)}, which is a {describe(output.type)}; "
+            "pass `candidates` to choose among"
+        )
+
+
+def lengths_of(outputs: Sequence[Field | program.Variable], length: int | None) -> tuple[int, ...]:
+    """The length of each sequence among the outputs, given the caller's `length`."""
+    kinds = {output: output.type.length for output in outputs if isinstance(output.type, SeqType)}
+    lengths = []
+    for output, declared in kinds.items():
+        size = length if declared is None else declared
+        if size is None:
+            raise DataError(f"{_quoted(output)} is a sequence of any length, so pass `length`")
+        if length not in (None, size) and None not in kinds.values():
+            raise DataError(f"{_quoted(output)} has {declared} items, but `length` is {length}")
+        lengths.append(size)
+    return tuple(lengths)
+
+
+def _quoted(output: Field | program.Variable) -> str:
+    return f"`{printable(output.name)}`"

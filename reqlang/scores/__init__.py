@@ -1,0 +1,1 @@
+"""Every accepted form of a model's scores becomes one `Scores`."""

@@ -1,0 +1,125 @@
+"""Tells which label each column of scores is for, from `labels=` or from the headings."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
+from typing import Any
+
+from reqlang.data.batches import folded
+from reqlang.data.foreign import untensor
+from reqlang.data.labels import LabelSpace
+from reqlang.data.tabular import open_eager
+from reqlang.data.values import BadValue, items_of
+from reqlang.errors import DataError
+from reqlang.wording import given, listed, named
+
+
+def headings_of(scores: Any) -> list[Any] | None:
+    """Those of a frame, or the labels of a pandas row."""
+    view = open_eager(scores)
+    return None if view is None else list(view.headings)
+
+
+def positions_of(space: LabelSpace, labels: object, what: str) -> list[int]:
+    """The declared position of each of some distinct labels."""
+    items = items_of(untensor(labels), ordered=True)
+    if items is None:
+        raise DataError(f"`labels` must list the labels of the columns, got {given(labels)}")
+    positions: dict[int, None] = {}
+    for label in items:
+        try:
+            value = space.read(label)
+        except BadValue as error:
+            raise DataError(
+                f"`{what}` has a label that {named(space.name)} lacks: {error}"
+            ) from None
+        if value is None or value - space.first in positions:
+            problem = "a missing label" if value is None else f"the label {given(label)} twice"
+            raise DataError(f"`{what}` has {problem}")
+        positions[value - space.first] = None
+    return list(positions)
+
+
+def listed_labels(labels: Any) -> Any:
+    """`labels=` with a list for each iterator, and for each mapping such as an `id2label`."""
+    if not isinstance(labels, Mapping):
+        return list(labels) if hasattr(labels, "__next__") else labels
+    by_column = {str(key): label for key, label in labels.items()}
+    columns = list(map(str, range(len(labels))))
+    if columns and by_column.keys() == set(columns):
+        return [by_column[column] for column in columns]
+    return {name: listed_labels(own) for name, own in labels.items()}
+
+
+def column_positions(
+    space: LabelSpace, headings: Sequence[Any] | None, labels: object, what: str
+) -> list[int] | None:
+    """The declared position of each column's label, or `None` if they are in declared order."""
+    if labels is None:
+        meant = None if headings is None else labels_of(headings, space.members, what)
+        return None if meant is None else positions_of(space, meant, what)
+    positions = positions_of(space, labels, "labels")
+    if headings is not None and all(isinstance(heading, str) for heading in headings):
+        stated = [space.members[position] for position in positions]
+        if set(headings) == set(stated) and list(headings) != stated:
+            raise DataError(f"`labels` is in another order than the headings of `{what}`")
+    return positions
+
+
+def labels_of(headings: Sequence[Any], members: Sequence[Any], what: str) -> list[Any] | None:
+    """The member that each heading names, or `None` if the columns count by position."""
+    if (matched := _match(headings, members)) is not None:
+        return matched
+    by_text = {_text(member): member for member in members}
+    worded = [heading for heading in headings if isinstance(heading, str)]
+    strangers = [heading for heading in worded if _text(heading) not in by_text]
+    if not strangers and len(worded) == len(headings):
+        return [by_text[_text(heading)] for heading in headings] or None
+    if len(strangers) < len(worded):
+        others = strangers or [heading for heading in headings if not isinstance(heading, str)]
+        raise DataError(
+            f"`{what}` has headings that are labels, and {listed(map(given, others))} "
+            "that are not; rename or drop those, or pass `labels=`"
+        )
+    return None
+
+
+def names_false(heading: object) -> bool:
+    """Whether the heading of a bool's only column says that it scores `false`."""
+    words = {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", str(heading))}
+    return "false" in words and "true" not in words
+
+
+def _match(headings: Sequence[Any], members: Sequence[Any]) -> list[Any] | None:
+    """The members in the headings' order, if each heading is one of them inside a shared pattern.
+
+    So `p_a`, `a_prob` and `P(a)` name `a`. So does `A`, unless the case tells members apart.
+    """
+    if len(headings) != len(members):
+        return None
+    for spell in (_text, lambda label: folded(str(label)).replace("-", "_")):
+        by_text = {spell(member): member for member in members}
+        texts = list(map(spell, headings))
+        if len(by_text) < len(members):
+            continue
+        # What the members themselves share is no part of the pattern.
+        start = _shared_start(texts) - _shared_start(by_text)
+        end = _shared_start(map(reversed, texts)) - _shared_start(map(reversed, by_text))
+        cores = [text[max(start, 0) : len(text) - max(end, 0)] for text in texts]
+        if set(cores) == by_text.keys():
+            return [by_text[core] for core in cores]
+    return None
+
+
+def _shared_start(texts: Iterable[Iterable[str]]) -> int:
+    return len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))))
+
+
+def _text(label: object) -> str:
+    text = str(label)
+    for truth in ("True", "False"):
+        if text.endswith(truth):
+            return text.removesuffix(truth) + truth.lower()
+    return text

@@ -1,0 +1,185 @@
+"""Scores that add up, as whole-number weights whose sums are all exact in a double."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from reqlang.data.columns import Array, Column, Ragged
+from reqlang.language.types import SeqType, SetType, Value
+from reqlang.scores.layout import Layout
+from reqlang_solvers.automaton import Automaton
+from reqlang_solvers.kernels import FlagsOut, Floats, FloatsOut, Ints, IntsOut, IntTable, kernel
+
+INFINITE = 1e9
+_MARGIN = 1 + 2**-28  # For the error of the bound itself, and for what rounding adds to a sum.
+
+
+class Highest(NamedTuple):
+    """One row's goal: the feasible y whose weights, in the layout's slots, add up highest.
+
+    An output of one label has no layout, and its weights are its scores as they came.
+    """
+
+    weights: Array | list[float]
+    layout: Layout | None = None
+
+    def argmax(self) -> tuple[Value, ...]:
+        """The y with the highest weight under no rules, if the layout has no joint factors."""
+        weights = np.asarray(self.weights)
+        y: list[Value] = []
+        assert self.layout is not None
+        for part in self.layout.parts:
+            own = weights[part.slots]
+            if part.flags:
+                y.append(frozenset((own > 0).nonzero()[0].tolist()))
+                continue
+            start, count = np.array([part.slots.start]), np.array([part.count])
+            best = _argmax_positions(weights, start, count, part.size, part.links is not None)
+            values = tuple(map(part.space.value, best.tolist()))
+            y.append(values if isinstance(part.type, SeqType) else values[0])
+        return tuple(y)
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """Those of some rows, each in the slots of its own layout, from `starts[row]` on."""
+
+    values: Array
+    starts: Array
+    lengths: list[Array]  # For each sequence among the outputs.
+    layout_of: Callable[[tuple[int, ...]], Layout]
+    graphs: Sequence[Layout] | None = None  # With `factors=`, each row's layout.
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, rows: Array) -> Weights:
+        lengths = [own[rows] for own in self.lengths]
+        graphs = self.graphs and [self.graphs[row] for row in rows.tolist()]
+        return replace(self, starts=self.starts[rows], lengths=lengths, graphs=graphs)
+
+    def goal(self, row: int) -> Highest:
+        if self.graphs is not None:
+            layout = self.graphs[row]
+        else:
+            layout = self.layout_of(tuple([int(own[row]) for own in self.lengths]))
+        return Highest(self.values[self.starts[row] :][: layout.slots], layout)
+
+    def table(self, rows: Array | slice, slots: int) -> Array:
+        """(rows, slots), for rows that share a layout."""
+        starts = self.starts[rows]
+        if self.lengths:
+            return self.values.take(starts[:, None] + np.arange(slots))
+        table = self.values.reshape(-1, slots)
+        return table if len(starts) == len(table) else table.take(starts // slots, axis=0)
+
+    def argmax(self) -> list[Column]:
+        """For each output, its values with the highest weight under no rules."""
+        columns, starts, lengths = [], self.starts, iter(self.lengths)
+        for part in self.layout_of((0,) * len(self.lengths)).parts:
+            counts = next(lengths) if isinstance(part.type, SeqType) else None
+            if isinstance(part.type, SetType):
+                members = np.empty((part.count, len(self)), dtype=bool)
+                _positive(self.values, starts, members.reshape(-1))
+                columns.append(Column(part.type, members.T))
+                starts = starts + part.count
+                continue
+            sizes = np.ones(len(self), dtype=np.int64) if counts is None else counts
+            linked = part.links is not None
+            best = part.space.column(
+                _argmax_positions(self.values, starts, sizes, part.size, linked)
+            )
+            columns.append(
+                best if counts is None else Column(part.type, Ragged.packed(sizes, best))
+            )
+            starts = starts + (sizes + linked * part.size) * part.size
+        return columns
+
+
+def same_lengths(lengths: Sequence[Array], size: int) -> Iterator[tuple[tuple[int, ...], Array]]:
+    """The rows in groups whose sequences have the same lengths, each with those lengths."""
+    groups = [np.arange(size)] if size else []
+    if lengths and size:
+        keys = np.array(lengths)
+        order = np.lexsort(keys)
+        groups = np.split(order, np.flatnonzero(np.diff(keys[:, order]).any(axis=0)) + 1)
+    for group in groups:
+        yield tuple(int(own[group[0]]) for own in lengths), group
+
+
+def _argmax_positions(
+    weights: Array, starts: Array, counts: Array, size: int, linked: bool
+) -> Array:
+    """The best label at each position of each row, one row after another."""
+    if linked:
+        return Automaton.free(size).best(weights, starts, counts, True)[0]
+    best = np.empty(counts.sum(), dtype=np.int64)
+    _first_highest(weights, starts, counts, size, best)
+    return best
+
+
+@kernel
+def _first_highest(weights: Floats, starts: Ints, counts: Ints, size: int, best: IntsOut) -> None:
+    filled = 0
+    for row in range(len(starts)):
+        for first in range(starts[row], starts[row] + counts[row] * size, size):
+            top = 0
+            for label in range(1, size):
+                if weights[first + label] > weights[first + top]:
+                    top = label
+            best[filled] = top
+            filled += 1
+
+
+@kernel
+def _positive(weights: Floats, starts: Ints, members: FlagsOut) -> None:
+    """Fill in a flat (members, rows) array, which is how the evaluator reads sets."""
+    rows = len(starts)
+    for first in range(0, rows, 64):  # So many rows stay in the cache while all members are read.
+        for member in range(len(members) // rows):
+            for row in range(first, min(first + 64, rows)):
+                members[member * rows + row] = weights[starts[row] + member] > 0
+
+
+@kernel
+def round_to_grid(scores: FloatsOut, rows: int, terms: IntTable) -> None:
+    """Scale each row's scores in place to the largest whole numbers whose sums are all exact.
+
+    `terms` has a line for each row, or one for all. It lists triples (count, size, repeats): the
+    next `count` groups of `size` scores, from each of which a y takes one, `repeats` times over.
+    An infinite score becomes one weight, which is more than all finite ones can make up.
+    """
+    start = 0
+    for row in range(rows):
+        shape = terms[row if len(terms) > 1 else 0]
+        bound, infinite, at = 0.0, 0, start
+        for term in range(0, len(shape), 3):
+            total, endless = 0.0, 0
+            for _ in range(shape[term]):
+                largest, has_infinite = 0.0, False
+                for slot in range(at, at + shape[term + 1]):
+                    size = abs(scores[slot])
+                    has_infinite |= size >= INFINITE
+                    largest = max(largest, size if size < INFINITE else 0.0)
+                total, endless, at = total + largest, endless + has_infinite, at + shape[term + 1]
+            bound += total * shape[term + 2]
+            infinite += endless * shape[term + 2]
+
+        exponent, large = math.frexp(bound * _MARGIN)[1], 0.0
+        if infinite:
+            large = math.ldexp(2.0, exponent)
+            exponent = math.frexp((bound + infinite * large) * _MARGIN)[1]
+        half = (53 - exponent) // 2  # The whole factor may be too large for a double.
+        first, second = math.ldexp(1.0, half), math.ldexp(1.0, 53 - exponent - half)
+        for term in range(0, len(shape), 3):
+            used, stop = shape[term + 2] > 0, start + shape[term] * shape[term + 1]
+            for slot in range(start, stop):
+                score = scores[slot]
+                score = score if abs(score) < INFINITE else math.copysign(large, score)
+                scores[slot] = np.rint(score * first * second) if used else 0.0
+            start = stop

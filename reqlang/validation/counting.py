@@ -1,0 +1,244 @@
+"""Evaluates every rule on every row of one part of the data, and counts what happens."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import compress, islice
+
+import numpy as np
+
+from reqlang.data.columns import Array, Column, Mask
+from reqlang.engines.problem import Problem
+from reqlang.evaluate.explanations import involved
+from reqlang.language.program import Rule, Variable
+from reqlang.validation import infeasible_rows
+from reqlang.validation.infeasible_rows import Suspects, group_rows
+from reqlang.validation.parts import Part
+from reqlang.validation.report import Report, in_order, kept_pairs
+from reqlang.validation.tally import (
+    MAX_EXAMPLES,
+    MAX_PAIRED,
+    MAX_SOLVED,
+    BadCell,
+    CellTally,
+    Example,
+    RuleTally,
+    SearchTally,
+    Verdict,
+)
+from reqlang_grammar import quote_name
+
+_GLANCE = 4096  # Examples, and a row that meets a premise, are looked for here first.
+
+# For each block, the distinct lists of reasons, and which of them each failing row has.
+Reasons = list[tuple[list[str], Array]]
+
+
+def report_on(
+    problem: Problem, part: Part, *, allowance: int = MAX_SOLVED, reasons: Reasons | None = None
+) -> Report:
+    """The search for rows with no feasible output waits until it is asked for.
+
+    `reasons`, if given, is filled in.
+    """
+    rules = problem.rule_file()
+    program, batch, step = rules.program, part.batch, rules.column_evaluator.block_rows
+    absent = [variable for variable in program.outputs if variable not in part.variables]
+    skipped = [rule for rule in program.rules if not rule.condition.free.isdisjoint(absent)]
+    tallies = {
+        rule: RuleTally(
+            "rule" if at >= len(program.assumptions) else "assumption",
+            rule.message,
+            applied=None if rule.premise is None else False,
+        )
+        for at, rule in enumerate(program.assumptions + program.rules)
+    }
+    for rule in skipped:
+        del tallies[rule]
+
+    passed = np.ones(batch.size, dtype=bool)
+    for bad in batch.bad.values():
+        passed &= ~bad
+    labelled = bool(program.outputs) and not absent
+    searched = infeasible_rows.can_search(problem, labelled)
+    pairs: Counter[tuple[str, str]] = Counter()
+    suspects: list[Callable[[], Suspects]] = []
+    for start in range(0, batch.size, step):
+        rows = slice(start, min(start + step, batch.size))
+        block = _CountedBlock(problem, part, rows, passed[rows], None if reasons is None else [])
+        tallies = {rule: block.tally(rule, so_far) for rule, so_far in tallies.items()}
+        rules.queries.add(oracle=block.frame.size)
+        pairs.update(block.pairs())
+        if reasons is not None:
+            reasons.append(block.reasons())
+        if searched:
+            suspects += block.suspects(labelled)
+
+    by_name = {rule.name: tally for rule, tally in tallies.items()}
+    search: Callable[[], SearchTally | None] | None = None
+    if searched:
+        search = partial(infeasible_rows.find, problem, suspects, part.place, allowance)
+    return Report(
+        passed,
+        by_name,
+        in_order({name: _bad_cells(part, name) for name in batch.bad}),
+        tuple(rule.name for rule in skipped),
+        tuple(variable.name for variable in absent),
+        labelled,
+        kept_pairs(pairs, by_name),
+        part.notes,
+        search,
+    )
+
+
+@dataclass
+class _CountedBlock:
+    """Consecutive rows of a part."""
+
+    problem: Problem
+    part: Part
+    rows: slice
+    passed: Mask  # A view of the part's answers.
+    blamed: list[tuple[str, Mask]] | None  # Each reason and where it applies, if wanted.
+    broken: dict[Rule, Array] = field(default_factory=dict)  # Where not true, as packed bits.
+    excluded: list[Mask] = field(default_factory=list)  # By a false assumption.
+
+    def __post_init__(self) -> None:
+        columns = self.part.batch.columns
+        self.columns = {each: columns[each.name].take(self.rows) for each in self.part.variables}
+        self.frame = self.problem.rule_file().column_evaluator.frame(len(self.passed), self.columns)
+
+    def tally(self, rule: Rule, so_far: RuleTally) -> RuleTally:
+        """Add these rows to a rule's tally, and strike those that it excludes from `passed`."""
+        size, holds = self.frame.size, self.frame.holds(rule.condition)
+        passed = int(np.count_nonzero(holds))
+        failed = 0
+        examples: list[Example] = []
+        if passed < size:
+            fails = self.frame.fails(rule.condition)
+            failed = int(np.count_nonzero(fails))
+            allowed = holds if so_far.kind == "rule" else ~fails  # Unknown assumptions allow.
+            np.logical_and(self.passed, allowed, out=self.passed)
+            self.broken[rule] = _packed_complement(holds)
+            if so_far.kind == "assumption":
+                self.excluded.append(fails)
+            if failed and so_far.failed < MAX_EXAMPLES:
+                examples += self._examples(rule, "failed", fails)
+            if passed + failed < size and so_far.unknown < MAX_EXAMPLES:
+                examples += self._examples(rule, "unknown", ~(holds | fails))
+            self._blame(rule, fails, allowed)
+        applied = so_far.applied
+        if applied is False:
+            applied = failed > 0 or self._applies(rule)
+        counts = passed, failed, size - passed - failed
+        return so_far.followed_by(
+            RuleTally(so_far.kind, rule.message, *counts, tuple(examples), applied)
+        )
+
+    def pairs(self) -> dict[tuple[str, str], int]:
+        names = [rule.name for rule in islice(self.broken, MAX_PAIRED)]
+        bits = np.array(list(islice(self.broken.values(), MAX_PAIRED)))
+        counts: dict[tuple[str, str], int] = {}
+        for at, name in enumerate(names[:-1]):
+            both = np.bitwise_count(bits[at] & bits[at + 1 :]).sum(axis=1).tolist()
+            counts |= {(name, other): n for other, n in zip(names[at + 1 :], both, strict=True)}
+        return counts
+
+    def reasons(self) -> tuple[list[str], Array]:
+        bad, rows = self.part.batch.bad, np.flatnonzero(~self.passed)
+        blamed = [(f"invalid {quote_name(name)}", bad[name][self.rows]) for name in bad]
+        blamed += self.blamed or []
+        samples, groups = group_rows((mask[rows] for _, mask in blamed), len(rows))
+        texts = [text for text, _ in blamed]
+        table = np.array([mask[rows[samples]] for _, mask in blamed]).T
+        return ["; ".join(compress(texts, flags.tolist())) for flags in table], groups
+
+    def suspects(self, labelled: bool) -> list[Callable[[], Suspects]]:
+        if labelled and self.passed.all():
+            return []
+        program, bad = self.problem.rule_file().program, self.part.batch.bad
+        chosen = ~self.passed if labelled else np.ones(self.frame.size, dtype=bool)
+        for invalid in self.excluded + [
+            bad[v.name][self.rows] for v in program.inputs if v.name in bad
+        ]:
+            chosen &= ~invalid
+        if not chosen.any():
+            return []
+        bits = None
+        if labelled and infeasible_rows.tries_every_label(self.problem):
+            bits = [self.broken.get(rule) for rule in program.rules]
+        gather = partial(_gathered, self.rows.start, chosen, self.columns, bits)
+        if self.part.immutable:
+            return [gather]
+        copied = gather()  # The caller may change the data before the search.
+        return [lambda: copied]
+
+    def _applies(self, rule: Rule) -> bool:
+        assert rule.premise is not None
+        if self.frame.size > 4 * _GLANCE and not self.rows.start:
+            first = {v: self.columns[v].take(slice(_GLANCE)) for v in rule.premise.free}
+            if (
+                self.problem.rule_file()
+                .column_evaluator.frame(_GLANCE, first)
+                .holds(rule.premise)
+                .any()
+            ):
+                return True
+        return bool(self.frame.holds(rule.premise).any())
+
+    def _blame(self, rule: Rule, fails: Mask, allowed: Mask) -> None:
+        if self.blamed is not None:
+            name = quote_name(rule.name)
+            both = ((name, fails), (f"{name} is unknown", ~(allowed | fails)))
+            self.blamed += [(reason, mask) for reason, mask in both if mask.any()]
+
+    def _examples(self, rule: Rule, verdict: Verdict, mask: Mask) -> Iterator[Example]:
+        for at in _first_rows(mask):
+            values = {each: self.columns[each][at] for each in rule.condition.free}
+            row = self.rows.start + at
+            yield Example(row, self.part.place(row), verdict, involved(rule, values))
+
+
+def _gathered(
+    start: int, chosen: Mask, columns: dict[Variable, Column], bits: list[Array | None] | None
+) -> Suspects:
+    rows = np.flatnonzero(chosen)
+    return Suspects(
+        start + rows,
+        {v: column.take(rows) for v, column in columns.items() if v.role == "input"},
+        {v: column.take(rows) for v, column in columns.items() if v.role == "output"},
+        None if bits is None else partial(_unpacked, bits, rows),
+    )
+
+
+def _packed_complement(mask: Mask) -> Array:
+    words = np.zeros(-(-len(mask) // 64), dtype=np.uint64)
+    packed = ~np.packbits(mask)
+    packed[-1] &= 0xFF << (-len(mask) % 8) & 0xFF  # The padding is no row.
+    words.view(np.uint8)[: len(packed)] = packed
+    return words
+
+
+def _unpacked(rules: list[Array | None], rows: Array, rule: int) -> Mask:
+    words = rules[rule]
+    if words is None:
+        return np.zeros(len(rows), dtype=bool)
+    return np.unpackbits(words.view(np.uint8)).view(bool)[rows]
+
+
+def _bad_cells(part: Part, name: str) -> CellTally:
+    bad = part.batch.bad[name]
+    cells = (
+        BadCell(row, part.place(row), part.batch.problem(name, row)) for row in _first_rows(bad)
+    )
+    return CellTally(int(np.count_nonzero(bad)), tuple(cells))
+
+
+def _first_rows(mask: Mask) -> list[int]:
+    rows = np.flatnonzero(mask[:_GLANCE])
+    if len(rows) < MAX_EXAMPLES:
+        rows = np.flatnonzero(mask)
+    return [int(row) for row in rows[:MAX_EXAMPLES]]
