@@ -6,25 +6,11 @@
 False
 """
 
-import os
-import signal
-import sys
-
-# The command's own code runs only after these imports, and till then Ctrl-C must end it quietly.
-if (
-    "reqlang" in map(os.path.basename, sys.argv[:1]) or sys.orig_argv[1:3] == ["-m", "reqlang"]
-) and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from reqlang._released import keep_old_names
-from reqlang.analysis.results import Diff, Finding, Proof
-from reqlang.core.batch_results import BatchResult
-from reqlang.core.results import Check, Result, Sample
 from reqlang.errors import DataError, Rejected, ReqlangError, RuleError, UnsupportedError
-from reqlang.loading import from_function, load, loads, verify
-from reqlang.validation.audit import Audit
-from reqlang.validation.report import Report
-from reqlang.verifier import Verifier
 
 __all__ = [
     "Audit",
@@ -47,5 +33,37 @@ __all__ = [
     "loads",
     "verify",
 ]
+
+# These load on first use, so that the command's entry point runs before any library has loaded.
+_MODULES = {
+    "reqlang.analysis.results": ("Diff", "Finding", "Proof"),
+    "reqlang.core.batch_results": ("BatchResult",),
+    "reqlang.core.results": ("Check", "Result", "Sample"),
+    "reqlang.loading": ("from_function", "load", "loads", "verify"),
+    "reqlang.validation.audit": ("Audit",),
+    "reqlang.validation.report": ("Report",),
+    "reqlang.verifier": ("Verifier",),
+}
+
+if TYPE_CHECKING:
+    from reqlang.analysis.results import Diff, Finding, Proof
+    from reqlang.core.batch_results import BatchResult
+    from reqlang.core.results import Check, Result, Sample
+    from reqlang.loading import from_function, load, loads, verify
+    from reqlang.validation.audit import Audit
+    from reqlang.validation.report import Report
+    from reqlang.verifier import Verifier
+else:
+
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        for module, names in _MODULES.items():  # All at once, so that no later fork meets one.
+            globals().update({each: getattr(import_module(module), each) for each in names})
+        return globals()[name]
+
+    def __dir__():
+        return sorted({*globals(), *__all__})
+
 
 keep_old_names(__name__)

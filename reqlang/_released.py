@@ -29,7 +29,7 @@ MOVED = {
 }
 
 # `import reqlang` must not load these, so each calls `keep_old_names` for itself.
-_LOADED_LATER = ("reqlang.learn", "reqlang.sklearn", "reqlang.torch")
+_LOADED_LATER = ("reqlang.core", "reqlang.learn", "reqlang.sklearn", "reqlang.torch")
 
 
 def keep_old_names(package: str) -> None:

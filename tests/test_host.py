@@ -9,13 +9,27 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 USE = """
-import json, os, signal, sys
+import decimal, gc, json, locale, logging, os, random, signal, sys, threading, warnings
+
+import numpy
 
 def state():
     return {
         "handlers": {each.name: repr(signal.getsignal(each)) for each in signal.Signals},
         "recursion limit": sys.getrecursionlimit(),
         "argv": list(sys.argv),
+        "path": list(sys.path),
+        "environment": dict(os.environ),
+        "folder": os.getcwd(),
+        "locale": locale.setlocale(locale.LC_ALL),
+        "collector": [gc.isenabled(), gc.get_threshold(), gc.get_freeze_count()],
+        "exception hooks": repr([sys.excepthook, sys.unraisablehook, threading.excepthook]),
+        "streams": repr([sys.stdin, sys.stdout, sys.stderr]),
+        "threads": [threading.stack_size(), sys.getswitchinterval()],
+        "numbers": [sys.get_int_max_str_digits(), decimal.getcontext().prec, numpy.geterr()],
+        "random": [hash(random.getstate()), hash(numpy.random.get_state()[1].tobytes())],
+        "logging": repr([logging.root.level, logging.root.handlers]),
+        "warnings": repr([each for each in warnings.filters if each[2].__module__ == "builtins"]),
         "hooks": sum(caller.startswith("reqlang") for caller in callers),  # Others add their own.
     }
 
@@ -24,10 +38,11 @@ def watch(frame, event, function):
         callers.append(frame.f_globals["__name__"])
 
 callers = []
-sys.argv = ["service.py", "--port", "1"]
+sys.argv = ["reqlang", "--port", "1"]  # A program may have any name.
 states = {"before": state()}
 sys.setprofile(watch)
 import reqlang
+from reqlang import *
 states["imported"] = state()
 
 loan = reqlang.load("examples/loan.req")

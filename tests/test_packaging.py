@@ -21,7 +21,9 @@ def run(*command, status=0, cwd=None):
 
 
 def test_importing_reqlang_loads_no_heavy_library():
-    loaded = set(run(sys.executable, "-c", "import reqlang, sys; print(*sys.modules)").split())
+    code = "import reqlang, sys; print(*sys.modules)"
+    assert "numpy" not in run(sys.executable, "-c", code).split()
+    loaded = set(run(sys.executable, "-c", f"from reqlang import *; {code}").split())
     assert "reqlang.verifier" in loaded
     assert not loaded & {"polars", "pandas", "pyarrow", "z3", "pysat", "click", "rich", "jinja2"}
 
