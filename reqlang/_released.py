@@ -26,6 +26,7 @@ MOVED = {
     "reqlang.report.tally.RuleTally": "reqlang.validation.tally.RuleTally",
     "reqlang.report.tally.SearchTally": "reqlang.validation.tally.SearchTally",
     "reqlang.report.tally.Solved": "reqlang.validation.tally.Solved",
+    "reqlang.sklearn.common.Classes": "reqlang.sklearn.targets.Classes",
 }
 
 # `import reqlang` must not load these, so each calls `keep_old_names` for itself.

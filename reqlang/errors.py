@@ -8,13 +8,37 @@ from typing import Any
 
 
 class ReqlangError(Exception):
-    """The root of all reqlang's errors."""
+    """The root of all reqlang's errors.
+
+    Examples
+    --------
+    >>> import reqlang
+    >>> try:
+    ...     reqlang.loads("rule")
+    ... except reqlang.ReqlangError as error:
+    ...     print(type(error).__name__)
+    RuleError
+    """
 
 
 class RuleError(ReqlangError):
     """A rule file has a syntax or type error, or is past a limit.
 
-    The message reports every error found. `line` and `column` count from 1, and locate the first.
+    Parameters
+    ----------
+    message : str
+        Reports every error found.
+    line, column : int, default 1
+        The place of the first, counted from 1. Both are attributes too.
+
+    Examples
+    --------
+    >>> import reqlang
+    >>> try:
+    ...     reqlang.loads("rule adult: age >= 18")
+    ... except reqlang.RuleError as error:
+    ...     print(error.line, error.column)
+    1 13
     """
 
     def __init__(self, message: str, line: int = 1, column: int = 1) -> None:
@@ -24,15 +48,56 @@ class RuleError(ReqlangError):
 
 
 class DataError(ReqlangError, ValueError):
-    """An argument or a file cannot be used."""
+    """An argument or a file cannot be used. It is a `ValueError` too.
+
+    Examples
+    --------
+    >>> import reqlang
+    >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
+    >>> try:
+    ...     rules.verify({"n": 1}, scores=[0.5, 0.5])
+    ... except reqlang.DataError as error:
+    ...     print(isinstance(error, ValueError))
+    True
+    """
 
 
 class UnsupportedError(ReqlangError):
-    """The question has no answer for these rules, or the chosen engine cannot take them."""
+    """The question has no answer for these rules, or the chosen engine cannot take them.
+
+    Examples
+    --------
+    >>> import reqlang
+    >>> try:
+    ...     reqlang.loads("output reply: text").mask([{}])
+    ... except reqlang.UnsupportedError as error:
+    ...     print(type(error).__name__)
+    UnsupportedError
+    """
 
 
 class Rejected(ReqlangError):
-    """No output can be returned. `result` is the `Result`, and `row` its place in a batch."""
+    """No output can be returned.
+
+    Parameters
+    ----------
+    message : str
+        Says why.
+    result : Result, optional
+        The rejection, with its `reason` and `conflict`. It is an attribute too.
+    row : int, optional
+        Its place in a batch. It is an attribute too.
+
+    Examples
+    --------
+    >>> import reqlang
+    >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
+    >>> try:
+    ...     rules.verify({"n": -1}, 2)
+    ... except reqlang.Rejected as error:
+    ...     print(error.result.reason, error.result.conflict)
+    infeasible ('cap',)
+    """
 
     def __init__(self, message: str, result: Any = None, row: int | None = None) -> None:
         super().__init__(message)

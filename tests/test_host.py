@@ -19,7 +19,7 @@ def state():
         "recursion limit": sys.getrecursionlimit(),
         "argv": list(sys.argv),
         "path": list(sys.path),
-        "environment": dict(os.environ),
+        "environment": dict(os.environ, _RJEM_MALLOC_CONF=""),  # Importing Polars sets that one.
         "folder": os.getcwd(),
         "locale": locale.setlocale(locale.LC_ALL),
         "collector": [gc.isenabled(), gc.get_threshold(), gc.get_freeze_count()],

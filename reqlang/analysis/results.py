@@ -57,7 +57,26 @@ class Origin:
 
 @dataclass(frozen=True)
 class Proof:
-    """Whether a claim is true for every pair that the rules accept. `None` is undecided."""
+    """Whether a claim is true for every pair that the rules accept. It is true if proved.
+
+    Attributes
+    ----------
+    holds : bool or None
+        `None` is undecided.
+    counterexample : dict or None
+        An accepted pair for which the claim is not true.
+    limits : tuple of str
+        Why it is undecided.
+
+    Examples
+    --------
+    >>> import reqlang
+    >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
+    >>> rules.prove("n >= 0").holds
+    True
+    >>> rules.prove("n > 0").counterexample
+    {'n': 0, 'y': 0}
+    """
 
     claim: str
     holds: bool | None
@@ -74,6 +93,7 @@ class Proof:
         return self.ok
 
     def to_dict(self) -> dict[str, Any]:
+        """Give it as plain values that JSON can hold."""
         case = self.counterexample
         return {
             "claim": self.claim,
@@ -95,7 +115,24 @@ class Proof:
 
 @dataclass(frozen=True)
 class Diff:
-    """How an edit changed the pairs that the rules accept. `None` is undecided."""
+    """How an edit changed the pairs that the rules accept. `None` is undecided.
+
+    Attributes
+    ----------
+    relation : {"stricter", "looser", "both", "neither"} or None
+    equivalent, stricter, looser : bool or None
+    only_old, only_new : dict or None
+        A pair that this side alone accepts.
+    limits : tuple of str
+        Why a direction is undecided.
+
+    Examples
+    --------
+    >>> import reqlang
+    >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
+    >>> rules.diff(reqlang.loads("input n: int  output y: {0..3}  rule cap: y < n")).relation
+    'stricter'
+    """
 
     stricter: bool | None  # Whether some pair is no longer accepted.
     looser: bool | None
@@ -121,6 +158,7 @@ class Diff:
         return self.equivalent is True
 
     def to_dict(self) -> dict[str, Any]:
+        """Give it as plain values that JSON can hold."""
         return {
             "equivalent": self.equivalent,
             "relation": self.relation,
@@ -145,7 +183,27 @@ def _bullets(limits: Sequence[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class Finding:
-    """One fault of a rule file, or a question about it that was left open."""
+    """One fault of a rule file, or a question about it that was left open.
+
+    Attributes
+    ----------
+    kind : str
+        Such as "contradiction", "gap" or "redundant".
+    severity : {"error", "warning", "note"}
+    rules : tuple of str
+        The rules that it is about.
+    message, file : str
+    line, column : int
+    witness : dict or None
+        Values that show it.
+
+    Examples
+    --------
+    >>> import reqlang
+    >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
+    >>> [(finding.kind, finding.rules) for finding in rules.lint()]
+    [('gap', ('cap',))]
+    """
 
     kind: str
     rules: tuple[str, ...]
@@ -169,7 +227,7 @@ class Finding:
         return None if self.witness is None else check_command(self.file, self.witness, self.flags)
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain data, for JSON."""
+        """Give it as plain values that JSON can hold."""
         fields = {name: as_json(value) for name, value in vars(self).items() if name != "flags"}
         derived = {"rules": list(self.rules), "command": self.command}
         return {"kind": self.kind, "severity": self.severity, **fields, **derived}

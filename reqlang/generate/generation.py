@@ -10,10 +10,9 @@ from typing import Any
 from reqlang.core.arguments import choice
 from reqlang.core.results import Result, rejection
 from reqlang.errors import DataError
-from reqlang.generate.briefing import brief, each_x, positive
-from reqlang.generate.guide import Guide
-from reqlang.generate.prompts import check_room, encode_prompts
-from reqlang.generate.writer import Writer
+from reqlang.generate.guide import Guide, make_guides
+from reqlang.generate.processor import each_x, positive
+from reqlang.generate.writer import Writer, check_context_length, encode_prompts
 from reqlang.loading import verifier_of
 from reqlang.verifier import OnReject, Verifier
 from reqlang.wording import counted
@@ -34,17 +33,60 @@ def generate(
     on_reject: OnReject = "raise",
     **options: Any,
 ) -> Any:
-    """A `Result` whose `.y` is a new text that obeys the rules, or a list for a list of prompts.
+    """Have a language model write a new text that obeys the rules.
 
-    `x` serves every prompt, or is a list or a frame with a row for each. At most `tries` texts are
-    judged for a prompt. The `options` go to `model.generate`.
+    Parameters
+    ----------
+    model : transformers model
+        A causal model or an encoder-decoder.
+    tokenizer : transformers tokenizer
+        The model's own.
+    prompt : str or list of str
+        It is no part of the text that the rules judge.
+    rules : Verifier, str or path
+        Rules with one output, of type `text`.
+    x : mapping, list or frame, optional
+        One input for all prompts, or a row for each.
+    tries : int, default 8
+        The most texts that are judged for one prompt.
+    encouragement : float, default 1.0
+        How hard required words are drawn in early, from 0 to 100.
+    batch_size : int, default 16
+        How many prompts the model takes at once.
+    on_reject : {"raise", "mark"}, default "raise"
+        Whether a rejection raises `Rejected`, or is returned.
+    **options
+        For `model.generate`, such as `max_new_tokens` or `num_beams`.
+
+    Returns
+    -------
+    Result, or a list for a list of prompts
+        `.y` is the new text.
+
+    Raises
+    ------
+    Rejected
+        If no text is found.
+    DataError
+        If a prompt or an option cannot be used.
+
+    Examples
+    --------
+    >>> import reqlang
+    >>> from transformers import AutoModelForCausalLM, AutoTokenizer
+    >>> from reqlang.generate import generate
+    >>> model = AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2")
+    >>> tokenizer = AutoTokenizer.from_pretrained("distilbert/distilgpt2")
+    >>> rules = reqlang.loads('output story: text  rule pet: contains_word(story, "dog")')
+    >>> "dog" in generate(model, tokenizer, "Last summer", rules, max_new_tokens=8).y
+    True
     """
     choice("on_reject", on_reject, ("raise", "mark"))
     tries, batch_size = positive("tries", tries), positive("batch_size", batch_size)
     verifier, writer = verifier_of(rules), Writer(model, tokenizer, encouragement, options)
     prompts = encode_prompts(model, tokenizer, prompt)
     budget = writer.budget(prompts)
-    check_room(model, prompts, budget)
+    check_context_length(model, prompts, budget)
     xs = each_x(x)
     if xs is None:
         xs = [x] * len(prompts)
@@ -58,7 +100,7 @@ def generate(
         results[row] = replace(result, invalid=dict(result.invalid))  # Rows may share a rejection.
 
     guides: dict[int, Guide] = {}
-    for row, guide in enumerate(brief(tokenizer, verifier, xs, budget)):
+    for row, guide in enumerate(make_guides(tokenizer, verifier, xs, budget)):
         if isinstance(guide, Result):
             settle(row, guide)
         else:

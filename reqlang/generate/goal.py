@@ -1,4 +1,4 @@
-"""A demand over a scanner's bits: whether a text meets it, and how far off it is."""
+"""A condition over a scanner's bits: whether a text meets it, and how far off it is."""
 
 from __future__ import annotations
 
@@ -7,7 +7,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from reqlang.generate.demands import AtLeast, Demand, Has, Longer, at_length, leaves
+from reqlang.generate.conditions import (
+    AtLeast,
+    Contains,
+    LongerThan,
+    TextCondition,
+    at_length,
+    leaves,
+)
 from reqlang.generate.scanner import Scan, Scanner
 
 
@@ -61,14 +68,16 @@ class Case(NamedTuple):
 
 
 class Goal:
-    def __init__(self, demand: Demand) -> None:
-        self.scanner = Scanner(demand)
-        steps = sorted({leaf.than + 1 for leaf in leaves(demand) if isinstance(leaf, Longer)})
+    def __init__(self, condition: TextCondition) -> None:
+        self.scanner = Scanner(condition)
+        steps = sorted(
+            {leaf.than + 1 for leaf in leaves(condition) if isinstance(leaf, LongerThan)}
+        )
         self.long_enough = max(steps, default=0)  # All lengths from here on are alike.
         self.cases = [
             Case(shortest, beyond - 1, self._gate(rest))
             for shortest, beyond in zip([0, *steps], [*steps, math.inf], strict=True)
-            if (rest := at_length(demand, shortest)) is not False
+            if (rest := at_length(condition, shortest)) is not False
         ]
 
     def holds(self, scan: Scan, found: int, length: int) -> bool:
@@ -90,14 +99,17 @@ class Goal:
             case, scan, found, lambda bit: min(map(len, rests(scan, bit)), default=math.inf)
         )
 
-    def _gate(self, demand: Demand) -> Gate:
-        if demand is True:
+    def _gate(self, condition: TextCondition) -> Gate:
+        if condition is True:
             return Gate(0, 0, 0, ())
-        whole = demand if isinstance(demand, AtLeast) else AtLeast(1, (demand,))
+        whole = condition if isinstance(condition, AtLeast) else AtLeast(1, (condition,))
         bits, gates = [0, 0], []
         for part in whole.parts:
             # A pattern that is counted twice needs a gate of its own.
-            if isinstance(part, Has) and not bits[part.wanted] & self.scanner.bits[part.pattern]:
+            if (
+                isinstance(part, Contains)
+                and not bits[part.wanted] & self.scanner.bits[part.pattern]
+            ):
                 bits[part.wanted] |= self.scanner.bits[part.pattern]
             else:
                 gates.append(self._gate(part))

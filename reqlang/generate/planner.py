@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
 
+from reqlang.generate.automaton import State, TokenAutomaton
 from reqlang.generate.goal import Case, each_bit
-from reqlang.generate.moves import Moves, State
 from reqlang.generate.scanner import Scan
 from reqlang.generate.vocabulary import Tokens
 
@@ -22,7 +22,7 @@ _DETOURS = 40  # States that a search may open beyond one for each token.
 _MOST_MOVES = 300_000  # For the exhaustive search. Sorting 100 tokens into moves costs one.
 
 
-class _Outlook(NamedTuple):
+class _Estimate(NamedTuple):
     """What the patterns of one case still seem to take."""
 
     case: Case
@@ -31,12 +31,16 @@ class _Outlook(NamedTuple):
 
 
 class Planner:
-    def __init__(self, moves: Moves) -> None:
-        self._moves, self._goal, self._vocabulary = moves, moves.goal, moves.vocabulary
+    def __init__(self, automaton: TokenAutomaton) -> None:
+        self._automaton, self._goal, self._vocabulary = (
+            automaton,
+            automaton.goal,
+            automaton.vocabulary,
+        )
         self._enough: dict[State, int] = {}  # Tokens of the best plan that is known.
         self._too_few: dict[State, int] = {}
-        self._outlooks: dict[tuple[Scan, int, bytes, bool], list[_Outlook]] = {}
-        self._pulls: dict[tuple[Scan, int, bytes, bool, Case], float] = {}
+        self._estimates: dict[tuple[Scan, int, bytes, bool], list[_Estimate]] = {}
+        self._remaining: dict[tuple[Scan, int, bytes, bool, Case], float] = {}
         self._spellings: dict[tuple[int, Scan, bytes, bool], list[Tokens]] = {}
         self._spelt: dict[tuple[bytes, bool], Tokens | None] = {}
 
@@ -52,7 +56,7 @@ class Planner:
         """Remember tokens as a plan, if they lead to a state that has one."""
         states = [state]
         for token in tokens:
-            if (after := self._moves.follow(states[-1], [token])) is None:
+            if (after := self._automaton.follow(states[-1], [token])) is None:
                 return
             states.append(after)
         need = math.inf
@@ -69,29 +73,29 @@ class Planner:
             if len(runs[here]) + self._known(here) <= budget:
                 return self.adopt(state, runs[here])
             if len(runs[here]) < budget and tried < _MOST_MOVES:
-                fan = self._moves.fan(here)
-                tried += len(fan.moves) + self._vocabulary.size // 100
-                for token in fan.examples():
-                    after = self._moves.follow(here, [token])
+                successors = self._automaton.successors(here)
+                tried += len(successors.moves) + self._vocabulary.size // 100
+                for token in successors.examples():
+                    after = self._automaton.follow(here, [token])
                     if after and after not in runs:
                         runs[after] = (*runs[here], token)
                         queue.append(after)
         return None
 
-    def pull(self, state: State) -> float:
+    def remaining(self, state: State) -> float:
         """The tokens of the required words that are still out, apart from a start or an ending."""
         least = math.inf
         for case in self._goal.cases:
             if state.length <= case.longest:
                 key = state.scan, state.found, state.tail, state.fresh, case
-                if key not in self._pulls:
-                    self._pulls[key] = self._goal.cost(
-                        case, *key[:2], lambda bit: self._pull_of(state, bit)
+                if key not in self._remaining:
+                    self._remaining[key] = self._goal.cost(
+                        case, *key[:2], lambda bit: self._remaining_of(state, bit)
                     )
-                least = min(least, self._pulls[key])
+                least = min(least, self._remaining[key])
         return least
 
-    def _pull_of(self, state: State, bit: int) -> float:
+    def _remaining_of(self, state: State, bit: int) -> float:
         ends = self._goal.scanner.ends
         if bit & ends["end"]:
             return 0
@@ -101,7 +105,7 @@ class Planner:
 
     def _known(self, state: State) -> float:
         known = self._enough.get(state)
-        if known is None and self._moves.accepts(state):
+        if known is None and self._automaton.accepts(state):
             known = self._enough[state] = 0
         return math.inf if known is None else known
 
@@ -114,9 +118,9 @@ class Planner:
             if not heap:
                 break
             here = heapq.heappop(heap)[-1]
-            for stride in self._strides(here):
-                run = runs[here] + stride
-                after = self._moves.follow(here, stride) if len(run) <= budget else None
+            for tokens in self._next_runs(here):
+                run = runs[here] + tokens
+                after = self._automaton.follow(here, tokens) if len(run) <= budget else None
                 if after is None or (after in runs and len(runs[after]) <= len(run)):
                     continue
                 left = budget - len(run)
@@ -135,26 +139,26 @@ class Planner:
         return min(
             (
                 (tokens, max(case.shortest - state.length, 0))
-                for case, tokens, letters in self._outlook(state)
+                for case, tokens, letters in self._estimate(state)
                 if tokens <= budget
                 and case.shortest - reach <= state.length <= case.longest - letters
             ),
             default=None,
         )
 
-    def _outlook(self, state: State) -> list[_Outlook]:
+    def _estimate(self, state: State) -> list[_Estimate]:
         scan, found, _, tail, fresh = state
-        if (scan, found, tail, fresh) not in self._outlooks:
+        if (scan, found, tail, fresh) not in self._estimates:
             goal = self._goal
-            self._outlooks[scan, found, tail, fresh] = [
-                _Outlook(
+            self._estimates[scan, found, tail, fresh] = [
+                _Estimate(
                     case,
                     goal.cost(case, scan, found, lambda bit: self._price(state, bit)),
                     0 if case.longest == math.inf else goal.letters(case, scan, found),
                 )
                 for case in goal.cases
             ]
-        return self._outlooks[scan, found, tail, fresh]
+        return self._estimates[scan, found, tail, fresh]
 
     def _price(self, state: State, bit: int) -> float:
         ways = self._ways(state, bit)
@@ -183,7 +187,7 @@ class Planner:
             self._spelt[data, fresh] = self._vocabulary.spell(data, fresh)
         return self._spelt[data, fresh]
 
-    def _strides(self, state: State) -> Iterator[Tokens]:
+    def _next_runs(self, state: State) -> Iterator[Tokens]:
         if state.tail:
             yield from self._vocabulary.finishes(state.tail).values()
         cases = [case for case in self._goal.cases if state.length <= case.longest]

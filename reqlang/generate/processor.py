@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import numbers
 import os
 from collections.abc import Sequence
 from itertools import takewhile
@@ -15,12 +16,11 @@ from transformers import LogitsProcessor
 from reqlang.core.arguments import double
 from reqlang.core.results import Result, rejection
 from reqlang.data.foreign import untensor
+from reqlang.data.frames import records
 from reqlang.errors import DataError
-from reqlang.generate.briefing import brief, each_x, positive
-from reqlang.generate.guide import Guide
-from reqlang.generate.moves import State
-from reqlang.generate.pieces import decode
-from reqlang.generate.vocabulary import Tokens
+from reqlang.generate.automaton import State
+from reqlang.generate.guide import Guide, make_guides
+from reqlang.generate.vocabulary import Tokens, decode
 from reqlang.loading import verifier_of
 from reqlang.verifier import Verifier
 from reqlang.wording import counted, given
@@ -46,7 +46,22 @@ class Steering(LogitsProcessor):
         self._states: dict[tuple[Guide, Tokens], State | None] = {}
 
     def decode(self, sequences: Any) -> list[str]:
-        """The new text in each row of what `model.generate` returned, as it was steered."""
+        """Give the new text in each row, as it was steered.
+
+        Parameters
+        ----------
+        sequences : Tensor or generation output
+            What `model.generate` returned.
+
+        Returns
+        -------
+        list of str
+
+        Raises
+        ------
+        DataError
+            If this processor has not steered yet.
+        """
         if not self._prompts:
             raise DataError("there is nothing to decode: this processor has not steered yet")
         try:
@@ -73,7 +88,7 @@ class Steering(LogitsProcessor):
             if state is not None and len(written) < guide.budget:
                 own = guide.offsets(state, written, self._encouragement)[: scores.shape[1]]
                 offsets[row, : len(own)] = own
-                offsets[row, self._endings] = 0 if guide.moves.accepts(state) else -math.inf
+                offsets[row, self._endings] = 0 if guide.automaton.accepts(state) else -math.inf
             if offsets[row].max() == -math.inf:  # It has ended, or is a beam that has lost.
                 offsets[row, self._endings] = 0
         self._states = states
@@ -99,10 +114,10 @@ class Steering(LogitsProcessor):
         try:
             state, written = self._states[guide, written[:-1]], written[-1:]
         except KeyError:
-            state = guide.moves.start
+            state = guide.automaton.start
         if state is None or any(token in self._endings for token in written):
             return None
-        return guide.moves.follow(state, written)
+        return guide.automaton.follow(state, written)
 
 
 def _steered(scores: torch.Tensor, offsets: torch.Tensor) -> torch.Tensor:
@@ -118,9 +133,41 @@ def _steered(scores: torch.Tensor, offsets: torch.Tensor) -> torch.Tensor:
 class RuleProcessor(Steering):
     """Steers `model.generate` towards texts that obey the rules. Put it last among the processors.
 
-    `x` is one input, or a list or a frame with one for each prompt. `max_new_tokens` and
-    `eos_token_id` must be those of the call. Raises `Rejected` if an x can have no text.
     It does not judge the finished text: pass `decode(output)` to `rules.verify`.
+
+    Parameters
+    ----------
+    tokenizer : transformers tokenizer
+        The model's own.
+    rules : Verifier, str or path
+        Rules with one output, of type `text`.
+    x : mapping, list or frame, optional
+        One input for all prompts, or a row for each.
+    max_new_tokens : int
+        That of the call.
+    eos_token_id : int or list of int, optional
+        That of the call, by default the tokenizer's.
+    encouragement : float, default 1.0
+        How hard required words are drawn in early, from 0 to 100.
+
+    Raises
+    ------
+    Rejected
+        If an x can have no text.
+
+    Examples
+    --------
+    >>> import reqlang
+    >>> from transformers import AutoModelForCausalLM, AutoTokenizer
+    >>> from reqlang.generate import RuleProcessor
+    >>> model = AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2")
+    >>> tokenizer = AutoTokenizer.from_pretrained("distilbert/distilgpt2")
+    >>> rules = reqlang.loads('output story: text  rule pet: contains_word(story, "dog")')
+    >>> processor = RuleProcessor(tokenizer, rules, max_new_tokens=8)
+    >>> tokens = tokenizer("Last summer", return_tensors="pt")
+    >>> output = model.generate(**tokens, max_new_tokens=8, logits_processor=[processor])
+    >>> rules.verify(None, candidates=processor.decode(output)).status
+    'kept'
     """
 
     def __init__(
@@ -138,7 +185,7 @@ class RuleProcessor(Steering):
         if xs == []:
             raise DataError("`x` has no rows")
         guides = []
-        for row, guide in enumerate(brief(tokenizer, verifier_of(rules), xs or [x], budget)):
+        for row, guide in enumerate(make_guides(tokenizer, verifier_of(rules), xs or [x], budget)):
             if isinstance(guide, Result):
                 raise rejection(guide, row if xs else None)
             guides.append(guide)
@@ -159,3 +206,16 @@ def strength(encouragement: object) -> float:
     if not 0 <= double(encouragement) <= 100:
         raise DataError(f"`encouragement` is a number from 0 to 100, got {given(encouragement)}")
     return double(encouragement)
+
+
+def each_x(x: object) -> list[Any] | None:
+    """The rows, if this is a list or a frame and not one x."""
+    is_frame = len(getattr(x, "shape", ())) == 2
+    is_list = isinstance(x, list | tuple) and not hasattr(x, "_fields")
+    return list(records(x)) if is_frame or is_list else None
+
+
+def positive(name: str, value: object) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 1:
+        raise DataError(f"`{name}` is a whole number, 1 or more, got {given(value)}")
+    return int(value)

@@ -9,12 +9,13 @@ from __future__ import annotations
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
-from reqlang.generate.demands import Demand, Has, Longer, Pattern, leaves
+from reqlang.generate.conditions import Contains, LongerThan, Pattern, TextCondition, leaves
 from reqlang.language.functions import joins_word
+from reqlang_solvers.lazy import cached_property
 
 _LAST_CASED = 0x1E921
 
@@ -31,7 +32,7 @@ OPENING = Scan(0, begun=False)
 
 
 class Scanner:
-    def __init__(self, demand: Demand) -> None:
+    def __init__(self, condition: TextCondition) -> None:
         self.patterns: dict[int, Pattern] = {}
         self.bits: dict[Pattern, int] = {}
         self.ends: dict[str, int] = defaultdict(int)  # By place.
@@ -40,10 +41,10 @@ class Scanner:
         self._lowered = 0
         self._measures_lowered = False
         bit = 1
-        for leaf in leaves(demand):
-            if isinstance(leaf, Longer):
+        for leaf in leaves(condition):
+            if isinstance(leaf, LongerThan):
                 self._measures_lowered |= leaf.lowered
-            elif isinstance(leaf, Has) and leaf.pattern not in self.bits:
+            elif isinstance(leaf, Contains) and leaf.pattern not in self.bits:
                 bit = self._add(leaf.pattern, bit)
         self._all_ends = sum(self.ends.values())
         self._steps: dict[tuple[Scan, str], tuple[Scan, int] | None] = {}

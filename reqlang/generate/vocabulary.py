@@ -5,13 +5,15 @@ from __future__ import annotations
 import codecs
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import islice, product
 from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
 
-from reqlang.generate.pieces import read_pieces
-from reqlang.generate.trie import Trie
+import numpy as np
+from numpy.typing import NDArray
+
+from reqlang.errors import UnsupportedError
 from reqlang.language.functions import joins_word
 
 Tokens: TypeAlias = tuple[int, ...]
@@ -20,6 +22,14 @@ _CONTINUATIONS = range(0x80, 0xC0)
 _PLAIN_WORD = re.compile(rb" ?[A-Za-z][a-z]*")
 _JAMO = range(0x1160, 0x1200)  # Letters that join the syllable before them.
 _vocabularies: WeakKeyDictionary[Any, tuple[int, Vocabulary]] = WeakKeyDictionary()
+_BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
+# Byte-level vocabularies show these bytes as themselves, and the rest from U+0100 on.
+_SHOWN = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
+_HIDDEN = sorted(set(range(256)) - set(_SHOWN))
+_BYTES = {chr(b): b for b in _SHOWN} | {chr(256 + at): b for at, b in enumerate(_HIDDEN)}
+Indices: TypeAlias = NDArray[np.intp]
+
+_NARROW = 48  # A level with fewer nodes is not worth the calls to NumPy.
 
 
 def vocabulary_of(tokenizer: Any) -> Vocabulary:
@@ -115,3 +125,83 @@ class Vocabulary:
                         found[joins_word(character)] = tokens
             self._finishes[tail] = found
         return self._finishes[tail]
+
+
+def decode(tokenizer: Any, rows: list[list[int]]) -> list[str]:
+    """The one way in which tokens become text. Tidying spaces could join up a banned word."""
+    options = {"skip_special_tokens": True, "clean_up_tokenization_spaces": False}
+    return [tokenizer.decode(row, **options) if row else "" for row in rows]
+
+
+def read_pieces(tokenizer: Any) -> tuple[list[bytes | None], list[bytes | None]]:
+    """Each token's bytes at the start of a text, and after another token.
+
+    They differ where the tokenizer drops a leading space. `None` is a token that is never written.
+    """
+    known = {token: name for name, token in tokenizer.get_vocab().items()}
+    tokens = range(max(known) + 1)
+    anchor = tokenizer.encode("a", add_special_tokens=False)[-1:]
+    [lead] = decode(tokenizer, [anchor])
+    if not lead:
+        raise UnsupportedError(
+            f"{type(tokenizer).__name__} does not turn text into tokens and back"
+        )
+    alone = decode(tokenizer, [[token] if token in known else [] for token in tokens])
+    joined = decode(tokenizer, [[*anchor, token] if token in known else [] for token in tokens])
+    first: list[bytes | None] = []
+    later: list[bytes | None] = []
+    for token, own, after in zip(tokens, alone, joined, strict=True):
+        if not after.startswith(lead):
+            pair: tuple[bytes | None, bytes | None] = None, None
+        elif "\ufffd" in after and (raw := _raw(known[token])) is not None:
+            pair = raw, raw
+        else:
+            pair = own.encode(), after[len(lead) :].encode()
+        first.append(pair[0])
+        later.append(pair[1])
+    return first, later
+
+
+def _raw(name: str) -> bytes | None:
+    """The bytes of a token that holds part of a character, which decoding would lose."""
+    if single := _BYTE_TOKEN.fullmatch(name):
+        return bytes.fromhex(single[1])
+    return bytes(map(_BYTES.__getitem__, name)) if set(name) <= _BYTES.keys() else None
+
+
+class Trie:
+    """Runs an automaton over every token of a vocabulary at once, sharing their beginnings."""
+
+    def __init__(self, texts: Mapping[int, str]) -> None:
+        self.characters = {c: at for at, c in enumerate(sorted(set("".join(texts.values()))))}
+        self._levels: list[tuple[int, Indices]] = []
+        nodes = dict.fromkeys(texts, 0)
+        letters, going, depth = [0], [token for token, text in texts.items() if text], 0
+        while going:
+            level: dict[tuple[int, str], int] = {}
+            for token in going:
+                edge = nodes[token], texts[token][depth]
+                nodes[token] = level.setdefault(edge, len(letters) + len(level))
+            self._levels.append((len(letters), np.array([parent for parent, _ in level])))
+            letters += [self.characters[character] for _, character in level]
+            depth += 1
+            going = [token for token in going if len(texts[token]) > depth]
+            if len(level) < _NARROW:
+                break
+        self.letters = np.array(letters)  # On the edge into each node.
+        self.tokens = np.array(list(texts), dtype=np.intp)
+        self.lengths = np.array(list(map(len, texts.values())), dtype=np.intp)
+        self._nodes = np.array(list(nodes.values()), dtype=np.intp)
+        places = {token: at for at, token in enumerate(texts)}
+        self.suffixes = {places[token]: texts[token][depth:] for token in going}
+
+    def walk(
+        self, start: int, kinds: Indices, step: Callable[[Indices, Indices], Indices]
+    ) -> Indices:
+        """The state after each of `tokens`, short of its suffix. `kinds` is for each node."""
+        states = np.empty(len(self.letters), dtype=np.intp)
+        states[0] = start
+        for first, parents in self._levels:
+            level = slice(first, first + len(parents))
+            states[level] = step(states.take(parents), kinds[level])
+        return states.take(self._nodes)

@@ -23,9 +23,16 @@ from reqlang.errors import DataError, UnsupportedError
 from reqlang.language.types import describe
 from reqlang.scores.layout import item_space, listable
 from reqlang.scores.reading import ScoreArguments, read_label
-from reqlang.sklearn import coded, responses
-from reqlang.sklearn.common import Classes, declared_positions
-from reqlang.sklearn.targets import Target, check_declared, indicators
+from reqlang.sklearn import responses
+from reqlang.sklearn.targets import (
+    Classes,
+    Target,
+    check_declared,
+    declared_positions,
+    decoded,
+    encoded,
+    indicators,
+)
 from reqlang.sklearn.wrapper import Wrapper, take
 from reqlang.verifier import Verifier
 from reqlang.wording import named
@@ -46,19 +53,76 @@ def _decides(self: Any) -> bool:
 class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
     """A classifier whose infeasible predictions become the best feasible ones.
 
-    `rules` is a `Verifier`, the path of a rule file, or `None` for no rules. `strategy` and
-    `on_reject` are those of `Verifier.verify`. Once fitted it has `estimator_`, `rules_` and
-    `classes_`, which holds every declared label.
+    Parameters
+    ----------
+    estimator : estimator
+        The model. A clone of it is fitted.
+    rules : Verifier, str, path or None
+        A verifier, the path of a rule file, or `None` for no rules.
+    strategy : {"best", "minimum"}, default "best"
+        Repair to the best feasible output, or to the smallest.
+    on_reject : {"raise", "mark"}, default "raise"
+        Whether a row with no feasible output raises `Rejected`, or is marked.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        The fitted model.
+    rules_ : Verifier or None
+    classes_ : ndarray, or a list for several outputs
+        Every declared label.
+
+    Examples
+    --------
+    >>> import reqlang
+    >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
+    >>> from sklearn.dummy import DummyClassifier
+    >>> from reqlang.sklearn import VerifiedClassifier
+    >>> model = VerifiedClassifier(DummyClassifier(), rules).fit([[3], [3], [1]], [3, 3, 1])
+    >>> model.predict([[3], [2]]).tolist()
+    [3, 1]
     """
 
     def predict(self, X: Any) -> Any:
-        """Feasible labels. A marked row holds `None`, or no members."""
+        """Predict feasible labels.
+
+        Parameters
+        ----------
+        X : frame or array-like
+            What the model and the rules read.
+
+        Returns
+        -------
+        ndarray
+            A marked row holds `None`, or no members.
+
+        Raises
+        ------
+        Rejected
+            If a row has no feasible output, unless `on_reject` is "mark".
+        """
         check_is_fitted(self)
         return self.estimator_.predict(X) if self.rules_ is None else self._predict(X)[0]
 
     @available_if(_model_has("predict_proba"))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Any:
-        """The model's probabilities, given that the rules hold. A marked row holds NaN."""
+        """Give the model's probabilities, given that the rules hold.
+
+        Parameters
+        ----------
+        X : frame or array-like
+            What the model and the rules read.
+
+        Returns
+        -------
+        ndarray, or a list for several outputs
+            In the order of `classes_`. A marked row holds NaN.
+
+        Raises
+        ------
+        Rejected
+            If a row has no feasible output, unless `on_reject` is "mark".
+        """
         check_is_fitted(self)
         if self.rules_ is None:
             return self.estimator_.predict_proba(X)
@@ -72,14 +136,40 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
 
     @available_if(_model_has("predict_proba"))  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Any) -> Any:
-        """The logarithm of `predict_proba`."""
+        """Give the logarithm of `predict_proba`.
+
+        Parameters
+        ----------
+        X : frame or array-like
+            What the model and the rules read.
+
+        Returns
+        -------
+        ndarray, or a list for several outputs
+        """
         probs = self.predict_proba(X)
         with np.errstate(divide="ignore"):
             return list(map(np.log, probs)) if isinstance(probs, list) else np.log(probs)
 
     @available_if(_decides)  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Any:
-        """The model's values, or -1e9 where infeasible. For a set, log-odds given the rules."""
+        """Give the model's decision values, under the rules.
+
+        Parameters
+        ----------
+        X : frame or array-like
+            What the model and the rules read.
+
+        Returns
+        -------
+        ndarray
+            An infeasible label has -1e9. A set has log-odds given the rules.
+
+        Raises
+        ------
+        Rejected
+            If a row has no feasible output, unless `on_reject` is "mark".
+        """
         check_is_fitted(self)
         if self.rules_ is None:
             return self.estimator_.decision_function(X)
@@ -96,7 +186,21 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
         return np.where(feasible.all(axis=1), margin, np.sign(margin) * -_FORBIDDEN)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows that are wholly right. A marked row is wrong."""
+        """Give the share of rows that are wholly right. A marked row is wrong.
+
+        Parameters
+        ----------
+        X : frame or array-like
+            What the model and the rules read.
+        y : array-like
+            The true output of each row.
+        sample_weight : array-like, optional
+            The weight of each row.
+
+        Returns
+        -------
+        float
+        """
         check_is_fitted(self)
         if self.rules_ is None:
             return float(super().score(X, y, sample_weight))
@@ -129,7 +233,7 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
             if mixed and not isinstance(self.estimator, FrozenEstimator):
                 if isinstance(y, list | tuple):  # NumPy would make text of it all.
                     table = np.array(y, dtype=object)
-                return replace(target, coded=True), coded.encoded(table, spaces)
+                return replace(target, coded=True), encoded(table, spaces)
         return target, y
 
     def _adopt(self, model: Any, rules: Verifier | None, target: Target | None) -> None:
@@ -157,7 +261,7 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
         constraint, model = rules.constraint, self.estimator_
         table = target.table(answers, "the estimator's prediction")
         if target.coded:
-            table = coded.decoded(table, responses.column_spaces(constraint, target))
+            table = decoded(table, responses.column_spaces(constraint, target))
         Y = target.split(table) if constraint.labels is None else table[:, 0]
         kinds = [what for what, method in responses.METHODS.items() if hasattr(model, method)]
         no_choice = constraint.labels is not None and constraint.labels.size <= 2

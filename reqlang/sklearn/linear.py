@@ -21,9 +21,10 @@ from reqlang.data.labels import LabelSpace
 from reqlang.errors import DataError
 from reqlang.loading import verifier_of
 from reqlang.scores.layout import listable
-from reqlang.sklearn import masked_inputs as inputs
-from reqlang.sklearn.common import Classes, Rules, for_rules
+from reqlang.sklearn import inputs
+from reqlang.sklearn.inputs import Rules, for_rules
 from reqlang.sklearn.masked_fit import LOSSES, fit_masked
+from reqlang.sklearn.targets import Classes, label_positions
 from reqlang.verifier import OnReject, Verifier
 from reqlang.wording import given
 
@@ -36,13 +37,44 @@ _INFINITE = 1e9  # scikit-learn's metrics refuse ∞.
 class MaskedLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Learning-time verification: a linear model in which an infeasible label scores −∞.
 
-    It minimises C·Σ loss + ½‖coef_‖² over the rows whose true label is feasible. `loss` is
-    `"log"`, or `"margin"` for the hinge max(0, 1 − margin). The rules read X as it comes, and the
-    model reads what the transformer `features` makes of it. With `rules=None` and the log loss
-    it is `LogisticRegression`.
+    It minimises C·Σ loss + ½‖coef_‖² over the rows whose true label is feasible. With no rules
+    and the log loss it is `LogisticRegression`.
 
-    After `fit`: `classes_` (every declared label, sorted), `coef_` and `intercept_` (a row for
-    each class, or one for two), `features_`, `rules_`, `n_queries_` and `n_iter_`.
+    Parameters
+    ----------
+    rules : Verifier, str, path or None
+        A verifier, the path of a rule file, or `None` for no rules.
+    features : transformer, optional
+        Makes the model's numbers of X. The rules read X as it comes.
+    loss : {"log", "margin"}, default "log"
+        The log loss, or the hinge max(0, 1 − margin).
+    C : float, default 1.0
+        The weight of the loss against the penalty.
+    tol : float, default 1e-6
+        The gradient at which L-BFGS stops.
+    max_iter : int, default 1000
+        The most steps that it takes.
+    on_reject : {"raise", "mark"}, default "raise"
+        Whether a row with no feasible output raises `Rejected`, or is marked.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        Every declared label, sorted.
+    coef_, intercept_ : ndarray
+        A row for each class, or one for two.
+    features_ : transformer or None
+    rules_ : Verifier or None
+    n_queries_, n_iter_ : int
+
+    Examples
+    --------
+    >>> import reqlang
+    >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
+    >>> from reqlang.sklearn import MaskedLinearClassifier
+    >>> model = MaskedLinearClassifier(rules).fit([[1], [2], [3]], [1, 2, 3])
+    >>> model.predict([[0], [3]]).tolist()
+    [0, 3]
     """
 
     def __init__(
@@ -65,7 +97,26 @@ class MaskedLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         self.on_reject = on_reject
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Ask the rules once, for at most K·|S₁| + |S₀| queries, and train on their answers."""
+        """Ask the rules once, for at most K·|S₁| + |S₀| queries, and train on their answers.
+
+        Parameters
+        ----------
+        X : frame or array-like
+            What the model and the rules read.
+        y : array-like
+            The true output of each row.
+        sample_weight : array-like, optional
+            The weight of each row.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        DataError
+            If a label is not declared, or no true label is feasible.
+        """
         settings = self._settings()
         if hasattr(self, "coef_"):  # A failed fit must not leave old weights with new labels.
             delattr(self, "coef_")
@@ -95,7 +146,23 @@ class MaskedLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         return self
 
     def predict(self, X: Any) -> Array:
-        """The feasible label with the highest score."""
+        """Predict the feasible label with the highest score.
+
+        Parameters
+        ----------
+        X : frame or array-like
+            What the model and the rules read.
+
+        Returns
+        -------
+        ndarray
+            A marked row holds `None`.
+
+        Raises
+        ------
+        Rejected
+            If a row has no feasible output, unless `on_reject` is "mark".
+        """
         scores = self._scores(self._matrix(X))
         if self.rules_ is None:
             return np.asarray(self.classes_[scores.argmax(axis=1)])
@@ -107,15 +174,57 @@ class MaskedLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         return np.asarray(answers.y)
 
     def predict_proba(self, X: Any) -> Array:
-        """The softmax over the feasible labels. It is calibrated only by the log loss."""
+        """Give the softmax over the feasible labels. It is calibrated only by the log loss.
+
+        Parameters
+        ----------
+        X : frame or array-like
+            What the model and the rules read.
+
+        Returns
+        -------
+        ndarray of shape (n, K)
+            A marked row holds NaN.
+
+        Raises
+        ------
+        Rejected
+            If a row has no feasible output, unless `on_reject` is "mark".
+        """
         return np.asarray(softmax(self._masked_scores(X), axis=1))
 
     def predict_log_proba(self, X: Any) -> Array:
-        """The logarithm of `predict_proba`."""
+        """Give the logarithm of `predict_proba`.
+
+        Parameters
+        ----------
+        X : frame or array-like
+            What the model and the rules read.
+
+        Returns
+        -------
+        ndarray of shape (n, K)
+        """
         return np.asarray(log_softmax(self._masked_scores(X), axis=1))
 
     def decision_function(self, X: Any) -> Array:
-        """Each class's score, or -1e9 if infeasible. For two, the second's lead over the first."""
+        """Give each class's score, or -1e9 if it is infeasible.
+
+        Parameters
+        ----------
+        X : frame or array-like
+            What the model and the rules read.
+
+        Returns
+        -------
+        ndarray of shape (n, K)
+            For two classes, (n,): the second's lead over the first.
+
+        Raises
+        ------
+        Rejected
+            If a row has no feasible output, unless `on_reject` is "mark".
+        """
         scores = self._masked_scores(X)
         if scores.shape[1] == 2:
             scores = scores[:, 1] - scores[:, 0]
@@ -123,20 +232,56 @@ class MaskedLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         return np.where(np.isinf(scores), 2 * finite, finite)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows that are right. A marked row is wrong."""
+        """Give the share of rows that are right. A marked row is wrong.
+
+        Parameters
+        ----------
+        X : frame or array-like
+            What the model and the rules read.
+        y : array-like
+            The true output of each row.
+        sample_weight : array-like, optional
+            The weight of each row.
+
+        Returns
+        -------
+        float
+        """
         predicted, labels = self.predict(X), inputs.label_column(y)
         inputs.same_rows(predicted, labels)
         if self.rules_ is None:
             return float(accuracy_score(labels, predicted, sample_weight=sample_weight))
-        truth = self._classes.places[inputs.label_positions(_space(self.rules_), labels)]
+        truth = self._classes.places[label_positions(_space(self.rules_), labels)]
         weights = inputs.row_weights(sample_weight, len(labels))
         return float(np.average(predicted == self.classes_[truth], weights=weights))
 
     def bound(self, X: Any, Y: Any, *, margin: float, radius: float, delta: float) -> theory.Bound:
-        """Theorem 6.1: with probability 1 − `delta`, the true error is at most `.value`.
+        """Bound the true error by Theorem 6.1.
 
         X and Y may be the training sample, if `margin`, `radius` and `features` were fixed
         without it. The intercept counts as a weight on a constant 1.
+
+        Parameters
+        ----------
+        X : frame or array-like
+            What the model and the rules read.
+        Y : array-like
+            The true label of each row.
+        margin : float
+            A row counts as wrong unless its true label leads by this much.
+        radius : float
+            The longest weight vector that the bound covers.
+        delta : float
+            The probability that the bound fails.
+
+        Returns
+        -------
+        reqlang.theory.Bound
+
+        Raises
+        ------
+        DataError
+            If a weight vector is longer than `radius`.
         """
         check_is_fitted(self)
         longest = float(np.hypot(np.linalg.norm(self.coef_, axis=1), self.intercept_).max())
@@ -196,7 +341,7 @@ class MaskedLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
 
     def _sample(self, verifier: Verifier, X: Any, labels: Array) -> tuple[Array, Mask, int]:
         """The true labels and the mask, both in the order of `classes_`, and their cost."""
-        truth = self._classes.places[inputs.label_positions(_space(verifier), labels)]
+        truth = self._classes.places[label_positions(_space(verifier), labels)]
         sample = verifier.sample(self._inputs(verifier, X), labels)
         return truth, sample.mask.take(self._classes.order, axis=1), sample.queries
 

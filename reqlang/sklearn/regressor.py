@@ -24,12 +24,52 @@ _EXACT = 2**53  # A double holds every whole number up to here.
 class VerifiedRegressor(RegressorMixin, Wrapper):  # type: ignore[misc]
     """A regressor whose infeasible predictions are moved to the nearest feasible ones.
 
-    `rules` is a `Verifier`, the path of a rule file, or `None` for no rules. `strategy` and
-    `on_reject` are those of `Verifier.verify`. Once fitted it has `estimator_` and `rules_`.
+    Parameters
+    ----------
+    estimator : estimator
+        The model. A clone of it is fitted.
+    rules : Verifier, str, path or None
+        A verifier, the path of a rule file, or `None` for no rules.
+    strategy : {"best", "minimum"}, default "best"
+        Repair to the best feasible output, or to the smallest.
+    on_reject : {"raise", "mark"}, default "raise"
+        Whether a row with no feasible output raises `Rejected`, or is marked.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        The fitted model.
+    rules_ : Verifier or None
+
+    Examples
+    --------
+    >>> import reqlang
+    >>> from sklearn.dummy import DummyRegressor
+    >>> from reqlang.sklearn import VerifiedRegressor
+    >>> rules = reqlang.loads("input cost: real  output price: real  rule floor: price >= cost")
+    >>> model = VerifiedRegressor(DummyRegressor(), rules).fit([[10], [20]], [20, 30])
+    >>> model.predict([[10], [40]]).tolist()
+    [25.0, 40.0]
     """
 
     def predict(self, X: Any) -> Any:
-        """Feasible numbers, in the shape of the estimator's own. A marked row holds NaN."""
+        """Predict feasible numbers.
+
+        Parameters
+        ----------
+        X : frame or array-like
+            What the model and the rules read.
+
+        Returns
+        -------
+        ndarray
+            In the shape of the estimator's own. A marked row holds NaN.
+
+        Raises
+        ------
+        Rejected
+            If a row has no feasible output, unless `on_reject` is "mark".
+        """
         check_is_fitted(self)
         answers = self.estimator_.predict(X)
         if self.rules_ is None:
@@ -45,7 +85,21 @@ class VerifiedRegressor(RegressorMixin, Wrapper):  # type: ignore[misc]
         return target.joined(parts, np.result_type(*parts.values())).reshape(np.shape(answers))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R². A marked row earns nothing: it counts as predicting the mean of y."""
+        """Give R². A marked row earns nothing: it counts as predicting the mean of y.
+
+        Parameters
+        ----------
+        X : frame or array-like
+            What the model and the rules read.
+        y : array-like
+            The true output of each row.
+        sample_weight : array-like, optional
+            The weight of each row.
+
+        Returns
+        -------
+        float
+        """
         predicted = self.predict(X)
         if self.rules_ is not None:
             target = self._fitted()[1]

@@ -16,8 +16,7 @@ from reqlang.scores.headings import positions_of
 from reqlang.scores.layout import item_space
 from reqlang.scores.reading import LEAST, ScoreArguments
 from reqlang.scores.tables import arranged
-from reqlang.sklearn.coded import labels_at
-from reqlang.sklearn.targets import Target
+from reqlang.sklearn.targets import Target, labels_at
 
 METHODS = {"probs": "predict_proba", "scores": "decision_function"}
 

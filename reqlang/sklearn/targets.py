@@ -1,8 +1,9 @@
-"""scikit-learn's y is a table. This tells which of its columns hold which output."""
+"""scikit-learn's y: which of its columns hold which output, and its labels in sorted order."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +12,10 @@ import numpy as np
 from reqlang.data.batches import flag_names, set_labels
 from reqlang.data.columns import Array
 from reqlang.data.labels import LabelSpace
-from reqlang.data.outputs import read_outputs
+from reqlang.data.outputs import label_array, read_outputs
 from reqlang.errors import DataError
 from reqlang.language.types import Field, SeqType
-from reqlang.scores.headings import headings_of, labels_of
-from reqlang.sklearn.common import declared_positions
+from reqlang.scores.headings import headings_of, labels_of, positions_of
 from reqlang.wording import counted, listed, named
 
 
@@ -109,3 +109,62 @@ def _places(fields: Sequence[Field], names: list[str], headings: list[Any] | Non
         absent = listed(named(name) for name in names if name not in headings)
         raise DataError(f"`y` has columns that are named as outputs, but none for {absent}")
     return list(range(len(names)))
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """Every declared label, sorted as scikit-learn's metrics expect.
+
+    For a table in declared order, `table[:, order]` is in the order of `labels`.
+    """
+
+    labels: Array  # `classes_`
+    order: Array  # The declared position of each of `labels`.
+
+    @classmethod
+    def of(cls, space: LabelSpace) -> Classes:
+        declared = label_array(list(space.members))
+        order = np.arange(space.size)
+        with suppress(TypeError):  # A function's labels need not be comparable.
+            order = np.argsort(declared, kind="stable")
+        return cls(declared[order], order)
+
+    @property
+    def places(self) -> Array:
+        """Where each declared label stands in `labels`."""
+        return np.argsort(self.order)
+
+
+def declared_positions(space: LabelSpace, labels: Sequence[Any] | Array, what: str) -> Array:
+    """The declared position of each of some distinct labels. One not declared is a `DataError`."""
+    return np.array(positions_of(space, labels, what), dtype=np.intp)
+
+
+def label_positions(space: LabelSpace, labels: Array) -> Array:
+    """Each row's declared position. A misspelt label is an error, and not a row of S₀."""
+    if labels.dtype != object:
+        distinct = np.unique(labels)
+        return declared_positions(space, distinct, "y")[np.searchsorted(distinct, labels)]
+    items = labels.tolist()
+    try:
+        position = {label: declared_positions(space, [label], "y")[0] for label in set(items)}
+    except TypeError as error:
+        raise DataError(f"y must hold one label for each row: {error}") from None
+    return np.fromiter(map(position.__getitem__, items), np.intp, len(items))
+
+
+def encoded(table: Array, spaces: list[LabelSpace]) -> Array:
+    """Codes for outputs of mixed types, which scikit-learn cannot sort."""
+    pairs = zip(spaces, table.T, strict=True)
+    return np.column_stack([Classes.of(s).places[label_positions(s, own)] for s, own in pairs])
+
+
+def decoded(codes: Array, spaces: list[LabelSpace]) -> Array:
+    table = np.empty(codes.shape, dtype=object)
+    for at, space in enumerate(spaces):
+        table[:, at] = labels_at(codes[:, at], space)
+    return table
+
+
+def labels_at(codes: Any, space: LabelSpace) -> Array:
+    return Classes.of(space).labels.take(np.asarray(codes, dtype=np.intp))

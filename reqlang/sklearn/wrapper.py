@@ -20,7 +20,7 @@ from reqlang.core.results import rejection
 from reqlang.data.columns import Array
 from reqlang.errors import UnsupportedError
 from reqlang.loading import verifier_of
-from reqlang.sklearn.common import Rules, for_rules
+from reqlang.sklearn.inputs import Rules, for_rules
 from reqlang.sklearn.targets import Target
 from reqlang.verifier import OnReject, Strategy, Verifier
 
@@ -43,7 +43,30 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         self.on_reject = on_reject
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
-        """Fit a clone of the estimator, which does not see the rules."""
+        """Fit a clone of the estimator, which does not see the rules.
+
+        Parameters
+        ----------
+        X : frame or array-like
+            What the model and the rules read.
+        y : array-like
+            The true output of each row.
+        sample_weight : array-like, optional
+            The weight of each row.
+        **params
+            For the estimator's `fit`.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        DataError
+            If X lacks an input, or y does not fit the outputs.
+        UnsupportedError
+            If the outputs are not of a type that this estimator predicts.
+        """
         arguments.policy(self.strategy, self.on_reject)
         rules = None if self.rules is None else verifier_of(self.rules)
         target = None
@@ -59,7 +82,22 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def verify(self, X: Any) -> BatchResult:
-        """What `predict` does, with each row's status, the rules that it broke and its queries."""
+        """Predict, with each row's status, the rules that it broke and its queries.
+
+        Parameters
+        ----------
+        X : frame or array-like
+            What the model and the rules read.
+
+        Returns
+        -------
+        BatchResult
+
+        Raises
+        ------
+        Rejected
+            If a row has no feasible output, unless `on_reject` is "mark".
+        """
         check_is_fitted(self)
         arguments.policy(self.strategy, self.on_reject)
         if self.rules_ is None:

@@ -52,6 +52,7 @@ class Errors:
         return exact_interval(self.inconsistent, self.rows, self.confidence)
 
     def to_dict(self) -> dict[str, Any]:
+        """Give it as plain values that JSON can hold."""
         names = [*(field.name for field in fields(Errors)), *_SHARES]
         intervals = {name: list(getattr(self, name)) for name in _INTERVALS}
         return {name: getattr(self, name) for name in names} | intervals
@@ -65,14 +66,47 @@ class Errors:
 class Audit(Errors):
     """A model's error before and after verification. `str()` is a table.
 
-    Each of `rules` counts the rows in which the model's answer or the true output breaks that rule.
+    Attributes
+    ----------
+    rows, wrong_before, wrong_after, fixed, broken, rejected : int
+    inconsistent : int
+        The rows whose true output is not feasible.
+    error_before, error_after, error_floor : float
+        The shares of `wrong_before`, `wrong_after` and `inconsistent`.
+    interval_before, interval_after, interval_floor : tuple of float
+        Their exact binomial intervals, at `confidence`.
+    rules : mapping
+        The same counts for the rows in which the answer or the true output breaks each rule.
+
+    Examples
+    --------
+    >>> import reqlang
+    >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
+    >>> audit = rules.audit({"n": [1, 3]}, [0, 2], [2, 2])
+    >>> audit.error_before, audit.error_after
+    (0.5, 0.0)
     """
 
     invalid_truth: int  # True outputs that are missing or do not fit their declaration.
     rules: Mapping[str, Errors]
 
     def followed_by(self, later: Audit) -> Audit:
-        """The audit of both parts, which equals that of the whole."""
+        """Add up the audits of two parts, which gives that of the whole.
+
+        Parameters
+        ----------
+        later : Audit
+            That of the next part.
+
+        Returns
+        -------
+        Audit
+
+        Raises
+        ------
+        DataError
+            If its rules or its confidence differ.
+        """
         if not (
             isinstance(later, Audit)
             and (list(later.rules), later.confidence) == (list(self.rules), self.confidence)
@@ -85,6 +119,7 @@ class Audit(Errors):
         )
 
     def to_dict(self) -> dict[str, Any]:
+        """Give it as plain values that JSON can hold."""
         rules = {name: errors.to_dict() for name, errors in self.rules.items()}
         return super().to_dict() | {"invalid_truth": self.invalid_truth, "rules": rules}
 

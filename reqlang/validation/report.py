@@ -28,7 +28,32 @@ Pairs: TypeAlias = Mapping[tuple[str, str], int]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report:
-    """Which rows meet the requirement, and why the others do not."""
+    """Which rows meet the requirement, and why the others do not. `str()` is a summary.
+
+    Attributes
+    ----------
+    ok : bool
+        Whether there are rows, and all of them pass.
+    rows, failed_rows : int
+    passed : ndarray of bool
+        c(x, y) for each row.
+    rules : mapping
+        By name, the rows on which each rule failed or was unknown, with examples.
+    invalid, bad_cells : mapping
+        By column, the number of bad cells, and examples.
+    skipped : tuple of str
+        The rules that read an output, when the data holds none.
+    notes : tuple of str
+        What the reader assumed.
+
+    Examples
+    --------
+    >>> import reqlang
+    >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
+    >>> report = rules.validate({"n": [1, 3], "y": [2, 2]})
+    >>> report.passed.tolist(), report.rules["cap"].failed
+    ([False, True], 1)
+    """
 
     passed: Mask  # c(x, y) for each row. Skipped rules play no part in it.
     rules: Mapping[str, RuleTally]  # Assumptions, then rules, each in file order.
@@ -86,7 +111,17 @@ class Report:
         return self.__dict__
 
     def followed_by(self, later: Report) -> Report:
-        """The report of this data and then `later`'s, under the same rules."""
+        """Add up the reports of two parts of the data.
+
+        Parameters
+        ----------
+        later : Report
+            That of the next part, under the same rules.
+
+        Returns
+        -------
+        Report
+        """
         return merged([self, later])
 
     def to_dict(self) -> dict[str, Any]:

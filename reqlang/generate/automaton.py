@@ -10,13 +10,12 @@ import numpy as np
 
 from reqlang.generate.goal import Goal
 from reqlang.generate.scanner import OPENING, Scan, Scanner
-from reqlang.generate.trie import Indices
-from reqlang.generate.vocabulary import Lexicon, Vocabulary, split
+from reqlang.generate.vocabulary import Indices, Lexicon, Vocabulary, split
 from reqlang.language.functions import joins_word
 
 
 class State(NamedTuple):
-    """All that the demands can tell of a text. A move is the state that it makes of no text."""
+    """All that the conditions can tell of a text. A move is the state that it makes of no text."""
 
     scan: Scan
     found: int = 0
@@ -25,7 +24,7 @@ class State(NamedTuple):
     fresh: bool = False  # No token has been written.
 
 
-class Fan(NamedTuple):
+class Successors(NamedTuple):
     """The distinct moves from a state. A token that cannot come next has `len(moves)`."""
 
     moves: list[State]
@@ -33,23 +32,23 @@ class Fan(NamedTuple):
 
     def examples(self) -> list[int]:
         """One token for each move."""
-        tokens = np.full(len(self.moves) + 1, -1)
+        tokens = np.full(len(self.automaton) + 1, -1)
         tokens[self.of_token] = np.arange(len(self.of_token))
         return [token for token in tokens[:-1].tolist() if token >= 0]
 
 
-class Moves:
+class TokenAutomaton:
     def __init__(self, goal: Goal, vocabulary: Vocabulary) -> None:
         self.goal, self.vocabulary = goal, vocabulary
         self.start = State(OPENING, fresh=vocabulary.first is not vocabulary.later)
         self._table = _Table(goal.scanner)
         self._kinds: dict[Lexicon, Indices] = {}
         self._moves: dict[tuple[Scan, bytes, bool, int], State | None] = {}
-        self._fan = lru_cache(maxsize=64)(self._spread)
+        self._successors = lru_cache(maxsize=64)(self._find_successors)
         notable = [character.encode(errors="replace") for character in goal.scanner.notable]
         self._notable_tails = {data[:end] for data in notable for end in range(1, len(data))}
         self._alike: dict[object, bytes] = {}
-        self._stand_ins: dict[bytes, bytes] = {b"": b""}
+        self._representatives: dict[bytes, bytes] = {b"": b""}
 
     def accepts(self, state: State) -> bool:
         return not state.tail and self.goal.holds(state.scan, state.found, state.length)
@@ -70,8 +69,8 @@ class Moves:
                 state = self.apply(state, move)
         return state
 
-    def fan(self, state: State) -> Fan:
-        return self._fan(state.scan, state.tail, state.fresh)
+    def successors(self, state: State) -> Successors:
+        return self._successors(state.scan, state.tail, state.fresh)
 
     def _move(self, scan: Scan, tail: bytes, fresh: bool, token: int) -> State | None:
         piece = self.vocabulary.lexicon(fresh).pieces.get(token)
@@ -81,7 +80,7 @@ class Moves:
             return None
         return State(*after, min(len(parts[0]), self.goal.long_enough), parts[1])
 
-    def _spread(self, scan: Scan, tail: bytes, fresh: bool) -> Fan:
+    def _find_successors(self, scan: Scan, tail: bytes, fresh: bool) -> Successors:
         lexicon = self.vocabulary.lexicon(fresh)
         places: dict[State, int] = {}
         of_token = np.full(self.vocabulary.size, -1, dtype=np.intp)
@@ -89,10 +88,10 @@ class Moves:
             of_token[lexicon.trie.tokens] = self._walk(lexicon, scan, places)
         for token in lexicon.continuing if tail else lexicon.tails:
             if move := self._move(scan, tail, fresh, token):
-                move = State(*move[:3], self._stand_in(move.tail))
+                move = State(*move[:3], self._representative(move.tail))
             of_token[token] = -1 if move is None else places.setdefault(move, len(places))
         of_token[of_token < 0] = len(places)
-        return Fan(list(places), of_token)
+        return Successors(list(places), of_token)
 
     def _walk(self, lexicon: Lexicon, scan: Scan, places: dict[State, int]) -> Indices:
         trie, table = lexicon.trie, self._table
@@ -103,8 +102,8 @@ class Moves:
                     kinds[trie.characters[character]] = kind
             self._kinds[lexicon] = kinds.take(trie.letters)
         ends = trie.walk(table.row((scan, 0)), self._kinds[lexicon], table.step)
-        for place, overhang in trie.overhangs.items():
-            ends[place] = table.read(int(ends[place]), overhang)
+        for place, suffix in trie.suffixes.items():
+            ends[place] = table.read(int(ends[place]), suffix)
         sizes = 1
         if self.goal.long_enough:
             lengths = np.minimum(trie.lengths, min(self.goal.long_enough, lexicon.longest))
@@ -117,13 +116,13 @@ class Moves:
             counts[code] = places.setdefault(move, len(places)) if move else -1
         return counts.take(ends)
 
-    def _stand_in(self, tail: bytes) -> bytes:
+    def _representative(self, tail: bytes) -> bytes:
         """One tail serves for all that can be finished in the same ways."""
-        if tail not in self._stand_ins:
+        if tail not in self._representatives:
             ways = {kind: len(tokens) for kind, tokens in self.vocabulary.finishes(tail).items()}
             likeness = tail if tail in self._notable_tails else frozenset(ways.items())
-            self._stand_ins[tail] = self._alike.setdefault(likeness, tail)
-        return self._stand_ins[tail]
+            self._representatives[tail] = self._alike.setdefault(likeness, tail)
+        return self._representatives[tail]
 
 
 class _Table:

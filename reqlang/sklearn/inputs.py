@@ -1,11 +1,12 @@
-"""Checks what a masked classifier is given."""
+"""Checks what an estimator is given, and shows X to the rules."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -14,10 +15,40 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from reqlang.core.arguments import double
 from reqlang.data.columns import Array
-from reqlang.data.labels import LabelSpace
+from reqlang.data.frames import has_columns
 from reqlang.errors import DataError, ReqlangError
-from reqlang.sklearn.common import declared_positions
+from reqlang.verifier import Verifier
 from reqlang.wording import counted, given
+
+Rules: TypeAlias = Verifier | str | os.PathLike[str] | None
+
+
+def for_rules(verifier: Verifier, X: Any, names: Array | None) -> Any:
+    """X as the rules read it. `names` are the columns of the frame that `fit` was given."""
+    inputs = verifier.constraint.inputs
+    if inputs == ():
+        return np.empty((X.shape[0] if sparse.issparse(X) else _length(X), 0))
+    if sparse.issparse(X):
+        if inputs is not None and len(inputs) != X.shape[1]:
+            raise DataError(
+                f"the rules read {counted(len(inputs), 'input')}, and the sparse X has "
+                f"{counted(X.shape[1], 'column')}: pass the raw columns, and encode them in the "
+                "estimator's own pipeline or `features`"
+            )
+        return list(X.tocsr()) if inputs is None else X.toarray()
+    if has_columns(X):
+        return X
+    if inputs is not None and len(inputs) == 1 and isinstance(next(iter(X), None), str):
+        return {inputs[0].name: X}  # Documents, as a vectorizer takes them.
+    if names is not None:  # The model takes bare columns for those, so the rules must too.
+        table = X if isinstance(X, np.ndarray) else np.array(X, dtype=object)
+        if table.shape[1:] == (len(names),):
+            return dict(zip(names, table.T, strict=True))
+    return X
+
+
+def _length(X: Any) -> int:
+    return len(next(iter(X.values()), ())) if isinstance(X, Mapping) else len(X)
 
 
 @contextmanager
@@ -53,19 +84,6 @@ def seen_classes(labels: Array) -> tuple[Array, Array]:
         check_array(labels, ensure_2d=False, dtype=None, input_name="y")
         check_classification_targets(labels)
     return np.unique(labels, return_inverse=True)
-
-
-def label_positions(space: LabelSpace, labels: Array) -> Array:
-    """Each row's declared position. A misspelt label is an error, and not a row of S₀."""
-    if labels.dtype != object:
-        distinct = np.unique(labels)
-        return declared_positions(space, distinct, "y")[np.searchsorted(distinct, labels)]
-    items = labels.tolist()
-    try:
-        position = {label: declared_positions(space, [label], "y")[0] for label in set(items)}
-    except TypeError as error:
-        raise DataError(f"y must hold one label for each row: {error}") from None
-    return np.fromiter(map(position.__getitem__, items), np.intp, len(items))
 
 
 def row_weights(sample_weight: Any, rows: int) -> Array:

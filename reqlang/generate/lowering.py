@@ -1,6 +1,6 @@
-"""Turns rules and an x into demands on the text.
+"""Turns rules and an x into conditions on the text.
 
-A part that cannot steer demands nothing. So every feasible text meets the demands, and demands
+A part that cannot steer asks nothing. So every feasible text meets the conditions, and conditions
 that no text meets prove a contradiction.
 """
 
@@ -12,7 +12,16 @@ from fractions import Fraction
 from typing import TypeAlias
 
 from reqlang.evaluate.row import compile_node
-from reqlang.generate.demands import Demand, Has, Longer, Pattern, Place, all_of, any_of, at_least
+from reqlang.generate.conditions import (
+    Contains,
+    LongerThan,
+    Pattern,
+    Place,
+    TextCondition,
+    all_of,
+    any_of,
+    at_least,
+)
 from reqlang.language import functions
 from reqlang.language.program import (
     And,
@@ -44,11 +53,11 @@ _PLACES: dict[functions.Function, Place] = {
 _MOST_VISITS = 50_000  # Nested `iff`s double at each level. What lies beyond does not steer.
 
 
-def read_demands(program: Program, x: Sequence[Value]) -> dict[str, Demand]:
-    """Each rule's demand, by name. The program's one output is the text."""
-    reader = _Reader(program.outputs[0])
+def lower_rules(program: Program, x: Sequence[Value]) -> dict[str, TextCondition]:
+    """Each rule's condition, by name. The program's one output is the text."""
+    lowering = _Lowering(program.outputs[0])
     inputs = dict(zip(program.inputs, x, strict=True))
-    return {rule.name: reader.demand(rule.condition, True, inputs) for rule in program.rules}
+    return {rule.name: lowering.lower(rule.condition, True, inputs) for rule in program.rules}
 
 
 class _Unknown(Exception):
@@ -59,22 +68,22 @@ class _CannotSteer(Exception):
     pass
 
 
-class _Tally:
+class _LinearSum:
     """A number, as a constant plus a multiple of the text's length or of some conditions."""
 
     def __init__(self) -> None:
         self.constant = Fraction(0)
         self.lengths: dict[bool, Fraction] = {}  # By whether the text is lowered.
-        self.conditions: list[tuple[Fraction, Callable[[bool], Demand]]] = []
+        self.conditions: list[tuple[Fraction, Callable[[bool], TextCondition]]] = []
 
 
-class _Reader:
+class _Lowering:
     def __init__(self, text: Variable) -> None:
         self._text = text
         self._visits = 0
         self._compiled: dict[Node, tuple[list[Variable], Callable[[Sequence[Value]], Value]]] = {}
 
-    def demand(self, node: Node, truth: bool, bound: Bindings) -> Demand:
+    def lower(self, node: Node, truth: bool, bound: Bindings) -> TextCondition:
         """What it takes for a condition to be true, or to be false."""
         self._visits += 1
         try:
@@ -86,27 +95,30 @@ class _Reader:
         except _CannotSteer:
             return True
 
-    def _translate(self, node: Node, truth: bool, bound: Bindings) -> Demand:
+    def _translate(self, node: Node, truth: bool, bound: Bindings) -> TextCondition:
         match node:
             case Not(operand=operand):
-                return self.demand(operand, not truth, bound)
+                return self.lower(operand, not truth, bound)
             case And() | Or():
                 join = all_of if isinstance(node, And) == truth else any_of
-                return join(self.demand(operand, truth, bound) for operand in node.operands)
+                return join(self.lower(operand, truth, bound) for operand in node.operands)
             case Fold(reduction=Reduction.ALL | Reduction.ANY):
                 join = all_of if (node.reduction is Reduction.ALL) == truth else any_of
-                return join(self.demand(node.body, truth, each) for each in self._each(node, bound))
+                return join(self.lower(node.body, truth, each) for each in self._each(node, bound))
             case If(condition=condition, then=then, otherwise=otherwise):
                 return any_of(
                     all_of(
-                        [self.demand(condition, taken, bound), self.demand(branch, truth, bound)]
+                        [
+                            self.lower(condition, taken, bound),
+                            self.lower(branch, truth, bound),
+                        ]
                     )
                     for taken, branch in ((True, then), (False, otherwise))
                 )
             case Default(value=value, fallback=fallback):
-                if self.demand(value, True, bound) is self.demand(value, False, bound) is False:
-                    return self.demand(fallback, truth, bound)
-                return any_of(self.demand(part, truth, bound) for part in (value, fallback))
+                if self.lower(value, True, bound) is self.lower(value, False, bound) is False:
+                    return self.lower(fallback, truth, bound)
+                return any_of(self.lower(part, truth, bound) for part in (value, fallback))
             case Call(function=function, arguments=(text, part)) if function in _PLACES:
                 return _has(_PLACES[function], self._value(part, bound), self._lowered(text), truth)
             case Call(function=functions.HAS, arguments=(members, text)):
@@ -116,12 +128,12 @@ class _Reader:
                 return self._compare(node, truth, bound)
         raise _CannotSteer
 
-    def _compare(self, node: Compare, truth: bool, bound: Bindings) -> Demand:
+    def _compare(self, node: Compare, truth: bool, bound: Bindings) -> TextCondition:
         left, right = node.left, node.right
         equal = (node.relation is Relation.EQ) == truth
         if left.type == BOOL:
             return any_of(
-                all_of([self.demand(left, side, bound), self.demand(right, side == equal, bound)])
+                all_of([self.lower(left, side, bound), self.lower(right, side == equal, bound)])
                 for side in (True, False)
             )
         if left.type == TEXT and node.relation in (Relation.EQ, Relation.NE):
@@ -129,32 +141,32 @@ class _Reader:
             return _is(self._value(other, bound), self._lowered(text), equal)
         if not isinstance(left.type, NumberType):
             raise _CannotSteer
-        tally = _Tally()
-        self._add(left, Fraction(1), bound, tally)
-        self._add(right, Fraction(-1), bound, tally)
-        return _related(tally, lambda number: bool(node.relation.test(number, 0)) is truth)
+        number = _LinearSum()
+        self._add(left, Fraction(1), bound, number)
+        self._add(right, Fraction(-1), bound, number)
+        return _related(number, lambda value: bool(node.relation.test(value, 0)) is truth)
 
-    def _add(self, node: Node, factor: Fraction, bound: Bindings, tally: _Tally) -> None:
+    def _add(self, node: Node, factor: Fraction, bound: Bindings, number: _LinearSum) -> None:
         if self._text not in node.free:
-            tally.constant += factor * self._value(node, bound)
+            number.constant += factor * self._value(node, bound)
             return
         match node:
             case Call(function=functions.LENGTH, arguments=(text,)):
                 lowered = self._lowered(text)
-                tally.lengths[lowered] = tally.lengths.get(lowered, 0) + factor
+                number.lengths[lowered] = number.lengths.get(lowered, 0) + factor
             case Call(function=functions.MULTIPLY, arguments=(left, right)):
                 term, scale = (left, right) if self._text in left.free else (right, left)
-                self._add(term, factor * self._value(scale, bound), bound, tally)
+                self._add(term, factor * self._value(scale, bound), bound, number)
             case Sum():
                 for sign, terms in ((1, node.added), (-1, node.subtracted)):
                     for term in terms:
-                        self._add(term, sign * factor, bound, tally)
+                        self._add(term, sign * factor, bound, number)
             case If(condition=test, then=Constant(value=1), otherwise=Constant(value=0)):
-                tally.conditions.append((factor, lambda truth: self.demand(test, truth, bound)))
+                number.conditions.append((factor, lambda truth: self.lower(test, truth, bound)))
             case Fold(reduction=Reduction.SUM):
                 for each in self._each(node, bound):
                     if node.where is None or self._value(node.where, each):
-                        self._add(node.body, factor, each, tally)
+                        self._add(node.body, factor, each, number)
             case _:
                 raise _CannotSteer
 
@@ -189,37 +201,37 @@ class _Reader:
         return value
 
 
-def _has(place: Place, letters: str, lowered: bool, wanted: bool) -> Demand:
+def _has(place: Place, letters: str, lowered: bool, wanted: bool) -> TextCondition:
     if not letters:
         return wanted or place == "word"  # An empty word is any gap, which does not steer.
     if lowered and letters != letters.lower():
         return not wanted
-    return Has(Pattern(place, letters, lowered), wanted)
+    return Contains(Pattern(place, letters, lowered), wanted)
 
 
-def _is(letters: str, lowered: bool, wanted: bool) -> Demand:
+def _is(letters: str, lowered: bool, wanted: bool) -> TextCondition:
     grows = lowered and "i\u0307" in letters + "\u0307"  # Only İ is longer when lowered.
-    parts = [_has("start", letters, lowered, wanted), Longer(len(letters), not wanted, grows)]
+    parts = [_has("start", letters, lowered, wanted), LongerThan(len(letters), not wanted, grows)]
     return all_of(parts) if wanted else any_of(parts)
 
 
-def _related(tally: _Tally, test: Callable[[Fraction], bool]) -> Demand:
-    """Where the tally passes a test that depends on its sign alone."""
-    factors = [*tally.lengths.values(), *{factor for factor, _ in tally.conditions}]
+def _related(number: _LinearSum, test: Callable[[Fraction], bool]) -> TextCondition:
+    """Where the number passes a test that depends on its sign alone."""
+    factors = [*number.lengths.values(), *{factor for factor, _ in number.conditions}]
     if len(factors) > 1:
         raise _CannotSteer
     if not any(factors):
-        return test(tally.constant)
+        return test(number.constant)
 
-    def above(count: int, wanted: bool) -> Demand:
+    def above(count: int, wanted: bool) -> TextCondition:
         if count < 0:
             return wanted
-        for lowered in tally.lengths:
-            return Longer(count, wanted, lowered)
-        needed = count + 1 if wanted else len(tally.conditions) - count
-        return at_least(needed, [condition(wanted) for _, condition in tally.conditions])
+        for lowered in number.lengths:
+            return LongerThan(count, wanted, lowered)
+        needed = count + 1 if wanted else len(number.conditions) - count
+        return at_least(needed, [condition(wanted) for _, condition in number.conditions])
 
-    zero = -tally.constant / factors[0]
+    zero = -number.constant / factors[0]
     below, upto = math.ceil(zero) - 1, math.floor(zero)
     less, equal, more = (test(factors[0] * side) for side in (-1, 0, 1))
     if equal:

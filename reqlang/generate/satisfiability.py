@@ -1,4 +1,4 @@
-"""Decides whether any text at all meets a demand, by a search over characters."""
+"""Decides whether any text at all meets a condition, by a search over characters."""
 
 from __future__ import annotations
 
@@ -9,56 +9,67 @@ from collections.abc import Sequence
 from itertools import count
 from typing import Literal, TypeAlias
 
-from reqlang.generate.demands import Demand, Has, Longer, all_of, conjuncts, leaves
+from reqlang.generate.conditions import (
+    Contains,
+    LongerThan,
+    TextCondition,
+    all_of,
+    conjuncts,
+    leaves,
+)
 from reqlang.generate.goal import Goal
 from reqlang.generate.scanner import OPENING, Scan
 from reqlang.language.functions import joins_word
 
-_Place: TypeAlias = tuple[Scan, int, int]  # A scan, the patterns found, and the length.
+_SearchState: TypeAlias = tuple[Scan, int, int]  # A scan, the patterns found, and the length.
 
-_MOST_PLACES = 200_000
+_MOST_STATES = 200_000
 
 
-def some_text(demand: Demand, deadline: float) -> str | Literal[False] | None:
-    """A text that meets the demand, `False` if there is none, or `None` if that is undecided."""
-    parts = conjuncts(demand)
-    if _crowded(parts):
+def find_text(condition: TextCondition, deadline: float) -> str | Literal[False] | None:
+    """A text that meets the condition, `False` if there is none, or `None` if that is undecided."""
+    parts = conjuncts(condition)
+    if _words_too_long(parts):
         return False
-    bans = [part for part in parts if isinstance(part, Has) and not part.wanted]
+    bans = [part for part in parts if isinstance(part, Contains) and not part.wanted]
     # Each required word doubles the search, and most contradictions need one or two of them.
-    anchored: list[Demand] = [
-        p for p in parts if isinstance(p, Has) and p.pattern.place in ("start", "end")
+    anchored: list[TextCondition] = [
+        p for p in parts if isinstance(p, Contains) and p.pattern.place in ("start", "end")
     ]
     for few in [[part] for part in parts if part not in bans] + [anchored]:
         if _search(all_of([*bans, *few]), deadline) is False:
             return False
-    return _search(demand, deadline)
+    return _search(condition, deadline)
 
 
-def _crowded(parts: Sequence[Demand]) -> bool:
+def _words_too_long(parts: Sequence[TextCondition]) -> bool:
     """Whether the required words are too long for the text. Single words cannot overlap."""
-    patterns = [part.pattern for part in parts if isinstance(part, Has) and part.wanted]
+    patterns = [part.pattern for part in parts if isinstance(part, Contains) and part.wanted]
     words = {
         letters.lower()
         for place, letters, _ in patterns
         if place == "word" and all(map(joins_word, letters)) and "\u0307" not in letters.lower()
     }
     least = sum(len(word) + 1 for word in words) - 1
-    return any(isinstance(part, Longer) and not part.wanted and part.than < least for part in parts)
+    return any(
+        isinstance(part, LongerThan) and not part.wanted and part.than < least for part in parts
+    )
 
 
-def _search(demand: Demand, deadline: float) -> str | Literal[False] | None:
-    goal, order = Goal(demand), count()
-    start: _Place = OPENING, 0, 0
-    before: dict[_Place, tuple[_Place, str] | None] = {start: None}
+def _search(condition: TextCondition, deadline: float) -> str | Literal[False] | None:
+    goal, order = Goal(condition), count()
+    start: _SearchState = OPENING, 0, 0
+    before: dict[_SearchState, tuple[_SearchState, str] | None] = {start: None}
     heap = [(0.0, 0, next(order), start)]
     # The search takes a text's length and that of its `lower` for one.
-    exhaustive = len({leaf.lowered for leaf in leaves(demand) if isinstance(leaf, Longer)}) < 2
+    exhaustive = (
+        len({leaf.lowered for leaf in leaves(condition) if isinstance(leaf, LongerThan)}) < 2
+    )
     while heap:
         _, written, _, here = heapq.heappop(heap)
         if goal.holds(*here):
             return _text(before, here)
-        if len(before) > _MOST_PLACES or time.monotonic() > deadline:
+        if len(before) > _MOST_STATES or time.monotonic() > deadline:
             return None
         for character in goal.scanner.alphabet:
             step = goal.scanner.read(here[0], character)
@@ -84,7 +95,7 @@ def _distance(goal: Goal, scan: Scan, found: int, length: int) -> float:
     )
 
 
-def _text(before: dict[_Place, tuple[_Place, str] | None], place: _Place) -> str:
+def _text(before: dict[_SearchState, tuple[_SearchState, str] | None], place: _SearchState) -> str:
     characters = []
     while (step := before[place]) is not None:
         place = step[0]

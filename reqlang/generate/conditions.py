@@ -16,13 +16,13 @@ class Pattern(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Has:
+class Contains:
     pattern: Pattern
     wanted: bool
 
 
 @dataclass(frozen=True)
-class Longer:
+class LongerThan:
     """Whether the text has more than `than` characters."""
 
     than: int
@@ -33,14 +33,14 @@ class Longer:
 @dataclass(frozen=True)
 class AtLeast:
     count: int
-    parts: tuple[Demand, ...]
+    parts: tuple[TextCondition, ...]
 
 
-Demand: TypeAlias = bool | Has | Longer | AtLeast
+TextCondition: TypeAlias = bool | Contains | LongerThan | AtLeast
 
 
-def at_least(count: int, parts: Iterable[Demand]) -> Demand:
-    open_parts: list[Demand] = []
+def at_least(count: int, parts: Iterable[TextCondition]) -> TextCondition:
+    open_parts: list[TextCondition] = []
     for part in parts:
         if part is True:
             count -= 1
@@ -54,31 +54,35 @@ def at_least(count: int, parts: Iterable[Demand]) -> Demand:
     return open_parts[0] if len(open_parts) == 1 else AtLeast(count, tuple(open_parts))
 
 
-def all_of(parts: Iterable[Demand]) -> Demand:
+def all_of(parts: Iterable[TextCondition]) -> TextCondition:
     listed = list(parts)
     return at_least(len(listed), listed)
 
 
-def any_of(parts: Iterable[Demand]) -> Demand:
+def any_of(parts: Iterable[TextCondition]) -> TextCondition:
     return at_least(1, parts)
 
 
-def conjuncts(demand: Demand) -> tuple[Demand, ...]:
-    if isinstance(demand, AtLeast) and demand.count == len(demand.parts):
-        return demand.parts
-    return (demand,)
+def conjuncts(condition: TextCondition) -> tuple[TextCondition, ...]:
+    if isinstance(condition, AtLeast) and condition.count == len(condition.parts):
+        return condition.parts
+    return (condition,)
 
 
-def leaves(demand: Demand) -> Iterator[Has | Longer]:
-    if isinstance(demand, AtLeast):
-        for part in demand.parts:
+def leaves(condition: TextCondition) -> Iterator[Contains | LongerThan]:
+    if isinstance(condition, AtLeast):
+        for part in condition.parts:
             yield from leaves(part)
-    elif not isinstance(demand, bool):
-        yield demand
+    elif not isinstance(condition, bool):
+        yield condition
 
 
-def at_length(demand: Demand, length: int) -> Demand:
+def at_length(condition: TextCondition, length: int) -> TextCondition:
     """What is left to ask of a text of this length."""
-    if isinstance(demand, AtLeast):
-        return at_least(demand.count, [at_length(part, length) for part in demand.parts])
-    return (length > demand.than) == demand.wanted if isinstance(demand, Longer) else demand
+    if isinstance(condition, AtLeast):
+        return at_least(condition.count, [at_length(part, length) for part in condition.parts])
+    return (
+        (length > condition.than) == condition.wanted
+        if isinstance(condition, LongerThan)
+        else condition
+    )
