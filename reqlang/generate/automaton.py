@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from reqlang.generate.goal import Goal
 from reqlang.generate.scanner import OPENING, Scan, Scanner
 from reqlang.generate.vocabulary import Indices, Lexicon, Vocabulary, split
 from reqlang.language.functions import joins_word
+from reqlang_solvers.lazy import cached_property
 
 
 class State(NamedTuple):
@@ -32,7 +33,7 @@ class Successors(NamedTuple):
 
     def examples(self) -> list[int]:
         """One token for each move."""
-        tokens = np.full(len(self.automaton) + 1, -1)
+        tokens = np.full(len(self.moves) + 1, -1)
         tokens[self.of_token] = np.arange(len(self.of_token))
         return [token for token in tokens[:-1].tolist() if token >= 0]
 
@@ -44,11 +45,17 @@ class TokenAutomaton:
         self._table = _Table(goal.scanner)
         self._kinds: dict[Lexicon, Indices] = {}
         self._moves: dict[tuple[Scan, bytes, bool, int], State | None] = {}
-        self._successors = lru_cache(maxsize=64)(self._find_successors)
         notable = [character.encode(errors="replace") for character in goal.scanner.notable]
         self._notable_tails = {data[:end] for data in notable for end in range(1, len(data))}
         self._alike: dict[object, bytes] = {}
         self._representatives: dict[bytes, bytes] = {b"": b""}
+
+    @cached_property
+    def _successors(self) -> Callable[[Scan, bytes, bool], Successors]:
+        return lru_cache(maxsize=64)(self._find_successors)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_successors"}
 
     def accepts(self, state: State) -> bool:
         return not state.tail and self.goal.holds(state.scan, state.found, state.length)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 import time
 import unicodedata
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ from reqlang.generate.vocabulary import Vocabulary, vocabulary_of
 from reqlang.language.types import TEXT
 from reqlang.verifier import Verifier
 from reqlang.wording import counted, listed, quoted
+from reqlang_solvers.lazy import cached_property
 
 # Added to the logit of a token that brings a required word in. The words are due at even spaces,
 # and the bonus rises with each token: slowly until then, so that a word is taken where it suits.
@@ -53,7 +54,13 @@ class Guide:
         self.planner = Planner(self.automaton)
         self._vocabulary = vocabulary
         self._silent = np.array(sorted(vocabulary.silent), dtype=np.intp)
-        self._choices = lru_cache(maxsize=64)(lambda s: _Choices(self.automaton, self.planner, s))
+
+    @cached_property
+    def _choices(self) -> Callable[[State], _Choices]:
+        return lru_cache(maxsize=64)(partial(_Choices, self.automaton, self.planner))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_choices"}
 
     def offsets(
         self, state: State, written: Sequence[int], encouragement: float

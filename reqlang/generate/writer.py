@@ -14,11 +14,23 @@ from reqlang.errors import DataError
 from reqlang.generate.guide import Guide
 from reqlang.generate.processor import Steering, ending_tokens, positive, strength
 from reqlang.generate.vocabulary import decode
-from reqlang.wording import counted, given, quoted
+from reqlang.wording import given, quoted
 
 _USUAL_BUDGET = 20  # As in transformers.
 _BEAM_OPTIONS = {"num_beams": 1, "length_penalty": 1.0, "early_stopping": False}
-_ONE_ROW_OPTIONS = "assistant_model", "prompt_lookup_num_tokens", "streamer"
+_ONE_ROW_OPTIONS = (
+    "assistant_model",
+    "assistant_early_exit",
+    "prompt_lookup_num_tokens",
+    "use_mtp",
+    "streamer",
+)
+_LENGTH_SETTINGS = "max_position_embeddings", "max_seq_len", "max_target_positions"
+# These state a length, but compute their positions as they go or have none, as rotary models do.
+_ANY_LENGTH = {
+    *("fsmt", "m2m_100", "nllb-moe", "pegasus_x", "seamless_m4t", "seamless_m4t_v2", "xglm"),
+    *("jamba", "nemotron_h", "zamba"),
+}
 _REFUSED_OPTIONS = {
     **dict.fromkeys(
         ("inputs", "input_ids", "inputs_embeds", "attention_mask"), "`prompt` is the model's input"
@@ -157,17 +169,21 @@ def reads(model: Any, token: int) -> bool:
 
 
 def check_context_length(model: Any, prompts: Sequence[Sequence[int]], budget: int) -> None:
-    """A model with a table of positions crashes past its end. Rotary positions have none."""
-    config = model.config.get_text_config()
-    context = getattr(config, "max_position_embeddings", None)
-    if context is None or context < 1 or getattr(config, "rope_parameters", None):
-        return
-    limit = f"the model reads at most {counted(context, 'token')}"
+    """A model with a table of positions crashes past its end."""
+    reading, writing = (_positions(model, side) for side in ("encoder", "decoder"))
     for row, prompt in enumerate(prompts):
-        taken = f"{limit}, and prompt {row} takes {len(prompt):,}"
-        if len(prompt) > context:
-            raise DataError(taken)
         # The last token is written and never read.
-        most = context if model.config.is_encoder_decoder else context - len(prompt) + 1
-        if budget > most:
-            raise DataError(f"{taken}, so `max_new_tokens` can be {most:,} and not {budget:,}")
+        most = writing if model.config.is_encoder_decoder else writing - len(prompt) + 1
+        if len(prompt) > reading or budget > most:
+            limit = f"the model reads at most {reading:,} tokens"
+            taken = f"{limit}, and prompt {row} takes {len(prompt):,}"
+            hint = f", so `max_new_tokens` can be {most:,} and not {budget:,}"
+            raise DataError(taken if len(prompt) > reading else taken + hint)
+
+
+def _positions(model: Any, side: str) -> float:
+    config = model.config.get_text_config()
+    if getattr(config, "rope_parameters", None) or config.model_type in _ANY_LENGTH:
+        return math.inf
+    names = f"max_{side}_position_embeddings", *_LENGTH_SETTINGS
+    return next((n for name in names if (n := getattr(config, name, None) or 0) > 0), math.inf)

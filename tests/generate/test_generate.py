@@ -2,12 +2,17 @@
 
 import copy
 import math
+import pickle
 import re
 
 import pandas as pd
 import pytest
 import torch
 from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForSeq2SeqLM,
+    ByT5Tokenizer,
     GenerationConfig,
     GPT2Config,
     GPT2LMHeadModel,
@@ -215,6 +220,60 @@ def test_the_budget_may_fill_the_models_positions_and_no_more(gpt):
     assert all(obeys(result.y) for result in generate(*arguments, max_new_tokens=4))
     with pytest.raises(reqlang.DataError, match=r"prompt 1 takes 5, so .* can be 4 and not 5"):
         generate(*arguments, max_new_tokens=5)
+
+
+def tiny(kind, **settings):
+    config = AutoConfig.for_model(kind, vocab_size=len(BYTES), **settings)
+    maker = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
+    return maker.from_config(config).eval()
+
+
+BYTES = ByT5Tokenizer()
+DOG = about('rule r: contains(t, "dog")')
+ONE_LAYER = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+BOTH_SIDES = {"d_model": 16, "encoder_layers": 1, "decoder_layers": 1}
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "most"),
+    [
+        ("mpt", {**ONE_LAYER, "max_seq_len": 8}, 6),
+        ("led", {**BOTH_SIDES, "attention_window": 4, "max_decoder_position_embeddings": 8}, 8),
+    ],
+)
+def test_a_limit_under_another_name_is_known(kind, settings, most):
+    arguments = (tiny(kind, **settings), BYTES, "Hi", DOG)
+    assert "dog" in generate(*arguments, max_new_tokens=most, min_new_tokens=most).y
+    with pytest.raises(reqlang.DataError, match=f"can be {most} and not {most + 1}"):
+        generate(*arguments, max_new_tokens=most + 1)
+
+
+@pytest.mark.parametrize(("kind", "settings"), [("xglm", ONE_LAYER), ("m2m_100", BOTH_SIDES)])
+def test_positions_that_grow_set_no_limit(kind, settings):
+    model = tiny(kind, max_position_embeddings=8, **settings)
+    assert "dog" in generate(model, BYTES, "A long prompt", DOG, max_new_tokens=20).y
+
+
+def test_early_exit_takes_the_prompts_one_at_a_time():
+    model = tiny("llama", **ONE_LAYER | {"num_hidden_layers": 2, "intermediate_size": 16})
+    arguments = (model, BYTES, ["Hi", "Ho"], DOG)
+    texts = [result.y for result in generate(*arguments, max_new_tokens=9, assistant_early_exit=1)]
+    assert texts == [result.y for result in generate(*arguments, max_new_tokens=9)]
+    assert all("dog" in text for text in texts)
+
+
+def test_a_processor_pickles_before_and_after_use(gpt):
+    model, tokenizer = gpt
+    tokens = tokenizer("Once", return_tensors="pt")
+
+    def written(processor):
+        output = model.generate(**tokens, max_new_tokens=9, logits_processor=[processor])
+        return processor.decode(output)
+
+    processor = RuleProcessor(tokenizer, KEYWORDS, X, max_new_tokens=9)
+    fresh, [text] = pickle.dumps(processor), written(processor)
+    assert obeys(text)
+    assert written(pickle.loads(fresh)) == written(pickle.loads(pickle.dumps(processor))) == [text]
 
 
 def test_a_pad_token_that_the_model_lacks_is_not_used(gpt):
