@@ -29,13 +29,15 @@ def for_rules(verifier: Verifier, X: Any, names: Array | None) -> Any:
     if inputs == ():
         return np.empty((X.shape[0] if sparse.issparse(X) else _length(X), 0))
     if sparse.issparse(X):
-        if inputs is not None and len(inputs) != X.shape[1]:
+        if inputs is None:
+            return list(X.tocsr())
+        if X.shape[1] not in (len(inputs), None if names is None else len(names)):
             raise DataError(
                 f"the rules read {counted(len(inputs), 'input')}, and the sparse X has "
                 f"{counted(X.shape[1], 'column')}: pass the raw columns, and encode them in the "
                 "estimator's own pipeline or `features`"
             )
-        return list(X.tocsr()) if inputs is None else X.toarray()
+        X = X.toarray()
     if has_columns(X):
         return X
     if inputs is not None and len(inputs) == 1 and isinstance(next(iter(X), None), str):

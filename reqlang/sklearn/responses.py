@@ -19,6 +19,8 @@ from reqlang.scores.tables import arranged
 from reqlang.sklearn.targets import Target, labels_at
 
 METHODS = {"probs": "predict_proba", "scores": "decision_function"}
+# Where a meta-estimator keeps the model whose decision values it hands on.
+_INNER = "estimator_", "best_estimator_", "final_estimator_"
 
 
 def column_spaces(constraint: Constraint, target: Target) -> list[LabelSpace]:
@@ -105,10 +107,11 @@ def _table(values: Array, what: str) -> Array:
 
 
 def _scores_pairs(model: Any) -> bool:
-    """Looks through pipelines and searches, since for three labels the shape cannot tell."""
+    """Looks through meta-estimators, since for three labels the shape cannot tell."""
     if getattr(model, "decision_function_shape", None) == "ovo":
         return True
-    inner = (
-        model.steps[-1][1] if hasattr(model, "steps") else getattr(model, "best_estimator_", None)
-    )
-    return inner is not None and _scores_pairs(inner)
+    if hasattr(model, "steps"):
+        return _scores_pairs(model.steps[-1][1])
+    if hasattr(model, "staged_decision_function"):  # Boosting makes decision values of its own.
+        return False
+    return any(_scores_pairs(getattr(model, name)) for name in _INNER if hasattr(model, name))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from reqlang.data.batches import flag_names, set_labels
 from reqlang.data.columns import Array
@@ -40,8 +41,8 @@ class Target:
             )
         return cls(columns, len(flat))
 
-    def table(self, values: object, what: str) -> Array:
-        table = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
+    def table(self, values: Any, what: str) -> Array:
+        table = np.asarray(values.toarray() if sparse.issparse(values) else values)
         table = table[:, None] if table.ndim == 1 else table
         if table.shape[1:] != (self.width,):
             raise DataError(
@@ -78,7 +79,9 @@ def check_declared(space: LabelSpace, labels: Array) -> None:
 
 
 def indicators(fields: Sequence[Field], y: Any) -> Any:
-    """A list of sets becomes the table of 0 and 1 that classifiers take."""
+    """A list of sets, or a sparse matrix, becomes the table of 0 and 1 that classifiers take."""
+    if sparse.issparse(y):
+        return y.toarray()
     if len(fields) > 1 or set_labels(fields[0].type) is None or y is None:
         return y
     if getattr(y, "ndim", 1) != 1 or not isinstance(next(iter(y), None), Set):

@@ -20,6 +20,7 @@ from reqlang.core.results import rejection
 from reqlang.data.columns import Array
 from reqlang.errors import UnsupportedError
 from reqlang.loading import verifier_of
+from reqlang.scores.headings import headings_of
 from reqlang.sklearn.inputs import Rules, for_rules
 from reqlang.sklearn.targets import Target
 from reqlang.verifier import OnReject, Strategy, Verifier
@@ -28,6 +29,8 @@ from reqlang.verifier import OnReject, Strategy, Verifier
 class Wrapper(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     # `fit` only hands the weights on, so it is the model that must request them.
     __metadata_request__fit: ClassVar[dict[str, str]] = {"sample_weight": UNUSED}
+
+    _headings: list[Any] | None = None  # Of the X that `fit` was given. Old pickles have none.
 
     def __init__(
         self,
@@ -74,11 +77,14 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             target, y = self._read_target(rules, y)
         model = clone(self.estimator)
         model.fit(X, y, **self._fit_params(sample_weight, params))
+        headings = headings_of(X)
         if rules is not None and X is not None and rules.constraint.inputs is not None:
             # A column that the rules need is missed now, and not at the first prediction.
-            rules.constraint.read_inputs(_inputs(rules, model, take(X, np.arange(1))), 1)
+            first = for_rules(rules, take(X, np.arange(1)), _column_names(model, headings))
+            rules.constraint.read_inputs(first, 1)
         self._adopt(model, rules, target)
         self.estimator_, self.rules_, self._target = model, rules, target
+        self._headings = headings
         return self
 
     def verify(self, X: Any) -> BatchResult:
@@ -106,12 +112,13 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def n_features_in_(self) -> int:
-        count: int = self.estimator_.n_features_in_
+        count: int = len(self._headings or ()) or self.estimator_.n_features_in_
         return count
 
     @property
     def feature_names_in_(self) -> Array:
-        names: Array = self.estimator_.feature_names_in_
+        if (names := _column_names(self.estimator_, self._headings)) is None:
+            raise AttributeError("`feature_names_in_` is set only by a fit on named columns")
         return names
 
     def get_metadata_routing(self) -> Any:
@@ -147,7 +154,7 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         return self.rules_, self._target
 
     def _inputs(self, X: Any) -> object:
-        return _inputs(self._fitted()[0], self.estimator_, X)
+        return for_rules(self._fitted()[0], X, _column_names(self.estimator_, self._headings))
 
     def _unless_rejected(self, results: BatchResult, rows: Array | None = None) -> BatchResult:
         """`rows` tells where the results stand in the caller's X, if they are of a part."""
@@ -176,5 +183,15 @@ def take(X: Any, rows: Array) -> Any:
     return _safe_indexing(indexable(X)[0], rows)
 
 
-def _inputs(rules: Verifier, model: Any, X: Any) -> object:
-    return for_rules(rules, X, getattr(model, "feature_names_in_", None))
+def _column_names(model: Any, headings: list[Any] | None) -> Array | None:
+    """The names that the columns of a bare array have for the model.
+
+    Its own word is not enough: some pipelines keep no names, and LightGBM alters or invents them.
+    But a frozen model alone knows the order in which it was fitted.
+    """
+    names = list(getattr(model, "feature_names_in_", ()))
+    if headings and all(isinstance(heading, str) for heading in headings):
+        names = names if sorted(names) == sorted(headings) else headings
+    elif names == [f"Column_{at}" for at in range(len(names))]:
+        return None
+    return np.array(names, dtype=object)

@@ -12,15 +12,18 @@ import sklearn
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, StackingClassifier
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_selection import RFE, RFECV
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_val_score
-from sklearn.multiclass import OutputCodeClassifier
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier, OutputCodeClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.semi_supervised import SelfTrainingClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
@@ -318,3 +321,32 @@ def test_texts_are_the_one_input(form):
     texts = form(texts)
     labels = ["spam", "spam", "later", "later", "inbox", "spam"]
     assert model.fit(texts, labels).predict(texts).tolist() == [*labels[:5], "later"]
+
+
+@pytest.mark.parametrize(
+    "around",
+    [
+        RFE,
+        RFECV,
+        lambda svc: SelfTrainingClassifier(svc, max_iter=0),
+        lambda svc: GridSearchCV(make_pipeline(RFE(svc)), {}),
+        lambda svc: FrozenEstimator(RFE(svc).fit(X, Y)),
+        lambda svc: BaggingClassifier(svc, n_estimators=2, random_state=0),
+        lambda svc: StackingClassifier([("ridge", RidgeClassifier())], svc),
+    ],
+)
+def test_scores_of_pairs_are_refused_within_any_meta_estimator(rules, around):
+    pairs, labels = (SVC(kernel="linear", decision_function_shape=it) for it in ("ovo", "ovr"))
+    truth = Y.astype(object)
+    with pytest.raises(UnsupportedError, match="decision_function_shape"):
+        VerifiedClassifier(around(pairs), rules).fit(X, truth).decision_function(X)
+    model = VerifiedClassifier(around(labels), rules).fit(X, truth)
+    scores = model.estimator_.decision_function(X)
+    np.testing.assert_array_equal(model.decision_function(X), np.where(ALLOWED, scores, -1e9))
+
+
+@pytest.mark.parametrize("around", [OneVsRestClassifier, OneVsOneClassifier, AdaBoostClassifier])
+def test_a_meta_estimator_that_scores_labels_itself_may_hold_a_pairwise_model(rules, around):
+    model = VerifiedClassifier(around(SVC(decision_function_shape="ovo")), rules).fit(X, Y)
+    scores = model.estimator_.decision_function(X)
+    np.testing.assert_array_equal(model.decision_function(X), np.where(ALLOWED, scores, -1e9))

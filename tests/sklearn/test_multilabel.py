@@ -7,11 +7,14 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.special import expit, softmax
+from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import cross_val_predict, cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
+from sklearn.neighbors import KNeighborsClassifier
 
 import reqlang
 from reqlang.sklearn import VerifiedClassifier
@@ -153,3 +156,34 @@ def test_a_certain_model_that_breaks_the_rules_still_has_probabilities():
     model = VerifiedClassifier(DummyClassifier(), rules).fit(X[:2], np.zeros((2, 3), dtype=int))
     np.testing.assert_allclose(model.predict_proba(X[:1]), [[1 / 3] * 3])
     assert model.predict(X[:1]).sum() == 1
+
+
+@pytest.mark.parametrize("text", [SET, BOOLS])
+@pytest.mark.parametrize(
+    "form", [np.asarray, sparse.csr_matrix, sparse.csc_array, sparse.coo_array]
+)
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        OneVsRestClassifier(LogisticRegression()),
+        MultiOutputClassifier(LogisticRegression()),
+        ClassifierChain(LogisticRegression()),
+        RandomForestClassifier(5, min_samples_leaf=20, random_state=0),
+        KNeighborsClassifier(45, weights=lambda distances: np.exp(-distances)),
+    ],
+    ids=lambda estimator: type(estimator).__name__,
+)
+def test_a_sparse_y_and_every_form_of_probabilities(text, form, estimator):
+    model = VerifiedClassifier(estimator, reqlang.loads(text)).fit(X, form(Y))
+    plain = clone(estimator).fit(X, Y)
+
+    def chances(probs):
+        return np.column_stack([p[:, 1] for p in probs]) if isinstance(probs, list) else probs
+
+    own = chances(plain.predict_proba(X))[:, None]
+    weights = np.where(EVERY, own, 1 - own).prod(axis=2) * ALLOWED
+    expected = weights @ EVERY / weights.sum(axis=1, keepdims=True)
+    np.testing.assert_allclose(chances(model.predict_proba(X)), expected, atol=1e-6)
+    best = EVERY[weights.argmax(axis=1)]
+    np.testing.assert_array_equal(model.predict(X), best)
+    assert model.score(X, form(Y)) == (best == Y).all(axis=1).mean()
