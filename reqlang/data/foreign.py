@@ -28,7 +28,10 @@ def untensor(value: Any) -> Any:
     try:
         return tensor.numpy()
     except TypeError:  # NumPy has no bfloat16.
-        return tensor.float().numpy()
+        return untensor(tensor.float())
+    except RuntimeError:  # Within `torch.func`, a tensor has no memory of its own to share.
+        kind = str(tensor.dtype).removeprefix("torch.").replace("bfloat16", "float32")
+        return np.array(tensor.tolist(), kind).reshape(tensor.shape)
 
 
 def series_items(series: Any) -> Any:

@@ -4,18 +4,27 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar, cast
 
 import torch
 from torch import Tensor
 
 from reqlang.core import arguments
 from reqlang.errors import DataError, UnsupportedError
+from reqlang.language.types import SeqType
 from reqlang.loading import verifier_of
 from reqlang.torch import structures
+from reqlang.torch.logits import Logits
 from reqlang.torch.one_label import OneLabel
 from reqlang.verifier import OnReject, Verifier
 from reqlang.wording import named
+
+_Method = TypeVar("_Method")
+
+
+def _eager(method: _Method) -> _Method:
+    """The rules run in NumPy and in solvers, which `torch.compile` cannot trace."""
+    return cast("_Method", torch.compiler.disable(method))  # type: ignore[no-untyped-call]
 
 
 class VerifiedHead(torch.nn.Module):
@@ -52,6 +61,7 @@ class VerifiedHead(torch.nn.Module):
         if not self.rules.constraint.outputs:
             raise UnsupportedError("a head needs an output, and these rules declare none")
 
+    @_eager
     def loss(
         self,
         logits: Any,
@@ -72,9 +82,11 @@ class VerifiedHead(torch.nn.Module):
         X : frame, mapping of columns or list of records, optional
             The inputs of each row.
         Y : Tensor, array-like or mapping
-            The true outputs, as labels or as the numbers of their columns.
+            The true outputs, as labels or as the numbers of their columns. −100 leaves a row out,
+            or a position of a sequence.
         mask : array-like of bool, optional
-            For one label, rows of a `Sample.mask`, in place of X.
+            For one label, rows of a `Sample.mask`, in place of X. For a sequence, (n, L): the
+            positions that belong to it, such as an attention mask.
         lengths : array-like of int, optional
             Those of padded sequences.
         transitions : Tensor of shape (K, K), optional
@@ -98,12 +110,13 @@ class VerifiedHead(torch.nn.Module):
             losses, counted = label.losses(Y)
         else:
             losses, counted = structures.losses(
-                self.rules.problem, logits, X, Y, lengths, transitions
+                self.rules.problem, logits, X, Y, mask, lengths, transitions
             )
         if reduction == "none":
             return losses
         return losses.sum() / (max(counted, 1) if reduction == "mean" else 1)
 
+    @_eager
     def marginals(
         self,
         logits: Any,
@@ -122,7 +135,8 @@ class VerifiedHead(torch.nn.Module):
         X : frame, mapping of columns or list of records, optional
             The inputs of each row.
         mask : array-like of bool, optional
-            For one label, rows of a `Sample.mask`, in place of X.
+            For one label, rows of a `Sample.mask`, in place of X. For a sequence, (n, L): the
+            positions that belong to it, such as an attention mask.
         lengths : array-like of int, optional
             Those of padded sequences.
         transitions : Tensor of shape (K, K), optional
@@ -140,10 +154,11 @@ class VerifiedHead(torch.nn.Module):
         """
         if (label := self._one_label(logits, X, mask, lengths, transitions)) is not None:
             return label.marginals()
-        return structures.marginals(self.rules.problem, logits, X, lengths, transitions)
+        return structures.marginals(self.rules.problem, logits, X, mask, lengths, transitions)
 
     forward = marginals
 
+    @_eager
     def predict(
         self,
         logits: Any,
@@ -163,7 +178,8 @@ class VerifiedHead(torch.nn.Module):
         X : frame, mapping of columns or list of records, optional
             The inputs of each row.
         mask : array-like of bool, optional
-            For one label, rows of a `Sample.mask`, in place of X.
+            For one label, rows of a `Sample.mask`, in place of X. For a sequence, (n, L): the
+            positions that belong to it, such as an attention mask.
         lengths : array-like of int, optional
             Those of padded sequences.
         transitions : Tensor of shape (K, K), optional
@@ -187,6 +203,13 @@ class VerifiedHead(torch.nn.Module):
             return label.predict(on_reject)
         if label is not None and isinstance(logits, Mapping):
             logits = label.logits
+        if mask is not None:
+            outputs = self.rules.program.outputs
+            kept = Logits(outputs, logits, mask, lengths, None)
+            logits = {
+                output.name: table for output, table in zip(outputs, kept.tables, strict=True)
+            }
+            lengths = kept.lengths
         return self.rules.verify_batch(
             X, scores=logits, lengths=lengths, transitions=transitions, on_reject=on_reject
         ).y
@@ -201,8 +224,9 @@ class VerifiedHead(torch.nn.Module):
         _refuse_transposed(self.rules, X, logits)
         space = self.rules.constraint.labels
         if space is None:
-            if mask is not None:
-                raise DataError("`mask` is for an output of one label; pass X")
+            outputs = self.rules.constraint.outputs
+            if mask is not None and not any(isinstance(each.type, SeqType) for each in outputs):
+                raise DataError("`mask` is for an output of one label, or a sequence; pass X")
             return None
         if lengths is not None or transitions is not None:
             raise DataError(

@@ -10,13 +10,15 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from reqlang.data.columns import Array
+from reqlang.data.columns import Array, Mask
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.language.program import Variable
 from reqlang.language.types import BOOL, SeqType, describe
 from reqlang.scores.layout import Layout, item_space
 from reqlang.scores.reading import for_each, padded_lengths
+from reqlang.scores.tables import score_array
 from reqlang.scores.weights import INFINITE
+from reqlang.torch import targets
 from reqlang.torch.tensors import Tensors
 from reqlang.wording import counted, given, listed, named
 
@@ -50,16 +52,28 @@ def _misshapen(name: str, tensor: Tensor, expected: str) -> DataError:
 
 
 class Logits:
-    """`lengths` and `transitions` are for the one sequence, or mappings by name."""
+    """`mask`, `lengths` and `transitions` are for the one sequence, or mappings by name.
+
+    A sequence's table has its kept positions first. With `truth`, those tagged −100 are not kept.
+    """
 
     def __init__(
-        self, outputs: Sequence[Variable], logits: Any, lengths: Any, transitions: Any
+        self,
+        outputs: Sequence[Variable],
+        logits: Any,
+        mask: Any,
+        lengths: Any,
+        transitions: Any,
+        truth: Mapping[str, Any] | None = None,
     ) -> None:
         self._outputs, self._came = outputs, logits
         sequences = [output.name for output in outputs if isinstance(output.type, SeqType)]
         stated = for_each(lengths, sequences, "lengths")
         links = for_each(transitions, sequences, "transitions")
+        masks = for_each(mask, sequences, "mask")
         self.lengths: dict[str, Array] = {}
+        self.tags: dict[str, list[list[Any]]] = {}  # The true sequences.
+        self._orders: dict[str, Tensor] = {}  # Where each position of a table came from.
         self._links: dict[int, Tensor] = {}
         tables = []
         for at, (output, own) in enumerate(zip(outputs, _by_output(outputs, logits), strict=True)):
@@ -69,7 +83,14 @@ class Logits:
                     f"{named(name)} is {describe(output.type)}: it has no logits"
                 )
             if isinstance(output.type, SeqType):
-                table, self.lengths[name] = _sequences(output, space.size, own, stated.get(name))
+                table, kept = _sequences(name, space.size, own, stated.get(name), masks.get(name))
+                if truth is not None:
+                    self.tags[name], kept = targets.tags(space, truth[name], kept, name in masks)
+                self.lengths[name] = _lengths(name, output.type.length, kept)
+                if (kept[:, 1:] > kept[:, :-1]).any():
+                    order = Tensors(table.device).indices(np.argsort(~kept, axis=1, kind="stable"))
+                    self._orders[name] = order[:, :, None].expand_as(table)
+                    table = table.gather(1, self._orders[name])
                 if name in links:
                     self._links[at] = _transitions(links[name], space.size)
             else:
@@ -100,9 +121,10 @@ class Logits:
         pieces = zip(self._outputs, _by_output(self._outputs, self._came), tables, strict=True)
         for output, came, table in pieces:
             own: Any = table.to(self.dtype)
+            if output.name in self._orders:
+                own = own.scatter(1, self._orders[output.name], own)
             if not isinstance(came, Tensor):
-                lengths = self.lengths[output.name].tolist()
-                own = [row[:length] for row, length in zip(own, lengths, strict=True)]
+                own = [row[: len(first)] for row, first in zip(own, came, strict=True)]
             elif came.shape != own.shape:
                 own = own[:, 1].reshape(came.shape)
             found[output.name] = own
@@ -126,23 +148,36 @@ def _by_output(outputs: Sequence[Variable], logits: Any) -> Sequence[Any]:
     )
 
 
-def _sequences(output: Variable, size: int, logits: Any, stated: Any) -> tuple[Tensor, Array]:
+def _sequences(name: str, size: int, logits: Any, stated: Any, mask: Any) -> tuple[Tensor, Mask]:
+    """The logits as (n, L, K), and which of those positions belong to a sequence."""
     if isinstance(logits, list | tuple) and logits:
         for row in logits:
             if floats(row, "logits").shape[1:] != (size,):
-                raise _misshapen(output.name, row, f"(L, {size}) in each row")
+                raise _misshapen(name, row, f"(L, {size}) in each row")
         table, stated = pad_sequence(list(logits), batch_first=True), list(map(len, logits))
     elif (table := floats(logits, "logits")).shape[2:] != (size,):
-        raise _misshapen(output.name, table, f"(n, L, {size})")
-    lengths = padded_lengths(stated, *table.shape[:2])
-    assert isinstance(output.type, SeqType)
-    if output.type.length is not None and (wrong := lengths != output.type.length).any():
+        raise _misshapen(name, table, f"(n, L, {size})")
+    kept = np.arange(table.shape[1]) < padded_lengths(stated, *table.shape[:2])[:, None]
+    if mask is not None:
+        flags = score_array(mask, "mask")
+        if flags.shape != kept.shape or not np.isin(flags, (0, 1)).all():
+            raise DataError(
+                f"`mask` has the shape {flags.shape}: expected {kept.shape}, "
+                "with 1 for each position of a sequence, and 0 for any other"
+            )
+        kept &= flags == 1
+    return table, kept
+
+
+def _lengths(name: str, declared: int | None, kept: Mask) -> Array:
+    lengths: Array = kept.sum(axis=1)
+    if declared is not None and (wrong := lengths != declared).any():
         row = int(np.argmax(wrong))
         raise DataError(
             f"`logits` has {counted(int(lengths[row]), 'position')} in row {row}: "
-            f"{named(output.name)} has {output.type.length:,}"
+            f"{named(name)} has {declared:,}"
         )
-    return table, lengths
+    return lengths
 
 
 def _transitions(transitions: object, size: int) -> Tensor:

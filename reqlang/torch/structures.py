@@ -18,7 +18,7 @@ from reqlang.errors import DataError
 from reqlang.language.types import SeqType, SetType
 from reqlang.torch import targets
 from reqlang.torch.logits import Logits
-from reqlang.torch.tensors import LogTotal, Tensors
+from reqlang.torch.tensors import Tensors, log_total
 from reqlang.wording import counted, named
 from reqlang_solvers.diagram import Diagram
 from reqlang_solvers.diagram.sums import Sums
@@ -27,18 +27,27 @@ _on_devices: WeakKeyDictionary[Diagram, dict[Tensors, Sums]] = WeakKeyDictionary
 
 
 def losses(
-    problem: Problem, raw: object, X: object, Y: object, lengths: object, transitions: object
+    problem: Problem,
+    raw: object,
+    X: object,
+    Y: object,
+    mask: object,
+    lengths: object,
+    transitions: object,
 ) -> tuple[Tensor, int]:
     """Each row's loss, which is 0 in S₀, and the size of S₁."""
     rules = problem.rule_file("a head")
     outputs = rules.program.outputs
     truth = targets.by_name(outputs, Y)
-    if lengths is None:
+    if lengths is None and mask is None:
         sequences = (output.name for output in outputs if isinstance(output.type, SeqType))
         lengths = {name: targets.implied_lengths(truth[name]) for name in sequences} or None
-    logits = Logits(outputs, raw, lengths, transitions)
+    logits = Logits(outputs, raw, mask, lengths, transitions, truth)
     members = {
-        o.name: targets.as_members(o, truth[o.name], logits.lengths.get(o.name)) for o in outputs
+        o.name: logits.tags[o.name]
+        if o.name in logits.tags
+        else targets.as_members(o, truth[o.name])
+        for o in outputs
     }
     inputs, answers = read_pairs(rules, X, members)
     for output, column in zip(outputs, answers.columns, strict=True):
@@ -56,16 +65,15 @@ def losses(
             y = answers.take(rows).columns
             slots = logits.tensors.indices(layout.slots_of(layout.encode(y, len(rows))))
             padded = torch.cat([weights, weights.new_zeros((1, len(rows)))])
-            total = LogTotal.apply(weights, sums, given)  # type: ignore[no-untyped-call]
-            own = total - padded.gather(0, slots).sum(0)
+            own = log_total(weights, sums, given) - padded.gather(0, slots).sum(0)
             found = found.index_add(0, logits.tensors.indices(rows), own)
     return found.to(logits.dtype), int(consistent.sum())
 
 
 def marginals(
-    problem: Problem, raw: object, X: object, lengths: object, transitions: object
+    problem: Problem, raw: object, X: object, mask: object, lengths: object, transitions: object
 ) -> Any:
-    logits = Logits(problem.program.outputs, raw, lengths, transitions)
+    logits = Logits(problem.program.outputs, raw, mask, lengths, transitions)
     found = [torch.zeros_like(table) for table in logits.tables]
     inputs = problem.rule_file().read_inputs(X, logits.size)
     with needing_diagrams():

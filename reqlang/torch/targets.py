@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
 
-from reqlang.data.columns import Array
+from reqlang.data.columns import Array, Mask
 from reqlang.data.foreign import plain, untensor
 from reqlang.data.labels import LabelSpace
 from reqlang.data.values import BadValue, items_of
@@ -39,7 +39,7 @@ def positions(space: LabelSpace, labels: object, row: int | None = None) -> Arra
                 raise BadValue(f"got {given(label)}")
             found.append(int(value - space.first))
         except BadValue as error:
-            if row is not None or label != IGNORED:
+            if label != IGNORED:
                 place = f"row {at}" if row is None else f"row {row}, position {at},"
                 raise DataError(
                     f"{place} of `Y` is no label of {named(space.name)}: {error}"
@@ -69,27 +69,40 @@ def implied_lengths(labels: object) -> list[int] | None:
     return None
 
 
-def as_members(output: Variable, labels: Any, lengths: Array | None) -> Any:
-    """One output's true values as the verifier reads them, with any padding cut off."""
+def as_members(output: Variable, labels: Any) -> Any:
+    """The true values of a label or a set, as the verifier reads them."""
     space = item_space(output)
     assert space is not None
     if isinstance(output.type, SetType):
         return labels
-    if lengths is None:
-        return [None if at < 0 else space.members[at] for at in positions(space, labels).tolist()]
+    return [None if at < 0 else space.members[at] for at in positions(space, labels).tolist()]
+
+
+def tags(space: LabelSpace, labels: Any, kept: Mask, masked: bool) -> tuple[list[list[Any]], Mask]:
+    """The true sequences, and those of the `kept` positions that do not hold −100.
+
+    A row has a tag for each kept position. An array is padded, and so with a mask may a list be.
+    """
     labels = untensor(labels)
-    padded = isinstance(labels, np.ndarray) and labels.ndim == 2
-    items = labels if padded else items_of(labels, ordered=True)
-    rows = [] if items is None else list(items)
-    if len(rows) != len(lengths):
-        raise DataError(f"`logits` has {counted(len(lengths), 'row')}, but Y has {len(rows):,}")
-    sequences = []
-    for row, (own, length) in enumerate(zip(rows, lengths.tolist(), strict=True)):
-        found = positions(space, labels[row, :length] if padded else own, row)
-        if len(found) != length:
+    is_table = isinstance(labels, np.ndarray) and labels.ndim == 2
+    items = labels if is_table else items_of(labels, ordered=True)
+    rows: list[Any] = [] if items is None else list(items)
+    if len(rows) != len(kept):
+        raise DataError(f"`logits` has {counted(len(kept), 'row')}, but Y has {len(rows):,}")
+    sequences, tagged = [], kept.copy()
+    for row, own in enumerate(rows):
+        places = np.flatnonzero(kept[row])
+        if masked and isinstance(own, Sized) and len(own) == kept.shape[1]:
+            pairs = zip(untensor(own), kept[row], strict=True)
+            own = [tag for tag, keep in pairs if keep]
+        elif is_table and not masked:
+            own = own[: len(places)]
+        found = positions(space, own, row)
+        if len(found) != len(places):
             raise DataError(
                 f"row {row} of `Y` has {counted(len(found), 'position')}, "
-                f"but its logits have {length:,}"
+                f"but its logits have {len(places):,}"
             )
-        sequences.append([space.members[at] for at in found.tolist()])
-    return sequences
+        tagged[row, places[found < 0]] = False
+        sequences.append([space.members[at] for at in found.tolist() if at >= 0])
+    return sequences, tagged

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from reqlang.data.columns import Array
-from reqlang_solvers.diagram.sums import Sums
+from reqlang_solvers.diagram.sums import Sums, Sweep
 
 
 @dataclass(frozen=True)
@@ -50,19 +50,50 @@ class Tensors:
         return table.new_zeros((size, table.shape[1])).index_add(0, lines, table)
 
 
-class LogTotal(torch.autograd.Function):
+def log_total(weights: Tensor, sums: Sums, given: Array | None) -> Tensor:
+    """The log of each row's sum over its feasible outputs."""
+    total: Tensor = _LogTotal.apply(weights, _Pass(sums, given))  # type: ignore[no-untyped-call]
+    return total
+
+
+@dataclass
+class _Pass:
+    """Carries the sweep from `forward`, which `torch.func` gives no context, to `backward`."""
+
+    sums: Sums
+    given: Array | None
+    sweep: Sweep | None = None
+
+    def run(self, weights: Tensor) -> Sweep:
+        return self.sums.sweep(weights, self.given)
+
+
+class _LogTotal(torch.autograd.Function):
     """A sweep's totals. Recording each of its many small steps would cost more than they do."""
 
     @staticmethod
-    def forward(ctx: Any, weights: Tensor, sums: Sums, given: Array | None) -> Tensor:
-        ctx.save_for_backward(weights)
-        ctx.sums, ctx.given, ctx.sweep = sums, given, sums.sweep(weights, given)
-        total: Tensor = ctx.sweep.total.clone()  # The context must not hold its own output.
-        return total
+    def forward(weights: Tensor, work: _Pass) -> Any:
+        work.sweep = work.run(weights)
+        return work.sweep.total.clone()  # The context must not hold its own output.
 
     @staticmethod
-    def backward(ctx: Any, scale: Tensor) -> tuple[Tensor, None, None]:
-        sweep = ctx.sweep
-        if torch.is_grad_enabled():  # For a second derivative.
-            sweep = ctx.sums.sweep(*ctx.saved_tensors, ctx.given)
-        return ctx.sums.gradient(sweep, scale), None, None
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        weights, ctx.work = inputs
+        ctx.save_for_backward(weights)
+        ctx.save_for_forward(weights)
+
+    @staticmethod
+    def backward(ctx: Any, scale: Tensor) -> tuple[Tensor, None]:
+        sweep = ctx.work.sweep
+        if sweep is None or torch.is_grad_enabled():  # For a second derivative.
+            sweep = ctx.work.run(*ctx.saved_tensors)
+        return ctx.work.sums.gradient(sweep, scale), None
+
+    @staticmethod
+    def jvp(ctx: Any, tangent: Tensor, _: None) -> Any:
+        sweep = ctx.work.run(*ctx.saved_tensors)
+        return (ctx.work.sums.gradient(sweep, torch.ones_like(sweep.total)) * tangent).sum(0)
+
+    @staticmethod
+    def vmap(info: Any, axes: tuple[Any, ...], weights: Tensor, work: _Pass) -> tuple[Tensor, int]:
+        return torch.vmap(lambda own: work.run(own).total, axes[0])(weights), 0

@@ -149,7 +149,7 @@ def test_rules_too_large_for_a_diagram_say_so():
         (SET, torch.zeros(1, 3), {"Y": [{"a"}, {"b"}]}, "1 row, but the data has 2"),
         (SET, torch.zeros(1, 3), {}, "`Y` is needed"),
         (TAGS, torch.zeros(1, 2, 3), {"Y": [["O"]], "lengths": [2]}, "has 1 position, but"),
-        (TAGS, torch.zeros(1, 2, 3), {"Y": torch.tensor([[0, -100]])}, "row 0, position 1"),
+        (TAGS, torch.zeros(1, 2, 3), {"Y": torch.tensor([[0, -1]])}, "row 0, position 1"),
         (TAGS, torch.zeros(1, 1, 3), {"Y": [[0]], "transitions": torch.zeros(2)}, "expected .3, 3"),
     ],
 )
