@@ -14,6 +14,10 @@ from types import ModuleType
 
 # From the name in a pickle to today's.
 MOVED = {
+    "reqlang.analysis.answers.Diff": "reqlang.Diff",
+    "reqlang.analysis.answers.Origin": "reqlang.analysis.results.Origin",
+    "reqlang.analysis.answers.Proof": "reqlang.Proof",
+    "reqlang.analysis.finding.Finding": "reqlang.Finding",
     "reqlang.core.batch_results.Ledger": "reqlang.core.batch_results.Outcomes",
     "reqlang.report.audit.Audit": "reqlang.Audit",
     "reqlang.report.audit.Errors": "reqlang.validation.audit.Errors",
