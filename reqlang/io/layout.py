@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from itertools import islice
 
 import numpy as np
 
 from reqlang.data.columns import Array, Mask
+from reqlang_solvers.lazy import cached_property
 
 _LF, _CR, _QUOTE, _SPACE = b'\n\r" '
 _CACHED = 1 << 19  # Bytes at a time, so that their comparisons stay in the cache.
