@@ -19,6 +19,7 @@ MOVED = {
     "reqlang.analysis.answers.Proof": "reqlang.Proof",
     "reqlang.analysis.finding.Finding": "reqlang.Finding",
     "reqlang.core.batch_results.Ledger": "reqlang.core.batch_results.Outcomes",
+    "reqlang.data.tables.TableRows": "reqlang.data.columns.TableRows",
     "reqlang.report.audit.Audit": "reqlang.Audit",
     "reqlang.report.audit.Errors": "reqlang.validation.audit.Errors",
     "reqlang.report.report.Report": "reqlang.Report",

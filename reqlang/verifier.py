@@ -435,15 +435,15 @@ class Verifier:
         >>> audit.wrong_before, audit.wrong_after
         (1, 0)
         """
-        from reqlang.validation import auditing
+        from reqlang.validation.audit import audit, check_arguments, read_truth
 
-        auditing.check_arguments(self.constraint, truth, confidence)
+        check_arguments(self.constraint, truth, confidence)
         arguments.policy(strategy, "mark")
         scored = arguments.score_arguments(
             scores, probs, labels, transitions, lengths, factors, False
         )
         answers = batch.verify_batch(self.problem, X, Y, scored, strategy == "minimum")
-        return auditing.audit(answers, auditing.read_truth(self.constraint, truth), confidence)
+        return audit(answers, read_truth(self.constraint, truth), confidence)
 
     def wrap(
         self,

@@ -13,8 +13,7 @@ from reqlang.core.batch_results import OUTCOMES, REPAIRED, BatchResult, Outcomes
 from reqlang.core.masks import read_pairs
 from reqlang.core.results import Repair
 from reqlang.data.answers import Answers
-from reqlang.data.columns import Array, Column, Mask, Ragged, both
-from reqlang.data.editing import joined, replace_rows
+from reqlang.data.columns import Array, Column, Mask, Ragged, both, joined, replace_rows
 from reqlang.engines.problem import Goal, Instance, Nearest, Problem, Proposal, Rows, Task
 from reqlang.errors import DataError
 from reqlang.evaluate.constraint import Block, Inputs, Y

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from reqlang.core.results import UNDECIDED, Repair
-from reqlang.data.editing import joined
+from reqlang.data.columns import joined
 from reqlang.engines import conflicts
 from reqlang.engines.problem import (
     Engine,

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from reqlang.data.batches import Batch, Sheet, read_sheet
 from reqlang.data.columns import Array, Column, Mask
-from reqlang.data.editing import beyond_ranges
 from reqlang.data.foreign import is_a, untensor
 from reqlang.data.outputs import read_outputs
 from reqlang.data.records import getter
@@ -43,7 +43,7 @@ class Answers:
     @classmethod
     def read(cls, Y: object, fields: Sequence[Field]) -> Answers:
         batch = read_outputs(list(Y) if isinstance(Y, Iterator) else Y, fields)
-        wide = beyond_ranges(batch, fields)
+        wide = _beyond_ranges(batch, fields)
         return cls(
             batch.size,
             [wide.columns[field.name] for field in fields],
@@ -66,6 +66,27 @@ class Answers:
     def y(self, row: int) -> tuple[Value, ...] | None:
         y = tuple(column[row] for column in self.columns)
         return None if any(part is None for part in y) else y
+
+
+def _without_range(kind: Type) -> Type:
+    if isinstance(kind, SeqType):
+        return replace(kind, item=_without_range(kind.item))
+    return replace(kind, low=None, high=None) if isinstance(kind, NumberType) else kind
+
+
+def _beyond_ranges(batch: Batch, fields: Sequence[Field]) -> Batch:
+    """The batch in which a number outside its range is a value like any other."""
+    wide = [Field(f.name, _without_range(f.type)) for f in fields]
+    again = [
+        w for w, f in zip(wide, fields, strict=True) if w.type != f.type and f.name in batch.bad
+    ]
+    if not again:
+        return batch
+    cells = [batch._cells[field.name] for field in again]
+    sheet = Sheet([field.name for field in again], lambda at, kind: cells[at], None)
+    read = read_sheet(sheet, again).take(np.asarray(batch._origins))
+    bad = {name: mask for name, mask in batch.bad.items() if name not in read.columns}
+    return replace(batch, columns=batch.columns | read.columns, bad=bad | read.bad)
 
 
 class AnswerReader:

@@ -18,6 +18,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -29,6 +30,7 @@ from reqlang.language.types import (
     SeqType,
     SetType,
     Storage,
+    Table,
     Type,
     Value,
 )
@@ -36,6 +38,10 @@ from reqlang.language.types.base import Array as Array
 from reqlang.language.types.base import Mask as Mask
 
 Rows: TypeAlias = slice | NDArray[np.integer[Any]]
+
+# A column's values and its known rows, with a `Ragged` as its starts, lengths and items, and
+# `Texts` as a list of its codes and its strings.
+_Stored: TypeAlias = "tuple[Array | Texts | list[Any] | tuple[Array, Array, _Stored], Mask | None]"
 
 _FILLERS = {Storage.TEXT: "", Storage.ITEMS: ()}
 
@@ -191,3 +197,93 @@ def _pack(kind: Type, values: Sequence[Value]) -> Array | Texts | Ragged:
         with suppress(OverflowError):
             return np.array(values, dtype=np.int64)
     return np.array(values, dtype=object)
+
+
+def replace_rows(column: Column, changes: Sequence[tuple[Array, Column]]) -> Column:
+    """A copy in which each change's rows hold its values. `known` is left to the caller."""
+    old = Column(column.type, column.values)
+    scalars = old.values.items.values if isinstance(old.values, Ragged) else old.values
+    if not changes or isinstance(scalars, Texts):  # Text is never altered.
+        return old
+    whole = joined([old, *(new for _, new in changes)])
+    sources = np.arange(len(old))
+    sources[np.concatenate([rows for rows, _ in changes])] = np.arange(len(old), len(whole))
+    return whole.take(sources)
+
+
+def joined(columns: Sequence[Column]) -> Column:
+    """Known columns of one type, which holds no text, one after another."""
+    kind, parts = columns[0].type, [column.values for column in columns]
+    if len(columns) == 1:
+        return columns[0]
+    if isinstance(kind, SeqType):
+        rows = [part for part in parts if isinstance(part, Ragged)]
+        offsets = accumulate((len(part.items) for part in rows), initial=0)
+        starts = np.concatenate([p.starts + at for p, at in zip(rows, offsets, strict=False)])
+        lengths = np.concatenate([part.lengths for part in rows])
+        return Column(kind, Ragged(starts, lengths, joined([part.items for part in rows])))
+    arrays = [dense(part) if isinstance(part, Ragged) else np.asarray(part) for part in parts]
+    if isinstance(kind, SetType):
+        return Column(kind, np.concatenate([array.T for array in arrays], axis=1).T)
+    return Column(kind, np.concatenate(_of_one_dtype(arrays)))
+
+
+def _of_one_dtype(arrays: list[Array]) -> list[Array]:
+    """NumPy's own promotion would round large integers, and take doubles for binary fractions."""
+    kinds = {array.dtype.kind for array in arrays}
+    if len(kinds) == 1 or kinds <= set("iu"):
+        dtype = np.result_type(*{array.dtype for array in arrays})
+        return [array.astype(dtype, copy=False) for array in arrays]
+    if "f" in kinds and all(map(prints_exactly, arrays)):
+        return [array.astype(np.float64, copy=False) for array in arrays]
+    return [
+        np.array([as_printed(v) for v in a.tolist()] if a.dtype.kind == "f" else a, dtype=object)
+        for a in arrays
+    ]
+
+
+def prints_exactly(numbers: Array) -> bool:
+    """Whether each number is the decimal that its nearest double prints as."""
+    if numbers.dtype.kind == "f" or not numbers.size:
+        return True
+    if numbers.dtype != object and max(-int(numbers.min()), int(numbers.max())) <= 2**53:
+        return True
+    try:
+        return all(as_printed(float(number)) == number for number in numbers.tolist())
+    except OverflowError:
+        return False
+
+
+@dataclass(frozen=True, eq=False)
+class TableRows:
+    """A filled table as plain arrays, which is how pickles and saved taggers hold it."""
+
+    columns: dict[str, _Stored]
+
+
+def stored_rows(table: Table) -> TableRows:
+    return TableRows({f.name: store(Column.of(f.type, table.cells[f.name])) for f in table.fields})
+
+
+def store(column: Column) -> _Stored:
+    values = column.values
+    if isinstance(values, Ragged):
+        return (values.starts, values.lengths, store(values.items)), column.known
+    if isinstance(values, Texts):
+        return [values.codes, list(values.strings)], column.known
+    return values, column.known
+
+
+def restore(stored: _Stored, kind: Type) -> Column:
+    """A column that shares no array, so that the caller may go on to change theirs."""
+    values, known = stored
+    known = None if known is None else known.copy()
+    if isinstance(values, tuple):
+        assert isinstance(kind, SetType | SeqType)
+        starts, lengths, items = values
+        return Column(kind, Ragged(starts.copy(), lengths.copy(), restore(items, kind.item)), known)
+    if isinstance(values, list):
+        values = Texts(*values)
+    if isinstance(values, Texts):  # As the first release stored text.
+        return Column(kind, Texts(values.codes.copy(), list(values.strings)), known)
+    return Column(kind, values.copy(order="K"), known)

@@ -8,8 +8,7 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
-from reqlang.data.columns import Array, Column, Mask, Ragged
-from reqlang.data.tables import TableRows, stored_rows
+from reqlang.data.columns import Array, Column, Mask, Ragged, TableRows, stored_rows
 from reqlang.errors import UnsupportedError
 from reqlang.evaluate.constraint import Block, Constraint, RuleFile, Verdicts, Y
 from reqlang.evaluate.function import PythonFunction

@@ -13,8 +13,7 @@ import numpy as np
 
 from reqlang.data.answers import Answer, AnswerReader, Answers, unchanged
 from reqlang.data.batches import Batch
-from reqlang.data.columns import Array, Column, Mask, Ragged, Texts
-from reqlang.data.editing import prints_exactly
+from reqlang.data.columns import Array, Column, Mask, Ragged, Texts, prints_exactly
 from reqlang.data.frames import read_batch
 from reqlang.data.labels import LabelSpace
 from reqlang.data.outputs import public_batch

@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 
 from reqlang.data.batches import Sheet, read_sheet
-from reqlang.data.columns import Column
+from reqlang.data.columns import Column, TableRows, restore, store
 from reqlang.data.frames import open_sheet
 from reqlang.data.outputs import public_batch
-from reqlang.data.tables import TableRows, restore, store
 from reqlang.data.values import show
 from reqlang.errors import DataError
 from reqlang.io import cause_of, open_data

@@ -20,7 +20,7 @@ from reqlang.scores.headings import listed_labels
 from reqlang.scores.layout import listable
 from reqlang.scores.reading import ScoreArguments, read_label
 from reqlang.scores.scores import argmax_of_rows
-from reqlang.validation.auditing import equal
+from reqlang.validation.audit import equal
 from reqlang.verifier import Verifier
 from reqlang.wording import counted, given
 

@@ -20,8 +20,7 @@ from reqlang.predictions.verified_columns import (
     spread_sets,
     verdict_columns,
 )
-from reqlang.validation.audit import Audit
-from reqlang.validation.auditing import audit
+from reqlang.validation.audit import Audit, audit
 from reqlang.verifier import Strategy, Verifier
 from reqlang.wording import listed, named
 

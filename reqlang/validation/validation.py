@@ -10,6 +10,9 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from reqlang.data.columns import Mask
 from reqlang.data.foreign import is_a
 from reqlang.data.frames import has_columns
 from reqlang.engines.problem import Problem
@@ -18,7 +21,6 @@ from reqlang.io import DataFile, DataSet, ReadOptions, open_dataset
 from reqlang.io.workers import Mapper, pickled, read_ahead, unpickle_once
 from reqlang.validation import parts
 from reqlang.validation.counting import Reasons, report_on
-from reqlang.validation.failures import failing_rows
 from reqlang.validation.parts import Part
 from reqlang.validation.report import Report, Total, merged
 from reqlang.wording import listed, named
@@ -118,7 +120,7 @@ def _evaluate(
     reasons: Reasons | None = [] if with_failures else None
     report = report_on(problem, part, allowance=allowance, reasons=reasons)
     report.searched()  # Now, so that the report lets go of the piece.
-    return report, None if reasons is None else failing_rows(file, report.passed, reasons)
+    return report, None if reasons is None else _failing_rows(file, report.passed, reasons)
 
 
 def _validate_dask(problem: Problem, frame: Any) -> Report:
@@ -140,3 +142,25 @@ def _validate_partition(rows: object, rules: bytes) -> tuple[Report, int, int]:
     report.searched()  # Here, where the rows are.
     after = problem.constraint.queries.of_this_thread()
     return report, after[0] - before[0], after[1] - before[1]
+
+
+def _failing_rows(file: DataFile, passed: Mask, reasons: Reasons) -> pl.DataFrame:
+    """The rows that do not pass, as they came, with where they stood and why they fail."""
+    import polars as pl
+
+    rows = np.flatnonzero(~passed)
+    cells = file.cells[rows]
+    added = {
+        "failed_file": pl.repeat(file.name, len(rows), dtype=pl.String, eager=True),
+        "failed_line": pl.Series(np.asarray(file.lines)[rows], dtype=pl.Int64),
+        "failed_reasons": pl.concat(
+            [
+                pl.Series(dtype=pl.String),
+                *(pl.Series(why, dtype=pl.String)[at] for why, at in reasons),
+            ]
+        ),
+    }
+    suffix = ""
+    while any(name + suffix in cells.columns for name in added):  # As in a file of failures.
+        suffix += "_"
+    return cells.hstack([column.alias(name + suffix) for name, column in added.items()])

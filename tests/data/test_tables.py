@@ -4,7 +4,7 @@ from datetime import date
 import numpy as np
 import pytest
 
-from reqlang.data.tables import stored_rows
+from reqlang.data.columns import stored_rows
 from reqlang.errors import DataError
 from reqlang.io.tables import fill_tables
 from reqlang.language.types import DATE, INT, REAL, TEXT, Field, SeqType, SetType, Table
