@@ -136,6 +136,22 @@ _READ_FLAGS = [
         callback=_columns,
         help="The column for a declared name, by header or position from 1.",
     ),
+    click.option(
+        "--strict",
+        is_flag=True,
+        help="Need every declared column and exact members, and refuse what is doubtful.",
+    ),
+    click.option("--no-header", is_flag=True, help="The columns are in declared order."),
+    click.option(
+        "--skip-footer", type=int, default=0, metavar="N", help="Leave out the last N lines."
+    ),
+    click.option("--ragged", is_flag=True, help="A short row's last cells are missing."),
+    click.option(
+        "--missing",
+        metavar="MARK",
+        multiple=True,
+        help="One more spelling of a missing cell. May be repeated.",
+    ),
 ]
 
 

@@ -22,6 +22,14 @@ from reqlang_grammar import compose
 from reqlang_solvers.lazy import cached_property
 
 
+class MissingColumnError(DataError):
+    """The data has no column for these declared names."""
+
+    def __init__(self, message: str, names: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.names = names
+
+
 @dataclass(frozen=True, eq=False)
 class Batch:
     """`columns` has every field, and a bad cell is unknown there. `bad` has no empty mask."""
@@ -196,10 +204,12 @@ def _lacks(sheet: Sheet, lacking: list[str], taken: set[str]) -> DataError:
     spare = [name for name in sheet.names if name not in taken]
     for name in lacking[:8]:
         if (meant := nearest(name, spare)) is not None:
-            return DataError(f"{message}; is {named(meant)} meant to be {named(name)}?")
+            return MissingColumnError(
+                f"{message}; is {named(meant)} meant to be {named(name)}?", lacking
+            )
     if sheet.names:
         message += f"; it has {listed(map(named, sheet.names))}"
-    return DataError(message)
+    return MissingColumnError(message, lacking)
 
 
 def common_size(found: dict[str, Cells], otherwise: int | None = None) -> int:

@@ -116,11 +116,14 @@ def _flags(reading: ReadOptions) -> list[str]:
     flags = []
     for option in dataclasses.fields(reading):
         value = getattr(reading, option.name)
+        flag = f"--{option.name.replace('_', '-')}"
         if option.name == "columns":
             for name, column in (value or {}).items():
                 flags += ["--column", f"{name}={column}"]
-        elif value is not None:
-            flags += [f"--{option.name.replace('_', '-')}", str(value)]
+        elif option.name == "missing":
+            flags += [f"{flag}={mark}" for mark in value]
+        elif value:
+            flags += [flag] if value is True else [flag, str(value)]
     return flags
 
 

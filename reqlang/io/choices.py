@@ -11,7 +11,7 @@ from reqlang.data.columns import Array
 from reqlang.errors import DataError
 from reqlang.io.dates import orders_shown
 from reqlang.io.numbers import marks_shown
-from reqlang.io.options import advice
+from reqlang.io.options import OptionError, advice
 from reqlang.io.sources import Heading, Raw, Rows
 from reqlang.wording import named, quoted
 
@@ -93,7 +93,7 @@ def decide(
     doubts = [sign for sign in ("1,234", "1.234", "either") if counts[sign]]
 
     def refusal(cause: str, *values: str) -> DataError:
-        return DataError(f"{heading.name}, {column}: {cause}; {advice(subject, *values)}")
+        return OptionError(f"{heading.name}, {column}: {cause}; {advice(subject, *values)}")
 
     if _may_start_with_years(counts):
         cause = f"{evidence.example('ymd', unit)} may start with its year, or end with it"

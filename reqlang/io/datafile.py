@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
-from reqlang.data.batches import Batch, Sheet, flag_names, read_sheet
+from reqlang.data.batches import Batch, MissingColumnError, Sheet, flag_names, read_sheet
 from reqlang.data.cells import Cells
-from reqlang.errors import DataError
 from reqlang.io.choices import Choice
 from reqlang.io.headers import FileSheet, Headers
+from reqlang.io.options import OptionError
 from reqlang.io.sources import Heading, Raw, Rows
 from reqlang.io.text import ColumnReader, as_text
 from reqlang.io.titles import header_advice
@@ -90,10 +90,8 @@ class DataFile:
         self._fetched = dict(zip(wanted.items(), self._rows.fetch(wanted), strict=True))
         try:
             batch = read_sheet(sheet, fields)
-        except DataError as error:
-            if str(error).startswith(f"{sheet.title} has no column"):
-                raise DataError(f"{error}{_way_out(sheet, fields)}") from None
-            raise
+        except MissingColumnError as error:
+            raise OptionError(f"{error} ({_way_out(sheet.headers, error.names[0])})") from None
         finally:
             self._fetched = {}
         for field in fields:
@@ -127,15 +125,12 @@ class DataFile:
             self.notes.append(note)
 
 
-def _way_out(sheet: FileSheet, fields: Sequence[Field]) -> str:
-    lacking = [f.name for f in fields if not (f.optional or flag_names(f) or sheet.has(f.name))]
-    if not lacking:
-        return ""
-    if (line := sheet.headers.line_with(lacking[0])) is not None:
-        return f" ({header_advice(line)})"
+def _way_out(headers: Headers, name: str) -> str:
+    if (line := headers.line_with(name)) is not None:
+        return header_advice(line)
     return (
-        f" (if it has another name, pass --column {escaped(lacking[0])}=HEADER, "
-        f'or in Python columns={{{quoted(lacking[0])}: "HEADER"}})'
+        f"if it has another name, pass --column {escaped(name)}=HEADER, "
+        f'or in Python columns={{{quoted(name)}: "HEADER"}}'
     )
 
 

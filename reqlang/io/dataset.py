@@ -19,7 +19,7 @@ from reqlang.io.choices import Choice, Evidence, decide, survey
 from reqlang.io.datafile import DataFile, Question, wanted_columns
 from reqlang.io.formats import files_of, open_source
 from reqlang.io.headers import Headers
-from reqlang.io.options import ReadOptions, advice
+from reqlang.io.options import OptionError, ReadOptions, advice
 from reqlang.io.sources import Block, Heading, Raw, Rows, Source
 from reqlang.io.workers import Mapper, Processed, T
 from reqlang.language.types import Field, Type
@@ -51,15 +51,18 @@ class Piece:
 
 
 class DataSet:
-    def __init__(self, paths: Sequence[str | os.PathLike[str]], options: ReadOptions) -> None:
+    def __init__(
+        self, paths: Sequence[str | os.PathLike[str]], options: ReadOptions, declared: Sequence[str]
+    ) -> None:
         self._notes: list[str] = []
         self._file_notes: dict[str, None] = {}
         self._options = options
         with ExitStack() as stack:
             self._files = _gather(paths, stack, self._notes)
-            self._first = open_source(*self._files[0], options)
+            self._open = partial(open_source, options=options, declared=declared)
+            self._first = self._open(*self._files[0])
             self._headings = [self._first.heading]
-            self._headings += (open_source(*file, options).heading for file in self._files[1:])
+            self._headings += (self._open(*file).heading for file in self._files[1:])
             self._stack = stack.pop_all()
         self.paths = [path for path, _ in self._files]
         self.names = self._headings[0].names
@@ -118,7 +121,7 @@ class DataSet:
                 )
         marks = _Marks()
         for at, file in enumerate(self._files):
-            source = open_source(*file, self._options) if at else self._first
+            source = self._open(*file) if at else self._first
             if len(self._files) > 1 and self._options.decimal is None:
                 marks.compare(source, wanted_columns(Headers(source.heading, declared), fields))
             heading, blocks = source.heading, source.blocks(BLOCK_SIZE)
@@ -141,7 +144,7 @@ def _process(
 
 
 class _Marks:
-    """A file that shows only the like of 1.234 is in doubt beside one with decimal commas."""
+    """A file that shows only numbers such as 1.234 is in doubt beside one with decimal commas."""
 
     def __init__(self) -> None:
         self._examples: dict[str, str] = {}
@@ -156,7 +159,7 @@ class _Marks:
                 example = f"{place}: {evidence.example(shown[0], heading.unit)}"
                 self._examples.setdefault(shown[0], example)
         if len(self._examples) > 1:
-            raise DataError(
+            raise OptionError(
                 f"{self._examples['1.234']} may have decimals or thousands, since "
                 f"{self._examples[',']} has a decimal comma; read the files separately, or "
                 f"{advice('decimal', ',')}"
@@ -164,19 +167,26 @@ class _Marks:
 
 
 def open_dataset(
-    paths: Sequence[str | os.PathLike[str]], options: ReadOptions = _NO_OPTIONS
+    paths: Sequence[str | os.PathLike[str]],
+    options: ReadOptions = _NO_OPTIONS,
+    declared: Sequence[str] = (),
 ) -> DataSet:
-    """Each path is a file, a folder, or "-" for standard input. Use it in a `with`."""
-    return DataSet(paths, options)
+    """Each path is a file, a folder, or "-" for standard input. Use it in a `with`.
+
+    `declared` are the names of the rules' inputs and outputs, in order.
+    """
+    return DataSet(paths, options, declared)
 
 
-def open_data(path: str | os.PathLike[str], options: ReadOptions = _NO_OPTIONS) -> DataFile:
+def open_data(
+    path: str | os.PathLike[str], options: ReadOptions = _NO_OPTIONS, declared: Sequence[str] = ()
+) -> DataFile:
     """One whole file, in memory."""
     with ExitStack() as stack:
         if os.path.isdir(path):
             raise DataError(f"{escaped(os.fspath(path))}: this is a folder; name a file in it")
         (file,) = _gather([path], stack, [])
-        source = open_source(*file, options)
+        source = open_source(*file, options, declared)
         heading, everything = source.heading, dict.fromkeys(range(len(source.heading.names)))
         parts = [(rows.lines, rows.notes, rows.fetch(everything)) for rows in _loaded(source)]
     lines, notes, fetched = zip(*parts, strict=True)
@@ -251,7 +261,7 @@ def _choose_late(source: Source, question: Question) -> Choice:
     evidence = survey(_loaded(source), dict([question]))[position]
     choice = _decide(heading, question, evidence, _sample(source))
     if choice.value == "," and choice.contested:
-        raise DataError(
+        raise OptionError(
             f"{heading.name}, column {named(heading.names[position])}: "
             f"{evidence.example('.', heading.unit)} has a decimal point, but "
             f"{evidence.example(',', heading.unit)} has a decimal comma; "

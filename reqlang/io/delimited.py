@@ -13,9 +13,9 @@ import numpy as np
 
 from reqlang.errors import DataError
 from reqlang.io.layout import Layout, grammar, requoted, split_record
-from reqlang.io.options import SEPARATOR_NAMES, ReadOptions, advice
+from reqlang.io.options import SEPARATOR_NAMES, OptionError, ReadOptions, advice
 from reqlang.io.sources import Heading, Rows
-from reqlang.io.streams import MAX_RECORD, UTF8, Decoding, Stream, cause_of, line_ends
+from reqlang.io.streams import MAX_RECORD, Stream, cause_of, line_ends
 from reqlang.io.titles import SAMPLE_ROWS, Record, find_header, nearby, title_notes
 from reqlang.language.types import NumberType, Type
 from reqlang.wording import counted, quoted
@@ -41,7 +41,6 @@ class Delimited:
 
     def blocks(self, size: int) -> Iterator[TextBlock]:
         heading, stream = self.heading, self.heading.stream
-        decoding = Decoding(stream)
         offset, line, done, data, first = 0, 1, 0, b"", True
         chunks = _thinned(stream.chunks(size))
         following = next(chunks, None)
@@ -51,17 +50,13 @@ class Delimited:
             if first and len(data) <= self.start and not last:
                 continue
             if first:
-                decoding.check(data[: self.start], 1)
                 offset, line, data, first = self.start, self.line, data[self.start :], False
             stop, lines = self._cut(data, line, last=last)
             if stop or last:
                 text, data = data[:stop], data[stop:]
-                decoding.check(text, line)
                 content = (offset, offset + stop) if stream.seekable else text
                 share = (stream.size if last else reached) - done
-                yield TextBlock(
-                    heading, content, line, decoding.encoding, last, share, decoding.notes
-                )
+                yield TextBlock(heading, content, line, last, share)
                 offset, line, done = offset + stop, line + lines, done + share
 
     def _cut(self, data: bytes, line: int, *, last: bool) -> tuple[int, int]:
@@ -107,19 +102,15 @@ class TextBlock:
     heading: Heading
     content: tuple[int, int] | bytes  # The text itself, where the file cannot be entered midway.
     line: int
-    encoding: str | None
     last: bool
     size: int
-    notes: list[str]
 
     def load(self) -> Rows:
         heading, content = self.heading, self.content
         separator, width = str(heading.separator), len(heading.names)
         data = _ended(content if isinstance(content, bytes) else heading.stream.span(*content))
         if not data:
-            return Rows(np.arange(0), partial(_fetch, heading, b"", 0), self.notes)
-        if self.encoding not in (None, UTF8):
-            data = data.decode(str(self.encoding), "replace").encode()
+            return Rows(np.arange(0), partial(_fetch, heading, b"", 0))
         layout = Layout(data, separator)
         if not layout.strict:
             layout = Layout(requoted(data, separator), separator)
@@ -131,9 +122,9 @@ class TextBlock:
             kept[:stop] |= widths[:stop] == 1
         if len(ragged := np.flatnonzero(kept & (widths != width))):
             raise self._ragged(int(lines[ragged[0]]), int(widths[ragged[0]]))
-        notes = self.notes
+        notes: list[str] = []
         if not kept.all():
-            lines, notes = lines[kept], [*notes, BLANK_ROWS]
+            lines, notes = lines[kept], [BLANK_ROWS]
         return Rows(lines, partial(_fetch, heading, layout.only(kept), len(lines)), notes)
 
     def _ragged(self, line: int, count: int) -> DataError:
@@ -145,7 +136,7 @@ class TextBlock:
             fix += "; or, if each row starts with its name, give that column a heading"
         if width == 1:
             fix += f", or name another separator: {advice('separator', ';')}"
-        return DataError(
+        return (OptionError if width == 1 else DataError)(
             f"{heading.place(line)}: the row has {counted(count, 'cell')}, "
             f"but the header has {width:,}; {fix}"
         )
@@ -185,12 +176,11 @@ def _fetch(
 
 def open_delimited(stream: Stream, options: ReadOptions, usual: str) -> Delimited:
     """`usual` is the separator to take when the text shows none."""
-    head, decoding = _head(stream, options.header_line or 0), Decoding(stream)
-    decoding.check(head, 1)
+    head = _head(stream, options.header_line or 0)
     declared = _DECLARATION.match(head)
     known = options.separator or (declared[1].decode() if declared else None)
     if not known and _SPACED.match(head):
-        raise DataError(
+        raise OptionError(
             f"{stream.name}, line 1: the columns seem to be separated by spaces; "
             f"{advice('separator', ' ')}"
         )
@@ -198,7 +188,7 @@ def open_delimited(stream: Stream, options: ReadOptions, usual: str) -> Delimite
     marks = [known] if known else [m for m in SEPARATOR_NAMES if m == usual or m.encode() in head]
     readings = []
     for mark in marks:
-        records = _records(head, start, mark, decoding.encoding or UTF8, options.header_line or 0)
+        records = _records(head, start, mark, options.header_line or 0)
         if any(record.filled for record in records) or mark == marks[-1]:
             readings.append((mark, records, find_header(records, stream.name, options.header_line)))
     separator, records, header = max(
@@ -209,8 +199,7 @@ def open_delimited(stream: Stream, options: ReadOptions, usual: str) -> Delimite
     notes = title_notes(records, header, "line") if options.header_line is None else []
     if not known and separator != usual:
         notes.insert(0, f"the separator was taken to be a {SEPARATOR_NAMES[separator]}")
-    if stream.recoded and options.encoding is None:
-        notes.insert(0, f"the text was read as {str(stream.encoding).upper()[:6]}")
+    notes = stream.notes + notes
     names, others = list(header.cells), nearby(records, header)
     heading = Heading(
         stream, options, stream.name, names, "line", header.line, separator, tuple(notes), others
@@ -225,15 +214,13 @@ def _head(stream: Stream, header_line: int) -> bytes:
         if enough:
             return head[: max(head.rfind(b"\n"), head.rfind(b"\r", 0, -1)) + 1]
         head += chunk
-        enough = line_ends(head) > header_line + 2 or 0 in chunk
-        if 0 in chunk:
-            break
+        enough = line_ends(head) > header_line + 2
         if len(head) > MAX_RECORD:
             raise DataError(f"{stream.name}, line {line_ends(head) + 1}: {_fault(b'')}")
     return _ended(head)
 
 
-def _records(head: bytes, start: int, mark: str, encoding: str, header_line: int) -> list[Record]:
+def _records(head: bytes, start: int, mark: str, header_line: int) -> list[Record]:
     records: list[Record] = []
     line, filled = 2 if start else 1, 0
     while start < len(head) and filled < SAMPLE_ROWS and len(records) < 100 * SAMPLE_ROWS:
@@ -245,7 +232,7 @@ def _records(head: bytes, start: int, mark: str, encoding: str, header_line: int
             cells = (
                 split_record(match[0], mark, _MOST_COLUMNS + 1) if whole else [match[0].rstrip()]
             )
-            texts = [cell.decode(encoding) for cell in cells]
+            texts = [cell.decode() for cell in cells]
             records.append(Record(line, texts, match.end(), following))
             filled += bool(records[-1].filled)
         start, line = match.end(), following

@@ -8,7 +8,7 @@ import shutil
 import stat
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
@@ -101,21 +101,23 @@ def _suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def open_source(path: Path, name: str, options: ReadOptions) -> Source:
+def open_source(path: Path, name: str, options: ReadOptions, declared: Sequence[str]) -> Source:
     require_polars(name)
-    stream = Stream.of(path, name, options.encoding)
+    stream = Stream.of(path, name)
     form = options.format or _format(stream)
     if form in ("parquet", "xlsx"):
-        if stream.zipped:
+        if stream.packed:
             raise DataError(f"{name}: only text is read through gzip; unpack the file first")
         return (open_parquet if form == "parquet" else open_workbook)(stream, options)
-    if form in ("json", "jsonl"):
-        return open_json(stream, options)
+    stream = stream.as_text(options.encoding)
+    if form in ("json", "jsonl") or (form is None and _JSON_START.match(stream.head(4096))):
+        return open_json(stream, options, declared)
     return open_delimited(stream, options, "\t" if form == "tsv" else ",")
 
 
-def _format(stream: Stream) -> str:
-    head = Stream(stream.path, stream.name, stream.stamp, stream.zipped).head(64)
+def _format(stream: Stream) -> str | None:
+    """`None` for text whose suffix says nothing."""
+    head = stream.head(64)
     for signature, what in _UNREAD.items():
         if head.startswith(signature):
             raise DataError(f"{stream.name}: the file is {what}; save it as CSV, Parquet or xlsx")
@@ -123,6 +125,4 @@ def _format(stream: Stream) -> str:
         return "xlsx"
     if head.startswith(b"PAR1\x15"):
         return "parquet"
-    if (form := _SUFFIXES.get(_suffix(stream.path))) is not None:
-        return form
-    return "json" if _JSON_START.match(stream.head(4096)) else "csv"
+    return _SUFFIXES.get(_suffix(stream.path))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from reqlang.data.batches import Sheet, composed, folded
 from reqlang.data.cells import Cells
 from reqlang.errors import DataError
+from reqlang.io.options import OptionError
 from reqlang.io.sources import Heading
 from reqlang.language.types import Type
 from reqlang.wording import counted, escaped, listed, named, quoted
@@ -56,14 +57,14 @@ class Headers:
             f"(in Python, columns={{{quoted(name)}: {first + 1}}})"
         )
         if others:
-            raise DataError(
+            raise OptionError(
                 f"{title} has the column {named(name)} more than once "
                 f"(columns {first + 1} and {others[0] + 1}); {way}"
             )
         if not self._surely(name):
             for rival in sorted(self.declared - {name}):
                 if _loose(rival) == _loose(name) and not self._surely(rival):
-                    raise DataError(
+                    raise OptionError(
                         f"{title} has the column {named(names[first])}, which may be "
                         f"{named(name)} or {named(rival)}; {way}"
                     )

@@ -6,23 +6,25 @@ import codecs
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
-from itertools import islice
-from typing import Any
+from io import IncrementalNewlineDecoder
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from reqlang.data.batches import folded
 from reqlang.errors import DataError
 from reqlang.io.options import ReadOptions
 from reqlang.io.sources import Heading, Rows
-from reqlang.io.streams import MAX_RECORD, UTF8, Decoding, Stream, cause_of
+from reqlang.io.streams import MAX_RECORD, Stream, cause_of
 from reqlang.wording import given, named
 
 _CHUNK = 1 << 20
 _MOST_KEYS = 100_000
-_SPACE = re.compile(r"[ \t\n]*")
+_BETWEEN_OBJECTS = re.compile(r"[ \t\n]*([\[\],]?)[ \t\n]*")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -42,35 +44,53 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _STRICT = json.JSONDecoder(parse_float=_number, object_pairs_hook=_object)
 
 
+class _Object(NamedTuple):
+    line: int
+    text: str
+    value: dict[str, Any]
+    reached: int  # Bytes of the file on disk.
+
+
 @dataclass(frozen=True)
 class JsonSource:
     heading: Heading
+    wrapper: str | None = None  # The key of the rows, where the file is one object.
 
     def blocks(self, size: int) -> Iterator[JsonBlock]:
-        stream, numbered = self.heading.stream, self.heading.unit == "row"
-        scanner = _Scanner(stream)
+        stream, names, numbered = (
+            self.heading.stream,
+            self.heading.names,
+            self.heading.unit == "row",
+        )
         texts: list[str] = []
         lines: list[int] = []
         held = done = 0
-        for row, (line, text, _) in enumerate(scanner.records(), 1):
-            if held * 4 > size:  # Python's objects take several times the room of their text.
-                yield JsonBlock(self.heading.names, texts, lines, scanner.reached - done)
-                texts, lines, held, done = [], [], 0, scanner.reached
+        for row, (line, text, value, reached) in enumerate(_objects(stream), 1):
+            if self.wrapper is not None:
+                numbers = range(1, len(value[self.wrapper]) + 1)
+                yield JsonBlock(names, [text], numbers, stream.size, self.wrapper)
+                return
+            if held * 4 > size:  # Python's objects take several times the memory of their text.
+                yield JsonBlock(names, texts, lines, reached - done)
+                texts, lines, held, done = [], [], 0, reached
             texts.append(text)
             lines.append(row if numbered else line)
             held += len(text) + 16
-        yield JsonBlock(self.heading.names, texts, lines, stream.size - done)
+        yield JsonBlock(names, texts, lines, stream.size - done)
 
 
 @dataclass(frozen=True)
 class JsonBlock:
     names: list[str]
     texts: list[str]
-    lines: list[int]
+    lines: Sequence[int]
     size: int
+    wrapper: str | None = None
 
     def load(self) -> Rows:
         records = json.loads(f"[{','.join(self.texts)}]", parse_float=_number)
+        if self.wrapper is not None:
+            records = records[0][self.wrapper]
 
         def fetch(wanted: Iterable[int]) -> list[list[Any]]:
             names = (self.names[position] for position in wanted)
@@ -79,118 +99,107 @@ class JsonBlock:
         return Rows(np.array(self.lines, dtype=np.int64), fetch)
 
 
-def open_json(stream: Stream, options: ReadOptions) -> JsonSource:
+def open_json(stream: Stream, options: ReadOptions, declared: Sequence[str]) -> JsonSource:
     """Any object may bring a new column, so all are read."""
+    heading = Heading(stream, options, stream.name, [], "line", notes=tuple(stream.notes))
+    objects, wrapper = _objects(stream), None
+    first = list(islice(objects, 2))
+    if len(first) == 1 and (wrapper := _wrapper(first[0].value, heading, declared)) is not None:
+        note = f"the rows were taken from the key {named(wrapper)}"
+        heading = replace(heading, unit="row", notes=(*heading.notes, note))
+        first = [first[0]._replace(value=row) for row in first[0].value[wrapper]]
     names: dict[str, object] = {}
-    scanner, unit, previous = _Scanner(stream), "line", 0
-    whole_frame = False
-    for line, _, record in scanner.records():
-        whole_frame = not previous and _is_whole_frame(record)
+    unit, previous = heading.unit, 0
+    for line, _, record, _ in chain(first, objects):
         if not record.keys() <= names.keys():
             names.update(dict.fromkeys(record))
             if len(names) > _MOST_KEYS:
                 raise DataError(f"{stream.name}, line {line}: over {_MOST_KEYS:,} different keys")
         unit, previous = "row" if line == previous else unit, line
-    if whole_frame:
+    return JsonSource(replace(heading, names=list(names), unit=unit), wrapper)
+
+
+def _wrapper(only: dict[str, Any], heading: Heading, declared: Sequence[str]) -> str | None:
+    """The key under which a file's only object holds the rows, as in {"data": [...]}."""
+    lists = [key for key, value in only.items() if isinstance(value, list) and value]
+    lists = [key for key in lists if all(isinstance(item, dict) for item in only[key])]
+    asked = [*declared, *map(str, (heading.options.columns or {}).values())]
+    if len(lists) == 1 and set(map(folded, asked)).isdisjoint(map(folded, only)):
+        return lists[0]
+    by_column = only and all(isinstance(value, dict) for value in only.values())
+    if by_column or ("data" in only and not {"columns", "schema"}.isdisjoint(only)):
         raise DataError(
-            f"{stream.name}: this is one object for a whole table; write one for each row, "
+            f"{heading.name}: this is one object for a whole table; write one for each row, "
             'as pandas does with to_json(orient="records")'
         )
-    notes = tuple(scanner.decoding.notes)
-    return JsonSource(Heading(stream, options, stream.name, list(names), unit, notes=notes))
+    return None
 
 
-def _is_whole_frame(record: dict[str, Any]) -> bool:
-    """pandas' other layouts."""
-    nested = bool(record) and all(isinstance(value, dict) for value in record.values())
-    return nested or ("data" in record and not {"columns", "schema"}.isdisjoint(record))
+def _objects(stream: Stream) -> Iterator[_Object]:
+    """The objects of a file or of its array, which `json` parses one by one as the text comes.
+
+    The libraries that stream JSON refuse NaN or round long numbers, and give no lines.
+    """
+    decoder = IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8")(), translate=True)
+    text, line, marks, array = "", 1, "", None
+    tried = 0  # An unfinished object is parsed again only once its text has doubled.
+    try:
+        for chunk, reached in chain(stream.chunks(_CHUNK), [(None, stream.size)]):
+            text, at = text + decoder.decode(chunk or b"", chunk is None), 0
+            if chunk is not None and len(text) < min(2 * tried, MAX_RECORD):
+                continue
+            while (gap := _BETWEEN_OBJECTS.match(text, at)) and at < len(text):
+                at, line, marks = gap.end(), line + gap[0].count("\n"), marks + gap[1]
+                if marks not in {None: "[]", True: ",]", False: ""}[array]:
+                    raise ValueError(
+                        f"expected an object with a key for each column, got `{marks}`"
+                    )
+                if at == len(text) or text[at] in "[],":
+                    continue
+                if marks not in {None: ("", "["), True: (",",), False: ("",)}[array]:
+                    raise ValueError("expected `,` between objects, and nothing after the array")
+                if (found := _next_object(text, at, line, more=chunk is not None)) is None:
+                    break
+                yield _Object(line, *found, reached)
+                at, line, marks, array = (
+                    at + len(found[0]),
+                    line + found[0].count("\n"),
+                    "",
+                    bool(marks),
+                )
+            text, tried = text[at:], len(text) - at
+        if marks not in {None: ("", "[]"), True: ("]", ",]"), False: ("",)}[array]:
+            raise ValueError("the array does not end with `]`")
+    except DataError:
+        raise
+    except (ValueError, ArithmeticError, RecursionError) as error:
+        cause = cause_of(error).partition(";")[0]
+        raise DataError(f"{stream.name}, line {line}: {cause}") from None
 
 
-class _Scanner:
-    """One object at a time, with no more text in hand than that needs."""
-
-    def __init__(self, stream: Stream) -> None:
-        self.decoding, self.reached = Decoding(stream), 0
-        self._name, self._texts = stream.name, self._decoded(stream)
-        self._text, self._at, self._line = "", 0, 1
-
-    def records(self) -> Iterator[tuple[int, str, dict[str, Any]]]:
-        if self._peek() != "[":
-            while self._peek():
-                yield self._record()
-            return
-        self._at += 1
-        while self._peek() != "]":
-            yield self._record()
-            if self._peek() == ",":
-                self._at += 1
-            elif self._peek() != "]":
-                raise self._fault("expected `,` or `]` after an object")
-        self._at += 1
-        if self._peek():
-            raise self._fault("there is more text after the array")
-
-    def _decoded(self, stream: Stream) -> Iterator[str]:
-        held, line = b"", 1
-        for chunk, self.reached in stream.chunks(_CHUNK):
-            data = held + chunk
-            # Hold back what may be part of a character, or of a CRLF.
-            stop = len(data) - 1 if data.endswith(b"\r") else len(data)
-            stop = min(stop, codecs.utf_8_decode(data, "ignore")[1])
-            text, held = self._decode(data[:stop], line), data[stop:]
-            line += text.count("\n")
-            yield text
-        yield self._decode(held, line)
-
-    def _decode(self, data: bytes, line: int) -> str:
-        self.decoding.check(data, line)
-        return data.decode(self.decoding.encoding or UTF8).replace("\r\n", "\n").replace("\r", "\n")
-
-    def _refill(self) -> bool:
-        """What is in hand doubles, since an unfinished object is parsed again from its start."""
-        held = len(self._text) - self._at
-        if texts := list(islice(self._texts, max(min(held, MAX_RECORD - held) // _CHUNK, 0) + 1)):
-            self._text, self._at = "".join([self._text[self._at :], *texts]), 0
-        return bool(texts)
-
-    def _peek(self) -> str:
-        while True:
-            space = _SPACE.match(self._text, self._at)
-            assert space is not None
-            self._at, self._line = space.end(), self._line + space[0].count("\n")
-            if self._at < len(self._text) or not self._refill():
-                return self._text[self._at : self._at + 1]
-
-    def _record(self) -> tuple[int, str, dict[str, Any]]:
-        while True:
-            try:
-                record, stop = _STRICT.raw_decode(self._text, self._at)
-                break
-            except json.JSONDecodeError as error:
-                settled = self._text.find("\n", error.pos) >= 0
-                if not settled and len(self._text) - self._at > MAX_RECORD:
-                    raise self._fault(f"no object ends within {MAX_RECORD >> 20} MB") from None
-                if settled or not self._refill():
-                    below = self._text.count("\n", self._at, error.pos)
-                    where = f" (at line {self._line + below})" if below else ""
-                    raise self._fault(f"this is not valid JSON: {error.msg}{where}") from None
-            except (ValueError, ArithmeticError, RecursionError) as error:
-                raise self._fault(cause_of(error).partition(";")[0]) from None
-        if not isinstance(record, dict):
-            raise self._fault(f"expected an object with a key for each column, got {given(record)}")
-        line, text = self._line, self._text[self._at : stop]
-        if text.count("[") + text.count("{") > 100 and _depth(record) > 100:
-            raise self._fault("the object is nested more than 100 deep")
-        if _SURROGATE.search(text):
-            try:
-                json.dumps(record, ensure_ascii=False, default=str).encode()
-            except UnicodeEncodeError:
-                raise self._fault("an escape stands for half of a character") from None
-        self._at, self._line = stop, line + text.count("\n")
-        return line, text, record
-
-    def _fault(self, cause: str) -> DataError:
-        return DataError(f"{self._name}, line {self._line}: {cause}")
+def _next_object(text: str, at: int, line: int, *, more: bool) -> tuple[str, dict[str, Any]] | None:
+    """Its text and its value, or `None` if it may end in the text that is still to come."""
+    try:
+        record, stop = _STRICT.raw_decode(text, at)
+    except json.JSONDecodeError as error:
+        if more and text.find("\n", error.pos) < 0:
+            if len(text) - at < MAX_RECORD:
+                return None
+            raise ValueError(f"no object ends within {MAX_RECORD >> 20} MB") from None
+        below = text.count("\n", at, error.pos)
+        where = f" (at line {line + below})" if below else ""
+        raise ValueError(f"this is not valid JSON: {error.msg}{where}") from None
+    if not isinstance(record, dict):
+        raise ValueError(f"expected an object with a key for each column, got {given(record)}")
+    own = text[at:stop]
+    if own.count("[") + own.count("{") > 100 and _depth(record) > 100:
+        raise ValueError("the object is nested more than 100 deep")
+    if _SURROGATE.search(own):
+        try:
+            json.dumps(record, ensure_ascii=False, default=str).encode()
+        except UnicodeEncodeError:
+            raise ValueError("an escape stands for half of a character") from None
+    return own, record
 
 
 def _depth(record: dict[str, Any]) -> int:

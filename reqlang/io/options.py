@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from reqlang.errors import DataError
@@ -13,6 +13,10 @@ DECIMALS = (".", ",")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 SEPARATOR_NAMES = {"\t": "tab", ";": "semicolon", "|": "pipe", ",": "comma"}
 _SEPARATORS = {name: mark for mark, name in SEPARATOR_NAMES.items()} | {"\\t": "\t"}
+
+
+class OptionError(DataError):
+    """A file cannot be read as it is, and the message names a reading option that would help."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,11 @@ class ReadOptions:
     years_from: int | None = None
     format: str | None = None
     columns: Mapping[str, str | int] | None = field(default=None, hash=False)
+    strict: bool = False
+    no_header: bool = False
+    skip_footer: int = 0
+    ragged: bool = False
+    missing: Sequence[str] = ()  # More spellings of a missing cell. It is kept as a tuple.
 
     def __post_init__(self) -> None:
         for name, allowed in (("decimal", DECIMALS), ("dates", DATE_ORDERS), ("format", FORMATS)):
@@ -38,6 +47,15 @@ class ReadOptions:
         in_range = year is None or (_is_count(year) and 100 <= year <= 9900)
         _expect(in_range, "years_from", "a year such as 1950", year)
         _expect(sheet is None or _is_key(sheet), "sheet", "a name, or a position from 1", sheet)
+        for name in ("strict", "no_header", "ragged"):
+            _expect(type(getattr(self, name)) is bool, name, "True or False", getattr(self, name))
+        _expect(not (self.no_header and line), "header_line", "absent with `no_header`", line)
+        footer = self.skip_footer
+        _expect(type(footer) is int and footer >= 0, "skip_footer", "a number of lines", footer)
+        marks = [self.missing] if isinstance(self.missing, str) else self.missing
+        texts = isinstance(marks, Collection) and all(isinstance(mark, str) for mark in marks)
+        _expect(texts, "missing", 'a list of strings such as ["-", "-999"]', marks)
+        object.__setattr__(self, "missing", tuple(mark.strip() for mark in marks))
         if self.separator is not None:
             mark = _SEPARATORS.get(str(self.separator), self.separator)
             single = isinstance(mark, str) and len(mark) == 1 and mark.isascii()

@@ -1,8 +1,8 @@
-"""What calamine does not tell of a sheet.
+"""What calamine does not tell of an xlsx workbook.
 
-It gives an error cell, and a formula that was never calculated, as an empty cell. It also fills
-the whole rectangle round the cells, and copies a shared text into each cell that shows it, and so
-a small file can make it abort the process.
+It gives an error cell, and a formula that was never calculated, as an empty cell or as 0. It also
+fills the whole rectangle round the cells, and copies a shared text into each cell that shows it,
+and so a small file can make it abort the process.
 """
 
 from __future__ import annotations
@@ -10,160 +10,25 @@ from __future__ import annotations
 import posixpath
 import re
 from array import array
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from copy import copy
 from functools import cache, reduce
-from xml.etree import ElementTree
-from xml.parsers import expat
+from itertools import product
+from typing import Any
+from xml.etree.ElementTree import Element, ParseError, XMLPullParser, fromstring
 from zipfile import BadZipFile, ZipFile
 
 from reqlang.data.values import BadValue
 from reqlang.errors import DataError
-from reqlang.io.options import advice
-from reqlang.io.packing import AS_CSV, MAX_UNPACKED
+from reqlang.io.options import OptionError, advice
+from reqlang.io.streams import MAX_GROWTH, MAX_UNPACKED, STEP, open_member
 from reqlang.wording import quoted
 
-_MOST_CELLS = 10_000_000
+MOST_CELLS = 10_000_000
 _MOST_INDEX_BYTES = 16 << 20
-_STEP = 4 << 20
-_REFERENCE = re.compile(r"([A-Za-z]{1,3})([0-9]{1,9})")
-
-
-def _index(archive: ZipFile, part: str) -> ElementTree.Element:
-    if archive.getinfo(part).file_size > _MOST_INDEX_BYTES:
-        raise BadZipFile(f"its list of sheets is larger than {_MOST_INDEX_BYTES >> 20} MB")
-    return ElementTree.fromstring(archive.read(part))
-
-
-def _sheet_parts(archive: ZipFile) -> dict[str, str]:
-    """Each sheet's file in the archive."""
-    links = _index(archive, "xl/_rels/workbook.xml.rels")
-    targets = {link.get("Id"): link.get("Target", "") for link in links}
-    book = _index(archive, "xl/workbook.xml")
-    parts = {
-        sheet.get("name", ""): posixpath.normpath(posixpath.join("/xl", targets[link])).lstrip("/")
-        for sheet in book.iterfind("{*}sheets/{*}sheet")
-        for key, link in sheet.items()
-        if key.endswith("}id")
-    }
-    if len(set(parts.values())) < len(parts):  # It would be unpacked again for each.
-        raise BadZipFile("two of its sheets are stored as one")
-    return parts
-
-
-@cache
-def _column(letters: str) -> int:
-    return reduce(lambda total, letter: total * 26 + ord(letter) - 64, letters.upper(), 0) - 1
-
-
-@dataclass
-class _Spent:
-    """By the sheets so far, which may all be in memory at once."""
-
-    cells: int = 0
-    text: int = 0
-
-
-class Inspector:
-    def __init__(self, archive: ZipFile) -> None:
-        self._archive, self._parts, self._spent = archive, _sheet_parts(archive), _Spent()
-        self._strings = _Strings()
-        for part in archive.namelist():
-            if part.lower().endswith("sharedstrings.xml"):
-                self._walk(part, self._strings)
-
-    def hidden_faults(self, title: str, name: str) -> dict[tuple[int, int], object]:
-        """What to put in place of some cells, by row and column from 0."""
-        walk = _Walk(name, self._strings.sizes, self._spent)
-        try:
-            self._walk(self._parts[title], walk)
-        except expat.ExpatError as error:
-            raise DataError(f"{name}: cannot be read: {error}") from None
-        self._spent.cells += walk.height * walk.width
-        return walk.faults
-
-    def _walk(self, part: str, walk: _Strings | _Walk) -> None:
-        parser = expat.ParserCreate()
-        parser.StartElementHandler, parser.EndElementHandler = walk.start, walk.end
-        parser.CharacterDataHandler = walk.text
-        with self._archive.open(part) as file:
-            while chunk := file.read(_STEP):  # `ParseFile` is quadratic in a long tag.
-                parser.Parse(chunk)
-        parser.Parse(b"", True)
-
-
-class _Strings:
-    """The size of each text that cells may share."""
-
-    def __init__(self) -> None:
-        self.sizes = array("q")
-        self._size = 0
-
-    def start(self, tag: str, attributes: dict[str, str]) -> None:
-        if tag.rpartition(":")[2] == "si":
-            self._size = 0
-
-    def text(self, text: str) -> None:
-        self._size += len(text.encode())
-
-    def end(self, tag: str) -> None:
-        if tag.rpartition(":")[2] == "si":
-            self.sizes.append(self._size)
-
-
-class _Walk:
-    def __init__(self, name: str, shared: Sequence[int], spent: _Spent) -> None:
-        self.faults: dict[tuple[int, int], object] = {}
-        self._name, self._shared, self._spent = name, shared, spent
-        self._row = self._column = -1
-        self.height = self.width = 0
-        self._tag = self._type = self._value = ""
-        self._children: set[str] = set()
-
-    def start(self, tag: str, attributes: dict[str, str]) -> None:
-        self._tag = tag = tag.rpartition(":")[2]
-        if tag == "row":
-            self._row, self._column = int(attributes.get("r", self._row + 2)) - 1, -1
-        elif tag == "c":
-            self._column += 1
-            if reference := _REFERENCE.fullmatch(attributes.get("r", "")):
-                self._row, self._column = int(reference[2]) - 1, _column(reference[1])
-            elif "r" in attributes:
-                raise DataError(f"{self._name}: {quoted(attributes['r'])} is no cell's address")
-            self._type, self._value, self._children = attributes.get("t", "n"), "", set()
-        else:
-            self._children.add(tag)
-
-    def text(self, text: str) -> None:
-        if self._tag == "v" and len(self._value) < 60:
-            self._value += text.strip()
-
-    def end(self, tag: str) -> None:
-        if tag.rpartition(":")[2] != "c" or not self._children:
-            return
-        self.height = max(self.height, self._row + 1)
-        self.width = max(self.width, self._column + 1)
-        if self.height * self.width + self._spent.cells > _MOST_CELLS:
-            raise self._past(f"spans over {_MOST_CELLS:,} cells", "remove any stray cell, or ")
-        place = self._row, self._column
-        if self._type == "s" and self._value.isdecimal():
-            self._spent.text += sum(self._shared[(at := int(self._value)) : at + 1])
-            if self._spent.text > MAX_UNPACKED:
-                raise self._past(f"holds over {MAX_UNPACKED >> 20} MB of text")
-        elif self._type == "e":
-            error = SheetError(f"the cell holds the error {quoted(self._value)}", self._value)
-            self.faults[place] = self._value if self._value == "#N/A" else error
-        elif "f" in self._children and not self._value and self._type != "str":
-            cause = "the cell's formula was never calculated; open the workbook and save it"
-            self.faults[place] = SheetError(cause, "")
-
-    def _past(self, limit: str, fix: str = "") -> DataError:
-        if self._spent.cells:
-            limit, fix = (
-                f"{limit} with those before it",
-                f"{advice('sheet', 'NAME')}, {fix or 'or '}",
-            )
-        return DataError(f"{self._name}, row {self._row + 1}: the sheet {limit}; {fix}{AS_CSV}")
+_SMALL_WORKBOOK = 8 << 20
+_AS_CSV = "save the sheet as CSV, which is read in parts"
+_ADDRESS = re.compile(r"([A-Za-z]{1,3})([0-9]{1,9})")
 
 
 class SheetError(BadValue):
@@ -171,3 +36,146 @@ class SheetError(BadValue):
 
     def __str__(self) -> str:
         return str(self.args[0])
+
+
+_UNCALCULATED = SheetError(
+    "the cell's formula was never calculated; open the workbook and save it", ""
+)
+
+
+def check_size(name: str, packed: int, archive: ZipFile) -> None:
+    """What the archive says of its own size is not believed."""
+    unpacked = 0
+    for part in map(copy, archive.infolist()):
+        part.file_size = 2 * MAX_UNPACKED  # Python would stop at the stated size. Calamine goes on.
+        with open_member(archive, part) as file:
+            while chunk := file.read(STEP):
+                unpacked += len(chunk)
+                if unpacked > min(MAX_UNPACKED, max(_SMALL_WORKBOOK, MAX_GROWTH * packed)):
+                    limit = f"{MAX_GROWTH} times its size"
+                    limit = f"{MAX_UNPACKED >> 20} MB" if unpacked > MAX_UNPACKED else limit
+                    raise DataError(f"{name}: the workbook unpacks to more than {limit}; {_AS_CSV}")
+
+
+class Inspector:
+    def __init__(self, archive: ZipFile) -> None:
+        self._archive = archive
+        self._names = {name.lower(): name for name in archive.namelist()}
+        if len(self._names) < len(set(archive.namelist())):
+            raise BadZipFile("two of its parts have names that differ only in case")
+        book, links = self._index("xl/workbook.xml"), self._links("xl/workbook.xml")
+        self._sheets = {
+            sheet.get("name", ""): links[link]
+            for sheet in book.iterfind("{*}sheets/{*}sheet")
+            for key, link in sheet.items()
+            if key.endswith("}id")
+        }
+        if len(set(self._sheets.values())) < len(self._sheets):  # Each would unpack it again.
+            raise BadZipFile("two of its sheets are stored as one")
+        # XlsxWriter stores 0 for a formula, and asks the spreadsheet to calculate it on opening.
+        stale = any(c.get("fullCalcOnLoad") in ("1", "true") for c in book.iterfind("{*}calcPr"))
+        self._no_results = ("", "0") if stale else ("",)
+        self._cells = self._text = 0  # Of the sheets so far, which may all be in memory at once.
+        self._shared, size = array("q"), 0  # The size of each text that cells may share.
+        for part in (part for part in self._names if part.endswith("sharedstrings.xml")):
+            for tag, element in self._elements(part):
+                size += len((element.text or "").encode())
+                if tag == "si":
+                    self._shared.append(size)
+                    size = 0
+
+    def hidden_faults(self, title: str, name: str) -> dict[tuple[int, int], object]:
+        """What to put in place of some cells, by row and column from 0."""
+        faults: dict[tuple[int, int], object] = {}
+        inside: dict[str, Element] = {}
+        row = column = -1
+        height = width = 0
+        for tag, element in self._elements(self._sheets[title]):
+            if tag == "row":
+                row, column = int(element.get("r", row + 2)) - 1, -1
+            elif tag in ("v", "f", "is"):
+                inside[tag] = element
+            elif tag == "c":
+                address = element.get("r")
+                row, column = (row, column + 1) if address is None else _place(address, name)
+                if not inside:
+                    continue
+                kind, formula = element.get("t"), inside.get("f")
+                value = (inside["v"].text or "").strip() if "v" in inside else ""
+                inside, fault, (bottom, right) = {}, None, (row, column)
+                if kind == "s" and value.isdecimal():
+                    self._text += sum(self._shared[int(value) : int(value) + 1])
+                elif kind == "e":
+                    error = SheetError(f"the cell holds the error {quoted(value)}", value[:60])
+                    fault = value if value == "#N/A" else error
+                elif formula is not None and value in self._no_results and kind != "str":
+                    fault = _UNCALCULATED
+                    if formula.get("t") == "array" and ":" in formula.get("ref", ""):
+                        bottom, right = _place(formula.attrib["ref"].partition(":")[2], name)
+                        self._cells += max(bottom - row, 0) * max(right - column + 1, 0)
+                height, width = max(height, row + 1, bottom + 1), max(width, column + 1, right + 1)
+                if height * width + self._cells > MOST_CELLS or self._text > MAX_UNPACKED:
+                    raise self._too_large(f"{name}, row {row + 1}")
+                if fault is not None:
+                    places = product(range(row, bottom + 1), range(column, right + 1))
+                    faults.update(dict.fromkeys(places, fault))
+        self._cells += height * width
+        return faults
+
+    def totals_rows(self, title: str, name: str) -> set[int]:
+        """The rows, from 1, that the sheet's tables mark as their totals."""
+        parts = {part for part in self._links(self._sheets[title]).values() if "/tables/" in part}
+        tables = (table for table in map(self._index, parts) if table.get("totalsRowCount") == "1")
+        return {_place(table.attrib["ref"].rpartition(":")[2], name)[0] + 1 for table in tables}
+
+    def _too_large(self, place: str) -> DataError:
+        limit, fix = f"spans over {MOST_CELLS:,} cells", "remove any stray cell, "
+        if self._text > MAX_UNPACKED:
+            limit, fix = f"holds over {MAX_UNPACKED >> 20} MB of text", ""
+        if not self._cells:
+            return DataError(f"{place}: the sheet {limit}; {fix and fix + 'or '}{_AS_CSV}")
+        fix = f"{advice('sheet', 'NAME')}, {fix}or {_AS_CSV}"
+        return OptionError(f"{place}: the sheet {limit} with those before it; {fix}")
+
+    def _index(self, part: str) -> Element:
+        if self._archive.getinfo(self._names[part]).file_size > _MOST_INDEX_BYTES:
+            raise BadZipFile(f"its list of sheets is larger than {_MOST_INDEX_BYTES >> 20} MB")
+        return fromstring(self._archive.read(self._names[part]))
+
+    def _links(self, part: str) -> dict[str | None, str]:
+        """The parts that this one refers to, by their ids."""
+        folder, file = posixpath.split(part)
+        index = f"{folder}/_rels/{file}.rels"
+        links = self._index(index) if index in self._names else Element("none")
+        paths = {to.get("Id"): posixpath.join("/", folder, to.get("Target", "")) for to in links}
+        return {key: posixpath.normpath(path).lstrip("/").lower() for key, path in paths.items()}
+
+    def _elements(self, part: str) -> Iterator[tuple[str, Element]]:
+        """A row as it starts, and any other element as it ends. None is kept in its parent."""
+        parser: Any = XMLPullParser(("start", "end"))
+        parents = [Element("none")]
+        with self._archive.open(self._names[part]) as file:
+            while chunk := file.read(STEP):  # `iterparse` is quadratic in a long tag.
+                parser.feed(chunk)
+                for event, element in parser.read_events():
+                    if event == "start":
+                        parents.append(element)
+                    else:
+                        parents.pop()
+                        del parents[-1][:]
+                    if ((tag := element.tag.rpartition("}")[2]) == "row") == (event == "start"):
+                        yield tag, element
+                if len(parents) > 100:
+                    raise ParseError("its XML is nested more than 100 deep")
+        parser.close()
+
+
+def _place(address: str, name: str) -> tuple[int, int]:
+    if (found := _ADDRESS.fullmatch(address)) is None:
+        raise DataError(f"{name}: {quoted(address)} is no cell's address")
+    return int(found[2]) - 1, _column(found[1])
+
+
+@cache
+def _column(letters: str) -> int:
+    return reduce(lambda total, letter: total * 26 + ord(letter) - 64, letters.upper(), 0) - 1

@@ -18,12 +18,8 @@ from reqlang.data.outputs import public_batch
 from reqlang.data.values import show
 from reqlang.errors import DataError
 from reqlang.io import cause_of, open_data
-from reqlang.language.types import (
-    Field,
-    RowType,
-    Table,
-    describe,
-)
+from reqlang.io.options import OptionError
+from reqlang.language.types import Field, RowType, Table, describe
 from reqlang.wording import given as shown
 from reqlang.wording import listed, named, nearest, quoted
 
@@ -75,7 +71,7 @@ def _blaming(table: Table) -> Iterator[None]:
         yield
     except DataError as error:
         cause = str(error)
-        if "in Python" in cause:  # The way out that it names is for the data.
+        if isinstance(error, OptionError):
             cause += "; but a table's file takes no such option, so change the file itself"
         raise DataError(f"table {named(table.name)}: {cause}") from None
 
@@ -99,7 +95,7 @@ def _supply(table: Table, given: Mapping[str, object], folder: Path | None) -> _
     if isinstance(rows, TableRows):
         return _Supply(rows)
     if isinstance(rows, str | os.PathLike):
-        file = open_data(rows)
+        file = open_data(rows, declared=[field.name for field in table.fields])
         table.notes = file.notes  # It grows as the columns are read.
         return _Supply(file.sheet_for(table.fields), file.place)
     return _Supply(open_sheet(rows, table.fields))

@@ -19,11 +19,10 @@ from reqlang.data.cells import Cells, Coded, Packed, Patched, Strings, not_null
 from reqlang.data.codes import encode_strings
 from reqlang.data.series import cells_of, from_list
 from reqlang.data.values import BadValue
-from reqlang.errors import DataError
 from reqlang.io.choices import texts_of
 from reqlang.io.dates import spelled
 from reqlang.io.numbers import marks_shown, plain_numerals
-from reqlang.io.options import advice
+from reqlang.io.options import OptionError, advice
 from reqlang.io.sheet_xml import SheetError
 from reqlang.io.sources import Heading, Raw
 from reqlang.language.types import (
@@ -170,7 +169,7 @@ class ColumnReader:
         years_from = self.heading.options.years_from
         if found.short and years_from is None:
             if found.disputed(order):
-                raise DataError(
+                raise OptionError(
                     f"{self.heading.name}, column {named(self.header)}: the century of "
                     f"{quoted(text)} is ambiguous; to give the earliest year that two digits can "
                     f"mean, {advice('years_from', 1930, 1970)}"

@@ -7,16 +7,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 from xml.etree.ElementTree import ParseError
-from xml.parsers.expat import ExpatError
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
 from reqlang.errors import DataError
 from reqlang.io.delimited import BLANK_ROWS
-from reqlang.io.options import ReadOptions, advice
-from reqlang.io.packing import check_workbook
-from reqlang.io.sheet_xml import Inspector
+from reqlang.io.options import OptionError, ReadOptions, advice
+from reqlang.io.sheet_xml import Inspector, check_size
 from reqlang.io.sources import Heading, Rows, shares
 from reqlang.io.streams import Stream, blaming, cause_of
 from reqlang.io.text import as_text
@@ -63,7 +61,7 @@ def _as_workbook(name: str) -> Iterator[None]:
         with blaming(name):
             yield
     except BaseException as error:
-        damage = CalamineError | BadZipFile | ParseError | ExpatError | RuntimeError | OverflowError
+        damage = CalamineError | BadZipFile | ParseError | RuntimeError | OverflowError
         # Each Rust extension has a class of its own for a panic, which cannot be imported.
         if not (
             isinstance(error, damage | LookupError) or type(error).__name__ == "PanicException"
@@ -104,7 +102,7 @@ def _chosen_sheet(
 ) -> tuple[str, list[list[Any]], list[str]]:
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-    check_workbook(stream.name, stream.size, archive)
+    check_size(stream.name, stream.size, archive)
     inspector = Inspector(archive)
     with stream.path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
 
@@ -136,7 +134,7 @@ def _chosen_sheet(
     if not meant:
         raise DataError(f"{stream.name}: the workbook is empty; expected a sheet with a header")
     if len(meant) > 1:
-        raise DataError(
+        raise OptionError(
             f"{stream.name} has the sheets {listed(map(named, titles))}; "
             f"to choose one, {advice('sheet', meant[0])}"
         )

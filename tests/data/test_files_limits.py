@@ -10,7 +10,7 @@ from zipfile import ZIP_BZIP2, ZipFile
 import pytest
 
 from reqlang.errors import DataError
-from reqlang.io import json_rows, open_data, open_dataset, packing, sheet_xml
+from reqlang.io import json_rows, open_data, open_dataset, sheet_xml, streams
 from reqlang.language.types import INT, TEXT
 from tests.support.reading import read_columns
 from tests.support.workbooks import BOOK, BOOK_LINKS, SHEET, STRINGS, pack, parts
@@ -21,10 +21,10 @@ HEADER = '<row><c t="s"><v>0</v></c><c t="s"><v>1</v></c></row>'
 
 @pytest.fixture
 def small_limits(monkeypatch):
-    for module in (packing, sheet_xml):
+    for module in (streams, sheet_xml):
         monkeypatch.setattr(module, "MAX_UNPACKED", 2 * MB)
-    monkeypatch.setattr(packing, "_SMALL_WORKBOOK", MB // 4)
-    monkeypatch.setattr(sheet_xml, "_MOST_CELLS", 1000)
+    monkeypatch.setattr(sheet_xml, "_SMALL_WORKBOOK", MB // 4)
+    monkeypatch.setattr(sheet_xml, "MOST_CELLS", 1000)
     monkeypatch.setattr(sheet_xml, "_MOST_INDEX_BYTES", 10_000)
 
 
@@ -66,7 +66,7 @@ def test_a_gzip_bomb_is_refused_before_its_rows_are_read(tmp_path, row):
 
 @pytest.mark.usefixtures("small_limits")
 def test_gzipped_data_may_be_of_any_size_until_it_turns_into_a_bomb(tmp_path, monkeypatch):
-    monkeypatch.setattr(packing, "MAX_GROWTH", 4)
+    monkeypatch.setattr(streams, "MAX_GROWTH", 4)
     chance = random.Random(0)
     rows = "".join(f"{at},{chance.randbytes(500).hex()}\n" for at in range(3000))
     (tmp_path / "d").write_bytes(data := gzip.compress(f"a,b\n{rows}".encode(), 1))
