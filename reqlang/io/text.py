@@ -239,5 +239,5 @@ def _by_distinct(
     coded = encode_strings(Strings(texts), members)
     if coded.distinct is members:
         return coded
-    assert isinstance(coded.distinct, list)
+    assert isinstance(coded.distinct, list | tuple)
     return replace(coded, distinct=from_list(list(map(parse, coded.distinct))))
