@@ -15,6 +15,7 @@ from reqlang.drafting.fitting import Fit, settle
 from reqlang.drafting.guessing import Looks
 from reqlang.errors import DataError
 from reqlang.io import DataFile, DataSet, ReadOptions, open_dataset
+from reqlang.io.text import without_marks
 from reqlang.language.types import EnumType, SeqType, SetType, TextType, Type, describe
 from reqlang.wording import counted, listed, named, nearest, quoted
 from reqlang_grammar import printable, quote_name, tree, unparse
@@ -32,7 +33,10 @@ def draft_rules(paths: Sequence[Path], outputs: Sequence[str], reading: ReadOpti
         if not rows:
             raise DataError(f"{data.name} has no rows to tell the types from")
         chosen = {_meant(data, output, list(survey.columns)) for output in outputs}
-        fits = [Fit(n, looks.types(output=n in chosen)) for n, looks in survey.columns.items()]
+        fits = [
+            Fit(n, looks.types(output=n in chosen), not looks.cents)
+            for n, looks in survey.columns.items()
+        ]
         settle(data, fits)
 
     heading = _comment(f"Declarations that fit the {counted(rows, 'row')} of {data.name}.")
@@ -72,9 +76,11 @@ class _Survey:
         here = {name for some in names for name in some}
         respelt = {folded(name): name for name in self.columns if name not in here}
         for at, (some, cells) in enumerate(zip(names, file.cells, strict=True), 1):
+            marked = without_marks(cells, self.reading.missing)
+            assert not isinstance(marked, list)
             for name in some:
                 known = name if name in self.columns else respelt.get(folded(name), name)
-                self.columns.setdefault(known, Looks()).add(cells)
+                self.columns.setdefault(known, Looks()).add(marked)
             if not some and cells.null_count() < len(cells):
                 self.nameless[at] = (
                     f"Column {at} is left out, since it has no usable name. "
@@ -141,6 +147,8 @@ def _declaration(fit: Fit, looks: Looks, *, output: bool) -> list[str]:
     remarks = ["no values to tell the type from"] if looks.empty else _remarks(fit)
     if looks.stray and isinstance(kind, TextType | EnumType):
         remarks.append(f"mostly numbers, but also {quoted(looks.stray)}")
+    if isinstance(kind, EnumType) and "NA" in looks.markers and "NA" not in kind.members:
+        remarks.append("NA is read as missing, unless you add it")
     if output and isinstance(kind, EnumType):
         remarks.append("put the safest label first")
     first, *rest = _typed(head, kind)

@@ -60,19 +60,19 @@ class Fit:
 
     name: str
     types: list[Type]
+    may_be_whole: bool = True  # Whether a real whose values are all whole is tried as an int.
     seen: Seen = field(default_factory=Seen)
     refusal: str | None = None  # Why the reader would not choose between two readings.
     settled: bool = False
-    _narrowed: bool = False
 
     def conclude(self, seen: Seen) -> None:
         self.seen = seen
         if seen.fault:
             del self.types[0]
-        elif self.types[0] == REAL and seen.whole and not self._narrowed:
+        elif self.types[0] == REAL and seen.whole and self.may_be_whole:
             # Not tried first: as an integer, 1,234 would be read where it should be questioned.
             self.types.insert(0, INT)
-            self._narrowed = True
+            self.may_be_whole = False
         else:
             self.settled = True
 

@@ -7,10 +7,11 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TYPE_CHECKING
 
 from reqlang.data.batches import composed
-from reqlang.io.text import MISSING_WORDS
+from reqlang.io.text import MISSING_WORDS, python_list
 from reqlang.language.types import (
     BOOL,
     INT,
@@ -29,9 +30,9 @@ if TYPE_CHECKING:
 _INPUT_MEMBERS = 20
 _OUTPUT_MEMBERS = 1000  # An output is of little use as text, so it may have more.
 _MEMBER_LENGTH = 80
-_MARKER_LENGTH = 6  # No marker of a missing value is longer.
 _HALF_A_CHARACTER = re.compile(r"[\ud800-\udfff]")  # JSON can spell one; a rule file cannot.
 _INTEGER = r"^[+-]?[0-9]+$"
+_CENTS = r"[.,][0-9]{2}[^0-9.,]*$"
 _PADDED = r"^[+-]?0[0-9]"
 _NOT_A_NUMBER = r"[A-DF-Za-df-z]"
 
@@ -109,6 +110,30 @@ class Lists:
         return [*others, *map(SetType, sets), *map(SeqType, [*enums, TEXT])]
 
 
+@cache
+def _questions() -> list[pl.Expr]:
+    """All that is asked of a column's text, as one query, since a file may have thousands."""
+    import polars as pl
+
+    cell = pl.col("cell")
+    filled = cell != ""
+    marker = cell.str.contains(f"(?i)^({'|'.join(map(pl.escape_regex, MISSING_WORDS))})$")
+    value, numeric = filled & ~marker, cell.cast(pl.Float64, strict=False).is_finite()
+    return [
+        cell.filter(filled).unique().head(_OUTPUT_MEMBERS + 1).implode().alias("distinct"),
+        filled.sum().alias("count"),
+        cell.filter(cell.str.starts_with("[")).implode().alias("lists"),
+        cell.filter(marker).unique().implode().alias("markers"),
+        numeric.sum().alias("numbers"),
+        cell.filter(value & ~numeric.fill_null(False)).first().alias("first_other"),
+        (value & ~cell.str.contains("[0-9]")).any().alias("worded"),
+        (value & cell.str.contains(_NOT_A_NUMBER)).any().alias("lettered"),
+        cell.str.contains(_PADDED).any().alias("padded"),
+        cell.str.contains(_CENTS).any().alias("cents"),
+        (~value | cell.str.contains(_INTEGER)).all().alias("integers"),
+    ]
+
+
 @dataclass
 class Looks:
     """What all of a column's cells look like, in bounded memory."""
@@ -119,6 +144,8 @@ class Looks:
     lettered: bool = False  # Some cell has a letter that no number has, and is not missing.
     padded: bool = False  # Some cell starts as 007 does.
     integers: bool = True
+    cents: bool = False  # Some cell ends as 1.00 does, so the column is real even if all are whole.
+    markers: set[str] = field(default_factory=set)  # Its spellings of a missing cell.
     numbers: int = 0
     first_other: str | None = None  # The first cell that is neither a number nor missing.
 
@@ -132,29 +159,23 @@ class Looks:
                     self.lists.add(items)
         elif not cells.dtype.is_nested():
             with suppress(pl.exceptions.PolarsError):  # No type takes what has no text.
-                self._add_text(cells.cast(pl.String).str.strip_chars())
+                texts = cells if cells.dtype == pl.String else cells.cast(pl.String)
+                self._add_text(texts.str.strip_chars())
 
     def _add_text(self, cells: pl.Series) -> None:
-        import polars as pl
-
-        cells = cells.filter(cells != "")
-        distinct = cells.unique()
-        self.words.add(distinct, len(cells))
-        for text in cells.filter(cells.str.starts_with("[")):
+        seen = cells.to_frame("cell").select(_questions()).row(0, named=True)
+        self.words.add(seen["distinct"], seen["count"])
+        for text in seen["lists"]:
             with suppress(ValueError, RecursionError):
-                self.lists.add(json.loads(text))
-        short = distinct.filter(distinct.str.len_chars() <= _MARKER_LENGTH)
-        markers = [word for word in short.filter(~short.str.contains("[0-9]")) if is_missing(word)]
-        values = distinct.filter(~distinct.is_in(markers)) if markers else distinct
-        numeric = cells.cast(pl.Float64, strict=False).is_finite().fill_null(False)
-        self.numbers += int(numeric.sum())
-        if self.first_other is None:
-            others = (cell for cell in cells.filter(~numeric) if not is_missing(cell))
-            self.first_other = next(others, None)
-        self.worded |= not values.str.contains("[0-9]").all()
-        self.lettered |= values.str.contains(_NOT_A_NUMBER).any()
-        self.padded |= values.str.contains(_PADDED).any()
-        self.integers &= values.str.contains(_INTEGER).all()
+                self.lists.add(list(python_list(text) or json.loads(text)))
+        self.markers.update(seen["markers"])
+        self.numbers += seen["numbers"]
+        self.first_other = self.first_other or seen["first_other"]
+        self.worded |= seen["worded"]
+        self.lettered |= seen["lettered"]
+        self.padded |= seen["padded"]
+        self.cents |= seen["cents"]
+        self.integers &= seen["integers"]
 
     @property
     def stray(self) -> str | None:

@@ -2,8 +2,8 @@
 
 from reqlang.io.datafile import REPEAT_MARK, DataFile
 from reqlang.io.dataset import DataSet, open_data, open_dataset
-from reqlang.io.formats import PARQUET_SUFFIXES
 from reqlang.io.options import ReadOptions
+from reqlang.io.parquet import PARQUET_SUFFIXES
 from reqlang.io.streams import cause_of
 
 __all__ = [

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from reqlang.data.columns import Array
 from reqlang.errors import DataError
 from reqlang.io.dates import orders_shown
-from reqlang.io.numbers import marks_shown
+from reqlang.io.numbers import marks_shown, split_units
 from reqlang.io.options import OptionError, advice
 from reqlang.io.sources import Heading, Raw, Rows
+from reqlang.language.types import Type, is_int
 from reqlang.wording import named, quoted
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ class Choice:
     value: str
     note: str | None = None
     contested: bool = False  # Some cells allow only the other reading.
+    units: tuple[str, ...] = ()  # The currencies and percent signs in a column of numbers.
 
 
 def texts_of(raw: Raw) -> pl.Series | None:
@@ -48,13 +50,23 @@ def texts_of(raw: Raw) -> pl.Series | None:
 class Evidence:
     counts: Counter[str] = field(default_factory=Counter)
     first: dict[str, tuple[int, str]] = field(default_factory=dict)  # The line and the text.
+    units: set[str] = field(default_factory=set)
+    unmarked: bool = False  # Some number has neither a point nor a comma.
+    uneven: bool = False  # Some number such as 1,234 would not be whole with a decimal mark.
 
     def add(self, subject: str, raw: Raw, lines: Array) -> None:
         if (texts := texts_of(raw)) is None:
             return
         texts = texts.str.strip_chars()
         if subject == "decimal":
-            for sign, cells in marks_shown(texts).items():
+            numerals, units = split_units(texts)
+            shown = marks_shown(numerals)
+            self.units.update(() if units is None else units.drop_nulls().unique())
+            self.unmarked |= numerals.str.contains("^[-+−]?[0-9]+$").any()
+            self.uneven |= (
+                (shown["1,234"] | shown["1.234"]) & ~numerals.str.ends_with("000")
+            ).any()
+            for sign, cells in shown.items():
                 if len(rows := cells.arg_true()):
                     self._count(sign, len(rows), int(lines[rows[0]]), texts[rows[0]])
             return
@@ -84,10 +96,18 @@ def survey(parts: Iterable[Rows], subjects: Mapping[int, str]) -> dict[int, Evid
 
 
 def decide(
-    heading: Heading, position: int, subject: str, evidence: Evidence, *, commas: bool
+    heading: Heading, position: int, kind: Type, evidence: Evidence, *, commas: bool
 ) -> Choice:
     """`commas` is whether other columns of the file have decimal commas."""
-    counts, unit = evidence.counts, heading.unit
+    told = getattr(heading.options, str(kind.cell_option))
+    choice = Choice(told) if told else _weigh(heading, position, kind, evidence, commas=commas)
+    return replace(choice, units=tuple(sorted(evidence.units)))
+
+
+def _weigh(
+    heading: Heading, position: int, kind: Type, evidence: Evidence, *, commas: bool
+) -> Choice:
+    counts, unit, subject = evidence.counts, heading.unit, str(kind.cell_option)
     column = f"column {named(heading.names[position].strip())}"
     readings = (".", ",") if subject == "decimal" else ("dmy", "mdy")
     doubts = [sign for sign in ("1,234", "1.234", "either") if counts[sign]]
@@ -109,9 +129,14 @@ def decide(
     if not doubts:
         return Choice(more)
     example = evidence.example(doubts[0], unit)
-    # This is how any program writes three decimals, so only a sign of other habits casts doubt.
-    if doubts == ["1.234"] and heading.separator != ";" and not commas:
-        return Choice(".", f"{column} was read with a decimal point, as in {example}")
+    continental, whole = heading.separator == ";" or commas, is_int(kind)
+    if doubts == ["1.234"] and not continental:
+        # This is how any program writes three decimals, but not a price, nor only some integers.
+        if not (evidence.units - {"%"} or (whole and evidence.unmarked)):
+            return Choice(".", f"{column} was read with a decimal point, as in {example}")
+    elif len(doubts) == 1 and whole and evidence.uneven and not heading.options.strict:
+        mark = "." if doubts == ["1,234"] else ","
+        return Choice(mark, f"{column} holds whole numbers, so {example} was read as thousands")
     doubt = "the day or the month first" if subject == "dates" else "decimals or thousands"
     raise refusal(
         f"{example} is ambiguous: it may have {doubt}, and no cell shows which", *readings

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, TypeAlias
 
 from reqlang.data.batches import Batch, MissingColumnError, Sheet, flag_names, read_sheet
 from reqlang.data.cells import Cells
 from reqlang.io.choices import Choice
 from reqlang.io.headers import FileSheet, Headers
-from reqlang.io.options import OptionError
+from reqlang.io.options import OptionError, advice
 from reqlang.io.sources import Heading, Raw, Rows
-from reqlang.io.text import ColumnReader, as_text
-from reqlang.io.titles import header_advice
+from reqlang.io.text import ColumnReader, as_text, without_marks
+from reqlang.io.titles import Record, header_advice
 from reqlang.language.types import BOOL, Field, Type
 from reqlang.wording import escaped, named, quoted
 from reqlang_solvers.lazy import cached_property
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 # A frame's names must differ, so a repeated one gets this and a number. Writing takes them off.
 REPEAT_MARK = "\x1f"
-Question: TypeAlias = tuple[int, str]  # A column's position, and a reading option.
+Question: TypeAlias = tuple[int, Type]  # A column's position, and a type that needs a choice.
 
 
 def wanted_columns(headers: Headers, fields: Iterable[Field]) -> dict[int, Type]:
@@ -88,37 +89,40 @@ class DataFile:
         sheet = self.sheet_for(fields)
         wanted = wanted_columns(sheet.headers, fields)
         self._fetched = dict(zip(wanted.items(), self._rows.fetch(wanted), strict=True))
+        absent = [f for f in fields if not any(map(sheet.has, [f.name, *flag_names(f)]))]
         try:
+            if self._heading.options.strict and absent:
+                read_sheet(sheet, [replace(each, optional=False) for each in fields])
             batch = read_sheet(sheet, fields)
         except MissingColumnError as error:
             raise OptionError(f"{error} ({_way_out(sheet.headers, error.names[0])})") from None
         finally:
             self._fetched = {}
-        for field in fields:
-            if not any(map(sheet.has, [field.name, *flag_names(field)])):
-                self._remark(f"there is no column for {named(field.name)}, so it is always missing")
+        for name in (field.name for field in absent):
+            hint = sheet.headers.near_match(name, wanted)
+            self._remark(f"there is no column for {named(name)}, so it is always missing{hint}")
         return batch
 
     def _column(self, position: int, kind: Type) -> Cells:
         raw = self._fetched.get((position, kind))
         if raw is None:
             (raw,) = self._rows.fetch({position: kind})
-        subject = kind.cell_option
-        question = position, subject or ""
-        told: str | None = getattr(self._heading.options, subject) if subject else None
+        question, options = (position, kind), self._heading.options
 
-        def choose() -> str:
-            if told is not None:
-                return told
+        def choose() -> Choice:
             if question not in self._settled:
                 self._settled[question] = self._choose(question)
             if note := self._settled[question].note:
                 self._remark(note)
-            return self._settled[question].value
+            return self._settled[question]
 
-        chosen = choose() if told or question in self._settled else None
-        header = self.names[position]
-        return ColumnReader(self._heading, header, kind, choose, chosen, self._remark).read(raw)
+        chosen: str | None = getattr(options, kind.cell_option) if kind.cell_option else None
+        if question in self._settled:
+            chosen = choose().value
+        reader = ColumnReader(
+            self._heading, self.names[position], kind, choose, chosen, self._remark
+        )
+        return reader.read(without_marks(raw, options.missing))
 
     def _remark(self, note: str) -> None:
         if (note := f"{self.name}: {note}") not in self.notes:
@@ -128,6 +132,12 @@ class DataFile:
 def _way_out(headers: Headers, name: str) -> str:
     if (line := headers.line_with(name)) is not None:
         return header_advice(line)
+    heading = headers.heading
+    windows = heading.stream.guessed and heading.stream.encoding == "cp1252"
+    if windows and not all(map(str.isascii, [name, *heading.names])):
+        return f"if the text is not Windows-1252, {advice('encoding', 'NAME')}"
+    if heading.line is not None and Record(heading.line, heading.names).has_values:
+        return f"if the file has no header, {advice('no_header')}"
     return (
         f"if it has another name, pass --column {escaped(name)}=HEADER, "
         f'or in Python columns={{{quoted(name)}: "HEADER"}}'

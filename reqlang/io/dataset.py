@@ -7,8 +7,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Se
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from itertools import chain, islice
-from pathlib import Path
+from itertools import accumulate, chain, islice
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +16,7 @@ from reqlang.data.batches import flag_names
 from reqlang.errors import DataError
 from reqlang.io.choices import Choice, Evidence, decide, survey
 from reqlang.io.datafile import DataFile, Question, wanted_columns
-from reqlang.io.formats import files_of, open_source
+from reqlang.io.formats import File, files_of, open_source
 from reqlang.io.headers import Headers
 from reqlang.io.options import OptionError, ReadOptions, advice
 from reqlang.io.sources import Block, Heading, Raw, Rows, Source
@@ -26,6 +25,7 @@ from reqlang.language.types import Field, Type
 from reqlang.wording import counted, escaped, given, named
 
 BLOCK_SIZE = 8 << 20
+MAX_TABLE_ROWS, MAX_TABLE_CELLS = 3_000_000, 100_000_000
 _SAMPLE_SIZE = 1 << 16
 _NO_OPTIONS = ReadOptions()
 
@@ -56,15 +56,15 @@ class DataSet:
     ) -> None:
         self._notes: list[str] = []
         self._file_notes: dict[str, None] = {}
-        self._options = options
+        self.options, self._declared = options, declared
         with ExitStack() as stack:
             self._files = _gather(paths, stack, self._notes)
             self._open = partial(open_source, options=options, declared=declared)
-            self._first = self._open(*self._files[0])
+            self._first = self._open(self._files[0])
             self._headings = [self._first.heading]
-            self._headings += (self._open(*file).heading for file in self._files[1:])
+            self._headings += (self._open(file).heading for file in self._files[1:])
             self._stack = stack.pop_all()
-        self.paths = [path for path, _ in self._files]
+        self.paths = [file.path for file in self._files]
         self.names = self._headings[0].names
         self.size = sum(heading.stream.size for heading in self._headings)
         self.name = self._headings[0].name
@@ -114,17 +114,18 @@ class DataSet:
 
     def pieces(self, fields: Sequence[Field]) -> Iterator[Piece]:
         declared = frozenset(each.name for each in fields)
-        for name in self._options.columns or {}:
+        for name in self.options.columns or {}:
             if name not in declared and not any(name in flag_names(each) for each in fields):
                 self._notes.append(
                     f"--column was given for {named(name)}, which is not a declared name"
                 )
         marks = _Marks()
         for at, file in enumerate(self._files):
-            source = self._open(*file) if at else self._first
-            if len(self._files) > 1 and self._options.decimal is None:
+            source = self._open(file) if at else self._first
+            if len(self._files) > 1 and self.options.decimal is None:
                 marks.compare(source, wanted_columns(Headers(source.heading, declared), fields))
             heading, blocks = source.heading, source.blocks(BLOCK_SIZE)
+            self._note_near_matches(Headers(heading, declared), fields)
             first = list(islice(blocks, 2))
             if len(first) == 1:
                 yield Piece(heading, first[0], None, {}, declared)
@@ -132,6 +133,15 @@ class DataSet:
             settled = _choose_early(source, wanted_columns(Headers(heading, declared), fields))
             for block in chain(first, blocks):
                 yield Piece(heading, block, source, settled, declared)
+
+    def _note_near_matches(self, headers: Headers, fields: Sequence[Field]) -> None:
+        """For the declared names, such as outputs, that are not read since they have no column."""
+        unread = [name for name in self._declared if name not in headers.declared]
+        used = wanted_columns(headers, fields) if unread else {}
+        for name in unread:
+            if not headers.candidates(name) and (hint := headers.near_match(name, used)):
+                file = headers.heading.name
+                self._notes.append(f"{file}: there is no column for {named(name)}{hint}")
 
 
 def _process(
@@ -181,13 +191,19 @@ def open_dataset(
 def open_data(
     path: str | os.PathLike[str], options: ReadOptions = _NO_OPTIONS, declared: Sequence[str] = ()
 ) -> DataFile:
-    """One whole file, in memory."""
+    """One whole file, such as a table's, in memory."""
     with ExitStack() as stack:
         if os.path.isdir(path):
             raise DataError(f"{escaped(os.fspath(path))}: this is a folder; name a file in it")
         (file,) = _gather([path], stack, [])
-        source = open_source(*file, options, declared)
+        source = open_source(file, options, declared, MAX_TABLE_ROWS)
         heading, everything = source.heading, dict.fromkeys(range(len(source.heading.names)))
+        most = min(MAX_TABLE_ROWS, MAX_TABLE_CELLS // max(len(everything), 1))
+        if any(count > most for count in accumulate(len(rows.lines) for rows in _loaded(source))):
+            raise DataError(
+                f"{heading.name}: a table may have at most {MAX_TABLE_ROWS:,} rows and "
+                f"{MAX_TABLE_CELLS:,} cells, and this has more"
+            )
         parts = [(rows.lines, rows.notes, rows.fetch(everything)) for rows in _loaded(source)]
     lines, notes, fetched = zip(*parts, strict=True)
     columns = [_joined(column) for column in zip(*fetched, strict=True)]
@@ -204,14 +220,16 @@ def _joined(parts: Sequence[Any]) -> Raw:
 
 def _gather(
     paths: Sequence[str | os.PathLike[str]], stack: ExitStack, notes: list[str]
-) -> list[tuple[Path, str]]:
+) -> list[File]:
     files, seen = [], set()
     for path in paths:
         if not isinstance(path, str | os.PathLike):
             raise DataError(f"expected the path of a file or a folder, got {given(path)}")
         for file in files_of(path, stack, notes):
-            if (real := os.path.realpath(file[0])) in seen:
-                notes.append(f"{file[1]}: this file is given more than once, and counts each time")
+            if (real := os.path.realpath(file.path)) in seen:
+                notes.append(
+                    f"{file.name}: this file is given more than once, and counts each time"
+                )
             seen.add(real)
             files.append(file)
     if not files:
@@ -227,6 +245,10 @@ def _sample(source: Source) -> Rows:
     return next(_loaded(source, min(_SAMPLE_SIZE, BLOCK_SIZE)))
 
 
+def _survey(parts: Iterable[Rows], questions: Iterable[Question]) -> dict[int, Evidence]:
+    return survey(parts, {at: str(kind.cell_option) for at, kind in questions})
+
+
 def _decide(heading: Heading, question: Question, evidence: Evidence, sample: Rows) -> Choice:
     counts, commas = evidence.counts, False
     if counts["1.234"] and not (counts["."] or counts[","]):
@@ -236,29 +258,29 @@ def _decide(heading: Heading, question: Question, evidence: Evidence, sample: Ro
 
 
 def _choose_within(heading: Heading, rows: Rows, question: Question) -> Choice:
-    return _decide(heading, question, survey([rows], dict([question]))[question[0]], rows)
+    return _decide(heading, question, _survey([rows], [question])[question[0]], rows)
 
 
 def _choose_early(source: Source, wanted: Mapping[int, Type]) -> dict[Question, Choice]:
     """One survey for all the columns whose first cells already call for a choice."""
     options, sample = source.heading.options, _sample(source)
-    subjects = {at: s for at, kind in wanted.items() if (s := kind.cell_option)}
-    subjects = {at: s for at, s in subjects.items() if getattr(options, s) is None}
-    glance = survey([sample], subjects)
-    needed = {at: s for at, s in subjects.items() if _calls_for_choice(glance[at].counts)}
-    found = survey(_loaded(source), needed) if needed else {}
-    return {q: _decide(source.heading, q, found[q[0]], sample) for q in needed.items()}
+    asked = [(at, kind) for at, kind in wanted.items() if kind.cell_option]
+    asked = [(at, kind) for at, kind in asked if getattr(options, str(kind.cell_option)) is None]
+    glance = _survey([sample], asked)
+    needed = [question for question in asked if _calls_for_choice(glance[question[0]])]
+    found = _survey(_loaded(source), needed) if needed else {}
+    return {q: _decide(source.heading, q, found[q[0]], sample) for q in needed}
 
 
-def _calls_for_choice(signs: Iterable[str]) -> bool:
-    return set(signs) not in (set(), {"."}, {".", "1.234"})
+def _calls_for_choice(evidence: Evidence) -> bool:
+    return bool(evidence.units) or set(evidence.counts) not in (set(), {"."}, {".", "1.234"})
 
 
 @lru_cache(maxsize=64)
 def _choose_late(source: Source, question: Question) -> Choice:
     """Other pieces may have been read already, taking `2.5` at its word."""
     heading, (position, _) = source.heading, question
-    evidence = survey(_loaded(source), dict([question]))[position]
+    evidence = _survey(_loaded(source), [question])[position]
     choice = _decide(heading, question, evidence, _sample(source))
     if choice.value == "," and choice.contested:
         raise OptionError(

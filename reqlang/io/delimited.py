@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,17 @@ from reqlang.io.layout import Layout, grammar, requoted, split_record
 from reqlang.io.options import SEPARATOR_NAMES, OptionError, ReadOptions, advice
 from reqlang.io.sources import Heading, Rows
 from reqlang.io.streams import MAX_RECORD, Stream, cause_of, line_ends
-from reqlang.io.titles import SAMPLE_ROWS, Record, find_header, nearby, title_notes
+from reqlang.io.titles import (
+    FOOTER_ROWS,
+    SAMPLE_ROWS,
+    Record,
+    declared_header,
+    find_header,
+    footer_note,
+    nearby,
+    skipped_note,
+    title_notes,
+)
 from reqlang.language.types import NumberType, Type
 from reqlang.wording import counted, quoted
 
@@ -38,12 +48,13 @@ class Delimited:
     heading: Heading
     start: int  # Of the first row, in the stream.
     line: int
+    trailing: bool = False  # Each row, but not the header, ends with a separator.
 
     def blocks(self, size: int) -> Iterator[TextBlock]:
         heading, stream = self.heading, self.heading.stream
         offset, line, done, data, first = 0, 1, 0, b"", True
-        chunks = _thinned(stream.chunks(size))
-        following = next(chunks, None)
+        chunks = _thinned(_without_footer(stream.chunks(size), heading))
+        following: tuple[bytes, int] | None = next(chunks, (b"", 0))
         while following is not None:
             (chunk, reached), following = following, next(chunks, None)
             data, last = data + chunk, following is None
@@ -56,7 +67,7 @@ class Delimited:
                 text, data = data[:stop], data[stop:]
                 content = (offset, offset + stop) if stream.seekable else text
                 share = (stream.size if last else reached) - done
-                yield TextBlock(heading, content, line, last, share)
+                yield TextBlock(heading, content, line, last, share, self.trailing)
                 offset, line, done = offset + stop, line + lines, done + share
 
     def _cut(self, data: bytes, line: int, *, last: bool) -> tuple[int, int]:
@@ -69,6 +80,20 @@ class Delimited:
         if len(text) - stop > (0 if last else MAX_RECORD):
             raise DataError(f"{self.heading.place(line + lines)}: {_fault(text[stop:])}")
         return min(stop, len(data)), lines
+
+
+def _without_footer(
+    chunks: Iterator[tuple[bytes, int]], heading: Heading
+) -> Iterator[tuple[bytes, int]]:
+    count, held = heading.options.skip_footer, b""
+    for chunk, reached in chunks:
+        if count:
+            text = held + chunk
+            held = b"".join(text.splitlines(keepends=True)[-count:])
+            chunk = text[: -len(held)]
+            if len(held) > MAX_RECORD:
+                raise DataError(f"{heading.name}: the footer is longer than {MAX_RECORD >> 20} MB")
+        yield chunk, reached
 
 
 def _thinned(chunks: Iterator[tuple[bytes, int]]) -> Iterator[tuple[bytes, int]]:
@@ -104,6 +129,7 @@ class TextBlock:
     line: int
     last: bool
     size: int
+    trailing: bool
 
     def load(self) -> Rows:
         heading, content = self.heading, self.content
@@ -120,26 +146,60 @@ class TextBlock:
             written = np.flatnonzero(np.diff(layout.ends, prepend=-1) - returns > 1)
             stop = int(written.max(initial=-1)) + 1 if self.last else len(kept)
             kept[:stop] |= widths[:stop] == 1
-        if len(ragged := np.flatnonzero(kept & (widths != width))):
-            raise self._ragged(int(lines[ragged[0]]), int(widths[ragged[0]]))
-        notes: list[str] = []
-        if not kept.all():
-            lines, notes = lines[kept], [BLANK_ROWS]
-        return Rows(lines, partial(_fetch, heading, layout.only(kept), len(lines)), notes)
+        notes = [] if kept.all() else [BLANK_ROWS]
+        end = self.line + layout.lines_before(len(layout.text)) - 1 + heading.options.skip_footer
+        unequal = kept & (widths != width)
+        if len(wrong := np.flatnonzero(unequal & (widths > width * heading.options.ragged))):
+            near_end = self.last and np.count_nonzero(kept[wrong[0] :]) <= FOOTER_ROWS
+            raise self._ragged(
+                int(lines[wrong[0]]), int(widths[wrong[0]]), end if near_end else None
+            )
+        if unequal.any():
+            notes.append("the last cells of short rows were read as missing")
+        if len(swallowing := layout.swallowing(width)):
+            notes.append(
+                heading.doubt(
+                    f"a quoted cell at line {lines[swallowing[0]]} holds lines that are shaped "
+                    "like rows; if they are rows, a quote is not closed there"
+                )
+            )
+        last_rows = np.flatnonzero(kept)[-FOOTER_ROWS:].tolist() if self.last else []
+        records = (Record(int(lines[at]), _cells(layout.record(at), separator)) for at in last_rows)
+        if footer := footer_note(records, end, "line"):
+            notes.append(heading.doubt(footer))
+        lines = lines if kept.all() else lines[kept]
+        fetch = partial(_fetch, heading, layout.only(kept), len(lines))
+        if self.trailing and len(
+            full := (fetch({width - 1: None})[0].str.strip_chars() != "").arg_true()
+        ):
+            raise DataError(
+                f"{heading.place(int(lines[full[0]]))}: the row has {width:,} cells, but the "
+                f"header has {width - 1:,}; put a cell that holds {quoted(separator)} in quotes"
+            )
+        return Rows(lines, fetch, notes)
 
-    def _ragged(self, line: int, count: int) -> DataError:
+    def _ragged(self, line: int, count: int, end: int | None) -> DataError:
+        """`end` is the file's last line, where the row is near it."""
         heading = self.heading
-        width, fix = len(heading.names), "add the empty cells, or remove the row"
-        if count > width:
-            fix = f"put a cell that holds {quoted(str(heading.separator))} in quotes"
+        width = len(heading.names)
+        fixes = [f"put a cell that holds {quoted(str(heading.separator))} in quotes"]
+        if count < width:
+            fixes = ["add the empty cells", advice("ragged")]
         if count == width + 1 and line == self.line:
-            fix += "; or, if each row starts with its name, give that column a heading"
+            fixes.append("if each row starts with its name, give that column a heading")
         if width == 1:
-            fix += f", or name another separator: {advice('separator', ';')}"
-        return (OptionError if width == 1 else DataError)(
+            fixes.append(f"name another separator: {advice('separator', ';')}")
+        if end is not None:
+            fixes.append(f"if it is a footer, {advice('skip_footer', end - line + 1)}")
+        model = "the first row" if heading.options.no_header else "the header"
+        return OptionError(
             f"{heading.place(line)}: the row has {counted(count, 'cell')}, "
-            f"but the header has {width:,}; {fix}"
+            f"but {model} has {width:,}; {'; or '.join(fixes)}"
         )
+
+
+def _cells(record: bytes, separator: str) -> list[str]:
+    return [cell.decode() for cell in split_record(record, separator, _MOST_COLUMNS + 1)]
 
 
 def _fetch(
@@ -174,37 +234,58 @@ def _fetch(
         raise DataError(f"{heading.name}: cannot be read as CSV: {cause_of(error)}") from None
 
 
-def open_delimited(stream: Stream, options: ReadOptions, usual: str) -> Delimited:
+def open_delimited(
+    stream: Stream, options: ReadOptions, declared: Sequence[str], usual: str
+) -> Delimited:
     """`usual` is the separator to take when the text shows none."""
     head = _head(stream, options.header_line or 0)
-    declared = _DECLARATION.match(head)
-    known = options.separator or (declared[1].decode() if declared else None)
+    stated = _DECLARATION.match(head)
+    known = options.separator or (stated[1].decode() if stated else None)
     if not known and _SPACED.match(head):
         raise OptionError(
             f"{stream.name}, line 1: the columns seem to be separated by spaces; "
             f"{advice('separator', ' ')}"
         )
-    start = declared.end() if declared else 0
+    start = stated.end() if stated else 0
     marks = [known] if known else [m for m in SEPARATOR_NAMES if m == usual or m.encode() in head]
     readings = []
     for mark in marks:
         records = _records(head, start, mark, options.header_line or 0)
         if any(record.filled for record in records) or mark == marks[-1]:
-            readings.append((mark, records, find_header(records, stream.name, options.header_line)))
+            readings.append((mark, records, find_header(records, stream.name, options)))
     separator, records, header = max(
         readings, key=lambda each: _merit(each[1], each[2], each[0] == usual)
     )
     if len(header.cells) > _MOST_COLUMNS:
         raise DataError(f"{stream.name}, line {header.line}: over {_MOST_COLUMNS:,} columns")
-    notes = title_notes(records, header, "line") if options.header_line is None else []
+    notes = stream.notes + skipped_note(options, "line")
     if not known and separator != usual:
-        notes.insert(0, f"the separator was taken to be a {SEPARATOR_NAMES[separator]}")
-    notes = stream.notes + notes
-    names, others = list(header.cells), nearby(records, header)
+        notes.append(f"the separator was taken to be a {SEPARATOR_NAMES[separator]}")
     heading = Heading(
-        stream, options, stream.name, names, "line", header.line, separator, tuple(notes), others
+        stream, options, stream.name, [], "line", header.line, separator, tuple(notes)
     )
-    return Delimited(heading, header.stop, header.next_line)
+    if options.no_header:
+        widest = max(len(declared), *(len(record.cells) for record in records))
+        names = declared_header(widest if options.ragged else len(header.cells), options, declared)
+        return Delimited(replace(heading, names=names), header.start, header.line)
+    notes += title_notes(records, header, "line") if options.header_line is None else []
+    body = [record for record in records if record.filled and record.line > header.line]
+    body = body[: max(len(body) - options.skip_footer, 1)]
+    names, widths, trailing = list(header.cells), {len(record.cells) for record in body}, False
+    if widths == {len(names) - 1} and not names[-1].strip():
+        names.pop()
+    elif widths == {len(names) + 1}:
+        # Quotes or tabs show that R wrote it. With bare commas, a number may have been split.
+        as_r = separator == "\t" or all(head[r.start] == ord('"') for r in [header, *body])
+        if trailing := not any(record.cells[-1].strip() for record in body):
+            names.append("")
+        elif as_r and len({record.cells[0] for record in body}) == len(body):
+            names.insert(0, "")
+            notes.append(
+                "the header is one cell short, so each row was taken to start with its name"
+            )
+    heading = replace(heading, names=names, notes=tuple(notes), nearby=nearby(records, header))
+    return Delimited(heading, header.stop, header.next_line, trailing)
 
 
 def _head(stream: Stream, header_line: int) -> bytes:
@@ -229,11 +310,8 @@ def _records(head: bytes, start: int, mark: str, header_line: int) -> list[Recor
         assert match is not None
         following = line + line_ends(match[0])
         if line >= header_line:
-            cells = (
-                split_record(match[0], mark, _MOST_COLUMNS + 1) if whole else [match[0].rstrip()]
-            )
-            texts = [cell.decode() for cell in cells]
-            records.append(Record(line, texts, match.end(), following))
+            texts = _cells(match[0], mark) if whole else [match[0].rstrip().decode()]
+            records.append(Record(line, texts, following, start, match.end()))
             filled += bool(records[-1].filled)
         start, line = match.end(), following
     return records

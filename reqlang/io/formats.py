@@ -8,76 +8,93 @@ import shutil
 import stat
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
+from urllib.parse import unquote
+from zipfile import ZipFile
 
+from reqlang.data.batches import folded
 from reqlang.data.forks import require_polars
 from reqlang.errors import DataError
 from reqlang.io.delimited import open_delimited
 from reqlang.io.json_rows import open_json
 from reqlang.io.options import ReadOptions
-from reqlang.io.parquet import open_parquet
+from reqlang.io.parquet import PARQUET_SUFFIXES, open_parquet
 from reqlang.io.scratch import scratch
-from reqlang.io.sources import Source
+from reqlang.io.sources import Block, Heading, Raw, Rows, Source
 from reqlang.io.streams import Stream, blaming
 from reqlang.io.workbook import open_workbook
-from reqlang.wording import escaped, listed, named
+from reqlang.language.types import Type
+from reqlang.wording import counted, escaped, listed, named
 
-PARQUET_SUFFIXES = (".parquet", ".pq")
 _SUFFIXES = {
     **dict.fromkeys((".csv", ".psv"), "csv"),
     **dict.fromkeys((".tsv", ".tab"), "tsv"),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json"),
     **dict.fromkeys(PARQUET_SUFFIXES, "parquet"),
     **dict.fromkeys((".xlsx", ".xlsm"), "xlsx"),
+    ".xls": "xls",
+    ".ods": "ods",
 }
 _UNREAD = {
-    b"\xd0\xcf\x11\xe0": "an old or encrypted workbook",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd",
+    b"[(]\xb5\x2f\xfd": "compressed with zstd",
     b"\xfd7zXZ": "compressed with xz",
     b"BZh91AY": "compressed with bzip2",
     b"%PDF-": "a PDF",
     b"ARROW1\0": "an Arrow file",
-    b"SQLite format 3\0": "a database",
+    b"Obj\x01": "an Avro file",
+    b"\x93NUMPY": "a NumPy array",
+    b"SQLite format 3\0": "a SQLite database",
+    b".{8}DUCK.\0": "a DuckDB database",
 }
+_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _JSON_START = re.compile(rb'\s*(\[\s*(\{|\]\s*$)|\{\s*["}])')
 
 
-def files_of(
-    path: str | os.PathLike[str], stack: ExitStack, notes: list[str]
-) -> list[tuple[Path, str]]:
-    """Each file with its name for messages. What can be read only once is copied first."""
+class File(NamedTuple):
+    path: Path
+    name: str  # For messages.
+    given: Path = Path()  # The folder that the user named, or that holds the file they named.
+    below: Path = Path()  # The folders from there to the file.
+
+
+def files_of(path: str | os.PathLike[str], stack: ExitStack, notes: list[str]) -> list[File]:
+    """What can be read only once is copied first."""
     if path == "-" or os.fspath(path) == "-":
         with blaming(name := "standard input"):
             if getattr(sys.stdin, "buffer", None) is None:
                 raise DataError(f"{name} is not open")
-            return [(_spooled(sys.stdin.buffer, stack), name)]
+            return [File(_spooled(sys.stdin.buffer, stack), name)]
     with blaming(name := escaped(os.fspath(path))):
         mode = os.stat(path).st_mode
         if stat.S_ISFIFO(mode):
             with open(path, "rb") as pipe:
-                return [(_spooled(pipe, stack), name)]
+                return [File(_spooled(pipe, stack), name)]
         if stat.S_ISREG(mode):
-            return [(Path(path).absolute(), name)]
+            return [File(Path(path).absolute(), name, Path(path).parent)]
         if not stat.S_ISDIR(mode):
             raise DataError(f"{name}: this is neither a file nor a folder")
         found = list(_walk(Path(path), set()))
     usable = [each for each in found if _suffix(each) in _SUFFIXES]
     usable = usable or [each for each in found if _suffix(each) == ".txt"]
     if not usable:
-        raise DataError(f"{name}: the folder has no CSV, TSV, JSON, Parquet or xlsx file")
+        raise DataError(f"{name}: the folder has no CSV, TSV, JSON, Parquet or workbook file")
     if others := sorted(set(found) - set(usable)):
         left = listed(named(each.relative_to(path)) for each in others)
         notes.append(f"{name}: left out for their suffixes: {left}")
-    return [(each.absolute(), escaped(str(each))) for each in usable]
+    return [
+        File(each.absolute(), escaped(str(each)), Path(path), each.parent.relative_to(path))
+        for each in usable
+    ]
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
     seen.add(folder.resolve())
     for entry in sorted(folder.iterdir(), key=_in_counting_order):
-        if entry.name.startswith((".", "_", "~$")):
+        if entry.name.startswith((".", "_", "~$")) and not (entry.is_dir() and "=" in entry.name):
             continue
         if not entry.is_dir():
             if entry.is_file() or not entry.exists():  # A broken link is reported, not passed.
@@ -98,31 +115,115 @@ def _spooled(file: BinaryIO, stack: ExitStack) -> Path:
 
 
 def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    return Path(re.sub(r"\.(gz|zip)$", "", path.name.lower())).suffix
 
 
-def open_source(path: Path, name: str, options: ReadOptions, declared: Sequence[str]) -> Source:
-    require_polars(name)
-    stream = Stream.of(path, name)
-    form = options.format or _format(stream)
-    if form in ("parquet", "xlsx"):
+def open_source(
+    file: File, options: ReadOptions, declared: Sequence[str], most_rows: int | None = None
+) -> Source:
+    require_polars(file.name)
+    stream, form = _recognised(Stream.of(file.path, file.name), options.format)
+    source: Source
+    if form in ("parquet", "xlsx", "xls", "ods"):
         if stream.packed:
-            raise DataError(f"{name}: only text is read through gzip; unpack the file first")
-        return (open_parquet if form == "parquet" else open_workbook)(stream, options)
-    stream = stream.as_text(options.encoding)
-    if form in ("json", "jsonl") or (form is None and _JSON_START.match(stream.head(4096))):
-        return open_json(stream, options, declared)
-    return open_delimited(stream, options, "\t" if form == "tsv" else ",")
+            raise DataError(f"{file.name}: only text is read through gzip or zip; unpack it first")
+        source = (
+            open_parquet(stream, options)
+            if form == "parquet"
+            else open_workbook(stream, options, declared, form)
+        )
+    else:
+        stream = stream.as_text(options.encoding)
+        if form in ("json", "jsonl") or (form is None and _JSON_START.match(stream.head(4096))):
+            source = open_json(stream, options, declared, most_rows)
+        else:
+            source = open_delimited(stream, options, declared, "\t" if form == "tsv" else ",")
+    values = _partitions(file, source.heading.names, declared)
+    if not (values and source.heading.names):
+        return source
+    heading = replace(source.heading, names=[*source.heading.names, *values])
+    return _Partition(heading, source, tuple(values.values()))
 
 
-def _format(stream: Stream) -> str | None:
-    """`None` for text whose suffix says nothing."""
+def _recognised(stream: Stream, told: str | None) -> tuple[Stream, str | None]:
+    """What to read, and its format. That is `None` for text whose suffix says nothing."""
+    suffix = _suffix(stream.path)
+    if stream.head(4) == b"PK\x03\x04" and not stream.gzipped:
+        with blaming(stream.name), ZipFile(stream.path) as archive:
+            parts = [
+                part
+                for part in archive.namelist()
+                if not re.search(r"/$|(^|/)(\.|__MACOSX/)", part)
+            ]
+        lowered = set(map(str.lower, parts))
+        if "xl/workbook.xml" in lowered or "content.xml" in lowered:
+            return stream, "xlsx" if "xl/workbook.xml" in lowered else "ods"
+        if len(parts) != 1:
+            raise DataError(
+                f"{stream.name}: this is no xlsx or ods workbook, but an archive of "
+                f"{counted(len(parts), 'file')}; unpack it, or save it as CSV or xlsx"
+            )
+        stream, suffix = replace(stream, member=parts[0]), _suffix(Path(parts[0]))
+    if told is not None:
+        return stream, told
     head = stream.head(64)
     for signature, what in _UNREAD.items():
-        if head.startswith(signature):
+        if re.match(signature, head, re.S):
             raise DataError(f"{stream.name}: the file is {what}; save it as CSV, Parquet or xlsx")
-    if head.startswith(b"PK\x03\x04"):
-        return "xlsx"
-    if head.startswith(b"PAR1\x15"):
-        return "parquet"
-    return _SUFFIXES.get(_suffix(stream.path))
+    for start, form in {
+        b"PK\x03\x04": "xlsx",
+        b"\xd0\xcf\x11\xe0": "xls",
+        b"PAR1\x15": "parquet",
+    }.items():
+        if head.startswith(start):
+            return stream, form
+    # Many programs export text under the name .xls.
+    return stream, None if suffix == ".xls" else _SUFFIXES.get(suffix)
+
+
+def _partitions(file: File, names: Sequence[str], declared: Sequence[str]) -> dict[str, str | None]:
+    """The columns that folders such as `year=2024` add. In the given path, only if declared."""
+    own, asked = set(map(folded, names)), set(map(folded, declared))
+    values = {}
+    for at, folder in enumerate([*file.given.parts, *file.below.parts]):
+        key, sign, value = map(unquote, folder.partition("="))
+        wanted = at >= len(file.given.parts) or folded(key) in asked
+        if key and sign and wanted and folded(key) not in own:
+            values[key] = None if value == _NO_PARTITION else value
+    return values
+
+
+@dataclass(frozen=True)
+class _Partition:
+    """A file whose last columns have one value each, from the names of its folders."""
+
+    heading: Heading
+    source: Source
+    values: tuple[str | None, ...]
+
+    def blocks(self, size: int) -> Iterator[Block]:
+        for block in self.source.blocks(size):
+            yield _PartitionBlock(block, block.size, len(self.source.heading.names), self.values)
+
+
+@dataclass(frozen=True)
+class _PartitionBlock:
+    block: Block
+    size: int
+    width: int  # Of the file itself.
+    values: tuple[str | None, ...]
+
+    def load(self) -> Rows:
+        import polars as pl
+
+        rows = self.block.load()
+
+        def fetch(wanted: Mapping[int, Type | None]) -> list[Raw]:
+            own = {at: kind for at, kind in wanted.items() if at < self.width}
+            found = dict(zip(own, rows.fetch(own), strict=True))
+            for at in wanted.keys() - own.keys():
+                value = self.values[at - self.width]
+                found[at] = pl.repeat(value, len(rows.lines), dtype=pl.String, eager=True)
+            return [found[at] for at in wanted]
+
+        return replace(rows, fetch=fetch)

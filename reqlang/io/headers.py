@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 
 from reqlang.data.batches import Sheet, composed, folded
@@ -11,7 +11,7 @@ from reqlang.errors import DataError
 from reqlang.io.options import OptionError
 from reqlang.io.sources import Heading
 from reqlang.language.types import Type
-from reqlang.wording import counted, escaped, listed, named, quoted
+from reqlang.wording import counted, escaped, listed, named, nearest, quoted
 from reqlang_solvers.lazy import cached_property
 
 
@@ -75,6 +75,12 @@ class Headers:
             return None
         header = self.heading.names[self.position(name)].strip()
         return f"the column {named(header)} was taken for {named(name)}"
+
+    def near_match(self, name: str, used: Container[int]) -> str:
+        """The end of a sentence on a name with no column, if a spare header is nearly that name."""
+        spare = (header for at, header in enumerate(self.heading.names) if at not in used)
+        header = nearest(name, spare)
+        return "" if header is None else f"; is {named(header)} meant to be {named(name)}?"
 
     def line_with(self, name: str) -> int | None:
         """Another row near the top that has this name."""

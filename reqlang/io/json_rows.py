@@ -99,8 +99,10 @@ class JsonBlock:
         return Rows(np.array(self.lines, dtype=np.int64), fetch)
 
 
-def open_json(stream: Stream, options: ReadOptions, declared: Sequence[str]) -> JsonSource:
-    """Any object may bring a new column, so all are read."""
+def open_json(
+    stream: Stream, options: ReadOptions, declared: Sequence[str], most_rows: int | None
+) -> JsonSource:
+    """Any object may bring a new column, so all are read, unless they pass `most_rows`."""
     heading = Heading(stream, options, stream.name, [], "line", notes=tuple(stream.notes))
     objects, wrapper = _objects(stream), None
     first = list(islice(objects, 2))
@@ -110,7 +112,9 @@ def open_json(stream: Stream, options: ReadOptions, declared: Sequence[str]) -> 
         first = [first[0]._replace(value=row) for row in first[0].value[wrapper]]
     names: dict[str, object] = {}
     unit, previous = heading.unit, 0
-    for line, _, record, _ in chain(first, objects):
+    for row, (line, _, record, _) in enumerate(chain(first, objects)):
+        if row == most_rows:
+            raise DataError(f"{stream.name}: a table may have at most {row:,} rows")
         if not record.keys() <= names.keys():
             names.update(dict.fromkeys(record))
             if len(names) > _MOST_KEYS:

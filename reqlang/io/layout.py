@@ -115,6 +115,16 @@ class Layout:
         marks = self._marks & ~self._inside if self._quoted else self._marks
         return np.diff(_before(marks, self.ends), prepend=0) + 1
 
+    def swallowing(self, width: int) -> Array:
+        """The records over several lines that would be whole rows, but for their quotes."""
+        if not self._quoted or width == 1 or not (self._breaks & self._inside).any():
+            return np.arange(0)
+        lines = np.diff(_before(self._breaks, self.ends) + 1, prepend=0)
+        marks = np.diff(_before(self._marks, self.ends), prepend=0)
+        return np.flatnonzero(
+            (lines > 1) & (marks >= lines * (width - 1)) & (marks < lines * width)
+        )
+
     def filled(self) -> Mask:
         """The records with more than spaces in some cell."""
         first = self.text[np.append(0, self.ends[:-1] + 1)]
@@ -126,6 +136,9 @@ class Layout:
             doubled = self._inside & _later(self._quotes & ~self._inside)
             syntax = syntax & ~self._inside | self._quotes & ~doubled
         return np.diff(_before(_bits(self.text > _SPACE) & ~syntax, self.ends), prepend=0) > 0
+
+    def record(self, at: int) -> bytes:
+        return self._data[self.ends[at - 1] + 1 if at else 0 : self.ends[at] + 1]
 
     def only(self, kept: Mask) -> bytes:
         """The text of some records, each ending in LF or CRLF."""

@@ -1,4 +1,4 @@
-"""Numerals with a decimal point or a decimal comma, and with their digits in groups."""
+"""Numerals as people write them: either decimal mark, digits in groups, and a currency or %."""
 
 from __future__ import annotations
 
@@ -9,6 +9,36 @@ if TYPE_CHECKING:
 
 _GAPS = " '’\u00a0\u202f\u2009"
 _OTHER = {".": ",", ",": "."}
+_CODES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR|kr|zł|Kč"
+_CURRENCY = rf"[A-Z]{{0,2}}\p{{Sc}}|{_CODES}"
+_DIGITS = rf"[.,]?[0-9](?:[0-9.,{_GAPS}]*[0-9])?"
+_AMOUNT = (
+    rf"^(?<sign>[-+−(]?)\s*(?<before>{_CURRENCY})?\s*(?<inner>[-+−(]?)\s*(?<digits>{_DIGITS})"
+    rf"\s*(?<early>\)?)\s*(?<after>%|{_CURRENCY})?(?<late>\)?)$"
+)
+
+
+def split_units(texts: pl.Series) -> tuple[pl.Series, pl.Series | None]:
+    """Each cell without its currency or percent sign, and that sign. (5) becomes -5.
+
+    The signs are `None` where no cell is written so.
+    """
+    import polars as pl
+
+    if not texts.str.contains(f"[%(]|{_CURRENCY}").any():
+        return texts, None
+    sign, closing = pl.col("sign") + pl.col("inner"), pl.col("early") + pl.col("late")
+    usable = (
+        (sign.str.len_chars() < 2)
+        & (closing == pl.when(sign == "(").then(pl.lit(")")).otherwise(pl.lit("")))
+        & (pl.col("before").is_null() | pl.col("after").is_null())
+    )
+    parts = texts.str.extract_groups(_AMOUNT).struct.unnest()
+    found = parts.select(
+        numeral=pl.when(usable).then(sign.replace("(", "-") + pl.col("digits")),
+        unit=pl.when(usable).then(pl.coalesce("before", "after")),
+    )
+    return found["numeral"].fill_null(texts), found["unit"]
 
 
 def _pattern(mark: str) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from reqlang.errors import DataError
 from reqlang.wording import given, listed, quoted
 
-FORMATS = ("csv", "tsv", "jsonl", "json", "parquet", "xlsx")
+FORMATS = ("csv", "tsv", "jsonl", "json", "parquet", "xlsx", "xls", "ods")
 DECIMALS = (".", ",")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 SEPARATOR_NAMES = {"\t": "tab", ";": "semicolon", "|": "pipe", ",": "comma"}
@@ -76,6 +76,8 @@ class ReadOptions:
 def advice(option: str, *values: str | int) -> str:
     """How to give an option, on the command line and in Python."""
     flag = "--" + option.replace("_", "-")
+    if not values:
+        return f"pass {flag} (in Python, {option}=True)"
     words = (str(v) if str(v).replace("-", "").isalnum() else quoted(str(v)) for v in values)
     flags = " or ".join(f"{flag} {word}" for word in words)
     return f"pass {flags} (in Python, {option}={given(values[0])})"

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from reqlang.data.columns import Array
+from reqlang.errors import DataError
 from reqlang.io.options import ReadOptions
 from reqlang.io.streams import Stream
 from reqlang.language.types import Type
@@ -55,9 +56,17 @@ class Heading:
     def place(self, line: int) -> str:
         return f"{self.name}, {self.unit} {line}"
 
+    def doubt(self, note: str) -> str:
+        """A note on something that may have been misread. Under `strict` it is refused."""
+        if self.options.strict:
+            raise DataError(f"{self.name}: {note}")
+        return note
+
     @property
     def title(self) -> str:
-        return self.name if self.line is None else f"{self.place(self.line)}: the header"
+        if self.line is None or self.options.no_header:
+            return self.name
+        return f"{self.place(self.line)}: the header"
 
 
 class Source(Hashable, Protocol):
@@ -65,7 +74,7 @@ class Source(Hashable, Protocol):
     def heading(self) -> Heading: ...
 
     def blocks(self, size: int) -> Iterator[Block]:
-        """At least one, each of about `size` bytes of text or its like."""
+        """At least one, each of about `size` bytes of text or the equivalent."""
 
 
 def shares(total: int, rows: int, step: int) -> Iterator[tuple[int, int, int]]:

@@ -5,8 +5,11 @@ Text that spells no such value stays text, which the type then refuses in its ow
 
 from __future__ import annotations
 
+import ast
 import json
+import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import lru_cache
@@ -19,9 +22,9 @@ from reqlang.data.cells import Cells, Coded, Packed, Patched, Strings, not_null
 from reqlang.data.codes import encode_strings
 from reqlang.data.series import cells_of, from_list
 from reqlang.data.values import BadValue
-from reqlang.io.choices import texts_of
+from reqlang.io.choices import Choice, texts_of
 from reqlang.io.dates import spelled
-from reqlang.io.numbers import marks_shown, plain_numerals
+from reqlang.io.numbers import marks_shown, plain_numerals, split_units
 from reqlang.io.options import OptionError, advice
 from reqlang.io.sheet_xml import SheetError
 from reqlang.io.sources import Heading, Raw
@@ -29,6 +32,7 @@ from reqlang.language.types import (
     REAL,
     EnumType,
     Labels,
+    NumberType,
     SeqType,
     SetType,
     Storage,
@@ -41,7 +45,46 @@ if TYPE_CHECKING:
     import polars as pl
 
 MISSING_WORDS = {"na", "n/a", "null", "nan", "?", "#n/a", "<na>", "nat", "\\n"}
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
 _GLANCE = 256  # So many cells nearly always show a decimal point, if there is one.
+_PLAIN_DECIMAL = re.compile(r"-?(0\.[0-9]+|[0-9]+\.([0-9]{1,2}|[0-9]{4,}))")  # Never thousands.
+_ITEM = "|".join(
+    [rf"{q}(?:[^{q}\\\n]|\\[\\'nrtxuU])*+{q}" for q in "'\""]
+    + ["True", "False", "None", "-?[0-9.]+"]
+)
+# Python would also take ['a' 'b'], as NumPy prints it, for one string.
+_PYTHON_LIST = re.compile(rf"[\[{{](?:{_ITEM})(?:, ?(?:{_ITEM}))*+[\]}}]")
+
+
+def python_list(text: str) -> list[object] | set[object] | None:
+    """A list or a set as pandas writes one, such as ['a', 'b']."""
+    with suppress(SyntaxError, ValueError):
+        return ast.literal_eval(text) if _PYTHON_LIST.fullmatch(text) else None
+    return None
+
+
+def without_marks(raw: Raw, marks: Sequence[str]) -> Raw:
+    """The cells that the user's marks spell become missing. -999 is also the number -999.0."""
+    import polars as pl
+
+    if not marks:
+        return raw
+    numbers = [number for mark in marks if isinstance(number := REAL.read_cell(mark), float)]
+    if isinstance(raw, list):
+
+        def marked(cell: object) -> bool:
+            if type(cell) in (int, float):
+                return cell in numbers
+            return (as_text(cell) or "").strip() in marks
+
+        return [None if marked(cell) else cell for cell in raw]
+    if (texts := texts_of(raw)) is not None:
+        hit = texts.str.strip_chars().is_in(marks)
+    elif raw.dtype.is_numeric():
+        hit = raw.cast(pl.Float64).is_in(numbers)
+    else:
+        return raw
+    return pl.select(pl.when(~hit).then(raw)).to_series()
 
 
 def parse_cell(text: str, kind: Type) -> object:
@@ -54,17 +97,17 @@ def as_text(cell: object) -> str | None:
     if isinstance(cell, SheetError):
         return str(cell.args[1])
     if isinstance(cell, bool | list | dict):
-        return _as_json(cell)
+        return as_json(cell)
     return None if cell is None else str(cell)
 
 
-def _as_json(cell: object) -> str:
+def as_json(cell: object) -> str:
     """`json.dumps` would round a long number."""
     if isinstance(cell, list):
-        return f"[{', '.join(map(_as_json, cell))}]"
+        return f"[{', '.join(map(as_json, cell))}]"
     if isinstance(cell, dict):
-        return "{" + ", ".join(f"{_as_json(k)}: {_as_json(v)}" for k, v in cell.items()) + "}"
-    return str(cell) if isinstance(cell, Decimal) else json.dumps(cell, ensure_ascii=False)
+        return "{" + ", ".join(f"{as_json(k)}: {as_json(v)}" for k, v in cell.items()) + "}"
+    return str(cell) if isinstance(cell, Decimal) else _ENCODER.encode(cell)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +115,7 @@ class ColumnReader:
     heading: Heading
     header: str
     kind: Type
-    choose: Callable[[], str]  # May read the whole file, so it is asked only when it matters.
+    choose: Callable[[], Choice]  # May read the whole file, so it is asked only when it matters.
     chosen: str | None  # The choice, if it is known already.
     remark: Callable[[str], None]
 
@@ -147,16 +190,24 @@ class ColumnReader:
             return None
         if not bare:
             return None
+        if isinstance(kind, Labels) and kind.textual and self.heading.options.strict:
+            return bare if self._in_grid else text
         if kind.cell_option == "dates":
             return self._date(bare)
         value = kind.read_cell(bare)
-        return self._items(value, kind.item) if isinstance(kind, SetType | SeqType) else value
+        if not isinstance(kind, SetType | SeqType):
+            return value
+        items = None if isinstance(value, list) else python_list(bare)
+        if isinstance(items, list) or (items and isinstance(kind, SetType)):
+            value = list(items)
+        return self._items(value, kind.item)
 
     def _member(self, text: str, kind: Labels) -> str | None:
-        for spelling in (text, text.strip()):
+        strict = self.heading.options.strict
+        for spelling in [text] if strict and not self._in_grid else [text, text.strip()]:
             if (exact := str(composed(spelling))) in kind.codes and (exact or not self._in_grid):
                 return exact
-        if not isinstance(kind, EnumType):  # A table's keys are data, and must match.
+        if strict or not isinstance(kind, EnumType):  # A table's keys are data, and must match.
             return None
         if (member := _loose_members(kind).get(folded(text))) is not None:
             self._note("members were matched whatever their case, spaces, dots and underscores")
@@ -165,7 +216,7 @@ class ColumnReader:
     def _date(self, text: str) -> object:
         if (found := spelled(text)) is None:
             return text
-        order = None if None in found.parts else self.choose()
+        order = None if None in found.parts else self.chosen or self.choose().value
         years_from = self.heading.options.years_from
         if found.short and years_from is None:
             if found.disputed(order):
@@ -188,25 +239,53 @@ class ColumnReader:
         clean = numbers.null_count() == texts.null_count()
         if clean and dtype == pl.Int64:
             return Packed(numbers.fill_null(0).to_numpy(), not_null(numbers))
-        bare = texts if clean else texts.str.strip_chars()
-        mark = self.chosen or self._mark(bare)
+        written = texts if clean else texts.str.strip_chars()
+        bare, percent = (written, None) if clean else self._without_units(written)
+        proved = clean and any(map(_PLAIN_DECIMAL.fullmatch, filter(None, texts.head(8))))
+        mark = self.chosen or ("." if proved else self._mark(bare))
         plain = bare
         if mark == "," or not clean:
             plain = plain_numerals(bare, mark)
             if (plain.str.len_chars() < bare.str.len_chars()).any():
                 self._note("thousands separators were left out")
+            if percent is not None:
+                plain = (plain + "e-2").zip_with(percent, plain)
             whole = plain.str.replace(r"\.0*$", "") if dtype == pl.Int64 else plain
             numbers = whole.cast(dtype, strict=False)
         base = Packed(numbers.fill_null(0).to_numpy(), not_null(numbers))
-        odd = numbers.is_null() & texts.is_not_null()
-        if not odd.any():
+        if numbers.null_count() == texts.null_count():
             return base
+        odd = numbers.is_null() & texts.is_not_null()
         # The first character tells a numeral that was too much for Polars from other text.
         tagged = ("+" + plain.filter(odd)).zip_with(
-            plain.filter(odd).is_not_null(), "-" + bare.filter(odd)
+            plain.filter(odd).is_not_null(), "-" + written.filter(odd)
         )
         patch = _by_distinct(tagged, lambda text: self._odd_number(text[1:], text[0] == "+", mark))
         return Patched(base, np.flatnonzero(odd.to_numpy()), patch)
+
+    def _without_units(self, texts: pl.Series) -> tuple[pl.Series, pl.Series | None]:
+        """The numerals in amounts such as $5, (5) and 5%, and which of them are percentages."""
+        numerals, units = split_units(texts)
+        if units is None:
+            return texts, None
+        if (numerals.str.starts_with("-") & texts.str.contains("(", literal=True)).any():
+            self._note("numbers in brackets were read as negative")
+        if units.null_count() == len(units):
+            return numerals, None
+        unit, *others = self.choose().units
+        kind = self.kind
+        assert isinstance(kind, NumberType)
+        if others:
+            self._note(f"cells with a sign are invalid, as it has both {unit} and {others[0]}")
+        elif unit != "%":
+            self._note(f"the currency {unit} was left out")
+            return numerals, None
+        elif kind.whole or kind.high == 100 or self.heading.options.strict:
+            self._note("cells with % are invalid, since 12% may be meant as 12 or as 0.12")
+        else:
+            self._note("percentages were read as fractions, so 12% is 0.12")
+            return numerals, units.is_not_null()
+        return numerals.zip_with(units.is_null(), texts), None
 
     def _odd_number(self, text: str, numeral: bool, mark: str) -> object:
         if not numeral and "." in text and isinstance(REAL.read_cell(text), float):
@@ -215,13 +294,13 @@ class ColumnReader:
 
     def _mark(self, texts: pl.Series) -> str:
         if texts.str.contains(",", literal=True).any():
-            return self.choose()
+            return self.choose().value
         if not texts.str.contains(".", literal=True).any():
             return "."
         for cells in (texts.head(_GLANCE), texts):
             if marks_shown(cells)["."].any():
                 return "."  # Should the rest of the file disagree, its reading is refused.
-        return self.choose()
+        return self.choose().value
 
 
 @lru_cache(maxsize=256)

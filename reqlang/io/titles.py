@@ -1,28 +1,36 @@
-"""Which of the first rows of a grid is its header. Those above are blank, or titles."""
+"""The rows round a grid's data: titles, the header, and a footer."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from reqlang.errors import DataError
-from reqlang.io.options import advice
+from reqlang.io.options import ReadOptions, advice
+from reqlang.wording import counted, quoted
 from reqlang_solvers.lazy import cached_property
 
 SAMPLE_ROWS = 100
 _MOST_TITLES = 40
 _VALUE = re.compile(r"[-+]?[0-9][-0-9.,/: ]*")
 _YEAR = re.compile(r"(19|20)[0-9]{2}")
+FOOTER_ROWS = 5
+_FOOTER = re.compile(
+    r"(grand |sub-?)?totals?( général| general)?:?|sum:?|summe:?|gesamt(summe|ergebnis)?:?"
+    r"|(sources?|notes?|quelle):.*|\(?[0-9,]+ rows?( affected)?\)?",
+    re.I,
+)
 
 
 @dataclass(frozen=True)
 class Record:
     line: int
     cells: Sequence[str]
-    stop: int = 0  # Where the next record starts, in bytes or rows.
     next_line: int = 0
+    start: int = 0  # In the bytes of a text file.
+    stop: int = 0
 
     @cached_property
     def filled(self) -> list[str]:
@@ -37,9 +45,12 @@ class Record:
         )
 
 
-def find_header(records: Sequence[Record], name: str, line: int | None) -> Record:
+def find_header(records: Sequence[Record], name: str, options: ReadOptions) -> Record:
+    """Or the first row, where there is no header."""
     filled = [record for record in records if record.filled]
-    if line is not None:
+    if filled and options.no_header:
+        return filled[0]
+    if (line := options.header_line) is not None:
         if chosen := [record for record in filled if record.line == line]:
             return chosen[0]
         raise DataError(
@@ -80,6 +91,29 @@ def title_notes(records: Sequence[Record], header: Record, unit: str) -> list[st
     if not any(record.filled and record.line < header.line for record in records):
         return []
     return [f"the header was taken from {unit} {header.line}, and the rows above it were left out"]
+
+
+def declared_header(width: int, options: ReadOptions, declared: Sequence[str]) -> list[str]:
+    """For a file with no header: the declared names in order, round any that `columns` places."""
+    placed = {str(at): name for name, at in (options.columns or {}).items()}
+    rest = (name for name in declared if name not in placed.values())
+    return [placed.get(str(at)) or next(rest, f"column_{at}") for at in range(1, width + 1)]
+
+
+def footer_note(last_rows: Iterable[Record], end: int, unit: str) -> str | None:
+    """On the first of these rows that looks like totals or a remark. `end` is the last line."""
+    for record in last_rows:
+        if record.filled and len(record.cells) > 1 and _FOOTER.fullmatch(record.filled[0]):
+            return (
+                f"{unit} {record.line} starts with {quoted(record.filled[0])}, and was read as "
+                f"data; if it is a footer, {advice('skip_footer', end - record.line + 1)}"
+            )
+    return None
+
+
+def skipped_note(options: ReadOptions, unit: str) -> list[str]:
+    count = options.skip_footer
+    return [f"the footer of {counted(count, unit)} was left out"] if count else []
 
 
 def nearby(records: Sequence[Record], header: Record) -> tuple[tuple[int, tuple[str, ...]], ...]:

@@ -1,10 +1,10 @@
-"""One sheet of an xlsx workbook, with its typed cells and its own row numbers."""
+"""One sheet of an xlsx, xls or ods workbook, with its typed cells and its own row numbers."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from typing import Any
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile
@@ -14,12 +14,27 @@ import numpy as np
 from reqlang.errors import DataError
 from reqlang.io.delimited import BLANK_ROWS
 from reqlang.io.options import OptionError, ReadOptions, advice
-from reqlang.io.sheet_xml import Inspector, check_size
+from reqlang.io.sheet_xml import MOST_CELLS, Inspector, check_size
 from reqlang.io.sources import Heading, Rows, shares
 from reqlang.io.streams import Stream, blaming, cause_of
 from reqlang.io.text import as_text
-from reqlang.io.titles import SAMPLE_ROWS, Record, find_header, nearby, title_notes
+from reqlang.io.titles import (
+    FOOTER_ROWS,
+    SAMPLE_ROWS,
+    Record,
+    declared_header,
+    find_header,
+    footer_note,
+    nearby,
+    skipped_note,
+    title_notes,
+)
 from reqlang.wording import listed, named
+
+_HIDDEN = {
+    "xls": "in an xls file, a cell that holds an error reads as empty",
+    "ods": "in an ods file, a cell that holds an error, or is under a merged one, reads as empty",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +69,7 @@ def _typed(cell: object) -> object:
 
 
 @contextmanager
-def _as_workbook(name: str) -> Iterator[None]:
+def _as_workbook(name: str, form: str) -> Iterator[None]:
     from python_calamine import CalamineError
 
     try:
@@ -67,30 +82,79 @@ def _as_workbook(name: str) -> Iterator[None]:
             isinstance(error, damage | LookupError) or type(error).__name__ == "PanicException"
         ):
             raise
-        raise DataError(f"{name}: cannot be read as an xlsx workbook: {cause_of(error)}") from None
+        raise DataError(
+            f"{name}: cannot be read as an {form} workbook: {cause_of(error)}"
+        ) from None
 
 
-def open_workbook(stream: Stream, options: ReadOptions) -> Workbook:
+@dataclass(frozen=True)
+class _Sheet:
+    title: str
+    grid: list[list[Any]]
+    merged: list[tuple[tuple[int, int], tuple[int, int]]]  # Corners, by row and column from 0.
+    totals: set[int]  # Rows, from 1.
+
+
+def open_workbook(
+    stream: Stream, options: ReadOptions, declared: Sequence[str], form: str
+) -> Workbook:
     if not stream.size:
         raise DataError(f"{stream.name}: the file is empty; expected a workbook")
-    with _as_workbook(stream.name), ZipFile(stream.path) as archive:
-        title, grid, notes = _chosen_sheet(stream, archive, options.sheet)
-    name, first = f"{stream.name}, sheet {named(title)}", options.header_line or 1
-    filled = [line for line, row in enumerate(grid, 1) if line >= first and _is_filled(row)]
-    records = [
-        Record(line, [as_text(_typed(cell)) or "" for cell in grid[line - 1]], line, line + 1)
-        for line in filled[:SAMPLE_ROWS]
-    ]
-    header = find_header(records, name, options.header_line)
-    notes += title_notes(records, header, "row")
-    lines = [line for line in filled if line > header.line]
-    if lines and len(header.cells) == 1:
-        lines = list(range(header.line + 1, lines[-1] + 1))
-    if lines and lines[-1] - header.line > len(lines):
+    with _as_workbook(stream.name, form), ExitStack() as stack:
+        inspector = None
+        if form != "xls":
+            check_size(
+                stream.name, stream.size, archive := stack.enter_context(ZipFile(stream.path))
+            )
+            inspector = Inspector(archive) if form == "xlsx" else None
+        sheet, notes = _chosen_sheet(stream, inspector, options.sheet)
+    if inspector is None:
+        notes.append(_HIDDEN[form])
+    name, grid = f"{stream.name}, sheet {named(sheet.title)}", sheet.grid
+
+    def records(lines: list[int]) -> list[Record]:
+        texts = ([as_text(_typed(cell)) or "" for cell in grid[line - 1]] for line in lines)
+        return [Record(line, cells, line + 1) for line, cells in zip(lines, texts, strict=True)]
+
+    top = records(_filled_lines(grid, options.header_line or 1)[:SAMPLE_ROWS])
+    header = find_header(top, name, options)
+    if options.no_header:
+        names, first = declared_header(len(header.cells), options, declared), header.line
+    else:
+        names, first = list(header.cells), header.line + 1
+        notes += title_notes(top, header, "row")
+    if _spread_merged(sheet, first, name):
+        notes.append("a merged cell gave its value to each cell that it covers")
+    lines = _filled_lines(grid, first)
+    end = lines[-1] if lines else 0
+    if len(names) == 1:
+        lines = list(range(first, end + 1))
+    if lines and end - first >= len(lines):
         notes.append(BLANK_ROWS)
-    names, others = list(header.cells), nearby(records, header)
-    heading = Heading(stream, options, name, names, "row", header.line, None, tuple(notes), others)
-    return Workbook(heading, lines, [grid[line - 1] for line in lines])
+    if totals := sheet.totals.intersection(lines):
+        notes.append(f"row {min(totals)} is marked as a table's totals, and was left out")
+    lines = [line for line in lines if line <= end - options.skip_footer and line not in totals]
+    notes += skipped_note(options, "row")
+    heading = Heading(stream, options, name, names, "row", header.line, nearby=nearby(top, header))
+    if footer := footer_note(records(lines[-FOOTER_ROWS:]), end, "row"):
+        notes.append(heading.doubt(footer))
+    return Workbook(replace(heading, notes=tuple(notes)), lines, [grid[line - 1] for line in lines])
+
+
+def _spread_merged(sheet: _Sheet, first: int, name: str) -> bool:
+    """Only from the line `first`, since a merged title would come to look like a header."""
+    spread = 0
+    for (top, left), (bottom, right) in sheet.merged:
+        for row in sheet.grid[top : bottom + 1] if top + 1 >= first else []:
+            covered = len(row[left : right + 1])
+            row[left : right + 1] = sheet.grid[top][left : left + 1] * covered
+            if (spread := spread + max(covered, 1)) > MOST_CELLS:
+                raise DataError(f"{name}: its merged cells cover over {MOST_CELLS:,} cells")
+    return spread > 0
+
+
+def _filled_lines(grid: list[list[Any]], first: int) -> list[int]:
+    return [line for line, row in enumerate(grid, 1) if line >= first and _is_filled(row)]
 
 
 def _is_filled(row: list[Any]) -> bool:
@@ -98,17 +162,20 @@ def _is_filled(row: list[Any]) -> bool:
 
 
 def _chosen_sheet(
-    stream: Stream, archive: ZipFile, asked: str | int | None
-) -> tuple[str, list[list[Any]], list[str]]:
+    stream: Stream, inspector: Inspector | None, asked: str | int | None
+) -> tuple[_Sheet, list[str]]:
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-    check_size(stream.name, stream.size, archive)
-    inspector = Inspector(archive)
     with stream.path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
 
-        def cells(title: str) -> list[list[Any]]:
-            faults = inspector.hidden_faults(title, f"{stream.name}, sheet {named(title)}")
-            grid: list[list[Any]] = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
+        def read(title: str) -> _Sheet:
+            name = f"{stream.name}, sheet {named(title)}"
+            faults = inspector.hidden_faults(title, name) if inspector else {}
+            sheet = book.get_sheet_by_name(title)
+            last_row, last_column = sheet.end or (0, 0)
+            if (last_row + 1) * (last_column + 1) > MOST_CELLS:
+                raise DataError(f"{name}: the sheet spans over {MOST_CELLS:,} cells")
+            grid: list[list[Any]] = sheet.to_python(skip_empty_area=False)
             for (row, column), fault in faults.items():
                 grid.extend([] for _ in range(row + 1 - len(grid)))
                 grid[row] += [""] * (column + 1 - len(grid[row]))
@@ -116,17 +183,17 @@ def _chosen_sheet(
             width = max(map(len, grid), default=0)
             for short in grid:
                 short += [""] * (width - len(short))
-            return grid
+            totals = inspector.totals_rows(title, name) if inspector else set()
+            return _Sheet(title, grid, sheet.merged_cell_ranges or [], totals)
 
         sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
         titles = [each.name for each in sheets]
         if asked is not None:
-            title = _named_sheet(stream.name, titles, asked)
-            return title, cells(title), []
-        found: dict[str, tuple[bool, list[list[Any]]]] = {}
+            return read(_named_sheet(stream.name, titles, asked)), []
+        found: dict[str, tuple[bool, _Sheet]] = {}
         for title in (each.name for each in sheets if each.visible == SheetVisibleEnum.Visible):
-            if any(map(_is_filled, grid := cells(title))):
-                found[title] = (any(len(row) - row.count("") > 1 for row in grid), grid)
+            if any(map(_is_filled, (sheet := read(title)).grid)):
+                found[title] = (any(len(row) - row.count("") > 1 for row in sheet.grid), sheet)
             if sum(wide for wide, _ in found.values()) > 1:
                 break
     # A sheet with one cell to a row, beside one with a table, holds remarks.
@@ -139,7 +206,7 @@ def _chosen_sheet(
             f"to choose one, {advice('sheet', meant[0])}"
         )
     notes = ["this is the only sheet that shows a table"] if len(titles) > 1 else []
-    return meant[0], found[meant[0]][1], notes
+    return found[meant[0]][1], notes
 
 
 def _named_sheet(name: str, titles: list[str], asked: str | int) -> str:

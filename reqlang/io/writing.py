@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import secrets
 import shutil
@@ -11,13 +10,14 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, Protocol
+from typing import IO, TYPE_CHECKING, Any, BinaryIO, Protocol
 
-from reqlang.data.foreign import plain
-from reqlang.data.series import cells_of
 from reqlang.errors import DataError
-from reqlang.io import PARQUET_SUFFIXES, REPEAT_MARK, cause_of
+from reqlang.io.datafile import REPEAT_MARK
+from reqlang.io.flattening import flat
+from reqlang.io.parquet import PARQUET_SUFFIXES, write_restored
 from reqlang.io.scratch import scratch
+from reqlang.io.streams import cause_of
 from reqlang.wording import escaped
 
 if TYPE_CHECKING:
@@ -45,6 +45,9 @@ def open_writer(
     suffix = "" if path is None else Path(path).suffix.lower()
     if suffix in _OTHER_FORMATS:
         raise DataError(f"{escaped(str(path))}: cannot write {suffix}; use .csv or .parquet")
+    for source in inputs if path is None else ():
+        if _is_behind(sys.stdout, source):
+            raise DataError(f"{escaped(str(source))} is an input; send the output elsewhere")
     with ExitStack() as stack:
         file = None if path is None else stack.enter_context(open_output(path, inputs=inputs))
         csv = _Csv(_print if file is None else file.write, spreadsheet)
@@ -86,7 +89,10 @@ def open_output(path: Path, *, inputs: Sequence[Path]) -> Iterator[Output]:
     path = Path(path)
     with ExitStack() as stack:
         with _explained(path):
-            if path.exists() and any(os.path.exists(i) and path.samefile(i) for i in inputs):
+            redirected = path.is_file() and _is_behind(sys.stdin, path)
+            if redirected or (
+                path.exists() and any(os.path.exists(i) and path.samefile(i) for i in inputs)
+            ):
                 raise DataError(
                     f"{escaped(str(path))} is also an input; choose another name for the output"
                 )
@@ -105,6 +111,13 @@ def open_output(path: Path, *, inputs: Sequence[Path]) -> Iterator[Output]:
                 os.fsync(stream.fileno())
                 stream.close()
                 draft.replace(target)
+
+
+def _is_behind(stream: IO[str], path: Path) -> bool:
+    """Whether the shell has redirected a standard stream to or from this file."""
+    with suppress(AttributeError, OSError, ValueError):  # It may be closed, or be no file.
+        return os.path.samestat(os.fstat(stream.fileno()), os.stat(path))
+    return False
 
 
 def _abandon(stream: BinaryIO) -> None:
@@ -129,7 +142,7 @@ class _Spool:
 
     def __init__(self, folder: Path, path: Path | None) -> None:
         self._folder, self._path = folder, path
-        self._parts: list[Path] = []
+        self._parts: dict[Path, list[tuple[str, pl.DataType]]] = {}
         self._types: dict[str, pl.DataType] = {}
 
     def write(self, frame: pl.DataFrame) -> None:
@@ -137,35 +150,58 @@ class _Spool:
 
         for name, kind in frame.schema.items():
             self._types[name] = _common_type(self._types.get(name, kind), kind)
-        self._parts.append(self._folder / str(len(self._parts)))
-        with _explained(self._path, pl.exceptions.PolarsError), self._parts[-1].open("wb") as file:
-            frame.write_parquet(file, compression="lz4", statistics=False)
+        part = self._folder / str(len(self._parts))
+        self._parts[part] = list(frame.schema.items())
+        with _explained(self._path, pl.exceptions.PolarsError), part.open("wb") as file:
+            frame.write_ipc(file, compression="lz4")
 
     def frames(self) -> Iterator[pl.DataFrame]:
-        """Each with every column, in the type that it came in."""
+        return map(self._read, self._parts)
+
+    def _read(self, part: Path) -> pl.DataFrame:
+        """With every column, in the type that it came in."""
         import polars as pl
 
-        for part in self._parts:
-            frame = pl.read_parquet(part.read_bytes())
-            absent = [pl.lit(None).alias(name) for name in self._types if name not in frame.schema]
-            yield frame.with_columns(absent)[list(self._types)]
+        frame = pl.read_ipc(part.read_bytes())
+        absent = [pl.lit(None).alias(name) for name in self._types if name not in frame.schema]
+        return frame.with_columns(absent)[list(self._types)]
 
     def to_parquet(self, file: BinaryIO) -> None:
         import polars as pl
 
         names = {name: name.replace(REPEAT_MARK, " #") for name in self._types}
         with _explained(self._path, pl.exceptions.PolarsError):
-            for part, frame in zip(self._parts, self.frames(), strict=True):
-                if frame.schema != pl.read_parquet_schema(part.read_bytes()) or any(
-                    frame.schema[name] != kind for name, kind in self._types.items()
-                ):
-                    columns = [_converted(column, self._types[column.name]) for column in frame]
+            if any(map(_has_extension, self._types.values())):  # Polars cannot write all of them.
+                write_restored(
+                    (self._in_common_types(f).rename(names) for f in self.frames()), file
+                )
+                return
+            for part, schema in self._parts.items():
+                if schema != list(self._types.items()):
+                    frame = self._in_common_types(self._read(part))
                     with part.open("wb") as again:
-                        pl.DataFrame(columns).write_parquet(again, compression="lz4")
+                        frame.write_ipc(again, compression="lz4")
             whole = pl.LazyFrame()
             if self._parts:
-                whole = pl.scan_parquet(self._parts, glob=False, hive_partitioning=False)
+                whole = pl.scan_ipc(list(self._parts), glob=False, hive_partitioning=False)
             whole.rename(names).sink_parquet(file)
+
+    def _in_common_types(self, frame: pl.DataFrame) -> pl.DataFrame:
+        import polars as pl
+
+        return pl.DataFrame({each.name: _converted(each, self._types[each.name]) for each in frame})
+
+
+def _has_extension(kind: Any) -> bool:
+    import polars as pl
+
+    if isinstance(kind, pl.Struct):
+        return any(_has_extension(each.dtype) for each in kind.fields)
+    if isinstance(kind, pl.Map):
+        return _has_extension(kind.key) or _has_extension(kind.value)
+    if isinstance(kind, pl.List | pl.Array):
+        return _has_extension(kind.inner)
+    return isinstance(kind, pl.BaseExtension)
 
 
 def _common_type(first: pl.DataType, second: pl.DataType) -> pl.DataType:
@@ -178,7 +214,11 @@ def _common_type(first: pl.DataType, second: pl.DataType) -> pl.DataType:
 
 
 def _converted(column: pl.Series, kind: pl.DataType) -> pl.Series:
-    return column if column.dtype == kind else _flat(column).cast(kind).alias(column.name)
+    import polars as pl
+
+    if column.dtype == pl.Null:
+        return pl.Series(column.name, dtype=kind).clear(len(column))
+    return column if column.dtype == kind else flat(column).cast(kind).alias(column.name)
 
 
 class _Csv:
@@ -197,7 +237,7 @@ class _Csv:
         elif frame.columns != self._names:
             raise DataError("the rows to be written do not all have the same columns")
         for rows in frame.iter_slices(_ROWS_AT_A_TIME):
-            self._rows([_flat(column) for column in rows])
+            self._rows([flat(column) for column in rows])
 
     def _rows(self, columns: list[pl.Series]) -> None:
         import polars as pl
@@ -227,24 +267,3 @@ def _guarded(column: pl.Series) -> pl.Series:
     text = column.cast(pl.String)
     runs = (text.str.contains(_FORMULA) & ~text.str.contains(_PLAIN_NUMBER)).fill_null(False)
     return ("'" + text).zip_with(runs, text) if runs.any() else text
-
-
-def _flat(series: pl.Series) -> pl.Series:
-    """A column that CSV can hold: lists as JSON, and what else Polars refuses as text."""
-    import polars as pl
-
-    if not (series.dtype.is_nested() or series.dtype in (pl.Binary, pl.Duration, pl.Object)):
-        return series
-    cells = cells_of(series)
-    assert cells is not None
-    write = _json if series.dtype.is_nested() else str
-    values = (cells[row] for row in range(len(cells)))
-    return pl.Series([None if value is None else write(value) for value in values], dtype=pl.String)
-
-
-def _json(value: object) -> str:
-    def simple(item: object) -> object:
-        simpler = plain(item)
-        return str(item) if simpler is item else simpler
-
-    return json.dumps(value, ensure_ascii=False, default=simple)

@@ -14,7 +14,7 @@ RULES = "input id: int  input x: real  rule small: x < 100"
         ("d.json", b'{"id":{"0":1,"1":2},"x":{"0":5,"1":500}}', 'orient="records"'),
         ("d.json", b'{"columns":["id","x"],"index":[0],"data":[[1,5]]}', 'orient="records"'),
         ("d.txt", b'"id" "x"\n1 5\n', '--separator " "'),
-        ("d.tsv", b'"id"\t"x"\n"1"\t1\t5\n', "starts with its name"),
+        ("d.csv", b"id,x\n1,1,5\n", "starts with its name"),
     ],
 )
 def test_a_refusal_gives_advice_that_fits(tmp_path, name, data, said):
