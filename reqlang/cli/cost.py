@@ -59,7 +59,10 @@ def cost(
     Exits 1 if a prediction takes more than K queries, or learning more than K*|S1| + |S0|, or if
     invalid cells leave nothing to check.
     """
-    with open_dataset(data, reading) as dataset, progress_bar("Counting", dataset.size) as progress:
+    with (
+        open_dataset(data, reading, rules.program) as dataset,
+        progress_bar("Counting", dataset.size) as progress,
+    ):
         found = _count(rules, dataset, scores=scores, probs=probs, truth=truth, progress=progress)
     conclude(found, as_json=as_json)
 

@@ -72,7 +72,7 @@ def diff(
 
     if not data:
         conclude(compare(), as_json=as_json)
-    with open_dataset(data, reading) as dataset:
+    with open_dataset(data, reading, before.program, after.program) as dataset:
         found = compare()
         with progress_bar("Comparing", dataset.size) as progress:
             counts = _count_changes(found, before.problem, after.problem, dataset, progress)

@@ -132,7 +132,7 @@ def validate(
         raise click.UsageError("--html and --failures name the same file")
     printed = failures == Path("-")
     with ExitStack() as stack:
-        dataset = stack.enter_context(open_dataset(data, reading))
+        dataset = stack.enter_context(open_dataset(data, reading, rules.program))
         inputs = [*sources, *dataset.paths]
         # The outputs are opened first, so that a bad name is refused before the long part.
         page = None if html is None else stack.enter_context(open_output(html, inputs=inputs))

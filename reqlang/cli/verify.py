@@ -105,7 +105,7 @@ def verify(
     rows_shown = output is None and sys.stdout.isatty()  # A bar would be drawn over them.
     with (
         mapper_at(scheduler) as mapper,
-        open_dataset(data, reading) as dataset,
+        open_dataset(data, reading, rules.program) as dataset,
         progress_bar("Verifying", 0 if rows_shown else dataset.size) as progress,
         escaped_on_a_terminal(),
     ):

@@ -21,6 +21,7 @@ from reqlang.io.headers import Headers
 from reqlang.io.options import OptionError, ReadOptions, advice
 from reqlang.io.sources import Block, Heading, Raw, Rows, Source
 from reqlang.io.workers import Mapper, Processed, T
+from reqlang.language.program import Program
 from reqlang.language.types import Field, Type
 from reqlang.wording import counted, escaped, given, named
 
@@ -177,15 +178,14 @@ class _Marks:
 
 
 def open_dataset(
-    paths: Sequence[str | os.PathLike[str]],
-    options: ReadOptions = _NO_OPTIONS,
-    declared: Sequence[str] = (),
+    paths: Sequence[str | os.PathLike[str]], options: ReadOptions = _NO_OPTIONS, *programs: Program
 ) -> DataSet:
     """Each path is a file, a folder, or "-" for standard input. Use it in a `with`.
 
-    `declared` are the names of the rules' inputs and outputs, in order.
+    `programs` are the rules that the data is for. Their names head a file that has no header.
     """
-    return DataSet(paths, options, declared)
+    names = (each.name for program in programs for each in program.inputs + program.outputs)
+    return DataSet(paths, options, list(dict.fromkeys(names)))
 
 
 def open_data(

@@ -78,7 +78,7 @@ def _unwrapped(stored: pl.Series, name: str, metadata: str) -> pl.Series:
         with suppress(ValueError):  # A zone whose name is not known is written as UTC.
             shift = datetime.strptime(offset, "%z").utcoffset()
             local = _writable(stored.dt.replace_time_zone(None) + shift)
-            return _iso(local) + offset
+            return _iso(local) + str(offset)
     return stored
 
 

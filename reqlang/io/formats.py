@@ -48,7 +48,7 @@ _UNREAD = {
     b"Obj\x01": "an Avro file",
     b"\x93NUMPY": "a NumPy array",
     b"SQLite format 3\0": "a SQLite database",
-    b".{8}DUCK.\0": "a DuckDB database",
+    b".{8}DUCK..\0\0": "a DuckDB database",
 }
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _JSON_START = re.compile(rb'\s*(\[\s*(\{|\]\s*$)|\{\s*["}])')
@@ -156,8 +156,12 @@ def _recognised(stream: Stream, told: str | None) -> tuple[Stream, str | None]:
                 if not re.search(r"/$|(^|/)(\.|__MACOSX/)", part)
             ]
         lowered = set(map(str.lower, parts))
-        if "xl/workbook.xml" in lowered or "content.xml" in lowered:
-            return stream, "xlsx" if "xl/workbook.xml" in lowered else "ods"
+        if "xl/workbook.xml" in lowered:
+            return stream, "xlsx"
+        if "content.xml" in lowered and lowered.isdisjoint(
+            ["xl/workbook.bin", "[content_types].xml"]
+        ):
+            return stream, "ods"
         if len(parts) != 1:
             raise DataError(
                 f"{stream.name}: this is no xlsx or ods workbook, but an archive of "

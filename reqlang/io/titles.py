@@ -94,8 +94,9 @@ def title_notes(records: Sequence[Record], header: Record, unit: str) -> list[st
 
 
 def declared_header(width: int, options: ReadOptions, declared: Sequence[str]) -> list[str]:
-    """For a file with no header: the declared names in order, round any that `columns` places."""
-    placed = {str(at): name for name, at in (options.columns or {}).items()}
+    """For a file with no header: the declared names in order, round any that have a position."""
+    placed = {name[7:]: name for name in declared if re.fullmatch("column_[0-9]+", name)}
+    placed |= {str(at): name for name, at in (options.columns or {}).items()}
     rest = (name for name in declared if name not in placed.values())
     return [placed.get(str(at)) or next(rest, f"column_{at}") for at in range(1, width + 1)]
 

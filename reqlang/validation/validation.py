@@ -35,7 +35,7 @@ def validate(problem: Problem, data: Any, *, reading: Mapping[str, Any]) -> Repo
         data = list(data)
     paths = data if isinstance(data, list | tuple) and data else [data]
     if all(isinstance(path, str | os.PathLike) for path in paths):
-        with open_dataset(paths, _read_options(reading)) as dataset:
+        with open_dataset(paths, _read_options(reading), problem.program) as dataset:
             return validate_dataset(problem, dataset)
     _refuse_reading(reading)
     if is_a(data, "dask.dataframe", "DataFrame"):
@@ -84,7 +84,7 @@ def validate_dataset(
     program, total = problem.rule_file().program, Total()
     notes = [note for table in program.tables for note in table.notes]
     notes += dataset.notes  # Those on the files as a whole come first.
-    labelled = parts.holds_outputs(program, dataset.has)
+    labelled = parts.holds_outputs(program, dataset.has) or dataset.options.strict
     variables = parts.variables_of(program, labelled)
     each = partial(dataset.map, fields=[v.field for v in variables], progress=progress)
 

@@ -169,7 +169,7 @@ def test_what_polars_writes(verify):
         "a",
     ]
     CliRunner().invoke(main, ["verify", "r.req", "d.parquet", "-o", "o.parquet"])
-    assert pl.read_parquet("o.parquet")[:, :6].equals(frame)
+    assert pl.read_parquet("o.parquet")[frame.columns].equals(frame)
 
 
 @pytest.mark.parametrize("kind", [pa.uuid(), pa.list_(pa.timestamp("us", "+05:30"))])
