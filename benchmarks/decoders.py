@@ -17,7 +17,6 @@ from threadpoolctl import threadpool_limits
 
 import reqlang
 from reqlang.learn import SequenceTagger, measure
-from reqlang.learn.decoders import decode
 
 
 @cache
@@ -67,14 +66,13 @@ def trial(options: argparse.Namespace, job: tuple[Setting, int]) -> dict[str, fl
 
 def decoding_time(tagger: SequenceTagger, features: object) -> float:
     """Seconds for one sentence whose scores are known, as a step of training pays them."""
-    _, sentences, trellises = tagger._sentences(features)
-    times = []
+    words, scores, trellises = tagger._sentences(features)
+    decoders, times = tagger._decoders(tagger.decoder, len(words.lengths)), []
     for _ in range(2):
-        random, start = np.random.default_rng(tagger.seed), time.process_time()
-        for scores, trellis in zip(sentences, trellises, strict=True):
-            decode(tagger.decoder, scores, tagger.transitions_, trellis, u=tagger.u, random=random)
+        start = time.process_time()
+        trellises.decode(decoders, scores, tagger.transitions_)
         times.append(time.process_time() - start)
-    return min(times) / len(sentences)
+    return min(times) / len(decoders)
 
 
 def main() -> None:

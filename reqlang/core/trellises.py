@@ -18,8 +18,9 @@ from reqlang.language.types import SeqType
 from reqlang.scores.layout import item_space
 from reqlang_solvers.automaton import Automaton
 from reqlang_solvers.diagram import TooLarge
+from reqlang_solvers.graph import Graph
 from reqlang_solvers.solver import GaveUp
-from reqlang_solvers.trellis import Trellis, of_automaton, of_diagram
+from reqlang_solvers.trellis import of_automaton, of_diagram
 
 
 def sequence_labels(problem: Problem) -> LabelSpace | None:
@@ -29,11 +30,9 @@ def sequence_labels(problem: Problem) -> LabelSpace | None:
     return item_space(outputs[0]) if lone else None
 
 
-def free_trellises(tags: int, lengths: Array) -> list[Trellis | None]:
+def free_trellises(tags: int, lengths: Array) -> list[Graph | None]:
     """With no rules."""
-    automaton = Automaton.free(tags)
-    made = {length: of_automaton(automaton, length) for length in set(lengths.tolist())}
-    return [made[length] for length in lengths.tolist()]
+    return of_automaton(Automaton.free(tags), lengths.tolist())
 
 
 def looks_narrow(problem: Problem, inputs: Batch, lengths: Array) -> bool:
@@ -48,21 +47,21 @@ def looks_narrow(problem: Problem, inputs: Batch, lengths: Array) -> bool:
     return bool(invalid) or problem.engine_of(InOrderDiagrams).fits(layout, x)
 
 
-def trellises(problem: Problem, inputs: Batch, lengths: Array) -> list[Trellis | None]:
+def trellises(problem: Problem, inputs: Batch, lengths: Array) -> list[Graph | None]:
     """For rules whose one output is a sequence of labels. Rows that are alike share an object.
 
     `None` stands for a row whose x is invalid, or has no feasible sequence of that length.
     """
-    found: list[Trellis | None] = [None] * inputs.size
-    made: dict[Hashable, Trellis | None] = {}
+    found: list[Graph | None] = [None] * inputs.size
+    made: dict[Hashable, Graph | None] = {}
     declared = getattr(problem.constraint.outputs[0].type, "length", None)
     chosen = np.ones(inputs.size, dtype=bool) if declared is None else lengths == declared
     if (automaton := problem.engine_of(AutomatonEngine).automaton) is not None:
         for block in problem.rule_file().blocks(inputs):
-            for row in (block.rows.start + np.flatnonzero(block.valid)).tolist():
-                if (length := int(lengths[row])) not in made:
-                    made[length] = of_automaton(automaton, length)
-                found[row] = made[length]
+            valid = (block.rows.start + np.flatnonzero(block.valid)).tolist()
+            own = of_automaton(automaton, lengths[valid].tolist())
+            for row, trellis in zip(valid, own, strict=True):
+                found[row] = trellis
         return found
     try:
         for rows, _, diagram, given in groups(problem, inputs, [lengths], (0,), chosen, True):

@@ -1,115 +1,187 @@
-"""Five ways to pick a feasible sequence for one sentence. Ties go to the smallest tag."""
+"""Five ways to pick a feasible sequence of tags. Ties go to the smallest tag."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
-from reqlang.core.arguments import choice
-from reqlang.data.columns import Array
-from reqlang.learn import neighbours
-from reqlang_solvers.diagram.layers import DEAD
-from reqlang_solvers.trellis import Trellis
+from reqlang_solvers.graph import BELOW, DEAD, HERE, NODES, SIZE, Cells, Graph, Layers, pack
+from reqlang_solvers.kernels import (
+    Array,
+    FloatTable,
+    FloatTableOut,
+    Ints,
+    IntsOut,
+    kernel,
+    split_work,
+)
+from reqlang_solvers.max_sum import EDGES_PER_CALL, Weights, child, follow, sweep, total_via
 
 DECODERS = ("viterbi", "second_best", "greedy", "gid", "mix")
+VITERBI, SECOND_BEST, GREEDY, GID = range(4)
+_NO_TRELLIS = -1
 
 
-def decode(
-    name: str,
-    scores: Array,
-    transitions: Array,
-    trellis: Trellis,
-    *,
-    u: float = 0.8,
-    random: np.random.Generator | None = None,
-) -> Array:
-    """The tags' positions, from scores of words × tags. `mix` draws one number from `random`."""
-    choice("decoder", name, DECODERS)
+def choose_decoders(name: str, sentences: int, u: float, random: np.random.Generator) -> Array:
+    """Each sentence's decoder, as its place in `DECODERS`. `mix` draws one number for each."""
     if name == "mix":
-        name = "viterbi" if np.random.default_rng(random).random() < u else "gid"
-    if not len(scores):
-        path = []
-    elif name in neighbours.DECODERS and trellis.bars is not None:
-        words, pairs = trellis.bars
-        path = neighbours.DECODERS[name](scores + words, transitions + pairs)
-    else:
-        # The start's last value is −1, so it takes a last row of zeros.
-        links = np.vstack([transitions, np.zeros(len(transitions))])
-        path = _ON_TRELLIS[name](scores, links, trellis)
-    return np.array(path, dtype=np.intp)
+        return np.where(random.random(sentences) < u, VITERBI, GID)
+    return np.full(sentences, DECODERS.index(name))
 
 
-def _totals(scores: Array, links: Array, trellis: Trellis) -> list[Array]:
-    """For each position, states × tags: the best score from there to the end."""
-    found, onward = [], np.array([0.0, -np.inf])
-    for own, moves, last in zip(scores[::-1], trellis.moves[::-1], trellis.last[::-1], strict=True):
-        totals = onward.take(moves)
-        totals += own
-        totals += links.take(last, axis=0)
-        found.append(totals)
-        onward = np.empty(len(moves) + 1)
-        onward[DEAD] = -np.inf
-        np.maximum.reduce(totals, axis=1, out=onward[:-1])
-    return found[::-1]
+class Trellises:
+    """The feasible sequences of each sentence of a batch, packed for the kernels."""
+
+    def __init__(self, graphs: Sequence[Graph | None], lengths: Array) -> None:
+        """A graph is `None` if nothing is feasible."""
+        self.graphs, self.lengths = graphs, lengths
+        firsts: dict[Graph, int] = {}
+        count = 0
+        for graph in graphs:
+            if graph is not None and graph not in firsts:
+                firsts[graph], count = count, count + len(graph.layers)
+        self.packed = pack(firsts)
+        self.first_layers = np.array([firsts[it] if it else _NO_TRELLIS for it in graphs], np.int64)
+        self.edges = np.array([it.edges if it else 0 for it in graphs], np.int64)
+
+    def decode(
+        self,
+        decoders: Array,
+        scores: Array,
+        transitions: Array,
+        advance: Callable[[int], None] = lambda _: None,
+    ) -> Array:
+        """All the words' tags, from scores of words × tags. Where none is feasible they are 0."""
+        tags, first = np.zeros(len(scores), np.int64), 0
+        transitions = np.ascontiguousarray(transitions, np.float64)
+        for rows in split_work(self.edges, EDGES_PER_CALL):
+            sentences = self.first_layers[rows], self.lengths[rows], decoders[rows]
+            decode_sentences(*self.packed, *sentences, scores[first:], transitions, tags[first:])
+            first += self.lengths[rows].sum()
+            advance(len(decoders[rows]))
+        return tags
 
 
-def _follow(
-    totals: list[Array], trellis: Trellis, head: list[int]
-) -> tuple[list[int], list[Array]]:
-    """The best path that begins with `head`, and the totals that it chose among."""
-    path, rows, state = list(head), [], 0
-    for at, (table, moves) in enumerate(zip(totals, trellis.moves, strict=True)):
-        rows.append(table[state])
-        if at == len(path):
-            path.append(int(rows[-1].argmax()))
-        state = moves[state, path[at]]
-    return path, rows
+@kernel
+def decode_sentences(
+    layers: Layers,
+    cells: Cells,
+    first_layers: Ints,
+    lengths: Ints,
+    decoders: Ints,
+    scores: FloatTable,
+    transitions: FloatTable,
+    tags: IntsOut,
+) -> None:
+    """Write the tags of sentences whose words stand one after another."""
+    weights, links = scores.reshape((1, -1)), transitions.reshape((1, -1))
+    values, none = tags.reshape((-1, 1)), np.empty((1, 0), np.int8)
+    node, tied = np.empty(1, np.int64), np.empty(1, np.bool_)
+    end = 0
+    for row in range(len(lengths)):
+        first, end = end, end + lengths[row]
+        if first == end or first_layers[row] == _NO_TRELLIS:
+            continue
+        trellis = layers[first_layers[row] : first_layers[row] + lengths[row]]
+        if decoders[row] >= GREEDY:
+            _greedy(trellis, cells, scores[first:], transitions, tags[first:])
+            if decoders[row] == GID:
+                _improve(trellis, cells, scores[first:], transitions, tags[first:])
+            continue
+        own, totals = weights[:, first * len(transitions) :], np.empty((trellis[-1, BELOW] + 2, 1))
+        totals[-1, 0] = node[0] = 0
+        sweep(trellis, cells, own, links, none, totals)
+        follow(trellis, cells, own, links, none, totals, node, values[first:], tied)
+        if decoders[row] == SECOND_BEST:
+            level, node[0] = _turn_off(trellis, cells, own, links, totals, tags[first:])
+            follow(trellis[level:], cells, own, links, none, totals, node, values[first:], tied)
 
 
-def _viterbi(scores: Array, links: Array, trellis: Trellis) -> list[int]:
-    return _follow(_totals(scores, links, trellis), trellis, [])[0]
+@kernel
+def _turn_off(
+    layers: Layers,
+    cells: Cells,
+    weights: Weights,
+    links: Weights,
+    totals: FloatTableOut,
+    tags: IntsOut,
+) -> tuple[int, int]:
+    """Change the one tag of the best path that costs least, if there is another path.
+
+    It returns the layer and the node from which the second best path goes on.
+    """
+    least, node = np.inf, 0
+    turn, new, onward, down = len(layers), 0, DEAD, False
+    for level in range(len(layers)):
+        best = totals[layers[level, HERE] + 1 + node, 0]
+        for tag in range(layers[level, SIZE]):
+            cost = best - total_via(layers, cells, weights, links, totals, level, node, tag, 0)
+            # The smallest sequence turns down as early as it can, or else up as late as it can.
+            smaller = cost == least < np.inf and not down and level > turn
+            if tag != tags[level] and (cost < least or smaller):
+                least, turn, new, down = cost, level, tag, tag < tags[level]
+                onward = child(layers, cells, level, node, tag)
+        node = max(child(layers, cells, level, node, tags[level]), 0)
+    if onward != DEAD:
+        tags[turn] = new
+    return turn + 1, onward
 
 
-def _second_best(scores: Array, links: Array, trellis: Trellis) -> list[int]:
-    """It leaves the best path where that costs least, and does its best from there."""
-    totals = _totals(scores, links, trellis)
-    best, rows = _follow(totals, trellis, [])
-    costs = np.max(rows, axis=1, keepdims=True) - rows
-    costs[range(len(best)), best] = np.inf
-    if (least := costs.min()) == np.inf:
-        return best
-    turns = np.argwhere(costs == least).tolist()
-    # The smallest sequence turns down as early as it can, or else up as late as it can.
-    at, tag = min(turns, key=lambda t: (0, t[0], t[1]) if t[1] < best[t[0]] else (1, -t[0], t[1]))
-    return _follow(totals, trellis, [*best[:at], tag])[0]
+@kernel
+def _greedy(
+    layers: Layers, cells: Cells, scores: FloatTable, transitions: FloatTable, tags: IntsOut
+) -> None:
+    node = 0
+    for level in range(len(layers)):
+        best, onward = -np.inf, DEAD
+        for tag in range(len(transitions)):
+            gain = scores[level, tag] + (transitions[tags[level - 1], tag] if level else 0.0)
+            if gain > best or onward == DEAD:
+                target = child(layers, cells, level, node, tag)
+                if target != DEAD:
+                    best, onward, tags[level] = gain, target, tag
+        node = onward
 
 
-def _greedy(scores: Array, links: Array, trellis: Trellis) -> list[int]:
-    path, state, tag = [], 0, -1
-    for own, moves in zip(scores, trellis.moves, strict=True):
-        tag = int(np.where(moves[state] == DEAD, -np.inf, own + links[tag]).argmax())
-        path.append(tag)
-        state = moves[state, tag]
-    return path
-
-
-def _gid(scores: Array, links: Array, trellis: Trellis) -> list[int]:
-    path = _greedy(scores, links, trellis)
-    seen = set()  # A sweep that changes nothing ends it. So would a cycle made by rounding.
-    while (before := tuple(path)) not in seen:
-        seen.add(before)
-        ends = [np.array([True, False])]  # The states from which the rest of the path is feasible.
-        for moves, tag in zip(trellis.moves[:0:-1], path[:0:-1], strict=True):
-            ends.append(np.append(ends[-1][moves[:, tag]], False))
-        state = 0
-        for at, moves in enumerate(trellis.moves):
-            local = scores[at] + links[path[at - 1] if at else -1]
-            if at + 1 < len(path):
-                local += links[:-1, path[at + 1]]
-            local[~ends.pop()[moves[state]]] = -np.inf
-            if local[tag := int(local.argmax())] > local[path[at]]:
-                path[at] = tag
-            state = moves[state, path[at]]
-    return path
-
-
-_ON_TRELLIS = {"viterbi": _viterbi, "second_best": _second_best, "greedy": _greedy, "gid": _gid}
+@kernel
+def _improve(
+    layers: Layers, cells: Cells, scores: FloatTable, transitions: FloatTable, tags: IntsOut
+) -> None:
+    """Pick each tag again given the others, until a pass changes nothing."""
+    length = len(layers)
+    # Whether the rest of the path is feasible from a node. It is laid out as the totals are.
+    finishes = np.zeros(layers[-1, BELOW] + 2, np.bool_)
+    finishes[-1] = True
+    # Rounding could make a cycle, so the path is compared with one kept at each power of two.
+    kept, passes = np.zeros(length, np.int64), 0
+    while True:
+        passes += 1
+        for level in range(length - 1, -1, -1):
+            if not passes & (passes - 1):
+                kept[level] = tags[level]
+            for node in range(layers[level, NODES]):
+                target = child(layers, cells, level, node, tags[level])
+                finishes[layers[level, HERE] + 1 + node] = finishes[
+                    layers[level, BELOW] + 1 + target
+                ]
+        node, changed, new = 0, False, False
+        for level in range(length):
+            best, chosen, present = -np.inf, 0, 0.0
+            for tag in range(len(transitions)):
+                gain = scores[level, tag] + (transitions[tags[level - 1], tag] if level else 0.0)
+                if level + 1 < length:
+                    gain += transitions[tag, tags[level + 1]]
+                if tag == tags[level]:
+                    present = gain
+                if (
+                    gain > best
+                    and finishes[layers[level, BELOW] + 1 + child(layers, cells, level, node, tag)]
+                ):
+                    best, chosen = gain, tag
+            if best > present:
+                tags[level], changed = chosen, True
+            new |= tags[level] != kept[level]
+            node = child(layers, cells, level, node, tags[level])
+        if not (changed and new):
+            return

@@ -8,19 +8,22 @@ from dataclasses import dataclass
 from decimal import Decimal
 from itertools import chain, count, pairwise, repeat
 from numbers import Real
-from typing import Any
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 
-from reqlang.data.columns import Array, flatten
+from reqlang.data.columns import Array
 from reqlang.data.foreign import is_a, plain
 from reqlang.errors import DataError
 from reqlang.wording import given
+from reqlang_solvers.kernels import FloatTable, FloatTableOut, Ints, kernel, split_work
 from reqlang_solvers.lazy import cached_property
+from reqlang_solvers.max_sum import EDGES_PER_CALL
 
 _LARGEST = 1e100  # Products of two values, and their sums, must stay finite.
-_CACHED_CELLS = 1 << 17
 _VALUES_NEED_NAMES = '; give each number a name in a mapping, as in {"dim0": 0.3, "dim1": -1.2}'
+
+FeatureValues: TypeAlias = Annotated[Array, "const float64[:]"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +31,7 @@ class Words:
     """Compressed rows, one for each word. A feature that a word lists twice counts twice."""
 
     columns: Array
-    values: Array | None  # `None` if all are 1.
+    values: Array
     starts: Array  # Where each word begins in `columns`, and then where the last one ends.
     lengths: Array  # Of the sentences.
 
@@ -42,42 +45,33 @@ class Words:
         """How many features each word has."""
         return self.starts[1:] - self.starts[:-1]
 
-    def sentence(self, row: int) -> Words:
-        return self.run(self.firsts[row], self.firsts[row + 1])
-
-    def reordered(self, rows: Array) -> tuple[Words, Array]:
-        """These sentences, and where each of their words stands now."""
-        words = flatten(self.firsts[rows], self.lengths[rows])
-        cells = flatten(self.starts[words], self.counts[words])
-        values = None if self.values is None else self.values[cells]
-        starts = _offsets(self.counts[words])
-        return Words(self.columns[cells], values, starts, self.lengths[rows]), words
-
     def split(self, by_word: Any) -> list[Any]:
         """A list or array with an entry for each word, cut into sentences."""
         return [by_word[first:end] for first, end in pairwise(self.firsts.tolist())]
 
     def scores(self, weights: Array) -> Array:
         """Words × tags, from weights of features × tags."""
-        words = len(self.starts) - 1
-        if len(self.columns) * weights.shape[1] > _CACHED_CELLS and words > 1:
-            halves = self.run(0, words // 2), self.run(words // 2, words)
-            return np.concatenate([half.scores(weights) for half in halves])
-        terms = weights.take(self.columns, axis=0)
-        if self.values is not None:
-            terms *= self.values[:, None]
-        if (filled := self.counts > 0).all():
-            return np.add.reduceat(terms, self.starts[:-1])
-        sums = np.zeros((words, weights.shape[1]))
-        sums[filled] = np.add.reduceat(terms, self.starts[:-1][filled])
-        return sums
+        weights = np.ascontiguousarray(weights, np.float64)
+        if self.columns.max(initial=-1) >= len(weights):
+            raise DataError("`coef_` must have a row for each feature of `vocabulary_`")
+        scores = np.zeros((len(self.starts) - 1, weights.shape[1]))
+        for words in split_work(self.counts * weights.shape[1], EDGES_PER_CALL):
+            add_scores(
+                self.columns, self.values, self.starts[words.start :], weights, scores[words]
+            )
+        return scores
 
-    def run(self, first: int, end: int) -> Words:
-        """Consecutive words, as one sentence."""
-        starts = self.starts[first : end + 1]
-        own = slice(starts[0], starts[-1])
-        values = None if self.values is None else self.values[own]
-        return Words(self.columns[own], values, starts - starts[0], np.array([end - first]))
+
+@kernel
+def add_scores(
+    columns: Ints, values: FeatureValues, starts: Ints, weights: FloatTable, scores: FloatTableOut
+) -> None:
+    """For as many words as `scores` has."""
+    for word in range(len(scores)):
+        for at in range(starts[word], starts[word + 1]):
+            column, value = columns[at], values[at]
+            for tag in range(weights.shape[1]):
+                scores[word, tag] += weights[column, tag] * value
 
 
 def learn_features(features: object) -> tuple[Words, dict[str, int]]:
@@ -94,7 +88,7 @@ def encode(features: object, index: Mapping[str, int]) -> Words:
     columns = np.fromiter(map(index.get, names, repeat(-1)), np.intp, len(names))
     seen = columns >= 0
     starts = _offsets(seen)[_offsets(counts)]
-    return Words(columns[seen], None if values is None else values[seen], starts, lengths)
+    return Words(columns[seen], values[seen], starts, lengths)
 
 
 def nested_lists(what: str, sentences: object, items: str) -> list[Any]:
@@ -114,7 +108,7 @@ def _listed(place: str, value: Any, items: str) -> list[Any]:
     raise DataError(f"`{place}` must be a list of {items}, got {given(value)}")
 
 
-def _flattened(features: object) -> tuple[list[str], Array | None, Array, Array]:
+def _flattened(features: object) -> tuple[list[str], Array, Array, Array]:
     """All names and values, each word's count of them, and each sentence's count of words."""
     sentences = nested_lists("features", features, "words")
     lengths = _sizes(sentences)
@@ -123,7 +117,7 @@ def _flattened(features: object) -> tuple[list[str], Array | None, Array, Array]
         names = list(chain.from_iterable(words))
         with suppress(TypeError):
             "".join(names)  # The quickest proof that all are strings.
-            return names, None, _sizes(words), lengths
+            return names, np.broadcast_to(1.0, len(names)), _sizes(words), lengths
     names, values, counts = [], [], []
     for row, sentence in enumerate(sentences):
         for at, word in enumerate(sentence):

@@ -10,13 +10,12 @@ import numpy as np
 from reqlang.core.arguments import choice
 from reqlang.data.columns import Array
 from reqlang.errors import DataError
-from reqlang.learn.decoders import DECODERS, decode
+from reqlang.learn.decoders import DECODERS, Trellises
 from reqlang.learn.measuring_norms import norms
-from reqlang.learn.relaxation import relaxed_score
 from reqlang.learn.tagger import SequenceTagger
 from reqlang.theory import arguments
 from reqlang.wording import counted, given
-from reqlang_solvers.trellis import Trellis
+from reqlang_solvers.trellis import relaxed as relaxed_trellis
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,34 +69,35 @@ def measure(
     For τ every weight is moved by `step` times the largest: once upwards, and then `draws` times
     with random signs. `mix` makes the choices that `predict` makes, and keeps them throughout.
     """
-    words, tables, found = require_tagger(tagger)._sentences(features, X)
+    words, scores, found = require_tagger(tagger)._sentences(features, X)
     name = tagger.decoder if decoder is None else decoder
     choice("decoder", name, DECODERS)
     draws, step = arguments.count("draws", draws, 0), arguments.probability("step", step)
     random = np.random.default_rng(arguments.count("seed", seed, 0))
-    if not tables:
+    if not len(words.lengths):
         raise DataError("`features` has no sentences")
-    names = tagger._decoders(name, len(tables))
+    names, exact = (tagger._decoders(each, len(words.lengths)) for each in (name, "viterbi"))
     coef, links = tagger.coef_, tagger.transitions_
-    best = _reached(["viterbi"] * len(tables), tables, links, found)
-    decoded = best.copy() if name == "viterbi" else _reached(names, tables, links, found)
-    pairs = zip(tables, found, strict=True)
-    relaxed = np.array([math.nan if t is None else relaxed_score(s, links, t) for s, t in pairs])
-    relaxed = np.maximum(relaxed, best)  # They are summed in different orders.
+    best, decoded = (_reached(each, scores, links, found) for each in (exact, names))
+    # On a chain the relaxation's vertices are whole sequences, so Viterbi solves it exactly.
+    loosened = {graph: graph and relaxed_trellis(graph) for graph in set(found.graphs)}
+    relaxation = Trellises([loosened[graph] for graph in found.graphs], words.lengths)
+    relaxed = _reached(exact, scores, links, relaxation)
+    relaxed = np.maximum(relaxed, best)  # Rounding can favour a path that scores a little less.
 
     sizes = norms(words, len(links)).sizes
     movable = ~np.isnan(best) & (sizes > 0)
     shift = step * (max(np.abs(coef).max(initial=0), np.abs(links).max()) or 1.0)
     slopes = []
     for shifts in [[shift]] + [[-shift, shift]] * draws:
-        moved = words.split(words.scores(coef + random.choice(shifts, coef.shape)))
+        moved = words.scores(coef + random.choice(shifts, coef.shape))
         again = _reached(names, moved, links + random.choice(shifts, links.shape), found)
         slopes += (np.abs(again - decoded)[movable] / (shift * sizes[movable])).tolist()
 
     positive = best > 0
     under, over = (
-        scores[positive] / best[positive] if positive.any() else np.full(1, math.nan)
-        for scores in (decoded, relaxed)
+        totals[positive] / best[positive] if positive.any() else np.full(1, math.nan)
+        for totals in (decoded, relaxed)
     )
     return Measurement(
         decoder=name,
@@ -121,13 +121,13 @@ def require_tagger(tagger: object) -> SequenceTagger:
     return tagger
 
 
-def _reached(
-    names: list[str], tables: list[Array], links: Array, found: list[Trellis | None]
-) -> Array:
+def _reached(decoders: Array, scores: Array, links: Array, trellises: Trellises) -> Array:
     """The score of each sentence's decoded tags."""
-    totals = np.full(len(tables), math.nan)
-    for row, (name, table, trellis) in enumerate(zip(names, tables, found, strict=True)):
-        if trellis is not None:
-            path = decode(name, table, links, trellis)
-            totals[row] = table[np.arange(len(path)), path].sum() + links[path[:-1], path[1:]].sum()
+    tags = trellises.decode(decoders, scores, links)
+    totals, end = np.full(len(decoders), math.nan), 0
+    for row, length in enumerate(trellises.lengths.tolist()):
+        words, end = np.arange(end, end + length), end + length
+        if trellises.graphs[row] is not None:
+            path = tags[words]
+            totals[row] = scores[words, path].sum() + links[path[:-1], path[1:]].sum()
     return totals

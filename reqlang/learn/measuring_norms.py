@@ -21,11 +21,13 @@ class Norms:
 def norms(words: Words, tags: int) -> Norms:
     each, sizes, radii, active = [], [], [], 1
     for row, length in enumerate(words.lengths.tolist()):
-        own, links = words.sentence(row), max(0, length - 1)
-        used, columns = np.unique(own.columns, return_inverse=True)
+        first, links = words.firsts[row], max(0, length - 1)
+        starts = words.starts[first : first + length + 1]
+        own = slice(starts[0], starts[-1])
+        used, columns = np.unique(words.columns[own], return_inverse=True)
         table = np.zeros((length, len(used)))
-        cells = np.arange(length).repeat(own.counts), columns
-        np.add.at(table, cells, 1.0 if own.values is None else own.values)
+        cells = np.arange(length).repeat(np.diff(starts)), columns
+        np.add.at(table, cells, words.values[own])
         totals = np.abs(table).sum(axis=0)  # Φ is longest when all words have one tag.
         each.append(np.linalg.norm(table, axis=1))
         sizes.append(totals.sum() + links)

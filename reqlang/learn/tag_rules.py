@@ -13,13 +13,11 @@ from reqlang.core.trellises import looks_narrow, sequence_labels, trellises
 from reqlang.data.batches import Batch
 from reqlang.data.columns import Array, Column, Mask, Ragged
 from reqlang.data.labels import LabelSpace
-from reqlang.engines.automaton import AutomatonEngine
 from reqlang.errors import DataError, Rejected, UnsupportedError
 from reqlang.verifier import Verifier
 from reqlang.wording import counted, listed, named
-from reqlang_solvers.automaton import Automaton
+from reqlang_solvers.graph import Graph
 from reqlang_solvers.lazy import cached_property
-from reqlang_solvers.trellis import Trellis
 
 _MOST_TAGS = 4096  # The transitions are a dense square.
 
@@ -59,17 +57,13 @@ class TagRules:
                 f"but `features` has {counted(len(lengths), 'sentence')}"
             )
 
-    @property
-    def automaton(self) -> Automaton | None:
-        return self._problem.engine_of(AutomatonEngine).automaton
-
     @cached_property
-    def trellises(self) -> list[Trellis | None]:
-        """Raises `UnsupportedError` if the rules are too tangled."""
+    def trellises(self) -> list[Graph | None]:
+        """Raises `UnsupportedError` if the rules tie too many positions together."""
         return trellises(self._problem, self._inputs, self._lengths)
 
     @cached_property
-    def tangled(self) -> bool:
+    def needs_search(self) -> bool:
         """Whether exact decoding is better left to the verifier's own search."""
         try:
             if not looks_narrow(self._problem, self._inputs, self._lengths):

@@ -4,33 +4,30 @@ from __future__ import annotations
 
 import os
 import warnings
+from collections.abc import Callable
+from contextlib import suppress
 from itertools import chain
 from typing import Any, Literal, Self
 
 import numpy as np
-from numpy.random import Generator
 
 from reqlang.core.arguments import choice
 from reqlang.core.trellises import free_trellises
 from reqlang.data.columns import Array
 from reqlang.data.outputs import label_array
-from reqlang.errors import DataError
+from reqlang.errors import DataError, Rejected
 from reqlang.learn import gold
-from reqlang.learn.decoders import DECODERS, decode
+from reqlang.learn.decoders import DECODERS, VITERBI, Trellises, choose_decoders
 from reqlang.learn.features import Words, encode, learn_features, nested_lists
 from reqlang.learn.model_file import Model, read_model, write_model
-from reqlang.learn.neighbours import FEW_TAGS
 from reqlang.learn.parameters import Parameters
-from reqlang.learn.screening import loose_bars
 from reqlang.learn.tag_rules import TagRules, tag_space
-from reqlang.learn.tagging import propose
-from reqlang.learn.training import STAGES, UPDATES, Learner, Lessons, Run, Setup, fingerprint
+from reqlang.learn.training import STAGES, UPDATES, Learner, Run, Setup, fingerprint
 from reqlang.loading import verifier_of
 from reqlang.theory import arguments
 from reqlang.validation.progress import progress_bar
 from reqlang.verifier import OnReject, Verifier
 from reqlang.wording import counted, given
-from reqlang_solvers.trellis import Trellis
 
 _LARGEST_RHO = 1e6  # It multiplies the weights, which must stay finite.
 _WORDS_WORTH_A_BAR = 100_000
@@ -85,26 +82,20 @@ class SequenceTagger(Parameters):
         used = np.flatnonzero(feasible) if learning else np.arange(len(rows))
         if rules is not None and len(infeasible):
             _report(rules, truth, infeasible, learning, words.lengths[used].any())
-        learner = Learner(len(index), len(classes), float(self.rho), self._cap)
-        shuffler, chooser = map(np.random.default_rng, np.random.SeedSequence(self.seed).spawn(2))
-        lessons = self._lessons(rules if learning else None, len(classes), words, truth, chooser)
-        with progress_bar("Training", self.epochs * len(used), self.progress) as advance:
-            orders = (shuffler.permutation(used) for _ in range(self.epochs))
-            mistakes = [learner.epoch(lessons, order, advance) for order in orders]
-        run = Run(tuple(mistakes), learner.dominated)
+        shape = len(index), len(classes)
+        coef, transitions, run = self._train(rules if learning else None, words, truth, shape, used)
         skipped = infeasible if learning else infeasible[:0]
         setup = Setup(self.update, float(self.rho), self.when, fingerprint(words, truth))
-        weights = learner.averaged()
-        self._adopt(Model(verifier, classes, index, *weights, infeasible, skipped, run, setup))
+        record = infeasible, skipped, run, setup
+        self._adopt(Model(verifier, classes, index, coef, transitions, *record))
         return self
 
     def predict(self, features: object, X: object = None) -> list[Any]:
         """A list of tags for each sentence. With `on_reject="mark"`, `None` for a rejected one."""
         words, scores, rules = self._scored(features, X)
-        decoders = self._decoders(self.decoder, len(words.lengths))
         shown = self.progress if len(scores) >= _WORDS_WORTH_A_BAR else bool(self.progress)
-        with progress_bar("Tagging", len(decoders), shown) as advance:
-            tags = propose(words, scores, self.transitions_, rules, decoders, advance)
+        with progress_bar("Tagging", len(words.lengths), shown) as advance:
+            tags = self._propose(words, scores, rules, advance)
         found = words.split(np.array(self._classes, dtype=object).take(tags).tolist())
         if rules is not None:
             for row in np.flatnonzero(~rules.feasible(tags)).tolist():
@@ -153,37 +144,56 @@ class SequenceTagger(Parameters):
         self.infeasible_, self.skipped_ = model.infeasible, model.skipped
         self._setup, self._fitted_rules = model.setup, self.rules
 
-    @property
-    def _cap(self) -> float | None:
-        return float(self.C) if self.update == "pa" else None
+    def _train(
+        self,
+        rules: TagRules | None,
+        words: Words,
+        truth: Array,
+        shape: tuple[int, int],
+        used: Array,
+    ) -> tuple[Array, Array, Run]:
+        cap = float(self.C) if self.update == "pa" else None
+        learner = Learner(words, truth, shape, float(self.rho), cap)
+        shuffler, chooser = map(np.random.default_rng, np.random.SeedSequence(self.seed).spawn(2))
+        searching = rules is not None and self.decoder == "viterbi" and rules.needs_search
+        trellises = _trellises(None if searching else rules, shape[1], words)
+        with progress_bar("Training", self.epochs * len(used), self.progress) as advance:
+            for _ in range(self.epochs):
+                rows = shuffler.permutation(used)
+                if rules is not None and searching:
+                    learner.epoch_by_search(trellises, rules.searched, rows, advance)
+                else:
+                    decoders = choose_decoders(self.decoder, len(rows), self.u, chooser)
+                    learner.epoch(trellises, rows, decoders, advance)
+        return learner.finish()
 
-    def _lessons(
-        self, rules: TagRules | None, tags: int, words: Words, truth: Array, random: Generator
-    ) -> Lessons:
-        exact = self.decoder == "viterbi"
-        if rules is not None and exact and rules.tangled:
-            free = np.zeros((len(truth), tags)), np.zeros((tags, tags))
-            return Lessons(words, truth, rules.searched, free if tags <= FEW_TAGS else None)
-        found: list[Any] = free_trellises(tags, words.lengths) if rules is None else rules.trellises
+    def _propose(
+        self, words: Words, scores: Array, rules: TagRules | None, advance: Callable[[int], None]
+    ) -> Array:
+        """Each word's tag, for the evaluator to judge. Where none is feasible it is arbitrary."""
+        decoders = self._decoders(self.decoder, len(words.lengths))
+        if rules is None or (decoders != VITERBI).any() or not rules.needs_search:
+            trellises = _trellises(rules, len(self._classes), words)
+            return trellises.decode(decoders, scores, self.transitions_, advance)
+        tags = np.zeros(len(scores), dtype=np.intp)
+        for row, (table, path) in enumerate(zip(*map(words.split, (scores, tags)), strict=True)):
+            with suppress(Rejected):
+                path[:] = rules.searched(row, table, self.transitions_)
+            advance(1)
+        return tags
 
-        def decoded(row: int, scores: Array, transitions: Array) -> Array:
-            return decode(self.decoder, scores, transitions, found[row], u=self.u, random=random)
-
-        bars = loose_bars(found, words.lengths, tags) if exact and tags <= FEW_TAGS else None
-        return Lessons(words, truth, decoded, bars)
-
-    def _decoders(self, name: str, sentences: int) -> list[str]:
+    def _decoders(self, name: str, sentences: int) -> Array:
         """The decoder of each sentence. `mix` makes the same choices in every call."""
-        if name != "mix":
-            return [name] * sentences
-        draws = np.random.default_rng(self.seed).random(sentences)
-        return ["viterbi" if exact else "gid" for exact in (draws < self.u).tolist()]
+        return choose_decoders(name, sentences, self.u, np.random.default_rng(self.seed))
 
     def _scored(self, features: object, X: object) -> tuple[Words, Array, TagRules | None]:
         self._check_fitted()
         self._check_parameters()
         words = encode(features, self.vocabulary_)
         rules = None if self.verifier_ is None else TagRules(self.verifier_, X, words.lengths)
+        tags = len(self._classes)
+        if np.shape(self.coef_)[1:] != (tags,) or np.shape(self.transitions_) != (tags, tags):
+            raise DataError("`coef_` and `transitions_` must have a column for each tag")
         with np.errstate(over="ignore", invalid="ignore"):
             scores = words.scores(self.coef_)
             finite = np.isfinite(np.abs(scores).sum() + np.abs(self.transitions_).sum())
@@ -191,14 +201,10 @@ class SequenceTagger(Parameters):
             raise DataError("the scores are not finite: the weights or the features are too large")
         return words, scores, rules
 
-    def _sentences(
-        self, features: object, X: object = None
-    ) -> tuple[Words, list[Array], list[Trellis | None]]:
-        """The matrix, each sentence's scores, and its trellis (`None` if nothing is feasible)."""
+    def _sentences(self, features: object, X: object = None) -> tuple[Words, Array, Trellises]:
+        """The matrix, its words' scores, and the sentences' feasible tags."""
         words, scores, rules = self._scored(features, X)
-        count = len(self._classes)
-        found = free_trellises(count, words.lengths) if rules is None else rules.trellises
-        return words, words.split(scores), found
+        return words, scores, _trellises(rules, len(self._classes), words)
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "coef_"):
@@ -224,6 +230,11 @@ class SequenceTagger(Parameters):
 
 class NotFitted(DataError, AttributeError):
     """It has the same bases as scikit-learn's `NotFittedError`."""
+
+
+def _trellises(rules: TagRules | None, tags: int, words: Words) -> Trellises:
+    graphs = free_trellises(tags, words.lengths) if rules is None else rules.trellises
+    return Trellises(graphs, words.lengths)
 
 
 def _report(rules: TagRules, truth: Array, rows: Array, skipped: bool, any_left: object) -> None:

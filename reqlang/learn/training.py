@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from reqlang.data.columns import Array
-from reqlang.learn.features import Words
-from reqlang.learn.screening import doubtful
+from reqlang.learn.decoders import VITERBI, Trellises, decode_sentences
+from reqlang.learn.features import FeatureValues, Words, add_scores
+from reqlang_solvers.graph import Cells, Layers
+from reqlang_solvers.kernels import FloatTableOut, Ints, IntsOut, kernel, split_work
+from reqlang_solvers.max_sum import EDGES_PER_CALL
 
 UPDATES, STAGES = ("perceptron", "pa"), ("learning", "inference")
 _ROUNDING = 1e-12
-_MOST_AHEAD = 48
+_MISTAKES, _UNDOMINATED = range(2)  # What a run counts.
 
 
 @dataclass(frozen=True)
@@ -41,105 +46,188 @@ class Setup:
 
 def fingerprint(words: Words, truth: Array) -> int:
     """A checksum of the sentences' features and tags, the same in any order and on any machine."""
+    tags, starts, columns, values = (
+        np.ascontiguousarray(it, "<f8") for it in (truth, words.starts, words.columns, words.values)
+    )
     total = 0
-    for row, tags in enumerate(words.split(truth)):
-        own = words.sentence(row)
-        values = np.ones(len(own.columns)) if own.values is None else own.values
-        parts = np.concatenate([tags, own.starts, own.columns, values])
-        total += zlib.crc32(parts.astype("<f8").tobytes())
+    for first, end in pairwise(words.firsts.tolist()):
+        own, checksum = slice(words.starts[first], words.starts[end]), 0
+        for part in (
+            tags[first:end],
+            starts[first : end + 1] - starts[first],
+            columns[own],
+            values[own],
+        ):
+            checksum = zlib.crc32(part.data, checksum)
+        total += checksum
     return total
-
-
-@dataclass(frozen=True, eq=False)
-class Lessons:
-    words: Words
-    truth: Array  # Each word's tag.
-    decode: Callable[[int, Array, Array], Array]  # Of a row, its scores and the transitions.
-    bars: tuple[Array, Array] | None  # Only for exact decoding, which may then be skipped.
 
 
 class Learner:
     """The weights have a row for each feature, and then one for each tag that may come before."""
 
-    def __init__(self, features: int, tags: int, rho: float, cap: float | None) -> None:
-        """`cap` is the passive-aggressive C, or `None` for the perceptron."""
-        self._features, self._rho, self._cap = features, rho, cap
-        self._weights = np.zeros((features + tags, tags))
+    def __init__(
+        self, words: Words, truth: Array, shape: tuple[int, int], rho: float, cap: float | None
+    ) -> None:
+        """`shape` is features × tags. `cap` is the passive-aggressive C, or `None`."""
+        (self._features, tags), self._words, self._truth = shape, words, truth
+        self._weights = np.zeros((self._features + tags, tags))
         # Each update times the visits that came before it, which the average must not credit.
         self._late = np.zeros(self._weights.shape)
-        self._numbers = np.zeros(features + tags, dtype=np.intp)
-        self._visits = self._last_mistake = 0
-        self._gap = 1.0  # Visits from one mistake to the next, lately.
-        self.dominated = True
+        self._counts, self._visits = np.zeros(2, np.int64), 0
+        self._mistakes: list[int] = []
+        self._matrix: tuple[Any, ...] = words.columns, words.values
+        numbers = np.zeros(len(self._weights), np.int64)
+        self._state: tuple[Any, ...] = (
+            self._weights,
+            self._late,
+            numbers,
+            self._counts,
+            rho,
+            cap or 0.0,
+        )
 
-    def epoch(self, lessons: Lessons, rows: Array, advance: Callable[[int], None]) -> int:
-        """Visit these sentences in turn, and return the number of mistakes."""
-        words, places = lessons.words.reordered(rows)
-        truth, firsts = lessons.truth[places], words.firsts.tolist()
-        transitions = self._weights[self._features :]
-        linked = np.ones(len(truth), dtype=bool)
-        linked[words.firsts[1:] - 1] = False
-        owners = np.arange(len(rows)).repeat(words.lengths)
-        mistakes = done = 0
-        while done < len(rows):
-            # As many sentences as will probably pass before the weights change.
-            reach = 1 if lessons.bars is None else min(int(self._gap), _MOST_AHEAD)
-            end = min(done + max(reach, 1), len(rows))
-            span = slice(first := firsts[done], firsts[end])
-            scores = words.run(first, span.stop).scores(self._weights)
-            suspects: Iterable[int] = range(done, end)
-            if lessons.bars is not None and reach > 1 and len(scores):
-                bars = lessons.bars[0].take(places[span], axis=0), lessons.bars[1]
-                flags = doubtful(scores, transitions, bars, truth[span], linked[span])
-                suspects = dict.fromkeys(owners[span][flags].tolist())
-            for at in suspects:
-                start, stop = firsts[at : at + 2]
-                guess = lessons.decode(rows[at], scores[start - first : stop - first], transitions)
-                if guess.tolist() != (true := truth[start:stop]).tolist():
-                    visit = self._visits + at
-                    self._update(*self._difference(words.run(start, stop), true, guess), visit)
-                    self._gap += (visit - self._last_mistake - self._gap) / 8
-                    self._last_mistake, mistakes, end = visit, mistakes + 1, at + 1
-                    break
-            self._gap = max(self._gap, (self._visits + end - self._last_mistake) / 2)
-            advance(end - done)
-            done = end
+    def epoch(
+        self, trellises: Trellises, rows: Array, decoders: Array, advance: Callable[[int], None]
+    ) -> None:
+        """Visit these sentences in turn, each with its decoder."""
+        words = self._words
+        work = trellises.edges + np.diff(words.starts[words.firsts]) * self._weights.shape[1]
+        graphs = *trellises.packed, trellises.first_layers, words.lengths
+        sentences = *self._matrix, words.starts, words.firsts, self._truth
+        for some in split_work(work[rows], EDGES_PER_CALL):
+            visit = self._visits + some.start
+            _visit(*graphs, *sentences, rows[some], decoders[some], visit, *self._state)
+            advance(len(rows[some]))
+        self._end_epoch(rows)
+
+    def epoch_by_search(
+        self,
+        free: Trellises,
+        search: Callable[[int, Array, Array], Array],
+        rows: Array,
+        advance: Callable[[int], None],
+    ) -> None:
+        """As `epoch`, with the best tags that `search` finds from a row's scores and transitions.
+
+        It is not asked where the true tags are the best even without the rules.
+        """
+        words, transitions = self._words, self._weights[self._features :]
+        viterbi = np.full(1, VITERBI)
+        for visit, row in enumerate(rows.tolist(), self._visits):
+            own = slice(*words.firsts[row : row + 2])
+            truth, starts = self._truth[own], words.starts[own.start :]
+            scores, guess = np.zeros((len(truth), len(transitions))), np.zeros_like(truth)
+            add_scores(*self._matrix, starts, self._weights, scores)
+            graph = *free.packed, free.first_layers[row:], words.lengths[row : row + 1]
+            decode_sentences(*graph, viterbi, scores, transitions, guess)
+            if (guess != truth).any():
+                guess[:] = search(row, scores, transitions)
+                _update(*self._matrix, starts, truth, guess, visit, *self._state)
+            advance(1)
+        self._end_epoch(rows)
+
+    def _end_epoch(self, rows: Array) -> None:
         self._visits += len(rows)
-        return mistakes
+        self._mistakes.append(int(self._counts[_MISTAKES]))
+        self._counts[_MISTAKES] = 0
 
-    def averaged(self) -> tuple[Array, Array]:
-        """The mean of the weights after each visit: features', and transitions'. Ends the run."""
+    def finish(self) -> tuple[Array, Array, Run]:
+        """The mean of the weights after each visit, features' and transitions', and the record."""
         self._late /= self._visits
         self._weights -= self._late
-        return self._weights[: self._features], self._weights[self._features :]
+        run = Run(tuple(self._mistakes), not self._counts[_UNDOMINATED])
+        return self._weights[: self._features], self._weights[self._features :], run
 
-    def _difference(self, words: Words, truth: Array, guess: Array) -> tuple[Array, Array]:
-        """Δ = ρ·Φ(truth) − Φ(guess), as distinct cells of the weights and their amounts."""
-        tags = self._weights.shape[1]
-        both = np.array([truth, guess])
-        rows = np.concatenate([words.columns, self._features + np.arange(tags)])
-        # Each row is numbered by one of the places where it stands, which needs no sorting.
-        self._numbers[rows] = np.arange(len(rows))
-        own = self._numbers[words.columns] * tags + both.repeat(words.counts, axis=1)
-        links = (len(words.columns) + both[:, :-1]) * tags + both[:, 1:]
-        values = None if words.values is None else np.append(words.values, np.ones(len(truth) - 1))
-        right, wrong = (
-            np.bincount(places, values, len(rows) * tags)
-            for places in np.concatenate([own, links], axis=1)
+
+@kernel
+def _visit(
+    layers: Layers,
+    cells: Cells,
+    first_layers: Ints,
+    lengths: Ints,
+    columns: Ints,
+    values: FeatureValues,
+    starts: Ints,
+    firsts: Ints,
+    truth: Ints,
+    rows: Ints,
+    decoders: Ints,
+    visit: int,
+    weights: FloatTableOut,
+    late: FloatTableOut,
+    numbers: IntsOut,
+    counts: IntsOut,
+    rho: float,
+    cap: float,
+) -> None:
+    tags = weights.shape[1]
+    transitions = weights[len(weights) - tags :]
+    for at in range(len(rows)):
+        row = rows[at]
+        scores, guess = np.zeros((lengths[row], tags)), np.zeros(lengths[row], np.int64)
+        own, true = starts[firsts[row] :], truth[firsts[row] :]
+        add_scores(columns, values, own, weights, scores)
+        first, length = first_layers[row:], lengths[row : row + 1]
+        decode_sentences(layers, cells, first, length, decoders[at:], scores, transitions, guess)
+        _update(
+            columns, values, own, true, guess, visit + at, weights, late, numbers, counts, rho, cap
         )
-        delta = self._rho * right - wrong
-        [places] = (delta != 0).nonzero()
-        return rows[places // tags] * tags + places % tags, delta[places]
 
-    def _update(self, cells: Array, delta: Array, visit: int) -> None:
-        weights = self._weights.reshape(-1)
-        terms = weights[cells] * delta
-        lead = terms.sum()
-        if lead > 0 and lead > _ROUNDING * np.abs(terms).sum():
-            self.dominated = False
-        if self._cap is not None:
-            if not (norm := float(delta @ delta)):
-                return
-            delta = delta * min(self._cap, max(0.0, 1 - float(lead)) / norm)
-        weights[cells] += delta
-        self._late.reshape(-1)[cells] += visit * delta
+
+@kernel
+def _update(
+    columns: Ints,
+    values: FeatureValues,
+    starts: Ints,
+    truth: Ints,
+    guess: Ints,
+    visit: int,
+    weights: FloatTableOut,
+    late: FloatTableOut,
+    numbers: IntsOut,
+    counts: IntsOut,
+    rho: float,
+    cap: float,
+) -> None:
+    """After a mistake, move the weights along Δ = ρ·Φ(truth) − Φ(guess).
+
+    Φ has a line for each row of the weights that the sentence reads. While it is being filled,
+    `numbers` holds each such row's line plus 1. It is all zeros otherwise.
+    """
+    wrong = False
+    for word in range(len(guess)):
+        wrong |= guess[word] != truth[word]
+    if not wrong:
+        return
+    counts[_MISTAKES] += 1
+    tags, used = weights.shape[1], 0
+    most = starts[len(guess)] - starts[0] + 2 * len(guess)
+    rows, phi = np.zeros(most, np.int64), np.zeros((most, 2 * tags))  # The truth's, the guess's.
+    for side in range(2):
+        path = guess if side else truth
+        for word in range(len(guess)):
+            for at in range(starts[word], starts[word + 1] + (word > 0)):
+                if at < starts[word + 1]:
+                    row, value = columns[at], values[at]
+                else:
+                    row, value = len(weights) - tags + path[word - 1], 1.0
+                if not numbers[row]:
+                    rows[used] = row
+                    numbers[row] = used = used + 1
+                phi[numbers[row] - 1, side * tags + path[word]] += value
+    lead = size = norm = 0.0
+    for line in range(used):
+        numbers[rows[line]] = 0
+        for tag in range(tags):
+            phi[line, tag] = delta = rho * phi[line, tag] - phi[line, tags + tag]
+            term = weights[rows[line], tag] * delta
+            lead, size, norm = lead + term, size + abs(term), norm + delta * delta
+    counts[_UNDOMINATED] += lead > _ROUNDING * size
+    step = 1.0
+    if cap:
+        step = min(cap, max(0.0, 1 - lead) / norm) if norm else 0.0
+    for line in range(used):
+        for tag in range(tags):
+            weights[rows[line], tag] += phi[line, tag] * step
+            late[rows[line], tag] += visit * (phi[line, tag] * step)

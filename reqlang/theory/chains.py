@@ -17,8 +17,7 @@ from reqlang.theory import arguments
 from reqlang.theory.arguments import Floats
 from reqlang.verifier import Verifier
 from reqlang.wording import counted, given
-from reqlang_solvers.diagram.layers import DEAD
-from reqlang_solvers.trellis import Trellis
+from reqlang_solvers.graph import DEAD, Graph
 
 Rules: TypeAlias = Verifier | str | os.PathLike[str] | None
 
@@ -28,18 +27,17 @@ class Chain:
     scores: Floats  # Words × tags.
     transitions: Floats
     truth: NDArray[np.intp]
-    trellis: Trellis | None  # `None` if nothing is feasible.
+    trellis: Graph | None  # `None` if nothing is feasible.
 
     def best_by_distance(self, sign: int = 1) -> Floats:
         """For 0 to L wrong words, the highest `sign`·s(y) of a feasible y. −∞ where none is."""
         if self.trellis is None:
             return np.full(len(self.scores) + 1, -np.inf)
-        # The start's last value is −1, so it takes a last row of zeros.
-        links = np.vstack([self.transitions, np.zeros(len(self.transitions))])
+        links = np.append(self.transitions, 0)  # For NO_SLOT, which is −1.
         onward = np.zeros((1, 1))  # States × wrong words from here to the end.
         for at in reversed(range(len(self.scores))):
-            moves, true = self.trellis.moves[at], self.truth[at]
-            gains = sign * (self.scores[at] + links[self.trellis.last[at]])
+            layer, true = self.trellis.layers[at], self.truth[at]
+            moves, gains = layer.children, sign * (self.scores[at] + links[layer.links[0]])
             totals = onward[moves] + np.where(moves == DEAD, -np.inf, gains)[:, :, None]
             onward = np.full((len(moves), onward.shape[1] + 1), -np.inf)
             onward[:, :-1] = totals[:, true]
@@ -88,9 +86,7 @@ def _table(name: str, values: ArrayLike, links: Floats) -> Floats:
     return table
 
 
-def _feasible_sets(
-    rules: Rules, X: object, lengths: NDArray[Any], tags: int
-) -> list[Trellis | None]:
+def _feasible_sets(rules: Rules, X: object, lengths: NDArray[Any], tags: int) -> list[Graph | None]:
     if rules is None:
         if X is not None:
             raise DataError("`X` is read only by rules, and `rules` is None")

@@ -2,12 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
-from reqlang_solvers.diagram.layers import DEAD, Array, Mask
+from reqlang_solvers.graph import (
+    BELOW,
+    DEAD,
+    HERE,
+    NO_SLOT,
+    SIZE,
+    Cells,
+    Layer,
+    Layers,
+    Mask,
+    Packed,
+    unrolled,
+)
+from reqlang_solvers.kernels import Array, FlagsOut, Floats, Ints, kernel, split_work
+from reqlang_solvers.lazy import cached_property
+from reqlang_solvers.max_sum import EDGES_PER_CALL, NO_EVIDENCE, Values, Weights, follow, sweep
+
+_FEW_VALUES = 64
+_MOST_LAYERS = 1 << 14  # In one sweep.
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,8 +39,7 @@ class Automaton:
     @classmethod
     def free(cls, values: int) -> Automaton:
         """It accepts every sequence."""
-        moves = np.tile(np.arange(1, values + 1), (values + 1, 1))
-        return cls(moves, np.ones(values + 1, dtype=bool), np.arange(-1, values))
+        return (_free if values <= _FEW_VALUES else _free.__wrapped__)(values)
 
     def trimmed(self) -> Automaton:
         """Without the states that cannot be reached."""
@@ -39,67 +56,113 @@ class Automaton:
     def best(
         self, weights: Array, starts: Array, lengths: Array, chained: bool
     ) -> tuple[Array, Mask]:
-        """Each row's best values, one row after another, and which rows have any."""
-        size, firsts = self.moves.shape[1], np.cumsum(lengths) - lengths
-        values, feasible = np.zeros(lengths.sum(), np.int64), np.zeros(len(lengths), dtype=bool)
-        parts = {n: np.flatnonzero(lengths == n) for n in np.unique(lengths).tolist()}
-        groups = []
-        for n, rows in parts.items():
-            own = weights[np.arange((n + size * chained) * size)[:, None] + starts[rows]]
-            own = own.reshape(-1, size, len(rows))
-            groups.append((own[:n], own[n:] if chained else None))
-        for (n, rows), found in zip(parts.items(), self._best(groups), strict=True):
-            values[np.arange(n)[:, None] + firsts[rows]], feasible[rows] = found
-        return values, feasible
+        """Each row's best values, one row after another, and which rows have any.
 
-    def _best(self, groups: Sequence[tuple[Array, Array | None]]) -> list[tuple[Array, Mask]]:
-        """For each group its best values (length, rows), and which rows have any.
-
-        A group is weights (length, values, rows), with transitions (values, values, rows) in all
-        groups or in none. Ties go to the smallest sequence. One sweep serves all the lengths.
+        Row r begins at `weights[starts[r]]`, with K weights for each position, and then, if
+        `chained`, K × K transitions. Ties go to the smallest sequence. An infeasible row has zeros.
         """
-        if not groups:
-            return []
-        order = sorted(range(len(groups)), key=lambda at: -len(groups[at][0]))
-        widths = [groups[at][0].shape[2] for at in order]
-        lengths = np.repeat([len(groups[at][0]) for at in order], widths)
-        # The rows are aligned at their ends, longest first, so each step takes the first few.
-        counts = np.searchsorted(-lengths, -np.arange(lengths.max(initial=0)))
-        starts = np.cumsum(counts) - counts
-        gains = np.empty((self.moves.shape[1], counts.sum()))
-        places, first = [], 0
-        for at, width in zip(order, widths, strict=True):
-            weights = groups[at][0]
-            places.append(starts[: len(weights)][::-1, None] + np.arange(first, first + width))
-            gains[:, places[-1]] = weights.swapaxes(0, 1)
-            first += width
-        links = None
-        if tables := [table for at in order if (table := groups[at][1]) is not None]:
-            links = np.concatenate(tables, axis=2)[self.last]
-            links[0] = 0
-        steps = list(zip(starts.tolist(), counts.tolist(), strict=True))
-        values, feasible = self._sweep(gains, links, steps, len(lengths))
-        parts = np.split(feasible, np.cumsum(widths)[:-1])
-        found = {at: (values[p], ok) for at, p, ok in zip(order, places, parts, strict=True)}
-        return [found[at] for at in range(len(groups))]
+        size = self.moves.shape[1]
+        starts, lengths = (np.ascontiguousarray(it, np.int64) for it in (starts, lengths))
+        values = np.zeros((lengths.sum(), 1), np.int64)
+        feasible = np.zeros(len(lengths), dtype=bool)
+        if not len(lengths):
+            return values[:, 0], feasible
+        if (starts + (lengths + chained * size) * size).max() > len(weights):
+            raise ValueError("a row has too few weights")
+        span = max(min(EDGES_PER_CALL // self.moves.size, _MOST_LAYERS), 1)
+        graph = self._unrolled(min(int(lengths.max()), span), chained)
+        rest = values
+        for rows in split_work(lengths, span):
+            count = lengths[rows].sum()
+            own, rest = rest[:count], rest[count:]
+            if count > span:
+                feasible[rows] = self._best_long(graph, weights[None, starts[rows.start] :], own)
+            else:
+                places = starts[rows], lengths[rows]
+                _best_rows(*graph, self._ends, weights[None], *places, own, feasible[rows])
+        return values[:, 0], feasible
 
-    def _sweep(
-        self, gains: Array, links: Array | None, steps: list[tuple[int, int]], rows: int
-    ) -> tuple[Array, Mask]:
-        onward = np.full((len(self.moves) + 1, rows), -np.inf)
-        onward[:-1][self.accepts] = 0
-        choices = np.empty((len(self.moves), gains.shape[1]), np.min_scalar_type(len(gains)))
-        for start, count in steps:
-            totals = onward[:, :count].take(self.moves, axis=0)
-            totals += gains[:, start : start + count]
-            if links is not None:
-                totals += links[:, :, :count]
-            choices[:, start : start + count] = totals.argmax(axis=1)
-            np.maximum.reduce(totals, axis=1, out=onward[:-1, :count])
-        values = np.empty(gains.shape[1], dtype=np.int32)
-        states, cells = np.zeros(rows, dtype=np.intp), np.arange(gains.shape[1])
-        for start, count in reversed(steps):  # An infeasible row wanders harmlessly.
-            here = states[:count]
-            values[start : start + count] = chosen = choices[here, cells[start : start + count]]
-            here[:] = self.moves[here, chosen]
-        return values, onward[0] > -np.inf
+    def _best_long(self, graph: Packed, weights: Array, values: Array) -> bool:
+        """One row, in segments. Only the totals between them are kept, so each is swept twice."""
+        size, states = self.moves.shape[1], len(self.moves)
+        links, totals = (
+            weights[:, len(values) * size :],
+            np.empty((graph.layers[-1, BELOW] + 1 + states, 1)),
+        )
+
+        def swept(first: int, ends: Array) -> tuple[Array, Array, Array, Array, Array, Array]:
+            layers = graph.layers[: len(values) - first]
+            totals[layers[-1, BELOW] + 1 :][:states, 0] = ends
+            arguments = layers, graph.cells, weights[:, first * size :], links, NO_EVIDENCE, totals
+            sweep(*arguments)
+            return arguments
+
+        firsts, ends = range(0, len(values), len(graph.layers)), [self._ends]
+        for first in reversed(firsts[1:]):
+            swept(first, ends[-1])
+            ends.append(totals[graph.layers[0, HERE] + 1 :][:states, 0].copy())
+        node = np.zeros(1, np.int64)
+        for first in firsts:
+            follow(*swept(first, ends.pop()), node, values[first:], np.zeros(1, bool))
+        return bool(node[0] != DEAD)
+
+    @cached_property
+    def _ends(self) -> Array:
+        return np.where(self.accepts, 0.0, -np.inf)
+
+    @cached_property
+    def _graphs(self) -> dict[bool, Packed]:
+        return {}
+
+    def _unrolled(self, length: int, chained: bool) -> Packed:
+        """A graph of at least so many layers, each of which has all the states."""
+        graph = self._graphs.get(chained)
+        if graph is None or len(graph.layers) < length:
+            size = self.moves.shape[1]
+            last = np.append(-1, self.last[1:])
+            layer = Layer(0, size, self.moves, 0, links=(transition_slots(last, size),) * chained)
+            graph = self._graphs[chained] = unrolled(layer, max(length, 1))
+        return graph
+
+
+@lru_cache(maxsize=16)
+def _free(values: int) -> Automaton:
+    moves = np.broadcast_to(np.arange(1, values + 1), (values + 1, values))
+    return Automaton(moves, np.ones(values + 1, dtype=bool), np.arange(-1, values))
+
+
+def transition_slots(last: Array, size: int) -> Array:
+    """A layer's links to a size × size table, from each node's last value, or −1 for none."""
+    return np.where(last[:, None] < 0, NO_SLOT, last[:, None] * size + np.arange(size))
+
+
+@kernel
+def _best_rows(
+    layers: Layers,
+    cells: Cells,
+    ends: Floats,
+    weights: Weights,
+    starts: Ints,
+    lengths: Ints,
+    values: Values,
+    feasible: FlagsOut,
+) -> None:
+    longest = 1
+    for length in lengths:
+        longest = max(longest, length)
+    totals = np.empty((layers[longest - 1, BELOW] + 1 + len(ends), 1))
+    node, tied, none = np.empty(1, np.int64), np.empty(1, np.bool_), np.empty((1, 0), np.int8)
+    done = 0
+    for row in range(len(lengths)):
+        length = lengths[row]
+        if not length:
+            feasible[row] = ends[0] == 0
+            continue
+        for state in range(len(ends)):
+            totals[layers[length - 1, BELOW] + 1 + state, 0] = ends[state]
+        own, links = weights[:, starts[row] :], weights[:, starts[row] + length * layers[0, SIZE] :]
+        node[0] = 0
+        sweep(layers[:length], cells, own, links, none, totals)
+        follow(layers[:length], cells, own, links, none, totals, node, values[done:], tied)
+        feasible[row] = node[0] != DEAD
+        done += length

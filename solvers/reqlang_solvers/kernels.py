@@ -14,7 +14,7 @@ from __future__ import annotations
 import hashlib
 import inspect
 import marshal
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import wraps
 from types import FunctionType
 from typing import Annotated, Any, TypeAlias, TypeVar, cast
@@ -61,6 +61,15 @@ def compiled(declared: F) -> F:
             if declared not in _compiled:
                 _compiled[declared] = _compile(inspect.unwrap(declared))
     return cast(F, _compiled[declared])
+
+
+def split_work(work: Array, most: int) -> Iterator[slice]:
+    """Runs of rows whose `work` adds up to at most so much. A row with more is a run alone."""
+    ends, first = work.cumsum(), 0
+    while first < len(work):
+        stop = max(int(ends.searchsorted(ends[first] - work[first] + most, "right")), first + 1)
+        yield slice(first, stop)
+        first = stop
 
 
 def _compile(function: FunctionType) -> Any:

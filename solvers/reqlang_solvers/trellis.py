@@ -1,77 +1,46 @@
-"""The feasible sequences of one length for one row, read from left to right."""
+"""The feasible sequences of one length for one row, as a graph with a layer for each position.
+
+In such a trellis every node lies on a feasible sequence, and is entered by one value alone, except
+the single end node. With K values, position i has the K slots from i·K, and the links are slots of
+a K × K table of transitions.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from reqlang_solvers.automaton import Automaton
+from reqlang_solvers.automaton import Automaton, transition_slots
 from reqlang_solvers.diagram import Diagram
-from reqlang_solvers.diagram.layers import DEAD, Array
-from reqlang_solvers.lazy import cached_property
+from reqlang_solvers.graph import DEAD, Graph, Layer
+from reqlang_solvers.kernels import Array
 
 
-@dataclass(frozen=True, eq=False)
-class Trellis:
-    """A sequence starts at state 0, and is feasible unless it meets `DEAD`.
-
-    Each position numbers its own states. Every state lies on a feasible sequence, and is entered
-    by one value alone, except the single state after the last position.
-    """
-
-    moves: tuple[Array, ...]  # For each position, (states, values): the next state, or DEAD.
-
-    @cached_property
-    def last(self) -> tuple[Array, ...]:
-        """For each position, the value that leads to each of its states. −1 at the start."""
-        found = [np.full(1, -1)]
-        for table, following in zip(self.moves, self.moves[1:], strict=False):
-            values = np.empty(len(following) + 1, dtype=np.intp)
-            values[table] = np.arange(table.shape[1])
-            found.append(values[:-1])
-        return tuple(found[: len(self.moves)])
-
-    @cached_property
-    def bars(self) -> tuple[Array, Array] | None:
-        """Tables of 0 and −∞, (positions, values) and (values, values), if two such can say it all.
-
-        A sequence is then feasible unless one of its values or pairs of neighbours meets −∞.
-        """
-        if not self.moves or max(map(len, self.moves)) > self.moves[0].shape[1]:
-            return None
-        allowed = np.array([(table != DEAD).any(axis=0) for table in self.moves])
-        opened, before = np.concatenate(self.moves)[1:] != DEAD, np.concatenate(self.last)[1:]
-        pairs = np.zeros((allowed.shape[1],) * 2, dtype=bool)
-        for value in range(len(pairs)):
-            pairs[value] = opened[before == value].any(axis=0)
-        here = allowed.repeat(list(map(len, self.moves)), axis=0)[1:]
-        if (opened != pairs[before] & here).any():
-            return None
-        return np.where(allowed, 0.0, -np.inf), np.where(pairs, 0.0, -np.inf)
+def of_automaton(automaton: Automaton, lengths: Iterable[int]) -> list[Graph | None]:
+    """A trellis for each length, or `None` if no sequence is feasible. Equal lengths share one."""
+    lengths, known = list(lengths), dict[Any, Any]()
+    made = {n: _pruned([automaton.moves] * n, 0, automaton.accepts, known) for n in set(lengths)}
+    return [made[length] for length in lengths]
 
 
-def of_automaton(automaton: Automaton, length: int) -> Trellis | None:
-    """`None` if no sequence is feasible."""
-    return _pruned([automaton.moves] * length, 0, automaton.accepts)
-
-
-def of_diagram(diagram: Diagram, given: Sequence[int]) -> Trellis | None:
+def of_diagram(diagram: Diagram, given: Sequence[int]) -> Graph | None:
     """The diagram must be in declared order, with a factor on each pair of neighbours."""
     if not diagram.satisfiable:
         return None
-    tables = [np.zeros((1, diagram.sizes[position]), dtype=np.intp) for position in diagram.free]
+    tables = [layer.children for layer in diagram.free]
     first = 0
-    for chain in diagram.chains:
-        assert not chain.reordered
+    for part in diagram.parts:
+        assert not part.reordered
         start = 0
         own: list[Array] = []
-        for layer in chain.layers:
+        for layer in part.layers:
             if not layer.given:
                 own.append(layer.children[:, layer.column(np.arange(layer.size))])
                 continue
-            onward = np.append(layer.children[:, layer.column(given[layer.position])], DEAD)
+            onward = np.append(layer.children[:, given[layer.position]], DEAD)
             if own:
                 own[-1] = onward[own[-1]]
             else:
@@ -81,26 +50,54 @@ def of_diagram(diagram: Diagram, given: Sequence[int]) -> Trellis | None:
         if own:
             tables, first = own, start
     assert len(tables) == len(diagram.sizes)
-    return _pruned(tables, first, np.ones(1, dtype=bool))
+    return _pruned(tables, first, np.ones(1, dtype=bool), {})
 
 
-def _pruned(tables: Sequence[Array], start: int, accepts: Array) -> Trellis | None:
-    alive = [np.append(accepts, False)]
+def relaxed(trellis: Graph) -> Graph:
+    """The sequences in which each pair of neighbours stands where some feasible one has it."""
+    layers: list[Layer] = []
+    last = np.zeros(1, np.intp)
+    for layer in trellis.layers:
+        size, before = layer.size, np.arange(layer.size) if layers else np.full(1, -1)
+        allowed = np.zeros((len(before), size), dtype=bool)
+        np.logical_or.at(allowed, last, layer.children != DEAD)
+        onward = np.arange(size) if layer is not trellis.layers[-1] else 0
+        links = (transition_slots(before, size),)
+        layers.append(replace(layer, children=np.where(allowed, onward, DEAD), links=links))
+        last = _last_values(layer.children)
+    return Graph(tuple(layers))
+
+
+def _last_values(children: Array) -> Array:
+    """The value by which each node of the next layer is entered."""
+    values = np.empty(children.max() + 2, dtype=np.intp)
+    values[children] = np.arange(children.shape[1])
+    return values[:-1]
+
+
+def _pruned(
+    tables: Sequence[Array], start: int, accepts: Array, known: dict[Any, Any]
+) -> Graph | None:
+    """An automaton's positions soon repeat, and then share their arrays through `known`."""
+    alive = [np.append(accepts, False).tobytes()]  # From the end: which states can reach it.
     for table in reversed(tables):
-        alive.append(np.append(alive[-1][table].any(axis=1), False))
+        if (key := (id(table), alive[-1])) not in known:
+            known[key] = np.frombuffer(alive[-1], bool)[table].any(axis=1).tobytes() + b"\0"
+        alive.append(known[key])
     if not alive.pop()[start]:
         return None
-    states, moves = np.array([start]), []
-    steps: dict[tuple[int, bytes, bytes, bool], tuple[Array, Array]] = {}
-    for table in tables:
-        onward = alive.pop()
-        key = id(table), states.tobytes(), onward.tobytes(), not alive
-        if key not in steps:  # An automaton's positions soon repeat, and then share a table.
+    layers, states = [], np.array([start])
+    links = transition_slots(np.full(1, -1), tables[0].shape[1]) if tables else states
+    for position, table in enumerate(tables):
+        onward, size = alive.pop(), table.shape[1]
+        if (step := (id(table), states.tobytes(), onward, not alive)) not in known:
             targets = table[states]
-            live = onward[targets]
+            live = np.frombuffer(onward, bool)[targets]
             reached, numbers = np.unique(targets[live], return_inverse=True)
-            steps[key] = reached, np.full(targets.shape, DEAD)
-            steps[key][1][live] = numbers if alive else 0
-        states, own = steps[key]
-        moves.append(own)
-    return Trellis(tuple(moves))
+            children = np.full(targets.shape, DEAD)
+            children[live] = numbers if alive else 0
+            known[step] = reached, children, transition_slots(_last_values(children), size)
+        states, children, next_links = known[step]
+        layers.append(Layer(position, size, children, position * size, 0, (links,)))
+        links = next_links
+    return Graph(tuple(layers))

@@ -20,7 +20,8 @@ RULES = [
 
 def paths(trellis):
     found = [((), 0)]
-    for table, last in zip(trellis.moves, trellis.last, strict=True):
+    for layer in trellis.layers:
+        table, last = layer.children, layer.links[0][:, 0] // 3
         assert {state for _, state in found} == set(range(len(table)))
         assert all(last[state] == (path or [-1])[-1] for path, state in found)
         assert (table >= 0).any(axis=1).all()

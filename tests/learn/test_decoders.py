@@ -9,8 +9,7 @@ import pytest
 import reqlang
 from reqlang.core.trellises import free_trellises
 from reqlang.learn import SequenceTagger
-from reqlang.learn.decoders import decode
-from reqlang.learn.screening import doubtful
+from reqlang.learn.decoders import Trellises, choose_decoders
 from reqlang.learn.tag_rules import TagRules
 
 RULES = [
@@ -23,6 +22,11 @@ RULES = [
     "forall i in indices(y): y[i] == y[len(y) - 1 - i]",
     "forall t in y: t == b",
 ]
+
+
+def decode(name, scores, transitions, trellis, u=0.8, random=None):
+    trellises = Trellises([trellis], np.array([len(scores)]))
+    return trellises.decode(choose_decoders(name, 1, u, random), scores, transitions)
 
 
 def total(scores, transitions, path):
@@ -93,16 +97,19 @@ def test_mix_is_viterbi_with_probability_u():
     assert [own[0] == 1 for own in tags] == list(np.random.default_rng(0).random(50) < 0.7)
 
 
-def test_screening_clears_only_a_sole_best_sequence():
-    random, cleared = np.random.default_rng(0), 0
-    every, free = list(itertools.product(range(2), repeat=7)), (np.zeros((7, 2)), np.zeros((2, 2)))
-    for _ in range(150):
-        scores = random.integers(3, size=(7, 2)).astype(float)
-        transitions = random.integers(3, size=(2, 2)) + random.integers(9) * np.eye(2)
-        totals = np.array([total(scores.tolist(), transitions.tolist(), path) for path in every])
-        for at in np.argsort(-totals)[:4]:
-            truth = np.array(every[at])
-            if not doubtful(scores, transitions, free, truth, np.ones(7, dtype=bool)).any():
-                cleared += 1
-                assert (totals >= totals[at]).sum() == 1
-    assert cleared > 20
+@pytest.mark.parametrize("rule", RULES[1:])
+def test_training_through_the_search_learns_the_same(rule, monkeypatch):
+    """The search is skipped only where the true tags are the best without the rules."""
+    rules, feasible = prepared(rule)
+    random, searched, search = np.random.default_rng(0), [], TagRules.searched
+    paths = [own[random.integers(len(own))] for own in feasible[1:] * 5 if own]
+    words = [[[f"tag={k}", f"noise={random.integers(4)}"] for k in path] for path in paths]
+    tags = [["abc"[k] for k in path] for path in paths]
+    expected = SequenceTagger(rules, epochs=4).fit(words, tags)
+    monkeypatch.setattr(TagRules, "needs_search", True)
+    monkeypatch.setattr(TagRules, "searched", lambda *it: searched.append(it) or search(*it))
+    tagger = SequenceTagger(rules, epochs=4).fit(words, tags)
+    assert tagger.run_ == expected.run_
+    np.testing.assert_array_equal(tagger.coef_, expected.coef_)
+    assert len(searched) >= tagger.run_.mistakes
+    assert len(searched) < 4 * len(paths) or not tagger.run_.mistakes

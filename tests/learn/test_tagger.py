@@ -123,9 +123,10 @@ def test_scikit_learn_and_pickle():
 
 def test_it_needs_no_extra():
     code = (
-        "import sys; from reqlang.learn import SequenceTagger as T;"
+        "import sys; sys.modules['scipy'] = None;"  # Numba loads it if it can.
+        "from reqlang.learn import SequenceTagger as T;"
         "T().fit([[['a']]], [['x']]).predict([[['a']]]);"
-        "assert not {'sklearn', 'scipy', 'torch'} & set(sys.modules)"
+        "assert not any(map(sys.modules.get, ['sklearn', 'scipy', 'torch']))"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from reqlang_solvers import terms
-from reqlang_solvers.diagram import build, compile_diagram, residuals, sweep
+from reqlang_solvers.diagram import build, compile_diagram, residuals
 from reqlang_solvers.formula import (
     FALSE,
     TRUE,
@@ -105,7 +105,7 @@ def compare_with_brute_force(seed):
             else None
             for row, ok in enumerate(allowed)
         ]
-        for copies in (1, 70):  # Few rows and many take different routes.
+        for copies in (1, 70):  # Many rows take several sweeps.
             tiled = None if matrix is None else np.tile(matrix, copies).T.copy()
             facts = np.tile(given, copies).T.astype(np.int8, order="C")
             values, feasible = diagram.best(tiled, facts, rows * copies)
@@ -132,9 +132,9 @@ def test_any_order_equals_brute_force(monkeypatch):
     monkeypatch.setattr(build, "better_order", lambda g: rng.sample(g.choices, len(g.choices)))
     monkeypatch.setattr(build, "_NARROW", 0)
     monkeypatch.setattr(residuals, "_MOST_LOOSE", 1)
-    monkeypatch.setattr(sweep, "_EXACT_BITS", 6)
+    monkeypatch.setattr(build, "_FEW_VALUES", 2)
     diagrams = [compare_with_brute_force(seed) for seed in range(500, 1000)]
-    assert sum(any(chain.reordered for chain in d.chains) for d in diagrams) > 60
+    assert sum(any(part.reordered for part in d.parts) for d in diagrams) > 60
 
 
 @pytest.mark.parametrize("size", [2, 3, 5])
@@ -146,7 +146,7 @@ def test_ties_keep_the_declared_order_past_the_digits_of_a_double(size, monkeypa
     choices = [Choice(index, size) for index in range(count)]
     formula = negate(conjoin(among(choice, 1 << top) for choice in choices))
     diagram = compile_diagram(formula, choices, [Factor((c,), size * c.index) for c in choices])
-    assert [chain.reordered for chain in diagram.chains] == [True]
+    assert [part.reordered for part in diagram.parts] == [True]
     first = np.eye(count, count - 1)
     slopes = 2 - first - np.roll(first, 1, axis=0)
     weights = (slopes[:, None] * np.arange(size)[:, None]).reshape(count * size, -1)

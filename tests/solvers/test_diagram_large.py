@@ -73,7 +73,7 @@ def smallest_by_sat(clauses, count):
 def test_a_shuffled_tree_equals_rc2_with_its_ties(seed):
     clauses = shuffled_tree(random.Random(seed), 130)
     diagram = compile_diagram(*from_clauses(clauses, 130))
-    assert [chain.reordered for chain in diagram.chains] == [True]
+    assert [part.reordered for part in diagram.parts] == [True]
     weights = np.random.default_rng(seed).choice([-1.0, 1.0], (130, 450))
     weights[:, ::2] *= np.random.default_rng(seed).integers(1, 10**9, (130, 225))
     values, feasible = diagram.best(weights.T.copy(), None, 450)
@@ -129,7 +129,7 @@ def test_a_choice_among_many_values_has_few_columns():
     cheap = among(item, (1 << 70_000) - 1)
     formula = either(cheap, conjoin([among(wrapped, 2), among(member, 2)]))
     diagram = compile_diagram(formula, [item, wrapped], [Factor((item,), 0)], [member])
-    assert max(layer.children.size for layer in diagram.chains[0].layers) <= 4
+    assert max(layer.children.size for layer in diagram.parts[0].layers) <= 4
     weights = np.zeros((100_000, 2))
     weights[[50_000, 60_000]], weights[[80_000, 90_000]] = 1, 2
     values, _ = diagram.best(weights.T.copy(), np.array([[0], [1]], np.int8), 2)
@@ -254,5 +254,5 @@ def test_wide_clauses_keep_the_declared_order_while_it_is_small():
     pairs = itertools.combinations(range(1, 31), 2)
     clauses = [[-a, -b] for a, b in pairs if (a - 1) // 10 != (b - 1) // 10]
     diagram = compile_diagram(*from_clauses(clauses, 30))
-    assert [chain.reordered for chain in diagram.chains] == [False]
+    assert [part.reordered for part in diagram.parts] == [False]
     assert diagram.count([]) == 3 * (2**10 - 1) + 1

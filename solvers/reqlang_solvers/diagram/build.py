@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 
 import numpy as np
 
 from reqlang_solvers.diagram.diagram import Diagram
 from reqlang_solvers.diagram.factors import carry
 from reqlang_solvers.diagram.groups import Group, split
-from reqlang_solvers.diagram.layers import Array, Chain, Layer
 from reqlang_solvers.diagram.meter import Meter, TooLarge
 from reqlang_solvers.diagram.order import better_order, with_evidence
-from reqlang_solvers.diagram.tables import Sortings, Table, unfold
+from reqlang_solvers.diagram.tables import KnownClasses, Table, unfold
 from reqlang_solvers.formula import Choice, Formula
+from reqlang_solvers.graph import Graph, Layer
+from reqlang_solvers.kernels import Array
 from reqlang_solvers.objective import Factor
 
 _FEW_VALUES = 32  # Up to here, a column for each value is quicker than classes.
@@ -45,67 +46,76 @@ def compile_diagram(
     variables |= {choice: ~position for position, choice in enumerate(evidence)}
     sizes = [choice.size for choice in choices]
     if not all(sizes):
-        return Diagram(sizes, None, {})
-    groups = split(formula, variables, factors, meter)
-    own: dict[int, tuple[Factor, ...]] = defaultdict(tuple)
-    for factor in factors:
-        if len(factor.choices) == 1:
-            own[variables[factor.choices[0]]] += (factor,)
+        return Diagram(sizes, None)
+    own: dict[int, Factor] = {}
+    joint = []
+    for factor in factors:  # A layer holds one factor of its choice alone. The rest become links.
+        if len(factor.choices) == 1 and variables[factor.choices[0]] not in own:
+            own[variables[factor.choices[0]]] = factor
+        else:
+            joint.append(factor)
+    groups = split(formula, variables, joint, meter)
     builder = _Builder({number: choice.size for choice, number in variables.items()}, own)
-    chains = []
+    parts = []
     for group in groups:
-        chain = builder.smallest(group, meter, in_order)
-        if chain is None:
-            return Diagram(sizes, None, {})
-        chains.append(chain)
+        graph = builder.smallest(group, meter, in_order)
+        if graph is None:
+            return Diagram(sizes, None)
+        parts.append(graph)
     bound = {choice for group in groups for choice in group.choices}
-    return Diagram(sizes, chains, {p: own[p] for p in range(len(sizes)) if p not in bound})
+    return Diagram(sizes, parts, [builder.free(p) for p in range(len(sizes)) if p not in bound])
 
 
 class _Builder:
     """Layers that are alike share their arrays."""
 
-    def __init__(self, sizes: dict[int, int], own: dict[int, tuple[Factor, ...]]) -> None:
+    def __init__(self, sizes: dict[int, int], own: dict[int, Factor]) -> None:
         self._sizes, self._own = sizes, own
-        self._sortings: Sortings = {}
-        self._arrays: dict[tuple[Table, object], Array] = {}
+        self._classes: KnownClasses = {}
+        self._arrays: dict[tuple[Table, int], Array] = {}
 
-    def smallest(self, group: Group, meter: Meter, in_order: bool) -> Chain | None:
+    def smallest(self, group: Group, meter: Meter, in_order: bool) -> Graph | None:
         """The declared order is worth some nodes, because it settles ties for free."""
         order = None if in_order else better_order(group)
         if order is None:
-            return self._chain(group, group.choices, meter)
+            return self._graph(group, group.choices, meter)
         with suppress(TooLarge):
             trial = meter.trial(min(_TRIAL_WORK * len(order), _MOST_TRIAL_WORK))
-            chain = self._chain(group, group.choices, trial)
-            if chain is None or chain.nodes <= _NARROW * len(chain.layers):
+            graph = self._graph(group, group.choices, trial)
+            if graph is None or graph.nodes <= _NARROW * len(graph.layers):
                 for _ in order:
                     meter.finish_choice()
-                return chain
-        return self._chain(group, order, meter)
+                return graph
+        return self._graph(group, order, meter)
 
-    def _chain(self, group: Group, order: Sequence[int], meter: Meter) -> Chain | None:
+    def _graph(self, group: Group, order: Sequence[int], meter: Meter) -> Graph | None:
         sizes = {variable: self._sizes[variable] for variable in with_evidence(group, order)}
-        tables = unfold(group, sizes, self._sortings, meter)
+        tables = unfold(group, sizes, self._classes, meter)
         if tables is None:
             return None
         in_factor = {choice for _, scope in group.factors for choice in scope}
         layers = []
         for (variable, size), (table, classes) in zip(sizes.items(), tables, strict=True):
-            by_value = size <= _FEW_VALUES or variable in in_factor
+            by_value = size <= _FEW_VALUES or variable < 0 or variable in in_factor
             meter.keep_edges(len(table) * (size if by_value else len(table[0])))
-            key = (table, classes if by_value else None)
+            key = (table, id(classes) if by_value else 0)
             if key not in self._arrays:
                 children = np.array(table, dtype=np.intp)
-                self._arrays[key] = children.take(classes.of, axis=1) if by_value else children
-            layers.append(
-                Layer(
-                    position=max(variable, ~variable),
-                    given=variable < 0,
-                    size=size,
-                    children=self._arrays[key],
-                    classes=None if by_value else classes,
-                    own=self._own.get(variable, ()),
-                )
-            )
-        return Chain(tuple(carry(layers, group.factors, meter) if group.factors else layers))
+                self._arrays[key] = children.take(classes, axis=1) if by_value else children
+            layers.append(self._layer(variable, self._arrays[key], None if by_value else classes))
+        return Graph(tuple(carry(layers, group.factors, meter) if group.factors else layers))
+
+    def free(self, choice: int) -> Layer:
+        """The layer of a choice that no rule reads."""
+        return self._layer(choice, _to_the_end(self._sizes[choice]), None)
+
+    def _layer(self, variable: int, children: Array, classes: Array | None) -> Layer:
+        size, own = self._sizes[variable], self._own.get(variable)
+        start, skipped = (0, size) if own is None else (own.start, min(own.skipped, size))
+        position = max(variable, ~variable)
+        return Layer(position, size, children, start, skipped, (), variable < 0, classes)
+
+
+@lru_cache(maxsize=64)
+def _to_the_end(size: int) -> Array:
+    return np.broadcast_to(0, (1, size))

@@ -1,186 +1,125 @@
-"""A compiled problem, and the choice of the quickest sweep for each question."""
+"""A compiled problem: its best assignments, and how many there are."""
 
 from __future__ import annotations
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import repeat
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from reqlang_solvers.diagram.layers import Array, Chain, Mask
 from reqlang_solvers.diagram.paths import ascending_paths, count_paths
-from reqlang_solvers.diagram.steps import Steps
-from reqlang_solvers.diagram.sweep import by_layers, chunks, own_gain
+from reqlang_solvers.graph import BELOW, DEAD, Graph, Layer, Mask
+from reqlang_solvers.kernels import Array
 from reqlang_solvers.lazy import cached_property
-from reqlang_solvers.objective import Factor
+from reqlang_solvers.max_sum import EDGES_PER_CALL, NO_EVIDENCE, break_ties, follow, sweep
 
-_MOST_STEPS = 400_000
-_LAYER_COST = 150  # NumPy's overhead for one layer, in steps of plain Python.
-_MANY_ROWS = 400  # From here, a NumPy call for each step beats a few for each layer.
-_CHUNK = 4096
-_CHUNK_CELLS = 1 << 24
+_MOST_ROWS = 256  # In one sweep.
+_CACHED_TOTALS = 1 << 16
+_FEWEST_ROWS = 16
+_SPARE = -1  # The position of a layer that decides nothing, and so a last line of the values.
 
 
 class Diagram:
-    """Independent `chains`, and the `free` choices with their factors. Threads may share it."""
+    """Independent `parts`, and a one-node layer for each `free` choice. Threads may share it."""
 
     def __init__(
-        self,
-        sizes: Sequence[int],
-        chains: Sequence[Chain] | None,
-        free: Mapping[int, Sequence[Factor]],
+        self, sizes: Sequence[int], parts: Sequence[Graph] | None, free: Sequence[Layer] = ()
     ) -> None:
         self.sizes = sizes
-        self.satisfiable = chains is not None  # For some evidence.
-        self.chains = [chain for chain in chains or () if chain.layers]
+        self.satisfiable = parts is not None  # For some evidence.
+        self.parts = [part for part in parts or () if part.layers]
         self.free = free
-        self.nodes = sum(chain.nodes for chain in self.chains)
+        self.nodes = sum(part.nodes for part in self.parts)
+        self._reordered = any(part.reordered for part in self.parts)
         self._dtype = np.min_scalar_type(-max([1, *sizes]))
-        free_values = sum(sizes[position] for position in free if free[position])
-        self._work = sum(chain.edges for chain in self.chains) + 4 * free_values
-        self._layers = sum(len(chain.layers) for chain in self.chains)
-        self._steps: dict[Chain, Steps | None] = {}
 
-    def _steps_of(self, chain: Chain) -> Steps | None:
-        if chain not in self._steps:
-            plain = all(layer.classes is None for layer in chain.chosen)
-            self._steps[chain] = Steps(chain) if plain and chain.edges <= _MOST_STEPS else None
-        return self._steps[chain]
+    @cached_property
+    def _whole(self) -> Graph:
+        """Each part ends where the next begins. A free choice that weighs nothing stays at 0."""
+        weighted = [layer for layer in self.free if layer.skipped < layer.size]
+        bound = [it for part in self.parts for layer in part.layers for it in _spread_links(layer)]
+        return Graph((*bound, *weighted))
+
+    @cached_property
+    def _widths(self) -> tuple[int, int, int]:
+        """How many weights and pieces of evidence a row needs, and how many totals it has."""
+        layers, packed = self._whole.layers, self._whole.packed.layers
+        tables = {id(table): table for layer in layers for table in layer.links}
+        slots = [layer.start + layer.size - layer.skipped for layer in layers]
+        slots += [int(table.max()) + 1 for table in tables.values()]
+        evidence = max((layer.position + 1 for layer in layers if layer.given), default=0)
+        return max(slots, default=0), evidence, int(packed[-1, BELOW]) + 2 if layers else 1
+
+    @cached_property
+    def _rows_per_sweep(self) -> int:
+        work = sum(layer.children.size + layer.size for layer in self._whole.layers)
+        cached = min(max(_CACHED_TOTALS // self._widths[2], _FEWEST_ROWS), _MOST_ROWS)
+        return max(min(cached, EDGES_PER_CALL // 4 // max(work, 1)), 1)
 
     def best(self, weights: Array | None, given: Array | None, rows: int) -> tuple[Array, Mask]:
         """The best values (choices, rows), and which rows are feasible. The others hold zeros.
 
-        `weights` is (rows, slots), or `None` for the minimum. `given` is (rows, evidence).
+        `weights` is float64 (rows, slots), or `None` for the minimum. `given` is int8
+        (rows, evidence).
         """
-        weights, given = (None if it is None else it.T.copy() for it in (weights, given))
-        return self._best(weights, given, rows)
-
-    def _best(self, weights: Array | None, given: Array | None, rows: int) -> tuple[Array, Mask]:
         values = np.zeros((len(self.sizes), rows), dtype=self._dtype)
-        feasible = np.full(rows, self.satisfiable)
-        if given is None or not len(given):
-            given = np.zeros((0, rows), dtype=np.uint8)
+        feasible = np.zeros(rows, dtype=bool)
+        if given is None or not given.size:
+            given = np.zeros((rows, 0), np.int8)
             if weights is None and rows > 1:
-                one, possible = self.best(None, None, 1)
-                return one.repeat(rows, axis=1), possible.repeat(rows)
-        elif given.dtype == bool:
-            given = given.view(np.uint8)
-        if not rows:
-            return values, feasible
-        if rows * self._work <= 2 * _LAYER_COST * self._layers and self._by_hand:
-            columns = repeat(None) if weights is None else weights.T.tolist()
-            for row, (own, facts) in enumerate(zip(columns, given.T.tolist(), strict=False)):
-                found = self._best_one(own, facts)
-                values[:, row], feasible[row] = found or 0, found is not None
-            return values, feasible
-        for chain in self.chains:
-            feasible &= self._sweep(chain, weights, given, values)
-        if weights is not None:
-            self._choose_freely(weights, values)
-        if not feasible.all():
-            values *= feasible
+                values[:], feasible[:] = self.best(None, None, 1)
+                return values, feasible
+        if weights is None:
+            weights = np.broadcast_to(0.0, (rows, self._widths[0]))
+        for first in range(0, rows * self.satisfiable, self._rows_per_sweep):
+            some = slice(first, first + self._rows_per_sweep)
+            values[:, some], ends = self._solve(weights[some], given[some])
+            feasible[some] = ends != DEAD
         return values, feasible
-
-    def _sweep(self, chain: Chain, weights: Array | None, given: Array, values: Array) -> Mask:
-        rows = values.shape[1]
-        most = min(_CHUNK, _CHUNK_CELLS // chain.edges)
-        steps = self._steps_of(chain) if min(rows, most) >= _MANY_ROWS else None
-        if steps is None:
-            return by_layers(chain, weights, given, values)
-        feasible, tied = np.empty((2, rows), dtype=bool)
-        for part in chunks(rows, most):
-            some = None if weights is None else weights[:, part]
-            feasible[part], tied[part] = steps.many(some, given[:, part], values[:, part])
-        again = np.flatnonzero(tied)
-        for part in chunks(len(again), most):
-            picked = again[part]
-            some = None if weights is None else weights.take(picked, axis=1)
-            settled = values.take(picked, axis=1)
-            by_layers(chain, some, given.take(picked, axis=1), settled)
-            values[:, picked] = settled
-        return feasible
-
-    @cached_property
-    def _alike(self) -> list[tuple[int, Array, list[tuple[int, Array]]]]:
-        """Free choices of one shape: the size, the positions, and each factor's skip and starts."""
-        shapes = defaultdict(list)
-        for position, factors in self.free.items():
-            if factors:
-                shapes[self.sizes[position], *(f.skipped for f in factors)].append(position)
-        return [
-            (
-                size,
-                np.array(positions),
-                [
-                    (skipped, np.array([self.free[p][index].start for p in positions]))
-                    for index, skipped in enumerate(skips)
-                ],
-            )
-            for (size, *skips), positions in shapes.items()
-        ]
-
-    def _choose_freely(self, weights: Array, values: Array) -> None:
-        rows = values.shape[1]
-        for size, positions, factors in self._alike:
-            for part in chunks(rows, _CHUNK_CELLS // 16 // (size * len(positions))):
-                some = weights[:, part]
-                if len(positions) == 1:
-                    gain = own_gain(self.free[int(positions[0])], size, some)
-                    assert gain is not None
-                    gains = gain[:, None]
-                else:
-                    gains = np.zeros((size, len(positions), some.shape[1]))
-                    for skipped, starts in factors:
-                        gains[skipped:] += some[np.arange(size - skipped)[:, None] + starts]
-                values[positions, part] = gains[1] > gains[0] if size == 2 else gains.argmax(axis=0)
 
     def best_one(self, weights: Array | None, given: Sequence[int]) -> Array | None:
         """As `best`, for one row. `None` if it is infeasible."""
-        values = self._best_one(None if weights is None else weights.tolist(), given)
-        return None if values is None else np.array(values, dtype=self._dtype)
-
-    def _best_one(self, weights: list[float] | None, given: Sequence[int]) -> list[int] | None:
-        if not self._by_hand:
-            column = None if weights is None else np.array(weights, dtype=np.float64)[:, None]
-            found, feasible = self._best(column, np.array(given, dtype=np.intp)[:, None], 1)
-            return found[:, 0].tolist() if feasible[0] else None
-        values = [0] * len(self.sizes)
-        for steps in self._by_hand[0]:
-            if not steps.one(weights, given, values):
-                return None
-        if weights:
-            for position, slots in self._by_hand[1]:
-                gains = [sum([weights[slot] for slot in each]) for each in slots]
-                values[position] = gains.index(max(gains))
-        return values
-
-    @cached_property
-    def _by_hand(self) -> tuple[list[Steps], list[tuple[int, list[list[int]]]]] | None:
-        """Each chain's steps and each free value's slots, if plain Python is quicker for a row."""
-        if not self.satisfiable or self._work > min(_LAYER_COST * (self._layers + 2), _MOST_STEPS):
+        if not self.satisfiable:
             return None
-        steps = [found for chain in self.chains if (found := self._steps_of(chain))]
-        if len(steps) < len(self.chains):
-            return None
-        return steps, [
-            (
-                position,
-                [
-                    [slot for factor in factors if (slot := factor.slot(value)) is not None]
-                    for value in range(self.sizes[position])
-                ],
-            )
-            for position, factors in self.free.items()
-            if factors
-        ]
+        row = np.zeros((1, self._widths[0])) if weights is None else weights[None]
+        values, ends = self._solve(row, np.array([given], np.int8) if len(given) else NO_EVIDENCE)
+        return None if ends[0] == DEAD else values[:, 0]
+
+    def _solve(self, weights: Array, given: Array) -> tuple[Array, Array]:
+        """The rows' values, and the nodes at which they end."""
+        (layers, cells), (slots, evidence, lines) = self._whole.packed, self._widths
+        rows, width = weights.shape
+        if width < slots or given.shape[1] < evidence or len(given) != rows:
+            raise ValueError(f"each row needs {slots} weights and {evidence} pieces of evidence")
+        totals, values = np.empty((lines, rows)), np.zeros((len(self.sizes) + 1, rows), np.int64)
+        nodes, tied = np.zeros(rows, np.int64), np.zeros(rows, bool)
+        totals[-1] = 0
+        sweep(layers, cells, weights, weights, given, totals)
+        follow(layers, cells, weights, weights, given, totals, nodes, values, tied)
+        if self._reordered:
+            for row in tied.nonzero()[0].tolist():
+                break_ties(layers, cells, weights, given, totals, values, row)
+        return values[:_SPARE], nodes
 
     def count(self, given: Sequence[int]) -> int:
         """How many assignments are feasible."""
-        bound = math.prod(count_paths(chain, given) for chain in self.chains)
-        return self.satisfiable * bound * math.prod(self.sizes[position] for position in self.free)
+        bound = math.prod(count_paths(part, given) for part in self.parts)
+        return self.satisfiable * bound * math.prod(layer.size for layer in self.free)
 
     def ascending(self, given: Sequence[int]) -> Iterator[list[int]]:
         """The feasible assignments, smallest first."""
-        return ascending_paths(self.chains, self.sizes, given) if self.satisfiable else iter(())
+        return ascending_paths(self.parts, self.sizes, given) if self.satisfiable else iter(())
+
+
+def _spread_links(layer: Layer) -> list[Layer]:
+    """Each table of links after the first gets a layer of its own, with a node for each edge."""
+    if len(layer.links) < 2:
+        return [layer]
+    first, *others = layer.links
+    edges = np.arange(first.size).reshape(first.shape)
+    children = [*[edges] * (len(others) - 1), layer.children]
+    return [replace(layer, children=edges, links=(first,))] + [
+        Layer(_SPARE, 1, onward.reshape(-1, 1), 0, 1, (table.reshape(-1, 1),))
+        for onward, table in zip(children, others, strict=True)
+    ]

@@ -10,8 +10,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from reqlang_solvers.diagram.layers import DEAD, NO_SLOT, Array, Layer
 from reqlang_solvers.diagram.meter import Meter, TooLarge
+from reqlang_solvers.graph import DEAD, NO_SLOT, Layer
+from reqlang_solvers.kernels import Array
 from reqlang_solvers.objective import Factor
 
 # A state is a row: a node of the plain diagram, then the values that are held. Each value, the
@@ -33,7 +34,7 @@ def carry(
             needed_until[level] = max(needed_until.get(level, 0), *levels)
     states = np.zeros((1, 1), dtype=np.int64)
     held: list[int] = []
-    seen: dict[tuple[Any, ...], tuple[Array, tuple[Array, ...], Array]] = {}  # Chains repeat.
+    seen: dict[tuple[Any, ...], tuple[Array, tuple[Array, ...], Array]] = {}  # Layers repeat.
     result = []
     for level, layer in enumerate(layers):
         place = {it: (column, layers[it].size) for column, it in enumerate([*held, level], 1)}
@@ -48,7 +49,7 @@ def carry(
             meter.spend(30 + edges * (1 + len(kept) + len(ends)) // 8)
             seen[key] = _split(layer.children, states, kept, ends)
         children, slots, states = seen[key]
-        result.append(replace(layer, children=children, slots=slots))
+        result.append(replace(layer, children=children, links=slots))
         if not layer.given:
             meter.finish_choice()
     return result

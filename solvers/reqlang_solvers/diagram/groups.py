@@ -19,7 +19,7 @@ class Group:
 
     choices: list[int] = field(default_factory=list)
     rules: list[Formula] = field(default_factory=list)
-    factors: list[tuple[Factor, list[int]]] = field(default_factory=list)  # Over several choices.
+    factors: list[tuple[Factor, list[int]]] = field(default_factory=list)  # With their choices.
     nodes: dict[Node, tuple[Node, ...]] = field(default_factory=dict)  # Children come first.
     leaves: dict[Node, int] = field(default_factory=dict)  # The variable of each.
 
@@ -32,9 +32,9 @@ class Group:
 
 
 def split(
-    formula: Formula, variables: Mapping[Choice, int], factors: Sequence[Factor], meter: Meter
+    formula: Formula, variables: Mapping[Choice, int], joint: Sequence[Factor], meter: Meter
 ) -> list[Group]:
-    """A choice that no rule and no wide factor reads is in none of them."""
+    """A choice that no rule and no `joint` factor reads is in none of them."""
     partition = Partition()
     member: dict[Node, int] = {}  # Any choice that the node reads, or a negative number.
     read: set[int] = set()
@@ -54,7 +54,7 @@ def split(
             member[node] = below[0] if below else -1
             for other in below[1:]:
                 partition.join(below[0], other)
-    wide = [(f, [variables[c] for c in f.choices]) for f in factors if len(f.choices) > 1]
+    wide = [(f, [variables[c] for c in f.choices]) for f in joint]
     for _, scope in wide:
         read.update(scope)
         for other in scope[1:]:

@@ -6,32 +6,33 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from reqlang_solvers.diagram.layers import DEAD, Array, Chain, Mask
+from reqlang_solvers.graph import DEAD, Graph, Mask
+from reqlang_solvers.kernels import Array
 
 
-def count_paths(chain: Chain, given: Sequence[int]) -> int:
+def count_paths(graph: Graph, given: Sequence[int]) -> int:
     counts = np.array([1, 0], dtype=object)  # Python's integers do not overflow.
-    for layer in reversed(chain.layers):
+    for layer in reversed(graph.layers):
         if layer.given:
             counts = counts[layer.children[:, layer.column(given[layer.position])]]
         elif layer.classes is None:
             counts = counts[layer.children].sum(axis=1)
         else:
-            sizes = np.bincount(layer.classes.of).astype(object)
+            sizes = np.bincount(layer.classes).astype(object)
             counts = (counts[layer.children] * sizes).sum(axis=1)
         counts = np.append(counts, 0)
     return int(counts[0])
 
 
 class _Cursor:
-    """A chain with some values fixed, which knows the values that each other choice can take.
+    """A graph with some values fixed, which knows the values that each other choice can take.
 
     It keeps the nodes that the start reaches and those that reach the end, and renews them only
     between the layer that changed and the one asked about.
     """
 
-    def __init__(self, chain: Chain, given: Sequence[int]) -> None:
-        self._layers = layers = chain.layers
+    def __init__(self, graph: Graph, given: Sequence[int]) -> None:
+        self._layers = layers = graph.layers
         self._open = [
             it.children[:, [it.column(given[it.position])]] if it.given else it.children
             for it in layers
@@ -65,15 +66,15 @@ class _Cursor:
 
 
 def ascending_paths(
-    chains: Sequence[Chain], sizes: Sequence[int], given: Sequence[int]
+    graphs: Sequence[Graph], sizes: Sequence[int], given: Sequence[int]
 ) -> Iterator[list[int]]:
-    """A depth-first search that never meets a dead end."""
+    """A depth-first search that never backtracks from an infeasible prefix."""
     places = {}
-    for chain in chains:
-        cursor = _Cursor(chain, given)
+    for graph in graphs:
+        cursor = _Cursor(graph, given)
         if not cursor.alive(0)[0]:
             return
-        for level, layer in enumerate(chain.layers):
+        for level, layer in enumerate(graph.layers):
             if not layer.given:
                 places[layer.position] = cursor, level
     if not sizes:

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from reqlang_solvers.diagram.diagram import Diagram
-from reqlang_solvers.diagram.layers import DEAD, NO_SLOT, Array, Chain
 from reqlang_solvers.diagram.meter import TooLarge
-from reqlang_solvers.objective import Factor
+from reqlang_solvers.graph import DEAD, NO_SLOT, Graph, Layer
+from reqlang_solvers.kernels import Array
 
 BARRED = -1e30  # Finite, since the gradient through a sum of nothing but −∞ is NaN.
 _MOST_EDGES = 20_000_000
@@ -50,7 +50,7 @@ class _Level(NamedTuple):
 
 class Sweep(NamedTuple):
     total: Any  # The log of each row's sum over its feasible assignments. Near `BARRED` for none.
-    steps: list[list[Any]]  # From each chain's end, the log sums below its edges and its nodes.
+    steps: list[list[Any]]  # From each part's end, the log sums below its edges and its nodes.
     lines: int  # Of weights and constants.
 
 
@@ -58,33 +58,33 @@ class Sums:
     """A diagram's arrays in one library. `slots` is the number of weights in a row."""
 
     def __init__(self, diagram: Diagram, slots: int, library: Library) -> None:
-        self.edges = sum(len(it.children) * it.size for c in diagram.chains for it in c.layers)
-        self.edges += sum(diagram.sizes[position] for position in diagram.free)
+        self.edges = sum(len(it.children) * it.size for c in diagram.parts for it in c.layers)
+        self.edges += sum(layer.size for layer in diagram.free)
         if self.edges > _MOST_EDGES:
             raise TooLarge("the diagram has too many edges to sum over")
         self._library, self._satisfiable = library, diagram.satisfiable
         self._zero = slots  # After the weights come a zero, and three lines for each fact.
         self._tables: list[Array] = []
-        self._chains = [list(self._levels(chain)) for chain in diagram.chains]
-        self._chains += [[level] for level in self._free_levels(diagram)]
+        self._parts = [list(self._levels(part)) for part in diagram.parts]
+        self._parts += [[level] for level in self._free_levels(diagram)]
         self._sizes = [table.size for table in self._tables]
         self._slots = library.indices(np.concatenate([np.zeros(0, np.intp), *self._tables]))
-        decided = [p for levels in self._chains for level in levels for p in level.positions]
+        decided = [p for levels in self._parts for level in levels for p in level.positions]
         owners = np.repeat(decided, [diagram.sizes[position] for position in decided])
         self._declared = library.indices(np.argsort(owners, kind="stable"))
         self._values = sum(diagram.sizes)
 
-    def _own(self, factor: Factor, size: int) -> Array:
-        values = np.arange(size) - factor.skipped
-        return np.where(values < 0, self._zero, values + factor.start)
+    def _own(self, layer: Layer) -> Array:
+        values = np.arange(layer.size) - layer.skipped
+        return np.where(values < 0, self._zero, values + layer.start)
 
-    def _levels(self, chain: Chain) -> Iterator[_Level]:
-        widths = [len(layer.children) for layer in chain.layers[1:]] + [1]
-        for layer, below in zip(chain.layers, widths, strict=True):
+    def _levels(self, part: Graph) -> Iterator[_Level]:
+        widths = [len(layer.children) for layer in part.layers[1:]] + [1]
+        for layer, below in zip(part.layers, widths, strict=True):
             values = np.arange(layer.size)
             columns = layer.column(values)
-            tables = [self._own(factor, layer.size) for factor in layer.own]
-            tables += [np.where(it == NO_SLOT, self._zero, it)[:, columns] for it in layer.slots]
+            tables = [self._own(layer)] if layer.skipped < layer.size else []
+            tables += [np.where(it == NO_SLOT, self._zero, it)[:, columns] for it in layer.links]
             if layer.given:
                 tables = [self._zero + 1 + 3 * layer.position + values]
             self._tables += [table.ravel() for table in tables]
@@ -99,14 +99,12 @@ class Sums:
 
     def _free_levels(self, diagram: Diagram) -> Iterator[_Level]:
         alike = defaultdict(list)
-        for position, factors in diagram.free.items():
-            alike[diagram.sizes[position], len(factors)].append(position)
-        for (size, count), positions in alike.items():
-            for at in range(count):
-                own = [self._own(diagram.free[position][at], size) for position in positions]
-                self._tables.append(np.concatenate(own))
-            ends = self._library.indices(np.zeros(len(positions) * size, np.intp))
-            yield _Level(len(positions), size, ends, count, positions)
+        for layer in diagram.free:
+            alike[layer.size].append(layer)
+        for size, layers in alike.items():
+            self._tables.append(np.concatenate([self._own(layer) for layer in layers]))
+            ends = self._library.indices(np.zeros(len(layers) * size, np.intp))
+            yield _Level(len(layers), size, ends, 1, [layer.position for layer in layers])
 
     def marginals(self, weights: Any, given: Array | None) -> Any:
         """A line for each value of each choice, in order. An infeasible row holds zeros."""
@@ -134,7 +132,7 @@ class Sums:
 
     def _flows(self, sweep: Sweep, start: Any) -> Iterator[tuple[_Level, Any]]:
         """How much of `start` passes along each edge: (nodes, size, rows) for each level."""
-        for levels, steps in zip(self._chains, sweep.steps, strict=True):
+        for levels, steps in zip(self._parts, sweep.steps, strict=True):
             arriving = start[None]
             for at, (level, (edges, nodes)) in enumerate(zip(levels, reversed(steps), strict=True)):
                 flow = self._library.exp(edges - nodes[:, None]) * arriving[:, None]
@@ -153,7 +151,7 @@ class Sums:
         gains = list(library.split(gathered, self._sizes)) if self._sizes else []
         total = gathered[:0].sum(0) + (0 if self._satisfiable else BARRED)
         shares = []
-        for levels in reversed(self._chains):
+        for levels in reversed(self._parts):
             nodes, steps = zero, []
             for level in reversed(levels):
                 edges = library.take(library.stack([nodes, dead]), level.children)

@@ -9,22 +9,25 @@ from typing import TypeAlias
 import numpy as np
 
 from reqlang_solvers.diagram.groups import Group
-from reqlang_solvers.diagram.layers import DEAD, Array, Classes
 from reqlang_solvers.diagram.meter import Meter
 from reqlang_solvers.diagram.residuals import NO, YES, Residuals
+from reqlang_solvers.graph import DEAD
+from reqlang_solvers.kernels import Array
 from reqlang_solvers.masks import unpack
 
 Table: TypeAlias = tuple[tuple[int, ...], ...]  # For each node, a child for each class.
 State: TypeAlias = frozenset[int]  # The residuals that must still hold.
-Sorted: TypeAlias = tuple[Classes, list[list[int]]]  # With each mask's verdict on each class.
-Sortings: TypeAlias = dict[tuple[int, ...], Sorted]
+# Values that the formula cannot tell apart form a class. This holds each value's class, how many
+# there are, and each mask's verdict on each of them.
+Classes: TypeAlias = tuple[Array, int, list[list[int]]]
+KnownClasses: TypeAlias = dict[tuple[int, ...], Classes]
 
 _BROKEN = (NO,)
 
 
 def unfold(
-    group: Group, sizes: dict[int, int], sortings: Sortings, meter: Meter
-) -> list[tuple[Table, Classes]] | None:
+    group: Group, sizes: dict[int, int], known: KnownClasses, meter: Meter
+) -> list[tuple[Table, Array]] | None:
     """`sizes` has the variables in the order of the layers. `None` if nothing is feasible."""
     residuals = Residuals(group, {variable: level for level, variable in enumerate(sizes)}, meter)
     if residuals.root == NO:
@@ -34,11 +37,11 @@ def unfold(
     for level, (variable, size) in enumerate(sizes.items()):
         leaves = residuals.leaves.pop(level, {})
         key = (size, *leaves)
-        if key not in sortings:
-            sortings[key] = _sort_values(size, list(leaves), meter)
-        found, verdicts = sortings[key]
+        if key not in known:
+            known[key] = _classify(size, list(leaves), meter)
+        found, columns, verdicts = known[key]
         residuals.begin(level, dict(zip(leaves.values(), verdicts, strict=True)))
-        table, states = _advance(states, residuals, level, len(found.starts), meter)
+        table, states = _advance(states, residuals, level, columns, meter)
         if not states:
             return None
         tables.append(table)
@@ -49,20 +52,17 @@ def unfold(
     return list(zip(reduced, classes, strict=True)) if all(reduced) else None
 
 
-def _sort_values(size: int, masks: Sequence[int], meter: Meter) -> Sorted:
+def _classify(size: int, masks: Sequence[int], meter: Meter) -> Classes:
     labels = np.zeros(size, dtype=np.int64)
     for count, mask in enumerate(masks, 1):
         meter.spend(5 + size // 200)
         labels = 2 * labels + unpack(mask, size)
         if not count % 24:  # Before the labels overflow.
             labels = np.unique(labels, return_inverse=True)[1]
-    _, examples, of, counts = np.unique(
-        labels, return_index=True, return_inverse=True, return_counts=True
-    )
+    _, examples, classes = np.unique(labels, return_index=True, return_inverse=True)
     meter.spend(len(masks) * len(examples) // 8)
     verdicts = [np.where(unpack(mask, size)[examples], YES, NO).tolist() for mask in masks]
-    members: Array = np.argsort(of, kind="stable")
-    return Classes(of, members, np.cumsum(counts) - counts), verdicts
+    return classes, len(examples), verdicts
 
 
 def _advance(
