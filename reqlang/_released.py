@@ -20,6 +20,8 @@ MOVED = {
     "reqlang.analysis.finding.Finding": "reqlang.Finding",
     "reqlang.core.batch_results.Ledger": "reqlang.core.batch_results.Outcomes",
     "reqlang.data.tables.TableRows": "reqlang.data.columns.TableRows",
+    "reqlang.learn.measuring_bounds.TaggerBounds": "reqlang.learn.TaggerBounds",
+    "reqlang.learn.measuring_norms.Norms": "reqlang.learn.measuring.Norms",
     "reqlang.report.audit.Audit": "reqlang.Audit",
     "reqlang.report.audit.Errors": "reqlang.validation.audit.Errors",
     "reqlang.report.report.Report": "reqlang.Report",
@@ -32,10 +34,17 @@ MOVED = {
     "reqlang.report.tally.SearchTally": "reqlang.validation.tally.SearchTally",
     "reqlang.report.tally.Solved": "reqlang.validation.tally.Solved",
     "reqlang.sklearn.common.Classes": "reqlang.sklearn.targets.Classes",
+    "reqlang.theory.bound.Bound": "reqlang.theory.Bound",
 }
 
 # `import reqlang` must not load these, so each calls `keep_old_names` for itself.
-_LOADED_LATER = ("reqlang.core", "reqlang.learn", "reqlang.sklearn", "reqlang.torch")
+_LOADED_LATER = (
+    "reqlang.core",
+    "reqlang.learn",
+    "reqlang.sklearn",
+    "reqlang.theory",
+    "reqlang.torch",
+)
 
 
 def keep_old_names(package: str) -> None:

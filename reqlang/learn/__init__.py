@@ -2,9 +2,9 @@
 
 from reqlang._released import keep_old_names
 from reqlang.learn.measuring import Measurement, measure
-from reqlang.learn.measuring_bounds import TaggerBounds
 from reqlang.learn.selection import Selection, select
 from reqlang.learn.tagger import NotFitted, SequenceTagger
+from reqlang.learn.tagger_bounds import TaggerBounds
 
 __all__ = [
     "Measurement",

@@ -27,7 +27,7 @@ from reqlang.io import cause_of
 from reqlang.io.rule_files import compile_program
 from reqlang.io.writing import open_output
 from reqlang.language.types import NumberType, SeqType, SetType, Type, Value
-from reqlang.learn.tag_rules import check_size, tag_space
+from reqlang.learn.tags import check_size, tag_space
 from reqlang.learn.training import STAGES, UPDATES, Run, Setup
 from reqlang.theory import arguments
 from reqlang.verifier import Verifier

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import warnings
 from collections.abc import Callable
@@ -16,24 +17,29 @@ from reqlang.core.trellises import free_trellises
 from reqlang.data.columns import Array
 from reqlang.data.outputs import label_array
 from reqlang.errors import DataError, Rejected
-from reqlang.learn import gold
 from reqlang.learn.decoders import DECODERS, VITERBI, Trellises, choose_decoders
 from reqlang.learn.features import Words, encode, learn_features, nested_lists
 from reqlang.learn.model_file import Model, read_model, write_model
-from reqlang.learn.parameters import Parameters
-from reqlang.learn.tag_rules import TagRules, tag_space
+from reqlang.learn.tags import (
+    TagRules,
+    check_kind,
+    found_classes,
+    read_tags,
+    tag_positions,
+    tag_space,
+)
 from reqlang.learn.training import STAGES, UPDATES, Learner, Run, Setup, fingerprint
 from reqlang.loading import verifier_of
 from reqlang.theory import arguments
 from reqlang.validation.progress import progress_bar
 from reqlang.verifier import OnReject, Verifier
-from reqlang.wording import counted, given
+from reqlang.wording import counted, given, listed, named
 
 _LARGEST_RHO = 1e6  # It multiplies the weights, which must stay finite.
 _WORDS_WORTH_A_BAR = 100_000
 
 
-class SequenceTagger(Parameters):
+class SequenceTagger:
     """An averaged structured perceptron or passive-aggressive learner, behind the rules.
 
     A sequence scores the sum of its words' `coef_` and its neighbours' `transitions_`. A word is a
@@ -72,9 +78,9 @@ class SequenceTagger(Parameters):
         self._check_parameters()
         verifier = None if self.rules is None else verifier_of(self.rules)
         words, index = learn_features(features)
-        rows = gold.read_tags(tags, words.lengths)
-        classes = list(tag_space(verifier).members) if verifier else gold.found_classes(rows)
-        truth = gold.tag_positions(classes, rows)
+        rows = read_tags(tags, words.lengths)
+        classes = list(tag_space(verifier).members) if verifier else found_classes(rows)
+        truth = tag_positions(classes, rows)
         rules = None if verifier is None else TagRules(verifier, X, words.lengths)
         feasible = np.ones(len(rows), dtype=bool) if rules is None else rules.feasible(truth)
         infeasible = np.flatnonzero(~feasible)
@@ -107,11 +113,11 @@ class SequenceTagger(Parameters):
     def score(self, features: object, tags: object, X: object = None) -> float:
         """The share of words whose tag is right. Those of a rejected sentence are all wrong."""
         found = self.predict(features := nested_lists("features", features, "words"), X)
-        rows = gold.read_tags(tags, np.array(list(map(len, features)), dtype=np.intp))
+        rows = read_tags(tags, np.array(list(map(len, features)), dtype=np.intp))
         if self.verifier_ is None:  # A tag that `fit` never saw is only a wrong one.
-            gold.check_kind(rows, self._classes[0])
+            check_kind(rows, self._classes[0])
         else:
-            gold.tag_positions(self._classes, rows)
+            tag_positions(self._classes, rows)
         pairs = chain.from_iterable(map(zip, (row or () for row in found), rows))
         return sum(bool(ours == true) for ours, true in pairs) / sum(map(len, rows))
 
@@ -129,6 +135,34 @@ class SequenceTagger(Parameters):
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """The tagger that `save` wrote. No code in the file is run, and no other file is read."""
         return read_model(path, cls._restored)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+
+    def set_params(self, **params: Any) -> Self:
+        known = self.get_params()
+        for name in params:
+            if name not in known:
+                raise DataError(
+                    f"`{type(self).__name__}` has no parameter {named(name)}; "
+                    f"it has {listed(map(named, known))}"
+                )
+        vars(self).update(params)
+        return self
+
+    def __repr__(self) -> str:
+        declared = inspect.signature(type(self)).parameters
+        changed = (
+            f"{name}={value!r}"
+            for name, value in self.get_params().items()
+            if repr(value) != repr(declared[name].default)
+        )
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, Tags, TargetTags  # Only scikit-learn calls this.
+
+        return Tags(None, TargetTags(required=True), input_tags=InputTags(two_d_array=False))
 
     @classmethod
     def _restored(cls, model: Model, parameters: dict[str, Any]) -> Self:

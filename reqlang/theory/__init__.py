@@ -1,18 +1,35 @@
 """Generalisation bounds for a model behind a verifier, as plain functions of arrays."""
 
-from reqlang.theory.bound import Bound
-from reqlang.theory.complexity import Complexity, label_functions, local_rademacher, rademacher
-from reqlang.theory.factor_graphs import chain_complexity, factor_complexity, factor_rademacher
-from reqlang.theory.linear import kernel_complexity, linear_complexity
-from reqlang.theory.losses import margins, ramp
-from reqlang.theory.sequence_losses import (
+from reqlang._released import keep_old_names
+from reqlang.theory.bounds import (
+    Bound,
+    inference_bound,
+    local_bound,
+    margin_bound,
+    mistake_bound,
+    pac_bayes_bound,
+    structured_bound,
+    xi,
+)
+from reqlang.theory.complexity import (
+    Complexity,
+    chain_complexity,
+    factor_complexity,
+    factor_rademacher,
+    kernel_complexity,
+    label_functions,
+    linear_complexity,
+    local_rademacher,
+    rademacher,
+)
+from reqlang.theory.losses import (
     additive_loss,
+    margins,
     multiplicative_loss,
     pac_bayes_loss,
+    ramp,
     sequence_margins,
 )
-from reqlang.theory.structured import mistake_bound, pac_bayes_bound, structured_bound
-from reqlang.theory.theorems import inference_bound, local_bound, margin_bound, xi
 
 __all__ = [
     "Bound",
@@ -39,3 +56,5 @@ __all__ = [
     "structured_bound",
     "xi",
 ]
+
+keep_old_names(__name__)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable, Mapping, Set
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from reqlang.errors import DataError
+from reqlang.wording import given
 
 Floats = NDArray[np.float64]
 
@@ -78,6 +80,16 @@ def positions(name: str, values: ArrayLike, rows: int, columns: int) -> NDArray[
     inside = (array >= 0) & (array < columns) & (array == np.floor(array))
     refuse(name, array, ~inside, f"is not a column's position, from 0 to {columns - 1}")
     return array.astype(np.intp, copy=False)
+
+
+def rows(name: str, values: Any, *, empty: bool = False) -> list[Any]:
+    """A list whose entries may differ in size."""
+    listable = isinstance(values, Iterable) and not isinstance(values, str | bytes | Mapping | Set)
+    if not listable or getattr(values, "ndim", 1) == 0:
+        raise DataError(f"`{name}` must be a list, got {given(values)}")
+    if not (found := list(values)) and not empty:
+        raise DataError(f"`{name}` must be a non-empty list")
+    return found
 
 
 def require_shape(name: str, array: NDArray[Any], shape: tuple[int, ...]) -> None:

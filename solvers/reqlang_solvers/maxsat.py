@@ -35,8 +35,7 @@ def maximise(
 
 class _SatOracle:
     def __init__(self, choices: Sequence[Choice], budget: Budget) -> None:
-        self._budget = budget
-        self._solver = Solver(name=_SOLVER)
+        self._solver = _Stoppable(budget)
         self._encoder = Encoder(choices, self._solver.solver.add_clause, budget.check)
         self.digits: Mapping[Choice, Sequence[int]] = self._encoder.digits
 
@@ -56,12 +55,7 @@ class _SatOracle:
         self._solver.set_phases(literals)
 
     def solve(self, assumed: Sequence[int]) -> bool:
-        self._budget.check()
-        # Without `expect_interrupt` the call holds the GIL, and nothing can stop it.
-        verdict = self._solver.solve_limited(assumed, expect_interrupt=True)
-        if verdict is None:
-            raise GaveUp("the SAT solver was interrupted")
-        return bool(verdict)
+        return self._solver.solve_limited(assumed)
 
     def values(self) -> Values:
         return self._encoder.values(self._solver.get_model() or [])
@@ -79,7 +73,7 @@ class _SatOracle:
         soft.soft = [[-literal] for literal in penalties]
         soft.wght = list(penalties.values())
         soft.nv = self._encoder.top
-        rc2 = _Rc2(soft, self.solve, found)
+        rc2 = _Rc2(soft, found, self._solver.calls)
         own, rc2.oracle = rc2.oracle, self._solver  # The hard clauses are there already.
         try:
             if rc2.compute(expect_interrupt=True) is None:
@@ -94,20 +88,34 @@ class _SatOracle:
             rc2.delete()
 
 
+class _Stoppable(Solver):  # type: ignore[misc]
+    """Every call can be interrupted, which RC2 asks for in only some of its own."""
+
+    def __init__(self, budget: Budget) -> None:
+        super().__init__(name=_SOLVER)
+        self._budget = budget
+        self.calls = 0
+
+    def solve_limited(
+        self, assumptions: Sequence[int] = (), expect_interrupt: bool = False
+    ) -> bool:
+        self._budget.check()
+        self.calls += 1
+        # Without `expect_interrupt` the call holds the GIL, and nothing can stop it.
+        verdict = super().solve_limited(assumptions, expect_interrupt=True)
+        if verdict is None:
+            raise GaveUp("the SAT solver was interrupted")
+        return bool(verdict)
+
+
 class _Rc2(RC2Stratified):  # type: ignore[misc]
-    """Makes its calls through `solve`, as some of RC2's own cannot be interrupted."""
+    """Calls `found` at the model that ends each stratum, which is the only good one on the way."""
 
-    def __init__(
-        self, soft: WCNF, solve: Callable[[Sequence[int]], bool], found: Callable[[], object]
-    ) -> None:
+    def __init__(self, soft: WCNF, found: Callable[[], object], first_call: int) -> None:
         super().__init__(soft, solver=_SOLVER, blo="full", exhaust=True)
-        self._solve, self._found = solve, found
-        self._calls = 0
+        self._found, self._first_call = found, first_call
 
-    def _call_oracle(self, assumptions: Sequence[int] = (), expect_interrupt: bool = False) -> bool:
-        satisfiable = self._solve(assumptions)
-        self._calls += 1
-        # Only the call that ends a stratum expects an interrupt, and only its model is good.
-        if satisfiable and expect_interrupt and self._calls > _QUICK:
+    def finish_level(self) -> None:
+        if self.oracle.calls - self._first_call > _QUICK:
             self._found()
-        return satisfiable
+        super().finish_level()

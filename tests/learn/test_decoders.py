@@ -10,7 +10,7 @@ import reqlang
 from reqlang.core.trellises import free_trellises
 from reqlang.learn import SequenceTagger
 from reqlang.learn.decoders import Trellises, choose_decoders
-from reqlang.learn.tag_rules import TagRules
+from reqlang.learn.tags import TagRules
 
 RULES = [
     "true",

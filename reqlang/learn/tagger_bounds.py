@@ -10,10 +10,9 @@ import numpy as np
 
 from reqlang import theory
 from reqlang.errors import DataError
-from reqlang.learn import gold
-from reqlang.learn.measuring import require_tagger
-from reqlang.learn.measuring_norms import norms
+from reqlang.learn.measuring import norms, require_tagger
 from reqlang.learn.tagger import SequenceTagger
+from reqlang.learn.tags import read_tags, tag_positions
 from reqlang.learn.training import fingerprint
 from reqlang.theory import arguments
 
@@ -26,7 +25,7 @@ class TaggerBounds:
     ) -> None:
         X = list(X) if isinstance(X, Iterator) else X
         words, scores, _ = require_tagger(tagger)._scored(features, X)
-        truth = gold.tag_positions(tagger._classes, gold.read_tags(tags, words.lengths))
+        truth = tag_positions(tagger._classes, read_tags(tags, words.lengths))
         self._scores, self._links = words.split(scores), tagger.transitions_
         self._truth = words.split(truth)
         self._norms = norms(words, len(self._links))

@@ -1,9 +1,11 @@
-"""What the rules, or their absence, allow each sentence of a batch."""
+"""The tags of a batch of sentences: the true ones, and those that the rules allow."""
 
 from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,14 +14,68 @@ from reqlang.core.results import Reason, Result, rejection
 from reqlang.core.trellises import looks_narrow, sequence_labels, trellises
 from reqlang.data.batches import Batch
 from reqlang.data.columns import Array, Column, Mask, Ragged
+from reqlang.data.foreign import plain
 from reqlang.data.labels import LabelSpace
 from reqlang.errors import DataError, Rejected, UnsupportedError
+from reqlang.learn.features import nested_lists
 from reqlang.verifier import Verifier
-from reqlang.wording import counted, listed, named
+from reqlang.wording import counted, given, listed, named
 from reqlang_solvers.graph import Graph
 from reqlang_solvers.lazy import cached_property
 
 _MOST_TAGS = 4096  # The transitions are a dense square.
+
+
+def read_tags(tags: object, lengths: Array) -> list[Sequence[Any]]:
+    """One tag for each word."""
+    rows = nested_lists("tags", tags, "tags")
+    if len(rows) != len(lengths):
+        sentences = counted(len(lengths), "sentence")
+        raise DataError(f"`features` has {sentences}, but `tags` has {len(rows):,}")
+    for at, (row, length) in enumerate(zip(rows, lengths.tolist(), strict=True)):
+        if len(row) != length:
+            words = counted(length, "word")
+            raise DataError(f"`features[{at}]` has {words}, but `tags[{at}]` has {len(row):,}")
+    if not lengths.any():
+        raise DataError("`features` has no words")
+    return rows
+
+
+def found_classes(rows: list[Sequence[Any]]) -> list[Any]:
+    """The distinct tags, sorted, where no rules declare them."""
+    check_kind(rows, next(chain.from_iterable(rows)))
+    classes: list[Any] = list(map(plain, set(chain.from_iterable(rows))))
+    check_size(len(classes))
+    return sorted(classes)
+
+
+def check_kind(rows: list[Sequence[Any]], example: object) -> None:
+    """All tags are strings if `example` is one, and otherwise integers."""
+    kind = str if isinstance(example, str) else int
+    for row, tags in enumerate(rows):
+        for at, tag in enumerate(tags):
+            if not isinstance(tag, kind) and not isinstance(plain(tag), kind):
+                other = "" if tag is example else f", but another tag is {given(example)}"
+                raise DataError(
+                    f"`tags[{row}][{at}]` is {given(tag)}{other}; "
+                    "tags are all strings or all integers"
+                )
+
+
+def tag_positions(classes: Sequence[Any], rows: list[Sequence[Any]]) -> Array:
+    """Of all the words, in one array."""
+    with suppress(KeyError, TypeError):
+        return positions(classes, list(chain.from_iterable(rows)))
+    for row, tags in enumerate(rows):
+        for at, tag in enumerate(tags):
+            try:
+                positions(classes, [plain(tag)])
+            except (KeyError, TypeError):
+                raise DataError(
+                    f"`tags[{row}][{at}]` is {given(tag)}, "
+                    f"but the rules declare {listed(map(given, classes))}"
+                ) from None
+    return positions(classes, list(map(plain, chain.from_iterable(rows))))
 
 
 def tag_space(verifier: Verifier) -> LabelSpace:
