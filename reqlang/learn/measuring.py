@@ -20,16 +20,37 @@ from reqlang_solvers.trellis import relaxed as relaxed_trellis
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
-    """`best`, `decoded` and `relaxed` have each sentence's score, or NaN if nothing is feasible.
+    """What `measure` observed.
 
-    The ratios are over the sentences with s(y*) > 0, and are NaN if there is none.
+    Attributes
+    ----------
+    decoder : str
+    rho, mean_rho : float
+        The least and the mean s(y′)/s(y*) over the sentences with s(y*) > 0, or NaN if there is
+        none.
+    tau : float
+        The steepest change of the decoded score that was seen.
+    relaxed_rho, mean_relaxed_rho : float
+        The greatest and the mean ratio of the relaxation.
+    measured, nonpositive, rejected : int
+        How many sentences have s(y*) > 0, have s(y*) ≤ 0, and have no feasible tags.
+    best, decoded, relaxed : array of float
+        Each sentence's score, or NaN if nothing is feasible.
+
+    Examples
+    --------
+    >>> from reqlang.learn import SequenceTagger, measure
+    >>> features, tags = [[["in"], ["Oslo"]]], [["O", "B"]]
+    >>> tagger = SequenceTagger().fit(features, tags)
+    >>> measure(tagger, features).measured
+    1
     """
 
     decoder: str
-    rho: float  # The least s(y′)/s(y*).
+    rho: float
     mean_rho: float
     tau: float
-    relaxed_rho: float  # The greatest ratio of the relaxation.
+    relaxed_rho: float
     mean_relaxed_rho: float
     measured: int
     nonpositive: int
@@ -64,10 +85,39 @@ def measure(
     step: float = 0.01,
     seed: int = 0,
 ) -> Measurement:
-    """The observed ρ and τ of a decoder, by default the tagger's own, under its fitted weights.
+    """The observed ρ and τ of a decoder, under a tagger's fitted weights.
 
-    For τ every weight is moved by `step` times the largest: once upwards, and then `draws` times
-    with random signs. `mix` makes the choices that `predict` makes, and keeps them throughout.
+    Parameters
+    ----------
+    tagger : SequenceTagger
+    features, X
+        As in `SequenceTagger.fit`.
+    decoder : str, optional
+        By default the tagger's own. `"mix"` keeps the choices that `predict` makes.
+    draws : int, default 4
+        For τ every weight is moved once upwards, and then so many times with random signs.
+    step : float, default 0.01
+        The size of a move, as a share of the largest weight.
+    seed : int, default 0
+
+    Returns
+    -------
+    Measurement
+
+    Raises
+    ------
+    DataError
+        If the tagger is not fitted, or an argument cannot be used.
+    UnsupportedError
+        If the rules cannot be read from left to right.
+
+    Examples
+    --------
+    >>> from reqlang.learn import SequenceTagger, measure
+    >>> features, tags = [[["in"], ["Oslo"]]], [["O", "B"]]
+    >>> tagger = SequenceTagger().fit(features, tags)
+    >>> measure(tagger, features, decoder="viterbi").rho
+    1.0
     """
     words, scores, found = require_tagger(tagger)._sentences(features, X)
     name = tagger.decoder if decoder is None else decoder

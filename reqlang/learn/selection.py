@@ -27,7 +27,26 @@ from reqlang.wording import counted, given
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """`errors` has each hypothesis's 0-1 error, and `index` is the first with the least."""
+    """What `select` picked.
+
+    Attributes
+    ----------
+    index : int
+        The first hypothesis with the least error.
+    errors : array of float
+        Each hypothesis's 0-1 error.
+    queries : int
+        How many the verifier was asked.
+
+    Examples
+    --------
+    >>> import reqlang
+    >>> from reqlang.learn import select
+    >>> rules = reqlang.loads("input n: int  output y: {a, b}  rule r: n > 0 implies y == a")
+    >>> models = [lambda X: ["a", "b"], lambda X: ["b", "a"]]
+    >>> select(rules, models, {"n": [1, 0]}, ["a", "a"]).errors.tolist()
+    [0.5, 0.0]
+    """
 
     index: int
     errors: Array
@@ -44,9 +63,44 @@ def select(
     output: Literal["label", "scores", "probs"] = "label",
     labels: object = None,
 ) -> Selection:
-    """Pick from callables of X by the error of h_c (`"learning"`), or of h (`"inference"`).
+    """Pick the hypothesis with the least 0-1 error, behind the verifier or without it.
 
     Learning asks at most K·|S₁| + |S₀| queries, however many hypotheses there are.
+
+    Parameters
+    ----------
+    rules : Verifier or path
+        Their output is one label.
+    hypotheses : iterable of callables
+        Each takes X, and answers for all its rows.
+    X, Y : batch
+        The inputs, and the true labels.
+    when : {"learning", "inference"}, default "learning"
+        Whether the error is that of h_c, or that of h.
+    output : {"label", "scores", "probs"}, default "label"
+        What the hypotheses return.
+    labels : sequence, optional
+        The label of each column of scores or probabilities.
+
+    Returns
+    -------
+    Selection
+
+    Raises
+    ------
+    DataError
+        If an argument or an answer cannot be used, or no row's true label is feasible.
+    UnsupportedError
+        If the output is not one of a list of labels.
+
+    Examples
+    --------
+    >>> import reqlang
+    >>> from reqlang.learn import select
+    >>> rules = reqlang.loads("input n: int  output y: {a, b}  rule r: n > 0 implies y == a")
+    >>> models = [lambda X: ["a", "b"], lambda X: ["b", "a"]]
+    >>> select(rules, models, {"n": [1, 0]}, ["a", "a"]).index
+    1
     """
     verifier = verifier_of(rules)
     arguments.choice("when", when, ("learning", "inference"))

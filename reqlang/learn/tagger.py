@@ -42,8 +42,53 @@ _WORDS_WORTH_A_BAR = 100_000
 class SequenceTagger:
     """An averaged structured perceptron or passive-aggressive learner, behind the rules.
 
-    A sequence scores the sum of its words' `coef_` and its neighbours' `transitions_`. A word is a
-    list of strings or a mapping to numbers. `X` has a row for each sentence, if the rules read one.
+    A sequence scores the sum of its words' `coef_` and its neighbours' `transitions_`.
+
+    Parameters
+    ----------
+    rules : Verifier or path, optional
+        Their one output is a sequence of labels. `None` allows every sequence.
+    update : {"perceptron", "pa"}, default "perceptron"
+        On a mistake y′, both move the weights along Δ = ρ·Φ(y) − Φ(y′).
+    decoder : {"viterbi", "second_best", "greedy", "gid", "mix"}, default "viterbi"
+        It serves training and prediction.
+    rho : float, default 1
+        ρ in the update.
+    u : float, default 0.8
+        The chance that `"mix"` uses Viterbi, and not `"gid"`.
+    C : float, default 1
+        The largest step of `"pa"`.
+    epochs : int, default 10
+    when : {"learning", "inference"}, default "learning"
+        `"inference"` trains without the rules, and applies them only in `predict`.
+    seed : int, default 0
+        Fixes the order of the sentences, and the draws of `"mix"`.
+    on_reject : {"raise", "mark"}, default "raise"
+        What `predict` does with a sentence that has no feasible tags.
+    progress : bool, optional
+        Whether to show a bar. By default there is one on a terminal.
+
+    Attributes
+    ----------
+    classes_ : array
+        The tags in declared order, or sorted if there are no rules.
+    vocabulary_ : dict of str to int
+        Each feature's row in `coef_`.
+    coef_, transitions_ : array
+        The weights: features × tags, and tags × tags.
+    infeasible_, skipped_ : array of int
+        The training sentences that break the rules, and those that were left out for it.
+    run_ : Run
+        The mistakes of each epoch, and whether the run was dominated.
+
+    Examples
+    --------
+    >>> import reqlang
+    >>> from reqlang.learn import SequenceTagger
+    >>> rules = reqlang.loads("output tags: seq of {O, B, I}  rule starts: tags[0] != I")
+    >>> tagger = SequenceTagger(rules).fit([[["New"], ["York"]]], [["B", "I"]])
+    >>> tagger.predict([[["New"], ["York"]], [["York"]]])
+    [['B', 'I'], ['B']]
     """
 
     def __init__(
@@ -74,7 +119,35 @@ class SequenceTagger:
         self.progress = progress
 
     def fit(self, features: object, tags: object, X: object = None) -> Self:
-        """Learn afresh. Sentences that break the rules are listed in `infeasible_`."""
+        """Learn afresh. Sentences that break the rules are listed in `infeasible_`.
+
+        Parameters
+        ----------
+        features : list of sentences
+            A sentence is a list of words. A word is a list of strings, or a mapping from names to
+            numbers or strings.
+        tags : list of lists
+            A tag for each word.
+        X : batch, optional
+            A row for each sentence, if the rules read inputs.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        DataError
+            If an argument cannot be used, or every sentence breaks the rules.
+        UnsupportedError
+            If the rules have another kind of output, or the decoder cannot follow them.
+
+        Examples
+        --------
+        >>> from reqlang.learn import SequenceTagger
+        >>> SequenceTagger().fit([[["in"], ["Oslo"]]], [["O", "B"]]).classes_.tolist()
+        ['B', 'O']
+        """
         self._check_parameters()
         verifier = None if self.rules is None else verifier_of(self.rules)
         words, index = learn_features(features)
@@ -97,7 +170,33 @@ class SequenceTagger:
         return self
 
     def predict(self, features: object, X: object = None) -> list[Any]:
-        """A list of tags for each sentence. With `on_reject="mark"`, `None` for a rejected one."""
+        """The feasible tags that the decoder finds for each sentence.
+
+        Parameters
+        ----------
+        features, X
+            As in `fit`. Features that it did not see are ignored.
+
+        Returns
+        -------
+        list of lists
+            With `on_reject="mark"`, `None` stands for a rejected sentence.
+
+        Raises
+        ------
+        Rejected
+            If a sentence has no feasible tags, or an invalid x.
+        NotFitted
+            Before `fit`.
+
+        Examples
+        --------
+        >>> from reqlang.learn import SequenceTagger
+        >>> features, tags = [[["in"], ["Oslo"]]], [["O", "B"]]
+        >>> tagger = SequenceTagger().fit(features, tags)
+        >>> tagger.predict([[["Oslo"]]])
+        [['B']]
+        """
         words, scores, rules = self._scored(features, X)
         shown = self.progress if len(scores) >= _WORDS_WORTH_A_BAR else bool(self.progress)
         with progress_bar("Tagging", len(words.lengths), shown) as advance:
@@ -111,7 +210,30 @@ class SequenceTagger:
         return found
 
     def score(self, features: object, tags: object, X: object = None) -> float:
-        """The share of words whose tag is right. Those of a rejected sentence are all wrong."""
+        """The share of words whose tag is right. Those of a rejected sentence are all wrong.
+
+        Parameters
+        ----------
+        features, tags, X
+            As in `fit`.
+
+        Returns
+        -------
+        float
+
+        Raises
+        ------
+        DataError
+            If a tag is not one that the rules declare. It also raises as `predict` does.
+
+        Examples
+        --------
+        >>> from reqlang.learn import SequenceTagger
+        >>> features, tags = [[["in"], ["Oslo"]]], [["O", "B"]]
+        >>> tagger = SequenceTagger().fit(features, tags)
+        >>> tagger.score(features, tags)
+        1.0
+        """
         found = self.predict(features := nested_lists("features", features, "words"), X)
         rows = read_tags(tags, np.array(list(map(len, features)), dtype=np.intp))
         if self.verifier_ is None:  # A tag that `fit` never saw is only a wrong one.
@@ -122,7 +244,25 @@ class SequenceTagger:
         return sum(bool(ours == true) for ours, true in pairs) / sum(map(len, rows))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the parameters, the weights and the rules with their tables to one file."""
+        """Write the parameters, the weights and the rules with their tables to one file.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file is written whole or not at all.
+
+        Raises
+        ------
+        NotFitted
+            Before `fit`.
+
+        Examples
+        --------
+        >>> from reqlang.learn import SequenceTagger
+        >>> features, tags = [[["in"], ["Oslo"]]], [["O", "B"]]
+        >>> tagger = SequenceTagger().fit(features, tags)
+        >>> tagger.save("places.npz")
+        """
         self._check_fitted()
         self._check_parameters()
         arrays = self.coef_, self.transitions_, self.infeasible_, self.skipped_
@@ -133,13 +273,73 @@ class SequenceTagger:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """The tagger that `save` wrote. No code in the file is run, and no other file is read."""
+        """The tagger that `save` wrote. No code in the file is run, and no other file is read.
+
+        Parameters
+        ----------
+        path : str or path-like
+
+        Returns
+        -------
+        SequenceTagger
+
+        Raises
+        ------
+        DataError
+            If the file is damaged, foreign, or from a newer release.
+
+        Examples
+        --------
+        >>> from reqlang.learn import SequenceTagger
+        >>> SequenceTagger(epochs=3).fit([[["in"]]], [["O"]]).save("places.npz")
+        >>> SequenceTagger.load("places.npz").epochs
+        3
+        """
         return read_model(path, cls._restored)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments by name, as scikit-learn expects them.
+
+        Parameters
+        ----------
+        deep : bool, default True
+            It changes nothing, as no parameter is an estimator.
+
+        Returns
+        -------
+        dict
+
+        Examples
+        --------
+        >>> from reqlang.learn import SequenceTagger
+        >>> SequenceTagger().get_params()["epochs"]
+        10
+        """
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
 
     def set_params(self, **params: Any) -> Self:
+        """Change parameters, as scikit-learn does.
+
+        Parameters
+        ----------
+        **params
+            Any of the constructor's arguments. After new `rules`, call `fit` again.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        DataError
+            If there is no such parameter.
+
+        Examples
+        --------
+        >>> from reqlang.learn import SequenceTagger
+        >>> SequenceTagger().set_params(decoder="greedy")
+        SequenceTagger(decoder='greedy')
+        """
         known = self.get_params()
         for name in params:
             if name not in known:
@@ -263,7 +463,17 @@ class SequenceTagger:
 
 
 class NotFitted(DataError, AttributeError):
-    """It has the same bases as scikit-learn's `NotFittedError`."""
+    """A tagger was used before `fit`. The bases are those of scikit-learn's `NotFittedError`.
+
+    Examples
+    --------
+    >>> from reqlang.learn import NotFitted, SequenceTagger
+    >>> try:
+    ...     SequenceTagger().predict([])
+    ... except NotFitted as error:
+    ...     print(error)
+    this `SequenceTagger` is not fitted yet: call `fit` first
+    """
 
 
 def _trellises(rules: TagRules | None, tags: int, words: Words) -> Trellises:

@@ -18,7 +18,32 @@ from reqlang.theory import arguments
 
 
 class TaggerBounds:
-    """The bounds for a fitted tagger, on the sentences that it was trained on."""
+    """The bounds for a fitted tagger, on the sentences that it was trained on.
+
+    Parameters
+    ----------
+    tagger : SequenceTagger
+    features, tags, X
+        As they were in `SequenceTagger.fit`.
+
+    Attributes
+    ----------
+    norm : float
+        ‖w‖, the norm of the tagger's weights.
+
+    Raises
+    ------
+    DataError
+        If the tagger is not fitted, or the sentences cannot be read.
+
+    Examples
+    --------
+    >>> from reqlang.learn import SequenceTagger, TaggerBounds
+    >>> features, tags = [[["in"], ["Oslo"]]], [["O", "B"]]
+    >>> bounds = TaggerBounds(SequenceTagger().fit(features, tags), features, tags)
+    >>> bounds.norm
+    2.0
+    """
 
     def __init__(
         self, tagger: SequenceTagger, features: object, tags: object, X: object = None
@@ -42,7 +67,32 @@ class TaggerBounds:
     def margin(
         self, *, margin: float, radius: float, delta: float = 0.05, multiplicative: bool = False
     ) -> theory.Bound:
-        """Theorem 6.4, for exact decoding. Fix `margin` and `radius` before you see the data."""
+        """Theorem 6.4, for exact decoding. Fix `margin` and `radius` before you see the data.
+
+        Parameters
+        ----------
+        margin, delta, multiplicative
+            As in `reqlang.theory.structured_bound`.
+        radius : float
+            At least `norm`.
+
+        Returns
+        -------
+        Bound
+
+        Raises
+        ------
+        DataError
+            If the decoder is not `"viterbi"`, or `radius` is too small.
+
+        Examples
+        --------
+        >>> from reqlang.learn import SequenceTagger, TaggerBounds
+        >>> features, tags = [[["in"], ["Oslo"]]], [["O", "B"]]
+        >>> bounds = TaggerBounds(SequenceTagger().fit(features, tags), features, tags)
+        >>> bounds.margin(margin=1, radius=10).vacuous
+        True
+        """
         if self._decoder != "viterbi":
             raise DataError(
                 f'this bound holds for the decoder "viterbi", and the tagger\'s is '
@@ -60,7 +110,23 @@ class TaggerBounds:
     def mistakes(self) -> theory.Bound | None:
         """The mistake bound, with the tagger's own weights as the separator u.
 
-        `None` unless it is a perceptron, its run was dominated, and u separates the sentences.
+        Returns
+        -------
+        Bound or None
+            `None` unless it is a perceptron, its run was dominated, and u separates the sentences.
+
+        Raises
+        ------
+        DataError
+            If `fit` had other features or tags.
+
+        Examples
+        --------
+        >>> from reqlang.learn import SequenceTagger, TaggerBounds
+        >>> features, tags = [[["in"], ["Oslo"]]], [["O", "B"]]
+        >>> bounds = TaggerBounds(SequenceTagger().fit(features, tags), features, tags)
+        >>> bounds.mistakes().value >= 1
+        True
         """
         if not self._trained_on_these:
             raise DataError("the mistake bound needs the very `features` and `tags` that `fit` had")
@@ -86,7 +152,32 @@ class TaggerBounds:
         scale: float = 1.0,
         observed: bool = True,
     ) -> theory.Bound:
-        """The PAC-Bayes bound for the weights times `scale`, with a decoder of this ρ and τ."""
+        """The PAC-Bayes bound for the weights times `scale`, with a decoder of this ρ and τ.
+
+        Parameters
+        ----------
+        rho, tau, delta, observed
+            As in `reqlang.theory.pac_bayes_bound`.
+        scale : float, default 1
+            It changes no prediction.
+
+        Returns
+        -------
+        Bound
+
+        Raises
+        ------
+        DataError
+            If there is only one sentence, or the scaled weights are too large.
+
+        Examples
+        --------
+        >>> from reqlang.learn import SequenceTagger, TaggerBounds
+        >>> features, tags = [[["in"], ["Oslo"]]] * 2, [["O", "B"]] * 2
+        >>> bounds = TaggerBounds(SequenceTagger().fit(features, tags), features, tags)
+        >>> bounds.pac_bayes(rho=1).estimate
+        True
+        """
         scale = arguments.positive("scale", scale)
         scores, links = [table * scale for table in self._scores], self._links * scale
         losses = theory.pac_bayes_loss(

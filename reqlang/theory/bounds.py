@@ -16,10 +16,23 @@ from reqlang.theory.losses import ramp
 
 @dataclass(frozen=True)
 class Bound:
-    """An upper bound on `quantity`, as a sum of named `terms`.
+    """An upper bound, as a sum of named terms.
 
-    `ceiling` is what the quantity cannot exceed in any case, and `lower` what it cannot go below.
-    An `estimate` rests on a premise that was only observed, and certifies nothing.
+    Attributes
+    ----------
+    quantity : str
+        What is bounded.
+    terms : dict of str to float
+    ceiling, lower : float
+        What the quantity cannot exceed in any case, and what it cannot go below.
+    estimate : bool
+        Whether it rests on a premise that was only observed, and so certifies nothing.
+
+    Examples
+    --------
+    >>> from reqlang import theory
+    >>> print(theory.Bound("error", {"loss": 0.25, "confidence": 0.5}))
+    error <= 0.75 = 0.25 (loss) + 0.5 (confidence)
     """
 
     quantity: str
@@ -51,8 +64,30 @@ def inference_bound(
 ) -> Bound:
     """Theorem 5.1: v ≤ L(h_c) ≤ v + L(h), as `.lower` and `.value`.
 
-    For each row, `consistent` says that its true label is feasible, and `wrong` that the model
-    errs before it is verified. The bound is certain, for these rows under these `weights`.
+    Parameters
+    ----------
+    consistent : array of bool
+        Whether each row's true label is feasible.
+    wrong : array of bool
+        Whether the model errs on it before it is verified.
+    weights : array of float, optional
+
+    Returns
+    -------
+    Bound
+        It is certain, for these rows under these weights.
+
+    Raises
+    ------
+    DataError
+        If an argument has the wrong shape, or is out of range.
+
+    Examples
+    --------
+    >>> from reqlang import theory
+    >>> bound = theory.inference_bound([True, True, True, False], [False, True, False, False])
+    >>> bound.lower, bound.value
+    (0.25, 0.5)
     """
     feasible = arguments.flags("consistent", consistent)
     errors = arguments.flags("wrong", wrong, feasible.shape)
@@ -70,9 +105,34 @@ def margin_bound(
 ) -> Bound:
     """Theorem 6.1: L(h_c) ≤ mean ramp + (4K/r)·R_S(Π₁(H)) + 3·√(ln(2/δ)/2m).
 
-    It holds with probability 1 − `delta`, if `margin` (r) and the class H were fixed before the
-    rows were seen. `margins` are those of h_c on all m rows, S₀ included. `complexity` is
-    R_S(Π₁(H)) or an upper limit on it, for the class without its rules.
+    Parameters
+    ----------
+    margins : array of float
+        Those of h_c on all m rows, S₀ included.
+    classes : int
+        K, the number of labels.
+    complexity : float
+        R_S(Π₁(H)) or an upper limit on it, for the class without its rules.
+    margin : float
+        r. It and the class H must be fixed before the rows are seen.
+    delta : float
+        The chance that the bound fails.
+
+    Returns
+    -------
+    Bound
+
+    Raises
+    ------
+    DataError
+        If an argument has the wrong shape, or is out of range.
+
+    Examples
+    --------
+    >>> from reqlang import theory
+    >>> bound = theory.margin_bound([2] * 999, classes=2, complexity=0.01, margin=1, delta=0.05)
+    >>> round(bound.value, 2)
+    0.21
     """
     losses = ramp(arguments.floats("margins", margins, "rows", infinite=True), margin)
     factor = 4 * arguments.count("classes", classes, 2) / float(margin)
@@ -86,7 +146,30 @@ def margin_bound(
 
 
 def xi(classes: int, p: float) -> float:
-    """ξ(K), by which the local complexity of the ℓ₂,ₚ class grows with the number of labels."""
+    """ξ(K), by which the local complexity of the ℓ₂,ₚ class grows with the number of labels.
+
+    Parameters
+    ----------
+    classes : int
+        K, at least 2.
+    p : float
+        At least 1.
+
+    Returns
+    -------
+    float
+
+    Raises
+    ------
+    DataError
+        If an argument has the wrong shape, or is out of range.
+
+    Examples
+    --------
+    >>> from reqlang import theory
+    >>> round(theory.xi(classes=16, p=2), 6)
+    32.0
+    """
     log = math.log(arguments.count("classes", classes, 2))
     p = arguments.at_least("p", p, 1)
     # The formula's two cases are one: at q = 2 ln K, K^(1/q) is √e.
@@ -106,8 +189,38 @@ def local_bound(
 ) -> Bound:
     """Theorem 6.3: C·ξ(K)·√(ζ·radius)·ln^1.5(m)/√m + 4·ln(1/δ)/m.
 
-    It bounds the local complexity of a ζ-smooth loss over the ℓ₂,ₚ class, and not an error.
-    `constant` is C, which is not known: the result is only as good as the caller's choice.
+    Parameters
+    ----------
+    rows, classes : int
+        m and K.
+    p : float
+        The class is the ℓ₂,ₚ one.
+    radius : float
+        The largest mean square of a function.
+    smoothness : float
+        The loss is ζ-smooth.
+    constant : float
+        C, which is not known: the result is only as good as this choice.
+    delta : float
+        The chance that the bound fails.
+
+    Returns
+    -------
+    Bound
+        On the local complexity, and not on an error.
+
+    Raises
+    ------
+    DataError
+        If an argument has the wrong shape, or is out of range.
+
+    Examples
+    --------
+    >>> from reqlang import theory
+    >>> theory.local_bound(
+    ...     rows=10**6, classes=4, p=2, radius=1, smoothness=1, constant=0.1, delta=0.05
+    ... ).vacuous
+    False
     """
     m = arguments.count("rows", rows, 2)
     radius = arguments.positive("radius", radius)
@@ -130,10 +243,38 @@ def structured_bound(
     ceiling: float = 1.0,
     multiplicative: bool = False,
 ) -> Bound:
-    """Theorem 6.4: L(h_c) ≤ mean loss + (4√2/r)·R^G + 3B·√(ln(2/δ)/2m), where B is `ceiling`.
+    """Theorem 6.4: L(h_c) ≤ mean loss + (4√2/r)·R^G + 3B·√(ln(2/δ)/2m).
 
-    `losses` are the additive ones at this `margin`. If they are the `multiplicative` ones, the
-    middle term is multiplied by B.
+    Parameters
+    ----------
+    losses : array of float
+        Each row's `additive_loss` or `multiplicative_loss` at this margin.
+    complexity : float
+        R^G, or an upper limit on it.
+    margin : float
+        r.
+    delta : float
+        The chance that the bound fails.
+    ceiling : float, default 1
+        B, the largest loss.
+    multiplicative : bool, default False
+        Whether the losses are multiplicative. Then the middle term is multiplied by B.
+
+    Returns
+    -------
+    Bound
+
+    Raises
+    ------
+    DataError
+        If an argument has the wrong shape, or is out of range.
+
+    Examples
+    --------
+    >>> from reqlang import theory
+    >>> bound = theory.structured_bound([0.1] * 999, complexity=0.01, margin=1, delta=0.05)
+    >>> round(bound.value, 2)
+    0.29
     """
     most = arguments.positive("ceiling", ceiling)
     each = _losses(losses, most)
@@ -151,10 +292,33 @@ def structured_bound(
 def mistake_bound(
     *, rho: float, radius: float, norm: float, margin: float, dominated: bool
 ) -> Bound | None:
-    """The perceptron's mistakes are at most (1 + ρ)²·R²·‖u‖²/δ². `None` unless `dominated`.
+    """The perceptron's mistakes are at most (1 + ρ)²·R²·‖u‖²/δ².
 
-    R is `radius`, the longest Φ. Weights u of length `norm` have u·Δ ≥ δ, the `margin`, for every
-    wrong y′. `dominated` is the run's record that s(y′) ≥ ρ·s(y) held at every update.
+    Parameters
+    ----------
+    rho : float
+    radius : float
+        R, the longest Φ.
+    norm, margin : float
+        ‖u‖ and δ, for weights u that have u·Δ ≥ δ for every wrong y′.
+    dominated : bool
+        The run's record that s(y′) ≥ ρ·s(y) held at every update.
+
+    Returns
+    -------
+    Bound or None
+        `None` unless the run was dominated.
+
+    Raises
+    ------
+    DataError
+        If an argument has the wrong shape, or is out of range.
+
+    Examples
+    --------
+    >>> from reqlang import theory
+    >>> theory.mistake_bound(rho=1, radius=3, norm=1, margin=2, dominated=True).value
+    9.0
     """
     root = (1 + arguments.positive("rho", rho)) * arguments.at_least("radius", radius, 0)
     root *= arguments.positive("norm", norm) / arguments.positive("margin", margin)
@@ -173,10 +337,42 @@ def pac_bayes_bound(
     tau: float | None = None,
     observed: bool = False,
 ) -> Bound:
-    """mean loss + ‖w‖²/m + √((k²·‖w‖²·ln(2mλ/‖w‖²) + ln(m/δ))/(2(m − 1))), where λ is `active`.
+    """mean loss + ‖w‖²/m + √((k²·‖w‖²·ln(2mλ/‖w‖²) + ln(m/δ))/(2(m − 1))).
 
     k is 1 + ρ, or 1 + 2ρ + τ for a τ-stable decoder. It bounds the mean loss of weights drawn
-    from N(αw, I), with α = k·√(2 ln(2mλ/‖w‖²)). If ρ or τ was `observed`, it is an estimate.
+    from N(αw, I), with α = k·√(2 ln(2mλ/‖w‖²)).
+
+    Parameters
+    ----------
+    losses : array of float
+        Each row's `pac_bayes_loss`.
+    norm : float
+        ‖w‖, whose square must be below 2mλ.
+    active : int
+        λ, the most features that one row can activate.
+    rho : float
+    delta : float
+        The chance that the bound fails.
+    tau : float, optional
+        For a τ-stable decoder.
+    observed : bool, default False
+        Whether ρ or τ was only measured. Then the bound is an estimate.
+
+    Returns
+    -------
+    Bound
+
+    Raises
+    ------
+    DataError
+        If an argument has the wrong shape, or is out of range.
+
+    Examples
+    --------
+    >>> from reqlang import theory
+    >>> bound = theory.pac_bayes_bound([0.1] * 999, norm=1, active=5, rho=1, delta=0.05)
+    >>> round(bound.value, 2)
+    0.25
     """
     each = _losses(losses, 1.0)
     if (m := len(each)) < 2:

@@ -20,7 +20,22 @@ _BLOCK = 1 << 18  # Numbers in a temporary array.
 
 @dataclass(frozen=True)
 class Complexity:
-    """`value` is exact, or a mean over sampled signs. Then `upper` is its confidence limit."""
+    """A Rademacher complexity.
+
+    Attributes
+    ----------
+    value : float
+        Exact, or a mean over sampled signs.
+    upper : float
+        The confidence limit of a sampled value, and otherwise the value itself.
+    exact : bool
+
+    Examples
+    --------
+    >>> from reqlang import theory
+    >>> theory.rademacher([[0.0], [1.0]])
+    Complexity(value=0.5, upper=0.5, exact=True)
+    """
 
     value: float
     upper: float
@@ -28,7 +43,28 @@ class Complexity:
 
 
 def label_functions(scores: ArrayLike) -> Floats:
-    """Π₁(H): from hypotheses × rows × labels, one function for each hypothesis and label."""
+    """Π₁(H): one function for each hypothesis and label.
+
+    Parameters
+    ----------
+    scores : array of hypotheses × rows × labels
+
+    Returns
+    -------
+    array of functions × rows
+        As `rademacher` takes it.
+
+    Raises
+    ------
+    DataError
+        If an argument has the wrong shape, or is out of range.
+
+    Examples
+    --------
+    >>> from reqlang import theory
+    >>> theory.label_functions([[[1, 2], [3, 4]]]).tolist()
+    [[1.0, 3.0], [2.0, 4.0]]
+    """
     table = arguments.floats("scores", scores, "hypotheses × rows × labels")
     return table.transpose(0, 2, 1).reshape(-1, table.shape[1])
 
@@ -36,10 +72,32 @@ def label_functions(scores: ArrayLike) -> Floats:
 def rademacher(
     values: ArrayLike, *, draws: int = 2000, delta: float = 0.05, seed: int = 0
 ) -> Complexity:
-    """R_S(G) = E sup over g of (1/m)·Σ σᵢ·g(zᵢ), where `values` is functions × rows.
+    """R_S(G) = E sup over g of (1/m)·Σ σᵢ·g(zᵢ), for a finite class G.
 
-    Up to 20 rows, every choice of signs is tried. Beyond, `draws` of them are, and `.upper` is at
-    least the true value with probability 1 − `delta`.
+    Parameters
+    ----------
+    values : array of functions × rows
+    draws : int, default 2000
+        How many choices of signs are sampled.
+    delta : float, default 0.05
+        The chance that `upper` is below the true value.
+    seed : int, default 0
+
+    Returns
+    -------
+    Complexity
+        It is exact up to 20 rows, where every choice of signs is tried.
+
+    Raises
+    ------
+    DataError
+        If an argument has the wrong shape, or is out of range.
+
+    Examples
+    --------
+    >>> from reqlang import theory
+    >>> theory.rademacher([[0, 0], [1, 1]]).value
+    0.25
     """
     table = arguments.floats("values", values, "functions × rows")
     draws, seed = arguments.count("draws", draws, 1), arguments.count("seed", seed, 0)
@@ -60,7 +118,33 @@ def rademacher(
 def local_rademacher(
     values: ArrayLike, radius: float, *, draws: int = 2000, delta: float = 0.05, seed: int = 0
 ) -> Complexity:
-    """R_S of the functions a·g, a in [0, 1], whose mean square on the rows is at most `radius`."""
+    """R_S of the functions a·g, a in [0, 1], whose mean square on the rows is at most `radius`.
+
+    Parameters
+    ----------
+    values : array of functions × rows
+    radius : float
+    draws : int, default 2000
+        How many choices of signs are sampled.
+    delta : float, default 0.05
+        The chance that `upper` is below the true value.
+    seed : int, default 0
+
+    Returns
+    -------
+    Complexity
+
+    Raises
+    ------
+    DataError
+        If an argument has the wrong shape, or is out of range.
+
+    Examples
+    --------
+    >>> from reqlang import theory
+    >>> theory.local_rademacher([[2, 2]], radius=1).value
+    0.25
+    """
     table = arguments.floats("values", values, "functions × rows")
     limit = math.sqrt(arguments.positive("radius", radius))
     sizes = np.hypot.reduce(np.abs(table), axis=1, keepdims=True) / math.sqrt(table.shape[1])
@@ -84,9 +168,29 @@ def _mean_supremum(shares: Floats) -> float:
 
 
 def linear_complexity(X: Any, radius: float) -> float:
-    """A·√(Σ‖xᵢ‖²)/m, for scores Wx where no row of W is longer than A, the `radius`.
+    """A·√(Σ‖xᵢ‖²)/m, an upper limit on R_S(Π₁(H)) for the scores Wx.
 
-    `X` is dense, or a SciPy sparse matrix. An intercept is a column of ones in it.
+    Parameters
+    ----------
+    X : array or SciPy sparse matrix of rows × features
+        An intercept is a column of ones.
+    radius : float
+        A, the largest norm of a row of W.
+
+    Returns
+    -------
+    float
+
+    Raises
+    ------
+    DataError
+        If an argument has the wrong shape, or is out of range.
+
+    Examples
+    --------
+    >>> from reqlang import theory
+    >>> theory.linear_complexity([[3, 0], [0, 4]], radius=2)
+    5.0
     """
     longest = arguments.at_least("radius", radius, 0)
     if not hasattr(X, "tocsr"):
@@ -104,7 +208,30 @@ def linear_complexity(X: Any, radius: float) -> float:
 
 
 def kernel_complexity(gram: ArrayLike, radius: float) -> float:
-    """A·√(trace of the Gram matrix)/m. Its diagonal alone will do as `gram`."""
+    """A·√(trace of the Gram matrix)/m, an upper limit on R_S(Π₁(H)) for a kernel model.
+
+    Parameters
+    ----------
+    gram : array of rows × rows
+        Its diagonal alone will do.
+    radius : float
+        A, the largest norm of the weights.
+
+    Returns
+    -------
+    float
+
+    Raises
+    ------
+    DataError
+        If an argument has the wrong shape, or is out of range.
+
+    Examples
+    --------
+    >>> from reqlang import theory
+    >>> theory.kernel_complexity([9, 16], radius=2)
+    5.0
+    """
     longest = arguments.at_least("radius", radius, 0)
     matrix = arguments.floats("gram", gram, None)
     if not matrix.size or matrix.ndim == 0 or matrix.shape[1:] not in [(), matrix.shape[:1]]:
@@ -117,7 +244,32 @@ def kernel_complexity(gram: ArrayLike, radius: float) -> float:
 
 
 def chain_complexity(norms: Iterable[ArrayLike], *, classes: int, radius: float) -> float:
-    """(A/m)·√Σᵢ (2lᵢ − 1)·(K·Σₜ‖xᵢₜ‖² + (lᵢ − 1)·K²), from each sentence's list of ‖xᵢₜ‖."""
+    """(A/m)·√Σᵢ (2lᵢ − 1)·(K·Σₜ‖xᵢₜ‖² + (lᵢ − 1)·K²), which limits R^G for linear chains.
+
+    Parameters
+    ----------
+    norms : list of arrays
+        For each sentence, each word's ‖xᵢₜ‖.
+    classes : int
+        K, the number of tags.
+    radius : float
+        A, the largest norm of the weights.
+
+    Returns
+    -------
+    float
+
+    Raises
+    ------
+    DataError
+        If an argument has the wrong shape, or is out of range.
+
+    Examples
+    --------
+    >>> from reqlang import theory
+    >>> theory.chain_complexity([[3.0]], classes=4, radius=1)
+    6.0
+    """
     tags, total = arguments.count("classes", classes, 1), 0.0
     sentences = arguments.rows("norms", norms)
     for at, sentence in enumerate(sentences):
@@ -131,7 +283,30 @@ def chain_complexity(norms: Iterable[ArrayLike], *, classes: int, radius: float)
 
 
 def factor_complexity(factors: Iterable[Iterable[ArrayLike]], radius: float) -> float:
-    """(A/m)·√(Σᵢ |Fᵢ|·Σ ‖Ψ_f(xᵢ, y)‖²), an upper limit on `factor_rademacher`."""
+    """(A/m)·√(Σᵢ |Fᵢ|·Σ ‖Ψ_f(xᵢ, y)‖²), an upper limit on `factor_rademacher`.
+
+    Parameters
+    ----------
+    factors : list of lists of arrays
+        `factors[i][f]` is Ψ_f(xᵢ, ·), an array of assignments × features.
+    radius : float
+        A, the largest norm of the weights.
+
+    Returns
+    -------
+    float
+
+    Raises
+    ------
+    DataError
+        If an argument has the wrong shape, or is out of range.
+
+    Examples
+    --------
+    >>> from reqlang import theory
+    >>> theory.factor_complexity([[[[3, 0], [0, 4]]]], radius=1)
+    5.0
+    """
     return float(np.linalg.norm(_vectors(factors, radius)))
 
 
@@ -143,10 +318,35 @@ def factor_rademacher(
     delta: float = 0.05,
     seed: int = 0,
 ) -> Complexity:
-    """R^G = (A/m)·E‖Σᵢ Σ_f Σ_y √|Fᵢ|·σ·Ψ_f(xᵢ, y)‖.
+    """R^G = (A/m)·E‖Σᵢ Σ_f Σ_y √|Fᵢ|·σ·Ψ_f(xᵢ, y)‖, the complexity of factor graphs.
 
-    `factors[i][f]` is Ψ_f(xᵢ, ·), an array of assignments × features. Up to 20 non-zero vectors,
-    every choice of signs is tried. Beyond, `draws` of them are, as in `rademacher`.
+    Parameters
+    ----------
+    factors : list of lists of arrays
+        `factors[i][f]` is Ψ_f(xᵢ, ·), an array of assignments × features.
+    radius : float
+        A, the largest norm of the weights.
+    draws : int, default 2000
+        How many choices of signs are sampled.
+    delta : float, default 0.05
+        The chance that `upper` is below the true value.
+    seed : int, default 0
+
+    Returns
+    -------
+    Complexity
+        It is exact up to 20 non-zero vectors, where every choice of signs is tried.
+
+    Raises
+    ------
+    DataError
+        If an argument has the wrong shape, or is out of range.
+
+    Examples
+    --------
+    >>> from reqlang import theory
+    >>> theory.factor_rademacher([[[[3, 0], [4, 0]]]], radius=1).value
+    4.0
     """
     vectors = _vectors(factors, radius)
     draws, seed = arguments.count("draws", draws, 1), arguments.count("seed", seed, 0)

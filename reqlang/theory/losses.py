@@ -25,9 +25,30 @@ Rules: TypeAlias = Verifier | str | os.PathLike[str] | None
 def margins(scores: ArrayLike, truth: ArrayLike, mask: ArrayLike | None = None) -> Floats:
     """Each row's true score, less the best score of another feasible label.
 
-    `truth` holds column positions, and `mask` is true where a label is feasible. The margin is −∞
-    where the true label is infeasible, and +∞ where it alone is feasible. A row is an error unless
-    its margin is above 0.
+    Parameters
+    ----------
+    scores : array of rows × labels
+    truth : array of int
+        Each true label's column.
+    mask : array of rows × labels, optional
+        True where a label is feasible.
+
+    Returns
+    -------
+    array of float
+        −∞ where the true label is infeasible, and +∞ where it alone is feasible. A row is an error
+        unless its margin is above 0.
+
+    Raises
+    ------
+    DataError
+        If an argument has the wrong shape, or is out of range.
+
+    Examples
+    --------
+    >>> from reqlang import theory
+    >>> theory.margins([[2.0, 1.5, 3.0]], [0], [[True, True, False]]).tolist()
+    [0.5]
     """
     table = arguments.floats("scores", scores, "rows × labels")
     true = np.arange(len(table)), arguments.positions("truth", truth, *table.shape)
@@ -41,7 +62,29 @@ def margins(scores: ArrayLike, truth: ArrayLike, mask: ArrayLike | None = None) 
 
 
 def ramp(margins: ArrayLike, margin: float) -> Floats:
-    """clip(1 − t/r, 0, 1) for each t of `margins`, where r is `margin`."""
+    """The ramp loss, clip(1 − t/r, 0, 1), for each t of `margins`.
+
+    Parameters
+    ----------
+    margins : array
+    margin : float
+        r, which is above 0.
+
+    Returns
+    -------
+    array of float
+
+    Raises
+    ------
+    DataError
+        If an argument has the wrong shape, or is out of range.
+
+    Examples
+    --------
+    >>> from reqlang import theory
+    >>> theory.ramp([-1, 0.5, 3], 2).tolist()
+    [1.0, 0.75, 0.0]
+    """
     width = arguments.positive("margin", margin)
     return 1 - np.clip(arguments.floats("margins", margins, None, infinite=True), 0, width) / width
 
@@ -58,6 +101,38 @@ def additive_loss(
     """For each sentence, clip(max of L(y′, y) − d/r, 0, 1), with d = s(y) − s(y′).
 
     y′ is any other feasible sequence. The loss is 1 where y itself is infeasible.
+
+    Parameters
+    ----------
+    scores : list of arrays
+        For each sentence, words × tags.
+    transitions : array of tags × tags
+    truth : list of arrays
+        For each sentence, its true tags' positions.
+    margin : float
+        r, which is above 0.
+    rules : Verifier or path, optional
+        Their one output is a sequence of labels.
+    X : batch, optional
+        A row for each sentence, if the rules read inputs.
+
+    Returns
+    -------
+    array of float
+
+    Raises
+    ------
+    DataError
+        If an argument has the wrong shape, or is out of range.
+    UnsupportedError
+        If the rules cannot be read from left to right, or have another kind of output.
+
+    Examples
+    --------
+    >>> from reqlang import theory
+    >>> sentence = [[[2, 0], [1, 0]]], [[0, 0], [0, 0]], [[0, 0]]
+    >>> theory.additive_loss(*sentence, margin=4).tolist()
+    [0.25]
     """
     chains = _read_chains(scores, transitions, truth, rules, X)
     return _margin_losses(chains, margin, multiplicative=False)
@@ -72,7 +147,31 @@ def multiplicative_loss(
     rules: Rules = None,
     X: object = None,
 ) -> Floats:
-    """As `additive_loss`, but clip(max of L(y′, y)·(1 − d/r), 0, 1)."""
+    """As `additive_loss`, but clip(max of L(y′, y)·(1 − d/r), 0, 1).
+
+    Parameters
+    ----------
+    scores, transitions, truth, margin, rules, X
+        As in `additive_loss`.
+
+    Returns
+    -------
+    array of float
+
+    Raises
+    ------
+    DataError
+        If an argument has the wrong shape, or is out of range.
+    UnsupportedError
+        If the rules cannot be read from left to right, or have another kind of output.
+
+    Examples
+    --------
+    >>> from reqlang import theory
+    >>> sentence = [[[2, 0], [1, 0]]], [[0, 0], [0, 0]], [[0, 0]]
+    >>> theory.multiplicative_loss(*sentence, margin=4).tolist()
+    [0.375]
+    """
     chains = _read_chains(scores, transitions, truth, rules, X)
     return _margin_losses(chains, margin, multiplicative=True)
 
@@ -86,7 +185,33 @@ def sequence_margins(
     rules: Rules = None,
     X: object = None,
 ) -> Floats:
-    """ρ·s(y) less the best other feasible score: −∞ if y is infeasible, +∞ if it alone is not."""
+    """For each sentence, ρ·s(y) less the best score of another feasible sequence.
+
+    Parameters
+    ----------
+    scores, transitions, truth, rules, X
+        As in `additive_loss`.
+    rho : float, default 1
+
+    Returns
+    -------
+    array of float
+        −∞ where y is infeasible, and +∞ where it alone is feasible.
+
+    Raises
+    ------
+    DataError
+        If an argument has the wrong shape, or is out of range.
+    UnsupportedError
+        If the rules cannot be read from left to right, or have another kind of output.
+
+    Examples
+    --------
+    >>> from reqlang import theory
+    >>> sentence = [[[2, 0], [1, 0]]], [[0, 0], [0, 0]], [[0, 0]]
+    >>> theory.sequence_margins(*sentence).tolist()
+    [1.0]
+    """
     rho = arguments.positive("rho", rho)
     found = []
     for chain in _read_chains(scores, transitions, truth, rules, X):
@@ -107,8 +232,33 @@ def pac_bayes_loss(
 ) -> Floats:
     """For each sentence, the largest Hamming loss of a feasible y with ρ·s(y*) − s(y) ≤ Mᵢ.
 
-    `sizes` holds the Mᵢ. For an overestimate, ρ > 1, the condition is ≥ −Mᵢ. The loss is 1 where
-    no y meets it.
+    Parameters
+    ----------
+    scores, transitions, truth, rules, X
+        As in `additive_loss`.
+    sizes : array of float
+        Each sentence's Mᵢ, the largest ‖Φ(xᵢ, y)‖₁.
+    rho : float, default 1
+        For an overestimate, ρ > 1, the condition is ≥ −Mᵢ.
+
+    Returns
+    -------
+    array of float
+        1 where no y meets the condition.
+
+    Raises
+    ------
+    DataError
+        If an argument has the wrong shape, or is out of range.
+    UnsupportedError
+        If the rules cannot be read from left to right, or have another kind of output.
+
+    Examples
+    --------
+    >>> from reqlang import theory
+    >>> sentence = [[[2, 0], [1, 0]]], [[0, 0], [0, 0]], [[0, 0]]
+    >>> theory.pac_bayes_loss(*sentence, sizes=[1]).tolist()
+    [0.5]
     """
     rho = arguments.positive("rho", rho)
     chains = _read_chains(scores, transitions, truth, rules, X)

@@ -131,7 +131,7 @@ def _to_the_end(size: int) -> Array:
 def _with_factors(
     layers: Sequence[Layer], factors: Sequence[tuple[Factor, list[int]]], meter: Meter
 ) -> list[Layer]:
-    """Split nodes by the earlier values that a factor still needs, so that each edge has its slots.
+    """Split nodes by the earlier values that factors still need, so each edge has its slots.
 
     The layers of the factors' choices must have a column for each value.
     """
