@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Iterator
-from itertools import compress
 from typing import Any
 
 from reqlang.core import search
@@ -133,4 +131,5 @@ def _next_feasible(instance: Instance, candidates: Iterator[object]) -> tuple[Re
 
 
 def _violated(constraint: Constraint, verdicts: Verdicts) -> tuple[str, ...]:
-    return tuple(compress(constraint.names, map(operator.not_, verdicts)))
+    names = constraint.names
+    return tuple([names[at] for at, holds in enumerate(verdicts) if not holds])

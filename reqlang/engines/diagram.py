@@ -178,7 +178,7 @@ class DiagramEngine(Engine):
         parts, x = self.problem.input_parts, instance.inputs
         parameters = parts.parameters(x)
         if (shared := self._shared(layout, parameters, instance.budget)) is not None:
-            given = evidence_of(shared.facts, parts, x)
+            given = evidence_of(shared.facts, parts, x) if shared.facts else []
             return shared.diagram, given, (instance.lengths, parameters, bytes(given))
         cache = self._caches[bool(layout.joint)]
         if ("own", layout.shape) not in cache.failed:

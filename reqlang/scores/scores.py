@@ -22,7 +22,7 @@ from reqlang.scores.factors import (
 )
 from reqlang.scores.layout import MAX_CHOICE, MAX_LABELS, Layout, listable
 from reqlang.scores.reading import OutputScores, ScoreArguments
-from reqlang.scores.weights import INFINITE, Highest, Weights, round_to_grid
+from reqlang.scores.weights import INFINITE, Highest, Weights, round_set, round_to_grid
 from reqlang.wording import counted, listed
 
 _PLAIN = 64  # Up to this many scores, Python is quicker than NumPy.
@@ -84,9 +84,8 @@ class ScoreReader:
             return None
         layout = self.layout((), ())
         weights = scores.astype(np.float64)
-        if len(weights) != layout.slots or np.isnan(weights).any():
+        if len(weights) != layout.slots or not round_set(weights):
             return None
-        round_to_grid(weights, 1, np.array([[len(weights), 1, 1]]))
         return Highest(weights, layout)
 
     def _read(

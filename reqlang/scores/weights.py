@@ -13,7 +13,7 @@ from reqlang.data.columns import Array, Column, Ragged
 from reqlang.language.types import SeqType, SetType, Value
 from reqlang.scores.layout import Layout
 from reqlang_solvers.automaton import Automaton
-from reqlang_solvers.kernels import FlagsOut, Floats, FloatsOut, Ints, IntsOut, IntTable, kernel
+from reqlang_solvers.kernels import FlagsOut, Floats, FloatsOut, Ints, IntsOut, IntTable, kernel, unsigned
 
 INFINITE = 1e9
 _MARGIN = 1 + 2**-28  # For the error of the bound itself, and for what rounding adds to a sum.
@@ -128,10 +128,10 @@ def _first_highest(weights: Floats, starts: Ints, counts: Ints, size: int, best:
     filled = 0
     for row in range(len(starts)):
         for first in range(starts[row], starts[row] + counts[row] * size, size):
-            top = 0
-            for label in range(1, size):
-                if weights[first + label] > weights[first + top]:
-                    top = label
+            top, highest = 0, -np.inf
+            for label in range(size):
+                weight = weights[unsigned(first + label)]
+                top, highest = label if weight > highest else top, max(highest, weight)
             best[filled] = top
             filled += 1
 
@@ -143,7 +143,8 @@ def _positive(weights: Floats, starts: Ints, members: FlagsOut) -> None:
     for first in range(0, rows, 64):  # So many rows stay in the cache while all members are read.
         for member in range(len(members) // rows):
             for row in range(first, min(first + 64, rows)):
-                members[member * rows + row] = weights[starts[row] + member] > 0
+                weight = weights[unsigned(starts[unsigned(row)] + member)]
+                members[unsigned(member * rows + row)] = weight > 0
 
 
 @kernel
@@ -156,19 +157,23 @@ def round_to_grid(scores: FloatsOut, rows: int, terms: IntTable) -> None:
     """
     start = 0
     for row in range(rows):
-        shape = terms[row if len(terms) > 1 else 0]
+        line = row if len(terms) > 1 else 0
         bound, infinite, at = 0.0, 0, start
-        for term in range(0, len(shape), 3):
+        for term in range(0, terms.shape[1], 3):
+            count, size, repeats = terms[line, term], terms[line, term + 1], terms[line, term + 2]
             total, endless = 0.0, 0
-            for _ in range(shape[term]):
-                largest, has_infinite = 0.0, False
-                for slot in range(at, at + shape[term + 1]):
-                    size = abs(scores[slot])
-                    has_infinite |= size >= INFINITE
-                    largest = max(largest, size if size < INFINITE else 0.0)
-                total, endless, at = total + largest, endless + has_infinite, at + shape[term + 1]
-            bound += total * shape[term + 2]
-            infinite += endless * shape[term + 2]
+            for _ in range(count):
+                largest = abs(scores[unsigned(at)])
+                for slot in range(at + 1, at + size):
+                    largest = max(largest, abs(scores[unsigned(slot)]))
+                if largest >= INFINITE:
+                    largest, endless = 0.0, endless + 1
+                    for slot in range(at, at + size):
+                        if abs(scores[slot]) < INFINITE:
+                            largest = max(largest, abs(scores[slot]))
+                total, at = total + largest, at + size
+            bound += total * repeats
+            infinite += endless * repeats
 
         exponent, large = math.frexp(bound * _MARGIN)[1], 0.0
         if infinite:
@@ -176,10 +181,22 @@ def round_to_grid(scores: FloatsOut, rows: int, terms: IntTable) -> None:
             exponent = math.frexp((bound + infinite * large) * _MARGIN)[1]
         half = (53 - exponent) // 2  # The whole factor may be too large for a double.
         first, second = math.ldexp(1.0, half), math.ldexp(1.0, 53 - exponent - half)
-        for term in range(0, len(shape), 3):
-            used, stop = shape[term + 2] > 0, start + shape[term] * shape[term + 1]
-            for slot in range(start, stop):
-                score = scores[slot]
+        for term in range(0, terms.shape[1], 3):
+            used, slots = terms[line, term + 2] > 0, terms[line, term] * terms[line, term + 1]
+            for slot in range(slots):
+                score = scores[unsigned(start + slot)]
                 score = score if abs(score) < INFINITE else math.copysign(large, score)
-                scores[slot] = np.rint(score * first * second) if used else 0.0
-            start = stop
+                scores[unsigned(start + slot)] = np.rint(score * first * second) if used else 0.0
+            start += slots
+
+
+@kernel
+def round_set(scores: FloatsOut) -> bool:
+    """Round the scores of one set's members, unless one is NaN."""
+    for score in scores:
+        if math.isnan(score):
+            return False
+    terms = np.empty((1, 3), np.int64)
+    terms[0, 0], terms[0, 1], terms[0, 2] = len(scores), 1, 1
+    round_to_grid(scores, 1, terms)
+    return True

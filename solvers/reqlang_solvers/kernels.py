@@ -19,6 +19,7 @@ from functools import wraps
 from types import FunctionType
 from typing import Annotated, Any, TypeAlias, TypeVar, cast
 
+import numpy as np
 from numpy.typing import NDArray
 
 from reqlang_solvers.forks import compiling
@@ -32,6 +33,9 @@ FloatsOut: TypeAlias = Annotated[Array, "float64[::1]"]
 FloatTableOut: TypeAlias = Annotated[Array, "float64[:, ::1]"]
 IntsOut: TypeAlias = Annotated[Array, "int64[::1]"]
 FlagsOut: TypeAlias = Annotated[Array, "boolean[::1]"]
+
+# For an index in the hottest loops. Numba tests a signed one, which may count from the end.
+unsigned = np.uint64
 
 F = TypeVar("F", bound=Callable[..., Any])
 

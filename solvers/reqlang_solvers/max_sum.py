@@ -37,6 +37,7 @@ from reqlang_solvers.graph import (
     Layers,
 )
 from reqlang_solvers.kernels import Array, FlagsOut, FloatTableOut, IntsOut, kernel
+from reqlang_solvers.kernels import unsigned as _at
 
 Weights: TypeAlias = Annotated[Array, "const float64[:, :]"]
 Evidence: TypeAlias = Annotated[Array, "const int8[:, :]"]
@@ -44,7 +45,6 @@ Values: TypeAlias = Annotated[Array, "int64[:, ::1]"]
 
 NO_EVIDENCE = np.zeros((1, 0), np.int8)
 EDGES_PER_CALL = 1 << 24  # Some 50 ms of a kernel's work, after which Ctrl-C is seen.
-_at = np.uint64  # For the hottest loops. Numba tests a signed index, which may count from the end.
 
 
 @kernel
@@ -244,3 +244,21 @@ def break_ties(
                     if value_of[edge] != DEAD:
                         value_of[edge], dropped[pending], pending = DEAD, edge, pending + 1
                     edge = earlier[1 - side, edge]
+
+
+@kernel
+def best_paths(
+    layers: Layers, cells: Cells, weights: Weights, given: Evidence, reordered: bool, values: Values
+) -> None:
+    """All three steps, for a graph with one end. A spare last line of `values` gets 0 or DEAD."""
+    rows = len(weights)
+    totals = np.empty((layers[-1, BELOW] + 2 if len(layers) else 1, rows))
+    nodes, tied = np.zeros(rows, np.int64), np.zeros(rows, np.bool_)
+    for row in range(rows):
+        totals[-1, row] = 0
+    sweep(layers, cells, weights, weights, given, totals)
+    follow(layers, cells, weights, weights, given, totals, nodes, values, tied)
+    for row in range(rows):
+        if reordered and tied[row]:
+            break_ties(layers, cells, weights, given, totals, values, row)
+        values[-1, row] = nodes[row]

@@ -11,7 +11,7 @@ import numpy as np
 from reqlang_solvers.graph import BELOW, DEAD, Graph, Layer, Mask
 from reqlang_solvers.kernels import Array
 from reqlang_solvers.lazy import cached_property
-from reqlang_solvers.max_sum import EDGES_PER_CALL, NO_EVIDENCE, break_ties, follow, sweep
+from reqlang_solvers.max_sum import EDGES_PER_CALL, NO_EVIDENCE, best_paths
 
 _MOST_ROWS = 256  # In one sweep.
 _CACHED_TOTALS = 1 << 16
@@ -73,8 +73,8 @@ class Diagram:
             weights = np.broadcast_to(0.0, (rows, self._widths[0]))
         for first in range(0, rows * self.satisfiable, self._rows_per_sweep):
             some = slice(first, first + self._rows_per_sweep)
-            values[:, some], ends = self._solve(weights[some], given[some])
-            feasible[some] = ends != DEAD
+            found = self._solve(weights[some], given[some])
+            values[:, some], feasible[some] = found[:_SPARE], found[_SPARE] != DEAD
         return values, feasible
 
     def best_one(self, weights: Array | None, given: Sequence[int]) -> Array | None:
@@ -82,24 +82,18 @@ class Diagram:
         if not self.satisfiable:
             return None
         row = np.zeros((1, self._widths[0])) if weights is None else weights[None]
-        values, ends = self._solve(row, np.array([given], np.int8) if len(given) else NO_EVIDENCE)
-        return None if ends[0] == DEAD else values[:, 0]
+        found = self._solve(row, np.array([given], np.int8) if len(given) else NO_EVIDENCE)
+        return None if found[_SPARE, 0] == DEAD else found[:_SPARE, 0]
 
-    def _solve(self, weights: Array, given: Array) -> tuple[Array, Array]:
-        """The rows' values, and the nodes at which they end."""
-        (layers, cells), (slots, evidence, lines) = self._whole.packed, self._widths
+    def _solve(self, weights: Array, given: Array) -> Array:
+        """The rows' values, and in the spare line the nodes at which they end."""
+        (layers, cells), (slots, evidence, _) = self._whole.packed, self._widths
         rows, width = weights.shape
         if width < slots or given.shape[1] < evidence or len(given) != rows:
             raise ValueError(f"each row needs {slots} weights and {evidence} pieces of evidence")
-        totals, values = np.empty((lines, rows)), np.zeros((len(self.sizes) + 1, rows), np.int64)
-        nodes, tied = np.zeros(rows, np.int64), np.zeros(rows, bool)
-        totals[-1] = 0
-        sweep(layers, cells, weights, weights, given, totals)
-        follow(layers, cells, weights, weights, given, totals, nodes, values, tied)
-        if self._reordered:
-            for row in tied.nonzero()[0].tolist():
-                break_ties(layers, cells, weights, given, totals, values, row)
-        return values[:_SPARE], nodes
+        values = np.zeros((len(self.sizes) + 1, rows), np.int64)
+        best_paths(layers, cells, weights, given, self._reordered, values)
+        return values
 
     def count(self, given: Sequence[int]) -> int:
         """How many assignments are feasible."""
