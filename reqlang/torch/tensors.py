@@ -38,8 +38,8 @@ class Tensors:
     def split(self, table: Tensor, sizes: list[int]) -> Sequence[Tensor]:
         return table.split_with_sizes(sizes)
 
-    def exp(self, table: Tensor) -> Tensor:
-        return table.exp()
+    def softmax(self, table: Tensor) -> Tensor:
+        return table.softmax(1)
 
     def log_sum_exp(self, table: Tensor) -> Tensor:
         if table.shape[1] == 2 and not table.requires_grad:  # Its second derivative may be NaN.
@@ -47,7 +47,7 @@ class Tensors:
         return table.logsumexp(1)
 
     def add_up(self, table: Tensor, lines: Tensor, size: int) -> Tensor:
-        return table.new_zeros((size, table.shape[1])).index_add(0, lines, table)
+        return table.new_zeros((size, table.shape[1])).index_add_(0, lines, table)
 
 
 def log_total(weights: Tensor, sums: Sums, given: Array | None) -> Tensor:

@@ -54,6 +54,7 @@ class Diagram:
     def _rows_per_sweep(self) -> int:
         work = sum(layer.children.size + layer.size for layer in self._whole.layers)
         cached = min(max(_CACHED_TOTALS // self._widths[2], _FEWEST_ROWS), _MOST_ROWS)
+        cached -= cached % _FEWEST_ROWS  # The processor's vectors then leave no row over.
         return max(min(cached, EDGES_PER_CALL // 4 // max(work, 1)), 1)
 
     def best(self, weights: Array | None, given: Array | None, rows: int) -> tuple[Array, Mask]:

@@ -32,7 +32,9 @@ class Library(Protocol):
         """The lines of all the tables."""
 
     def split(self, table: Any, sizes: list[int]) -> Sequence[Any]: ...
-    def exp(self, table: Any) -> Any: ...
+    def softmax(self, table: Any) -> Any:
+        """Over axis 1."""
+
     def log_sum_exp(self, table: Any) -> Any:
         """Over axis 1."""
 
@@ -50,7 +52,7 @@ class _Level(NamedTuple):
 
 class Sweep(NamedTuple):
     total: Any  # The log of each row's sum over its feasible assignments. Near `BARRED` for none.
-    steps: list[list[Any]]  # From each part's end, the log sums below its edges and its nodes.
+    steps: list[list[Any]]  # From each part's end, the log sums below each level's edges.
     lines: int  # Of weights and constants.
 
 
@@ -126,16 +128,15 @@ class Sums:
         for level, flow in self._flows(sweep, scale):
             for size in islice(sizes, level.gains):
                 found.append(flow.sum(0) if size == level.size else flow.reshape(size, rows))
-        return self._library.add_up(self._library.stack(found), self._slots, sweep.lines)[
-            : self._zero
-        ]
+        lines = self._library.add_up(self._library.stack(found), self._slots, sweep.lines)
+        return lines[: self._zero]
 
     def _flows(self, sweep: Sweep, start: Any) -> Iterator[tuple[_Level, Any]]:
         """How much of `start` passes along each edge: (nodes, size, rows) for each level."""
         for levels, steps in zip(self._parts, sweep.steps, strict=True):
             arriving = start[None]
-            for at, (level, (edges, nodes)) in enumerate(zip(levels, reversed(steps), strict=True)):
-                flow = self._library.exp(edges - nodes[:, None]) * arriving[:, None]
+            for at, (level, edges) in enumerate(zip(levels, reversed(steps), strict=True)):
+                flow = self._library.softmax(edges) * arriving[:, None]
                 yield level, flow
                 if at + 1 < len(levels):
                     lines, below = flow.reshape(-1, len(start)), levels[at + 1].nodes
@@ -159,7 +160,7 @@ class Sums:
                 for _ in range(level.gains):
                     edges = edges + gains.pop().reshape(-1, level.size, rows)
                 nodes = library.log_sum_exp(edges)
-                steps.append((edges, nodes))
+                steps.append(edges)
             total = total + nodes.sum(0)
             shares.append(steps)
         return Sweep(total, shares[::-1], len(weights) + len(constants))
@@ -180,8 +181,9 @@ class NumPy:
     def split(self, table: Array, sizes: list[int]) -> list[Array]:
         return np.split(table, np.cumsum(sizes)[:-1])
 
-    def exp(self, table: Array) -> Any:
-        return np.exp(table)
+    def softmax(self, table: Array) -> Any:
+        shares = np.exp(table - table.max(axis=1, keepdims=True))
+        return shares / shares.sum(axis=1, keepdims=True)
 
     def log_sum_exp(self, table: Array) -> Any:
         top = table.max(axis=1)
