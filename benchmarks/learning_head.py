@@ -44,4 +44,4 @@ def races(data: Path) -> Iterator[Race]:
         return steps
 
     peers = {"one Adam step": adam(), "one Adam step, fused": adam(fused=True)}
-    yield Race("`VerifiedHead.loss` and backward, ROAD-R", ours, peers, at_most=0.5, calls=STEPS)
+    yield Race("`VerifiedHead.loss` and backward, ROAD-R", ours, peers, at_most=0.3, calls=STEPS)

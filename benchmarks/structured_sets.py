@@ -83,7 +83,7 @@ def road(data: Path, rows: int, notes: list[str]) -> Iterator[Race]:
         f"ROAD-R, {rows:,} rows, for each",
         partial(repair, rules, scores),
         rc2,
-        as_fast=500,
+        as_fast=600,
         calls=rows,
         peer_calls=len(sample),
         compare=same,
@@ -92,7 +92,7 @@ def road(data: Path, rows: int, notes: list[str]) -> Iterator[Race]:
         "ROAD-R, one row at a time",
         lambda: [rules.verify(None, scores=row).y for row in sample],
         rc2,
-        as_fast=5,
+        as_fast=20,
         calls=len(sample),
         compare=lambda ours, theirs: same(as_rows(ours), theirs),
     )

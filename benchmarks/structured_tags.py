@@ -90,7 +90,7 @@ def ner(data: Path, _rows: int, notes: list[str]) -> Iterator[Race]:
     )
     same = partial(same_totals, labels, scores)
     for state, each in {"warm verifier": rules, "fresh verifier, with loading": text}.items():
-        yield Race(f"BIO tags, {state}", partial(tag, each, scores), crf, as_fast=5, compare=same)
+        yield Race(f"BIO tags, {state}", partial(tag, each, scores), crf, as_fast=20, compare=same)
     # reqlang searches only where the argmax fails, and the peer's user could do so too.
     hard = [scores[row] for row in broken]
     yield Race(

@@ -80,7 +80,7 @@ def entities(data: Path, folder: Path, notes: dict[str, bool]) -> Iterator[Race]
         agree(ours.predict(features), tag_all(opened(theirs), features))
 
     ours = partial(train, *learning)
-    yield Race(f"Train, {EPOCHS} epochs", ours, forms, at_most=6, compare=same_tags)
+    yield Race(f"Train, {EPOCHS} epochs", ours, forms, at_most=1.5, compare=same_tags)
     peers = {name: partial(tag_all, opened(form()), features) for name, form in forms.items()}
     predict = partial(ours().predict, features)
     yield Race(f"Predict {len(gold):,} sentences", predict, peers, at_most=2, compare=agree)

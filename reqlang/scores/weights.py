@@ -163,7 +163,7 @@ def round_to_grid(scores: FloatsOut, rows: int, terms: IntTable) -> None:
             count, size, repeats = terms[line, term], terms[line, term + 1], terms[line, term + 2]
             total, endless = 0.0, 0
             for _ in range(count):
-                largest = abs(scores[unsigned(at)])
+                largest = abs(scores[unsigned(at)]) if size else 0.0
                 for slot in range(at + 1, at + size):
                     largest = max(largest, abs(scores[unsigned(slot)]))
                 if largest >= INFINITE:

@@ -43,6 +43,7 @@ Weights: TypeAlias = Annotated[Array, "const float64[:, :]"]
 Evidence: TypeAlias = Annotated[Array, "const int8[:, :]"]
 Values: TypeAlias = Annotated[Array, "int64[:, ::1]"]
 
+TIED = 1
 NO_EVIDENCE = np.zeros((1, 0), np.int8)
 EDGES_PER_CALL = 1 << 24  # Some 50 ms of a kernel's work, after which Ctrl-C is seen.
 
@@ -248,17 +249,22 @@ def break_ties(
 
 @kernel
 def best_paths(
-    layers: Layers, cells: Cells, weights: Weights, given: Evidence, reordered: bool, values: Values
+    layers: Layers,
+    cells: Cells,
+    weights: Weights,
+    given: Evidence,
+    totals: FloatTableOut,
+    values: Values,
 ) -> None:
-    """All three steps, for a graph with one end. A spare last line of `values` gets 0 or DEAD."""
+    """`sweep` and `follow` in one call, for a graph with one end.
+
+    `values` has a spare last line, which gets DEAD for an infeasible row, TIED, or else 0.
+    """
     rows = len(weights)
-    totals = np.empty((layers[-1, BELOW] + 2 if len(layers) else 1, rows))
     nodes, tied = np.zeros(rows, np.int64), np.zeros(rows, np.bool_)
     for row in range(rows):
         totals[-1, row] = 0
     sweep(layers, cells, weights, weights, given, totals)
     follow(layers, cells, weights, weights, given, totals, nodes, values, tied)
     for row in range(rows):
-        if reordered and tied[row]:
-            break_ties(layers, cells, weights, given, totals, values, row)
-        values[-1, row] = nodes[row]
+        values[-1, row] = TIED if tied[row] else nodes[row]

@@ -11,7 +11,7 @@ import numpy as np
 from reqlang_solvers.graph import BELOW, DEAD, Graph, Layer, Mask
 from reqlang_solvers.kernels import Array
 from reqlang_solvers.lazy import cached_property
-from reqlang_solvers.max_sum import EDGES_PER_CALL, NO_EVIDENCE, best_paths
+from reqlang_solvers.max_sum import EDGES_PER_CALL, NO_EVIDENCE, TIED, best_paths, break_ties
 
 _MOST_ROWS = 256  # In one sweep.
 _CACHED_TOTALS = 1 << 16
@@ -87,13 +87,16 @@ class Diagram:
         return None if found[_SPARE, 0] == DEAD else found[:_SPARE, 0]
 
     def _solve(self, weights: Array, given: Array) -> Array:
-        """The rows' values, and in the spare line the nodes at which they end."""
-        (layers, cells), (slots, evidence, _) = self._whole.packed, self._widths
+        """The rows' values, with DEAD in the spare line for those that are infeasible."""
+        (layers, cells), (slots, evidence, lines) = self._whole.packed, self._widths
         rows, width = weights.shape
         if width < slots or given.shape[1] < evidence or len(given) != rows:
             raise ValueError(f"each row needs {slots} weights and {evidence} pieces of evidence")
-        values = np.zeros((len(self.sizes) + 1, rows), np.int64)
-        best_paths(layers, cells, weights, given, self._reordered, values)
+        totals, values = np.empty((lines, rows)), np.zeros((len(self.sizes) + 1, rows), np.int64)
+        best_paths(layers, cells, weights, given, totals, values)
+        if self._reordered:
+            for row in np.flatnonzero(values[_SPARE] == TIED).tolist():
+                break_ties(layers, cells, weights, given, totals, values, row)
         return values
 
     def count(self, given: Sequence[int]) -> int:
