@@ -6,7 +6,6 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -76,16 +75,8 @@ class Learner:
         self._late = np.zeros(self._weights.shape)
         self._counts, self._visits = np.zeros(2, np.int64), 0
         self._mistakes: list[int] = []
-        self._matrix: tuple[Any, ...] = words.columns, words.values
         numbers = np.zeros(len(self._weights), np.int64)
-        self._state: tuple[Any, ...] = (
-            self._weights,
-            self._late,
-            numbers,
-            self._counts,
-            rho,
-            cap or 0.0,
-        )
+        self._state = self._weights, self._late, numbers, self._counts, rho, cap or 0.0
 
     def epoch(
         self, trellises: Trellises, rows: Array, decoders: Array, advance: Callable[[int], None]
@@ -94,10 +85,11 @@ class Learner:
         words = self._words
         work = trellises.edges + np.diff(words.starts[words.firsts]) * self._weights.shape[1]
         graphs = *trellises.packed, trellises.first_layers, words.lengths
-        sentences = *self._matrix, words.starts, words.firsts, self._truth
+        sentences = words.columns, words.values, words.starts, words.firsts, self._truth
         for some in split_work(work[rows], EDGES_PER_CALL):
             visit = self._visits + some.start
-            _visit(*graphs, *sentences, rows[some], decoders[some], visit, *self._state)
+            arguments = *graphs, *sentences, rows[some], decoders[some], visit, *self._state
+            _visit(*arguments)
             advance(len(rows[some]))
         self._end_epoch(rows)
 
@@ -118,12 +110,12 @@ class Learner:
             own = slice(*words.firsts[row : row + 2])
             truth, starts = self._truth[own], words.starts[own.start :]
             scores, guess = np.zeros((len(truth), len(transitions))), np.zeros_like(truth)
-            add_scores(*self._matrix, starts, self._weights, scores)
+            add_scores(words.columns, words.values, starts, self._weights, scores)
             graph = *free.packed, free.first_layers[row:], words.lengths[row : row + 1]
             decode_sentences(*graph, viterbi, scores, transitions, guess)
             if (guess != truth).any():
                 guess[:] = search(row, scores, transitions)
-                _update(*self._matrix, starts, truth, guess, visit, *self._state)
+                _update(words.columns, words.values, starts, truth, guess, visit, *self._state)
             advance(1)
         self._end_epoch(rows)
 
