@@ -5,14 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from reqlang.data.columns import Array, Column, Mask, Ragged, Texts, as_matrix, flatten
-from reqlang.evaluate import texts
+from reqlang.evaluate import distinct
 from reqlang.evaluate.vectors import Values, Vector, is_matrix, pick, unless_all
 from reqlang.language.types import REAL, Labels, Type, Value
 
 
 def lengths(values: Values) -> Array:
     if isinstance(values, Texts):
-        return texts.lengths(values)
+        return distinct.lengths(values)
     counts: Array = values.sum(axis=1) if is_matrix(values) else values.lengths
     return counts
 
@@ -77,7 +77,7 @@ def _search(sets: Ragged, rows: Array | None, members: Values) -> Mask:
 def _shared_codes(a: Values, b: Values) -> tuple[Array, Array]:
     """Plain arrays that are equal exactly where the values are."""
     if isinstance(a, Texts):
-        return texts.shared_codes(a, b)
+        return distinct.shared_codes(a, b)
     kinds = {a.dtype.kind, b.dtype.kind}
     if kinds <= {"i", "u", "b"} or kinds == {"f"}:
         return a, b

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from reqlang.data.columns import Column, Mask, both
-from reqlang.evaluate import containers, distances, folds, logic, numbers, texts
+from reqlang.evaluate import containers, distances, distinct, folds, logic, numbers
 from reqlang.evaluate.vectors import Values, Vector, choose, stretch, to_column, unless_all
 from reqlang.language import functions, program
 from reqlang.language.functions import Function
@@ -54,7 +54,7 @@ def _compare(frame: Frame, node: program.Compare) -> Vector:
     left, right = frame.value(node.left), frame.value(node.right)
     a, b, known = left.values, right.values, both(left.known, right.known)
     if node.left.type.storage is Storage.TEXT:
-        return Vector(texts.compare(node.relation, a, b), known)
+        return Vector(distinct.compare_texts(node.relation, a, b), known)
     if node.left.type.storage is Storage.TRUTH:
         size = max(len(a), len(b))
         return Vector(node.relation.test(stretch(a, size), stretch(b, size)), known)
@@ -177,14 +177,10 @@ def _has(frame: Frame, node: Call) -> Vector:
     return Vector(containers.has(sets.values, rows, member, kind), known)
 
 
-def _lower(frame: Frame, node: Call) -> Vector:
-    text = frame.value(node.arguments[0])
-    return Vector(texts.transform(node.function.apply, text.values), text.known)
-
-
-def _relate_texts(frame: Frame, node: Call) -> Vector:
-    a, b = map(frame.value, node.arguments)
-    return Vector(texts.relate(node.function.apply, a.values, b.values), both(a.known, b.known))
+def _by_definition(frame: Frame, node: Call) -> Vector:
+    """A function that has no form of its own for columns."""
+    arguments = [to_column(each.type, frame.exactly(each)) for each in node.arguments]
+    return Vector.of(distinct.apply(node.function.apply, arguments, node.type))
 
 
 def _distance(frame: Frame, node: Call) -> Vector:
@@ -192,6 +188,7 @@ def _distance(frame: Frame, node: Call) -> Vector:
     return distances.distance(node.function, *first, *second)
 
 
+# Quicker than `_by_definition`, and with the same answers.
 FUNCTIONS: dict[Function, Callable[[Frame, Call], Vector]] = {
     functions.MULTIPLY: _multiply,
     functions.DIVIDE: partial(_divide, numbers.divide),
@@ -205,11 +202,6 @@ FUNCTIONS: dict[Function, Callable[[Frame, Call], Vector]] = {
     functions.ITEM: _item,
     functions.INSIDE: _inside,
     functions.HAS: _has,
-    functions.LOWER: _lower,
-    functions.CONTAINS: _relate_texts,
-    functions.CONTAINS_WORD: _relate_texts,
-    functions.STARTS_WITH: _relate_texts,
-    functions.ENDS_WITH: _relate_texts,
     **dict.fromkeys(distances.STEPS, _distance),
 }
 
@@ -220,7 +212,7 @@ OPERATIONS: dict[type[Node], Callable[[Frame, Any], Vector]] = {
     program.Or: _chain,
     program.Compare: _compare,
     program.Sum: _sum,
-    program.Call: lambda frame, node: FUNCTIONS[node.function](frame, node),
+    program.Call: lambda frame, node: FUNCTIONS.get(node.function, _by_definition)(frame, node),
     program.Lookup: _lookup,
     program.If: _if,
     program.Default: _default,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
@@ -16,7 +16,7 @@ from reqlang.language.problems import each
 from reqlang.language.program import Node, Reduction, Relation
 from reqlang.language.relations import indices
 from reqlang.language.terms import Interval, Listing, Term, Typed, Whole
-from reqlang.language.types import BOOL, INT, REAL, TEXT, NumberType, SeqType, SetType
+from reqlang.language.types import BOOL, INT, REAL, TEXT, NumberType, SeqType, SetType, Type
 
 _NEAR = Fraction(1, 10**9)
 
@@ -102,11 +102,27 @@ def _default(c: Conversions, value: Term, fallback: Term) -> Node:
     return c.build.default(kind, *nodes)
 
 
-def _search(function: Function) -> Builtin:
-    def check(c: Conversions, *terms: Term) -> Node:
-        return c.build.call(BOOL, function, *each(c.text, terms))
+def plain(usage: str, function: Function, takes: Sequence[Type], gives: Type) -> Builtin:
+    """A function of scalars of fixed types. Its `apply` is all that evaluating and solving need."""
 
-    return Builtin(f"{function.name}(text, part)", 2, 2, check)
+    def check(c: Conversions, *terms: Term) -> Node:
+        pairs = list(zip(terms, takes, strict=True))
+        return c.build.call(gives, function, *each(lambda pair: _argument(c, *pair), pairs))
+
+    return Builtin(usage, len(takes), len(takes), check)
+
+
+def _argument(c: Conversions, term: Term, kind: Type) -> Node:
+    if convert := {TEXT: c.text, INT: c.whole_number, REAL: c.number}.get(kind):
+        return convert(term)
+    node = c.settle(term, kind)
+    if node.type != kind:
+        c.mismatch(term, node, kind.noun)
+    return node
+
+
+def _search(function: Function) -> Builtin:
+    return plain(f"{function.name}(text, part)", function, [TEXT, TEXT], BOOL)
 
 
 def _distance(function: Function) -> Builtin:
@@ -140,9 +156,7 @@ BUILTINS: dict[str, Builtin] = {
     "len": Builtin("len(s)", 1, 1, _length),
     "indices": Builtin("indices(s)", 1, 1, indices),
     "default": Builtin("default(value, fallback)", 2, 2, _default),
-    "lower": Builtin(
-        "lower(text)", 1, 1, lambda c, t: c.build.call(TEXT, functions.LOWER, c.text(t))
-    ),
+    "lower": plain("lower(text)", functions.LOWER, [TEXT], TEXT),
     "contains": _search(functions.CONTAINS),
     "contains_word": _search(functions.CONTAINS_WORD),
     "starts_with": _search(functions.STARTS_WITH),

@@ -1,0 +1,78 @@
+"""Python functions over columns, called once for each distinct value or combination of values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
+from itertools import repeat
+
+import numpy as np
+
+from reqlang.data.columns import Array, Column, Mask, Ragged, Texts, both
+from reqlang.language.program import Relation
+from reqlang.language.types import BOOL, TEXT, Type, Value
+
+
+def _in_use(texts: Texts) -> Texts:
+    if len(texts) == 1:
+        return Texts(np.zeros(1, dtype=np.intp), [texts.strings[int(texts.codes[0])]])
+    used = np.zeros(len(texts.strings), dtype=bool)
+    used[texts.codes] = True
+    if used.all() or not len(texts):
+        return texts
+    strings = [texts.strings[code] for code in np.flatnonzero(used).tolist()]
+    return Texts((np.cumsum(used) - 1).take(texts.codes), strings)
+
+
+def apply(function: Callable[..., Value], arguments: Sequence[Column], kind: Type) -> Column:
+    """The function of each row's arguments. It is unknown where one of them is."""
+    known = reduce(both, (argument.known for argument in arguments))
+    codes, values = zip(*map(_coded, arguments), strict=True)
+    varying = [own for own in codes if len(own) > 1] or [codes[0]]
+    rows, firsts = varying[0], None
+    for more in varying[1:]:
+        keys = rows.astype(np.int64) * (int(more.max()) + 1) + more
+        _, firsts, rows = np.unique(keys, return_index=True, return_inverse=True)
+    columns: list[Iterable[Value]] = []
+    for own, distinct in zip(codes, values, strict=True):
+        if len(own) == 1 and len(rows) > 1:
+            columns.append(repeat(distinct[0]))
+        else:
+            columns.append(distinct if firsts is None else [distinct[c] for c in own[firsts]])
+    results = Column.of(kind, list(map(function, *columns))).take(rows)
+    return Column(kind, results.values, both(results.known, known))
+
+
+def _coded(column: Column) -> tuple[Array, Sequence[Value]]:
+    """Each row's place among the values that the column holds. An unknown row holds some value."""
+    values = column.values
+    if isinstance(values, Texts):
+        values = _in_use(values)
+        return values.codes, values.strings
+    if isinstance(values, Ragged) or values.ndim > 1:
+        return np.arange(len(values)), list(Column(column.type, values))
+    distinct, codes = np.unique(values, return_inverse=True)
+    return codes, list(Column(column.type, distinct))
+
+
+def lengths(texts: Texts) -> Array:
+    texts = _in_use(texts)
+    return np.fromiter(map(len, texts.strings), dtype=np.int64).take(texts.codes)
+
+
+def shared_codes(a: Texts, b: Texts) -> tuple[Array, Array]:
+    """Integers that are equal exactly where the strings are."""
+    codes: dict[str, int] = {}
+
+    def recode(texts: Texts) -> Array:
+        renamed = [codes.setdefault(string, len(codes)) for string in texts.strings]
+        return np.array(renamed, dtype=np.int64).take(texts.codes)
+
+    return recode(_in_use(a)), recode(_in_use(b))
+
+
+def compare_texts(relation: Relation, a: Texts, b: Texts) -> Mask:
+    if len(a) == len(b) and relation in (Relation.EQ, Relation.NE):
+        holds: Mask = relation.test(*shared_codes(a, b))
+        return holds
+    return np.asarray(apply(relation.test, [Column(TEXT, a), Column(TEXT, b)], BOOL).values)
