@@ -14,7 +14,7 @@ from fractions import Fraction
 from itertools import islice
 
 from reqlang_grammar.diagnostics import Mistake
-from reqlang_grammar.limits import MAX_DIGITS, MAX_NESTING, MAX_RULES, too_deep
+from reqlang_grammar.limits import MAX_DIGITS, MAX_NESTING, MAX_RULES, MAX_TOKENS, too_deep
 from reqlang_grammar.names import RESERVED, compose, name_length, shorten
 from reqlang_grammar.tree import Boolean, Date, Name, Number, Span, String
 
@@ -109,8 +109,16 @@ def scan(text: str) -> Iterator[Token]:
             raise _unclosed(text, span.start) if kind == "unclosed" else _digit_word(piece, span)
 
 
-def check_rule_count(text: str) -> None:
-    """Refuse too many rules at a glance, since parsing them all first would take far longer."""
+def check_counts(text: str) -> None:
+    """Refuse too many tokens or rules at a glance, since parsing them first would take minutes."""
+    if len(text) > MAX_TOKENS:
+        for match in islice(_TOKEN.finditer(text), MAX_TOKENS, None):
+            if match.lastgroup != "end":
+                raise Mistake(
+                    f"the file has more than the limit of {MAX_TOKENS:,} words, numbers and signs",
+                    Span(*match.span(match.lastgroup or 0)),
+                    "move long lists of values into a `table`",
+                )
     if text.count("rule") > MAX_RULES:
         heads = (match.start() for match in _RULE_HEAD.finditer(text) if match["head"])
         for start in islice(heads, MAX_RULES, None):

@@ -9,6 +9,7 @@ from reqlang_grammar.tree import Span
 
 MAX_BYTES = 10 * 2**20
 MAX_RULES = 100_000
+MAX_TOKENS = 5_000_000
 MAX_NESTING = 200
 MAX_DIGITS = 400
 

@@ -14,7 +14,7 @@ from reqlang_grammar import tree, tree_builder
 from reqlang_grammar.diagnostics import Mistake, SyntaxFault
 from reqlang_grammar.error_context import ErrorContext
 from reqlang_grammar.hints import explain
-from reqlang_grammar.lexer import END, Token, check_rule_count, scan
+from reqlang_grammar.lexer import END, Token, check_counts, scan
 from reqlang_grammar.limits import MAX_BYTES, MAX_NESTING, too_deep, too_large
 from reqlang_grammar.source import Source
 
@@ -64,7 +64,7 @@ def _check_text(text: str) -> None:
     except UnicodeEncodeError as error:
         span = tree.Span(error.start, error.end)
         raise Mistake("this is not valid Unicode", span, "save the file as UTF-8") from None
-    check_rule_count(text)
+    check_counts(text)
 
 
 def _feed(source: Source, start: str) -> Any:

@@ -24,6 +24,7 @@ SEVERITIES: dict[str, Severity] = {
     "redundant": "warning",
     "dead_label": "warning",
     "unknown": "warning",
+    "unspaced_word": "warning",
     "unused": "note",
     "undecided": "note",
 }

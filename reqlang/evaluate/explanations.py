@@ -9,6 +9,8 @@ import numpy as np
 from reqlang.data.columns import Column, code_run
 from reqlang.data.values import show
 from reqlang.evaluate.columns import ColumnEvaluator
+from reqlang.evaluate.row import compile_node
+from reqlang.language.limits import MAX_RANGE, MAX_STEPS
 from reqlang.language.program import Fold, Lookup, Node, Or, Range, Reduction, Rule, Variable, walk
 from reqlang.language.types import RowType, Table, Value
 from reqlang.wording import listed, named
@@ -26,7 +28,19 @@ def why_not(rule: Rule, verdict: bool | None, values: Mapping[Variable, Value]) 
     shown = [f"{quote_name(name)} = {value}" for name, value in involved(rule, values).items()]
     if shown:
         text += f" for {listed(shown)}"
+    if verdict is None and _has_unknown_range(rule, values):
+        text += (
+            f" (a range has no known end, or is past the limit of {MAX_RANGE:,} members, "
+            f"or of {MAX_STEPS:,} steps with the ranges inside it)"
+        )
     return printable(f"{text}: {rule.message}" if rule.message else text)
+
+
+def _has_unknown_range(rule: Rule, values: Mapping[Variable, Value]) -> bool:
+    """Whether a range is unknown though nothing that it reads is missing."""
+    known = {variable: value for variable, value in values.items() if value is not None}
+    ranges = (n for n in walk([rule.condition]) if isinstance(n, Range) and n.free <= known.keys())
+    return any(compile_node(node, list(known))(list(known.values())) is None for node in ranges)
 
 
 def rows_involved(

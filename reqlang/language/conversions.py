@@ -10,6 +10,7 @@ from reqlang.language.declarations import Declarations
 from reqlang.language.problems import Problems, Refused, each, quoted
 from reqlang.language.program import Constant, Node
 from reqlang.language.repeats import Repeats
+from reqlang.language.steps import Steps
 from reqlang.language.terms import Anything, Branch, Interval, Listing, Term, Typed, Word, leaves
 from reqlang.language.types import (
     BOOL,
@@ -41,6 +42,7 @@ class Conversions:
         self.build = build
         self.problems = problems
         self.repeats = Repeats()
+        self.steps = Steps(build)
         # `let`s share branches, so a walk that forgot them could double at each level.
         self._settled: dict[tuple[Branch, Type | None], Node] = {}
         self._spelt: dict[Branch, Branch] = {}

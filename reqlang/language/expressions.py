@@ -28,7 +28,7 @@ from reqlang.language.terms import (
     Word,
 )
 from reqlang.language.types import BOOL, DATE, INT, REAL, EnumType, RowType
-from reqlang_grammar import Span, tree
+from reqlang_grammar import Span, quote_name, tree
 
 Scope: TypeAlias = Mapping[str, Term]
 
@@ -193,6 +193,13 @@ class Expressions:
         return self.c.settle(branch) if Typed in (type(then), type(otherwise)) else branch
 
     def _column(self, row: Term, column: tree.Name) -> Node:
+        if isinstance(row, Whole) and isinstance(row.labels, RowType):
+            table_name, name = quote_name(row.labels.name), quote_name(column.text)
+            self.problems.refuse(
+                f"{quoted(row.labels.name)} is a whole table, and only its rows have columns",
+                row.span,
+                f"to look a value up, write `exists r in {table_name}: r.{name} == value`",
+            )
         node = self.c.settle(row, self.c.only_enum([row]) if isinstance(row, Word) else None)
         if not isinstance(node.type, RowType):
             self.c.mismatch(row, node, "a row of a table")

@@ -5,6 +5,8 @@ from reqlang_grammar import MAX_DIGITS, MAX_NESTING
 MAX_TERMS = 5_000_000
 # A range whose ends come from data cannot be refused at load. Past this size, it is unknown.
 MAX_RANGE = MAX_TERMS
+# The same for such a range with others inside or round it, by the steps that they take together.
+MAX_STEPS = 100_000_000
 # Each member of a range in braces will be compared with something.
 TERMS_PER_MEMBER = 3
 NUMBER_BOUND = 10**MAX_DIGITS

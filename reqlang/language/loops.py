@@ -11,7 +11,7 @@ from reqlang.language import functions
 from reqlang.language.build import checked_size
 from reqlang.language.conversions import Conversions, number_type
 from reqlang.language.problems import Refused
-from reqlang.language.program import Node, Reduction
+from reqlang.language.program import Node, Range, Reduction
 from reqlang.language.terms import Anything, Branch, Interval, Listing, Term, Typed, Whole
 from reqlang.language.types import BOOL, INT, EnumType, SeqType, SetType, Storage, Type
 
@@ -38,10 +38,13 @@ def loop(c: Conversions, reduction: Reduction, collection: Term, name: str, visi
     assert isinstance(items.type, SetType | SeqType)
     variable = c.build.variable(items.type.item, name, "bound")
     c.repeats.enter(variable, items, repeats)
+    if isinstance(items, Range):
+        c.steps.ranges[variable] = items
     where, term = visit(Typed(collection.span, variable))
     kind, (body,) = _bodies(c, reduction, [term])
     if reduction in (Reduction.ALL, Reduction.ANY):
         where, body = None, _filtered(c, reduction, where, body)
+    items = c.steps.limited(variable, items, [body] if where is None else [where, body])
     return c.build.fold(kind, reduction, variable, items, where, body, repeats)
 
 

@@ -277,3 +277,11 @@ def test_a_python_function_cannot_be_linted():
 def test_finding_is_exported_without_a_solver():
     code = "import sys; from reqlang import Finding; print({'z3', 'pysat'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_word_of_a_script_without_spaces_is_pointed_out():
+    rules = reqlang.loads(
+        'input s: text  rule city: contains_word(s, "東京")  rule town: contains_word(s, "Köln")'
+    )
+    assert not rules.check({"s": "私は東京に住む Köln"})
+    assert [f.rules for f in rules.lint() if f.kind == "unspaced_word"] == [("city",)]

@@ -13,7 +13,7 @@ from reqlang_grammar import (
     decode,
     unparse,
 )
-from reqlang_grammar.lexer import check_rule_count
+from reqlang_grammar.lexer import check_counts
 from tests.support.syntax import expression, refusal, statements
 
 TOO_DEEP = "this is nested deeper than the limit of 200 levels"
@@ -111,5 +111,5 @@ def test_too_many_rules_are_refused_at_the_first_one_over():
 
 def test_only_real_rules_are_counted():
     decoys = "# rule a: b\nlet `rule a:` = 'rule a:' let x = overrule input rule: int "
-    check_rule_count(decoys + "rule rule: rule " * MAX_RULES)
+    check_counts(decoys + "rule rule: rule " * MAX_RULES)
     assert "100,000 rules" in refusal(decoys + "rule rule: rule " * (MAX_RULES + 1))[1]

@@ -120,3 +120,8 @@ def test_an_error_pickles_with_its_place():
     copy = pickle.loads(pickle.dumps(error("\n  rule r: typo")))
     assert (copy.line, copy.column) == (2, 11)
     assert "typo" in str(copy)
+
+
+def test_a_column_of_a_whole_table_is_told_how_to_look_a_value_up():
+    with pytest.raises(reqlang.RuleError, match=r"exists r in t: r\.a == value"):
+        reqlang.loads("table t {a: int}  input a: int  rule r: a in t.a", tables={"t": {"a": [1]}})

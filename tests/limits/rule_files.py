@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from tests.support.limits import LEVELS, PAST_A_LIMIT, WITHIN_THE_LIMITS, joined
+from tests.support.limits import LEVELS, NESTS, PAST_A_LIMIT, WITHIN_THE_LIMITS, joined
 
 
 def cap():
@@ -31,6 +31,7 @@ def reqlang(tmp_path):
 
 REFUSED = PAST_A_LIMIT | {
     "rules": (joined("rule r{n}: true", 100_001), "100,000 rules"),
+    "written terms": ("input a: int  rule r: 0 < a" + "+a" * 5_100_000, "5,000,000 words"),
     "brackets": ("rule r: " + "(" * 10**7, LEVELS),
     "a literal": ("rule r: 0 < " + "1" * 10**7, "400 digits"),
     "misspellings among many names": (
@@ -75,3 +76,12 @@ def test_just_under_a_limit_every_command_works(reqlang, tmp_path, case):
     summary = reqlang("verify r.req d.csv -o out.csv --json", 1)
     assert [summary[status] for status in ("kept", "repaired", "rejected")] == [1, 1, 1]
     assert reqlang("validate r.req d.csv --json", 1)["failed_rows"] == 2
+
+
+@pytest.mark.parametrize("n", [20_000, 4_000_000])
+@pytest.mark.parametrize("nest", NESTS)
+def test_nested_ranges_from_data_are_unknown_past_their_limit(reqlang, tmp_path, nest, n):
+    (tmp_path / "r.req").write_text(f"input n: int  rule r: {nest}")
+    (tmp_path / "d.csv").write_text(f"n\n{n}\n3\n")
+    assert reqlang(f"check r.req n={n} --json", 1)["unknown"] == ["r"]
+    assert reqlang("validate r.req d.csv --json", 1)["failed_rows"] == 1

@@ -84,3 +84,13 @@ WITHIN_THE_LIMITS = {
     "a mortgage": "input x: int  rule r: (1 + x / 1200) ** 360 > 1",
     "digits": "input x: int  rule r: x * 10 ** 399 > 2 ** 1000",
 }
+
+
+# True of any small n.
+NESTS = [
+    "forall i in 0..n: forall j in 0..n: i + j >= 0",
+    "forall i in 0..n: forall j in 0..i: i + j >= 0",
+    "forall i in 0..n: forall j in 0..i: forall k in j..i: i + j + k >= 0",
+    "sum(sum(i + j for j in 0..n) for i in 0..n) >= 0",
+    "forall i in 0..9999: exists j in 0..n: j - i == n - i",
+]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import unicodedata
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from reqlang.analysis.lint import dead_labels, gaps, rules
@@ -10,12 +11,14 @@ from reqlang.analysis.lint.linter import Linter, finding_at
 from reqlang.analysis.results import SEVERITIES, Finding
 from reqlang.engines.problem import Problem
 from reqlang.errors import UnsupportedError
-from reqlang.language.program import Rule
-from reqlang.wording import named
+from reqlang.language import functions
+from reqlang.language.program import Call, Constant, Program, Rule, walk
+from reqlang.wording import given, named
 from reqlang_grammar.tree import NOWHERE
 from reqlang_solvers.agenda import Agenda
 from reqlang_solvers.solver import GaveUp
 
+_UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
 _ORDER = {kind: place for place, kind in enumerate(SEVERITIES)}
 
 
@@ -36,6 +39,7 @@ def lint(
         problem.constraint.queries.add(solver=agenda.calls)
     if findings and findings[0].kind == "contradiction":
         return findings[:1]
+    findings += _unspaced_words(program)
     for declared in program.declared:
         if not declared.read:
             message = f"no rule reads the {declared.word} {named(declared.name)}"
@@ -43,6 +47,20 @@ def lint(
                 finding_at(program, declared.span, "unused", message, name=declared.name)
             )
     return sorted(findings, key=lambda f: (_ORDER[f.kind], f.line, f.column))
+
+
+def _unspaced_words(program: Program) -> Iterator[Finding]:
+    for rule in program.assumptions + program.rules:
+        for node in walk([rule.condition]):
+            match node:
+                case Call(function=functions.CONTAINS_WORD, arguments=(_, Constant(value=word))):
+                    ends = (unicodedata.name(letter, "") for letter in word[:1] + word[-1:])
+                    if any(name.startswith(_UNSPACED_SCRIPTS) for name in ends):
+                        message = (
+                            f"`contains_word` will not find {given(word)} inside a sentence, "
+                            "since its script puts no spaces between words; use `contains`"
+                        )
+                        yield finding_at(program, rule.span, "unspaced_word", message, [rule])
 
 
 def _ask_all(linter: Linter, progress: Callable[[int, int], object]) -> None:
