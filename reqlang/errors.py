@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -107,6 +108,16 @@ class Rejected(ReqlangError):
 
 class MissingExtraError(ReqlangError, ImportError):
     """An optional library is not installed. The message gives the command that installs it."""
+
+
+def warn(message: str) -> None:
+    """A `UserWarning` about doubtful input, placed at the caller's own line."""
+    from inspect import currentframe  # It is slow to load.
+
+    level, frame = 1, currentframe()
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("reqlang."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, UserWarning, stacklevel=level)
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from reqlang.core import arguments, batch, listing, masks, row
 from reqlang.core.batch_results import BatchResult
 from reqlang.core.results import Check, Result, Sample, rejection
 from reqlang.data.columns import Mask
+from reqlang.data.tabular import warn_of_reordered
 from reqlang.engines.problem import EngineName, Problem
 from reqlang.errors import DataError
 from reqlang.evaluate.constraint import Constraint, Queries, RuleFile
@@ -443,6 +444,7 @@ class Verifier:
             scores, probs, labels, transitions, lengths, factors, False
         )
         answers = batch.verify_batch(self.problem, X, Y, scored, strategy == "minimum")
+        warn_of_reordered(**({"Y": Y} if X is None else {"X": X}), truth=truth)
         return audit(answers, read_truth(self.constraint, truth), confidence)
 
     def wrap(
@@ -485,10 +487,12 @@ class Verifier:
 
         Parameters
         ----------
-        data : path, list of paths, lazy or Dask frame, or anything that X may be
-            Files and lazy frames stream.
+        data : path, list of paths, iterable of frames, or anything that X may be
+            Files, lazy frames, Arrow readers, DuckDB relations, cursors and iterables of frames
+            are read a piece at a time.
         **reading
-            How to read files, as the command's flags say it: `sheet="2024"`.
+            How to read files, as the command's flags say it: `sheet="2024"`. `strict` and
+            `missing` apply to data in memory too.
 
         Returns
         -------

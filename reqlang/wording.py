@@ -77,9 +77,9 @@ def given(value: object) -> str:
     return f"a value of type {escaped(type(value).__name__)}"
 
 
-def nearest(word: str, choices: Iterable[object]) -> str | None:
+def nearest(word: str, choices: Iterable[object], likeness: float = 0.6) -> str | None:
     """The choice that was most likely meant."""
     pool = (choice for choice in islice(choices, _SUGGESTION_POOL) if isinstance(choice, str))
     folded = {choice.casefold()[:200]: choice for choice in pool}
-    close = difflib.get_close_matches(word.strip().casefold()[:200], folded, n=1)
+    close = difflib.get_close_matches(word.strip().casefold()[:200], folded, 1, likeness)
     return folded[close[0]] if close else None

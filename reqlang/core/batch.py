@@ -14,6 +14,7 @@ from reqlang.core.masks import read_pairs
 from reqlang.core.results import Repair
 from reqlang.data.answers import Answers
 from reqlang.data.columns import Array, Column, Mask, Ragged, both, joined, replace_rows
+from reqlang.data.tabular import warn_of_reordered
 from reqlang.engines.problem import Goal, Instance, Nearest, Problem, Proposal, Rows, Task
 from reqlang.errors import DataError
 from reqlang.evaluate.constraint import Block, Inputs, Y
@@ -248,6 +249,8 @@ def _read(
 ) -> tuple[Inputs, Answers | None, Scores | None]:
     """The inputs, the model's answers unless they are the scores' argmax, and the scores."""
     constraint = problem.constraint
+    if scores is not None:
+        warn_of_reordered(**({"Y": Y} if X is None else {"X": X}), **{scores.what: scores.scores})
     if Y is None and scores is not None:
         inputs = constraint.read_inputs(X) if constraint.inputs or X is not None else None
         read = problem.scores.batch(scores, None if inputs is None else inputs.size)

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import warnings
-
 import numpy as np
 
 from reqlang.core.results import Sample
 from reqlang.data.answers import Answers
 from reqlang.data.columns import Mask
+from reqlang.data.tabular import warn_of_reordered
 from reqlang.engines.labels import Tried, feasible_labels
-from reqlang.errors import DataError
+from reqlang.errors import DataError, warn
 from reqlang.evaluate.constraint import Constraint, Inputs
 from reqlang.scores.layout import listable
 from reqlang.wording import counted, named
@@ -26,6 +25,7 @@ def read_pairs(constraint: Constraint, X: object, Y: object) -> tuple[Inputs, An
     inputs = constraint.read_inputs(X, answers.size)
     if inputs.size != answers.size:
         raise DataError(f"X has {counted(inputs.size, 'row')}, but Y has {answers.size:,}")
+    warn_of_reordered(X=X, Y=Y)
     return inputs, answers
 
 
@@ -72,5 +72,4 @@ def warn_of_mistyped(constraint: Constraint, inputs: Inputs, labels: Answers | N
     if labels is not None and labels.fits is not None and not labels.fits.any():
         causes |= labels.problems(0)
     for name, cause in causes.items():
-        message = f"{named(name)} is invalid in every row, so no row counts. Row 0: {cause}"
-        warnings.warn(message, UserWarning, stacklevel=2)
+        warn(f"{named(name)} is invalid in every row, so no row counts. Row 0: {cause}")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import dask.dataframe as dd
 import pandas as pd
 import pyarrow as pa
+from dask.dataframe.extensions import make_array_nonempty
 from dask.delayed import delayed
 
 from reqlang.core import arguments
@@ -36,6 +37,41 @@ _NULLABLE = {
     pa.float64(): pd.Float64Dtype(),
     pa.large_string(): pd.StringDtype("pyarrow"),
 }
+
+
+class _ListDtype(pd.ArrowDtype):  # type: ignore[misc]
+    """Arrow's lists, under a name that pandas can read back from a Parquet file.
+
+    The file records `str(dtype)`, and pandas cannot parse its own name for a list type.
+    """
+
+    def __str__(self) -> str:
+        return "object"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, pd.ArrowDtype) and other.pyarrow_dtype == self.pyarrow_dtype
+
+    def __hash__(self) -> int:
+        return hash(pd.ArrowDtype(self.pyarrow_dtype))
+
+    def construct_array_type(self) -> type[_ListArray]:
+        return _ListArray
+
+
+class _ListArray(pd.arrays.ArrowExtensionArray):  # type: ignore[misc]
+    @property
+    def dtype(self) -> pd.ArrowDtype:
+        dtype = super().dtype
+        return (
+            _ListDtype(dtype.pyarrow_dtype)
+            if pa.types.is_large_list(dtype.pyarrow_dtype)
+            else dtype
+        )
+
+
+make_array_nonempty.register(
+    _ListDtype, lambda dtype: _ListArray(pa.array([[], None], dtype.pyarrow_dtype))
+)
 
 
 def verify(
@@ -107,7 +143,13 @@ def verify(
     return verified
 
 
-def validate(rules: Verifier | str | os.PathLike[str], frame: dd.DataFrame) -> Report:
+def validate(
+    rules: Verifier | str | os.PathLike[str],
+    frame: dd.DataFrame,
+    *,
+    strict: bool = False,
+    missing: Sequence[str] = (),
+) -> Report:
     """Count what passes and fails in a Dask DataFrame, on Dask's current scheduler.
 
     Parameters
@@ -116,6 +158,10 @@ def validate(rules: Verifier | str | os.PathLike[str], frame: dd.DataFrame) -> R
         A verifier, or the path of a rule file. The queries are added to `rules.queries`.
     frame : dask.dataframe.DataFrame
         The inputs, with or without the outputs.
+    strict : bool, default False
+        Whether every declared column must be there, optional ones and outputs too.
+    missing : list of str, optional
+        More spellings of a missing cell.
 
     Returns
     -------
@@ -136,7 +182,7 @@ def validate(rules: Verifier | str | os.PathLike[str], frame: dd.DataFrame) -> R
     >>> reqlang.dask.validate(rules, frame).failed_rows
     1
     """
-    return _verifier(rules).validate(_checked(frame))
+    return _verifier(rules).validate(_checked(frame), strict=strict, missing=missing)
 
 
 def _verifier(rules: Verifier | str | os.PathLike[str]) -> Verifier:
@@ -182,4 +228,6 @@ def _verified(plan: Plan, rows: pd.DataFrame, number: int) -> pd.DataFrame:
 
 def _as_pandas(column: pl.Series) -> Any:
     array = column.to_arrow()
+    if pa.types.is_large_list(array.type):
+        return _ListArray(array)
     return array.to_pandas(types_mapper=lambda t: _NULLABLE.get(t) or pd.ArrowDtype(t)).array

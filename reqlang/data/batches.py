@@ -4,22 +4,29 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import lru_cache
 
 import numpy as np
 
-from reqlang.data.cells import Cells, Flags, Nested, Packed
-from reqlang.data.columns import Array, Column, Mask, Rows
+from reqlang.data.cells import Cells, Coded, Flags, Nested, Packed, Strings
+from reqlang.data.codes import encode_strings
+from reqlang.data.columns import Array, Column, Mask, Rows, both
 from reqlang.data.convert import read_all, unknown
 from reqlang.data.foreign import plain
-from reqlang.data.series import cells_of
+from reqlang.data.series import cells_of, from_list
 from reqlang.data.tabular import FrameView
 from reqlang.data.values import MISSING, BadValue, reader
-from reqlang.errors import DataError
-from reqlang.language.types import BOOL, Field, Labels, SetType, Type
+from reqlang.errors import DataError, warn
+from reqlang.language.floats import widen
+from reqlang.language.types import BOOL, REAL, Field, Labels, SetType, Type
 from reqlang.wording import counted, given, listed, named, nearest
 from reqlang_grammar import compose
 from reqlang_solvers.lazy import cached_property
+
+_MOST_GUESSES = 8  # The search for a near match is slow.
+_nearest = lru_cache(maxsize=32)(nearest)  # Each of many rows may ask the same.
 
 
 class MissingColumnError(DataError):
@@ -88,12 +95,16 @@ class Sheet:
 
     @classmethod
     def of(cls, frame: FrameView) -> Sheet:
-        frame = frame if frame.index is None else frame.with_index()
+        frame = frame.with_index() if frame.levels else frame
         return cls(
             list(map(str, frame.headings)),
             lambda at, kind: named_cells(frame.headings[at], frame.column(at)),
             frame.size if frame.headings or frame.size else None,
         )
+
+    def with_missing(self, marks: Sequence[str]) -> Sheet:
+        """The sheet in which each cell that one of the marks spells is missing."""
+        return replace(self, cells=lambda *column: _without_marks(self.cells(*column), marks))
 
     @cached_property
     def _positions(self) -> dict[object, list[int]]:
@@ -113,6 +124,30 @@ class Sheet:
                 f"(columns {first + 1} and {others[0] + 1}); rename or remove one"
             )
         return self.cells(first, kind)
+
+
+def _without_marks(cells: Cells, marks: Sequence[str]) -> Cells:
+    """The mark "-999" is also the number -999, of any type."""
+    numbers = [number for mark in marks if isinstance(number := REAL.read_cell(mark), float)]
+    match cells:
+        case Strings() if len(cells):
+            return _without_marks(encode_strings(cells), marks)
+        case Coded():
+            return replace(cells, distinct=_without_marks(cells.distinct, marks))
+        case Packed(values, present) if values.dtype.kind in "iuf":
+            wide = widen(values) if values.dtype.kind == "f" else values
+            return Packed(values, both(present, ~np.isin(wide, numbers)))
+        case list():
+
+            def marked(cell: object) -> bool:
+                if isinstance(cell, str):
+                    return cell.strip() in marks
+                if isinstance(cell, Decimal):
+                    return float(cell) in numbers
+                return type(cell) in (int, float) and cell in numbers
+
+            return from_list([None if marked(plain(cell)) else cell for cell in cells])
+    return cells
 
 
 def named_cells(name: object, column: object) -> Cells:
@@ -151,6 +186,45 @@ def refuse_lookalikes(sheet: Sheet, absent: Sequence[str], declared: Container[s
                 f"{sheet.title} has no column {named(name)}; "
                 f"is {named(spare[folded(name)])} meant to be {named(name)}?"
             )
+
+
+def absent_from(sheet: Sheet, fields: Sequence[Field]) -> list[str]:
+    return [
+        f.name for f in fields if not sheet.has(f.name) and not any(map(sheet.has, flag_names(f)))
+    ]
+
+
+def require_columns(sheet: Sheet, fields: Sequence[Field]) -> None:
+    """Refuse a sheet that lacks any of them, optional ones too."""
+    if absent := absent_from(sheet, fields):
+        raise _lacks(sheet, absent, column_names(fields))
+
+
+def near_matches(sheet: Sheet, fields: Sequence[Field], likeness: float = 0.6) -> list[str]:
+    """A note on each field that has no column, where another may be meant, or none has one."""
+    if not (absent := absent_from(sheet, fields)):
+        return []
+    taken = column_names(fields)
+    spare = tuple(name for name in sheet.names if name not in taken)
+    notes = [
+        f"there is no column for {named(name)}; is {named(meant)} meant to be {named(name)}?"
+        for name in absent[:_MOST_GUESSES]
+        if (meant := _nearest(name, spare, likeness)) is not None
+    ]
+    if spare and not notes and len(absent) == len(fields):
+        return [f"no declared name is a column; the data has {listed(map(named, spare))}"]
+    return notes
+
+
+def warn_of_near_matches(sheet: Sheet, fields: Sequence[Field]) -> None:
+    """For calls that have no report to carry a note. A warning needs a closer match than one."""
+    for note in near_matches(sheet, fields, 0.8):
+        warn(note)
+
+
+def column_names(fields: Sequence[Field]) -> set[str]:
+    """The name of each column that may be read for them."""
+    return {name for field in fields for name in [field.name, *flag_names(field)]}
 
 
 def composed(name: object) -> object:
@@ -202,7 +276,7 @@ def _lacks(sheet: Sheet, lacking: list[str], taken: set[str]) -> DataError:
     noun = "column" if len(lacking) == 1 else "columns"
     message = f"{sheet.title} has no {noun} {listed(map(named, lacking))}"
     spare = [name for name in sheet.names if name not in taken]
-    for name in lacking[:8]:
+    for name in lacking[:_MOST_GUESSES]:
         if (meant := nearest(name, spare)) is not None:
             return MissingColumnError(
                 f"{message}; is {named(meant)} meant to be {named(name)}?", lacking

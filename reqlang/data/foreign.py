@@ -6,6 +6,7 @@ import datetime
 import numbers
 import sys
 from decimal import Decimal
+from enum import Enum
 from fractions import Fraction
 from typing import Any
 
@@ -20,11 +21,18 @@ def is_a(value: object, library: str, *classes: str) -> bool:
     return module is not None and isinstance(value, tuple(getattr(module, c, ()) for c in classes))
 
 
+def is_sparse(value: object) -> bool:
+    """Whether it is one of SciPy's sparse arrays or matrices."""
+    return hasattr(type(value), "toarray")
+
+
 def untensor(value: Any) -> Any:
     """A torch tensor as a NumPy array, and anything else as it is."""
     if not (hasattr(type(value), "detach") and hasattr(type(value), "cpu")):
         return value
-    tensor = value.detach().cpu().to_dense()
+    if value.is_nested:
+        return list(map(untensor, value.unbind()))
+    tensor = value.detach().cpu().to_dense().resolve_conj().resolve_neg()
     try:
         return tensor.numpy()
     except TypeError:  # NumPy has no bfloat16.
@@ -52,6 +60,8 @@ def plain(value: Any) -> Any:
         return None if value != value else float(value)
     if isinstance(value, str):
         return str.__str__(value)  # `str()` of an `Enum` member would be its name.
+    if isinstance(value, Enum):
+        return plain(value.value)
     if isinstance(value, np.generic):
         return _plain_numpy(value)
     if isinstance(value, Decimal):
@@ -69,7 +79,10 @@ def plain(value: Any) -> Any:
 
 
 def _plain_arrow(scalar: Any) -> Any:
-    held = scalar.as_py()
+    try:
+        held = scalar.as_py()
+    except (OverflowError, ValueError):  # Python cannot hold it, so no type takes it.
+        return scalar
     if not isinstance(held, float | list):
         return plain(held)
     if hasattr(scalar, "value"):  # It is encoded, or of an extension type.

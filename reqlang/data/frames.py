@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
+from functools import cache
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -13,21 +14,24 @@ import numpy as np
 from reqlang.data.batches import (
     Batch,
     Sheet,
+    column_names,
     common_size,
     composed,
-    flag_names,
     folded,
     named_cells,
     read_sheet,
     set_labels,
+    warn_of_near_matches,
 )
 from reqlang.data.cells import Cells
 from reqlang.data.columns import Array
-from reqlang.data.foreign import untensor
+from reqlang.data.foreign import is_sparse, untensor
 from reqlang.data.records import getter, is_one_sequence, is_positional
 from reqlang.data.series import from_array, from_list
 from reqlang.data.tabular import (
     FrameView,
+    Wanted,
+    cursor_rows,
     is_cursor,
     is_frame,
     is_keyed,
@@ -35,13 +39,14 @@ from reqlang.data.tabular import (
     not_tabular,
     open_eager,
     open_frame,
+    open_pieces,
 )
 from reqlang.data.values import BadValue
 from reqlang.errors import DataError
-from reqlang.language.types import Field, SeqType, Type
+from reqlang.language.types import Field, SeqType, SetType, Type
 from reqlang.wording import counted, given, listed, named
 
-__all__ = ["Batch", "has_columns", "in_memory", "open_sheet", "read_batch", "records"]
+__all__ = ["Batch", "has_columns", "in_memory", "in_pieces", "open_sheet", "read_batch", "records"]
 
 
 def read_batch(
@@ -54,7 +59,10 @@ def read_batch(
     """
     if isinstance(data, Batch):
         return data
-    return read_sheet(open_sheet(data, fields, size=size, lenient=lenient), fields, size)
+    sheet = open_sheet(data, fields, size=size, lenient=lenient)
+    batch = read_sheet(sheet, fields, size)
+    warn_of_near_matches(sheet, fields)
+    return batch
 
 
 def open_sheet(
@@ -74,21 +82,49 @@ def open_sheet(
 
 def in_memory(data: Any, fields: Sequence[Field]) -> Any:
     """A `FrameView`, a mapping of columns, an array or a list of rows. Each can be reread."""
+    if is_sparse(data):
+        raise not_tabular(data)
     if data is None or isinstance(data, FrameView | Mapping):
         return data
     if is_cursor(data) and _goes_by_position(data.description, fields):
         return items_in(data)
-    if (frame := open_frame(data)) is not None:
+    if (frame := open_frame(data, wanted=_wanted(fields))) is not None:
         return frame
     data = untensor(data)
     if isinstance(data, np.ndarray) and data.ndim:
         return data.tolist() if data.ndim == 1 and _holds_records(data) else data
-    rows = items_in(data)
+    return _rows(data, fields)
+
+
+def _rows(data: Any, fields: Sequence[Field], items: Iterable[Any] | None = None) -> list[Any]:
+    rows = items_in(data, items)
     # In a list, an item that is no row is a bad row. Elsewhere it shows a misread container.
     doubtful = rows and fields and (not isinstance(data, list | tuple) or is_frame(rows[0]))
     if doubtful and not any(_is_row(row, fields) for row in rows):
         raise not_tabular(data, f" whose items, such as {given(rows[0])}, are not rows")
     return rows
+
+
+def in_pieces(data: Any, fields: Sequence[Field], *, by_name: bool = False) -> Iterator[Any]:
+    """What `in_memory` gives, for consecutive rows at a time where the data allows it.
+
+    There is at least one piece. The data may also be an iterable of frames. With `by_name`, a
+    cursor never goes by position.
+    """
+    if is_cursor(data) and not by_name and _goes_by_position(data.description, fields):
+        yield from cursor_rows(data, True)
+    elif is_frame(data):
+        yield from open_pieces(data, _wanted(fields))
+    elif not _may_hold_frames(data):
+        yield in_memory(data, fields)
+    else:
+        items = iter(data)
+        first = list(islice(items, 1))
+        if not any(map(is_frame, first)):
+            yield _rows(data, fields, chain(first, items))
+            return
+        for frame in chain(first, items):
+            yield from open_pieces(frame, _wanted(fields))
 
 
 def records(data: Any) -> Sequence[object]:
@@ -104,14 +140,29 @@ def records(data: Any) -> Sequence[object]:
 
 
 def has_columns(data: object) -> bool:
-    return isinstance(data, FrameView | Mapping) or is_frame(data)
+    return isinstance(data, Mapping) or is_frame(data)
+
+
+def _may_hold_frames(data: Any) -> bool:
+    if isinstance(data, list | tuple):
+        return bool(data) and all(map(is_frame, data))
+    other = isinstance(data, str | bytes | Set) or hasattr(data, "__array__") or is_sparse(data)
+    return isinstance(data, Iterable) and not other and not is_keyed(data)
+
+
+def _wanted(fields: Sequence[Field]) -> Wanted:
+    """With no fields, the caller has yet to choose its columns."""
+    if not fields:
+        return None
+    names = cache(lambda: set(map(composed, column_names(fields))))  # Only lazy frames ask.
+    return lambda heading: composed(str(heading)) in names()
 
 
 def _goes_by_position(description: Any, fields: Sequence[Field]) -> bool:
     """Whether no heading of a query, as `sum(debt)`, speaks against the declared order."""
     headings = [folded(column[0]) for column in description or ()]
     declared = [folded(field.name) for field in fields]
-    if not set(headings) & {*declared, *(folded(n) for field in fields for n in flag_names(field))}:
+    if not set(headings) & set(map(folded, column_names(fields))):
         return bool(headings)
     pairs = zip(headings, declared, strict=False)
     in_place = all(heading == name or heading not in declared for heading, name in pairs)
@@ -119,7 +170,13 @@ def _goes_by_position(description: Any, fields: Sequence[Field]) -> bool:
 
 
 def _is_row(item: object, fields: Sequence[Field]) -> bool:
-    return is_positional(item) or not isinstance(_getter(item, fields), _NoRecord)
+    """A `groupby` yields whole frames, and a `DataLoader` whole columns."""
+    if is_positional(item):
+        return not (isinstance(item, tuple) and any(map(is_frame, item)))
+    get = _getter(item, fields)
+    scalars = (field.name for field in fields if not isinstance(field.type, SeqType | SetType))
+    columns = type(item) is dict and any(getattr(get(name), "ndim", 0) for name in scalars)
+    return not (columns or isinstance(get, _NoRecord))
 
 
 def _mapping_sheet(data: Mapping[Any, Any], size: int | None) -> Sheet:

@@ -12,7 +12,7 @@ import numpy as np
 from reqlang.data.batches import Batch, Sheet, read_sheet, set_labels
 from reqlang.data.cells import Cells, Flags, Packed
 from reqlang.data.columns import Array, Column, Ragged, Texts, dense
-from reqlang.data.foreign import untensor
+from reqlang.data.foreign import is_sparse, untensor
 from reqlang.data.frames import has_columns, open_sheet, read_batch
 from reqlang.data.series import cells_of, from_list
 from reqlang.data.values import public
@@ -25,6 +25,7 @@ _WIDEST_LABEL = 100  # Every row of a NumPy string array is as wide as its longe
 
 def read_outputs(outputs: Any, fields: Sequence[Field]) -> Batch:
     """Sets of labels come as (n, K) bools, however many labels there are."""
+    outputs = outputs.toarray() if is_sparse(outputs) else outputs
     if isinstance(outputs, Batch) or outputs is None:
         batch = read_batch(outputs, fields)
     elif isinstance(outputs, Mapping) or (len(fields) == 1 and not has_columns(outputs)):
@@ -46,7 +47,7 @@ def _dense(column: Column) -> Column:
 
 
 def _cells(column: Any, name: str, kind: Type) -> Cells:
-    column = untensor(column)
+    column = column.toarray() if is_sparse(column) else untensor(column)
     if isinstance(column, np.ndarray) and column.ndim > 1:
         shape, labels = column.shape, set_labels(kind)
         if labels and column.dtype.kind in "biuf":

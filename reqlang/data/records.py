@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from reqlang.data.batches import Sheet, composed, find_cells
+from reqlang.data.batches import Sheet, composed, find_cells, warn_of_near_matches
 from reqlang.data.foreign import untensor
 from reqlang.data.tabular import FrameView, is_keyed, open_eager
 from reqlang.data.values import MISSING, BadValue, reader
@@ -104,6 +104,8 @@ def _from_only_row(frame: FrameView, fields: Sequence[Field]) -> Callable[[str],
             cells = find_cells(sheet, declared.get(name) or Field(name, BOOL), set(declared))
         except DataError as error:
             return BadValue(str(error))
+        if cells is None and name in declared and declared[name].optional:
+            warn_of_near_matches(sheet, fields)
         return None if cells is None else cells[0]
 
     return get

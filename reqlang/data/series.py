@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array as PythonArray
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 from itertools import chain
@@ -13,11 +14,12 @@ from reqlang.data import forks
 from reqlang.data.cells import Cells, Coded, Nested, Packed, Strings, not_null
 from reqlang.data.codes import encode
 from reqlang.data.columns import Array, Mask
-from reqlang.data.foreign import is_a, series_items, untensor
+from reqlang.data.foreign import is_a, is_sparse, series_items, untensor
 from reqlang.data.values import BadValue
 from reqlang.wording import escaped
 
 _NOTHING = type(None)
+_PERIOD = "pandas.period"
 
 
 def cells_of(column: Any) -> Cells | None:
@@ -32,10 +34,12 @@ def cells_of(column: Any) -> Cells | None:
         return _from_pandas(column)
     if is_a(column, "pyarrow", "Array", "ChunkedArray"):
         return _from_arrow(column)
-    column = untensor(column)
+    column = column.toarray() if is_sparse(column) else untensor(column)
+    if isinstance(column, PythonArray) and column.typecode == "f":  # Its items would be doubles.
+        column = np.asarray(column)
     if hasattr(column, "__array__"):
-        array = np.asanyarray(column)
-        return from_array(array) if array.ndim else None
+        values = np.asanyarray(column)
+        return from_array(values) if values.ndim else None
     if isinstance(column, str | bytes | Mapping | Set) or not isinstance(column, Iterable):
         return None
     return from_list(list(column))
@@ -130,6 +134,8 @@ def _from_pandas(array: Any) -> Cells:
 def _from_polars(series: Any) -> Cells:
     import polars as pl
 
+    if isinstance(series.dtype, pl.BaseExtension) and series.dtype.ext_name() == _PERIOD:
+        return _refused("a pandas Period", len(series), not_null(series))
     series = _storage(series)
     dtype = series.dtype
     if dtype == pl.String:
@@ -162,7 +168,7 @@ def _from_polars(series: Any) -> Cells:
     elif dtype == pl.Boolean or (dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128)):
         filled = series if present is None else series.fill_null(strategy="zero")
         return Packed(filled.to_numpy(), present)
-    return from_list(series.to_list())
+    return _objects(series.to_list, dtype, len(series), present)
 
 
 def _without_threads(series: Any) -> Cells:
@@ -184,6 +190,20 @@ def _storage(series: Any) -> Any:
     import polars as pl
 
     return series.ext.storage() if isinstance(series.dtype, pl.BaseExtension) else series
+
+
+def _objects(
+    listed: Callable[[], list[Any]], kind: object, size: int, present: Mask | None
+) -> Cells:
+    try:
+        return from_list(listed())
+    except (OverflowError, ValueError):  # Such as a year past 9999 inside a struct.
+        return _refused(f"a value of type {kind}", size, present)
+
+
+def _refused(what: str, size: int, present: Mask | None) -> Cells:
+    problem = BadValue(f"no declared type takes {escaped(what)}")
+    return Coded(np.zeros(size, dtype=np.uint8), [problem], present)
 
 
 def _zoned(moments: list[str | None]) -> Cells:
@@ -215,6 +235,8 @@ def _from_arrow(array: Any) -> Cells:
     if types.is_dictionary(kind):
         return _from_dictionaries(chunks)
     present = array.is_valid().to_numpy(zero_copy_only=False) if array.null_count else None
+    if types.is_interval(kind) or getattr(kind, "extension_name", "") == _PERIOD:
+        return _refused(f"a value of type {kind}", len(array), present)  # Not what it stores.
     if types.is_nested(kind) and hasattr(kind, "value_type"):
         lengths = pc.list_value_length(array).fill_null(0).to_numpy().astype(np.int64)
         return Nested(lengths, _from_arrow(joined(lambda chunk: chunk.flatten())), present)
@@ -224,7 +246,7 @@ def _from_arrow(array: Any) -> Cells:
     elif types.is_timestamp(kind) and kind.tz is not None:
         return _zoned(array.cast(pa.timestamp(kind.unit)).cast(pa.string()).to_pylist())
     elif not (types.is_floating(kind) or types.is_date(kind) or types.is_timestamp(kind)):
-        return from_list(array.to_pylist())
+        return _objects(array.to_pylist, kind, len(array), present)
     return Packed(array.to_numpy(zero_copy_only=False), present)
 
 

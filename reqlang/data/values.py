@@ -7,12 +7,13 @@ scalars, and collections.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Set
+from enum import Enum
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from reqlang.data.foreign import plain, series_items
-from reqlang.language.types import SeqType, SetType, Type, Value
+from reqlang.language.types import Labels, SeqType, SetType, Type, Value
 from reqlang.language.types.base import BadValue, OutOfRange
 from reqlang.wording import counted, given
 
@@ -32,6 +33,8 @@ def reader(kind: Type) -> Reader:
         if type(value) not in _PLAIN:
             if isinstance(value, BadValue):  # A cell that already says what is wrong with it.
                 raise BadValue(value)
+            if isinstance(value, Enum) and isinstance(kind, Labels):
+                value = _member(value, kind)
             if (value := plain(value)) is None:
                 return None
         return read_plain(value)
@@ -58,6 +61,13 @@ def items_of(value: Any, *, ordered: bool) -> Iterable[object] | None:
     if isinstance(value, np.ndarray):
         return value if value.ndim == 1 else None
     return value if isinstance(value, Iterable) else None
+
+
+def _member(value: Enum, kind: Labels) -> object:
+    """A Python `Enum` stands for its value, or for its name where only that is a member."""
+    held = value.value
+    by_name = value.name in kind.codes and not (isinstance(held, str) and held in kind.codes)
+    return value.name if by_name else held
 
 
 def _plain_reader(kind: Type) -> Reader:

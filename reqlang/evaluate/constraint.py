@@ -18,6 +18,7 @@ from reqlang.data.frames import read_batch
 from reqlang.data.labels import LabelSpace
 from reqlang.data.outputs import public_batch
 from reqlang.data.records import RecordReader
+from reqlang.data.values import MISSING
 from reqlang.evaluate.columns import ColumnEvaluator, Frame
 from reqlang.evaluate.explanations import rows_involved, why_not
 from reqlang.evaluate.row import RowEvaluator
@@ -231,7 +232,9 @@ class RuleFile:
         verdicts = self.row_evaluator.assumptions(x)
         for assumption, verdict in zip(self.program.assumptions, verdicts, strict=True):
             if verdict is False:
-                why = why_not(assumption, False, dict(zip(self.program.inputs, x, strict=True)))
+                values = dict(zip(self.program.inputs, x, strict=True))
+                bad = [name for name, problem in invalid.items() if problem != MISSING]
+                why = why_not(assumption, False, values, bad)
                 invalid.setdefault(assumption.name, f"the assumption {why}")
         return invalid
 

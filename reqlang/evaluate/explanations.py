@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -16,16 +16,27 @@ from reqlang.language.types import RowType, Table, Value
 from reqlang.wording import listed, named
 from reqlang_grammar import printable, quote_name
 
+INVALID = "invalid"
 
-def involved(rule: Rule, values: Mapping[Variable, Value]) -> dict[str, str]:
-    """The inputs and then the outputs that a rule reads, each as a rule file would write it."""
+
+def involved(
+    rule: Rule, values: Mapping[Variable, Value], invalid: Mapping[str, str] | None = None
+) -> dict[str, str]:
+    """The inputs and then the outputs that a rule reads, each as a rule file would write it.
+
+    `invalid` is what to show for the values that do not fit their declarations.
+    """
+    invalid = invalid or {}
     read = sorted(rule.condition.free, key=lambda variable: (variable.role, variable.name))
-    return {variable.name: show(variable.type, values.get(variable)) for variable in read}
+    return {v.name: invalid.get(v.name) or show(v.type, values.get(v)) for v in read}
 
 
-def why_not(rule: Rule, verdict: bool | None, values: Mapping[Variable, Value]) -> str:
+def why_not(
+    rule: Rule, verdict: bool | None, values: Mapping[Variable, Value], invalid: Iterable[str] = ()
+) -> str:
     text = "is unknown" if verdict is None else "does not hold"
-    shown = [f"{quote_name(name)} = {value}" for name, value in involved(rule, values).items()]
+    read = involved(rule, values, dict.fromkeys(invalid, INVALID))
+    shown = [f"{quote_name(name)} = {value}" for name, value in read.items()]
     if shown:
         text += f" for {listed(shown)}"
     if verdict is None and _has_unknown_range(rule, values):

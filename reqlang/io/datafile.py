@@ -4,10 +4,17 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, TypeAlias
 
-from reqlang.data.batches import Batch, MissingColumnError, Sheet, flag_names, read_sheet
+from reqlang.data.batches import (
+    Batch,
+    MissingColumnError,
+    Sheet,
+    absent_from,
+    flag_names,
+    read_sheet,
+    require_columns,
+)
 from reqlang.data.cells import Cells
 from reqlang.io.choices import Choice
 from reqlang.io.headers import FileSheet, Headers
@@ -89,16 +96,16 @@ class DataFile:
         sheet = self.sheet_for(fields)
         wanted = wanted_columns(sheet.headers, fields)
         self._fetched = dict(zip(wanted.items(), self._rows.fetch(wanted), strict=True))
-        absent = [f for f in fields if not any(map(sheet.has, [f.name, *flag_names(f)]))]
+        absent = absent_from(sheet, fields)
         try:
-            if self._heading.options.strict and absent:
-                read_sheet(sheet, [replace(each, optional=False) for each in fields])
+            if self._heading.options.strict:
+                require_columns(sheet, fields)
             batch = read_sheet(sheet, fields)
         except MissingColumnError as error:
             raise OptionError(f"{error} ({_way_out(sheet.headers, error.names[0])})") from None
         finally:
             self._fetched = {}
-        for name in (field.name for field in absent):
+        for name in absent:
             hint = sheet.headers.near_match(name, wanted)
             self._remark(f"there is no column for {named(name)}, so it is always missing{hint}")
         return batch

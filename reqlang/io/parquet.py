@@ -8,7 +8,6 @@ extension type, from which `write_restored` and the CSV writer get it back.
 from __future__ import annotations
 
 import base64
-import json
 import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -21,6 +20,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from reqlang.data.tabular import stored_index
 from reqlang.errors import DataError
 from reqlang.io.options import ReadOptions
 from reqlang.io.sources import Heading, Rows, shares
@@ -149,11 +149,8 @@ def _from_footer(stream: Stream, options: ReadOptions) -> Parquet:
         if zoned or intervals or height != file.metadata.num_rows:
             odd = set(range(len(schema)))
     names, index = list(schema.names), None
-    with suppress(LookupError, TypeError, ValueError, OverflowError):  # pandas did not write it.
-        (stored,) = json.loads(schema.metadata[b"pandas"])["index_columns"]
-        run = range(stored["start"], stored["stop"], stored["step"])
-        if isinstance(stored["name"], str) and stored["name"] not in names and len(run) == height:
-            names, index = [*names, stored["name"]], run
+    if (stored := stored_index(schema)) is not None and len(stored[1]) == height:
+        names, index = [*names, stored[0]], stored[1]
     return Parquet(
         Heading(stream, options, stream.name, names, "row"),
         height,

@@ -7,19 +7,27 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import takewhile
 from typing import Any
 
+import numpy as np
+
 from reqlang.data.batches import folded
 from reqlang.data.foreign import untensor
 from reqlang.data.labels import LabelSpace
-from reqlang.data.tabular import open_eager
+from reqlang.data.tabular import is_keyed, open_eager
 from reqlang.data.values import BadValue, items_of
-from reqlang.errors import DataError
+from reqlang.errors import DataError, warn
 from reqlang.wording import given, listed, named
 
 
 def headings_of(scores: Any) -> list[Any] | None:
-    """Those of a frame, or the labels of a pandas row."""
-    view = open_eager(scores)
-    return None if view is None else list(view.headings)
+    """Those of a frame, or the names in a row of pandas, of NumPy or of a database."""
+    if (view := open_eager(scores)) is not None:
+        return list(view.headings)
+    if isinstance(scores, np.void):
+        return list(scores.dtype.names or ())
+    if isinstance(scores, tuple) and hasattr(scores, "_fields"):
+        # A name that is no identifier is replaced by its position.
+        return None if any(name[0] == "_" for name in scores._fields) else list(scores._fields)
+    return list(scores.keys()) if is_keyed(scores) and not isinstance(scores, Mapping) else None
 
 
 def positions_of(space: LabelSpace, labels: object, what: str) -> list[int]:
@@ -65,12 +73,14 @@ def column_positions(
         stated = [space.members[position] for position in positions]
         if set(headings) == set(stated) and list(headings) != stated:
             raise DataError(f"`labels` is in another order than the headings of `{what}`")
+        if match(headings, stated) not in (None, stated) and space.type.textual:
+            warn(f"`labels` is in another order than the headings of `{what}`, and overrides them")
     return positions
 
 
 def labels_of(headings: Sequence[Any], members: Sequence[Any], what: str) -> list[Any] | None:
     """The member that each heading names, or `None` if the columns count by position."""
-    if (matched := _match(headings, members)) is not None:
+    if (matched := match(headings, members)) is not None:
         return matched
     by_text = {_text(member): member for member in members}
     worded = [heading for heading in headings if isinstance(heading, str)]
@@ -83,6 +93,16 @@ def labels_of(headings: Sequence[Any], members: Sequence[Any], what: str) -> lis
             f"`{what}` has headings that are labels, and {listed(map(given, others))} "
             "that are not; rename or drop those, or pass `labels=`"
         )
+    if len(headings) == len(members):
+        for heading, meant, member in zip(
+            headings, _mentioned(headings, members), members, strict=True
+        ):
+            if meant not in (None, member):
+                warn(
+                    f"not every heading of `{what}` names a label, so its columns count by "
+                    f"position, and {given(heading)} is taken for {given(member)}"
+                )
+                break
     return None
 
 
@@ -92,10 +112,11 @@ def names_false(heading: object) -> bool:
     return "false" in words and "true" not in words
 
 
-def _match(headings: Sequence[Any], members: Sequence[Any]) -> list[Any] | None:
+def match(headings: Sequence[Any], members: Sequence[Any]) -> list[Any] | None:
     """The members in the headings' order, if each heading is one of them inside a shared pattern.
 
     So `p_a`, `a_prob` and `P(a)` name `a`. So does `A`, unless the case tells members apart.
+    Without a shared pattern, each heading must hold another member as a word.
     """
     if len(headings) != len(members):
         return None
@@ -110,7 +131,29 @@ def _match(headings: Sequence[Any], members: Sequence[Any]) -> list[Any] | None:
         cores = [text[max(start, 0) : len(text) - max(end, 0)] for text in texts]
         if set(cores) == by_text.keys():
             return [by_text[core] for core in cores]
-    return None
+    mentioned = _mentioned(headings, members)
+    return mentioned if len(set(mentioned) - {None}) == len(members) else None
+
+
+def _mentioned(headings: Sequence[Any], members: Sequence[Any]) -> list[Any]:
+    """For each heading the one longest member among its words, or `None`. Numbers never count."""
+    by_words = {_words(member): member for member in members if isinstance(member, str)}
+    if len(by_words) < len(members):
+        return [None] * len(headings)
+    sizes = sorted(set(map(len, by_words)) - {0}, reverse=True)
+
+    def mentioned(words: tuple[str, ...]) -> Any:
+        for size in sizes:
+            runs = {words[at : at + size] for at in range(len(words) - size + 1)}
+            if found := [run for run in runs if run in by_words and not "".join(run).isdigit()]:
+                return by_words[found[0]] if len(found) == 1 else None
+        return None
+
+    return [mentioned(_words(heading)) for heading in headings]
+
+
+def _words(text: object) -> tuple[str, ...]:
+    return tuple(re.findall(r"[^\W_]+", folded(str(text))))
 
 
 def _shared_start(texts: Iterable[Iterable[str]]) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, ValuesView
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -12,13 +12,14 @@ import numpy as np
 from reqlang.data.columns import Array, Mask
 from reqlang.data.foreign import is_a, plain, untensor
 from reqlang.data.labels import LabelSpace
-from reqlang.data.tabular import open_eager, open_frame
+from reqlang.data.tabular import is_frame, open_frame
 from reqlang.errors import DataError
 from reqlang.language.types import BOOL
 from reqlang.scores.headings import (
     column_positions,
     headings_of,
     labels_of,
+    match,
     names_false,
     positions_of,
 )
@@ -42,17 +43,16 @@ class WrongShape(Exception):
 
 def read_table(space: LabelSpace, scores: Any, labels: object, what: str) -> ScoreTable:
     """From a 2-D array, a frame, a mapping of columns, or a list of lines."""
+    name, scores = getattr(scores, "name", None), _unpacked(scores)
     if isinstance(scores, list | tuple) and names_labels(scores):
         return stacked([read_line(space, line, labels, what) for line in scores])
     if isinstance(scores, Mapping):
         order = _mapped_positions(space, scores, labels, what)
         array = score_array(list(scores.values()), what).T
         return _arranged(space, array, order)
-    if is_a(scores, "pandas", "Series"):  # Its index names rows.
-        return read_table(space, list(scores.to_numpy()), labels, what)
     array, headings = _with_headings(scores, what)
-    if array.ndim == 1 and space.type == BOOL:
-        return _by_headings(space, array[:, None], None, labels, what)
+    if array.ndim == 1 and space.type == BOOL:  # A Series' index names rows, and not labels.
+        return _by_headings(space, array[:, None], [name], labels, what)
     return _by_headings(space, array, headings, labels, what)
 
 
@@ -70,6 +70,19 @@ def read_line(space: LabelSpace, scores: Any, labels: object, what: str) -> Scor
     except WrongShape:
         pass
     raise WrongShape(array.shape)
+
+
+def _unpacked(scores: Any) -> Any:
+    """A list of the rows, if they came in another container, where NumPy would drop their names."""
+    if isinstance(scores, list | tuple | Mapping | str | bytes) or is_frame(scores):
+        return scores
+    if is_a(scores, "polars", "Series"):
+        return scores.to_list() if scores.dtype.is_nested() else scores
+    if is_a(scores, "pandas", "Series") or is_a(scores, "pyarrow", "Array", "ChunkedArray"):
+        return scores if (array := np.asarray(scores)).dtype != object else list(array)
+    if isinstance(scores, np.ndarray):
+        return list(scores) if scores.dtype == object and scores.ndim == 1 else scores
+    return list(scores) if isinstance(scores, Sequence | Iterator | ValuesView) else scores
 
 
 def names_labels(items: Sequence[Any]) -> bool:
@@ -102,9 +115,9 @@ def read_joint(
     An axis goes by its headings or its index. Without those it is in `order`, that of the columns
     of the scores. A label that it leaves out scores 0.
     """
-    array, headings = _with_headings(table, name)
+    frame = open_frame(table)
+    array, headings = _with_headings(table if frame is None else frame, name)
     orders = [column_positions(space, headings, None, name) or order] * axes
-    frame = open_eager(table)
     if axes == 2 and frame is not None and frame.index is not None:
         orders[0] = column_positions(space, list(frame.index), None, name) or orders[0]
     if [] in orders:
@@ -167,7 +180,9 @@ def _mapped_positions(
 ) -> list[int]:
     if labels is not None:
         raise DataError(f"`{what}` is a mapping, which names its labels: leave out `labels`")
-    order = positions_of(space, list(scores), what)
+    keys = list(scores)
+    worded = set(map(type, keys)) == {str} and set(keys) != set(space.members[: len(keys)])
+    order = positions_of(space, (worded and match(keys, space.members)) or keys, what)
     if len(order) < space.size:
         found = set(order)
         absent = (given(label) for at, label in enumerate(space.members) if at not in found)
@@ -203,6 +218,8 @@ def score_array(scores: Any, what: str) -> Array:
     scores = untensor(scores)
     if isinstance(scores, list | tuple) and scores and untensor(scores[0]) is not scores[0]:
         scores = [untensor(row) for row in scores]
+    if isinstance(scores, np.void) and scores.dtype.names:
+        scores = list(scores.item())
     if isinstance(scores, np.ma.MaskedArray):
         scores = np.ma.filled(scores.astype(float), np.nan)
     try:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import datetime
+import numbers
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -11,8 +13,9 @@ from itertools import compress, islice
 import numpy as np
 
 from reqlang.data.columns import Array, Column, Mask
+from reqlang.data.values import MISSING
 from reqlang.engines.problem import Problem
-from reqlang.evaluate.explanations import involved
+from reqlang.evaluate.explanations import INVALID, involved
 from reqlang.language.program import Rule, Variable
 from reqlang.validation import infeasible_rows
 from reqlang.validation.infeasible_rows import Suspects, group_rows
@@ -29,6 +32,7 @@ from reqlang.validation.tally import (
     SearchTally,
     Verdict,
 )
+from reqlang.wording import given
 from reqlang_grammar import quote_name
 
 _GLANCE = 4096  # Examples, and a row that meets a premise, are looked for here first.
@@ -196,10 +200,22 @@ class _CountedBlock:
             self.blamed += [(reason, mask) for reason, mask in both if mask.any()]
 
     def _examples(self, rule: Rule, verdict: Verdict, mask: Mask) -> Iterator[Example]:
+        batch = self.part.batch
         for at in _first_rows(mask):
             values = {each: self.columns[each][at] for each in rule.condition.free}
             row = self.rows.start + at
-            yield Example(row, self.part.place(row), verdict, involved(rule, values))
+            invalid = {
+                name: _shown(batch.cell(name, row))
+                for name, bad in batch.bad.items()
+                if bad[row] and batch.problem(name, row) != MISSING
+            }
+            yield Example(row, self.part.place(row), verdict, involved(rule, values, invalid))
+
+
+def _shown(cell: object) -> str:
+    """An invalid cell, which the rules took for missing."""
+    short = isinstance(cell, str | numbers.Number | datetime.date)
+    return f"{given(cell)} (invalid)" if short else INVALID
 
 
 def _gathered(

@@ -4,25 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from reqlang.data import frames
-from reqlang.data.batches import Batch, Sheet, flag_names, folded, read_sheet, refuse_lookalikes
+from reqlang.data.batches import (
+    Batch,
+    Sheet,
+    flag_names,
+    near_matches,
+    read_sheet,
+    refuse_lookalikes,
+    require_columns,
+)
 from reqlang.data.foreign import is_a
-from reqlang.data.forks import require_polars
-from reqlang.data.frames import has_columns, open_sheet
+from reqlang.data.frames import has_columns, in_pieces, open_sheet
 from reqlang.data.records import is_one_sequence, is_positional
 from reqlang.errors import DataError
-from reqlang.io import DataFile, cause_of
+from reqlang.io import DataFile, ReadOptions
 from reqlang.language.program import Program, Variable
 from reqlang.validation.tally import place_in_memory
-
-if TYPE_CHECKING:
-    import polars as pl
-
-_LAZY_ROWS = 2**17
 
 
 @dataclass(frozen=True)
@@ -49,30 +50,25 @@ def of_file(file: DataFile, variables: tuple[Variable, ...]) -> Part:
     return Part(batch, variables, file.place, tuple(file.notes))
 
 
-def in_memory(program: Program, data: Any) -> Part:
-    rows = frames.in_memory(data, [each.field for each in variables_of(program, True)])
-    variables = variables_of(program, not _holds_only_inputs(rows, program))
-    sheet = open_sheet(rows, [each.field for each in variables])
-    variables = _named_in(sheet, program)
-    batch = read_sheet(sheet, [each.field for each in variables])
-    return Part(batch, variables, place_in_memory, immutable=is_a(data, "polars", "DataFrame"))
-
-
-def lazy_batches(program: Program, frame: pl.LazyFrame) -> Iterator[pl.DataFrame]:
-    """At least one, with only the columns that are declared."""
-    import polars as pl
-
-    require_polars("a LazyFrame")
-    try:
-        header = pl.DataFrame(schema=frame.collect_schema())
-        yield header  # So that a column that is lacking is reported beside all the others.
-        fields = [each.field for each in variables_of(program, True)]
-        declared = {folded(name) for field in fields for name in [field.name, *flag_names(field)]}
-        needed = [name for name in header.columns if folded(name) in declared]
-        positions = [header.get_column_index(name) for name in needed] or [0][: header.width]
-        yield from frame.select(pl.nth(positions)).collect_batches(chunk_size=_LAZY_ROWS)
-    except (pl.exceptions.PolarsError, OSError) as error:
-        raise DataError(f"the LazyFrame cannot be computed: {cause_of(error)}") from None
+def in_memory(program: Program, data: Any, options: ReadOptions) -> Iterator[Part]:
+    """At least one. Data that is not in memory yet comes a piece at a time."""
+    fields = [each.field for each in variables_of(program, True)]
+    immutable, start, first = is_a(data, "polars", "DataFrame"), 0, None
+    for rows in in_pieces(data, fields, by_name=options.strict):
+        variables = variables_of(program, options.strict or not _holds_only_inputs(rows, program))
+        sheet = open_sheet(rows, [each.field for each in variables])
+        if options.strict:
+            require_columns(sheet, fields)
+        variables = _named_in(sheet, program)
+        if first not in (None, variables):
+            raise DataError(
+                f"only some of the frames hold the outputs, and this changes at row {start:,}; "
+                "validate them separately"
+            )
+        sheet = sheet.with_missing(options.missing) if options.missing else sheet
+        batch = read_sheet(sheet, [each.field for each in variables])
+        yield Part(batch, variables, place_in_memory, tuple(near_matches(sheet, fields)), immutable)
+        start, first = start + batch.size, variables
 
 
 def _named_in(sheet: Sheet, program: Program) -> tuple[Variable, ...]:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +16,7 @@ import numpy as np
 from reqlang.data.columns import Mask
 from reqlang.data.foreign import is_a
 from reqlang.data.frames import has_columns
+from reqlang.data.tabular import is_frame
 from reqlang.engines.problem import Problem
 from reqlang.errors import DataError
 from reqlang.io import DataFile, DataSet, ReadOptions, open_dataset
@@ -30,22 +32,35 @@ if TYPE_CHECKING:
 
 
 def validate(problem: Problem, data: Any, *, reading: Mapping[str, Any]) -> Report:
-    """The report on files as one data set, a lazy or Dask frame, or anything that X may be."""
+    """The report on files as one data set, an iterable of frames, or anything that X may be."""
+    options = _read_options(reading)
     if isinstance(data, Iterator) and not has_columns(data):
-        data = list(data)
+        first = list(islice(data, 1))
+        data = chain(first, data) if any(map(is_frame, first)) else [*first, *data]
     paths = data if isinstance(data, list | tuple) and data else [data]
     if all(isinstance(path, str | os.PathLike) for path in paths):
-        with open_dataset(paths, _read_options(reading), problem.program) as dataset:
+        with open_dataset(paths, options, problem.program) as dataset:
             return validate_dataset(problem, dataset)
-    _refuse_reading(reading)
+    usual = ReadOptions(strict=options.strict, missing=options.missing)
+    if others := [name for name in reading if getattr(options, name) != getattr(usual, name)]:
+        raise DataError(
+            f"{listed(map(named, others))} can be given only with files, not with a frame"
+        )
     if is_a(data, "dask.dataframe", "DataFrame"):
-        return _validate_dask(problem, data)
-    if not is_a(data, "polars", "LazyFrame"):
-        return validate_part(problem, data)
-    program, total = problem.rule_file().program, Total()
-    for batch in parts.lazy_batches(program, data):
-        total.add(report_on(problem, parts.in_memory(program, batch), allowance=total.allowance))
-    return total.report()
+        return _validate_dask(problem, data, options)
+    return _validate_in_memory(problem, data, options)
+
+
+def _validate_in_memory(problem: Problem, data: object, options: ReadOptions) -> Report:
+    pieces = parts.in_memory(problem.rule_file().program, data, options)
+    first = report_on(problem, next(pieces))  # If it is the only one, its search can wait.
+    total = None
+    for part in pieces:
+        if total is None:
+            total = Total()
+            total.add(first)
+        total.add(report_on(problem, part, allowance=total.allowance))
+    return first if total is None else total.report()
 
 
 def _read_options(given: Mapping[str, Any]) -> ReadOptions:
@@ -55,18 +70,6 @@ def _read_options(given: Mapping[str, Any]) -> ReadOptions:
             options = ", ".join(map(named, known))
             raise DataError(f"`validate` has no option {named(name)}; it has {options}")
     return ReadOptions(**given)
-
-
-def _refuse_reading(given: Mapping[str, Any]) -> None:
-    if given and _read_options(given) != ReadOptions():
-        raise DataError(
-            f"{listed(map(named, given))} can be given only with files, not with a frame"
-        )
-
-
-def validate_part(problem: Problem, data: object) -> Report:
-    """The report on data in memory."""
-    return report_on(problem, parts.in_memory(problem.rule_file().program, data))
 
 
 def validate_dataset(
@@ -123,12 +126,12 @@ def _evaluate(
     return report, None if reasons is None else _failing_rows(file, report.passed, reasons)
 
 
-def _validate_dask(problem: Problem, frame: Any) -> Report:
+def _validate_dask(problem: Problem, frame: Any, options: ReadOptions) -> Report:
     from dask.base import compute
     from dask.delayed import delayed
 
-    validate_part(problem, frame._meta)  # A missing column is found before any work.
-    sent = delayed(pickled(problem), pure=True)  # One key, which a worker fetches once.
+    _validate_in_memory(problem, frame._meta, options)  # A missing column is found before any work.
+    sent = delayed(pickled((problem, options)), pure=True)  # One key, which a worker fetches once.
     results = compute(*(delayed(_validate_partition)(rows, sent) for rows in frame.to_delayed()))
     for _, queries, solver_calls in results:  # Only one run of a task gives a result.
         problem.constraint.queries.add(queries, solver_calls)
@@ -136,9 +139,9 @@ def _validate_dask(problem: Problem, frame: Any) -> Report:
 
 
 def _validate_partition(rows: object, rules: bytes) -> tuple[Report, int, int]:
-    problem: Problem = unpickle_once(rules)
+    problem, options = unpickle_once(rules)
     before = problem.constraint.queries.of_this_thread()
-    report = validate_part(problem, rows)
+    report = _validate_in_memory(problem, rows, options)
     report.searched()  # Here, where the rows are.
     after = problem.constraint.queries.of_this_thread()
     return report, after[0] - before[0], after[1] - before[1]

@@ -185,3 +185,18 @@ def test_a_killed_worker_changes_no_answer(rules, table, cluster, tmp_path):
         verified = reqlang.dask.verify(rules, frame, probs="p_").compute()
     assert answers(verified) == list(by_hand(table, ranked(table)))
     assert (tmp_path / "killed").exists()
+
+
+def test_verified_lists_are_read_back_from_parquet(tmp_path):
+    rules = reqlang.loads("input n: int  output y: seq of {a, b}  rule r: n > 0 and y[0] == a")
+    table = pd.DataFrame({"n": [1, 0, 2]})
+    table["y"] = pd.array([["b", "b"], ["a"], ["a"]], dtype=pd.ArrowDtype(pa.list_(pa.string())))
+    verified = reqlang.dask.verify(rules, dd.from_pandas(table, npartitions=2)).drop(columns="y")
+    assert verified["verified_y"].dtype == pd.ArrowDtype(pa.large_list(pa.large_string()))
+    assert verified.compute()["verified_y"].list.len().tolist() == [2, pd.NA, 1]
+    verified.to_parquet(tmp_path / "parts")
+    verified.compute().to_parquet(tmp_path / "whole")
+    for path in (tmp_path / "parts", tmp_path / "whole"):
+        for back in (pd.read_parquet(path), dd.read_parquet(path).compute()):
+            lists = [y if y is None else list(y) for y in back["verified_y"]]
+            assert lists == [["a", "b"], None, ["a"]]

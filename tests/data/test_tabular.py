@@ -3,6 +3,7 @@
 import sqlite3
 import subprocess
 import sys
+from array import array
 from contextlib import closing
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -59,10 +60,14 @@ def test_every_row_is_read(make):
     assert (report.rows, report.failed_rows) == (5, 3)
 
 
-def test_a_stream_needs_neither_pyarrow_nor_pandas():
+def test_a_stream_needs_no_pandas():
     script = """
 import sys
-sys.modules["pyarrow"] = sys.modules["pandas"] = None
+class NoPandas:
+    def find_spec(name, *_):
+        if name == "pandas":
+            raise ImportError(name)
+sys.meta_path.insert(0, NoPandas)
 import polars as pl, reqlang
 class Stream:
     def __arrow_c_stream__(self, requested_schema=None):
@@ -216,3 +221,50 @@ def test_chunks_whose_dictionaries_outgrow_their_codes(nested):
     rule = 'seq of text  rule r: a[0] == "b7"' if nested else 'text  rule r: a == "b7"'
     report = reqlang.loads(f"input a: {rule}").validate(pa.table({"a": pa.chunked_array(chunks)}))
     assert (np.flatnonzero(report.passed).tolist(), report.invalid) == ([108, 209], {"a": 3})
+
+
+def test_an_index_that_arrow_keeps_only_as_a_range():
+    frame = pd.DataFrame({"note": list("abc")}, pd.RangeIndex(-1, 2, name="amount"))
+    table = pa.Table.from_pandas(frame)
+    assert table.column_names == ["note"]
+    for data in (frame, table, table.to_reader(1), dd.from_pandas(frame, npartitions=2)):
+        assert POSITIVE.validate(data).passed.tolist() == [False, False, True]
+    with pytest.raises(reqlang.DataError, match=r"`amount` was a pandas index.*preserve_index"):
+        POSITIVE.check_batch(table.slice(1))
+    assert reqlang.loads("input note: text").check_batch(table.slice(1)).all()
+
+
+def test_a_heading_of_several_levels_is_its_first_if_the_rest_are_empty():
+    frame = TABLE.to_pandas().groupby("amount").agg({"note": ["min"]}).reset_index()
+    assert POSITIVE.check_batch(frame).tolist() == [False, False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("frame", "said"),
+    [
+        (pd.DataFrame({"amont": [-1]}), "is `amont` meant to be `amount`"),
+        (pd.DataFrame([[-1]]), "no declared name is a column; the data has `0`"),
+        (pd.DataFrame({("amount", "sum"): [-1]}), "no declared name is a column"),
+    ],
+)
+def test_a_column_that_may_have_been_meant_warns(frame, said):
+    for call in (POSITIVE.check, POSITIVE.check_batch):
+        with pytest.warns(UserWarning, match=said):
+            assert call(frame)
+
+
+def test_groups_and_batches_are_not_rows():
+    from torch.utils.data import DataLoader
+
+    for data in (TABLE.to_pandas().groupby("note"), DataLoader([{"amount": 1.0}] * 4, 2)):
+        for call in (POSITIVE.check_batch, POSITIVE.validate):
+            with pytest.raises(reqlang.DataError, match=type(data).__name__):
+                call(data)
+
+
+def test_pythons_arrays_and_nested_tensors_do_not_widen_a_float32():
+    import torch
+
+    assert reqlang.loads("input a: real  rule r: a == 0.1").validate({"a": array("f", [0.1])}).ok
+    nested = torch.nested.nested_tensor([TENTHS[0], TENTHS[0, :1]], layout=torch.jagged)
+    assert reqlang.loads(f"input a: {SMALL}").check_batch({"a": nested}).tolist() == [True, True]

@@ -12,7 +12,7 @@ adult (assumption)       6       0        1
 capped                   2       4        1
 
 adult (assumption)
-  row 6: unknown, with age = missing
+  row 6: unknown, with age = "old" (invalid)
 
 capped: No more than 10
   row 1: n = 11
