@@ -66,7 +66,7 @@ import sys
 class NoPandas:
     def find_spec(name, *_):
         if name == "pandas":
-            raise ImportError(name)
+            raise ModuleNotFoundError(name)
 sys.meta_path.insert(0, NoPandas)
 import polars as pl, reqlang
 class Stream:
