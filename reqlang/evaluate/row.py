@@ -1,22 +1,26 @@
-"""c(x, y) for one row: each node becomes a closure over a list of the variables' values."""
+"""c(x, y) for one row: rules are compiled to Python functions of the variables' values.
+
+`None` is unknown. A small node is written into the function that reads it. A large one, and every
+loop, is a function of its own, so no function is long or deep, however the rules nest and share.
+"""
 
 from __future__ import annotations
 
 import math
-import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
+from functools import partial
 from typing import TypeAlias
 
 from reqlang.data.columns import Column
-from reqlang.evaluate import closures
-from reqlang.evaluate.clauses import Clauses, Literal
-from reqlang.evaluate.closures import Closure, Slots
+from reqlang.evaluate.clauses import Clauses, literals, simple_tests
 from reqlang.evaluate.columns import ColumnEvaluator
+from reqlang.evaluate.syntax import Compiled, Function, Slots, Syntax, either, form
 from reqlang.language import functions, limits
 from reqlang.language.program import (
     And,
     Call,
+    Chain,
     Compare,
     Constant,
     Default,
@@ -30,55 +34,67 @@ from reqlang.language.program import (
     Program,
     Range,
     Reduction,
+    Relation,
     Sum,
     Variable,
 )
 from reqlang.language.types import RowType, Storage, Value
 
-# Gets the evaluator that takes over a loop through a long table.
+# Gets the evaluator that takes over a long loop.
 Columns: TypeAlias = Callable[[], ColumnEvaluator] | None
 
-_FEWEST_CLAUSES, _MOST_CLAUSES = 16, 8192  # Each test of a clause keeps a bit for every rule.
-_LONG_TABLE = 100
-_MAX_INLINED = 64  # Terms. A larger node keeps its own closure, which all its users share.
+_FEWEST_CLAUSES, _MOST_CLAUSES = 16, 2048  # Each test of a clause keeps a bit for every rule.
+_LONG_TABLE, _LONG_LOOP = 100, 500
+_MAX_INLINED = 32  # Terms.
+_MAX_WRITTEN_OUT = 16  # Operands or rules. More are looped over.
+
+_RELATIONS = {relation: f"_0 {relation.value} _1" for relation in Relation}
+# Functions that Python has an operator for. Any other is called.
+_OPERATORS = {functions.MULTIPLY: "_0 * _1", functions.HAS: "_1 in _0"}
 _REDUCERS: dict[Reduction, Callable[[list[Value]], Value]] = {
     Reduction.SUM: sum,
-    Reduction.MIN: lambda terms: min(terms, default=None),
-    Reduction.MAX: lambda terms: max(terms, default=None),
+    Reduction.MIN: partial(min, default=None),
+    Reduction.MAX: partial(max, default=None),
 }
+# The items, the slot of the loop's variable, the body, and the truth value that decides.
+_QUANTIFIER = """
+if (items := _0) is None:
+    return None
+result = not _3
+for slots[_1] in items:
+    if (truth := _2) is _3:
+        return truth
+    if truth is None:
+        result = None
+return result
+"""
+# The items, the slot of the loop's variable, the body, the filter, and what reduces the terms.
+_AGGREGATE = """
+if (items := _0) is None:
+    return None
+terms = []
+for slots[_1] in items:
+    if (chosen := _3) is not False:
+        if chosen is None or (term := _2) is None:
+            return None
+        terms.append(term)
+return _4(terms)
+"""
 
 
 class RowEvaluator:
     def __init__(self, program: Program, columns: Columns = None) -> None:
         compiler = _Compiler(program.inputs + program.outputs, columns)
-        clauses = {}
-        for place, rule in enumerate(program.rules[:_MOST_CLAUSES]):
-            tests, rest = compiler.literals([rule.condition], decisive=True)
-            if not rest:
-                clauses[place] = tests
-        self._clauses = None
-        if len(clauses) >= _FEWEST_CLAUSES:
-            self._clauses = Clauses(clauses, len(program.rules))
-        self._places = [
-            p for p in range(len(program.rules)) if not self._clauses or p not in clauses
-        ]
-        self._rules = [compiler.compile(program.rules[place].condition) for place in self._places]
-        self._assumptions = [compiler.compile(rule.condition) for rule in program.assumptions]
+        self._rules = compiler.conditions([rule.condition for rule in program.rules])
+        self._assumptions = compiler.conditions([rule.condition for rule in program.assumptions])
         self._spare = compiler.spare_slots()
         self._no_y = [None] * len(program.outputs)
 
     def verdicts(self, x: Sequence[Value], y: Sequence[Value]) -> list[bool | None]:
-        slots = [*x, *y, *self._spare]
-        if self._clauses is None:
-            return [rule(slots) for rule in self._rules]
-        verdicts = self._clauses.verdicts(slots)
-        for place, rule in zip(self._places, self._rules, strict=True):
-            verdicts[place] = rule(slots)
-        return verdicts
+        return self._rules([*x, *y, *self._spare])
 
     def assumptions(self, x: Sequence[Value]) -> list[bool | None]:
-        slots = [*x, *self._no_y, *self._spare]
-        return [assumption(slots) for assumption in self._assumptions]
+        return self._assumptions([*x, *self._no_y, *self._spare])
 
 
 def compile_node(
@@ -86,130 +102,231 @@ def compile_node(
 ) -> Callable[[Sequence[Value]], Value]:
     """A function from the values of `variables` to the node's."""
     compiler = _Compiler(variables, columns)
-    closure = compiler.compile(node)
+    compiled = compiler.compile(node)
     spare = compiler.spare_slots()
-    return lambda values: closure([*values, *spare])
+    return lambda values: compiled([*values, *spare])
 
 
 class _Compiler:
     def __init__(self, variables: Sequence[Variable], columns: Columns) -> None:
         self._columns = columns
-        self._slots = {variable: slot for slot, variable in enumerate(variables)}
-        self._given = len(variables)
-        self._closures: dict[Node, Closure] = {}
+        self._slots: dict[object, int] = {variable: at for at, variable in enumerate(variables)}
+        self._given = frozenset(variables)
+        self._compiled: dict[Node, Compiled] = {}
 
     def spare_slots(self) -> Slots:
-        """Room for the variables of loops."""
-        return [None] * (len(self._slots) - self._given)
+        """Room for the variables of loops, and for what is computed only once."""
+        return [None] * (len(self._slots) - len(self._given))
 
-    def compile(self, node: Node) -> Closure:
-        if node not in self._closures:
-            self._closures[node] = self._translate(node)
-        return self._closures[node]
+    def conditions(self, nodes: Sequence[Node]) -> Callable[[Slots], list[bool | None]]:
+        """A function that gives the value of each."""
+        if len(nodes) > _MOST_CLAUSES:
+            starts = range(0, len(nodes), _MOST_CLAUSES)
+            groups = [self.conditions(nodes[start : start + _MOST_CLAUSES]) for start in starts]
+            return lambda slots: [verdict for group in groups for verdict in group(slots)]
+        if len(nodes) < _MAX_WRITTEN_OUT:
+            f = Function()
+            return f.compile("return _0", form("[*_]", *[self._read(f, node) for node in nodes]))
+        tests = {at: simple_tests(node, self._slots) for at, node in enumerate(nodes)}
+        clauses = {at: own for at, own in tests.items() if own is not None}
+        if len(clauses) < _FEWEST_CLAUSES:
+            clauses = {}
+        others = [(at, self.compile(node)) for at, node in enumerate(nodes) if at not in clauses]
+        return Clauses(clauses, others).verdicts
 
-    def _all(self, nodes: Iterable[Node]) -> list[Closure]:
-        return [self.compile(node) for node in nodes]
+    def compile(self, node: Node) -> Compiled:
+        if node not in self._compiled:
+            f = Function()
+            if isinstance(node, Fold):
+                self._compiled[node] = self._fold(f, node)
+            else:
+                self._compiled[node] = f.compile("return _0", self._write(f, node))
+        return self._compiled[node]
 
-    def _translate(self, node: Node) -> Closure:
+    def _slot(self, owner: object) -> int:
+        return self._slots.setdefault(owner, len(self._slots))
+
+    def _read(self, f: Function, node: Node) -> Syntax:
+        if node.size > _MAX_INLINED or isinstance(node, Fold):
+            return form("_0(slots)", f.refer(self.compile(node)))
+        return self._write(f, node)
+
+    def _write(self, f: Function, node: Node) -> Syntax:
         match node:
-            case Constant(value=value):
-                return lambda slots: value
             case Variable():
-                return operator.itemgetter(self._slots[node])
-            case Not():
-                return closures.strict(operator.not_, self._all(node.children))
-            case And() | Or():
-                decisive = isinstance(node, Or)
-                return closures.connective(*self.literals(node.operands, decisive), decisive)
-            case Compare(left=Variable() as variable, right=Constant(value=value)):
-                return closures.against_constant(node.relation.test, self._slots[variable], value)
+                return form("slots[_0]", f.refer(self._slots[node]))
+            case Constant():
+                return f.refer(node.value)
             case Compare():
-                return self._compare(node)
+                return self._compare(f, node)
+            case And() | Or():
+                return self._chain(f, node)
+            case Not():
+                return self._strict(f, node.children, partial(form, "not _0"))
             case Sum():
-                return closures.signed_sum(self._all(node.added), self._all(node.subtracted))
+                return self._sum(f, node)
+            case Call(function=function) if function in _OPERATORS:
+                return self._strict(f, node.arguments, partial(form, _OPERATORS[function]))
             case Call():
-                return closures.strict(node.function.apply, self._all(node.arguments))
+                return self._call(f, node.function.apply, node.arguments)
             case Lookup():
-                return closures.strict(node.cells.__getitem__, self._all(node.children))
-            case If():
-                return closures.branch(*self._all(node.children))
-            case Default():
-                first, fallback = self._all(node.children)
-                return lambda slots: fallback(slots) if (found := first(slots)) is None else found
-            case Missing():
-                operand = self.compile(node.operand)
-                return lambda slots: operand(slots) is None
+                return self._strict(f, node.children, partial(form, "_0[_1]", f.refer(node.cells)))
             case Range():
-                return closures.strict(_range, self._all(node.children))
-            case Fold(variable=Variable(type=RowType(size=size)), items=Range()) if (
-                self._columns and size >= _LONG_TABLE
-            ):
-                return _in_columns(self._columns, node, {v: self._slots[v] for v in node.free})
-            case Fold():
-                return self._fold(node)
-        raise AssertionError(f"no closure for {type(node).__name__}")
+                return self._call(f, _range, node.children)
+            case If():
+                branches = self._read(f, node.then), self._read(f, node.otherwise)
+                return self._strict(
+                    f, [node.condition], partial(form, "_0 if _2 else _1", *branches)
+                )
+            case Default():
+                first, value = f.keep(self._read(f, node.value))
+                return form("_2 if _0 is None else _1", first, value, self._read(f, node.fallback))
+            case Missing():
+                return form("_0 is None", self._read(f, node.operand))
+        raise AssertionError(f"no code for {type(node).__name__}")
 
-    def literals(
-        self, operands: Sequence[Node], decisive: bool
-    ) -> tuple[list[Literal], list[tuple[Closure, bool]]]:
-        """The parts of a chain that set a variable against a constant, and the rest."""
-        tests: list[Literal] = []
-        rest = []
-        for operand, deciding in (pair for part in operands for pair in _literals(part, decisive)):
-            match operand:
-                case Variable():
-                    tests.append((self._slots[operand], operator.is_, True, deciding))
-                case Compare(left=Variable() as variable, right=Constant(value=value)):
-                    tests.append((self._slots[variable], operand.relation.test, value, deciding))
-                case Call(
-                    function=functions.Function(partial=False),
-                    arguments=(Variable() as variable, Constant(value=value)),
-                ):
-                    tests.append((self._slots[variable], operand.function.apply, value, deciding))
-                case _:
-                    rest.append((self.compile(operand), deciding))
-        return tests, rest
+    def _strict(self, f: Function, nodes: Sequence[Node], write: Callable[..., Syntax]) -> Syntax:
+        """Unknown if any node is, and otherwise what `write` makes of their values."""
+        unknown, values = [], []
+        for node in nodes:
+            value = self._read(f, node)
+            if not isinstance(node, Constant) or node.value is None:
+                first, value = f.keep(value)
+                unknown.append(form("_0 is None", first))
+            values.append(value)
+        known = write(*values)
+        return form("None if _0 else _1", either(*unknown), known) if unknown else known
 
-    def _compare(self, node: Compare) -> Closure:
-        """Constant fractions are multiplied out, so that whole numbers stay quick `int`s."""
-        if node.left.type.storage is Storage.NUMBER:
-            parts = [*_linear(node.left, Fraction(1)), *_linear(node.right, Fraction(-1))]
-            if len(parts) > 2 or any(abs(factor) != 1 for _, factor in parts):
-                offset = sum(n.value * factor for n, factor in parts if isinstance(n, Constant))
-                parts = [(n, factor) for n, factor in parts if not isinstance(n, Constant)]
-                scale = math.lcm(offset.denominator, *(factor.denominator for _, factor in parts))
-                terms = [(self.compile(n), int(factor * scale)) for n, factor in parts]
-                return closures.weighted_sum(node.relation.test, terms, int(-offset * scale))
-        return closures.strict(node.relation.test, self._all(node.children))
+    def _call(self, f: Function, apply: Callable[..., Value], nodes: Sequence[Node]) -> Syntax:
+        if len(nodes) > _MAX_WRITTEN_OUT:
+            return self._loop_over(f, nodes, _AGGREGATE, True, lambda values: apply(*values))
+        arguments = ", ".join(f"_{at + 1}" for at in range(len(nodes)))
+        return self._strict(f, nodes, partial(form, f"_0({arguments})", f.refer(apply)))
 
-    def _fold(self, node: Fold) -> Closure:
-        slot = self._slots.setdefault(node.variable, len(self._slots))
-        items, body = self.compile(node.items), self.compile(node.body)
+    def _loop_over(self, f: Function, nodes: Sequence[Node], loop: str, *rest: object) -> Syntax:
+        """Too many operands to write out: their functions are the items of a loop."""
+        inner = Function()
+        items = inner.refer([self.compile(node) for node in nodes])
+        slot = inner.refer(self._slot(object()))
+        body = form("slots[_0](slots)", slot)
+        compiled = inner.compile(loop, items, slot, body, *map(inner.refer, rest))
+        return form("_0(slots)", f.refer(compiled))
+
+    def _chain(self, f: Function, node: Chain) -> Syntax:
+        decisive = isinstance(node, Or)
+        if len(node.operands) > _MAX_WRITTEN_OUT:
+            return self._loop_over(f, node.operands, _QUANTIFIER, decisive)
+        deciding, unknown = [], []
+        for operand, truth in literals(node, decisive, _MAX_INLINED):
+            first, value = f.keep(self._read(f, operand))
+            deciding.append(first if truth else form("_0 is False", first))
+            unknown.append(form("_0 is None", value))
+        template = f"{decisive} if _0 else None if _1 else {not decisive}"
+        return form(template, either(*deciding), either(*unknown))
+
+    def _sum(self, f: Function, node: Sum) -> Syntax:
+        added = len(node.added)
+        if len(node.children) > _MAX_WRITTEN_OUT:
+            return self._call(
+                f, lambda *terms: sum(terms[:added]) - sum(terms[added:]), node.children
+            )
+        factors = [1] * added + [-1] * len(node.subtracted)
+        return self._strict(f, node.children, lambda *terms: _weighted(f, terms, factors))
+
+    def _compare(self, f: Function, node: Compare) -> Syntax:
+        """Fractions are multiplied out, so that whole numbers stay quick `int`s."""
+        relate = partial(form, _RELATIONS[node.relation])
+        match node.left, node.right:
+            case Call(function=functions.DIVIDE, arguments=pair), Constant(value=bound):
+                top, bottom = map(f.refer, bound.as_integer_ratio())
+
+                def crossed(a: Syntax, b: Syntax) -> Syntax:
+                    left, right = form("_0 * _1", a, bottom), form("_0 * _1", b, top)
+                    by_sign = "_1 if _0 > 0 else _2 if _0 else None"
+                    return form(by_sign, b, relate(left, right), relate(right, left))
+
+                return self._strict(f, pair, crossed)
+            case Variable(), Constant(value=int()):
+                pass
+            case left, right if left.type.storage is Storage.NUMBER:
+                parts = [*_linear(left, Fraction(1)), *_linear(right, Fraction(-1))]
+                if len(parts) > 2 or any(abs(factor) != 1 for _, factor in parts):
+                    return self._compare_linear(f, relate, parts)
+        return self._strict(f, node.children, relate)
+
+    def _compare_linear(
+        self, f: Function, relate: Callable[..., Syntax], parts: list[tuple[Node, Fraction]]
+    ) -> Syntax:
+        offset = sum(n.value * factor for n, factor in parts if isinstance(n, Constant))
+        parts = [(n, factor) for n, factor in parts if not isinstance(n, Constant)]
+        scale = math.lcm(offset.denominator, *(factor.denominator for _, factor in parts))
+        factors, bound = [int(factor * scale) for _, factor in parts], f.refer(int(-offset * scale))
+        nodes = [node for node, _ in parts]
+        return self._strict(f, nodes, lambda *terms: relate(_weighted(f, terms, factors), bound))
+
+    def _fold(self, f: Function, node: Fold) -> Compiled:
+        kind = node.variable.type
+        whole_table = isinstance(kind, RowType) and isinstance(node.items, Range)
+        if self._columns and whole_table and isinstance(kind, RowType) and kind.size >= _LONG_TABLE:
+            compiled = self._in_columns(node)
+        else:
+            compiled = self._loop(f, node)
+        return _once(compiled, self._slot(node)) if node.free <= self._given else compiled
+
+    def _loop(self, f: Function, node: Fold) -> Compiled:
+        slot = f.refer(self._slot(node.variable))
+        parts = [self._read(f, node.items), slot, self._read(f, node.body)]
         if node.reduction in _REDUCERS:
-            where = None if node.where is None else self.compile(node.where)
-            return closures.aggregated(_REDUCERS[node.reduction], slot, items, where, body)
-        return closures.quantified(slot, items, body, decisive=node.reduction is Reduction.ANY)
+            where = form("True") if node.where is None else self._read(f, node.where)
+            loop = f.compile(_AGGREGATE, *parts, where, f.refer(_REDUCERS[node.reduction]))
+        else:
+            loop = f.compile(_QUANTIFIER, *parts, f.refer(node.reduction is Reduction.ANY))
+        if not self._columns:
+            return loop
+        items, in_columns = self.compile(node.items), self._in_columns(node)
+        return lambda slots: (loop if len(items(slots) or ()) < _LONG_LOOP else in_columns)(slots)
+
+    def _in_columns(self, node: Node) -> Compiled:
+        evaluator = self._columns
+        assert evaluator is not None
+        readers = {variable: self._column(variable) for variable in node.free}
+
+        def in_columns(slots: Slots) -> Value:
+            columns = {variable: read(slots) for variable, read in readers.items()}
+            return evaluator().frame(1, columns).evaluate(node)[0]
+
+        return in_columns
+
+    def _column(self, variable: Variable) -> Compiled:
+        slot = self._slots[variable]
+
+        def read(slots: Slots) -> Column:
+            return Column.of(variable.type, [slots[slot]])
+
+        return _once(read, self._slot((variable, Column))) if variable in self._given else read
 
 
-def _in_columns(
-    evaluator: Callable[[], ColumnEvaluator], node: Node, places: dict[Variable, int]
-) -> Closure:
-    def in_columns(slots: Slots) -> Value:
-        columns = {v: Column.of(v.type, [slots[slot]]) for v, slot in places.items()}
-        return evaluator().frame(1, columns).evaluate(node)[0]
+def _once(compiled: Compiled, slot: int) -> Compiled:
+    """For what reads no loop's variable, however many rules and loops read it."""
 
-    return in_columns
+    def remembered(slots: Slots) -> Value:
+        if slots[slot] is None:
+            slots[slot] = (compiled(slots),)
+        return slots[slot][0]
+
+    return remembered
 
 
-def _literals(node: Node, deciding: bool) -> Iterator[tuple[Node, bool]]:
-    """The parts that settle a node as `deciding`, each with the value that does so."""
-    if isinstance(node, Not):
-        yield from _literals(node.operand, not deciding)
-    elif isinstance(node, Or if deciding else And) and node.size <= _MAX_INLINED:
-        for operand in node.operands:
-            yield from _literals(operand, deciding)
-    else:
-        yield node, deciding
+def _weighted(f: Function, terms: Sequence[Syntax], factors: Sequence[int]) -> Syntax:
+    total = None
+    for term, factor in zip(terms, factors, strict=True):
+        if abs(factor) != 1:
+            term = form("_0 * _1", term, f.refer(abs(factor)))
+        if total is None:
+            total = form("-_0", term) if factor < 0 else term
+        else:
+            total = form("_0 - _1" if factor < 0 else "_0 + _1", total, term)
+    return total or form("0")
 
 
 def _linear(node: Node, factor: Fraction) -> Iterator[tuple[Node, Fraction]]:
