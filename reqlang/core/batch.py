@@ -17,7 +17,7 @@ from reqlang.data.columns import Array, Column, Mask, Ragged, both, joined, repl
 from reqlang.data.tabular import warn_of_reordered
 from reqlang.engines.problem import Goal, Instance, Nearest, Problem, Proposal, Rows, Task
 from reqlang.errors import DataError
-from reqlang.evaluate.constraint import Block, Inputs, Y
+from reqlang.evaluate.constraint import Block, Holds, Inputs, Y
 from reqlang.language.types import SeqType
 from reqlang.scores.reading import ScoreArguments
 from reqlang.scores.scores import Scores, argmax_of_rows
@@ -44,9 +44,10 @@ def verify_batch(
     for block in problem.constraint.blocks(batch.inputs, batch.rows_at_a_time):
         answers, weights = batch.answers_of(block)
         feasible, holds = block.check(answers)
-        for rule, verdicts in enumerate(holds):
-            if not verdicts.all():
-                outcomes.violated.add(rule, block.rows.start, ~verdicts)
+        if not feasible.all():
+            table = np.asarray(holds, dtype=bool).reshape(len(holds), block.size)
+            rules = np.flatnonzero(~table.all(axis=1))
+            outcomes.violated.add(block.rows.start, rules, ~table[rules])
 
         codes = outcomes.codes[block.rows]
         np.multiply(codes, ~feasible, out=codes)  # The code 0 is "kept".
@@ -113,7 +114,7 @@ class _Batch:
         index: Array,
         answers: Answers,
         weights: Weights | Array | None,
-        holds: list[Mask],
+        holds: Holds,
     ) -> None:
         """Settle the broken rows of a block: together where an engine can, and else one by one."""
         start, own = block.rows.start, answers.take(index)
@@ -200,10 +201,11 @@ class _Batch:
 
     def _enter_conflicts(self, block: Block, index: Array, needed: Mask) -> None:
         self.outcomes.codes[block.rows.start + index] = OUTCOMES.index("infeasible")
-        for rule in np.flatnonzero(needed.any(axis=1)).tolist():
-            flags = np.zeros(block.size, dtype=bool)
-            flags[index] = needed[rule]
-            self.outcomes.conflicts.add(rule, block.rows.start, flags)
+        if len(rules := np.flatnonzero(needed.any(axis=1))):
+            first = int(index.min())
+            flags = np.zeros((len(rules), index.max() + 1 - first), dtype=bool)
+            flags[:, index - first] = needed[rules]
+            self.outcomes.conflicts.add(block.rows.start + first, rules, flags)
 
     def _argmax(self, row: int, goal: Highest) -> Y:
         budget = Budget(self._problem.timeout)

@@ -28,11 +28,18 @@ class RuleFlags:
         self._size = size
         self._bits: dict[int, Array] = {}
 
-    def add(self, rule: int, start: int, flags: Mask) -> None:
-        """Flag a rule in the rows from `start` on."""
-        if flags.any():
-            packed = np.packbits(np.concatenate([np.zeros(start % 8, dtype=bool), flags]))
-            self._of(rule)[start // 8 : start // 8 + len(packed)] |= packed
+    def add(self, start: int, rules: Array, flags: Mask) -> None:
+        """Flag some rules in the rows from `start` on. `flags` are (rule, row)."""
+        if start % 8:
+            flags = np.hstack([np.zeros((len(rules), start % 8), dtype=bool), flags])
+        packed = np.packbits(flags, axis=1)
+        span = slice(start // 8, start // 8 + packed.shape[1])
+        new = np.array([rule not in self._bits for rule in rules.tolist()], dtype=bool)
+        bits = np.zeros((np.count_nonzero(new), self._size // 8 + 1), dtype=np.uint8)
+        bits[:, span] = packed[new]
+        self._bits.update(zip(rules[new].tolist(), bits, strict=True))
+        for rule, own in zip(rules[~new].tolist(), packed[~new], strict=True):
+            self._bits[rule][span] |= own
 
     def add_names(self, row: int, names: Sequence[str]) -> None:
         for name in names:

@@ -15,7 +15,7 @@ from reqlang.data.foreign import is_a, untensor
 from reqlang.data.outputs import read_outputs
 from reqlang.data.records import getter
 from reqlang.data.values import MISSING, BadValue, OutOfRange, public, reader
-from reqlang.language.floats import as_printed
+from reqlang.language.floats import Doubles, as_printed
 from reqlang.language.types import TEXT, Field, Labels, NumberType, SeqType, SetType, Type, Value
 from reqlang_grammar import compose
 
@@ -93,8 +93,12 @@ class AnswerReader:
     def __init__(self, fields: Sequence[Field]) -> None:
         self.fields = tuple(fields)
         self._readers = [(field.name, reader(field.type)) for field in fields]
+        only = fields[0].type if len(fields) == 1 else None
+        self._codes: Mapping[Any, int] = only.codes if isinstance(only, Labels) else {}
 
     def read(self, raw: object) -> Answer:
+        if (type(raw) is str or type(raw) is int) and raw in self._codes:
+            return tuple.__new__(Answer, ((self._codes[raw],), {}))  # A third of `Answer`'s cost.
         try:
             parts = self._parts(raw)
         except BadValue as error:
@@ -150,6 +154,8 @@ def unchanged(kind: Type, value: Value, raw: object) -> object:
     if isinstance(kind, SetType | SeqType) and isinstance(kind.item, Labels):
         members = map(kind.item.members.__getitem__, value)
         return frozenset(members) if isinstance(kind, SetType) else list(members)
+    if isinstance(value, Doubles):
+        return value.array.tolist()
     if isinstance(kind, SeqType):
         listed = isinstance(raw, list | tuple | np.ndarray) and len(raw) == len(value)
         items: Any = raw if listed else [None] * len(value)

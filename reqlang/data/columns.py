@@ -24,7 +24,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from reqlang.language.floats import as_printed
+from reqlang.language.floats import Doubles, as_printed
 from reqlang.language.types import (
     Labels,
     SeqType,
@@ -189,6 +189,9 @@ def _pack(kind: Type, values: Sequence[Value]) -> Array | Texts | Ragged:
         return Texts(np.arange(len(values)), list(values) or [""])
     if isinstance(kind, SetType | SeqType):
         lengths = np.array(list(map(len, values)), dtype=np.int64)
+        if len(values) and all(type(value) is Doubles for value in values):
+            doubles = np.concatenate([value.array for value in values])
+            return Ragged.packed(lengths, Column(kind.item, doubles))
         items = [item for value in values for item in value]
         return Ragged.packed(lengths, Column.of(kind.item, items))
     if kind.storage is Storage.TRUTH:

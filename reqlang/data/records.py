@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any
@@ -13,6 +14,7 @@ from reqlang.data.foreign import untensor
 from reqlang.data.tabular import FrameView, is_keyed, open_eager
 from reqlang.data.values import MISSING, BadValue, reader
 from reqlang.errors import DataError
+from reqlang.language.floats import as_printed, least_double
 from reqlang.language.types import BOOL, Field, Labels, NumberType, SeqType, Type, Value
 from reqlang.wording import counted, given
 
@@ -38,31 +40,35 @@ class RecordReader:
                 return [None] * len(self.fields), {field.name: str(error) for field in self.fields}
         values = []
         problems = {}
-        for name, codes, low, high, read, optional in self._plan:
+        for name, codes, low, high, least, most, read, optional in self._plan:
             value: Any = get(name)
-            if type(value) is int and low <= value <= high:
-                values.append(value)
-                continue
-            if type(value) is str and value in codes:
-                values.append(codes[value])
-                continue
-            try:
-                value = read(value)
-                if value is None and not optional:
-                    problems[name] = MISSING
-            except BadValue as error:
-                value = None
-                problems[name] = str(error)
+            kind = type(value)
+            if kind is int and low <= value <= high:
+                pass
+            elif kind is str and value in codes:
+                value = codes[value]
+            elif kind is float and least <= value <= most:
+                value = as_printed(value)
+            elif value is not None or not optional:
+                try:
+                    value = read(value)
+                    if value is None and not optional:
+                        problems[name] = MISSING
+                except BadValue as error:
+                    value = None
+                    problems[name] = str(error)
             values.append(value)
         return values, problems
 
 
-def _usual(kind: Type) -> tuple[Mapping[Any, int], Any, Any]:
-    """The words, and the range of ints, that need no reading."""
-    if isinstance(kind, NumberType):
-        low, high = kind.low, kind.high
-        return {}, -(2**64) if low is None else low, 2**64 if high is None else high
-    return kind.codes if isinstance(kind, Labels) else {}, 1, 0
+def _usual(kind: Type) -> tuple[Mapping[Any, int], int, int, float, float]:
+    """The words, the range of ints and the range of floats that are valid at a glance."""
+    if not isinstance(kind, NumberType):
+        return kind.codes if isinstance(kind, Labels) else {}, 1, 0, 1.0, 0.0
+    low = -(2**64) if kind.low is None else kind.low
+    high = 2**64 if kind.high is None else kind.high
+    floats = (1.0, 0.0) if kind.whole else (least_double(low), -least_double(-high))
+    return {}, math.ceil(low), math.floor(high), max(floats[0], -1e300), min(floats[1], 1e300)
 
 
 def is_one_sequence(fields: Sequence[Field]) -> bool:

@@ -13,7 +13,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from reqlang.data.foreign import plain, series_items
-from reqlang.language.types import Labels, SeqType, SetType, Type, Value
+from reqlang.language.floats import Doubles
+from reqlang.language.types import Labels, SeqType, SetType, Type, Value, is_real
 from reqlang.language.types.base import BadValue, OutOfRange
 from reqlang.wording import counted, given
 
@@ -23,6 +24,7 @@ Reader: TypeAlias = Callable[[object], Value]
 
 MISSING = "a value is required, but it is missing"
 _PLAIN = frozenset([str, int, bool, list])  # Never missing, and no other library's.
+_LONG = 500
 
 
 def reader(kind: Type) -> Reader:
@@ -82,6 +84,8 @@ def _plain_reader(kind: Type) -> Reader:
         items = value if type(value) is list else items_of(value, ordered=ordered)
         if items is None:
             raise BadValue(f"expected a {'sequence' if ordered else 'set'}, got {given(value)}")
+        if ordered and (doubles := _long_reals(kind.item, items, length)) is not None:
+            return doubles
         values: list[Value] = []
         outside = None
         for item in items:
@@ -101,6 +105,17 @@ def _plain_reader(kind: Type) -> Reader:
         return gather(values)
 
     return read
+
+
+def _long_reals(kind: Type, items: Any, length: int | None) -> Doubles | None:
+    """Many floats are read as one array, unless one of them needs a message."""
+    if not is_real(kind) or type(items) not in (list, tuple, np.ndarray) or len(items) < _LONG:
+        return None
+    floats = (
+        items.dtype.kind == "f" if type(items) is np.ndarray else {*map(type, items)} == {float}
+    )
+    checked = kind.read_array(np.array(items)) if floats and length in (None, len(items)) else None
+    return Doubles(checked[0]) if checked and not checked[1] else None
 
 
 class _BadItem(BadValue):

@@ -7,19 +7,39 @@ from typing import TypeVar
 
 import numpy as np
 
-from reqlang.data.columns import Mask
+from reqlang.data.columns import Array, Mask
 
 T = TypeVar("T")
 
 
 def from_verdicts(holds: Mask) -> Mask:
     """(rule, row, y) verdicts of rows with no feasible y, to the (rule, row) that are needed."""
-    broken = ~holds
-    objections = broken.sum(axis=0, dtype=np.int32)
-    needed = np.zeros(holds.shape[:2], dtype=bool)
-    for rule in reversed(range(len(holds))):
-        needed[rule] = (objections == broken[rule]).any(axis=1)
-        objections -= broken[rule] & ~needed[rule][:, None]
+    if not holds.size:
+        return np.zeros(holds.shape[:2], dtype=bool)
+    return _needed(len(holds), holds.argmin(axis=0), lambda rules, rows: holds[rules, rows])
+
+
+def from_labels(holds: Sequence[Mask]) -> Mask:
+    """As `from_verdicts`, from each y's verdicts as (rule, row), without copying them."""
+    first = np.stack([own.argmin(axis=0) for own in holds], axis=1)
+    return _needed(
+        len(holds[0]), first, lambda rules, rows: np.stack([own[rules, rows] for own in holds], 1)
+    )
+
+
+def _needed(count: int, first: Array, holds: Callable[[Array, Array], Mask]) -> Mask:
+    """`first` is the first rule that each y breaks, as (row, y).
+
+    Dropping later rules first keeps the latest of these, which answers for each y that breaks it.
+    """
+    needed = np.zeros((count, len(first)), dtype=bool)
+    rows = np.arange(len(first))
+    while len(rows):
+        latest = first.max(axis=1)
+        needed[latest, rows] = True
+        first[~holds(latest, rows) | (first == latest[:, None])] = -1
+        pending = first.max(axis=1) >= 0
+        rows, first = rows[pending], first[pending]
     return needed
 
 

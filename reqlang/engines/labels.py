@@ -12,7 +12,7 @@ from reqlang.data.columns import Array, Mask
 from reqlang.data.labels import LabelSpace
 from reqlang.engines import conflicts
 from reqlang.engines.problem import Engine, Goal, Instance, Proposal, Proposals, Rows, Task
-from reqlang.evaluate.constraint import Block, RuleBlock, Y, all_hold
+from reqlang.evaluate.constraint import Block, Holds, RuleBlock, Y, all_hold, of_rows
 from reqlang.scores.layout import listable
 from reqlang.scores.weights import Highest
 
@@ -77,8 +77,7 @@ class LabelEngine(Engine):
         tried = Tried.nothing(rows.block, rows.index)
         if rows.asked is not None:
             tried.label[rows.asked] = positions[rows.asked]
-            for known, verdicts in zip(tried.holds, rows.holds, strict=True):
-                verdicts.take(rows.index, out=known)
+            tried = tried._replace(holds=of_rows(rows.holds, rows.index))
         for places, part in tried.parts(space):
             scores = None
             if rows.task == "highest":
@@ -192,14 +191,11 @@ def first_feasible(
         turns.append((pending, found))
         if not len(pending := pending[~feasible]):
             return best, tried.holds[:, :0]
-    # Only the rows with no label need all their verdicts side by side, in any order.
-    holds = np.empty((len(tried.holds), space.size, len(pending)), dtype=bool)
-    holds[:, -1] = tried.holds[:, pending]
-    for turn, (asked, found) in enumerate(turns):
-        lost = np.flatnonzero(best[asked] < 0)
-        for rule, verdicts in enumerate(found):
-            holds[rule, turn] = verdicts[lost]
-    return best, conflicts.from_verdicts(holds.transpose(0, 2, 1))
+    # Only the rows with no label need all their verdicts.
+    by_label = [of_rows(found, np.flatnonzero(best[asked] < 0)) for asked, found in turns]
+    if skips:
+        by_label.append(of_rows(tried.holds, pending))
+    return best, conflicts.from_labels(by_label)
 
 
 def _best(
@@ -226,7 +222,7 @@ def _ask_all(block: Block, tried: Tried, space: LabelSpace) -> Mask:
     if skips:
         holds[:, everyone, tried.label] = tried.holds
 
-    def record(rows: Array | int, labels: Array | slice, found: Sequence[Mask]) -> None:
+    def record(rows: Array | int, labels: Array | slice, found: Holds) -> None:
         for table, verdicts in zip(holds, found, strict=True):
             table[rows, labels] = verdicts
 

@@ -252,7 +252,7 @@ class Rows:
     answers: list[Column]  # The model's. They give the lengths, and `nearest` its start.
     scores: Weights | Array | None = None  # An (n, K) array for one label.
     asked: Mask | None = None  # Where the answer has been evaluated.
-    holds: Sequence[Mask] = ()  # Each rule's verdicts on those answers, for the whole block.
+    holds: Sequence[Mask] | Mask = ()  # Each rule's verdicts on those answers, for the whole block.
 
     def __len__(self) -> int:
         return len(self.index)

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import operator
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from fractions import Fraction
+from itertools import chain
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from reqlang.data.columns import Mask
+from reqlang.data.columns import Column, Mask
+from reqlang.evaluate.estimates import nearest_double
 from reqlang.evaluate.syntax import Compiled, Slots
 from reqlang.language.functions import Function
-from reqlang.language.program import And, Call, Compare, Constant, Node, Not, Or, Variable
+from reqlang.language.program import And, Call, Compare, Constant, Node, Not, Or, Program, Variable
 from reqlang.language.types import Value
 
 if TYPE_CHECKING:
@@ -25,6 +29,7 @@ Relate: TypeAlias = Callable[[Value, Value], Value]
 Test: TypeAlias = tuple[int, Relate, Value, bool]
 
 _MAX_OPENED = 64  # Terms. A larger part stays whole, since other rules may share it.
+_FEWEST = 8  # Comparisons of one value with constants that repay ranking it.
 
 
 def literals(node: Node, deciding: bool, largest: int = _MAX_OPENED) -> Iterator[Literal]:
@@ -103,6 +108,16 @@ class ClauseTable:
         numbered = (tuple(numbers.setdefault(one, len(numbers)) for one in c) for c in clauses)
         self._which = np.array([distinct.setdefault(c, len(distinct)) for c in numbered], np.intp)
         self._literals = list(numbers)
+        by_subject: defaultdict[Node, dict[int, Literal]] = defaultdict(dict)
+        for at, (node, deciding) in enumerate(numbers):
+            match node:
+                case Compare(left=subject, right=Constant(value=int() | Fraction())):
+                    by_subject[subject][at] = node, deciding
+        self._thresholds = [
+            _Thresholds(subject, own) for subject, own in by_subject.items() if len(own) >= _FEWEST
+        ]
+        ranked = {at for thresholds in self._thresholds for at in thresholds.places}
+        self._others = [at for at in range(len(numbers)) if at not in ranked]
         by_width = defaultdict(list)
         for place, clause in enumerate(distinct):
             by_width[len(clause)].append((place, *clause))
@@ -112,7 +127,9 @@ class ClauseTable:
     def holds(self, frame: Frame) -> Mask:
         """Where some literal settles each clause, as (row, clause)."""
         settles = np.empty((len(self._literals), frame.size), dtype=bool)
-        for at, (node, deciding) in enumerate(self._literals):
+        left = [own.places for own in self._thresholds if not own.fill(frame, settles)]
+        for at in chain(self._others, *left):
+            node, deciding = self._literals[at]
             settles[at] = frame.holds(node) if deciding else frame.fails(node)
         if not 0 < len(settles) < 64:
             return self._combine(settles)
@@ -131,3 +148,49 @@ class ClauseTable:
         unpacked = turned[:, None] & np.array([128, 64, 32, 16, 8, 4, 2, 1], np.uint8)[:, None]
         table: Mask = unpacked.reshape(-1, len(self._which))[: settles.shape[1]] != 0
         return table
+
+
+class _Thresholds:
+    """Literals that compare one value with constants. Its rank among those decides them all."""
+
+    def __init__(self, subject: Node, own: Mapping[int, tuple[Any, bool]]) -> None:
+        self._subject, self.places = subject, list(own)
+        self._constants = sorted({node.right.value for node, _ in own.values()})
+        self._doubles = np.array([nearest_double(*c.as_integer_ratio()) for c in self._constants])
+        self._dtype = np.min_scalar_type(2 * len(self._constants))
+        groups = defaultdict(list)
+        for at, (node, deciding) in own.items():
+            groups[node.relation.test, deciding].append((at, self._rank(node.right.value)))
+        self._groups = {key: np.array(pairs).T for key, pairs in groups.items()}
+
+    def _rank(self, value: Value) -> int:
+        """Odd for a constant, and even for what lies between two."""
+        below = bisect_left(self._constants, value)
+        return 2 * below + (below < len(self._constants) and self._constants[below] == value)
+
+    def fill(self, frame: Frame, settles: Mask) -> bool:
+        """Write the literals' rows, unless the values are fractions or very large."""
+        column = frame.evaluate(self._subject)
+        values = np.asarray(column.values)
+        if values.dtype == object:
+            return False
+        # Rounding keeps the order, so only a value that ties with a constant needs a closer look.
+        below, above = (self._doubles.searchsorted(values, side) for side in ("left", "right"))
+        ties = np.flatnonzero(below != above)
+        distinct, which = np.unique(values[ties], return_inverse=True)
+        ranks = (2 * below).astype(self._dtype)
+        ranks[ties] = np.array(list(map(self._rank, Column(column.type, distinct))), int)[which]
+        for (test, deciding), (places, constants) in self._groups.items():
+            truths = test(ranks, constants.astype(self._dtype)[:, None])
+            truths = truths if deciding else ~truths
+            settles[places] = truths if column.known is None else truths & column.known
+        return True
+
+
+def split_clauses(program: Program) -> tuple[ClauseTable, ClauseTable]:
+    """Each rule's literals that read x alone, and its others. It holds where either table does."""
+    outputs = frozenset(program.outputs)
+    clauses = [list(literals(rule.condition, True)) for rule in program.rules]
+    of_x = [[one for one in clause if one[0].free.isdisjoint(outputs)] for clause in clauses]
+    of_y = [[one for one in clause if not one[0].free.isdisjoint(outputs)] for clause in clauses]
+    return ClauseTable(of_x), ClauseTable(of_y)

@@ -19,6 +19,7 @@ from reqlang.data.labels import LabelSpace
 from reqlang.data.outputs import public_batch
 from reqlang.data.records import RecordReader
 from reqlang.data.values import MISSING
+from reqlang.evaluate.clauses import ClauseTable, split_clauses
 from reqlang.evaluate.columns import ColumnEvaluator, Frame
 from reqlang.evaluate.explanations import rows_involved, why_not
 from reqlang.evaluate.row import RowEvaluator
@@ -29,6 +30,10 @@ from reqlang_solvers.lazy import cached_property
 
 Y: TypeAlias = tuple[Value, ...]
 Verdicts: TypeAlias = Sequence[bool | None]  # For each rule. `None` is unknown.
+Holds: TypeAlias = Sequence[Mask] | Mask  # Where each rule holds, as (rule, row).
+
+# A table of clauses repays its cost when there are many rules, and not very many rows for each.
+_MANY_RULES, _ROWS_PER_RULE = 128, 4
 
 
 class Queries:
@@ -131,9 +136,9 @@ class Block(ABC):
     def x(self, row: int) -> Any: ...
 
     @abstractmethod
-    def _evaluate(self, rows: Array | None, y: Sequence[Column]) -> list[Mask]: ...
+    def _evaluate(self, rows: Array | None, y: Sequence[Column]) -> Holds: ...
 
-    def ask(self, rows: Array | None, y: Sequence[Column]) -> list[Mask]:
+    def ask(self, rows: Array | None, y: Sequence[Column]) -> Holds:
         """Where each rule holds, for a y in each of some rows, or for many y in one row."""
         count = self.size if rows is None else len(rows)
         each = len(y[0]) if count == 1 and y else 1
@@ -141,7 +146,7 @@ class Block(ABC):
         self.constraint.queries.add(count * each)
         return self._evaluate(rows, y)
 
-    def check(self, answers: Answers, chosen: Mask | None = None) -> tuple[Mask, list[Mask]]:
+    def check(self, answers: Answers, chosen: Mask | None = None) -> tuple[Mask, Holds]:
         """c(x, y) for each row, and each rule's verdict.
 
         A row that is invalid or not chosen is not asked about. It fails, but breaks no rule.
@@ -155,13 +160,24 @@ class Block(ABC):
         rows = np.flatnonzero(asked)
         spread = np.ones((len(self.constraint.names), self.size), dtype=bool)
         if len(rows):
-            for rule, part in enumerate(self.ask(rows, answers.take(rows).columns)):
-                spread[rule, rows] = part
-        return asked & spread.all(axis=0), list(spread)
+            for whole, part in zip(spread, self.ask(rows, answers.take(rows).columns), strict=True):
+                whole[rows] = part
+        return asked & spread.all(axis=0), spread
 
 
-def all_hold(holds: Sequence[Mask], size: int) -> Mask:
+def all_hold(holds: Holds, size: int) -> Mask:
+    if isinstance(holds, np.ndarray):
+        return np.asarray(holds.all(axis=0))
     return reduce(np.logical_and, holds) if holds else np.ones(size, dtype=bool)
+
+
+def of_rows(holds: Holds, rows: Array) -> Mask:
+    """The verdicts in some of the rows, which ascend. Not to be written to."""
+    if isinstance(holds, np.ndarray):
+        return holds if len(rows) == holds.shape[1] else holds[:, rows]
+    return np.array([verdicts[rows] for verdicts in holds], dtype=bool).reshape(
+        len(holds), len(rows)
+    )
 
 
 class RuleBlock(Block):
@@ -171,6 +187,7 @@ class RuleBlock(Block):
         self, rules: RuleFile, columns: Mapping[Variable, Column], size: int, start: int = 0
     ) -> None:
         super().__init__(rules, start, size)
+        self._rules = rules
         self._program = rules.program
         self._columns = columns
         self.frame = rules.column_evaluator.frame(size, columns)
@@ -191,9 +208,18 @@ class RuleBlock(Block):
             self._selected = rows, self.frame.bind({}, rows)
         return self._selected[1]
 
-    def _evaluate(self, rows: Array | None, y: Sequence[Column]) -> list[Mask]:
+    def _evaluate(self, rows: Array | None, y: Sequence[Column]) -> Holds:
         pairs = self.select(rows).bind(dict(zip(self._program.outputs, y, strict=True)))
-        return [pairs.holds(rule.condition) for rule in self._program.rules]
+        count = len(self._program.rules)
+        if count < _MANY_RULES or self.size > _ROWS_PER_RULE * count:
+            return [pairs.holds(rule.condition) for rule in self._program.rules]
+        holds = self._rules.clause_tables[1].holds(pairs)
+        holds |= self._settled_by_x if rows is None else self._settled_by_x[rows]
+        return holds.T
+
+    @cached_property
+    def _settled_by_x(self) -> Mask:
+        return self._rules.clause_tables[0].holds(self.frame)
 
 
 class RuleFile:
@@ -220,6 +246,10 @@ class RuleFile:
     @cached_property
     def column_evaluator(self) -> ColumnEvaluator:
         return ColumnEvaluator(self.program)
+
+    @cached_property
+    def clause_tables(self) -> tuple[ClauseTable, ClauseTable]:
+        return split_clauses(self.program)
 
     def read_x(self, x: object) -> tuple[list[Value], dict[str, str]]:
         values, invalid = self._x.read(x)

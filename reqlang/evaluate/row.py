@@ -6,9 +6,8 @@ loop, is a function of its own, so no function is long or deep, however the rule
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterator, Sequence
-from fractions import Fraction
+import ast
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeAlias
 
@@ -38,7 +37,7 @@ from reqlang.language.program import (
     Sum,
     Variable,
 )
-from reqlang.language.types import RowType, Storage, Value
+from reqlang.language.types import RowType, Value, is_real
 
 # Gets the evaluator that takes over a long loop.
 Columns: TypeAlias = Callable[[], ColumnEvaluator] | None
@@ -48,6 +47,7 @@ _LONG_TABLE, _LONG_LOOP = 100, 500
 _MAX_INLINED = 32  # Terms.
 _MAX_WRITTEN_OUT = 16  # Operands or rules. More are looped over.
 
+_ONE = form("1")
 _RELATIONS = {relation: f"_0 {relation.value} _1" for relation in Relation}
 # Functions that Python has an operator for. Any other is called.
 _OPERATORS = {functions.MULTIPLY: "_0 * _1", functions.HAS: "_1 in _0"}
@@ -227,47 +227,25 @@ class _Compiler:
     def _sum(self, f: Function, node: Sum) -> Syntax:
         added = len(node.added)
         if len(node.children) > _MAX_WRITTEN_OUT:
-            return self._call(
-                f, lambda *terms: sum(terms[:added]) - sum(terms[added:]), node.children
-            )
-        factors = [1] * added + [-1] * len(node.subtracted)
-        return self._strict(f, node.children, lambda *terms: _weighted(f, terms, factors))
+            return self._call(f, lambda *t: sum(t[:added]) - sum(t[added:]), node.children)
+        signs = ["+"] * added + ["-"] * len(node.subtracted)
+        total = " ".join(f"{sign} _{at}" for at, sign in enumerate(signs)).removeprefix("+ ")
+        return self._strict(f, node.children, partial(form, total))
 
     def _compare(self, f: Function, node: Compare) -> Syntax:
-        """Fractions are multiplied out, so that whole numbers stay quick `int`s."""
         relate = partial(form, _RELATIONS[node.relation])
-        match node.left, node.right:
-            case Call(function=functions.DIVIDE, arguments=pair), Constant(value=bound):
-                top, bottom = map(f.refer, bound.as_integer_ratio())
-
-                def crossed(a: Syntax, b: Syntax) -> Syntax:
-                    left, right = form("_0 * _1", a, bottom), form("_0 * _1", b, top)
-                    by_sign = "_1 if _0 > 0 else _2 if _0 else None"
-                    return form(by_sign, b, relate(left, right), relate(right, left))
-
-                return self._strict(f, pair, crossed)
-            case Variable(), Constant(value=int()):
-                pass
-            case left, right if left.type.storage is Storage.NUMBER:
-                parts = [*_linear(left, Fraction(1)), *_linear(right, Fraction(-1))]
-                if len(parts) > 2 or any(abs(factor) != 1 for _, factor in parts):
-                    return self._compare_linear(f, relate, parts)
-        return self._strict(f, node.children, relate)
-
-    def _compare_linear(
-        self, f: Function, relate: Callable[..., Syntax], parts: list[tuple[Node, Fraction]]
-    ) -> Syntax:
-        offset = sum(n.value * factor for n, factor in parts if isinstance(n, Constant))
-        parts = [(n, factor) for n, factor in parts if not isinstance(n, Constant)]
-        scale = math.lcm(offset.denominator, *(factor.denominator for _, factor in parts))
-        factors, bound = [int(factor * scale) for _, factor in parts], f.refer(int(-offset * scale))
-        nodes = [node for node, _ in parts]
-        return self._strict(f, nodes, lambda *terms: relate(_weighted(f, terms, factors), bound))
+        if not any(is_real(side.type) for side in node.children):
+            return self._strict(f, node.children, relate)
+        ratios = _Ratios(f, partial(self._read, f))
+        (a, b), (c, d) = map(ratios.of, node.children)
+        return form(
+            "None if _0 else _1", either(*ratios.unknown), relate(_times(a, d), _times(c, b))
+        )
 
     def _fold(self, f: Function, node: Fold) -> Compiled:
         kind = node.variable.type
-        whole_table = isinstance(kind, RowType) and isinstance(node.items, Range)
-        if self._columns and whole_table and isinstance(kind, RowType) and kind.size >= _LONG_TABLE:
+        long_table = isinstance(kind, RowType) and kind.size >= _LONG_TABLE
+        if self._columns and long_table and isinstance(node.items, Range):
             compiled = self._in_columns(node)
         else:
             compiled = self._loop(f, node)
@@ -317,35 +295,50 @@ def _once(compiled: Compiled, slot: int) -> Compiled:
     return remembered
 
 
-def _weighted(f: Function, terms: Sequence[Syntax], factors: Sequence[int]) -> Syntax:
-    total = None
-    for term, factor in zip(terms, factors, strict=True):
-        if abs(factor) != 1:
-            term = form("_0 * _1", term, f.refer(abs(factor)))
-        if total is None:
-            total = form("-_0", term) if factor < 0 else term
-        else:
-            total = form("_0 - _1" if factor < 0 else "_0 + _1", total, term)
-    return total or form("0")
+class _Ratios:
+    """Writes numbers as a numerator and a positive denominator, since `Fraction`s are slow."""
+
+    def __init__(self, f: Function, read: Callable[[Node], Syntax]) -> None:
+        self._f, self._read = f, read
+        self.unknown: list[Syntax] = []  # To be tested in order, which also computes the names.
+
+    def of(self, node: Node) -> tuple[Syntax, Syntax]:
+        match node if is_real(node.type) and node.size <= _MAX_INLINED else None:
+            case Constant(value=value) if value is not None:
+                top, bottom = value.as_integer_ratio()
+                return self._f.refer(top), _ONE if bottom == 1 else self._f.refer(bottom)
+            case Sum(added=added, subtracted=subtracted):
+                a, b = self.of(added[0]) if added else (form("0"), _ONE)
+                for template, terms in (("_0 + _1", added[1:]), ("_0 - _1", subtracted)):
+                    for c, d in map(self.of, terms):
+                        a, b = form(template, _times(a, d), _times(c, b)), _times(b, d)
+                        a, b = self._named(a), self._named(b)
+                return a, b
+            case Call(function=functions.MULTIPLY, arguments=pair):
+                (a, b), (c, d) = map(self.of, pair)
+                return _times(a, c), self._named(_times(b, d))
+            case Call(function=functions.DIVIDE, arguments=pair):
+                (a, b), (c, d) = map(self.of, pair)
+                c = self._named(c)
+                self.unknown.append(form("not _0", c))
+                top = _times(_times(a, d), form("1 if _0 > 0 else -1", c))
+                return top, self._named(_times(b, form("_0 if _0 > 0 else -_0", c)))
+        value = self._named(self._read(node), known=False)
+        if not is_real(node.type):
+            return value, _ONE
+        return form("_0.numerator", value), self._named(form("_0.denominator", value))
+
+    def _named(self, expression: Syntax, known: bool = True) -> Syntax:
+        """A name for what is read twice, so that the code does not double at each level."""
+        if known and (expression is _ONE or isinstance(expression, ast.Name)):
+            return expression
+        first, name = self._f.keep(expression)
+        self.unknown.append(form("_0 is None", first))
+        return name
 
 
-def _linear(node: Node, factor: Fraction) -> Iterator[tuple[Node, Fraction]]:
-    """Terms and their factors, which add up to the node times `factor`."""
-    match node:
-        case Sum(added=added, subtracted=subtracted) if node.size <= _MAX_INLINED:
-            for term in added:
-                yield from _linear(term, factor)
-            for term in subtracted:
-                yield from _linear(term, -factor)
-        case Call(function=functions.DIVIDE, arguments=(term, Constant(value=value))) if value:
-            yield from _linear(term, factor / value)
-        case Call(
-            function=functions.MULTIPLY,
-            arguments=(term, Constant(value=value)) | (Constant(value=value), term),
-        ):
-            yield from _linear(term, factor * value)
-        case _:
-            yield node, factor
+def _times(a: Syntax, b: Syntax) -> Syntax:
+    return a if b is _ONE else b if a is _ONE else form("_0 * _1", a, b)
 
 
 def _range(low: int, high: int) -> range | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -10,14 +11,45 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from reqlang_solvers.lazy import cached_property
+
 _POWERS = np.array([float(10**exponent) for exponent in range(23)])  # All that are exact.
 _BLOCK = 1 << 15
 
 
 def as_printed(double: float) -> int | Fraction:
     """The decimal that a finite double prints as."""
+    # Up to 15 digits, only one decimal has a given nearest double.
+    if -1e13 < double < 1e13 and (cents := round(double * 100)) / 100 == double:
+        return Fraction(cents, 100) if cents % 100 else cents // 100
     numerator, denominator = Decimal(repr(double)).as_integer_ratio()
     return numerator if denominator == 1 else Fraction(numerator, denominator)
+
+
+class Doubles(Sequence[int | Fraction]):
+    """A long sequence of reals, equal to the tuple of their decimals, which is slow to make."""
+
+    def __init__(self, array: NDArray[np.float64]) -> None:
+        self.array = array
+
+    @cached_property
+    def decimals(self) -> tuple[int | Fraction, ...]:
+        return tuple(map(as_printed, self.array.tolist()))
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __getitem__(self, at: Any) -> Any:
+        return self.decimals[at] if isinstance(at, slice) else as_printed(self.array.item(at))
+
+    def __iter__(self) -> Iterator[int | Fraction]:
+        return iter(self.decimals)
+
+    def __eq__(self, other: object) -> bool:
+        return self.decimals == other
+
+    def __hash__(self) -> int:
+        return hash(self.decimals)
 
 
 def least_double(bound: int | Fraction) -> float:
