@@ -26,7 +26,7 @@ from reqlang.language.types import Field, Type
 from reqlang.wording import counted, escaped, given, named
 
 BLOCK_SIZE = 8 << 20
-MAX_TABLE_ROWS, MAX_TABLE_CELLS = 3_000_000, 100_000_000
+MAX_TABLE_ROWS, MAX_TABLE_CELLS = 2_000_000, 100_000_000
 _SAMPLE_SIZE = 1 << 16
 _NO_OPTIONS = ReadOptions()
 

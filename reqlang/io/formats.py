@@ -23,10 +23,10 @@ from reqlang.io.delimited import open_delimited
 from reqlang.io.json_rows import open_json
 from reqlang.io.options import ReadOptions
 from reqlang.io.parquet import PARQUET_SUFFIXES, open_parquet
-from reqlang.io.scratch import scratch
 from reqlang.io.sources import Block, Heading, Raw, Rows, Source
 from reqlang.io.streams import Stream, blaming
 from reqlang.io.workbook import open_workbook
+from reqlang.io.writing import scratch
 from reqlang.language.types import Type
 from reqlang.wording import counted, escaped, listed, named
 

@@ -20,11 +20,25 @@ from reqlang.errors import DataError
 from reqlang.io.options import ReadOptions
 from reqlang.io.sources import Heading, Rows
 from reqlang.io.streams import MAX_RECORD, Stream, cause_of
-from reqlang.wording import given, named
+from reqlang.wording import given, named, quoted
 
 _CHUNK = 1 << 20
 _MOST_KEYS = 100_000
-_BETWEEN_OBJECTS = re.compile(r"[ \t\n]*([\[\],]?)[ \t\n]*")
+_BETWEEN_OBJECTS = re.compile(r"[ \t\n\[\],]*")
+_NO_SPACES = str.maketrans("", "", " \t\n")
+# The marks that may come before the next object, and those that may end the file.
+_NEXT_STATE = {
+    ("start", ""): "lines",
+    ("lines", ""): "lines",
+    ("start", "["): "array",
+    ("array", ","): "array",
+}
+_ENDINGS = {("start", ""), ("start", "[]"), ("lines", ""), ("array", "]"), ("array", ",]")}
+_EXPECTED = {
+    "start": "an object with a key for each column, or an array of those",
+    "lines": "an object with a key for each column",
+    "array": "`,` and an object, or a last `]`",
+}
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -145,35 +159,28 @@ def _objects(stream: Stream) -> Iterator[_Object]:
     The libraries that stream JSON refuse NaN or round long numbers, and give no lines.
     """
     decoder = IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8")(), translate=True)
-    text, line, marks, array = "", 1, "", None
+    text, line, marks, state = "", 1, "", "start"
     tried = 0  # An unfinished object is parsed again only once its text has doubled.
     try:
         for chunk, reached in chain(stream.chunks(_CHUNK), [(None, stream.size)]):
             text, at = text + decoder.decode(chunk or b"", chunk is None), 0
             if chunk is not None and len(text) < min(2 * tried, MAX_RECORD):
                 continue
-            while (gap := _BETWEEN_OBJECTS.match(text, at)) and at < len(text):
-                at, line, marks = gap.end(), line + gap[0].count("\n"), marks + gap[1]
-                if marks not in {None: "[]", True: ",]", False: ""}[array]:
-                    raise ValueError(
-                        f"expected an object with a key for each column, got `{marks}`"
-                    )
-                if at == len(text) or text[at] in "[],":
-                    continue
-                if marks not in {None: ("", "["), True: (",",), False: ("",)}[array]:
-                    raise ValueError("expected `,` between objects, and nothing after the array")
+            while gap := _BETWEEN_OBJECTS.match(text, at):
+                at, line = gap.end(), line + gap[0].count("\n")
+                marks = (marks + gap[0].translate(_NO_SPACES))[:3]
+                if at == len(text):
+                    break
+                if (following := _NEXT_STATE.get((state, marks))) is None:
+                    raise ValueError(f"expected {_EXPECTED[state]}, got {quoted(marks + text[at])}")
                 if (found := _next_object(text, at, line, more=chunk is not None)) is None:
                     break
                 yield _Object(line, *found, reached)
-                at, line, marks, array = (
-                    at + len(found[0]),
-                    line + found[0].count("\n"),
-                    "",
-                    bool(marks),
-                )
+                at, line = at + len(found[0]), line + found[0].count("\n")
+                state, marks = following, ""
             text, tried = text[at:], len(text) - at
-        if marks not in {None: ("", "[]"), True: ("]", ",]"), False: ("",)}[array]:
-            raise ValueError("the array does not end with `]`")
+        if (state, marks) not in _ENDINGS:
+            raise ValueError(f"expected {_EXPECTED[state]}, but the file ends")
     except DataError:
         raise
     except (ValueError, ArithmeticError, RecursionError) as error:
@@ -190,9 +197,12 @@ def _next_object(text: str, at: int, line: int, *, more: bool) -> tuple[str, dic
             if len(text) - at < MAX_RECORD:
                 return None
             raise ValueError(f"no object ends within {MAX_RECORD >> 20} MB") from None
+        found = text[error.pos : error.pos + 20].partition("\n")[0]
         below = text.count("\n", at, error.pos)
         where = f" (at line {line + below})" if below else ""
-        raise ValueError(f"this is not valid JSON: {error.msg}{where}") from None
+        raise ValueError(
+            f"this is not valid JSON: {error.msg}{where}, found {quoted(found)}"
+        ) from None
     if not isinstance(record, dict):
         raise ValueError(f"expected an object with a key for each column, got {given(record)}")
     own = text[at:stop]

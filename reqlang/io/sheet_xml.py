@@ -1,4 +1,4 @@
-"""What calamine does not tell of an xlsx workbook.
+"""What calamine does not tell of a workbook.
 
 It gives an error cell, and a formula that was never calculated, as an empty cell or as 0. It also
 fills the whole rectangle round the cells, and copies a shared text into each cell that shows it,
@@ -13,7 +13,7 @@ from array import array
 from collections.abc import Iterator
 from copy import copy
 from functools import cache, reduce
-from itertools import product
+from itertools import chain, product
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError, XMLPullParser, fromstring
 from zipfile import BadZipFile, ZipFile
@@ -25,6 +25,7 @@ from reqlang.io.streams import MAX_GROWTH, MAX_UNPACKED, STEP, open_member
 from reqlang.wording import quoted
 
 MOST_CELLS = 10_000_000
+_MOST_ROWS = 1 << 20  # The format's own limit.
 _MOST_INDEX_BYTES = 16 << 20
 _SMALL_WORKBOOK = 8 << 20
 _AS_CSV = "save the sheet as CSV, which is read in parts"
@@ -57,7 +58,37 @@ def check_size(name: str, packed: int, archive: ZipFile) -> None:
                     raise DataError(f"{name}: the workbook unpacks to more than {limit}; {_AS_CSV}")
 
 
+def check_repeats(name: str, archive: ZipFile) -> None:
+    """An ods file may ask for a cell or a row to be repeated, which calamine does in memory."""
+    row = column = height = width = cells = 0
+    text = row_text = cell_text = 0
+    last = Element("none")
+    parts = (part for part in archive.namelist() if part.lower() == "content.xml")
+    for tag, element in chain.from_iterable(_elements(archive, part) for part in parts):
+        given = {key.rpartition("}")[2]: value for key, value in element.items()}
+        cell_text += len(element.text or "") + len(last.tail or "") + int(given.get("c", 0))
+        last = element
+        if tag.endswith("table-cell"):
+            times = int(given.get("number-columns-repeated", 1))
+            column += times
+            if cell_text or given.keys() & {"value-type", "value", "formula"}:
+                size = 1 + cell_text + len(given.get("string-value", given.get("date-value", "")))
+                width, row_text = max(width, column), row_text + times * size
+            cell_text = 0
+        elif tag == "table-row":
+            times = int(given.get("number-rows-repeated", 1))
+            row, text = row + times, text + times * row_text
+            height, column, row_text = row if row_text else height, 0, 0
+        elif tag == "table":
+            cells, row, height, width = cells + height * width, 0, 0, 0
+        if cells + height * width > MOST_CELLS or text > MAX_UNPACKED:
+            limit = f"{MOST_CELLS:,} cells or {MAX_UNPACKED >> 20} MB of text"
+            raise DataError(f"{name}: the workbook holds over {limit}; {_AS_CSV}")
+
+
 class Inspector:
+    """Of an xlsx file."""
+
     def __init__(self, archive: ZipFile) -> None:
         self._archive = archive
         self._names = {name.lower(): name for name in archive.namelist()}
@@ -78,7 +109,7 @@ class Inspector:
         self._cells = self._text = 0  # Of the sheets so far, which may all be in memory at once.
         self._shared, size = array("q"), 0  # The size of each text that cells may share.
         for part in (part for part in self._names if part.endswith("sharedstrings.xml")):
-            for tag, element in self._elements(part):
+            for tag, element in _elements(archive, self._names[part]):
                 size += len((element.text or "").encode())
                 if tag == "si":
                     self._shared.append(size)
@@ -90,9 +121,11 @@ class Inspector:
         inside: dict[str, Element] = {}
         row = column = -1
         height = width = 0
-        for tag, element in self._elements(self._sheets[title]):
+        for tag, element in _elements(self._archive, self._names[self._sheets[title]]):
             if tag == "row":
                 row, column = int(element.get("r", row + 2)) - 1, -1
+                if row >= _MOST_ROWS:
+                    raise DataError(f"{name}: a sheet may have at most {_MOST_ROWS:,} rows")
             elif tag in ("v", "f", "is"):
                 inside[tag] = element
             elif tag == "c":
@@ -150,24 +183,25 @@ class Inspector:
         paths = {to.get("Id"): posixpath.join("/", folder, to.get("Target", "")) for to in links}
         return {key: posixpath.normpath(path).lstrip("/").lower() for key, path in paths.items()}
 
-    def _elements(self, part: str) -> Iterator[tuple[str, Element]]:
-        """A row as it starts, and any other element as it ends. None is kept in its parent."""
-        parser: Any = XMLPullParser(("start", "end"))
-        parents = [Element("none")]
-        with self._archive.open(self._names[part]) as file:
-            while chunk := file.read(STEP):  # `iterparse` is quadratic in a long tag.
-                parser.feed(chunk)
-                for event, element in parser.read_events():
-                    if event == "start":
-                        parents.append(element)
-                    else:
-                        parents.pop()
-                        del parents[-1][:]
-                    if ((tag := element.tag.rpartition("}")[2]) == "row") == (event == "start"):
-                        yield tag, element
-                if len(parents) > 100:
-                    raise ParseError("its XML is nested more than 100 deep")
-        parser.close()
+
+def _elements(archive: ZipFile, part: str) -> Iterator[tuple[str, Element]]:
+    """A row as it starts, and any other element as it ends. None is kept in its parent."""
+    parser: Any = XMLPullParser(("start", "end"))
+    parents = [Element("none")]
+    with archive.open(part) as file:
+        while chunk := file.read(STEP):  # `iterparse` is quadratic in a long tag.
+            parser.feed(chunk)
+            for event, element in parser.read_events():
+                if event == "start":
+                    parents.append(element)
+                else:
+                    parents.pop()
+                    del parents[-1][:]
+                if ((tag := element.tag.rpartition("}")[2]) == "row") == (event == "start"):
+                    yield tag, element
+            if len(parents) > 100:
+                raise ParseError("its XML is nested more than 100 deep")
+    parser.close()
 
 
 def _place(address: str, name: str) -> tuple[int, int]:

@@ -48,6 +48,8 @@ MISSING_WORDS = {"na", "n/a", "null", "nan", "?", "#n/a", "<na>", "nat", "\\n"}
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
 _GLANCE = 256  # So many cells nearly always show a decimal point, if there is one.
 _PLAIN_DECIMAL = re.compile(r"-?(0\.[0-9]+|[0-9]+\.([0-9]{1,2}|[0-9]{4,}))")  # Never thousands.
+_TO_NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # From full-width forms.
+_NARROW = {chr(wide): chr(code) for wide, code in _TO_NARROW.items()}
 _ITEM = "|".join(
     [rf"{q}(?:[^{q}\\\n]|\\[\\'nrtxuU])*+{q}" for q in "'\""]
     + ["True", "False", "None", "-?[0-9.]+"]
@@ -209,7 +211,7 @@ class ColumnReader:
                 return exact
         if strict or not isinstance(kind, EnumType):  # A table's keys are data, and must match.
             return None
-        if (member := _loose_members(kind).get(folded(text))) is not None:
+        if (member := _loose_members(kind).get(_loose(text))) is not None:
             self._note("members were matched whatever their case, spaces, dots and underscores")
         return member
 
@@ -239,7 +241,7 @@ class ColumnReader:
         clean = numbers.null_count() == texts.null_count()
         if clean and dtype == pl.Int64:
             return Packed(numbers.fill_null(0).to_numpy(), not_null(numbers))
-        written = texts if clean else texts.str.strip_chars()
+        written = texts if clean else texts.str.strip_chars().str.replace_many(_NARROW)
         bare, percent = (written, None) if clean else self._without_units(written)
         proved = clean and any(map(_PLAIN_DECIMAL.fullmatch, filter(None, texts.head(8))))
         mark = self.chosen or ("." if proved else self._mark(bare))
@@ -308,8 +310,12 @@ def _loose_members(kind: EnumType) -> dict[str, str | None]:
     """`None` where two members are alike."""
     members: dict[str, str | None] = {}
     for member in filter(None, map(str, kind.members)):
-        members[folded(member)] = None if folded(member) in members else member
+        members[_loose(member)] = None if _loose(member) in members else member
     return members
+
+
+def _loose(text: str) -> str:
+    return folded(text.translate(_TO_NARROW))
 
 
 def _by_distinct(

@@ -14,7 +14,7 @@ import numpy as np
 from reqlang.errors import DataError
 from reqlang.io.delimited import BLANK_ROWS
 from reqlang.io.options import OptionError, ReadOptions, advice
-from reqlang.io.sheet_xml import MOST_CELLS, Inspector, check_size
+from reqlang.io.sheet_xml import MOST_CELLS, Inspector, check_repeats, check_size
 from reqlang.io.sources import Heading, Rows, shares
 from reqlang.io.streams import Stream, blaming, cause_of
 from reqlang.io.text import as_text
@@ -106,7 +106,10 @@ def open_workbook(
             check_size(
                 stream.name, stream.size, archive := stack.enter_context(ZipFile(stream.path))
             )
-            inspector = Inspector(archive) if form == "xlsx" else None
+            if form == "ods":
+                check_repeats(stream.name, archive)
+            else:
+                inspector = Inspector(archive)
         sheet, notes = _chosen_sheet(stream, inspector, options.sheet)
     if inspector is None:
         notes.append(_HIDDEN[form])

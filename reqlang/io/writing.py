@@ -16,7 +16,6 @@ from reqlang.errors import DataError
 from reqlang.io.datafile import REPEAT_MARK
 from reqlang.io.flattening import flat
 from reqlang.io.parquet import PARQUET_SUFFIXES, write_restored
-from reqlang.io.scratch import scratch
 from reqlang.io.streams import cause_of
 from reqlang.wording import escaped
 
@@ -27,6 +26,31 @@ _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".tsv", ".gz", ".z
 _ROWS_AT_A_TIME = 50_000
 _FORMULA = r"^(?:[\t\r\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20])"  # The last four are full-width signs.
 _PLAIN_NUMBER = r"^ *[-+][.,]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)?%? *$"
+
+_in_use: set[Path] = set()
+
+
+@contextmanager
+def scratch(path: Path) -> Iterator[Path]:
+    """Whatever has this path is removed when the block ends, or by `remove_all_scratch`."""
+    _in_use.add(path)
+    try:
+        yield path
+    finally:
+        _remove(path)
+        _in_use.discard(path)
+
+
+def remove_all_scratch() -> None:
+    """For a process that has no time to unwind its work."""
+    for path in _in_use.copy():
+        _remove(path)
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+    with suppress(OSError):
+        path.unlink()
 
 
 class Writer(Protocol):

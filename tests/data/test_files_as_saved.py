@@ -63,6 +63,8 @@ def validate(path, rules=RULES, **options):
         (REAL, {"$1": BAD, "2": 2, "(4)": -4, "€3": BAD}, "both $ and €"),
         (REAL, {"12%": 0.12, "0.7 %": 0.007, "0.5": 0.5}, "12% is 0.12"),
         (NumberType(False, 0, 100), {"12%": BAD, "12": 12}, "with % are invalid"),
+        (REAL, {"２５．５": 25.5, "2²": BAD}, ""),
+        (EnumType(("ok",)), {"ＯＫ": "ok", "ok.": BAD}, "members were matched"),
         (INT, {"100%": BAD}, "with % are invalid"),
         (INT, {"1,200": 1200, "950": 950, "3,000": 3000}, "read as thousands"),
         (INT, {"1.000": 1, "12.000": 12}, "decimal point"),
@@ -143,7 +145,8 @@ def test_layouts(saved, name, text, options):
         ("d.csv", "id,名前\n1,さとう、たろう\n".encode("shift_jis"), "--encoding"),
         ("d.json", '{"a": [{"id": 1}], "b": [{"id": 2}]}', "no column `id`"),
         ("d.json", '[{"id": 1}\n{"id": 2}]', "line 2: expected `,`"),
-        ("d.json", '[{"id": 1},\n{"id": 2}', "does not end"),
+        ("d.json", '```json\n[{"id": 1}]\n```', 'line 1: .* found "```json"'),
+        ("d.json", '[{"id": 1},\n{"id": 2}', "line 2: .* but the file ends"),
         ("d.json", '[{"id": 1}]\n[{"id": 2}]', "line 2: "),
     ],
 )

@@ -85,6 +85,7 @@ def test_gzipped_data_may_be_of_any_size_until_it_turns_into_a_bomb(tmp_path, mo
         (parts(HEADER * 100, ["a", "b" * 30_000]), "row 70: the sheet holds over 2 MB of text"),
         (parts('<row r="600"><c><v>1</v></c></row>', sheets=2), "before it; pass --sheet"),
         (parts('<row><c r="CV0000999999"><v>1</v></c></row>'), "is no cell's address"),
+        (parts('<row r="1048577"/>'), "at most 1,048,576 rows"),
         (parts(HEADER, sheets=200), "list of sheets"),
         *(
             (parts(HEADER) | {part: declared + "<a/>"}, "unknown encoding")
@@ -129,3 +130,17 @@ def test_a_workbook_is_not_unpacked_by_a_method_without_a_bound(tmp_path):
         archive.writestr(BOOK, "<a/>")
     with pytest.raises(DataError, match="a method that workbooks do not use"):
         open_data(tmp_path / "d.xlsx")
+
+
+@pytest.mark.usefixtures("small_limits")
+@pytest.mark.parametrize(
+    ("rows", "text"),
+    [(600, "k"), (100, "<t:s t:c='20000'/>"), (100, "<t:s/>" + "k" * 20_000)],
+    ids=["cells", "spaces", "text"],
+)
+def test_an_ods_file_cannot_repeat_its_cells_without_bound(tmp_path, rows, text):
+    cell = f'<t:table-cell t:number-columns-repeated="2"><t:p>{text}</t:p></t:table-cell>'
+    row = f'<t:table-row t:number-rows-repeated="{rows}">{cell}</t:table-row>'
+    path = pack(tmp_path / "d.ods", {"content.xml": f'<t:table xmlns:t="t">{row}</t:table>'})
+    with pytest.raises(DataError, match="over 1,000 cells or 2 MB of text"):
+        open_data(path)
