@@ -361,11 +361,10 @@ def _from_narwhals(frame: Any, wanted: Wanted, in_pieces: bool) -> Iterator[Fram
 
 
 def _from_cursor(cursor: Any, wanted: Wanted, in_pieces: bool) -> Iterator[FrameView]:
-    if cursor.description is None:
-        raise DataError(f"the {type(cursor).__name__} has no result; execute a query first")
-    headings = [column[0] for column in cursor.description]
-
     def view(fetched: list[Any]) -> FrameView:
+        if cursor.description is None:  # A cursor on the server has none until its first fetch.
+            raise DataError(f"the {type(cursor).__name__} has no result; execute a query first")
+        headings = [column[0] for column in cursor.description]
         rows = [list(row.values()) if isinstance(row, Mapping) else row for row in fetched]
         return FrameView(headings, len(rows), lambda at: [row[at] for row in rows])
 

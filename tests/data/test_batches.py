@@ -91,7 +91,8 @@ def test_a_lenient_list_treats_each_record_alone():
 def test_sizes_without_columns():
     optional = [Field("note", TEXT, optional=True)]
     assert listed(read_batch(None, optional, size=2)) == {"note": [None, None]}
-    assert read_batch(pl.DataFrame(ROWS), optional, size=9).size == 2
+    with pytest.warns(UserWarning, match="no declared name is a column"):
+        assert read_batch(pl.DataFrame(ROWS), optional, size=9).size == 2
     assert read_batch(pl.DataFrame(), [], size=9).size == 9
     assert read_batch([None] * 3, []).size == 3
     assert read_batch([], FIELDS).size == 0

@@ -63,6 +63,19 @@ def test_a_cursor_is_checked_before_it_is_fetched_to_its_end(heading):
     assert checked[-1] > 25_000
 
 
+def test_a_cursor_that_is_described_only_after_a_fetch():
+    class Late(sqlite3.Cursor):
+        description = None
+
+        def fetchmany(self, size):
+            self.description = super().description
+            return super().fetchmany(size)
+
+    with closing(sqlite3.connect(":memory:")) as database:
+        cursor = database.cursor(Late).execute('select 2 "limit", 3 n union all select 3, 2')
+        assert RULES.validate(cursor).passed.tolist() == [False, True]
+
+
 def test_frames_of_several_libraries_are_one_data_set(tmp_path):
     (tmp_path / "n.csv").write_text("n,limit\n1,2\n3,2\n5,9\n")
     with pd.read_csv(tmp_path / "n.csv", chunksize=2) as chunks:

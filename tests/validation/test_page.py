@@ -4,7 +4,7 @@ from itertools import combinations
 import pytest
 
 import reqlang
-from reqlang.validation import page
+from reqlang.validation.page import overlaps, percent
 
 
 def words(html):
@@ -17,7 +17,7 @@ def divisors_report(divisors, rows):
 
 
 def test_the_grid_counts_the_rows_that_break_both_rules():
-    grid = page.overlaps(divisors_report(range(15, 1, -1), 1000))
+    grid = overlaps(divisors_report(range(15, 1, -1), 1000))
     divisors = [int(name.removeprefix("by_")) for name in grid.names]
     assert divisors == sorted(divisors)
     assert (len(divisors), grid.left_out) == (8, 6)
@@ -33,7 +33,7 @@ def test_the_grid_reads_along_its_rows():
 
 @pytest.mark.parametrize(("part", "shown"), [(0, "0%"), (1, "<1%"), (999, ">99%"), (1000, "100%")])
 def test_a_share_is_none_or_all_only_when_it_is(part, shown):
-    assert page.percent(part, 1000) == shown
+    assert percent(part, 1000) == shown
 
 
 def test_each_of_a_thousand_rules_has_a_bar_and_the_worst_comes_first():
