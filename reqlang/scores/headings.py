@@ -67,6 +67,8 @@ def column_positions(
     """The declared position of each column's label, or `None` if they are in declared order."""
     if labels is None:
         meant = None if headings is None else labels_of(headings, space.members, what)
+        if meant is None and headings is not None and len(headings) == space.size:
+            _warn_of_misplaced(headings, space.members, what)
         return None if meant is None else positions_of(space, meant, what)
     positions = positions_of(space, labels, "labels")
     if headings is not None and all(isinstance(heading, str) for heading in headings):
@@ -76,6 +78,18 @@ def column_positions(
         if match(headings, stated) not in (None, stated) and space.type.textual:
             warn(f"`labels` is in another order than the headings of `{what}`, and overrides them")
     return positions
+
+
+def _warn_of_misplaced(headings: Sequence[Any], members: Sequence[Any], what: str) -> None:
+    for heading, meant, member in zip(
+        headings, _mentioned(headings, members), members, strict=True
+    ):
+        if meant not in (None, member):
+            warn(
+                f"not every heading of `{what}` names a label, so its columns count by position, "
+                f"and {given(heading)} is taken for {given(member)}"
+            )
+            return
 
 
 def labels_of(headings: Sequence[Any], members: Sequence[Any], what: str) -> list[Any] | None:
@@ -93,16 +107,6 @@ def labels_of(headings: Sequence[Any], members: Sequence[Any], what: str) -> lis
             f"`{what}` has headings that are labels, and {listed(map(given, others))} "
             "that are not; rename or drop those, or pass `labels=`"
         )
-    if len(headings) == len(members):
-        for heading, meant, member in zip(
-            headings, _mentioned(headings, members), members, strict=True
-        ):
-            if meant not in (None, member):
-                warn(
-                    f"not every heading of `{what}` names a label, so its columns count by "
-                    f"position, and {given(heading)} is taken for {given(member)}"
-                )
-                break
     return None
 
 
