@@ -41,7 +41,7 @@ def load(
         Each table's rows by its name: a path, or anything that a batch X may be. They are copied.
     timeout : float or None, default 10
         Seconds of solver time for one x. `None` is no limit.
-    engine : {"auto", "enumerate", "diagram", "sat", "z3"}, default "auto"
+    engine : {"auto", "enumerate", "diagram", "milp", "sat", "z3"}, default "auto"
         How repairs are searched for. All give the same answers, or raise `UnsupportedError`.
 
     Returns
@@ -83,7 +83,7 @@ def loads(
         Each table's rows by its name: a path, or anything that a batch X may be. They are copied.
     timeout : float or None, default 10
         Seconds of solver time for one x. `None` is no limit.
-    engine : {"auto", "enumerate", "diagram", "sat", "z3"}, default "auto"
+    engine : {"auto", "enumerate", "diagram", "milp", "sat", "z3"}, default "auto"
         How repairs are searched for. All give the same answers, or raise `UnsupportedError`.
 
     Returns

@@ -106,6 +106,8 @@ class Verifier:
         factors: object = None,
         strategy: Strategy = "best",
         on_reject: OnReject = "raise",
+        timeout: float | EllipsisType | None = ...,
+        fallback: object = None,
     ) -> Result:
         """Keep the model's answer if it is feasible, and otherwise repair or reject it.
 
@@ -131,6 +133,11 @@ class Verifier:
             Repair to the highest score or the least change, or else to the smallest feasible y.
         on_reject : {"raise", "mark"}, default "raise"
             Whether a rejection raises `Rejected`, or is returned.
+        timeout : float or None, optional
+            Seconds for the search of each x, in place of the verifier's. `None` is no limit.
+        fallback : optional
+            A feasible y, such as the last answer. The repair is never worse, even if time runs
+            out. One that is not feasible is ignored, and the result's text says why.
 
         Returns
         -------
@@ -157,10 +164,24 @@ class Verifier:
             scores, probs, labels, transitions, None, factors, marking
         )
         offered = None if candidates is None else arguments.candidates(candidates, scored)
-        result = row.verify(self.problem, x, y, scored, offered, strategy == "minimum")
+        budget = None if timeout is ... else arguments.budget(timeout)
+        minimum = strategy == "minimum"
+        result = row.verify(self.problem, x, y, scored, offered, minimum, budget, fallback)
         if result.reason is not None and not marking:
             raise rejection(result)
         return result
+
+    def prepare(self) -> None:
+        """Do now the one-off work of a first call, such as imports and compiling inner loops.
+
+        That work is never charged to a timeout, but it delays whichever call needs it first.
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> reqlang.loads("output ok: bool  rule yes: ok").prepare()
+        """
+        self.problem.prepare()
 
     def minimum(self, x: object, *, length: int | None = None) -> Any:
         """Find the smallest feasible y.
@@ -331,6 +352,7 @@ class Verifier:
         factors: object = None,
         strategy: Strategy = "best",
         on_reject: OnReject = "raise",
+        timeout: float | EllipsisType | None = ...,
     ) -> BatchResult:
         """Give each row the answer that `verify` would.
 
@@ -354,6 +376,8 @@ class Verifier:
             Those of the sequences, where the scores are padded.
         on_reject : {"raise", "mark"}, default "raise"
             Whether a rejection raises `Rejected`, or is returned.
+        timeout : float or None, optional
+            Seconds for the search of each x, in place of the verifier's. `None` is no limit.
 
         Returns
         -------
@@ -378,7 +402,8 @@ class Verifier:
         scored = arguments.score_arguments(
             scores, probs, labels, transitions, lengths, factors, marking
         )
-        results = batch.verify_batch(self.problem, X, Y, scored, strategy == "minimum")
+        budget = arguments.budget(timeout)
+        results = batch.verify_batch(self.problem, X, Y, scored, strategy == "minimum", budget)
         if not marking and not results.ok.all():
             first = int(results.ok.argmin())
             raise rejection(results[first], first)

@@ -11,6 +11,7 @@ from reqlang.errors import DataError
 from reqlang.scores.headings import listed_labels
 from reqlang.scores.reading import ScoreArguments
 from reqlang.wording import given, listed, quoted
+from reqlang_solvers.solver import Budget
 
 _FOR_EVER = 4e6  # Seconds. Z3 counts milliseconds in 32 bits.
 
@@ -81,6 +82,11 @@ def double(value: object) -> float:
         return float(value)
     except OverflowError:
         return -math.inf if value < 0 else math.inf
+
+
+def budget(timeout: object) -> Budget | None:
+    """A call's own, unless it leaves the time to the verifier."""
+    return None if timeout is ... else Budget(seconds(timeout), firm=True)
 
 
 def seconds(timeout: object) -> float | None:

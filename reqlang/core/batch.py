@@ -37,9 +37,10 @@ def verify_batch(
     Y: object,
     scores: ScoreArguments | FetchScores | None,
     minimum: bool,
+    budget: Budget | None = None,
 ) -> BatchResult:
     """Keep, repair or reject each answer: those of `Y`, or else each row's argmax."""
-    batch = _Batch(problem, X, Y, scores, minimum)
+    batch = _Batch(problem, X, Y, scores, minimum, budget or Budget(problem.timeout))
     outcomes = batch.outcomes
     for block in problem.constraint.blocks(batch.inputs, batch.rows_at_a_time):
         answers, weights = batch.answers_of(block)
@@ -72,8 +73,9 @@ class _Batch:
         Y: object,
         scores: ScoreArguments | FetchScores | None,
         minimum: bool,
+        budget: Budget,
     ) -> None:
-        self._problem, self._minimum = problem, minimum
+        self._problem, self._minimum, self._budget = problem, minimum, budget
         self._fetch = None if isinstance(scores, ScoreArguments) else scores
         arguments = scores if isinstance(scores, ScoreArguments) else None
         self.inputs, self._given, self._scores = _read(problem, X, Y, arguments, minimum)
@@ -127,7 +129,7 @@ class _Batch:
             weights = fetched.weights(slice(None))
         task: Task = "minimum" if self._minimum else "nearest" if weights is None else "highest"
         asked = np.ones(len(index), dtype=bool) if own.fits is None else own.fits
-        rows = Rows(block, index, task, own.columns, weights, asked, holds)
+        rows = Rows(block, index, task, self._budget, own.columns, weights, asked, holds)
 
         left = np.ones(len(index), dtype=bool)
         # A malformed sequence has no length to go by.
@@ -191,7 +193,8 @@ class _Batch:
             lengths = problem.lengths_of(y, None if y else _raw(problem, self._given, row))
         if lengths is None or (y is None and problem.fixed):
             return None
-        instance = Instance(problem, rows.block.x(at), lengths, y, self._budgets.pop(row, None))
+        budget = self._budgets.pop(row, None) or replace(self._budget)
+        instance = Instance(problem, rows.block.x(at), lengths, y, budget)
         if y is not None and rows.asked is not None and rows.asked[place]:
             instance.known[y] = [bool(verdicts[at]) for verdicts in rows.holds]
         return instance
@@ -208,7 +211,7 @@ class _Batch:
             self.outcomes.conflicts.add(block.rows.start + first, rules, flags)
 
     def _argmax(self, row: int, goal: Highest) -> Y:
-        budget = Budget(self._problem.timeout)
+        budget = replace(self._budget)
         y, proved = search.argmax(self._problem, goal, budget)
         self.outcomes.charge(row, budget.calls, proved)
         self._budgets[row] = replace(budget, calls=0)

@@ -78,6 +78,7 @@ class Outcomes:
     solver_calls: dict[int, int] = field(default_factory=dict)
     shared_solver_calls: int = 0  # Those that served several rows.
     not_optimal: set[int] = field(default_factory=set)
+    gaps: dict[int, float] = field(default_factory=dict)
 
     @classmethod
     def blank(cls, names: Sequence[str], size: int) -> Outcomes:
@@ -91,6 +92,8 @@ class Outcomes:
         self.queries[row] += queries
         self.conflicts.add_names(row, repair.conflict)
         self.charge(row, solver_calls, repair.optimal)
+        if repair.gap:
+            self.gaps[row] = repair.gap
 
     def charge(self, row: int, solver_calls: int, optimal: bool) -> None:
         if solver_calls:
@@ -100,6 +103,7 @@ class Outcomes:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Pickles of the first release call the codes `outcomes`.
+        self.gaps = {}
         vars(self).update({"codes" if name == "outcomes" else name: v for name, v in state.items()})
 
     def result(self, row: int) -> Result:
@@ -116,6 +120,7 @@ class Outcomes:
             row not in self.not_optimal,
             outcome if rejected else None,
             self.conflicts.names(row),
+            _gap=self.gaps.get(row),
         )
 
 

@@ -83,7 +83,7 @@ def _deciding(instance: Instance) -> Iterator[None]:
 
 
 def _rejection(instance: Instance, repair: Repair) -> Rejected:
-    _, reason, conflict, optimal = repair
+    _, reason, conflict, optimal, _ = repair
     why = explain(instance.problem.constraint, instance.x, None, (), reason, conflict)
     costs = instance.queries, instance.budget.calls
     return rejection(Result(None, "rejected", None, (), *costs, optimal, reason, conflict, {}, why))

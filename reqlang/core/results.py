@@ -54,6 +54,7 @@ class Repair(NamedTuple):
     reason: Reason | None = None
     conflict: tuple[str, ...] = ()
     optimal: bool = True
+    gap: float | None = None
 
 
 UNDECIDED = Repair(None, "undecided", optimal=False)
@@ -136,6 +137,16 @@ class Result:
     conflict: tuple[str, ...] = ()
     invalid: dict[str, str] = field(default_factory=dict)
     _why: Explanation | str = field(default="", compare=False, repr=False)
+    _gap: float | None = field(default=None, compare=False, repr=False)
+
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        # An older pickle lacks the newer fields.
+        Result.__init__(self, **state[1])
+
+    @property
+    def gap(self) -> float | None:
+        """How far the score or cost can be from the best: 0 if `optimal`, or `None` if unknown."""
+        return 0.0 if self.optimal else self._gap
 
     @property
     def ok(self) -> bool:
@@ -205,12 +216,13 @@ def explain(
     verdicts: Verdicts,
     reason: Reason | None = None,
     conflict: Sequence[str] = (),
+    note: str = "",
 ) -> str:
     """Why y breaks the rules that it does, and what more can be said of a rejection."""
     why = constraint.explain(x, y, verdicts, conflict)
     if reason == "undecided" and any(is_real(item_of(o.type)) for o in constraint.outputs):
         why += "\nif a rule asks for a number that no double is, as `3 * y == 1` does, use `near`"
-    return why.lstrip("\n")
+    return f"{why}\n{note}".strip("\n")
 
 
 def rejection(result: Result, row: int | None = None) -> Rejected:

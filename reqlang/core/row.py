@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from reqlang.core import search
@@ -15,7 +16,7 @@ from reqlang.evaluate.constraint import Constraint, Verdicts
 from reqlang.language.floats import Doubles
 from reqlang.scores.reading import ScoreArguments
 from reqlang.scores.weights import Highest
-from reqlang.wording import listed
+from reqlang.wording import listed, named
 from reqlang_solvers.solver import Budget
 
 _NOTHING = object()
@@ -41,14 +42,16 @@ def verify(
     scores: ScoreArguments | None,
     candidates: Iterator[object] | None,
     minimum: bool,
+    budget: Budget | None = None,
+    fallback: object = None,
 ) -> Result:
     """Keep, repair or reject the model's answer: `raw`, its first candidate, or its argmax."""
     constraint = problem.constraint
     values, invalid = constraint.read_x(x)
-    goal, budget, proved = None, None, True
+    goal, proved = None, True
     if scores is not None:
-        raw = raw if scores.factors is None else lasting(raw)
-        budget = None if scores.factors is None else Budget(problem.timeout)
+        if scores.factors is not None:
+            raw, budget = lasting(raw), budget or Budget(problem.timeout)
         answer, goal, proved = _scored_answer(problem, raw, scores, budget)
     elif candidates is not None and raw is None and not invalid:
         raw = next(candidates, _NOTHING)
@@ -76,8 +79,10 @@ def verify(
     if scores is not None and goal is None:
         problems = problems | NAN_SCORES
     source = None if y is None else raw
+    note = "" if fallback is None else _take_fallback(instance, fallback)
     if candidates is not None and not minimum:
-        repair, source = _next_feasible(instance, candidates)
+        last = [fallback] * len(instance.in_hand)
+        repair, source = _next_feasible(instance, chain(candidates, last))
     elif minimum and lengths is not None and (y is not None or not problem.fixed):
         repair = search.repair(instance, None)
     elif minimum or y is None or (scores is not None and goal is None):
@@ -95,7 +100,10 @@ def verify(
         repair.reason,
         repair.conflict,
         problems,
-        Explanation(explain, constraint, values, y, verdicts or (), repair.reason, repair.conflict),
+        Explanation(
+            explain, constraint, values, y, verdicts or (), repair.reason, repair.conflict, note
+        ),
+        repair.gap if proved else None,
     )
 
 
@@ -122,6 +130,24 @@ def _scored_answer(
         return Answer((space.value(int(best)),), {}), goal, True
     y, proved = (goal.argmax(), True) if budget is None else search.argmax(problem, goal, budget)
     return Answer(y, {}), goal, proved
+
+
+def _take_fallback(instance: Instance, raw: object) -> str:
+    """Keep it in hand, or return why not."""
+    problem, answer = instance.problem, instance.answer
+    y, problems = problem.constraint.read_y(raw)
+    if y is None or problems:
+        why = "is not an output of the declared type"
+    elif answer is None:
+        why = "has no answer to stand in for"
+    elif problem.lengths_of(y) != instance.lengths or instance.whole(instance.searched(y)) != y:
+        why = "differs in a length, or in a part that is never altered"
+    elif not all(verdicts := instance.verdicts(y)):
+        why = f"breaks {listed(map(named, _violated(problem.constraint, verdicts)))}"
+    else:
+        instance.in_hand.append(y)
+        return ""
+    return f"the fallback was ignored, since it {why}"
 
 
 def _next_feasible(instance: Instance, candidates: Iterator[object]) -> tuple[Repair, object]:

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 
 from reqlang.core.results import UNDECIDED, Repair
 from reqlang.data.columns import joined
 from reqlang.engines import conflicts
+from reqlang.engines.diagram import DiagramEngine
 from reqlang.engines.problem import (
     Engine,
     Goal,
@@ -24,7 +27,7 @@ from reqlang.engines.problem import (
 from reqlang.engines.residual import Residual
 from reqlang.engines.select import select
 from reqlang.errors import UnsupportedError
-from reqlang.evaluate.constraint import Y, all_hold
+from reqlang.evaluate.constraint import RuleBlock, Y, all_hold
 from reqlang.language.program import Rule
 from reqlang.language.types import describe
 from reqlang.scores.weights import Highest, Weights
@@ -41,14 +44,32 @@ def repair(instance: Instance, goal: Goal) -> Repair:
     task: Task = "minimum" if goal is None else "highest"
     if isinstance(goal, Nearest):
         task, goal = "nearest", Nearest(instance.searched(goal.y))
-    try:
+    found = UNDECIDED
+    with suppress(GaveUp):
         proposal = _first(instance, task, lambda engine: engine.propose(instance, goal))
-    except GaveUp:
-        return UNDECIDED
-    if proposal.y is None:
-        return infeasible(instance, proposal)
-    y = instance.whole(proposal.y)
-    return Repair(y, optimal=proposal.optimal) if all(instance.verdicts(y)) else UNDECIDED
+        if proposal.y is None:
+            if not instance.in_hand:
+                return infeasible(instance, proposal)
+        elif all(instance.verdicts(y := instance.whole(proposal.y))):
+            unit = goal.unit if isinstance(goal, Highest) else 1
+            found = Repair(y, None, (), proposal.optimal, proposal.gap and proposal.gap * unit)
+    if found.optimal or not instance.in_hand:
+        return found
+    ys = instance.in_hand if found.y is None else [found.y, *instance.in_hand]
+    best = min(ys, key=lambda y: _rank(instance, goal, instance.searched(y)))
+    return Repair(best, optimal=False, gap=found.gap)
+
+
+def _rank(instance: Instance, goal: Goal, y: Y) -> tuple[Any, ...]:
+    """Lower is better."""
+    cost: Any = 0
+    if isinstance(goal, Nearest):
+        cost = goal.cost(instance.problem.outputs, y)
+    elif goal is not None:
+        layout, weights = instance.weights(goal)
+        assert weights is not None
+        cost = -np.append(weights, 0)[layout.slots_of(layout.write(y))].sum()
+    return cost, *([-m for m in sorted(v)] if isinstance(v, frozenset) else v for v in y)
 
 
 def infeasible(instance: Instance, proposal: Proposal) -> Repair:
@@ -119,16 +140,33 @@ def repair_rows(problem: Problem, rows: Rows) -> Iterator[Proposals]:
     if problem.fixed or (isinstance(rows.scores, Weights) and rows.scores.graphs):
         return  # Then each row is a problem of its own.
     left = np.arange(len(rows))
-    for engine in select(problem, rows.task):
-        if not len(left):
-            return
+    for engine in _engines_for(problem, rows):
         own, settled = rows.take(left), np.zeros(len(left), dtype=bool)
         for proposals in _confirmed(own, list(engine.propose_rows(own))):
             problem.constraint.queries.add(solver=proposals.solver_calls)
             settled[proposals.places] = settled[proposals.infeasible] = True
             places, lost = left[proposals.places], left[proposals.infeasible]
             yield proposals._replace(places=places, infeasible=lost)
-        left = left[~settled]
+        if not len(left := left[~settled]):
+            return
+
+
+def _engines_for(problem: Problem, rows: Rows) -> Iterator[Engine]:
+    """Those that suit the row with the longest sequences."""
+    if not len(rows):
+        return
+    place = int(np.argmax(sum(rows.lengths, np.zeros(1))))
+    lengths = tuple(int(own[place]) for own in rows.lengths)
+    x = rows.block.x(int(rows.index[place]))
+
+    def sharing() -> float:
+        assert isinstance(rows.block, RuleBlock)
+        groups = problem.engine_of(DiagramEngine).alike(rows.block, rows.index)
+        return len(rows) / sum(1 for _ in groups)
+
+    with suppress(GaveUp):
+        instance = Instance(problem, x, lengths, budget=replace(rows.budget))
+        yield from select(instance, rows.task, sharing)
 
 
 def _confirmed(rows: Rows, parts: list[Proposals]) -> list[Proposals]:
@@ -158,7 +196,7 @@ def _first(instance: Instance, task: Task, ask: Callable[[Engine], T | None]) ->
             "pass `candidates` to `verify`"
         )
     try:
-        for engine in select(problem, task):
+        for engine in select(instance, task):
             if (answer := ask(engine)) is not None:
                 return answer
     finally:

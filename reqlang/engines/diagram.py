@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -44,7 +45,8 @@ class _Cache:
 
     def __init__(self) -> None:
         self.diagrams: dict[Hashable, _Compiled] = {}
-        self.failed: set[Hashable] = set()  # Trying again for the next x would be as slow.
+        # Trying again would be as slow. What failed under a call's own timeout is kept apart.
+        self.failed: set[Hashable] = set()
 
     def put(self, key: Hashable, compiled: _Compiled) -> _Compiled:
         self.diagrams[key] = compiled
@@ -95,9 +97,9 @@ class DiagramEngine(Engine):
         block = rows.block
         assert isinstance(block, RuleBlock)
         for layout, places in rows.by_layout(self.problem, _CELLS):
-            for parameters, alike in self._alike(block, rows.index[places]):
+            for parameters, alike in self.alike(block, rows.index[places]):
                 try:
-                    shared = self._shared(layout, parameters, Budget(self.problem.timeout))
+                    shared = self._shared(layout, parameters, replace(rows.budget))
                 except GaveUp:
                     shared = None
                 if shared is None:
@@ -139,7 +141,7 @@ class DiagramEngine(Engine):
         Raises `TooLarge` or `GaveUp`.
         """
         problem = self.problem
-        for parameters, alike in self._alike(block, rows):
+        for parameters, alike in self.alike(block, rows):
             own = rows[alike]
             if (shared := self._shared(layout, parameters, Budget(problem.timeout))) is not None:
                 given = evidence_of_rows(shared.facts, problem.input_parts, block, own)
@@ -157,7 +159,7 @@ class DiagramEngine(Engine):
             for diagram, some in groups.items():
                 yield np.array(some), diagram, None
 
-    def _alike(
+    def alike(
         self, block: RuleBlock, rows: Array
     ) -> Iterator[tuple[tuple[Value, ...], slice | list[int]]]:
         """The places in `rows` that share their parameters."""
@@ -181,10 +183,10 @@ class DiagramEngine(Engine):
             given = evidence_of(shared.facts, parts, x) if shared.facts else []
             return shared.diagram, given, (instance.lengths, parameters, bytes(given))
         cache = self._caches[bool(layout.joint)]
-        if ("own", layout.shape) not in cache.failed:
+        if ("own", layout.shape, instance.budget.firm) not in cache.failed:
             if (diagram := self._own(layout, instance, self._forced)) is not None:
                 return diagram, [], None
-            cache.fail(("own", layout.shape))
+            cache.fail(("own", layout.shape, instance.budget.firm))
         return None
 
     def _shared(
@@ -193,9 +195,10 @@ class DiagramEngine(Engine):
         """The diagram for every x with these parameters."""
         cache, shape = self._caches[bool(layout.joint)], layout.shape
         compiled = cache.diagrams.get((shape, parameters))
-        if compiled is not None or ("shared", shape) in cache.failed:
+        if compiled is not None or ("shared", shape, budget.firm) in cache.failed:
             return compiled
-        if budget.seconds is not None and sum(layout.lengths) > _POSITIONS and not layout.joint:
+        long = sum(layout.lengths) > _POSITIONS and not layout.joint
+        if long and budget.seconds is not None and not budget.firm:
             # This work grows with the length alone, and serves every later x.
             budget = Budget(budget.seconds * sum(layout.lengths) / _POSITIONS)
         with budget.running():
@@ -203,13 +206,15 @@ class DiagramEngine(Engine):
                 parts = self.problem.input_parts
                 formula, evidence = lower_with_evidence(parts, layout, parameters, budget)
             except UnsupportedError:  # A known condition may cut off the part that has no formula.
-                cache.fail(("shared", shape))
+                cache.fail(("shared", shape, budget.firm))
                 return None
             last_chance = self._forced and not evidence
             diagram = self._compile(formula, layout, list(evidence.values()), budget, last_chance)
         if diagram is not None:
             return cache.put((shape, parameters), _Compiled(diagram, list(evidence)))
-        cache.fail(("shared", shape), ("shared" if evidence else "own", shape))
+        cache.fail(
+            ("shared", shape, budget.firm), ("shared" if evidence else "own", shape, budget.firm)
+        )
         return None
 
     def _own(self, layout: Layout, instance: Instance, last_chance: bool) -> Diagram | None:

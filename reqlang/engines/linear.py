@@ -23,7 +23,9 @@ from reqlang.engines.problem import (
 )
 from reqlang.errors import UnsupportedError
 from reqlang.evaluate.constraint import RuleBlock
+from reqlang.language.builtins import near_gap
 from reqlang.language.floats import as_printed
+from reqlang.language.program import Compare, walk
 from reqlang.language.types import SeqType, Value, is_real, item_of
 from reqlang.scores.weights import same_lengths
 from reqlang_solvers.solver import Budget, GaveUp
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
     from reqlang.lowering.linear import LinearTemplate
 
 _KEPT_LENGTHS = 256
+_DENSE = 128  # Its matrices are dense, so longer sequences are better left to a sparse program.
 
 
 class LinearEngine(Engine):
@@ -42,7 +45,11 @@ class LinearEngine(Engine):
         self._template = lru_cache(_KEPT_LENGTHS)(self._lower)
 
     def accepts(self, task: Task) -> bool:
-        return task == "nearest" and all(is_real(item_of(o.type)) for o in self.problem.outputs)
+        problem = self.problem
+        if task != "nearest" or not all(is_real(item_of(o.type)) for o in problem.outputs):
+            return False
+        nodes = walk(rule.condition for rule in problem.program.rules)
+        return not any(isinstance(node, Compare) and near_gap(node) for node in nodes)
 
     def propose(self, instance: Instance, goal: Goal) -> Proposal | None:
         from reqlang_solvers.linear.highs import Clock
@@ -50,6 +57,8 @@ class LinearEngine(Engine):
 
         assert isinstance(goal, Nearest)
         x, budget = instance.inputs, instance.budget
+        if sum(instance.lengths) > _DENSE:
+            return None
         template = self._template(instance.lengths) or self._lower(instance.lengths, x)
         cells = [c for value in goal.y for c in (value if isinstance(value, tuple) else [value])]
         exact = np.array(cells, dtype=object)
@@ -68,9 +77,9 @@ class LinearEngine(Engine):
 
         assert isinstance(rows.block, RuleBlock)
         for lengths, places in same_lengths(rows.lengths, len(rows)):
-            if (template := self._template(lengths)) is None:
+            if sum(lengths) > _DENSE or (template := self._template(lengths)) is None:
                 continue
-            own, clock = rows.take(places), Clock(Budget(), self.problem.timeout)
+            own, clock = rows.take(places), Clock(Budget(), rows.budget.seconds)
             cells = [cell for column in own.answers for cell in _cells(column)]
             points = np.array([as_doubles(cell) for cell in cells]).reshape(len(cells), len(own))
             given = template.given_rows(rows.block.select(own.index))

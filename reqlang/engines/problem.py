@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -15,9 +16,13 @@ from reqlang.evaluate.function import PythonFunction
 from reqlang.io.rule_files import compile_program
 from reqlang.language.program import Program
 from reqlang.language.types import (
+    Field,
+    Number,
     NumberType,
     SeqType,
     SetType,
+    Type,
+    Value,
     item_of,
 )
 from reqlang.lowering.split import InputParts
@@ -26,20 +31,22 @@ from reqlang.scores.scores import ScoreReader
 from reqlang.scores.weights import Highest, Weights, same_lengths
 from reqlang_grammar import Source
 from reqlang_solvers.forks import import_before_forks
+from reqlang_solvers.kernels import compile_all
 from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.solver import Budget
 
-EngineName: TypeAlias = Literal["auto", "enumerate", "diagram", "sat", "z3"]
+EngineName: TypeAlias = Literal["auto", "enumerate", "diagram", "milp", "sat", "z3"]
 
 # The smallest y, the nearest to the model's, the highest score, or all of them.
 Task: TypeAlias = Literal["minimum", "nearest", "highest", "list"]
 
 # What a repair imports when it first needs it.
-_ON_DEMAND = (
+ON_DEMAND = (
     "hashlib",
     "numpy.ma",
     "reqlang.lowering.linear",
     "reqlang_solvers.maxsat",
+    "reqlang_solvers.milp.mixed",
     "reqlang_solvers.reals.least",
     "reqlang_solvers.reals.nearest",
     "reqlang_solvers.smt_optimum",
@@ -52,6 +59,18 @@ class Nearest(NamedTuple):
     """The goal of changing `y` least. Its numbers may be outside their range."""
 
     y: Y
+
+    def cost(self, outputs: Sequence[Field], y: Y) -> Number:
+        return sum(_change(o.type, *pair) for o, *pair in zip(outputs, self.y, y, strict=True))
+
+
+def _change(kind: Type, old: Value, new: Value) -> Number:
+    if isinstance(kind, SeqType):
+        return sum(_change(kind.item, *pair) for pair in zip(old, new, strict=True))
+    if isinstance(kind, SetType):
+        return len(old ^ new)
+    cost: Number = abs(new - old) if isinstance(kind, NumberType) else new != old
+    return cost
 
 
 Goal: TypeAlias = Highest | Nearest | None  # `None` is the smallest feasible y.
@@ -66,7 +85,7 @@ class Problem:
     def __init__(
         self, constraint: Constraint, engine: EngineName = "auto", timeout: float | None = None
     ) -> None:
-        import_before_forks(*_ON_DEMAND)
+        import_before_forks(*ON_DEMAND)
         self.constraint = constraint
         self.engine = engine
         self.timeout = timeout
@@ -110,6 +129,14 @@ class Problem:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Problem.restored, (self.state(),)
+
+    def prepare(self) -> None:
+        if isinstance(self.constraint, RuleFile):
+            _ = self.constraint.row_evaluator, self.constraint.column_evaluator
+            if self.constraint.labels is None or self.engine != "auto" or self.widest_int:
+                for module in ON_DEMAND:
+                    import_module(module)
+                compile_all()
 
     def rule_file(self, what: str = "this") -> RuleFile:
         if not isinstance(self.constraint, RuleFile):
@@ -183,8 +210,6 @@ class Instance:
     sequences to search. `answer` is the model's, whose text and dates stay as they are.
     """
 
-    __slots__ = ("answer", "budget", "known", "lengths", "problem", "queries", "residual", "x")
-
     def __init__(
         self,
         problem: Problem,
@@ -200,6 +225,7 @@ class Instance:
         self.budget = budget or Budget(problem.timeout)
         self.known: dict[Y, Verdicts] = {}
         self.queries = 0
+        self.in_hand: list[Y] = []  # Feasible, and better than nothing if the time runs out.
         self.residual: Any = None  # The rules as a solver has them for this x.
 
     def verdicts(self, y: Y) -> Verdicts:
@@ -208,6 +234,9 @@ class Instance:
             self.queries += 1
             found = self.known[y] = self.problem.constraint.ask(self.x, y)
         return found
+
+    def offer(self, searched: Y) -> None:
+        self.in_hand.append(self.whole(searched))
 
     @property
     def fixed(self) -> list[Any]:
@@ -249,6 +278,7 @@ class Rows:
     block: Block
     index: Array  # Ascending.
     task: Task
+    budget: Budget  # Never spent itself: each x gets a copy.
     answers: list[Column]  # The model's. They give the lengths, and `nearest` its start.
     scores: Weights | Array | None = None  # An (n, K) array for one label.
     asked: Mask | None = None  # Where the answer has been evaluated.
@@ -308,6 +338,7 @@ class Proposal(NamedTuple):
     optimal: bool = True  # False if the time ran out before the search ended.
     conflict: tuple[str, ...] | None = None
     key: Hashable = None
+    gap: float | None = None  # If it is not optimal: by how much, at most, in weights or cost.
 
 
 class Proposals(NamedTuple):

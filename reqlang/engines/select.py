@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+
 from reqlang.engines.automaton import AutomatonEngine
 from reqlang.engines.bisection import BisectionEngine
 from reqlang.engines.diagram import DiagramEngine
@@ -9,7 +11,8 @@ from reqlang.engines.enumeration import EnumerationEngine
 from reqlang.engines.labels import LabelEngine
 from reqlang.engines.linear import LinearEngine
 from reqlang.engines.maxsat import MaxSatEngine
-from reqlang.engines.problem import Engine, EngineName, Problem, Task
+from reqlang.engines.milp import MilpEngine, Structure
+from reqlang.engines.problem import Engine, EngineName, Instance, Problem, Task
 from reqlang.engines.smt import SmtEngine
 from reqlang.errors import UnsupportedError
 from reqlang.scores.layout import MAX_CHOICE
@@ -19,22 +22,51 @@ _ORDER: dict[EngineName, tuple[type[Engine], ...]] = {
     "auto": (
         LabelEngine,
         EnumerationEngine,
-        BisectionEngine,
         AutomatonEngine,
         DiagramEngine,
-        MaxSatEngine,
         LinearEngine,
+        MilpEngine,
+        BisectionEngine,
+        MaxSatEngine,
         SmtEngine,
     ),
     "enumerate": (LabelEngine, EnumerationEngine),
     "diagram": (EnumerationEngine, DiagramEngine),
+    "milp": (EnumerationEngine, MilpEngine, BisectionEngine, MaxSatEngine, SmtEngine),
     "sat": (EnumerationEngine, BisectionEngine, MaxSatEngine),
     "z3": (EnumerationEngine, BisectionEngine, MaxSatEngine, SmtEngine),
 }
+_MOST_STATES = 300_000  # A diagram with more would take seconds to compile.
+_STATES_FOR_A_ROW = 256  # Compiling so many takes as long as a linear program for one x.
 
 
-def select(problem: Problem, task: Task) -> list[Engine]:
-    """The engines to try for a task, in order."""
+def select(
+    instance: Instance, task: Task, rows: Callable[[], float] = lambda: 1
+) -> Iterator[Engine]:
+    """The engines to try, in order. `rows` tells how many x of a batch would share a diagram."""
+    problem = instance.problem
+    choosing = problem.engine == "auto" and task != "list" and problem.is_finite(task)
+    for engine in _accepting(problem, task):
+        if choosing and isinstance(engine, DiagramEngine | MilpEngine):
+            sums = problem.engine_of(MilpEngine).structure(instance)
+            if isinstance(engine, MilpEngine):
+                wanted = sums is not None and (
+                    sums.states > 0 or sums.is_cut
+                )  # Else SAT is better.
+            else:
+                wanted = sums is None or _suits_a_diagram(sums, rows)
+            if not wanted:
+                continue
+        yield engine
+
+
+def _suits_a_diagram(sums: Structure, rows: Callable[[], float]) -> bool:
+    if sums.is_cut or sums.states > _MOST_STATES:
+        return False
+    return not sums.reads_x or sums.states <= _STATES_FOR_A_ROW * rows()
+
+
+def _accepting(problem: Problem, task: Task) -> list[Engine]:
     selected = problem.selected.get(task)
     if selected is None:
         engines = map(problem.engine_of, _ORDER[problem.engine])

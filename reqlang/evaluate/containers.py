@@ -26,8 +26,10 @@ def item(sequences: Ragged, positions: Array, kind: Type) -> Vector:
     within = inside(sequences, positions)
     if not within.any():
         return Vector.unknown(kind)
-    places = (sequences.starts + positions * within) * within
-    return Vector(sequences.items.values[places.astype(np.intp, copy=False)], unless_all(within))
+    known, places = unless_all(within), sequences.starts + positions
+    if known is not None:
+        places *= known
+    return Vector(sequences.items.values[places.astype(np.intp, copy=False)], known)
 
 
 def has(sets: Values, rows: Array | None, member: Vector, kind: Type) -> Mask:

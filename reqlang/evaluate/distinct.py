@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from itertools import repeat
+from typing import cast
 
 import numpy as np
 
 from reqlang.data.columns import Array, Column, Mask, Ragged, Texts, both
+from reqlang.evaluate import numbers, ratios
+from reqlang.evaluate.numbers import Numbers
+from reqlang.evaluate.ratios import Ratio
 from reqlang.language.program import Relation
 from reqlang.language.types import BOOL, TEXT, Type, Value
 
@@ -76,3 +80,15 @@ def compare_texts(relation: Relation, a: Texts, b: Texts) -> Mask:
         holds: Mask = relation.test(*shared_codes(a, b))
         return holds
     return np.asarray(apply(relation.test, [Column(TEXT, a), Column(TEXT, b)], BOOL).values)
+
+
+def dense_codes(pair: Sequence[Numbers | Texts]) -> list[Array]:
+    """Integers from 0 up, which are equal exactly where the values of two columns are."""
+    first, second = pair
+    if isinstance(first, Texts):
+        assert isinstance(second, Texts)
+        return list(shared_codes(first, second))
+    assert not isinstance(second, Texts)
+    joined = numbers.merge(np.concatenate, [first, second], exact=True)
+    values = joined if isinstance(joined, np.ndarray) else ratios.to_array(cast(Ratio, joined))
+    return np.split(np.unique(values, return_inverse=True)[1], [len(first)])

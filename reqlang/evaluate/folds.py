@@ -43,7 +43,7 @@ _OPERATIONS: dict[Reduction, np.ufunc] = {
 
 
 @dataclass(frozen=True)
-class _Items:
+class Items:
     """Row i has `lengths[i]` items from `starts[i]` on: those of `pool`, or else the integers."""
 
     starts: Array
@@ -56,7 +56,7 @@ class _Items:
 
 
 def fold(frame: Frame, node: Fold) -> Vector:
-    items = _items(frame, node)
+    items = items_of(frame, node)
     size = frame.size if any(map(frame.varies, node.free)) else 1
     same_items = len(items.starts) == len(items.lengths) == 1
     count = int(items.lengths[0]) if same_items else 0
@@ -70,7 +70,7 @@ def fold(frame: Frame, node: Fold) -> Vector:
     return Vector(result.values, both(result.known, items.known))
 
 
-def _items(frame: Frame, node: Fold) -> _Items:
+def items_of(frame: Frame, node: Fold) -> Items:
     if isinstance(node.items, Range):
         ends = [frame.exactly(end) for end in node.items.children]
         low, high = (numbers.integers(end.values) for end in ends)
@@ -78,11 +78,11 @@ def _items(frame: Frame, node: Fold) -> _Items:
         counts = np.maximum(high - low + 1, 0)
         known = both(both(ends[0].known, ends[1].known), unless_all(counts <= limits.MAX_RANGE))
         counts = counts if known is None else counts * known
-        return _Items(low, counts.astype(np.int64), known)
+        return Items(low, counts.astype(np.int64), known)
     vector = frame.value(node.items)
     ragged = as_ragged(vector.values)
     counts = ragged.lengths if vector.known is None else ragged.lengths * vector.known
-    return _Items(ragged.starts, counts, vector.known, ragged.items.values)
+    return Items(ragged.starts, counts, vector.known, ragged.items.values)
 
 
 def _blocks(lengths: Array, pairs: int) -> Iterator[Array]:
@@ -96,7 +96,7 @@ def _blocks(lengths: Array, pairs: int) -> Iterator[Array]:
         start = stop
 
 
-def _item_by_item(frame: Frame, node: Fold, items: _Items) -> Vector:
+def _item_by_item(frame: Frame, node: Fold, items: Items) -> Vector:
     children = (
         frame.child({node.variable: items.at(items.starts + offset)}, None, frame.size)
         for offset in range(int(items.lengths[0]))
@@ -116,7 +116,7 @@ def _item_by_item(frame: Frame, node: Fold, items: _Items) -> Vector:
     return total
 
 
-def _fold_block(frame: Frame, node: Fold, items: _Items, rows: Array, lengths: Array) -> Vector:
+def _fold_block(frame: Frame, node: Fold, items: Items, rows: Array, lengths: Array) -> Vector:
     pairs = int(lengths.sum())
     if not pairs:
         return _of_nothing(node)

@@ -49,8 +49,11 @@ def any_in_segments(mask: Mask, lengths: Array) -> Mask:
         return (lengths > 0) & mask
     if len(lengths) == 1:
         return np.array([mask.any()])
-    filled = lengths > 0
     found = np.zeros(len(lengths), dtype=bool)
+    if np.count_nonzero(mask) < len(lengths):  # As where few items break a rule.
+        found[np.cumsum(lengths).searchsorted(mask.nonzero()[0], "right")] = True
+        return found
+    filled = lengths > 0
     found[filled] = np.logical_or.reduceat(mask, (np.cumsum(lengths) - lengths)[filled])
     return found
 

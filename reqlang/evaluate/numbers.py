@@ -247,3 +247,16 @@ def reduce_segments(operation: np.ufunc, numbers: Numbers, lengths: Array, exact
         return estimates.sum_segments(rough, starts, growth)
     errors = np.maximum.reduceat(rough.error, starts)
     return Estimate(operation.reduceat(rough.middle, starts), errors)
+
+
+def as_doubles(numbers: Numbers) -> tuple[Array, int]:
+    """Doubles near the numbers, and a denominator that they all share, or 0 if none is known."""
+    if isinstance(numbers, np.ndarray) and numbers.dtype.kind in "biu":
+        return numbers.astype(np.float64), 1
+    exact = prepare(numbers, exact=False)
+    if isinstance(numbers, np.ndarray) and numbers.dtype.kind == "f":
+        doubles = numbers
+    else:
+        doubles = _estimate(exact).middle
+    scale = (exact.scale or 0) if isinstance(exact, Ratio) else 0
+    return doubles, scale if scale < 2**32 else 0

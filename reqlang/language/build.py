@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import copy
+import dataclasses
 import math
 from collections.abc import Hashable, Iterable, Sequence
 from fractions import Fraction
+from itertools import islice
 from typing import Literal
 
 from reqlang.language import functions, limits
@@ -31,14 +34,6 @@ from reqlang.language.program import (
 )
 from reqlang.language.types import BOOL, INT, Number, SeqType, Type, Value
 
-_OPPOSITES = {
-    Relation.EQ: Relation.NE,
-    Relation.NE: Relation.EQ,
-    Relation.LT: Relation.GE,
-    Relation.GE: Relation.LT,
-    Relation.GT: Relation.LE,
-    Relation.LE: Relation.GT,
-}
 _NOTHING: frozenset[Variable] = frozenset()
 
 
@@ -84,7 +79,7 @@ class Builder:
             case Not(operand=inner):
                 return inner
             case Compare(relation=relation, left=left, right=right):
-                return self.compare(_OPPOSITES[relation], left, right)
+                return self.compare(relation.opposite, left, right)
         return self._shared(Not(BOOL, operand))
 
     def and_(self, operands: Iterable[Node]) -> Node:
@@ -172,6 +167,22 @@ class Builder:
         node.free -= {variable}
         node.size = checked_size(items.size + (node.size - items.size - 1) * max(repeats, 1))
         return node
+
+    def rebuilt(self, node: Node, children: Sequence[Node]) -> Node:
+        """The same operation on other operands, which are of the same types."""
+        if tuple(children) == node.children:
+            return node
+        twin, remaining = copy.copy(node), iter(children)
+        for name in (field.name for field in dataclasses.fields(node)):
+            value = getattr(node, name)
+            if isinstance(value, Node) and name != "variable":
+                setattr(twin, name, next(remaining))
+            elif isinstance(value, tuple) and name != "cells":
+                setattr(twin, name, tuple(islice(remaining, len(value))))
+        twin.free = _union([child.free for child in children])
+        twin.free -= {node.variable} if isinstance(node, Fold) else _NOTHING
+        self._degrees[twin] = self._degrees[node]
+        return twin
 
     def _chain(self, form: type[And | Or], operands: Iterable[Node], decisive: bool) -> Node:
         kept: dict[Node, None] = {}

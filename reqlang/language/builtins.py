@@ -13,7 +13,7 @@ from reqlang.language.conversions import Conversions, number_type
 from reqlang.language.functions import Function
 from reqlang.language.loops import Visit, extreme, loop, one_if
 from reqlang.language.problems import each
-from reqlang.language.program import Node, Reduction, Relation
+from reqlang.language.program import Call, Compare, Constant, Node, Reduction, Relation
 from reqlang.language.relations import indices
 from reqlang.language.terms import Interval, Listing, Term, Typed, Whole
 from reqlang.language.types import BOOL, INT, REAL, TEXT, NumberType, SeqType, SetType, Type
@@ -62,6 +62,17 @@ def _near(c: Conversions, *terms: Term) -> Node:
         tolerance = c.build.call(REAL, functions.MULTIPLY, c.build.constant(REAL, _NEAR), scale)
     gap = _absolute(c, c.build.sum(number_type([a, b]), [a], [b]))
     return c.build.compare(Relation.LE, gap, tolerance)
+
+
+def near_gap(node: Compare) -> Node | None:
+    """`a - b`, if the node is `near(a, b)`."""
+    match node.left, node.right:
+        case Call(function=functions.ABS, arguments=(gap,)), Call(
+            function=functions.MULTIPLY,
+            arguments=(Constant(value=factor), Call(function=functions.MAX, arguments=(one, *_))),
+        ) if factor == _NEAR and isinstance(one, Constant) and one.value == 1:
+            return gap
+    return None
 
 
 def _itself(item: Term) -> tuple[None, Term]:

@@ -93,9 +93,24 @@ class Relation(enum.Enum):
         return test
 
     @property
+    def opposite(self) -> Relation:
+        """The relation that holds just where this one does not."""
+        return _OPPOSITES[self]
+
+    @property
     def mirrored(self) -> Relation:
         """The same relation with its sides exchanged."""
         return Relation(self.value.translate(str.maketrans("<>", "><")))
+
+
+_OPPOSITES = {
+    Relation.EQ: Relation.NE,
+    Relation.NE: Relation.EQ,
+    Relation.LT: Relation.GE,
+    Relation.GE: Relation.LT,
+    Relation.GT: Relation.LE,
+    Relation.LE: Relation.GT,
+}
 
 
 @dataclass(eq=False, slots=True, repr=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -84,9 +85,9 @@ class ScoreReader:
             return None
         layout = self.layout((), ())
         weights = scores.astype(np.float64)
-        if len(weights) != layout.slots or not round_set(weights):
+        if len(weights) != layout.slots or not (unit := round_set(weights)):
             return None
-        return Highest(weights, layout)
+        return Highest(weights, layout, unit)
 
     def _read(
         self, arguments: ScoreArguments, rows: int | None, batch: bool, told: AnswerLengths | None
@@ -155,8 +156,8 @@ class Scores:
         if self._factors is not None:
             return self._with_factors(np.arange(self.size)[rows])
         weights, terms = self._gathered(rows)
-        round_to_grid(weights.values, len(weights), terms)
-        return weights
+        round_to_grid(weights.values, units := np.empty(len(weights)), terms)
+        return replace(weights, units=units)
 
     def logits(self, rows: slice | Array) -> Weights:
         """As `weights`, but at their own scale."""
@@ -214,7 +215,8 @@ class Scores:
         sizes = np.array([layout.slots for layout in graphs], dtype=np.int64)
         values = np.concatenate([np.zeros(0), *(goal.weights for goal in goals)])
         lengths = [own[rows] for own in self.lengths]
-        return Weights(values, np.cumsum(sizes) - sizes, lengths, self._layout, graphs)
+        units = np.array([goal.unit for goal in goals])
+        return Weights(values, np.cumsum(sizes) - sizes, lengths, self._layout, graphs, units)
 
     def _factor_graph(self, row: int) -> Highest:
         assert self._factors is not None
@@ -227,7 +229,7 @@ class Scores:
                 fitted.append((part, scope, table.ravel()))
         values = np.concatenate([weights.values, *(table for _, _, table in fitted)])
         more = [number for _, _, table in fitted for number in (1, len(table), 1)]
-        round_to_grid(values, 1, np.array([[*terms[0], *more]], dtype=np.int64))
+        round_to_grid(values, units := np.empty(1), np.array([[*terms[0], *more]], dtype=np.int64))
 
         # Now that the tables are on the grid, those of one scope add up exactly.
         joint: dict[tuple[int, ...], Any] = {}
@@ -243,7 +245,7 @@ class Scores:
         values = np.concatenate([values[: layout.slots], *(joint[scope] for scope in scopes)])
         if scopes:  # Every call may have others, so these layouts are not kept.
             layout = Layout(self._reader.outputs, layout.lengths, self.chained, scopes)
-        return Highest(values, layout)
+        return Highest(values, layout, float(units[0]))
 
 
 def argmax_of_rows(scores: Array) -> Array:

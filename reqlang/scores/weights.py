@@ -36,6 +36,7 @@ class Highest(NamedTuple):
 
     weights: Array | list[float]
     layout: Layout | None = None
+    unit: float = 1.0  # The score that a weight of 1 stands for.
 
     def argmax(self) -> tuple[Value, ...]:
         """The y with the highest weight under no rules, if the layout has no joint factors."""
@@ -63,6 +64,7 @@ class Weights:
     lengths: list[Array]  # For each sequence among the outputs.
     layout_of: Callable[[tuple[int, ...]], Layout]
     graphs: Sequence[Layout] | None = None  # With `factors=`, each row's layout.
+    units: Array | None = None  # For each row, as in `Highest`.
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -70,14 +72,16 @@ class Weights:
     def __getitem__(self, rows: Array) -> Weights:
         lengths = [own[rows] for own in self.lengths]
         graphs = self.graphs and [self.graphs[row] for row in rows.tolist()]
-        return replace(self, starts=self.starts[rows], lengths=lengths, graphs=graphs)
+        units = None if self.units is None else self.units[rows]
+        return replace(self, starts=self.starts[rows], lengths=lengths, graphs=graphs, units=units)
 
     def goal(self, row: int) -> Highest:
         if self.graphs is not None:
             layout = self.graphs[row]
         else:
             layout = self.layout_of(tuple([int(own[row]) for own in self.lengths]))
-        return Highest(self.values[self.starts[row] :][: layout.slots], layout)
+        unit = 1.0 if self.units is None else float(self.units[row])
+        return Highest(self.values[self.starts[row] :][: layout.slots], layout, unit)
 
     def table(self, rows: Array | slice, slots: int) -> Array:
         """(rows, slots), for rows that share a layout."""
@@ -157,15 +161,16 @@ def _positive(weights: Floats, starts: Ints, members: FlagsOut) -> None:
 
 
 @kernel
-def round_to_grid(scores: FloatsOut, rows: int, terms: IntTable) -> None:
+def round_to_grid(scores: FloatsOut, units: FloatsOut, terms: IntTable) -> None:
     """Scale each row's scores in place to the largest whole numbers whose sums are all exact.
 
     `terms` has a line for each row, or one for all. It lists triples (count, size, repeats): the
     next `count` groups of `size` scores, from each of which a y takes one, `repeats` times over.
     An infinite score becomes one weight, which is more than all finite ones can make up.
+    `units` gets what a weight of 1 stands for in each row.
     """
     start = 0
-    for row in range(rows):
+    for row in range(len(units)):
         line = row if len(terms) > 1 else 0
         bound, infinite, at = 0.0, 0, start
         for term in range(0, terms.shape[1], 3):
@@ -188,6 +193,7 @@ def round_to_grid(scores: FloatsOut, rows: int, terms: IntTable) -> None:
         if infinite:
             large = math.ldexp(2.0, exponent)
             exponent = math.frexp((bound + infinite * large) * _MARGIN)[1]
+        units[row] = math.ldexp(1.0, max(exponent - 53, -1074))
         half = (53 - exponent) // 2  # The whole factor may be too large for a double.
         first, second = math.ldexp(1.0, half), math.ldexp(1.0, 53 - exponent - half)
         for term in range(0, terms.shape[1], 3):
@@ -200,12 +206,13 @@ def round_to_grid(scores: FloatsOut, rows: int, terms: IntTable) -> None:
 
 
 @kernel
-def round_set(scores: FloatsOut) -> bool:
-    """Round the scores of one set's members, unless one is NaN."""
+def round_set(scores: FloatsOut) -> float:
+    """Round the scores of one set's members, and return their unit, or 0 if one is NaN."""
     for score in scores:
         if math.isnan(score):
-            return False
+            return 0.0
     terms = np.empty((1, 3), np.int64)
     terms[0, 0], terms[0, 1], terms[0, 2] = len(scores), 1, 1
-    round_to_grid(scores, 1, terms)
-    return True
+    units = np.empty(1)
+    round_to_grid(scores, units, terms)
+    return float(units[0])

@@ -21,6 +21,7 @@ from reqlang.evaluate.explanations import involved
 from reqlang.language.program import Variable
 from reqlang.language.types import SeqType, SetType, Type, Value, has_any_length
 from reqlang.validation.tally import MAX_EXAMPLES, Conflict, InfeasibleRow, SearchTally, Solved
+from reqlang_solvers.solver import Budget
 
 _ALL_TRIED = 128  # Up to this many labels are tried on every row.
 _PROBES = 32  # Of more, so many are, spread evenly.
@@ -172,7 +173,9 @@ class _Search:
         ]
         task: Task = "minimum" if self.problem.is_finite("minimum") else "nearest"
         left = np.ones(len(rows), dtype=bool)
-        for found in search.repair_rows(self.problem, Rows(self.block, rows, task, starts)):
+        for found in search.repair_rows(
+            self.problem, Rows(self.block, rows, task, Budget(self.problem.timeout), starts)
+        ):
             left[found.places] = False
         return rows[left]
 

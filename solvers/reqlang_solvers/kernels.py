@@ -23,6 +23,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reqlang_solvers.forks import compiling
+from reqlang_solvers.solver import one_off
 
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = Annotated[Array, "const float64[::1]"]
@@ -40,6 +41,7 @@ unsigned = np.uint64
 F = TypeVar("F", bound=Callable[..., Any])
 
 _SCALARS = {int: "int64", float: "float64", bool: "boolean"}
+_declared: list[Callable[..., Any]] = []
 _compiled: dict[Callable[..., Any], Any] = {}
 
 
@@ -55,16 +57,23 @@ def kernel(function: F) -> F:
         return native(*arguments)
 
     call.is_kernel = True  # type: ignore[attr-defined]
+    _declared.append(call)
     return cast(F, call)
 
 
 def compiled(declared: F) -> F:
     """Compile a kernel now, or load it from the cache. The result is quicker to call by 0.1 µs."""
     if declared not in _compiled:
-        with compiling():
+        with one_off(), compiling():
             if declared not in _compiled:
                 _compiled[declared] = _compile(inspect.unwrap(declared))
     return cast(F, _compiled[declared])
+
+
+def compile_all() -> None:
+    """Compile the kernels of all the modules that have been imported."""
+    for declared in _declared.copy():
+        compiled(declared)
 
 
 def split_work(work: Array, most: int) -> Iterator[slice]:

@@ -22,6 +22,23 @@ class GaveUp(Exception):
     """The time ran out, or the solver cannot decide the question."""
 
 
+_one_offs = [0.0]  # Their seconds so far.
+
+
+def _now() -> float:
+    return time.monotonic() - _one_offs[0]
+
+
+@contextmanager
+def one_off() -> Iterator[None]:
+    """Leave out of every budget the work that only a first call does."""
+    start = _now()
+    try:
+        yield
+    finally:
+        _one_offs[0] += max(_now() - start, 0)
+
+
 class Solver(Protocol):
     """Answers many questions about one list of variables. One thread at a time may use it."""
 
@@ -41,6 +58,7 @@ class Budget:
 
     seconds: float | None = None
     calls: int = 0
+    firm: bool = False  # No work may take longer, even if it would serve later calls.
     _since: float | None = None
     _stopping: bool = False
 
@@ -50,7 +68,7 @@ class Budget:
         if self._since is not None:
             yield
             return
-        self._since = time.monotonic()
+        self._since = _now()
         try:
             yield
         finally:
@@ -59,7 +77,7 @@ class Budget:
     def left(self) -> float | None:
         if self.seconds is None or self._since is None:
             return self.seconds
-        return self.seconds - (time.monotonic() - self._since)
+        return self.seconds - (_now() - self._since)
 
     def check(self) -> None:
         """Raise if the work should stop."""

@@ -24,10 +24,10 @@ def test_the_grid_is_exact_fine_and_the_same_in_any_batch(seed):
     chance = random.Random(seed)
     scores = np.array(chance.choices(ODD[: 8 + 4 * (seed % 2)], k=3 * 2 * 5)).reshape(3, 2, 5)
     rounded, terms = scores.transpose(2, 0, 1).copy(), np.array([[3, 2, 1]])
-    round_to_grid(rounded.reshape(-1), 5, terms)
+    round_to_grid(rounded.reshape(-1), np.empty(5), terms)
     for row in range(5):
         alone, given = scores[:, :, row].copy(), scores[:, :, row]
-        round_to_grid(alone.reshape(-1), 1, terms)
+        round_to_grid(alone.reshape(-1), np.empty(1), terms)
         weights = rounded[row]
         assert (alone == weights).all()
         assert (weights == np.rint(weights)).all()

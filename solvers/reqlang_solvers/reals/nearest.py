@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
@@ -119,8 +118,6 @@ class _Search:
                 probe = high - fine
             elif high > 1000 * max(low, 1):
                 probe = 2 ** ((int(high).bit_length() + int(low).bit_length()) // 2)
-            elif third > fine * 10**12:
-                probe = high - fine * math.isqrt(int(third / fine))
             else:
                 probe = doubles.shortest(low + third, high - third)
             calls += 1

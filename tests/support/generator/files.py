@@ -21,7 +21,7 @@ from tests.support.generator.terms import variable
 from tests.support.tally import SOAK
 
 FORMS = values.FORMS + conditions.FORMS + loops.FORMS
-ENGINES = ["enumerate", "diagram", "sat", "z3", "auto"]
+ENGINES = ["enumerate", "diagram", "milp", "sat", "z3", "auto"]
 ROWS = 24
 EXAMPLES = 12
 ATTEMPTS = 25

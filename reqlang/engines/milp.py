@@ -1,0 +1,431 @@
+"""Linear rules over choices, whole numbers and reals together, as one sparse program."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from reqlang.data.columns import Array, Column
+from reqlang.engines import conflicts
+from reqlang.engines.problem import (
+    Engine,
+    Goal,
+    Instance,
+    Nearest,
+    Problem,
+    Proposal,
+    Proposals,
+    Rows,
+    Task,
+)
+from reqlang.errors import UnsupportedError
+from reqlang.evaluate.columns import Frame
+from reqlang.evaluate.constraint import RuleBlock, Y
+from reqlang.language import functions
+from reqlang.language import program as nodes
+from reqlang.language.floats import as_printed
+from reqlang.language.limits import PastLimit
+from reqlang.language.program import Node, Relation, Rule, Variable, walk
+from reqlang.language.types import SeqType, SetType, Value, is_int, item_of
+from reqlang.lowering.cells import Cells, Indexed, Reads
+from reqlang.lowering.rows import RowLowering
+from reqlang.scores.layout import MAX_CHOICE
+from reqlang.scores.weights import Highest
+from reqlang_solvers.lazy import cached_property
+from reqlang_solvers.milp.model import Model, NeedsBounds, NotLinear, Program
+from reqlang_solvers.solver import Budget, GaveUp
+
+if TYPE_CHECKING:
+    from reqlang_solvers.milp.highs import Solution
+
+_KEPT_SHAPES, _KEPT_STRUCTURES = 64, 4096
+_FEW_VALUES = 128  # An int with no more may be a choice, where its rules need that.
+_WIDEST = 1e6  # A condition on a number with a wider range is solved near the model's answer.
+_SMALL = 48  # Columns. What is in doubt about a program this small goes on to an exact solver.
+_MANY_MEMBERS = 512
+
+
+class Structure(NamedTuple):
+    """What `select` needs to know of the program for some lengths."""
+
+    states: float  # About how many a diagram needs for the sums. 0 if there are only clauses.
+    reads_x: bool  # Whether x changes the sums.
+    is_cut: bool  # Many members and only implications, which are more tangled than a tree.
+
+
+@dataclass(frozen=True)
+class _Lowered:
+    model: Model
+    cells: dict[Variable, Cells]
+    restricted: bool = False
+
+
+class _Shape:
+    """The outputs at some lengths, with the rows of the rules that read no x."""
+
+    def __init__(self, engine: MilpEngine, lengths: tuple[int, ...], listed: int) -> None:
+        self._engine, self._listed = engine, listed
+        outputs, remaining = engine.problem.program.outputs, iter(lengths)
+        self._counts = {o: next(remaining) if isinstance(o.type, SeqType) else 1 for o in outputs}
+        self._reads = Reads(outputs, [output for output, n in self._counts.items() if not n])
+        self._common: _Lowered | None = None
+        self.needs_bounds = False
+        self.obstacle: str | None = None
+
+    def blank(self, rows: int = 1, widest: float = _WIDEST) -> _Lowered:
+        model, listed = Model(widest), self._listed
+        cells = {o: Cells.declare(model, o, n, rows, listed) for o, n in self._counts.items()}
+        return _Lowered(model, cells)
+
+    def lower(
+        self, start: _Lowered, rules: Sequence[Rule], frame: Frame, budget: Budget
+    ) -> _Lowered:
+        model = start.model.copy()
+        lowering = RowLowering(self._reads, start.cells, model, budget)
+        for rule in rules:
+            lowering.add(self._engine.conditions[rule], frame)
+            if model.impossible:  # Its bounds may cross, and no later row could be trusted.
+                break
+        return _Lowered(model, start.cells, start.restricted or lowering.restricted)
+
+    def for_x(self, frame: Frame, budget: Budget) -> _Lowered:
+        common, own = self._engine.rules
+        if self._common is None:
+            self._common = self.lower(self.blank(), common, frame, budget)
+            self._common.model.program(np.zeros(0))
+        if not own or self._common.model.impossible:
+            return self._common
+        return self.lower(self._common, own, frame, budget)
+
+
+class MilpEngine(Engine):
+    """It passes an x on if its rules are not linear, or if the evaluator refuses its best point."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self._shape = lru_cache(_KEPT_SHAPES)(lambda *key: _Shape(self, *key))
+        self._structures: dict[tuple[int, ...], Structure | None] = {}
+
+    def accepts(self, task: Task) -> bool:
+        problem = self.problem
+        if task == "list" or not problem.outputs:
+            return False
+        return task == "nearest" or problem.widest_int <= MAX_CHOICE
+
+    @cached_property
+    def conditions(self) -> dict[Rule, Node]:
+        program = self.problem.program
+        indexed = Indexed(program.outputs, [rule.condition for rule in program.rules])
+        try:
+            return {rule: indexed.of(rule.condition) for rule in program.rules}
+        except PastLimit as limit:
+            raise NotLinear(str(limit)) from None
+
+    @cached_property
+    def rules(self) -> tuple[list[Rule], list[Rule]]:
+        """Those that read no x, and the others."""
+        program = self.problem.program
+        reads_x = {
+            rule: not rule.condition.free.isdisjoint(program.inputs) for rule in program.rules
+        }
+        return [r for r in reads_x if not reads_x[r]], [r for r in reads_x if reads_x[r]]
+
+    def structure(self, instance: Instance) -> Structure | None:
+        """As the first x of these lengths shows it. `None` if the rules are not linear."""
+        with suppress(KeyError):
+            return self._structures[instance.lengths]
+        found = None
+        with suppress(NotLinear), instance.budget.running():
+            found = self._measure(instance)
+        if len(self._structures) > _KEPT_STRUCTURES:
+            self._structures.clear()
+        self._structures[instance.lengths] = found
+        return found
+
+    def _measure(self, instance: Instance) -> Structure:
+        problem = self.problem
+        sums = [rule for rule in problem.program.rules if self._has_sums(rule)]
+        if not sums and problem.layout(instance.lengths, ()).count < _MANY_MEMBERS:
+            return Structure(0, False, False)
+        shape = self._shape(instance.lengths, MAX_CHOICE)
+        lowered = shape.for_x(self._frame(instance), instance.budget)
+        program = lowered.model.program(np.zeros(0))
+        tails = program.rows.columns[program.rows.weights > 0]
+        is_cut = not sums and program.is_closure and len(np.unique(tails)) < len(tails)
+        # Where this x has no answer, too few rows may have been made to tell.
+        states = max(
+            _states(program, lowered.cells), 1e9 * (lowered.model.impossible and bool(sums))
+        )
+        return Structure(states, not set(sums).isdisjoint(self.rules[1]), is_cut)
+
+    def _has_sums(self, rule: Rule) -> bool:
+        """Whether it adds up outputs, or compares many with each other."""
+        outputs = self.problem.program.outputs
+        for node in walk([rule.condition]):
+            match node:
+                case nodes.Sum() | nodes.Fold(reduction=nodes.Reduction.SUM):
+                    if self._plain_reads.parts(node):
+                        return True
+                case nodes.Call(function=functions.LENGTH, arguments=(Variable() as items,)):
+                    if items in outputs and isinstance(items.type, SetType):
+                        return True
+                case nodes.Compare(relation=Relation.EQ | Relation.NE):
+                    if not any(side.free.isdisjoint(outputs) for side in node.children):
+                        return True
+        return False
+
+    @cached_property
+    def _plain_reads(self) -> Reads:
+        return Reads(self.problem.program.outputs)
+
+    def _frame(self, instance: Instance) -> Frame:
+        pairs = zip(self.problem.program.inputs, instance.inputs, strict=True)
+        columns = {variable: Column.of(variable.type, [value]) for variable, value in pairs}
+        return self.problem.rule_file().column_evaluator.frame(1, columns)
+
+    def propose(self, instance: Instance, goal: Goal) -> Proposal | None:
+        from reqlang_solvers.milp.highs import Failed
+
+        if isinstance(goal, Highest) and goal.layout and (goal.layout.chained or goal.layout.joint):
+            return None
+        obstacle = None
+        for listed in self._listings(goal):
+            shape = self._shape(instance.lengths, listed)
+            try:
+                if (obstacle := shape.obstacle) is None:
+                    with instance.budget.running():
+                        return self._solve(instance, goal, shape)
+            except NotLinear as reason:
+                obstacle = str(reason)
+                shape.obstacle = None if self.rules[1] else obstacle
+            except Failed:
+                return None
+        if self.problem.engine == "milp":
+            raise UnsupportedError(f'engine="milp" takes only linear rules, and {obstacle}')
+        return None
+
+    def _listings(self, goal: Goal) -> tuple[int, ...]:
+        """Up to how many values an int is a choice, in the order to try."""
+        if not isinstance(goal, Nearest):
+            return (MAX_CHOICE,)
+        return (_FEW_VALUES, 0) if self._sets_ints_apart else (0, _FEW_VALUES)
+
+    @cached_property
+    def _sets_ints_apart(self) -> bool:
+        """Whether a rule equates items of y, whose `!=` is weak between plain numbers."""
+        reads = self._plain_reads
+        return any(
+            isinstance(node, nodes.Compare)
+            and node.relation in (Relation.EQ, Relation.NE)
+            and all(reads.sole(side) is side for side in node.children)
+            for node in walk(rule.condition for rule in self.problem.program.rules)
+        )
+
+    def _solve(self, instance: Instance, goal: Goal, shape: _Shape) -> Proposal | None:
+        frame, budget = self._frame(instance), instance.budget
+        if not shape.needs_bounds:
+            try:
+                lowered = shape.for_x(frame, budget)
+            except NeedsBounds:
+                shape.needs_bounds = True
+            else:
+                found, _ = self._best(instance, goal, lowered)
+                if found is not None and found.y is None:
+                    return self._infeasible(instance, shape, lowered, frame)
+                return found
+        if not isinstance(goal, Nearest):
+            raise NotLinear("a condition reads a number that has no bounds")
+
+        # A y that costs at most `reach` changes no number by more, so within that is everywhere.
+        blank = shape.blank(widest=math.inf)
+        start = _start(blank, goal.y)[0]
+        numbers, found = ~np.isnan(start), None
+        start = start.clip(blank.model.lower, blank.model.upper)[numbers]
+        reach = 4 * max(float(np.abs(start).max(initial=0)), 25)
+        for _ in range(4):
+            near = _Lowered(blank.model.copy(), blank.cells)
+            near.model.lower[numbers] = np.maximum(
+                near.model.lower[numbers], start - np.ceil(reach)
+            )
+            near.model.upper[numbers] = np.minimum(
+                near.model.upper[numbers], start + np.ceil(reach)
+            )
+            lowered = shape.lower(near, self.problem.program.rules, frame, budget)
+            found, cost = self._best(instance, goal, lowered)
+            if found is None or cost <= reach:
+                return found
+            if found.y is not None:
+                instance.offer(found.y)
+                if not found.optimal:
+                    return found._replace(gap=None)
+            reach = 300 * reach if found.y is None else cost
+        return None
+
+    def _best(
+        self, instance: Instance, goal: Goal, lowered: _Lowered
+    ) -> tuple[Proposal | None, float]:
+        """The best y that the evaluator allows, unless another engine must tell, and its cost."""
+        from reqlang_solvers.milp import integers, mixed
+
+        model, budget, base = lowered.model, instance.budget, 0.0
+        if model.impossible:
+            return Proposal(None), math.inf
+        ys: dict[bytes, Y] = {}
+
+        def allowed(point: Array) -> bool:
+            y = ys[point.tobytes()] = _read(lowered, point, goal)
+            return all(instance.verdicts(instance.whole(y)))
+
+        found: Solution | None
+        gain: Callable[[Array], Any]
+        if isinstance(goal, Nearest):
+            start, gains, base = _start(lowered, goal.y)
+            changes = mixed.Changes(model.program(gains), start)
+            found, gain = mixed.nearest(changes, base, budget, allowed), changes.gain
+        else:
+            program = model.program(_gains(lowered, instance.weights(goal)[1]))
+            found, gain = integers.solve(program, budget), program.gains.dot
+            found = found if found.point is None or allowed(found.point) else None
+        if found is None or found.point is None:
+            return found and Proposal(None), math.inf
+        y, reached = ys[found.point.tobytes()], float(gain(found.point))
+        proved = found.proved and not (lowered.restricted and model.whole.all())
+        if not proved and len(model.lower) <= _SMALL:
+            instance.offer(y)
+            return None, math.inf
+        gap = 0.0 if proved else found.bound - reached if found.bound < math.inf else None
+        return Proposal(y, proved, gap=gap), base - reached
+
+    def _infeasible(
+        self, instance: Instance, shape: _Shape, lowered: _Lowered, frame: Frame
+    ) -> Proposal | None:
+        from reqlang_solvers.milp import integers
+
+        small = len(lowered.model.lower) <= _SMALL
+        if lowered.restricted or (small and not lowered.model.whole.all()):
+            return None
+        if small or self.problem.fixed:
+            return Proposal(None)
+
+        def can_hold(rules: Sequence[Rule]) -> bool | None:
+            with suppress(GaveUp, NotLinear):
+                model = shape.lower(shape.blank(), rules, frame, instance.budget).model
+                if model.impossible:
+                    return False
+                program = model.program(np.zeros(0, dtype=np.int64))
+                return integers.solve(program, instance.budget, ties=False).point is not None
+            return None
+
+        needed = conflicts.minimal(self.problem.program.rules, can_hold)
+        return Proposal(None, conflict=tuple(rule.name for rule in needed))
+
+    def propose_rows(self, rows: Rows) -> Iterator[Proposals]:
+        """Whole numbers whose rules only bound them are clipped, all rows at once."""
+        problem = self.problem
+        if rows.task != "nearest" or not all(is_int(output.type) for output in problem.outputs):
+            return
+        assert isinstance(rows.block, RuleBlock)
+        shape, frame = self._shape((), 0), rows.block.select(rows.index)
+        given = np.array([column.values for column in rows.answers])
+        try:
+            blank = shape.blank(len(rows))
+            lowering = RowLowering(self._plain_reads, blank.cells, blank.model, Budget())
+            for condition in self.conditions.values():
+                lowering.add(condition, frame)
+        except NotLinear:
+            return
+        model = blank.model
+        if given.dtype == object or lowering.restricted or len(model.lower) > given.size:
+            return
+        lower, upper = model.lower.reshape(given.shape), model.upper.reshape(given.shape)
+        best = given.clip(lower, upper)
+        # The nearest within the bounds is the nearest of all, if the other rows allow it.
+        settled = ((lower <= upper) & (np.abs(best) < 2**44)).all(axis=0)
+        others = model.program(np.zeros(0)).rows
+        settled[others.columns[~others.allow(best.ravel())[others.at]] % len(rows)] = False
+        found = best[:, settled].astype(np.int64)
+        columns = [Column(own.type, line) for own, line in zip(rows.answers, found, strict=True)]
+        yield Proposals(np.flatnonzero(settled), columns)
+
+
+def _gains(lowered: _Lowered, weights: Array | None) -> Array:
+    """The weights of a layout's slots as those of the columns."""
+    if weights is None:
+        return np.zeros(0, dtype=np.int64)
+    gains, slots, start = [], weights.astype(np.int64), 0
+    for cells in lowered.cells.values():
+        own = slots[start : (start := start + cells.count * max(cells.size, 1))]
+        gains.append(own[1::2] - own[::2] if cells.size == 2 else own)
+    return np.concatenate(gains)
+
+
+def _start(lowered: _Lowered, y: Y) -> tuple[Array, Array, float]:
+    """Each number as the model gave it, the other columns' gains, and the cost at a gain of 0."""
+    start = np.full(len(lowered.model.lower), np.nan)
+    gains, base = np.zeros(len(start), dtype=np.int64), 0.0
+    for cells, value in zip(lowered.cells.values(), y, strict=True):
+        items = value if isinstance(cells.type, SeqType) else [value]
+        if isinstance(cells.type, SetType):
+            gains[cells.span] = -1
+            gains[cells.first + np.fromiter(value, np.int64)] = 1
+            base += len(value)
+        elif cells.space is None:
+            if max(map(abs, items), default=0) > 2**44:
+                raise NotLinear("a number is too large for a double")
+            start[cells.span] = np.array(items, dtype=np.float64)
+        else:
+            positions = cells.space.positions(Column.of(item_of(cells.type), items))
+            costs = np.abs(np.arange(cells.size) - positions[:, None])
+            costs = costs if cells.space.is_number else np.minimum(costs, 1)
+            base += costs[:, 0].sum() if cells.size == 2 else 0
+            gains[cells.span] = costs[:, 0] - costs[:, 1] if cells.size == 2 else -costs.ravel()
+    return start, gains, base
+
+
+def _read(lowered: _Lowered, point: Array, goal: Goal) -> Y:
+    y: list[Value] = []
+    for at, cells in enumerate(lowered.cells.values()):
+        own, is_sequence = point[cells.span], isinstance(cells.type, SeqType)
+        items: list[Value]
+        if isinstance(cells.type, SetType):
+            y.append(frozenset(np.flatnonzero(own).tolist()))
+            continue
+        if cells.space is not None:
+            positions = own if cells.size == 2 else own.reshape(-1, cells.size).argmax(axis=1)
+            items = list(cells.space.column(positions.astype(np.int64)))
+        elif item_of(cells.type).extent.whole:
+            items = own.astype(np.int64).tolist()
+        else:  # A number that did not move stays as it came, even if no double prints as it.
+            assert isinstance(goal, Nearest)
+            pairs = zip(goal.y[at] if is_sequence else [goal.y[at]], own.tolist(), strict=True)
+            items = [old if float(old) == new else as_printed(new) for old, new in pairs]
+        y.append(tuple(items) if is_sequence else items[0])
+    return tuple(y)
+
+
+def _states(program: Program, cells: dict[Variable, Cells]) -> float:
+    """For each choice, the product of the partial sums of the rows that it is in, added up."""
+    rows, sizes = program.rows, np.abs(program.rows.weights)
+    firsts = np.searchsorted(rows.at, np.arange(len(rows)))
+    owner = np.arange(len(program))
+    for own in cells.values():
+        owner[own.span] -= (owner[own.span] - own.first) % own.width
+    if not len(rows):
+        return 0
+    distinct = np.diff(owner[rows.columns], prepend=-1) != 0
+    distinct[firsts] = True
+    least, most = rows.sums(np.minimum(rows.weights, 0)), rows.sums(np.maximum(rows.weights, 0))
+    step = np.minimum.reduceat(sizes, firsts)
+    is_clause = (most - step <= rows.ceiling) & (rows.floor <= least)
+    values = np.minimum(rows.ceiling - least, most - np.maximum(rows.floor, least)) + 1
+    values = np.where(rows.sums(sizes % 1) > 0, np.inf, values.clip(2))
+    choices = rows.sums(distinct)
+    bits = np.minimum(np.log2(values), choices) * (~is_clause & (choices > 2))
+    totals = np.bincount(owner[rows.columns], bits[rows.at] * distinct)
+    return float(np.exp2(totals[totals > 0].clip(max=60)).sum())

@@ -1,0 +1,221 @@
+"""The outputs as a linear program's columns, and which of those each node of a rule reads."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from reqlang.data.columns import Array, Column
+from reqlang.data.labels import LabelSpace
+from reqlang.language import functions
+from reqlang.language import program as nodes
+from reqlang.language.build import Builder
+from reqlang.language.program import Call, Fold, Node, Reduction, Relation, Variable, walk
+from reqlang.language.types import BOOL, INT, Labels, SeqType, SetType, Type, item_of
+from reqlang.scores.layout import item_space
+from reqlang_solvers.milp.model import Affine, Model, NotLinear
+
+_LARGEST = 2**44  # Of a whole number's bound.
+
+
+@dataclass(frozen=True)
+class Cells:
+    """An output's `count` labels, numbers or members, for each x.
+
+    A number, a set's member and a choice between two values are one column each. A larger choice
+    has a column for each value, of which one is 1.
+    """
+
+    type: Type
+    first: int
+    count: int
+    space: LabelSpace | None  # Of a choice.
+
+    @classmethod
+    def declare(cls, model: Model, output: Variable, count: int, rows: int, listed: int) -> Cells:
+        """An int is a choice if it has at most `listed` values. `rows` is how many x there are."""
+        space, kind, first = item_space(output), item_of(output.type), len(model.lower)
+        if isinstance(output.type, SetType):
+            if not isinstance(kind, Labels):
+                raise NotLinear("a set of numbers has no fixed members")
+            space, count = None, kind.size
+            model.columns(np.zeros(count * rows), np.ones(count * rows), True, -1)
+        elif space is None or (space.is_number and space.size > listed):
+            space, (whole, low, high) = None, kind.extent
+            ends = [-math.inf if low is None else low, math.inf if high is None else high]
+            if any((_LARGEST if whole else 1e18) < max(end, -end) < math.inf for end in ends):
+                raise NotLinear("a bound is too large for a double")
+            lower, upper = (np.full(count * rows, float(end)) for end in ends)
+            model.columns(lower, upper, whole, -1)
+        elif space.size == 2:
+            model.columns(np.zeros(count * rows), np.ones(count * rows), True, -1)
+        elif not space.size:
+            raise NotLinear("a table has no rows")
+        else:
+            total = count * rows * space.size
+            columns = model.columns(np.zeros(total), np.ones(total), True, 1)
+            held = Affine.of(columns).gathered(np.arange(total) // space.size, count * rows)
+            model.zero(held.plus(-1), None)
+        return cls(output.type, first, count, space)
+
+    @property
+    def size(self) -> int:
+        """How many values a choice has, and 0 for the rest."""
+        return 0 if self.space is None else self.space.size
+
+    @property
+    def width(self) -> int:
+        """The columns of one cell."""
+        return 1 if self.size in (0, 2) else self.size
+
+    @property
+    def span(self) -> slice:
+        """The columns of the first x."""
+        return slice(self.first, self.first + self.count * self.width)
+
+    def columns(self, places: Array) -> Array:
+        return np.asarray(self.first + places * self.width)
+
+    def column(self, positions: Array) -> Column:
+        if self.space is None:
+            return Column(item_of(self.type), positions)
+        return self.space.column(positions)
+
+    def weigh(self, places: Array, table: Array, unit: int = 1) -> Affine:
+        """For each of these choices, the entry of its line of the table at its value."""
+        if self.size == 2:
+            held = Affine.of(self.columns(places))
+            return Affine(held.at, held.columns, table[:, 1] - table[:, 0], table[:, 0], unit, unit)
+        # Just one column is 1, so a table that is mostly 1 is shorter as 1 less the rest.
+        base = ((table == 1).sum(axis=1) > self.size / 2) * 1.0
+        at, values = np.nonzero(table != base[:, None])
+        return Affine(
+            at, self.columns(places)[at] + values, table[at, values] - base[at], base, unit
+        )
+
+    def each_value(self, places: Array) -> Affine:
+        """For each of these choices and each value in turn, whether it has that value."""
+        if self.size == 2:
+            return self.weigh(np.repeat(places, 2), np.tile(np.eye(2), (len(places), 1)))
+        return Affine.of((self.columns(places)[:, None] + np.arange(self.size)).ravel())
+
+
+class Reads:
+    """Finds the *parts* of y that a node reads: a scalar output, an item or a membership."""
+
+    def __init__(self, outputs: Sequence[Variable], empty: Iterable[Variable] = ()) -> None:
+        """`empty` are the sequences of length 0, which are known as they are."""
+        self._outputs = frozenset(outputs).difference(empty)
+        self._parts: dict[Node, frozenset[Node]] = {}
+
+    def parts(self, node: Node) -> frozenset[Node]:
+        if node not in self._parts:
+            self._parts[node] = self._find(node)
+        return self._parts[node]
+
+    def _find(self, node: Node) -> frozenset[Node]:
+        if node.free.isdisjoint(self._outputs):
+            return frozenset()
+        if isinstance(node, Variable):
+            return frozenset([node])
+        children = node.children
+        if isinstance(node, Call) and children[0] in self._outputs:
+            kind, function = children[0].type, node.function
+            if isinstance(kind, SeqType) and function in (functions.LENGTH, functions.INSIDE):
+                children = children[1:]  # A repair keeps each length.
+            elif function in (functions.ITEM, functions.HAS) and not self.parts(children[1]):
+                return frozenset([node])
+        return frozenset().union(*map(self.parts, children))
+
+    def sole(self, node: Node) -> Node | None:
+        """The one part that a node reads, unless a loop within it moves that part."""
+        if len(parts := self.parts(node)) != 1:
+            return None
+        [part] = parts
+        whole = isinstance(part.type, SetType | SeqType)
+        return None if whole or not part.free <= node.free else part
+
+    def output(self, part: Node) -> Variable:
+        variable = part.arguments[0] if isinstance(part, Call) else part
+        assert isinstance(variable, Variable)
+        return variable
+
+    def is_member(self, node: Node) -> bool:
+        return isinstance(node, Call) and node.function is functions.HAS and self.sole(node) is node
+
+    def may_be_unknown(self, node: Node) -> bool:
+        """Whether it has a connective, whose one side might hide that the other is unknown."""
+        return any(isinstance(each, nodes.Chain | Fold) for each in walk([node]))
+
+
+class Indexed:
+    """Rewrites rules so that every loop over an output is one over its positions or members."""
+
+    def __init__(self, outputs: Sequence[Variable], roots: Sequence[Node]) -> None:
+        self._outputs = frozenset(outputs)
+        self._build = Builder(walk(roots))
+        self._done: dict[Node, Node] = {}
+
+    def of(self, node: Node) -> Node:
+        if node not in self._done:
+            self._done[node] = self._rewrite(node)
+        return self._done[node]
+
+    def _rewrite(self, node: Node) -> Node:
+        build = self._build
+        match node:
+            case Fold(items=Variable(type=SeqType()) as items) if items in self._outputs:
+                at = build.variable(INT, "position", "bound")
+                self._done[node.variable] = build.call(
+                    node.variable.type, functions.ITEM, items, at
+                )
+                length = build.call(INT, functions.LENGTH, items)
+                last = build.sum(INT, [length], [build.constant(INT, 1)])
+                where, body = node.where and self.of(node.where), self.of(node.body)
+                every = build.range(INT, build.constant(INT, 0), last)
+                return build.fold(node.type, node.reduction, at, every, where, body, 1)
+            case Fold(items=items) if self._is_set(items):
+                where, body = node.where and self.of(node.where), self.of(node.body)
+                return self._over(items, node.type, node.reduction, node.variable, where, body)
+            case Call(function=functions.LENGTH, arguments=(items,)) if self._is_set(items):
+                member = build.variable(item_of(items.type), "member", "bound")
+                return self._over(items, INT, Reduction.SUM, member, None, build.constant(INT, 1))
+            case Call(function=functions.HAS, arguments=(items, asked)) if self._is_set(items):
+                if not (asked := self.of(asked)).free.isdisjoint(self._outputs):
+                    member = build.variable(asked.type, "member", "bound")
+                    same = build.compare(Relation.EQ, asked, member)
+                    return self._over(items, BOOL, Reduction.ANY, member, None, same)
+            case nodes.Default(value=Call(function=functions.ITEM, arguments=(items, at))):
+                if items in self._outputs:
+                    inside = build.call(BOOL, functions.INSIDE, items, self.of(at))
+                    inside = build.default(BOOL, inside, build.constant(BOOL, False))
+                    return build.if_(node.type, inside, *map(self.of, node.children))
+        return build.rebuilt(node, [self.of(child) for child in node.children])
+
+    def _is_set(self, node: Node) -> bool:
+        kind = node.type
+        return node in self._outputs and isinstance(kind, SetType) and isinstance(kind.item, Labels)
+
+    def _over(
+        self,
+        items: Node,
+        kind: Type,
+        reduction: Reduction,
+        member: Variable,
+        where: Node | None,
+        body: Node,
+    ) -> Node:
+        build, labels = self._build, item_of(items.type)
+        assert isinstance(labels, Labels)
+        held = build.call(BOOL, functions.HAS, items, build.adopt(member))
+        if reduction is Reduction.ALL:
+            body = build.implies(held, body)
+        elif reduction is Reduction.ANY:
+            body = build.and_([held, body])
+        else:
+            where = held if where is None else build.and_([held, where])
+        every = build.range(labels, build.constant(INT, 0), build.constant(INT, labels.size - 1))
+        return build.fold(kind, reduction, member, every, where, body, 1)

@@ -1,0 +1,545 @@
+"""Rules as the rows of a linear program, for one x.
+
+The column evaluator computes all that reads no output, so x's values become coefficients, and a
+loop is lowered for all of its items at once. The program allows every y that the rules do.
+
+Each step takes an `escape`: a sum that is at least 1 wherever some other part of the rule may hold
+instead. What the step adds need be right only where that is 0. An unknown value makes a comparison
+neither true nor false, so there it simply requires an escape.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from reqlang.data.columns import Array, Mask, Ragged, flatten
+from reqlang.evaluate import distinct, folds, logic, numbers
+from reqlang.evaluate.columns import Frame
+from reqlang.evaluate.vectors import Vector, stretch
+from reqlang.language import functions
+from reqlang.language import program as nodes
+from reqlang.language.builtins import near_gap
+from reqlang.language.program import Call, Node, Reduction, Relation, Variable
+from reqlang.language.types import BOOL, SeqType, Storage
+from reqlang.lowering.cells import Cells, Reads
+from reqlang_solvers.milp.model import Affine, Model, NotLinear
+from reqlang_solvers.solver import Budget
+
+Escape: TypeAlias = Affine | None
+
+_MOST_CASES = 1 << 23  # The items of a nest of loops, times the values of a choice among them.
+# How a sum may differ from the number that it stands for, where it only needs to bound that.
+_ABOVE, _EXACTLY, _BELOW = 1, 0, -1
+
+
+@dataclass(frozen=True, slots=True)
+class _Cases:
+    """The cases that are lowered together: a frame, and which x each of its rows belongs to."""
+
+    frame: Frame
+    owners: Array
+
+    def __len__(self) -> int:
+        return len(self.owners)
+
+    def take(self, rows: Array, bound: Mapping[Node, Vector] | None = None) -> _Cases:
+        if len(rows) > _MOST_CASES:
+            raise NotLinear(f"it has over {_MOST_CASES:,} cases")
+        return _Cases(self.frame.child(bound or {}, rows, len(rows)), self.owners[rows])
+
+    def where(self, truth: bool, node: Node) -> Mask:
+        return np.asarray(stretch(logic.where_is(truth, self.frame.value(node)), len(self)))
+
+
+def _take(escape: Escape, rows: Array) -> Escape:
+    return None if escape is None else escape.take(rows)
+
+
+class RowLowering:
+    """Adds rules to a model, or raises `NotLinear`. A frame has a row for each x."""
+
+    def __init__(
+        self, reads: Reads, cells: Mapping[Variable, Cells], model: Model, budget: Budget
+    ) -> None:
+        self._reads, self._cells, self._model, self._budget = reads, cells, model, budget
+        self._unknowns = 0  # How often an unknown value was met.
+        self.restricted = False  # `near` became `==`, so the program may allow too little.
+
+    def add(self, condition: Node, frame: Frame) -> None:
+        shapes = {
+            output: _filled(output, np.zeros(1, dtype=np.int64), own)
+            for output, own in self._cells.items()
+            if isinstance(output.type, SeqType)
+        }
+        cases = _Cases(frame.child(dict(shapes.items()), None, frame.size), np.arange(frame.size))
+        with np.errstate(all="ignore"):
+            self._require(cases, condition, True, None)
+
+    # Conditions.
+
+    def _require(self, cases: _Cases, node: Node, truth: bool, escape: Escape) -> None:
+        """The condition is known and has this truth value."""
+        self._budget.check()
+        if not len(cases):
+            return
+        if not self._reads.parts(node):
+            return self._forbid(~cases.where(truth, node), escape)
+        if (literal := self._plain_literal(cases, node, truth)) is not None:
+            return self._model.at_least_one(literal + escape)
+        match node:
+            case nodes.Not():
+                self._require(cases, node.operand, not truth, escape)
+            case nodes.Chain() if isinstance(node, nodes.And) == truth:
+                for operand in node.operands:
+                    self._require(cases, operand, truth, escape)
+            case nodes.Chain():
+                self._require_one(cases, node.operands, truth, escape)
+            case nodes.Fold():
+                items, rows = self._items(cases, node, escape)
+                if (node.reduction is Reduction.ALL) == truth:
+                    self._require(items, node.body, truth, _take(escape, rows))
+                else:
+                    found = self._literal(items, node.body, truth).gathered(rows, len(cases))
+                    self._model.at_least_one(found + escape)
+            case nodes.If():
+                taken = self._indicator(cases, node.condition, escape, _EXACTLY)
+                self._require(cases, node.then, truth, taken.complement + escape)
+                self._require(cases, node.otherwise, truth, taken + escape)
+            case nodes.Compare():
+                relation = node.relation if truth else node.relation.opposite
+                self._compare(cases, node, relation, escape)
+            case _:
+                raise NotLinear(_why(node))
+
+    def _forbid(self, where: Mask, escape: Escape) -> None:
+        if where.any():
+            self._unknowns += 1
+            rows = np.flatnonzero(where)
+            self._model.at_least_one(Affine.constant(np.zeros(len(rows))) + _take(escape, rows))
+
+    def _require_one(
+        self, cases: _Cases, operands: Sequence[Node], truth: bool, escape: Escape
+    ) -> None:
+        settled = np.zeros(len(cases), dtype=bool)
+        for operand in operands:
+            if not self._reads.parts(operand):
+                settled |= cases.where(truth, operand)
+        if settled.any():
+            rows = np.flatnonzero(~settled)
+            cases, escape = cases.take(rows), _take(escape, rows)
+        # The last one needs no switch of its own, so that is one that would need it.
+        *others, last = sorted(filter(self._reads.parts, operands), key=self._needs_switch)
+        for operand in others if len(cases) else ():
+            escape = self._literal(cases, operand, truth) + escape
+        self._require(cases, last, truth, escape)
+
+    def _needs_switch(self, node: Node) -> bool:
+        node = node.operand if isinstance(node, nodes.Not) else node
+        return not self._reads.is_member(node) and self._choice(node) is None
+
+    def _literal(self, cases: _Cases, node: Node, truth: bool) -> Affine:
+        """0 or 1. It can be 1 just where the condition has this truth value."""
+        if not len(cases):
+            return Affine.constant(np.zeros(0))
+        if not self._reads.parts(node):
+            return Affine.constant(cases.where(truth, node) * 1.0)
+        if (literal := self._plain_literal(cases, node, truth)) is None:
+            literal = self._model.switches(len(cases))
+            self._require(cases, node, truth, literal.complement)
+        return literal
+
+    def _plain_literal(self, cases: _Cases, node: Node, truth: bool) -> Affine | None:
+        """For a condition on one choice or one member, which needs no new column."""
+        if isinstance(node, nodes.Not):
+            return self._plain_literal(cases, node.operand, not truth)
+        if self._reads.is_member(node):
+            places, known = self._places(cases, node)
+            held = Affine.of(self._cells[self._reads.output(node)].columns(places))
+            literal = held if truth else held.complement
+            if known is None:
+                return literal
+            self._unknowns += 1
+            return literal.times(Affine.constant(known * 1.0))
+        if (part := self._choice(node)) is None:
+            return None
+        table = self._table(cases, node, part)
+        self._unknowns += table.known is not None
+        return self._weigh(cases, part, logic.where_is(truth, table))
+
+    def _indicator(self, cases: _Cases, node: Node, escape: Escape, side: int) -> Affine:
+        """1 where the condition is true, and 0 where it is false. It must be known."""
+        model, before = self._model, self._unknowns
+        if not self._reads.parts(node):
+            true = cases.where(True, node)
+            self._forbid(~true & ~cases.where(False, node), escape)
+            return Affine.constant(true * 1.0)
+        if (plain := self._plain_literal(cases, node, True)) is not None:
+            if self._unknowns > before:
+                model.at_least_one(plain + self._plain_literal(cases, node, False) + escape)
+            return plain
+        if isinstance(node, nodes.And):  # Such as a set's member that passes a filter on x.
+            known = [cases.frame.value(o) for o in node.operands if not self._reads.parts(o)]
+            passes = logic.connect(known, decisive=False)
+            if passes.known is None and len(known) == len(node.operands) - 1:
+                rows = np.flatnonzero(stretch(passes.values, len(cases)))
+                if not len(rows):
+                    return Affine.constant(np.zeros(len(cases)))
+                [rest] = filter(self._reads.parts, node.operands)
+                inner = self._indicator(cases.take(rows), rest, _take(escape, rows), side)
+                return inner.gathered(rows, len(cases))
+        switch = model.switches(len(cases))
+        for truth in (False, True) if side == _ABOVE else (True, False):
+            self._require(cases, node, truth, (switch.complement if truth else switch) + escape)
+            if side and self._unknowns == before and not self._reads.may_be_unknown(node):
+                break
+        return switch
+
+    def _compare(
+        self, cases: _Cases, node: nodes.Compare, relation: Relation, escape: Escape
+    ) -> None:
+        model, left, right = self._model, node.left, node.right
+        if relation in (Relation.EQ, Relation.NE):
+            if self._choice(left) and self._choice(right) and left.type != BOOL:
+                return self._compare_choices(cases, left, right, relation is Relation.EQ, escape)
+            gap = self._number(cases, left, escape) - self._number(cases, right, escape)
+            if relation is Relation.EQ:
+                return model.zero(gap, escape)
+            return self._one_side(gap, -gap, True, escape)
+        if relation is Relation.LE and (difference := near_gap(node)) is not None:
+            self.restricted = True
+            return model.zero(self._number(cases, difference, escape), escape, loose=True)
+        if relation in (Relation.GT, Relation.GE):
+            left, right = right, left
+        strict = relation in (Relation.LT, Relation.GT)
+        low = self._number(cases, left, escape, _ABOVE)
+        if isinstance(right, Call) and right.function is functions.ABS and not self._choice(right):
+            inner = self._number(cases, right.arguments[0], escape)
+            return self._one_side(low - inner, low + inner, strict, escape)
+        model.at_most_zero(low - self._number(cases, right, escape, _BELOW), escape, strict)
+
+    def _one_side(self, first: Affine, second: Affine, strict: bool, escape: Escape) -> None:
+        switch = self._model.switches(len(first))
+        self._model.at_most_zero(first, switch + escape, strict)
+        self._model.at_most_zero(second, switch.complement + escape, strict)
+
+    def _compare_choices(
+        self, cases: _Cases, left: Node, right: Node, equal: bool, escape: Escape
+    ) -> None:
+        """With a row for each value that they can share, which is far tighter than a difference."""
+        parts = [part for side in (left, right) if (part := self._choice(side))]
+        tables = [self._table(cases, *pair) for pair in zip((left, right), parts, strict=True)]
+        for part, table in zip(parts, tables, strict=True):
+            if table.known is not None:
+                self._unknowns += 1
+                self._model.at_least_one(self._weigh(cases, part, table.known) + escape)
+        cells = [self._cells[self._reads.output(part)] for part in parts]
+        sizes = [own.size * len(cases) for own in cells]
+        codes = [
+            own.reshape(len(cases), -1)
+            for own in distinct.dense_codes(list(map(stretch, [t.values for t in tables], sizes)))
+        ]
+        places = [self._places(cases, part)[0] for part in parts]
+        values = max(int(own.max()) for own in codes) + 1
+        alike = cells[0] is cells[1] and all((own == codes[0][0]).all() for own in codes)
+        if not equal and escape is None and alike and (places[0] != places[1]).all():
+            members, groups = _cliques(*places)
+            rows = groups[:, None] * values + codes[0][0]
+            held = cells[0].each_value(members).gathered(rows.ravel(), (groups[-1] + 1) * values)
+            return self._model.at_most_zero(held.plus(-1), None)
+        rows = np.arange(len(cases))[:, None] * values
+        first, second = (
+            own.each_value(at).gathered((rows + code).ravel(), len(cases) * values)
+            for own, at, code in zip(cells, places, codes, strict=True)
+        )
+        excess = first - second if equal else (first + second).plus(-1)
+        if escape is not None:
+            excess -= escape.take(np.repeat(np.arange(len(cases)), values))
+        self._model.at_most_zero(excess, None)
+
+    # Choices.
+
+    def _choice(self, node: Node) -> Node | None:
+        """The one choice that a node's value follows from, if there is just one."""
+        part = self._reads.sole(node)
+        if part is None or self._reads.is_member(part):
+            return None
+        return part if self._cells[self._reads.output(part)].size else None
+
+    def _places(self, cases: _Cases, part: Node) -> tuple[Array, Mask | None]:
+        """Which of its output's cells a part is in each case, and where it is one at all."""
+        count = self._cells[self._reads.output(part)].count
+        if not isinstance(part, Call):
+            return cases.owners, None
+        vector = cases.frame.exactly(part.arguments[1])
+        at = stretch(numbers.integers(vector.values), len(cases))
+        known = (at >= 0) & (at < count)
+        known = known if vector.known is None else known & vector.known
+        if known.all():
+            return cases.owners * count + at, None
+        return cases.owners * count + np.where(known, at, 0).astype(np.int64), known
+
+    def _table(self, cases: _Cases, node: Node, part: Node) -> Vector:
+        """The node's value in each case for each value of its choice, by the evaluator."""
+        output = self._reads.output(part)
+        own, size = self._cells[output], len(cases)
+        if size * own.size > _MOST_CASES:
+            raise NotLinear(f"it has over {_MOST_CASES:,} cases")
+        values = _filled(output, np.tile(np.arange(own.size), size), own)
+        return cases.take(np.repeat(np.arange(size), own.size), {output: values}).frame.exactly(
+            node
+        )
+
+    def _weigh(self, cases: _Cases, part: Node, table: Array, unit: int = 1) -> Affine:
+        own = self._cells[self._reads.output(part)]
+        weights = stretch(table, len(cases) * own.size).reshape(len(cases), own.size)
+        return own.weigh(self._places(cases, part)[0], weights * 1.0, unit)
+
+    # Numbers.
+
+    def _number(self, cases: _Cases, node: Node, escape: Escape, side: int = _EXACTLY) -> Affine:
+        """The node's value, which must be known."""
+        self._budget.check()
+        if not len(cases):
+            return Affine.constant(np.zeros(0))
+        if node.type.storage is Storage.TRUTH:
+            return self._indicator(cases, node, escape, side)
+        if node.type.storage not in (Storage.NUMBER, Storage.CODE):
+            raise NotLinear(_why(node))
+        if not self._reads.parts(node):
+            vector = cases.frame.value(node)
+            values, unit = numbers.as_doubles(vector.values)
+            if vector.known is not None:
+                self._forbid(stretch(~vector.known, len(cases)), escape)
+                values = np.where(vector.known, values, 0)
+            return Affine.constant(stretch(values, len(cases)), unit)
+        if (part := self._choice(node)) is not None:
+            table = self._table(cases, node, part)
+            values, unit = numbers.as_doubles(table.values)
+            if table.known is not None:
+                self._unknowns += 1
+                self._model.at_least_one(self._weigh(cases, part, table.known) + escape)
+                values = np.where(table.known, values, 0)
+            return self._weigh(cases, part, values, unit)
+        if self._reads.sole(node) is node:
+            places, known = self._places(cases, node)
+            if known is not None:
+                self._forbid(~known, escape)
+            return Affine.of(self._cells[self._reads.output(node)].columns(places))
+        return self._compute(cases, node, escape, side)
+
+    def _compute(self, cases: _Cases, node: Node, escape: Escape, side: int) -> Affine:
+        def number(operand: Node, side: int = _EXACTLY) -> Affine:
+            return self._number(cases, operand, escape, side)
+
+        match node:
+            case nodes.Sum():
+                total = Affine.constant(np.zeros(len(cases)))
+                for term in node.added:
+                    total += number(term, side)
+                for term in node.subtracted:
+                    total -= number(term, -side)
+                return total
+            case nodes.If():
+                return self._choose(cases, node.condition, node.then, node.otherwise, escape, side)
+            case nodes.Fold(reduction=Reduction.SUM):
+                items, rows = self._items(cases, node, escape)
+                if node.where is None:
+                    terms = self._number(items, node.body, _take(escape, rows), side)
+                else:
+                    terms = self._choose(
+                        items, node.where, node.body, None, _take(escape, rows), side
+                    )
+                return terms.gathered(rows, len(cases))
+            case nodes.Fold():
+                items, rows = self._items(cases, node, escape)
+                counts = Affine.constant(np.ones(len(items)))
+                if node.where is not None and len(items):
+                    counts = self._indicator(items, node.where, _take(escape, rows), _EXACTLY)
+                terms = self._number(
+                    items, node.body, counts.complement + _take(escape, rows), side
+                )
+                sign = 1 if node.reduction is Reduction.MAX else -1
+                return self._extreme(terms, counts, rows, len(cases), sign, escape, side)
+            case Call(function=functions.MULTIPLY, arguments=(a, b)):
+                a, b = (b, a) if self._reads.parts(b) else (a, b)
+                if not self._reads.parts(b):
+                    factor = number(b)
+                    return number(a, side * _sign(factor.offsets)).times(factor)
+            case Call(function=functions.DIVIDE, arguments=(a, b)) if not self._reads.parts(b):
+                factor = self._inverse(number(b), escape)
+                return number(a, side * _sign(factor.offsets)).times(factor)
+            case Call(function=functions.MODULO, arguments=(a, b)) if not self._reads.parts(b):
+                top, bottom = number(a), number(b)
+                return top - self._floor(top.times(self._inverse(bottom, escape))).times(bottom)
+            case Call(function=functions.FLOOR, arguments=(a,)):
+                return self._floor(number(a))
+            case Call(function=functions.ABS | functions.MIN | functions.MAX):
+                if node.function is functions.ABS:
+                    options = [inner := number(node.arguments[0]), -inner]
+                else:
+                    options = [number(argument, side) for argument in node.arguments]
+                size, each = len(cases), np.arange(len(cases))
+                terms = Affine.constant(np.zeros(size * len(options)))
+                for at, option in enumerate(options):
+                    terms += option.gathered(at * size + each, len(terms))
+                sign, rows = (
+                    -1 if node.function is functions.MIN else 1,
+                    np.tile(each, len(options)),
+                )
+                counts = Affine.constant(np.ones(len(terms)))
+                return self._extreme(terms, counts, rows, size, sign, escape, side)
+        raise NotLinear(_why(node))
+
+    def _items(self, cases: _Cases, fold: nodes.Fold, escape: Escape) -> tuple[_Cases, Array]:
+        """The cases of a loop's body, and the case that each belongs to."""
+        if self._reads.parts(fold.items):
+            raise NotLinear("what a loop runs over depends on an output")
+        items = folds.items_of(cases.frame, fold)
+        if items.known is not None:
+            self._forbid(stretch(~items.known, len(cases)), escape)
+        lengths = stretch(items.lengths, len(cases))
+        if lengths.sum() > _MOST_CASES or items.starts.dtype == object:
+            raise NotLinear(f"it has over {_MOST_CASES:,} cases")
+        rows = np.repeat(np.arange(len(cases)), lengths)
+        if len(cases) == 1 and len(rows) > 1 and items.pool is None and not fold.items.free:
+            first = int(items.starts[0])  # The evaluator keeps what follows from a table alone.
+            frame = cases.frame.run_child(fold.variable, first, first + len(rows), rows[:1])
+            return _Cases(frame, cases.owners[rows]), rows
+        places = flatten(stretch(items.starts, len(cases)), lengths)
+        return cases.take(rows, {fold.variable: items.at(places)}), rows
+
+    def _choose(
+        self, cases: _Cases, test: Node, then: Node, other: Node | None, escape: Escape, side: int
+    ) -> Affine:
+        """`then` where the test is true, and `other` or 0 where it is false."""
+        model, nothing = self._model, Affine.constant(np.zeros(len(cases)))
+        if not len(cases):
+            return nothing
+        branches = [(True, then)] + [(False, other)] * (other is not None)
+        if not self._reads.parts(test):
+            self._indicator(cases, test, escape, _EXACTLY)
+            for truth, node in branches:
+                assert node is not None
+                rows = np.flatnonzero(cases.where(truth, test))
+                value = self._number(cases.take(rows), node, _take(escape, rows), side)
+                nothing += value.gathered(rows, len(cases))
+            return nothing
+        if all(node is None or self._is_known(cases, node) for _, node in branches):
+            b = nothing if other is None else self._number(cases, other, None)
+            gap = self._number(cases, then, None) - b
+            return self._indicator(cases, test, escape, side * _sign(gap.offsets)).times(gap) + b
+        taken = self._indicator(cases, test, escape, _EXACTLY)
+        escapes = taken.complement + escape, taken + escape
+        a = self._number(cases, then, escapes[0], side)
+        b = nothing if other is None else self._number(cases, other, escapes[1], side)
+        if not len(a.at) and not len(b.at):
+            return taken.times(a - b) + b
+        ends = model.extent(a.merged()), model.extent(b.merged())
+        low, high = np.minimum(ends[0][0], ends[1][0]), np.maximum(ends[0][1], ends[1][1])
+        result = model.between(low, high, model.unit_of(a, b))
+        for value, unless in zip((a, b), escapes, strict=True):
+            if side != _BELOW:
+                model.at_most_zero(value - result, unless)
+            if side != _ABOVE:
+                model.at_most_zero(result - value, unless)
+        return result
+
+    def _is_known(self, cases: _Cases, node: Node) -> bool:
+        return not self._reads.parts(node) and cases.frame.value(node).known is None
+
+    def _extreme(
+        self,
+        terms: Affine,
+        counts: Affine,
+        rows: Array,
+        size: int,
+        sign: int,
+        escape: Escape,
+        side: int,
+    ) -> Affine:
+        """For each row, the largest of its terms that count, or with a `sign` of -1 the least."""
+        model, terms = self._model, terms if sign > 0 else -terms
+        low, high = np.full(size, np.inf), np.full(size, -np.inf)
+        for ends, gather, own in zip(
+            (low, high), (np.minimum, np.maximum), model.extent(terms.merged()), strict=True
+        ):
+            gather.at(ends, rows, own)
+        low[low > high] = high[low > high] = 0
+        result = model.between(low, np.maximum(low, high), model.unit_of(terms))
+        model.at_least_one(counts.gathered(rows, size) + escape)
+        excess, left_out = terms - result.take(rows), counts.complement
+        if side * sign != _BELOW:
+            model.at_most_zero(
+                excess, left_out if len(counts.at) or left_out.offsets.any() else None
+            )
+        if side * sign != _ABOVE:
+            wins = model.switches(len(terms))
+            model.at_most_zero(wins - counts, None)
+            model.at_most_zero(-excess, wins.complement)
+            model.at_least_one(wins.gathered(rows, size) + escape)
+        return result if sign > 0 else -result
+
+    def _inverse(self, divisor: Affine, escape: Escape) -> Affine:
+        zero = divisor.offsets == 0
+        self._forbid(zero, escape)
+        tops = np.unique(np.rint(np.abs(divisor.offsets[~zero]) * divisor.offset_unit)).tolist()
+        unit = math.lcm(*map(int, tops)) if len(tops) < 64 else 0
+        return Affine.constant(np.where(zero, 0, 1 / divisor.offsets), unit)
+
+    def _floor(self, value: Affine) -> Affine:
+        low, high = self._model.extent(value.merged())
+        result = self._model.between(np.floor(low - 1e-6), np.floor(high + 1e-6), 1)
+        self._model.at_most_zero(result - value, None)
+        self._model.at_most_zero((value - result).plus(-1), None, strict=True)
+        return result
+
+
+def _filled(output: Variable, values: Array, cells: Cells) -> Vector:
+    """For each value, the output with that value in all of its cells."""
+    if not isinstance(output.type, SeqType):
+        return Vector.of(cells.column(values))
+    every = cells.column(np.repeat(np.arange(max(cells.size, 1)), cells.count))
+    return Vector(Ragged(values * cells.count, np.full(len(values), cells.count), every))
+
+
+def _sign(values: Array) -> int:
+    """That of all the values, or 0 if they have both."""
+    return 1 if (values >= 0).all() else -1 if (values <= 0).all() else 0
+
+
+def _cliques(first: Array, second: Array) -> tuple[Array, Array]:
+    """Groups in which every two form one of these pairs, and that hold all the pairs between them.
+
+    Returns their members, and the group of each.
+    """
+    linked: dict[int, set[int]] = defaultdict(set)
+    for a, b in zip(first.tolist(), second.tolist(), strict=True):
+        linked[a].add(b)
+        linked[b].add(a)
+    left = {member: set(others) for member, others in linked.items()}
+
+    def grown() -> Iterator[list[int]]:
+        for member, others in left.items():
+            while others:
+                group, candidates = [member], linked[member]
+                while candidates:
+                    group.append(min(candidates & others or candidates))
+                    candidates = candidates & linked[group[-1]]
+                for each in group:
+                    left[each].difference_update(group)
+                yield group
+
+    groups = list(grown())
+    return np.concatenate(groups), np.repeat(np.arange(len(groups)), list(map(len, groups)))
+
+
+def _why(node: Node) -> str:
+    if isinstance(node, Call):
+        return f"`{node.function.name}` of an output is not linear"
+    return "it needs several outputs at once in a way that is not linear"

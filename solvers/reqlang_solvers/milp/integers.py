@@ -1,0 +1,296 @@
+"""The exact best point of a program whose gains are whole, and whose ranked columns are too.
+
+HiGHS works in doubles, so it can neither settle a tie nor prove the last bit. Its relaxation only
+supplies prices, with which the compiled search proves the answer. Where that takes too long,
+HiGHS searches, and is then asked for any rival within its tolerance, to be compared exactly.
+"""
+
+from __future__ import annotations
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from reqlang_solvers.kernels import Array
+from reqlang_solvers.milp import search
+from reqlang_solvers.milp.highs import Relaxation, Solution, maximise
+from reqlang_solvers.milp.model import SLACK, Program, Rows
+from reqlang_solvers.solver import Budget, GaveUp
+
+_WORK = 12_000_000  # Steps of the compiled search, which are some 40 ms.
+_WIDENINGS = 12
+_ALL_AT_ONCE = 2_000  # With more columns, the relaxation starts on the most promising.
+_SMALL = 1 << 16  # HiGHS tells apart the sums of whole gains up to this.
+_RIVALS = 12
+_NONE = Solution(None, -math.inf, True)
+
+
+def solve(program: Program, budget: Budget, ties: bool = True) -> Solution:
+    """Without `ties`, any best point will do. Raises `GaveUp` if it has none in time."""
+    if not len(program.rows) and np.isfinite(point := _best_bounds(program)).all():
+        return Solution(point, float(program.gains @ point), True)
+    if program.is_closure:
+        return _by_cut(program)
+    if (relaxed := _relax(program, budget)) is None:
+        return _NONE
+    priced = _Priced(program, *relaxed, budget)
+    proved = False
+    with suppress(GaveUp):
+        optimal = priced.search()
+        proved = optimal and (priced.best is None or not ties or priced.break_ties())
+        proved = proved or priced.ask_highs(ties)
+    if priced.best is None and not proved:
+        raise GaveUp("the solver ran out of time")
+    return Solution(priced.best, priced.bound, proved)
+
+
+def _best_bounds(program: Program) -> Array:
+    rising = np.where(program.gains == 0, program.ranks > 0, program.gains > 0)
+    return np.where(rising, program.upper, program.lower)
+
+
+def _by_cut(program: Program) -> Solution:
+    rows, forced = program.rows, program.lower + program.upper - 1
+    tails, heads = rows.columns[rows.weights > 0], rows.columns[rows.weights < 0]
+    gains = np.where(forced == 0, program.gains, forced.astype(np.int64) << 58)
+    chosen = np.empty(len(program), dtype=np.int64)
+    search.best_closure(tails, heads, gains, chosen)
+    if ((chosen < program.lower) | (chosen > program.upper)).any():
+        return _NONE
+    return Solution(chosen * 1.0, float(program.gains @ chosen), True)
+
+
+def _reduced(program: Program, prices: Array) -> Array:
+    rows = program.rows
+    paid = np.bincount(rows.columns, prices[rows.at] * rows.weights, len(program))
+    reduced: Array = program.gains - paid
+    return reduced
+
+
+def _relax(program: Program, budget: Budget) -> tuple[Array, Array] | None:
+    """The relaxation's best point and its prices, or `None` if it has no point."""
+    free, size = program.lower < program.upper, 256
+    if len(program) <= _ALL_AT_ONCE or not np.isfinite(program.lower).all():
+        relaxation = Relaxation(program, budget)
+        point = relaxation.solve()
+        return None if point is None else (point, relaxation.prices())
+    kept, promise = np.zeros(len(program), dtype=bool), program.gains * 1.0
+    while True:
+        others = np.flatnonzero(free & ~kept)
+        if len(others) > 2 * size:
+            others = others[np.argpartition(promise[others], -size)[-size:]]
+        kept[others], size = True, 4 * size
+        kept[0] = True  # HiGHS solves nothing without a column.
+        relaxation = Relaxation(program.over(kept, program.lower), budget)
+        if (part := relaxation.solve()) is not None:
+            promise = _reduced(program, prices := relaxation.prices())
+            if not (promise[free & ~kept] > 1e-9 / relaxation.scale).any():
+                point = program.lower.copy()
+                point[kept] = part
+                return point, prices
+        elif kept[free].all():
+            return None
+
+
+class _Priced:
+    """A program with prices on its rows, and the best point so far."""
+
+    def __init__(self, program: Program, relaxed: Array, prices: Array, budget: Budget) -> None:
+        rows, gains = program.rows, program.gains
+        self._program, self._budget, self._relaxed = program, budget, relaxed
+        self._work = _WORK
+        self._step = max(int(np.gcd.reduce(gains[: 64 if gains[:64].any() else None])), 1)
+        if self._step > 1:
+            self._step = int(np.gcd.reduce(gains))
+        prices = np.where(np.isfinite(np.where(prices > 0, rows.ceiling, rows.floor)), prices, 0)
+        sizes, largest = np.abs(rows.weights), float(np.abs(gains).max())
+        exact_rows = bool((np.rint(sizes) == sizes).all() and sizes.max(initial=0) < 2**44)
+        # With large gains, whole prices are as good as any, and make every loss exact.
+        self._exact = exact_rows and sizes.max(initial=0) * 2**20 < largest
+        self._prices = np.rint(prices) if self._exact else prices
+        self._reduced = _reduced(program, self._prices)
+        paid = np.abs(self._prices)[rows.at] * sizes
+        self._exact &= largest + np.bincount(rows.columns, paid).max(initial=0) < 2**53
+        magnitudes = np.maximum(np.abs(relaxed), 1)
+        self._error = 2.0**-40 * float(np.abs(gains) @ magnitudes + paid @ magnitudes[rows.columns])
+        self._slack = 0.0 if exact_rows else SLACK * rows.sums(sizes * magnitudes[rows.columns])
+        self._error += 2 * float(np.sum(np.abs(self._prices) * self._slack))
+        self._reduced[np.isinf(program.upper) & (self._reduced > 0)] = 0  # Only by an error.
+        self._reduced[np.isinf(program.lower) & (self._reduced < 0)] = 0
+        self._ideal = np.where(self._reduced > 0, program.upper, program.lower)
+        self._ideal[self._reduced == 0] = np.rint(relaxed[self._reduced == 0])
+        self.bound = float(gains @ relaxed) + self._error
+        self._cap = math.inf  # The last one that was searched.
+        self.best: Array | None = None
+        point = np.rint(relaxed)
+        if program.whole.all() and rows.allow(point).all():
+            self.best = point
+
+    def _loss(self, point: Array) -> float:
+        rows, prices = self._program.rows, self._prices
+        totals = rows.at_point(point)
+        slack = (
+            np.where(prices > 0, rows.ceiling, np.where(prices < 0, rows.floor, totals)) - totals
+        )
+        return float(self._reduced @ (self._ideal - point) + prices @ slack)
+
+    def _margin(self, cap: float) -> float:
+        return 0.0 if self._exact and cap < 2**52 else self._error
+
+    def search(self) -> bool:
+        """Whether the compiled search found a best point, or that there is none.
+
+        It starts under a low cap, and doubles that until it holds a point.
+        """
+        sizes = np.abs(self._reduced[self._program.lower < self._program.upper])
+        sizes = sizes[sizes > self._error]
+        cap = np.partition(sizes, 3)[3] if len(sizes) > 16 and self.best is None else math.inf
+        for turn in range(_WIDENINGS + 1):
+            self._cap = cap = math.inf if turn == _WIDENINGS else cap
+            known = math.inf if self.best is None else self._loss(self.best)
+            margin = self._margin(min(cap, known))
+            # Where the error hides the least step, ties must be visited, and are settled then.
+            self._ties_left = self._step > 4 * margin
+            change = margin - self._step * self._ties_left
+            limit = min(cap + margin, known + change)
+            if limit >= -margin and not self._depth_first(limit, change, in_order=False):
+                return False
+            if self.best is not None or cap == math.inf:
+                return True
+            cap *= 2
+        raise AssertionError("the last cap is endless")
+
+    def break_ties(self) -> bool:
+        assert self.best is not None
+        loss = self._loss(self.best)
+        self._work = max(self._work, _WORK // 2)
+        return not self._ties_left or self._depth_first(loss + self._margin(loss), 0, in_order=True)
+
+    def _depth_first(self, cap: float, change: float, in_order: bool) -> bool:
+        program, rows = self._program, self._program.rows
+        self._budget.check()
+        upper = program.upper
+        if (upper > 1).any() and program.gains.max() <= 0 and (program.lower >= 0).all():
+            with np.errstate(divide="ignore"):  # Where all gains are costs, they bound a column.
+                upper = np.minimum(upper, np.floor((cap - self.bound + 1) / np.abs(program.gains)))
+        if not (program.whole.all() and np.abs([program.lower, upper]).max() < 2**40):
+            return False
+        guide = self._ideal
+        if in_order:
+            guide = np.where(program.ranks == 0, guide, np.where(program.ranks > 0, upper, -np.inf))
+        columns = np.array([program.lower, upper, self._reduced, guide])
+        table = np.zeros((6, len(rows)))
+        table[:3] = rows.floor - self._slack, rows.ceiling + self._slack, self._prices
+        best = np.full(len(program), np.nan) if self.best is None else self.best
+        arrays = *program.by_column, columns, table, program.gains, program.ranks, best
+        self._work = search.depth_first(*arrays, float(cap), float(change), in_order, self._work)
+        self.best = None if np.isnan(best[0]) else best
+        return self._work >= 0
+
+    def _within(self, cap: float) -> Program:
+        """With the columns fixed that cannot move without a greater loss."""
+        program = self._program
+        fixed = program.whole & (np.abs(self._reduced) > cap + self._error)
+        lower, upper = (np.where(fixed, self._ideal, end) for end in (program.lower, program.upper))
+        return replace(program, lower=lower, upper=upper)
+
+    def _consider(self, found: Solution) -> bool:
+        """Keep a point if it is better. Returns whether the solver finished."""
+        program, point = self._program, found.point
+        if point is not None and self.best is not None:
+            steps = np.rint(point - self.best).astype(np.int64)
+            order = (steps * program.ranks)[np.flatnonzero(steps * program.ranks)[:1]].sum()
+            point = point if (int(program.gains @ steps), order) > (0, 0) else None
+        self.best = self.best if point is None else point
+        return found.proved
+
+    def ask_highs(self, ties: bool) -> bool:
+        """Whether HiGHS found the best point, or that there is none."""
+        program, budget = self._program, self._budget
+        if self.best is None and not self._consider(maximise(self._within(4 * self._cap), budget)):
+            return False
+        if self.best is None and self._cap < math.inf:
+            finished = self._consider(maximise(program, budget))
+            if not finished:
+                return False
+        if self.best is None:
+            return True
+        levels, ranked = _levels(program.gains), program.ranks != 0
+        if ties and (program.upper - program.lower)[ranked].max() <= 1:
+            tolerance, tied = 1e-8 * float(np.abs(program.gains).max()), 0
+            excluded = [_other_than(program, self.best)]
+            while tied < (1 if levels else _RIVALS):
+                gain = float(program.gains @ self.best)
+                rest = self._within(self._loss(self.best)).with_rows(*excluded)
+                found = maximise(rest, budget, at_least=gain - tolerance)
+                self.bound = min(self.bound, max(found.bound, gain) + tolerance)
+                if not self._consider(found):
+                    return False
+                if found.point is None or program.gains @ found.point < gain - tolerance:
+                    return True
+                excluded.append(_other_than(program, found.point))
+                tied += bool(program.gains @ found.point <= gain + tolerance)
+        return levels is not None and self._in_stages(levels, ties)
+
+    def _in_stages(self, levels: list[Array], ties: bool) -> bool:
+        """Maximise each level and keep it so, and then the ranked columns, a few at a time."""
+        assert self.best is not None
+        program, point = self._within(self._loss(self.best)), self.best
+
+        def settle(gains: Array) -> bool:
+            nonlocal program, point
+            found = maximise(replace(program, gains=gains), self._budget, point)
+            if not self._consider(found) or found.point is None:
+                return False
+            point = found.point
+            program = program.with_rows(Rows.one(gains, float(gains @ point), np.inf))
+            return True
+
+        if not all(settle(gains) for gains in levels if gains.any()):
+            return False
+        self.bound, self._ties_left = float(program.gains @ point), self._step > 4 * self._error
+        if not ties or (self._ties_left and self.break_ties()):
+            return True
+        pending = np.flatnonzero((program.ranks != 0) & (program.lower < program.upper))
+        while True:
+            first = np.where(program.ranks > 0, program.upper, program.lower)
+            done = int(np.argmax(np.append(point[pending] != first[pending], True)))
+            sizes = (program.upper - program.lower + 1)[pending[done : done + 16]]
+            count = max(int((np.cumprod(sizes) <= _SMALL).sum()), 1)
+            program.lower[pending[:done]] = program.upper[pending[:done]] = point[pending[:done]]
+            if not len(some := pending[done : done + count]):
+                return True
+            gains = np.zeros(len(program))
+            gains[some] = program.ranks[some] * np.cumprod([1, *sizes[count - 1 : 0 : -1]])[::-1]
+            if not settle(gains):
+                return False
+            program.lower[some] = program.upper[some] = point[some]
+            pending = pending[done + count :]
+
+
+def _other_than(program: Program, point: Array) -> Rows:
+    """Some ranked column, each of two values, differs from the point."""
+    signs = np.where(point > program.lower, -1, 1) * (program.ranks != 0)
+    return Rows.one(signs, float(signs @ point) + 1, np.inf)
+
+
+def _levels(gains: Array) -> list[Array] | None:
+    """Small gains that order points as these do, where the first that tells them apart decides.
+
+    Scores with few decimals are multiples of one step, give or take what rounding added.
+    """
+    sizes = np.unique(np.abs(gains)).tolist()
+    largest, steps = sizes[-1], 1
+    if largest <= _SMALL:
+        return [gains]
+    for size in sizes:
+        steps = math.lcm(steps, Fraction(size, largest).limit_denominator(_SMALL).denominator)
+        if steps > _SMALL:
+            return None
+    coarse = np.rint(gains * (steps / largest)).astype(np.int64)
+    fine = gains - coarse * (largest // steps)
+    fits = np.abs(fine).max() <= _SMALL and np.abs(fine).sum() < largest // steps
+    return [coarse, fine] if fits else None

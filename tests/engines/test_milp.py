@@ -1,0 +1,288 @@
+"""The linear engine against brute force, Z3 and SciPy, by each of its routes."""
+
+import itertools
+from random import Random
+
+import numpy as np
+import pytest
+from scipy.optimize import LinearConstraint, linear_sum_assignment, milp
+
+import reqlang
+from reqlang.engines import milp as engine
+from reqlang.engines.problem import Instance
+from reqlang.engines.select import select
+from reqlang_solvers.milp import integers
+from tests.support.generator.declarations import STRUCTURED
+from tests.support.generator.files import generate, seeds
+from tests.support.tally import compared
+
+SET_RULES = [
+    "sum(i.price for i in pick) <= budget",
+    "sum(i.price for i in pick) < budget",
+    "sum(i.price for i in pick where i.group != 0) >= budget / 3",
+    "len(pick) == 3",
+    "len(pick) % 2 == 1",
+    "forall g in 0..2: count(i.group == g for i in pick) <= 2",
+    "exists i in pick: i.price > 4",
+    "max(i.price for i in pick) - min(i.price for i in pick) <= 3",
+    "abs(count(i.group == 0 for i in pick) - count(i.group == 1 for i in pick)) >= 1",
+    "if len(pick) > 3 then sum(i.price for i in pick) <= 2.5 * len(pick)",
+    "sum(i.bonus for i in pick) > 1 or len(pick) < 2",
+]
+SCORES = {
+    "any": lambda random, size: random.normal(size=size),
+    "whole": lambda random, size: random.integers(-2, 4, size) * 1.0,
+    "tenths": lambda random, size: random.integers(-2, 5, size) / 10,
+    "three values": lambda random, size: random.choice(random.normal(0.5, 1, 3), size),
+}
+
+
+@pytest.fixture(params=["compiled search", "HiGHS"])
+def route(request, monkeypatch):
+    """Nothing is passed on for being small, and on the second route the search gives up at once."""
+    monkeypatch.setattr(engine, "_SMALL", 0)
+    if request.param == "HiGHS":
+        monkeypatch.setattr(integers._Priced, "_depth_first", lambda *_, **__: False)
+    return request.param
+
+
+def answer(result):
+    return result.y, result.reason, result.conflict
+
+
+@pytest.mark.parametrize("seed", seeds(12))
+def test_sets_equal_brute_force_ties_included(seed, route):
+    random = np.random.default_rng(seed)
+    items = {"id": range(9), "price": random.integers(1, 60, 9) / 10}
+    items |= {
+        "group": random.integers(0, 3, 9),
+        "bonus": [None, *random.integers(0, 3, 8).tolist()],
+    }
+    text = "table items {id: int, price: real, group: int, bonus: optional int} input budget: real"
+    text += " output pick: set of row of items"
+    text += "".join(
+        f" rule r{n}: {rule}" for n, rule in enumerate(Random(seed).sample(SET_RULES, 3))
+    )
+    ours, every = (
+        reqlang.loads(text, tables={"items": items}, engine=name) for name in ("milp", "enumerate")
+    )
+    for kind, scores in [*SCORES.items(), ("nearest", None), ("minimum", None)]:
+        x = {"budget": random.choice([int(random.integers(150)) / 10, random.uniform(0, 15)])}
+        given = {"y": set(np.flatnonzero(random.random(9) < 0.6).tolist()), "on_reject": "mark"}
+        given |= {"scores": scores(random, 9)} if scores else {}
+        given |= {"strategy": "minimum"} if kind == "minimum" else {}
+        found, expected = ours.verify(x, **given), every.verify(x, **given)
+        assert found.optimal or (route, kind) == ("HiGHS", "three values"), (text, kind)
+        if found.optimal:
+            assert answer(found) == answer(expected), (text, x, given)
+        compared("verify: milp", text, [x])
+
+
+NUMBER_RULES = [
+    "a + 2 * b <= n",
+    "3 * a - 2 * b == c + n - 4",
+    "a != b",
+    "abs(a - c) >= 3",
+    "max(a, b) - min(b, c) <= 2",
+    "if kind == low then a + b + c <= 2 else c > a",
+    "(a + b) % 3 == 1",
+    "a // 2 + c >= 1",
+    "count(a > 0, b > 0, c > 0) == 2",
+    "(if kind == high then a else b) * 1.5 < c + 0.5",
+]
+
+
+def numbers(seed, kinds):
+    text = "input n: int  output kind: {low, middle, high}"
+    text += "".join(f" output {name}: {kind}" for name, kind in zip("abc", kinds, strict=True))
+    rules = Random(seed).sample(NUMBER_RULES, 3)
+    return text + "".join(f" rule r{at}: {rule}" for at, rule in enumerate(rules))
+
+
+def cost(old, new):
+    return (old["kind"] != new["kind"]) + sum(abs(old[name] - new[name]) for name in "abc")
+
+
+@pytest.mark.parametrize("seed", seeds(12))
+def test_whole_numbers_equal_brute_force_ties_included(seed, route):
+    text, random = numbers(seed, ["int in -5..5"] * 3), Random(seed)
+    ours, every = (reqlang.loads(text, engine=name) for name in ("milp", "enumerate"))
+    for _ in range(4):
+        x, y = {"n": random.randint(-3, 8)}, {name: random.randint(-7, 7) for name in "abc"}
+        y["kind"] = random.choice(["low", "middle", "high"])
+        found = ours.verify(x, y, on_reject="mark")
+        assert found.optimal
+        assert answer(found) == answer(every.verify(x, y, on_reject="mark")), (text, x, y)
+        compared("verify: milp", text, [x])
+
+
+@pytest.mark.parametrize("seed", seeds(12))
+def test_reals_beside_labels_and_unbounded_ints_cost_what_z3_finds(seed):
+    text, random = numbers(seed, ["int", "int in 0..", "real"]), Random(seed)
+    ours, z3 = (reqlang.loads(text, engine=name) for name in ("milp", "z3"))
+    for _ in range(3):
+        x, y = {"n": random.randint(-3, 8)}, {name: random.randint(-70, 70) for name in "ab"}
+        y |= {"kind": random.choice(["low", "middle", "high"]), "c": random.uniform(-50, 50)}
+        found, expected = (rules.verify(x, y, on_reject="mark") for rules in (ours, z3))
+        assert found.reason == expected.reason, (text, x, y)
+        if found.ok:
+            assert found.optimal
+            assert z3.check(x, found.y)
+            assert cost(y, found.y) == pytest.approx(cost(y, expected.y), rel=2e-6, abs=2e-6)
+        compared("verify: milp", text, [x])
+
+
+def test_most_random_rule_files_are_linear():
+    linear = []
+    for shape, seed in itertools.product(STRUCTURED, range(3)):
+        file = generate(seed, shape)
+        rules = reqlang.loads(file.text, tables=file.tables, engine="milp")
+        x = next(filter(file.accepts_input, file.xs), None)
+        try:
+            rules.minimum(x, length=3 if "seq of" in file.text else None)
+        except reqlang.UnsupportedError as error:
+            linear.append("only linear" not in str(error))
+        except (reqlang.Rejected, reqlang.DataError):
+            pass
+        else:
+            linear.append(True)
+    assert np.mean(linear) > 0.6
+
+
+def test_naming_the_engine_for_other_rules_says_why_not():
+    rules = reqlang.loads("output a, b: real  rule area: a * b >= 4", engine="milp")
+    with pytest.raises(reqlang.UnsupportedError, match=r"only linear rules, and `\*` of an output"):
+        rules.verify(None, {"a": 1, "b": 1})
+
+
+def priced(rules, count, seed=0, **columns):
+    price = np.round(np.random.default_rng(seed).lognormal(3, 0.6, count), 2)
+    fields = "".join(f", {name}: int" for name in columns)
+    text = f"table items {{id: int, price: real{fields}}}  input budget: real"
+    tables = {"items": {"id": np.arange(count), "price": price, **columns}}
+    return reqlang.loads(f"{text} output pick: set of row of items {rules}", tables=tables), price
+
+
+@pytest.mark.parametrize(("count", "kind"), [(300, "any"), (3000, "any"), (120, "tenths")])
+def test_a_budget_with_quotas_has_the_optimum_of_scipy(count, kind):
+    random = np.random.default_rng(count)
+    brand = random.integers(0, 6, count)
+    rules, price = priced(
+        "rule cheap: sum(i.price for i in pick) <= budget"
+        " rule varied: forall b in 0..5: count(i.brand == b for i in pick) <= 3",
+        count,
+        brand=brand,
+    )
+    scores, matrix = SCORES[kind](random, count), np.vstack([price, brand == np.arange(6)[:, None]])
+    limits = LinearConstraint(matrix, 0, [250.5, *[3] * 6])
+    best = milp(
+        -scores, constraints=limits, integrality=1, bounds=(0, 1), options={"mip_rel_gap": 0}
+    )
+    result = rules.verify({"budget": 250.5}, scores=scores)
+    assert (result.optimal, result.gap, result.queries) == (True, 0, 2)
+    assert scores[list(result.y)].sum() == pytest.approx(-best.fun)
+
+
+def test_a_large_problem_with_no_answer_names_its_conflict():
+    rules, _ = priced(
+        "rule cheap: sum(i.price for i in pick) <= budget  rule odd: not (7 in pick)"
+        "  rule many: len(pick) >= 100",
+        400,
+    )
+    result = rules.verify({"budget": 300}, scores=np.ones(400), on_reject="mark")
+    assert (result.reason, result.conflict) == ("infeasible", ("cheap", "many"))
+
+
+def test_a_permutation_is_the_best_assignment_and_ties_go_to_the_smallest():
+    rules = reqlang.loads(
+        "output p: seq[30] of int in 0..29"
+        "  rule different: forall i in 0..29: forall j in 0..29: i == j or p[i] != p[j]"
+    )
+    scores = np.random.default_rng(0).normal(size=(30, 30))
+    assert rules.verify(None, scores=scores).y == linear_sum_assignment(-scores)[1].tolist()
+    assert rules.verify(None, scores=np.full((30, 30), 0.1)).y == list(range(30))
+
+
+def test_a_quota_among_equal_scores_takes_the_last_of_them():
+    rules = reqlang.loads("input most: int  output d: seq of bool  rule quota: count(d) <= most")
+    liking = np.random.default_rng(0).choice([0.1, 0.3, 0.7], 2000)
+    result = rules.verify({"most": 900}, scores=np.stack([liking * 0, liking], axis=1))
+    assert result.optimal
+    assert np.flatnonzero(result.y).tolist() == sorted(np.argsort(liking, kind="stable")[-900:])
+
+
+@pytest.mark.parametrize("seed", seeds(4))
+def test_implications_are_cut_to_the_answer_of_brute_force(seed):
+    random = np.random.default_rng(seed)
+    edges = random.integers(0, 11, (14, 2))
+    text = "output s: set of {0..10}  rule known: 3 in s or 4 in s and false"
+    text += "".join(f" rule r{n}: {a} in s implies {b} in s" for n, (a, b) in enumerate(edges))
+    ours, every = (reqlang.loads(text, engine=name) for name in ("milp", "enumerate"))
+    for scores in SCORES.values():
+        own = scores(random, 11) - 0.2
+        found = ours.verify(None, scores=own)
+        assert (found.y, found.solver_calls) == (every.verify(None, scores=own).y, 0)
+
+
+LOAN = """
+    input income, debt: real in 0..
+    output decision: {deny, review, approve}
+    output amount: real in 0..
+    output months: int in 6..360
+    rule nothing_if_denied: if decision == deny then amount == 0
+    rule cap: amount <= 5 * income - debt or decision == deny
+    rule instalment: amount <= 0.03 * income * months
+    rule large: if amount > 100000 then decision != approve
+"""
+
+
+@pytest.mark.parametrize("name", ["auto", "z3"])
+def test_a_label_beside_an_amount(name):
+    x, y = (
+        {"income": 16019, "debt": 31537},
+        {"decision": "review", "amount": 59854.63, "months": 55},
+    )
+    result = reqlang.loads(LOAN, engine=name).verify(x, y)
+    assert result.optimal
+    assert result.y == {"decision": "review", "amount": pytest.approx(48558), "months": 102}
+
+
+def test_long_sequences_of_reals_add_up_exactly_and_the_rest_stay_as_given():
+    rules = reqlang.loads(
+        "output v: seq of real in 0.."
+        "  rule groups: forall g in 0..9: v[g] == sum(v[10 + 20 * g + k] for k in 0..19)"
+    )
+    y = np.random.default_rng(0).uniform(0, 100, 215)
+    least = np.abs(y[:10] - y[10:210].reshape(10, 20).sum(axis=1)).sum()
+    result = rules.verify(None, y)
+    assert result.optimal
+    assert np.abs(result.y - y).sum() == pytest.approx(least)
+    assert result.y[210:] == y[210:].tolist()
+
+
+def test_wide_ints_of_a_batch_are_clipped_together():
+    rules = reqlang.loads(
+        "input stock: int  input rush: bool  output n, m: int in 0..1000000"
+        "  rule stocked: n <= stock and (rush implies 3 * m > stock)  rule both: n + m <= 1500000"
+    )
+    random = np.random.default_rng(0)
+    X = {"stock": random.integers(-9, 10**6, 40), "rush": random.random(40) < 0.5}
+    X["stock"][0] = -1
+    Y = {name: random.integers(-(10**5), 11 * 10**5, 40) for name in "nm"}
+    z3 = reqlang.loads(rules.program.source.text, engine="z3")
+    found, expected = (each.verify_batch(X, Y, on_reject="mark") for each in (rules, z3))
+    assert list(map(answer, found)) == list(map(answer, expected))
+
+
+@pytest.mark.parametrize(
+    ("rule", "first"),
+    [
+        ("sum(i.price for i in pick) <= budget", "MilpEngine"),
+        ("sum(i.price for i in pick) <= 900", "MilpEngine"),
+        ("len(pick) == 5", "DiagramEngine"),
+        ("budget > 0 and 1 in pick implies 2 in pick", "DiagramEngine"),
+    ],
+)
+def test_no_diagram_is_tried_where_the_sums_are_too_many(rule, first):
+    rules, _ = priced(f"rule r: {rule}", 300)
+    assert type(next(select(Instance(rules.problem, [500]), "highest"))).__name__ == first
