@@ -9,7 +9,7 @@ RESERVED = frozenset(
     {"and", "or", "not", "implies", "iff", "if", "then", "else"}
     | {"forall", "exists", "in", "is", "where", "for", "true", "false"}
 )
-STATEMENT_WORDS = ("input", "output", "type", "table", "let", "assume", "rule")
+STATEMENT_WORDS = ("input", "output", "type", "table", "let", "assume", "rule", "repair")
 
 _LETTERS = frozenset({"Lu", "Ll", "Lt", "Lm", "Lo", "Nl"})
 _MARKS_AND_DIGITS = frozenset({"Mn", "Mc", "Me", "Nd"})

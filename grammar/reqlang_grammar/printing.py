@@ -28,6 +28,9 @@ def unparse(node: tree.File | tree.Statement | tree.TypeExpr | tree.Expr) -> str
             return f"let {unparse(name)}{head} = {unparse(body)}"
         case tree.Rule(word, name, message, condition):
             return f"{word} {unparse(name)}{_after(' ', message)}: {unparse(condition)}"
+        case tree.Repair(paths, measure, weight, position):
+            head = f"repair {_commas(paths)}" + (f" by {measure}" if measure else "")
+            return head + _after(" weight ", weight) + _after(" for ", position)
         case tree.NamedType(name, low, high):
             text = "`optional`" if name.text == "optional" else unparse(name)
             return f"{text} in {_after('', low)}..{_after('', high)}" if low or high else text

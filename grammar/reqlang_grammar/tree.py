@@ -276,7 +276,18 @@ class Rule(Located):
     condition: Expr
 
 
-Statement: TypeAlias = Declaration | TypeAliasStatement | Table | Let | Rule
+Measure: TypeAlias = Literal["absolute", "squared", "changed"]
+
+
+@dataclass(frozen=True, slots=True)
+class Repair(Located):
+    paths: tuple[Name | Attribute, ...]
+    measure: Measure | None
+    weight: Expr | None
+    position: Name | None
+
+
+Statement: TypeAlias = Declaration | TypeAliasStatement | Table | Let | Rule | Repair
 
 
 @dataclass(frozen=True, slots=True)

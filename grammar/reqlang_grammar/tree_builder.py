@@ -7,12 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, get_args
 
 from reqlang_grammar import tree
 from reqlang_grammar.diagnostics import Mistake
 from reqlang_grammar.lexer import Token
 from reqlang_grammar.limits import MAX_NESTING, allow_depth, too_deep
+from reqlang_grammar.names import shorten
 from reqlang_grammar.tree import Precedence, Span, precedence
 
 Items: TypeAlias = list[Any]
@@ -246,6 +247,32 @@ def rule(items: Items) -> tree.Rule:
     word, name, message, _, body = items
     text = message and message.node
     return tree.Rule(word.text, name.name, text, finish(body), span=_extent(items))
+
+
+def repair(items: Items) -> tree.Repair:
+    *head, _, measure, _, weight, loop, position = items
+    if measure and measure.text not in get_args(tree.Measure):
+        raise Mistake(
+            f"a repair cannot be by `{shorten(measure.name.text)}`",
+            measure.span,
+            "write `by absolute`, `by squared` or `by changed`",
+        )
+    if loop and not weight:
+        raise Mistake("`for` belongs to a weight", loop.span, "write `weight w[i] for i`")
+    return tree.Repair(
+        tuple(head[1::2]),
+        measure and measure.text,
+        weight and finish(weight),
+        position and position.name,
+        span=_extent([item for item in items if item]),
+    )
+
+
+def path(items: Items) -> tree.Expr:
+    whole = leaf(items)
+    for name in items[2::2]:
+        whole = attribute([whole, None, name])
+    return finish(whole)
 
 
 def named_type(items: Items) -> tree.NamedType:

@@ -79,7 +79,7 @@ Goal: TypeAlias = Highest | Nearest | None  # `None` is the smallest feasible y.
 class Problem:
     """A constraint, with what searching it needs. It holds no solver, so threads may share it.
 
-    Text and dates are never altered, so engines see those outputs as further inputs.
+    Text, dates and outputs that no `repair` names are fixed, so engines see them as further inputs.
     """
 
     def __init__(
@@ -89,8 +89,13 @@ class Problem:
         self.constraint = constraint
         self.engine = engine
         self.timeout = timeout
-        kinds = [item_of(output.type) for output in constraint.outputs]
-        self.fixed = [at for at, kind in enumerate(kinds) if not kind.repairable]
+        self.costs = constraint.program.costs if isinstance(constraint, RuleFile) else ()
+        named = {cost.output.name for cost in self.costs}
+        self.fixed = [
+            at
+            for at, output in enumerate(constraint.outputs)
+            if (output.name not in named if named else not item_of(output.type).repairable)
+        ]
         self.outputs = [o for at, o in enumerate(constraint.outputs) if at not in self.fixed]
         self.scores = ScoreReader(constraint.outputs, constraint.labels)
         self.layout = (ScoreReader(self.outputs, None) if self.fixed else self.scores).layout
@@ -158,7 +163,7 @@ class Problem:
     @cached_property
     def without_rules(self) -> Problem:
         """For finding the model's own answer, where that takes a search."""
-        free = RuleFile(replace(self.program, inputs=(), rules=(), assumptions=()))
+        free = RuleFile(replace(self.program, inputs=(), rules=(), assumptions=(), costs=()))
         return Problem(free, "auto", self.timeout)
 
     @cached_property

@@ -15,6 +15,7 @@ from reqlang.language.expressions import Expressions
 from reqlang.language.premises import premise
 from reqlang.language.problems import Problems, Refused, rule_error
 from reqlang.language.program import Node, Program, Rule
+from reqlang.language.repairs import check_repairs
 from reqlang.language.types import Table
 from reqlang.language.usage import declared_names
 from reqlang_grammar import (
@@ -50,7 +51,8 @@ def check(source: Source, fill_tables: Callable[[Sequence[Table]], None]) -> Pro
     declarations = Declarations(file, build, problems)
     conversions = Conversions(declarations, build, problems)
     statements = [statement for statement in file.statements if isinstance(statement, tree.Rule)]
-    lets = order_lets(declarations.lets, statements, problems)
+    repairs = [statement for statement in file.statements if isinstance(statement, tree.Repair)]
+    lets = order_lets(declarations.lets, [*statements, *repairs], problems)
     tables = tuple(declarations.tables.values())
     if conversions.members_known:
         fill_tables(tables)
@@ -59,6 +61,7 @@ def check(source: Source, fill_tables: Callable[[Sequence[Table]], None]) -> Pro
     for let in lets:
         expressions.check_let(let)
     rules = _check_rules(statements, expressions)
+    costs = check_repairs(repairs, expressions)
     _report_unmet_words(expressions)
     problems.raise_if_any()
 
@@ -71,6 +74,7 @@ def check(source: Source, fill_tables: Callable[[Sequence[Table]], None]) -> Pro
         assumptions=tuple(rules["assume"]),
         rules=tuple(rules["rule"]),
         declared=declared_names(file),
+        costs=costs,
     )
 
 

@@ -30,7 +30,7 @@ class _Extent:
 
 
 def order_lets(
-    lets: Mapping[str, tree.Let], rules: Iterable[tree.Rule], problems: Problems
+    lets: Mapping[str, tree.Let], rules: Iterable[tree.Rule | tree.Repair], problems: Problems
 ) -> list[tree.Let]:
     """Each `let` after those that it uses. Stops at recursion, and at the limits."""
     needs = {
@@ -51,32 +51,38 @@ def order_lets(
     measure = _Measure(lets)
     for let in ordered:
         scope = {p.text: _Extent(0, 0, {p.text: 1}, {p.text: 0}) for p in let.parameters}
-        measure.extents[let.name.text] = _within_limits(measure, let, scope, problems)
+        extent = _within_limits(measure, let.body, let.name.span, scope, problems)
+        measure.extents[let.name.text] = extent
     total = 0
     for rule in rules:
-        total += _within_limits(measure, rule, {}, problems).terms
+        written, span = (
+            (rule.condition, rule.name.span)
+            if isinstance(rule, tree.Rule)
+            else (rule.weight, rule.paths[0].span)
+        )
+        total += _within_limits(measure, written, span, {}, problems).terms if written else 0
         if total > limits.MAX_TERMS:
-            problems.stop(limits.TOO_MANY_TERMS, rule.name.span)
+            problems.stop(limits.TOO_MANY_TERMS, span)
     return ordered
 
 
 def _within_limits(
     measure: _Measure,
-    statement: tree.Let | tree.Rule,
+    written: tree.Expr,
+    span: tree.Span,
     scope: Mapping[str, _Extent],
     problems: Problems,
 ) -> _Extent:
-    written = statement.body if isinstance(statement, tree.Let) else statement.condition
     extent = measure.of(written, scope)
     terms = extent.terms + sum(extent.uses.values())
     if max(terms, measure.spelt_out * limits.TERMS_PER_MEMBER) > limits.MAX_TERMS:
-        problems.stop(limits.TOO_MANY_TERMS, statement.name.span)
+        problems.stop(limits.TOO_MANY_TERMS, span)
     # The parser has judged the levels that are written out.
     if (
         extent.depth > MAX_NESTING
         and extent.depth - _Measure({}).of(written, {}).depth > MAX_NESTING
     ):
-        problems.stop(limits.TOO_DEEP, statement.name.span)
+        problems.stop(limits.TOO_DEEP, span)
     allow_depth(extent.depth)
     return extent
 

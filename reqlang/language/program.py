@@ -15,6 +15,7 @@ from typing import Literal
 from reqlang.language.functions import Function
 from reqlang.language.types import Field, Table, Type, Value
 from reqlang_grammar import Source, Span
+from reqlang_grammar.tree import Measure
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -259,6 +260,16 @@ class Rule:
     premise: Node | None = None  # Where it applies, if it has the form `if … then …`.
 
 
+@dataclass(frozen=True, eq=False)
+class Cost:
+    """What it costs to change an output. The weight reads only inputs, and `position`."""
+
+    output: Variable
+    measure: Measure
+    weight: Node
+    position: Variable | None = None  # In the output's sequence.
+
+
 @dataclass(frozen=True)
 class Declared:
     """The name of an input, an output, a type, a table or a `let`."""
@@ -278,6 +289,7 @@ class Program:
     assumptions: tuple[Rule, ...]
     rules: tuple[Rule, ...]
     declared: tuple[Declared, ...]
+    costs: tuple[Cost, ...] = ()  # If there are any, an output without one is fixed.
 
 
 def walk(roots: Iterable[Node]) -> Iterator[Node]:

@@ -20,6 +20,8 @@ def declared_names(file: tree.File) -> tuple[Declared, ...]:
         match statement:
             case tree.Rule():
                 pending += mentions(statement.condition, frozenset(), lets)
+            case tree.Repair(weight=weight, position=position) if weight is not None:
+                pending += mentions(weight, frozenset([position.text] if position else []), lets)
             case tree.Declaration():
                 names += [(name, statement.role) for name in statement.names]
                 used = {*_type_names(statement.type, types)}
