@@ -23,7 +23,7 @@ from reqlang.cli.options import (
 from reqlang.cli.terminal import conclude, escaped_on_a_terminal, progress_bar
 from reqlang.errors import DataError
 from reqlang.io import PARQUET_SUFFIXES, DataFile, ReadOptions, open_dataset
-from reqlang.io.numbers import marks_shown
+from reqlang.io.numbers import favours_comma
 from reqlang.io.writing import open_writer
 from reqlang.predictions.plan import Plan, make_plan, outputs_of
 from reqlang.predictions.rows import Header
@@ -157,12 +157,8 @@ def _decimal_mark(cells: pl.DataFrame) -> str:
     """A comma, if some column's first cells favour it."""
     import polars as pl
 
-    for column in cells.head(_GLANCE):
-        if column.dtype == pl.String:
-            shown = marks_shown(column.str.strip_chars())
-            if len(shown[","].arg_true()) > len(shown["."].arg_true()):
-                return ","
-    return "."
+    texts = (column for column in cells.head(_GLANCE) if column.dtype == pl.String)
+    return "," if any(map(favours_comma, texts)) else "."
 
 
 def _with_mark(rows: pl.DataFrame, names: Sequence[str], mark: str) -> pl.DataFrame:

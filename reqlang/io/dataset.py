@@ -14,16 +14,18 @@ import numpy as np
 
 from reqlang.data.batches import flag_names
 from reqlang.errors import DataError
-from reqlang.io.choices import Choice, Evidence, decide, survey
+from reqlang.io.choices import Choice, Evidence, decide, survey, texts_of
 from reqlang.io.datafile import DataFile, Question, wanted_columns
 from reqlang.io.formats import File, files_of, open_source
 from reqlang.io.headers import Headers
+from reqlang.io.numbers import favours_comma
 from reqlang.io.options import OptionError, ReadOptions, advice
 from reqlang.io.sources import Block, Heading, Raw, Rows, Source
 from reqlang.io.workers import Mapper, Processed, T
 from reqlang.language.program import Program
 from reqlang.language.types import Field, Type
 from reqlang.wording import counted, escaped, given, named
+from reqlang_solvers.lazy import cached_property
 
 BLOCK_SIZE = 8 << 20
 MAX_TABLE_ROWS, MAX_TABLE_CELLS = 2_000_000, 100_000_000
@@ -45,7 +47,7 @@ class Piece:
 
     def read(self) -> DataFile:
         rows = self.block.load()
-        choose = partial(_choose_within, self.heading, rows)
+        choose: Callable[[Question], Choice] = _Chooser(self.heading, rows).within_sample
         if self.source is not None:
             choose = partial(_choose_late, self.source)
         return DataFile(self.heading, rows, choose, self.settled, self.declared)
@@ -208,7 +210,7 @@ def open_data(
     lines, notes, fetched = zip(*parts, strict=True)
     columns = [_joined(column) for column in zip(*fetched, strict=True)]
     rows = replace(Rows.of(np.concatenate(lines), columns), notes=list(chain(*notes)))
-    return DataFile(heading, rows, partial(_choose_within, heading, rows), {})
+    return DataFile(heading, rows, _Chooser(heading, rows).within_sample, {})
 
 
 def _joined(parts: Sequence[Any]) -> Raw:
@@ -249,16 +251,24 @@ def _survey(parts: Iterable[Rows], questions: Iterable[Question]) -> dict[int, E
     return survey(parts, {at: str(kind.cell_option) for at, kind in questions})
 
 
-def _decide(heading: Heading, question: Question, evidence: Evidence, sample: Rows) -> Choice:
-    counts, commas = evidence.counts, False
-    if counts["1.234"] and not (counts["."] or counts[","]):
-        others = survey([sample], dict.fromkeys(range(len(heading.names)), "decimal"))
-        commas = any(other.counts[","] > other.counts["."] for other in others.values())
-    return decide(heading, *question, evidence, commas=commas)
+class _Chooser:
+    """Makes a file's choices. `sample` shows the habits of its other columns."""
 
+    def __init__(self, heading: Heading, sample: Rows) -> None:
+        self._heading, self._sample = heading, sample
 
-def _choose_within(heading: Heading, rows: Rows, question: Question) -> Choice:
-    return _decide(heading, question, _survey([rows], [question])[question[0]], rows)
+    def within_sample(self, question: Question) -> Choice:
+        return self.decide(question, _survey([self._sample], [question])[question[0]])
+
+    def decide(self, question: Question, evidence: Evidence) -> Choice:
+        counts = evidence.counts
+        doubtful = counts["1.234"] > 0 and not (counts["."] or counts[","])
+        return decide(self._heading, *question, evidence, commas=doubtful and self._has_commas)
+
+    @cached_property
+    def _has_commas(self) -> bool:
+        columns = self._sample.fetch(dict.fromkeys(range(len(self._heading.names))))
+        return any(favours_comma(texts) for texts in map(texts_of, columns) if texts is not None)
 
 
 def _choose_early(source: Source, wanted: Mapping[int, Type]) -> dict[Question, Choice]:
@@ -269,7 +279,8 @@ def _choose_early(source: Source, wanted: Mapping[int, Type]) -> dict[Question, 
     glance = _survey([sample], asked)
     needed = [question for question in asked if _calls_for_choice(glance[question[0]])]
     found = _survey(_loaded(source), needed) if needed else {}
-    return {q: _decide(source.heading, q, found[q[0]], sample) for q in needed}
+    chooser = _Chooser(source.heading, sample)
+    return {question: chooser.decide(question, found[question[0]]) for question in needed}
 
 
 def _calls_for_choice(evidence: Evidence) -> bool:
@@ -281,7 +292,7 @@ def _choose_late(source: Source, question: Question) -> Choice:
     """Other pieces may have been read already, taking `2.5` at its word."""
     heading, (position, _) = source.heading, question
     evidence = _survey(_loaded(source), [question])[position]
-    choice = _decide(heading, question, evidence, _sample(source))
+    choice = _Chooser(heading, _sample(source)).decide(question, evidence)
     if choice.value == "," and choice.contested:
         raise OptionError(
             f"{heading.name}, column {named(heading.names[position])}: "

@@ -67,6 +67,14 @@ def marks_shown(texts: pl.Series) -> dict[str, pl.Series]:
     }
 
 
+def favours_comma(texts: pl.Series) -> bool:
+    """Whether more cells show a decimal comma than a point."""
+    if not texts.str.contains(",", literal=True).any():
+        return False
+    shown = marks_shown(split_units(texts.str.strip_chars())[0])
+    return len(shown[","].arg_true()) > len(shown["."].arg_true())
+
+
 def plain_numerals(texts: pl.Series, mark: str) -> pl.Series:
     """Each numeral as a program would write it, and null for any other text."""
     plain = texts.str.replace_all(f"[{_OTHER[mark]}{_GAPS}]", "").str.replace("−", "-")
