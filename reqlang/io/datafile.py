@@ -48,7 +48,7 @@ class DataFile:
         self,
         heading: Heading,
         rows: Rows,
-        choose: Callable[[Question], Choice],
+        choose: Callable[[Question, Raw], Choice],
         settled: Mapping[Question, Choice],
         declared: frozenset[str] = frozenset(),
     ) -> None:
@@ -118,7 +118,7 @@ class DataFile:
 
         def choose() -> Choice:
             if question not in self._settled:
-                self._settled[question] = self._choose(question)
+                self._settled[question] = self._choose(question, raw)
             if note := self._settled[question].note:
                 self._remark(note)
             return self._settled[question]

@@ -47,9 +47,13 @@ class Piece:
 
     def read(self) -> DataFile:
         rows = self.block.load()
-        choose: Callable[[Question], Choice] = _Chooser(self.heading, rows).within_sample
-        if self.source is not None:
-            choose = partial(_choose_late, self.source)
+        chooser = _Chooser(self.heading, rows)
+
+        def choose(question: Question, column: Raw) -> Choice:
+            if self.source is None:
+                return chooser.within_sample(question, column)
+            return _choose_late(self.source, question)
+
         return DataFile(self.heading, rows, choose, self.settled, self.declared)
 
 
@@ -257,8 +261,11 @@ class _Chooser:
     def __init__(self, heading: Heading, sample: Rows) -> None:
         self._heading, self._sample = heading, sample
 
-    def within_sample(self, question: Question) -> Choice:
-        return self.decide(question, _survey([self._sample], [question])[question[0]])
+    def within_sample(self, question: Question, column: Raw) -> Choice:
+        """Where the sample is the whole file."""
+        evidence = Evidence()
+        evidence.add(str(question[1].cell_option), column, self._sample.lines)
+        return self.decide(question, evidence)
 
     def decide(self, question: Question, evidence: Evidence) -> Choice:
         counts = evidence.counts
