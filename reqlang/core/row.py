@@ -13,7 +13,6 @@ from reqlang.data.answers import Answer
 from reqlang.engines.problem import Instance, Nearest, Problem
 from reqlang.errors import DataError
 from reqlang.evaluate.constraint import Constraint, Verdicts
-from reqlang.language.floats import Doubles
 from reqlang.scores.reading import ScoreArguments
 from reqlang.scores.weights import Highest
 from reqlang.wording import listed, named
@@ -70,8 +69,6 @@ def verify(
     if verdicts is not None and all(verdicts):
         return Result(proposed, "kept", proposed, (), 1, calls, proved)
 
-    if y is not None:  # Engines read every item, and know a sequence by its being a tuple.
-        y = tuple([part.decimals if type(part) is Doubles else part for part in y])
     lengths = goal.layout.lengths if goal and goal.layout else problem.lengths_of(y, raw)
     instance = Instance(problem, values, lengths or (), y, budget)
     if y is not None and verdicts is not None:

@@ -16,7 +16,18 @@ from reqlang.data.outputs import read_outputs
 from reqlang.data.records import getter
 from reqlang.data.values import MISSING, BadValue, OutOfRange, public, reader
 from reqlang.language.floats import Doubles, as_printed
-from reqlang.language.types import TEXT, Field, Labels, NumberType, SeqType, SetType, Type, Value
+from reqlang.language.types import (
+    BOOL,
+    TEXT,
+    Field,
+    Labels,
+    NumberType,
+    SeqType,
+    SetType,
+    Type,
+    Value,
+    is_int,
+)
 from reqlang_grammar import compose
 
 
@@ -156,6 +167,8 @@ def unchanged(kind: Type, value: Value, raw: object) -> object:
         return frozenset(members) if isinstance(kind, SetType) else list(members)
     if isinstance(value, Doubles):
         return value.array.tolist()
+    if isinstance(kind, SeqType) and (kind.item == BOOL or is_int(kind.item)):
+        return list(map(bool if kind.item == BOOL else int, value))
     if isinstance(kind, SeqType):
         listed = isinstance(raw, list | tuple | np.ndarray) and len(raw) == len(value)
         items: Any = raw if listed else [None] * len(value)

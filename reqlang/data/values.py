@@ -14,7 +14,16 @@ import numpy as np
 
 from reqlang.data.foreign import plain, series_items
 from reqlang.language.floats import Doubles
-from reqlang.language.types import Labels, SeqType, SetType, Type, Value, is_real
+from reqlang.language.types import (
+    BoolType,
+    Labels,
+    NumberType,
+    SeqType,
+    SetType,
+    Type,
+    Value,
+    is_real,
+)
 from reqlang.language.types.base import BadValue, OutOfRange
 from reqlang.wording import counted, given
 
@@ -24,7 +33,7 @@ Reader: TypeAlias = Callable[[object], Value]
 
 MISSING = "a value is required, but it is missing"
 _PLAIN = frozenset([str, int, bool, list])  # Never missing, and no other library's.
-_LONG = 500
+_LONG = 200
 
 
 def reader(kind: Type) -> Reader:
@@ -84,8 +93,8 @@ def _plain_reader(kind: Type) -> Reader:
         items = value if type(value) is list else items_of(value, ordered=ordered)
         if items is None:
             raise BadValue(f"expected a {'sequence' if ordered else 'set'}, got {given(value)}")
-        if ordered and (doubles := _long_reals(kind.item, items, length)) is not None:
-            return doubles
+        if ordered and (numbers := _long_numbers(kind.item, items, length)) is not None:
+            return numbers
         values: list[Value] = []
         outside = None
         for item in items:
@@ -107,15 +116,19 @@ def _plain_reader(kind: Type) -> Reader:
     return read
 
 
-def _long_reals(kind: Type, items: Any, length: int | None) -> Doubles | None:
-    """Many floats are read as one array, unless one of them needs a message."""
-    if not is_real(kind) or type(items) not in (list, tuple, np.ndarray) or len(items) < _LONG:
+def _long_numbers(kind: Type, items: Any, length: int | None) -> Value:
+    """Many numbers are read as one array, unless one of them needs a message."""
+    if type(items) not in (list, tuple, np.ndarray) or len(items) < _LONG:
         return None
-    floats = (
-        items.dtype.kind == "f" if type(items) is np.ndarray else {*map(type, items)} == {float}
-    )
-    checked = kind.read_array(np.array(items)) if floats and length in (None, len(items)) else None
-    return Doubles(checked[0]) if checked and not checked[1] else None
+    if length not in (None, len(items)) or not isinstance(kind, NumberType | BoolType):
+        return None
+    if type(items) is not np.ndarray and not (is_real(kind) and {*map(type, items)} == {float}):
+        return None
+    array = np.array(items)
+    checked = kind.read_array(array) if array.dtype.kind in kind.dtypes else None
+    if checked is None or not all(mask.all() for mask in checked[1]):
+        return None
+    return Doubles(checked[0]) if checked[0].dtype.kind == "f" else tuple(checked[0].tolist())
 
 
 class _BadItem(BadValue):

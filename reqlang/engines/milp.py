@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import lru_cache, partial
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -29,7 +30,7 @@ from reqlang.evaluate.columns import Frame
 from reqlang.evaluate.constraint import RuleBlock, Y
 from reqlang.language import functions
 from reqlang.language import program as nodes
-from reqlang.language.floats import as_printed
+from reqlang.language.floats import Doubles, as_printed
 from reqlang.language.limits import PastLimit
 from reqlang.language.program import Node, Relation, Rule, Variable, walk
 from reqlang.language.types import SeqType, SetType, Value, is_int, item_of
@@ -38,7 +39,7 @@ from reqlang.lowering.rows import RowLowering
 from reqlang.scores.layout import MAX_CHOICE
 from reqlang.scores.weights import Highest
 from reqlang_solvers.lazy import cached_property
-from reqlang_solvers.milp.model import Model, NeedsBounds, NotLinear, Program
+from reqlang_solvers.milp.model import Model, NeedsBounds, NotLinear, Program, dot
 from reqlang_solvers.solver import Budget, GaveUp
 
 if TYPE_CHECKING:
@@ -84,18 +85,18 @@ class _Shape:
         return _Lowered(model, cells)
 
     def lower(
-        self, start: _Lowered, rules: Sequence[Rule], frame: Frame, budget: Budget
+        self, start: _Lowered, conditions: Iterable[Node], frame: Frame, budget: Budget
     ) -> _Lowered:
         model = start.model.copy()
         lowering = RowLowering(self._reads, start.cells, model, budget)
-        for rule in rules:
-            lowering.add(self._engine.conditions[rule], frame)
+        for condition in conditions:
+            lowering.add(condition, frame)
             if model.impossible:  # Its bounds may cross, and no later row could be trusted.
                 break
         return _Lowered(model, start.cells, start.restricted or lowering.restricted)
 
     def for_x(self, frame: Frame, budget: Budget) -> _Lowered:
-        common, own = self._engine.rules
+        common, own = self._engine.conjuncts
         if self._common is None:
             self._common = self.lower(self.blank(), common, frame, budget)
             self._common.model.program(np.zeros(0))
@@ -119,22 +120,26 @@ class MilpEngine(Engine):
         return task == "nearest" or problem.widest_int <= MAX_CHOICE
 
     @cached_property
-    def conditions(self) -> dict[Rule, Node]:
+    def conditions(self) -> dict[Rule, tuple[Node, ...]]:
+        """The conjuncts of each rule, with loops over positions and members."""
         program = self.problem.program
         indexed = Indexed(program.outputs, [rule.condition for rule in program.rules])
         try:
-            return {rule: indexed.of(rule.condition) for rule in program.rules}
+            whole = {rule: indexed.of(rule.condition) for rule in program.rules}
         except PastLimit as limit:
             raise NotLinear(str(limit)) from None
+        return {
+            r: node.operands if isinstance(node, nodes.And) else (node,)
+            for r, node in whole.items()
+        }
 
     @cached_property
-    def rules(self) -> tuple[list[Rule], list[Rule]]:
+    def conjuncts(self) -> tuple[list[Node], list[Node]]:
         """Those that read no x, and the others."""
-        program = self.problem.program
-        reads_x = {
-            rule: not rule.condition.free.isdisjoint(program.inputs) for rule in program.rules
-        }
-        return [r for r in reads_x if not reads_x[r]], [r for r in reads_x if reads_x[r]]
+        every = [node for own in self.conditions.values() for node in own]
+        inputs = self.problem.program.inputs
+        reads_x = {node: not node.free.isdisjoint(inputs) for node in every}
+        return [n for n in every if not reads_x[n]], [n for n in every if reads_x[n]]
 
     def structure(self, instance: Instance) -> Structure | None:
         """As the first x of these lengths shows it. `None` if the rules are not linear."""
@@ -162,7 +167,11 @@ class MilpEngine(Engine):
         states = max(
             _states(program, lowered.cells), 1e9 * (lowered.model.impossible and bool(sums))
         )
-        return Structure(states, not set(sums).isdisjoint(self.rules[1]), is_cut)
+        return Structure(
+            states,
+            any(not r.condition.free.isdisjoint(problem.program.inputs) for r in sums),
+            is_cut,
+        )
 
     def _has_sums(self, rule: Rule) -> bool:
         """Whether it adds up outputs, or compares many with each other."""
@@ -203,7 +212,7 @@ class MilpEngine(Engine):
                         return self._solve(instance, goal, shape)
             except NotLinear as reason:
                 obstacle = str(reason)
-                shape.obstacle = None if self.rules[1] else obstacle
+                shape.obstacle = None if self.problem.program.inputs else obstacle
             except Failed:
                 return None
         if self.problem.engine == "milp":
@@ -256,7 +265,7 @@ class MilpEngine(Engine):
             near.model.upper[numbers] = np.minimum(
                 near.model.upper[numbers], start + np.ceil(reach)
             )
-            lowered = shape.lower(near, self.problem.program.rules, frame, budget)
+            lowered = shape.lower(near, chain(*self.conjuncts), frame, budget)
             found, cost = self._best(instance, goal, lowered)
             if found is None or cost <= reach:
                 return found
@@ -283,18 +292,18 @@ class MilpEngine(Engine):
             return all(instance.verdicts(instance.whole(y)))
 
         found: Solution | None
-        gain: Callable[[Array], Any]
+        gain: Callable[[Array], float]
         if isinstance(goal, Nearest):
             start, gains, base = _start(lowered, goal.y)
             changes = mixed.Changes(model.program(gains), start)
             found, gain = mixed.nearest(changes, base, budget, allowed), changes.gain
         else:
             program = model.program(_gains(lowered, instance.weights(goal)[1]))
-            found, gain = integers.solve(program, budget), program.gains.dot
+            found, gain = integers.solve(program, budget), partial(dot, program.gains)
             found = found if found.point is None or allowed(found.point) else None
         if found is None or found.point is None:
             return found and Proposal(None), math.inf
-        y, reached = ys[found.point.tobytes()], float(gain(found.point))
+        y, reached = ys[found.point.tobytes()], gain(found.point)
         proved = found.proved and not (lowered.restricted and model.whole.all())
         if not proved and len(model.lower) <= _SMALL:
             instance.offer(y)
@@ -315,7 +324,8 @@ class MilpEngine(Engine):
 
         def can_hold(rules: Sequence[Rule]) -> bool | None:
             with suppress(GaveUp, NotLinear):
-                model = shape.lower(shape.blank(), rules, frame, instance.budget).model
+                conditions = (node for rule in rules for node in self.conditions[rule])
+                model = shape.lower(shape.blank(), conditions, frame, instance.budget).model
                 if model.impossible:
                     return False
                 program = model.program(np.zeros(0, dtype=np.int64))
@@ -336,7 +346,7 @@ class MilpEngine(Engine):
         try:
             blank = shape.blank(len(rows))
             lowering = RowLowering(self._plain_reads, blank.cells, blank.model, Budget())
-            for condition in self.conditions.values():
+            for condition in chain(*self.conjuncts):
                 lowering.add(condition, frame)
         except NotLinear:
             return
@@ -376,9 +386,10 @@ def _start(lowered: _Lowered, y: Y) -> tuple[Array, Array, float]:
             gains[cells.first + np.fromiter(value, np.int64)] = 1
             base += len(value)
         elif cells.space is None:
-            if max(map(abs, items), default=0) > 2**44:
+            given = items.array if isinstance(items, Doubles) else np.array(items, dtype=object)
+            if np.abs(given).max(initial=0) > 2**44:
                 raise NotLinear("a number is too large for a double")
-            start[cells.span] = np.array(items, dtype=np.float64)
+            start[cells.span] = given
         else:
             positions = cells.space.positions(Column.of(item_of(cells.type), items))
             costs = np.abs(np.arange(cells.size) - positions[:, None])
@@ -401,6 +412,9 @@ def _read(lowered: _Lowered, point: Array, goal: Goal) -> Y:
             items = list(cells.space.column(positions.astype(np.int64)))
         elif item_of(cells.type).extent.whole:
             items = own.astype(np.int64).tolist()
+        elif isinstance(goal, Nearest) and isinstance(goal.y[at], Doubles):
+            y.append(Doubles(own.copy()))
+            continue
         else:  # A number that did not move stays as it came, even if no double prints as it.
             assert isinstance(goal, Nearest)
             pairs = zip(goal.y[at] if is_sequence else [goal.y[at]], own.tolist(), strict=True)

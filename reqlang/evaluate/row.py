@@ -7,7 +7,9 @@ loop, is a function of its own, so no function is long or deep, however the rule
 from __future__ import annotations
 
 import ast
+import math
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from functools import partial
 from typing import TypeAlias
 
@@ -36,6 +38,7 @@ from reqlang.language.program import (
     Relation,
     Sum,
     Variable,
+    walk,
 )
 from reqlang.language.types import RowType, Value, is_real
 
@@ -44,6 +47,7 @@ Columns: TypeAlias = Callable[[], ColumnEvaluator] | None
 
 _FEWEST_CLAUSES, _MOST_CLAUSES = 16, 2048  # Each test of a clause keeps a bit for every rule.
 _LONG_TABLE, _LONG_LOOP = 100, 500
+_LISTED_CELLS = 2_000  # A list is quicker to read than a column, but slow to make.
 _MAX_INLINED = 32  # Terms.
 _MAX_WRITTEN_OUT = 16  # Operands or rules. More are looped over.
 
@@ -52,7 +56,7 @@ _RELATIONS = {relation: f"_0 {relation.value} _1" for relation in Relation}
 # Functions that Python has an operator for. Any other is called.
 _OPERATORS = {functions.MULTIPLY: "_0 * _1", functions.HAS: "_1 in _0"}
 _REDUCERS: dict[Reduction, Callable[[list[Value]], Value]] = {
-    Reduction.SUM: sum,
+    Reduction.SUM: lambda terms: sum(terms) if len(terms) < 8 else _total(terms),
     Reduction.MIN: partial(min, default=None),
     Reduction.MAX: partial(max, default=None),
 }
@@ -170,7 +174,8 @@ class _Compiler:
             case Call():
                 return self._call(f, node.function.apply, node.arguments)
             case Lookup():
-                return self._strict(f, node.children, partial(form, "_0[_1]", f.refer(node.cells)))
+                cells = list(node.cells) if len(node.cells) <= _LISTED_CELLS else node.cells
+                return self._strict(f, node.children, partial(form, "_0[_1]", f.refer(cells)))
             case Range():
                 return self._call(f, _range, node.children)
             case If():
@@ -243,9 +248,7 @@ class _Compiler:
         )
 
     def _fold(self, f: Function, node: Fold) -> Compiled:
-        kind = node.variable.type
-        long_table = isinstance(kind, RowType) and kind.size >= _LONG_TABLE
-        if self._columns and long_table and isinstance(node.items, Range):
+        if self._columns and any(map(_is_over_a_long_table, walk([node]))):
             compiled = self._in_columns(node)
         else:
             compiled = self._loop(f, node)
@@ -282,6 +285,12 @@ class _Compiler:
             return Column.of(variable.type, [slots[slot]])
 
         return _once(read, self._slot((variable, Column))) if variable in self._given else read
+
+
+def _is_over_a_long_table(node: Node) -> bool:
+    if not isinstance(node, Fold) or not isinstance(node.items, Range):
+        return False
+    return isinstance(kind := node.variable.type, RowType) and kind.size >= _LONG_TABLE
 
 
 def _once(compiled: Compiled, slot: int) -> Compiled:
@@ -339,6 +348,15 @@ class _Ratios:
 
 def _times(a: Syntax, b: Syntax) -> Syntax:
     return a if b is _ONE else b if a is _ONE else form("_0 * _1", a, b)
+
+
+def _total(terms: list[Value]) -> Value:
+    """Over one denominator, since adding `Fraction`s one by one is slow."""
+    if Fraction not in set(map(type, terms)):
+        return sum(terms)
+    pairs = [term.as_integer_ratio() for term in terms]
+    unit = math.lcm(*{bottom for _, bottom in pairs})
+    return Fraction(sum([top * (unit // bottom) for top, bottom in pairs]), unit)
 
 
 def _range(low: int, high: int) -> range | None:

@@ -46,10 +46,12 @@ class Doubles(Sequence[int | Fraction]):
         return iter(self.decimals)
 
     def __eq__(self, other: object) -> bool:
+        if isinstance(other, Doubles):
+            return bool(np.array_equal(self.array, other.array))
         return self.decimals == other
 
     def __hash__(self) -> int:
-        return hash(self.decimals)
+        return hash(len(self))  # So a cache may miss the equal tuple, which only costs time.
 
 
 def least_double(bound: int | Fraction) -> float:

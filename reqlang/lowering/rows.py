@@ -90,11 +90,15 @@ class RowLowering:
             return
         if not self._reads.parts(node):
             return self._forbid(~cases.where(truth, node), escape)
+        if isinstance(node, nodes.Not):
+            return self._require(cases, node.operand, not truth, escape)
+        if escape is None and self._reads.is_member(node):
+            places, known = self._places(cases, node)
+            if known is None:
+                return self._model.fix(self._cells[self._reads.output(node)].columns(places), truth)
         if (literal := self._plain_literal(cases, node, truth)) is not None:
             return self._model.at_least_one(literal + escape)
         match node:
-            case nodes.Not():
-                self._require(cases, node.operand, not truth, escape)
             case nodes.Chain() if isinstance(node, nodes.And) == truth:
                 for operand in node.operands:
                     self._require(cases, operand, truth, escape)

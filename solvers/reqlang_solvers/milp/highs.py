@@ -11,7 +11,7 @@ import highspy
 import numpy as np
 
 from reqlang_solvers.kernels import Array
-from reqlang_solvers.milp.model import Program
+from reqlang_solvers.milp.model import Program, dot
 from reqlang_solvers.solver import Budget, GaveUp
 
 _Status = highspy.HighsModelStatus
@@ -141,7 +141,7 @@ def maximise(
             return Solution(None, -math.inf, True)
         if status == _Status.kOptimal:
             best = np.array(highs.getSolution().col_value)
-            found.append(Solution(best, float(program.gains @ best), True))
+            found.append(Solution(best, dot(program.gains, best), True))
         elif status != _Status.kTimeLimit:
             raise Failed
     point, bound, proved = found[-1]

@@ -17,12 +17,11 @@ import numpy as np
 from reqlang_solvers.kernels import Array
 from reqlang_solvers.milp import search
 from reqlang_solvers.milp.highs import Relaxation, Solution, maximise
-from reqlang_solvers.milp.model import SLACK, Program, Rows
+from reqlang_solvers.milp.model import SLACK, Program, Rows, dot
 from reqlang_solvers.solver import Budget, GaveUp
 
 _WORK = 12_000_000  # Steps of the compiled search, which are some 40 ms.
 _WIDENINGS = 12
-_ALL_AT_ONCE = 2_000  # With more columns, the relaxation starts on the most promising.
 _SMALL = 1 << 16  # HiGHS tells apart the sums of whole gains up to this.
 _RIVALS = 12
 _NONE = Solution(None, -math.inf, True)
@@ -31,9 +30,11 @@ _NONE = Solution(None, -math.inf, True)
 def solve(program: Program, budget: Budget, ties: bool = True) -> Solution:
     """Without `ties`, any best point will do. Raises `GaveUp` if it has none in time."""
     if not len(program.rows) and np.isfinite(point := _best_bounds(program)).all():
-        return Solution(point, float(program.gains @ point), True)
+        return Solution(point, dot(program.gains, point), True)
     if program.is_closure:
         return _by_cut(program)
+    if 2 * np.count_nonzero(free := program.lower < program.upper) + 256 < len(program):
+        return _over(program, free, budget, ties)
     if (relaxed := _relax(program, budget)) is None:
         return _NONE
     priced = _Priced(program, *relaxed, budget)
@@ -45,6 +46,17 @@ def solve(program: Program, budget: Budget, ties: bool = True) -> Solution:
     if priced.best is None and not proved:
         raise GaveUp("the solver ran out of time")
     return Solution(priced.best, priced.bound, proved)
+
+
+def _over(program: Program, free: Array, budget: Budget, ties: bool) -> Solution:
+    """Solve for the columns that are not fixed."""
+    point, free[0] = program.lower.copy(), True  # HiGHS solves nothing without a column.
+    found, bound, proved = solve(program.over(free, point), budget, ties)
+    bound += dot(program.gains, np.where(free, 0, point))
+    if found is None:
+        return Solution(None, bound, proved)
+    point[free] = found
+    return Solution(point, bound, proved)
 
 
 def _best_bounds(program: Program) -> Array:
@@ -60,7 +72,7 @@ def _by_cut(program: Program) -> Solution:
     search.best_closure(tails, heads, gains, chosen)
     if ((chosen < program.lower) | (chosen > program.upper)).any():
         return _NONE
-    return Solution(chosen * 1.0, float(program.gains @ chosen), True)
+    return Solution(chosen * 1.0, dot(program.gains, chosen), True)
 
 
 def _reduced(program: Program, prices: Array) -> Array:
@@ -70,13 +82,24 @@ def _reduced(program: Program, prices: Array) -> Array:
     return reduced
 
 
+def _ones(program: Program) -> int:
+    """About how many columns can leave their lower bound, as far as rows that count them tell."""
+    rows, shares = program.rows, np.ones(len(program))
+    if len(program) > 64 and not program.lower.min() < 0:
+        counting = rows.sums(rows.weights != 1) == 0
+        share = np.where(counting, rows.ceiling / np.bincount(rows.at, minlength=len(rows)), 1)
+        np.minimum.at(shares, rows.columns, share[rows.at].clip(0))
+    return int(shares.sum())
+
+
 def _relax(program: Program, budget: Budget) -> tuple[Array, Array] | None:
     """The relaxation's best point and its prices, or `None` if it has no point."""
-    free, size = program.lower < program.upper, 256
-    if len(program) <= _ALL_AT_ONCE or not np.isfinite(program.lower).all():
+    free, size = program.lower < program.upper, 32 + 4 * _ones(program)
+    if len(program) <= 2 * size:
         relaxation = Relaxation(program, budget)
         point = relaxation.solve()
         return None if point is None else (point, relaxation.prices())
+    # Start on the most promising columns, and add others until the prices favour none.
     kept, promise = np.zeros(len(program), dtype=bool), program.gains * 1.0
     while True:
         others = np.flatnonzero(free & ~kept)
@@ -101,7 +124,9 @@ class _Priced:
     def __init__(self, program: Program, relaxed: Array, prices: Array, budget: Budget) -> None:
         rows, gains = program.rows, program.gains
         self._program, self._budget, self._relaxed = program, budget, relaxed
-        self._work = _WORK
+        left = budget.left()
+        self._work = _WORK if left is None else min(_WORK, int(left * _WORK / 0.15))
+        self._work_at_first = self._work
         self._step = max(int(np.gcd.reduce(gains[: 64 if gains[:64].any() else None])), 1)
         if self._step > 1:
             self._step = int(np.gcd.reduce(gains))
@@ -115,19 +140,21 @@ class _Priced:
         paid = np.abs(self._prices)[rows.at] * sizes
         self._exact &= largest + np.bincount(rows.columns, paid).max(initial=0) < 2**53
         magnitudes = np.maximum(np.abs(relaxed), 1)
-        self._error = 2.0**-40 * float(np.abs(gains) @ magnitudes + paid @ magnitudes[rows.columns])
+        self._error = 2.0**-40 * (
+            dot(np.abs(gains), magnitudes) + dot(paid, magnitudes[rows.columns])
+        )
         self._slack = 0.0 if exact_rows else SLACK * rows.sums(sizes * magnitudes[rows.columns])
         self._error += 2 * float(np.sum(np.abs(self._prices) * self._slack))
         self._reduced[np.isinf(program.upper) & (self._reduced > 0)] = 0  # Only by an error.
         self._reduced[np.isinf(program.lower) & (self._reduced < 0)] = 0
         self._ideal = np.where(self._reduced > 0, program.upper, program.lower)
         self._ideal[self._reduced == 0] = np.rint(relaxed[self._reduced == 0])
-        self.bound = float(gains @ relaxed) + self._error
+        self.bound = dot(gains, relaxed) + self._error
         self._cap = math.inf  # The last one that was searched.
         self.best: Array | None = None
-        point = np.rint(relaxed)
-        if program.whole.all() and rows.allow(point).all():
-            self.best = point
+        roundings = (np.rint(relaxed + shift) for shift in (0, -0.499999, 0.499999))
+        if program.whole.all():  # So that a timeout has an answer.
+            self.best = next((point for point in roundings if rows.allow(point).all()), None)
 
     def _loss(self, point: Array) -> float:
         rows, prices = self._program.rows, self._prices
@@ -135,7 +162,7 @@ class _Priced:
         slack = (
             np.where(prices > 0, rows.ceiling, np.where(prices < 0, rows.floor, totals)) - totals
         )
-        return float(self._reduced @ (self._ideal - point) + prices @ slack)
+        return dot(self._reduced, self._ideal - point) + dot(prices, slack)
 
     def _margin(self, cap: float) -> float:
         return 0.0 if self._exact and cap < 2**52 else self._error
@@ -147,7 +174,7 @@ class _Priced:
         """
         sizes = np.abs(self._reduced[self._program.lower < self._program.upper])
         sizes = sizes[sizes > self._error]
-        cap = np.partition(sizes, 3)[3] if len(sizes) > 16 and self.best is None else math.inf
+        cap = np.partition(sizes, 3)[3] if len(sizes) > 16 else math.inf
         for turn in range(_WIDENINGS + 1):
             self._cap = cap = math.inf if turn == _WIDENINGS else cap
             known = math.inf if self.best is None else self._loss(self.best)
@@ -158,7 +185,7 @@ class _Priced:
             limit = min(cap + margin, known + change)
             if limit >= -margin and not self._depth_first(limit, change, in_order=False):
                 return False
-            if self.best is not None or cap == math.inf:
+            if cap == math.inf or (self.best is not None and self._loss(self.best) <= cap):
                 return True
             cap *= 2
         raise AssertionError("the last cap is endless")
@@ -166,7 +193,7 @@ class _Priced:
     def break_ties(self) -> bool:
         assert self.best is not None
         loss = self._loss(self.best)
-        self._work = max(self._work, _WORK // 2)
+        self._work = max(self._work, self._work_at_first // 2)
         return not self._ties_left or self._depth_first(loss + self._margin(loss), 0, in_order=True)
 
     def _depth_first(self, cap: float, change: float, in_order: bool) -> bool:
@@ -210,8 +237,13 @@ class _Priced:
     def ask_highs(self, ties: bool) -> bool:
         """Whether HiGHS found the best point, or that there is none."""
         program, budget = self._program, self._budget
-        if self.best is None and not self._consider(maximise(self._within(4 * self._cap), budget)):
-            return False
+        if self.best is None:  # Any point is soon found by a dive under no cap.
+            self._work = self._work_at_first // 20
+            self._depth_first(math.inf, 0, in_order=False)
+        if self.best is None or self._loss(self.best) > 4 * self._cap:
+            likeliest = maximise(self._within(4 * self._cap), budget)
+            if not self._consider(likeliest):
+                return False
         if self.best is None and self._cap < math.inf:
             finished = self._consider(maximise(program, budget))
             if not finished:
@@ -223,7 +255,7 @@ class _Priced:
             tolerance, tied = 1e-8 * float(np.abs(program.gains).max()), 0
             excluded = [_other_than(program, self.best)]
             while tied < (1 if levels else _RIVALS):
-                gain = float(program.gains @ self.best)
+                gain = dot(program.gains, self.best)
                 rest = self._within(self._loss(self.best)).with_rows(*excluded)
                 found = maximise(rest, budget, at_least=gain - tolerance)
                 self.bound = min(self.bound, max(found.bound, gain) + tolerance)
@@ -246,12 +278,12 @@ class _Priced:
             if not self._consider(found) or found.point is None:
                 return False
             point = found.point
-            program = program.with_rows(Rows.one(gains, float(gains @ point), np.inf))
+            program = program.with_rows(Rows.one(gains, dot(gains, point), np.inf))
             return True
 
         if not all(settle(gains) for gains in levels if gains.any()):
             return False
-        self.bound, self._ties_left = float(program.gains @ point), self._step > 4 * self._error
+        self.bound, self._ties_left = dot(program.gains, point), self._step > 4 * self._error
         if not ties or (self._ties_left and self.break_ties()):
             return True
         pending = np.flatnonzero((program.ranks != 0) & (program.lower < program.upper))
@@ -274,7 +306,7 @@ class _Priced:
 def _other_than(program: Program, point: Array) -> Rows:
     """Some ranked column, each of two values, differs from the point."""
     signs = np.where(point > program.lower, -1, 1) * (program.ranks != 0)
-    return Rows.one(signs, float(signs @ point) + 1, np.inf)
+    return Rows.one(signs, dot(signs, point) + 1, np.inf)
 
 
 def _levels(gains: Array) -> list[Array] | None:

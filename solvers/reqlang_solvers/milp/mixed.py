@@ -15,7 +15,7 @@ from reqlang_solvers import doubles
 from reqlang_solvers.kernels import Array
 from reqlang_solvers.milp import integers
 from reqlang_solvers.milp.highs import Relaxation, Solution, maximise
-from reqlang_solvers.milp.model import Program, Rows
+from reqlang_solvers.milp.model import Program, Rows, dot
 from reqlang_solvers.solver import Budget, GaveUp
 
 NEAR = 1e-9  # How far a loose row may be off, as a share of its size.
@@ -63,7 +63,9 @@ class Changes:
         return point
 
     def gain(self, point: Array) -> float:
-        return float(self.original.gains @ point - np.abs(point - self.given)[self.numbers].sum())
+        return dot(self.original.gains, point) - float(
+            np.abs(point - self.given)[self.numbers].sum()
+        )
 
 
 def nearest(
@@ -136,7 +138,7 @@ class _Best:
             if len(whole):
                 relaxation.bound_columns(whole, lower, upper)
             point = relaxation.solve()
-            if point is None or (bound := float(program.gains @ point)) <= gain + 1e-9:
+            if point is None or (bound := dot(program.gains, point)) <= gain + 1e-9:
                 continue
             values = point[whole].clip(lower, upper)
             errors = np.abs(values - np.rint(values))
@@ -231,11 +233,13 @@ def _decimals(changes: Changes, point: Array, margin: float) -> Array:
         inward = np.where(point <= program.lower, 1, np.where(point >= program.upper, -1, 0))
         inward *= (program.lower < program.upper) & (moved | (margin > 1e-11))
         rounded, moved = (np.rint(point * grid) + inward) / grid, moved | (reals & (inward != 0))
-    else:  # A number that moves up to another, or to a bound, takes all of its digits.
-        marks = np.unique([given[reals], program.lower[reals], program.upper[reals]])
-        mark = marks[np.searchsorted(marks, point - 1e-14 * sizes).clip(max=len(marks) - 1)]
-        is_long = np.abs(rounded - point) > 1e-15 * sizes
-        rounded = np.where(is_long & (np.abs(mark - point) <= 1e-14 * sizes), mark, rounded)
+    elif reals.any():  # A number that moves up to a bound, or to another, takes all of its digits.
+        is_long, error = np.abs(rounded - point) > 1e-15 * sizes, 3e-14 * sizes
+        for bound in (program.lower, program.upper):
+            rounded = np.where(is_long & (np.abs(bound - point) <= error), bound, rounded)
+        others = np.sort(given[reals])
+        other = others[np.searchsorted(others, point - error).clip(max=len(others) - 1)]
+        rounded = np.where(np.abs(other - point) <= error, other, rounded)
     point = np.where(moved, rounded, np.where(reals, given, point))
     point = np.where(program.whole, np.rint(point), point) + 0.0
     rows = program.rows

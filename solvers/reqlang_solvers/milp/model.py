@@ -28,6 +28,11 @@ class NeedsBounds(NotLinear):
     """A row that may be switched off reads a number whose range is too wide for that."""
 
 
+def dot(a: Array, b: Array) -> float:
+    """Not by BLAS, whose threads stall on a busy machine."""
+    return float(np.einsum("i,i", a, b))
+
+
 def spread(starts: Array, counts: Array) -> Array:
     """`start, start + 1, …` for each pair, one after another."""
     ends = np.cumsum(counts)
@@ -304,6 +309,12 @@ class Model:
         ends = sums.weights * self.lower[sums.columns], sums.weights * self.upper[sums.columns]
         low, high = (_sums(sums.at, pick(*ends), len(sums)) for pick in (np.minimum, np.maximum))
         return low + sums.offsets, high + sums.offsets
+
+    def fix(self, columns: Array, on: bool) -> None:
+        """For columns that are 0 or 1."""
+        moved, other = (self.lower, self.upper) if on else (self.upper, self.lower)
+        moved[columns] = on
+        self.impossible |= bool((other[columns] != on).any())
 
     def at_least_one(self, sums: Affine) -> None:
         self.at_most_zero(sums.complement, None)
