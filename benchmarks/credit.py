@@ -42,7 +42,7 @@ def validation(rules: reqlang.Verifier, frame: pl.DataFrame) -> Iterator[Race]:
         "`validate`, Polars frame",
         lambda: failure_counts(rules.validate(frame)),
         peers.polars_validators(frame),
-        at_most=1.5,
+        at_most=1.2,
         compare=same_counts,
     )
     table: pd.DataFrame = frame.to_pandas()

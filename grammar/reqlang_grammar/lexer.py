@@ -80,7 +80,7 @@ def scan(text: str) -> Iterator[Token]:
     open_brackets = 0
     for match in _TOKEN.finditer(text):
         kind = match.lastgroup or ""
-        piece, span = match[kind], Span(*match.span(kind))
+        piece, span = match[kind], tuple.__new__(Span, match.span(kind))
         if kind == "sign":
             open_brackets += (piece in "([{") - (piece in ")]}")
             if open_brackets > MAX_NESTING:
@@ -137,7 +137,7 @@ def _word(text: str, span: Span) -> Token:
 
 
 def _name(name: str, text: str, span: Span) -> Token:
-    return Token("NAME", text, span, Name(compose(name), span=span))
+    return Token("NAME", text, span, Name(name if name.isascii() else compose(name), span=span))
 
 
 def unclosed_name(span: Span) -> Mistake:
@@ -169,6 +169,8 @@ def _digit_word(text: str, span: Span) -> Mistake:
 
 
 def _number(text: str, span: Span) -> Number:
+    if text.isdigit() and text[0] != "0" and len(text) <= MAX_DIGITS:
+        return Number(int(text), span=span)
     mantissa, _, exponent = text.replace("_", "").lower().partition("e")
     whole, point, decimals = mantissa.partition(".")
     decimals = decimals.rstrip("0")

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import datetime
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from fractions import Fraction
-from typing import Literal, NamedTuple, TypeAlias
+from operator import attrgetter
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 
 class Span(NamedTuple):
@@ -300,30 +302,26 @@ def children(node: Expr) -> tuple[Expr, ...]:
 
     The names of functions, columns and loop variables are not expressions.
     """
-    match node:
-        case Name() | String() | Number() | Date() | Boolean():
-            return ()
-        case (
-            Connective(_, parts)
-            | Comparison(_, parts)
-            | Addition(_, parts)
-            | Call(_, parts)
-            | Braces(parts)
-        ):
-            return parts
-        case Not(part) | Negation(part) | IsMissing(part) | Attribute(part):
-            return (part,)
-        case (
-            Range(left, right)
-            | Membership(left, right)
-            | Arithmetic(_, left, right)
-            | Index(left, right)
-        ):
-            return left, right
-        case Aggregate(_, loop) | Quantifier(_, loop):
-            return _present(loop.collection, loop.where, loop.body)
-        case If(condition, then, otherwise):
-            return _present(condition, then, otherwise)
+    return _CHILDREN[type(node)](node)
+
+
+_CHILDREN: dict[type, Callable[[Any], tuple[Expr, ...]]] = {
+    **dict.fromkeys([Name, String, Number, Date, Boolean], lambda node: ()),
+    **dict.fromkeys([Connective, Comparison, Addition], attrgetter("operands")),
+    **dict.fromkeys([Not, Negation, IsMissing], lambda node: (node.operand,)),
+    **dict.fromkeys(
+        [Aggregate, Quantifier],
+        lambda node: _present(node.loop.collection, node.loop.where, node.loop.body),
+    ),
+    Call: attrgetter("arguments"),
+    Braces: attrgetter("items"),
+    Attribute: lambda node: (node.row,),
+    Range: attrgetter("low", "high"),
+    Membership: attrgetter("item", "collection"),
+    Arithmetic: attrgetter("left", "right"),
+    Index: attrgetter("sequence", "position"),
+    If: lambda node: _present(node.condition, node.then, node.otherwise),
+}
 
 
 def _present(*parts: Expr | None) -> tuple[Expr, ...]:
@@ -365,8 +363,10 @@ _BY_FORM: dict[type, Precedence] = {
 
 
 def precedence(node: Expr) -> Precedence:
+    if type(node) in _BY_FORM:
+        return _BY_FORM[type(node)]
     if isinstance(node, Connective):
         return Precedence[node.word.upper()]
     if isinstance(node, Arithmetic):
         return Precedence.POWER if node.sign == "**" else Precedence.PRODUCT
-    return _BY_FORM.get(type(node), Precedence.ATOM)
+    return Precedence.ATOM

@@ -35,25 +35,24 @@ class Parsed:
 
 
 def _extent(items: Items) -> Span:
-    return Span(items[0].span.start, items[-1].span.end)
+    return tuple.__new__(Span, (items[0].span[0], items[-1].span[1]))
 
 
 def _join(node: tree.Expr, bare: Sequence[Parsed], bracketed: Sequence[Parsed] = ()) -> Parsed:
-    whole = Parsed(node, node.span, precedence(node))
+    binding, nesting, height, bare_if = precedence(node), 0, 0, None
     for part in bare:
         # An operand that binds tighter, as in `a + b * c`, is not a further level.
-        nesting = part.nesting
-        if part.precedence <= whole.precedence:
-            nesting = max(nesting, 1) + 1
-        whole.nesting = max(whole.nesting, nesting)
-        whole.height = max(whole.height, part.height + 1)
-        whole.bare_if = whole.bare_if or part.bare_if
+        own = (part.nesting or 1) + 1 if part.precedence <= binding else part.nesting
+        if own > nesting:
+            nesting = own
+        if part.height > height:
+            height = part.height
+        bare_if = bare_if or part.bare_if
     for part in bracketed:
-        whole.nesting = max(whole.nesting, part.nesting + 1)
-        whole.height = max(whole.height, part.height + 1)
-    if whole.nesting > MAX_NESTING:
-        raise too_deep(whole.span)
-    return whole
+        nesting, height = max(nesting, part.nesting + 1), max(height, part.height)
+    if nesting > MAX_NESTING:
+        raise too_deep(node.span)
+    return Parsed(node, node.span, binding, nesting, height + 1, bare_if)
 
 
 def _parts(items: Items) -> list[Parsed]:

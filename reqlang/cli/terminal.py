@@ -72,7 +72,6 @@ class Commands(click.Group):
 
     def main(self, *args: Any, **options: Any) -> NoReturn:
         gc.freeze()  # What was imported lasts, and searching it for garbage delays start and exit.
-        gc.set_threshold(50_000)
         # Once glibc has freed a block this large, it reuses smaller ones instead of mapping each.
         bytes(31 << 20)
         if isinstance(sys.stdout, io.TextIOWrapper):

@@ -41,6 +41,7 @@ class Builder:
     def __init__(self, given: Iterable[Node] = ()) -> None:
         """`given` are nodes of another builder that the new ones will read."""
         self._nodes: dict[tuple[object, ...], Node] = {}
+        self._free: dict[frozenset[Variable], frozenset[Variable]] = {}  # Many nodes share each.
         # As a polynomial, which bounds a value's digits.
         self._degrees: dict[Node, int] = dict.fromkeys(given, 1)
 
@@ -62,6 +63,8 @@ class Builder:
         return variable
 
     def constant(self, kind: Type, value: Value) -> Node:
+        if (known := self._nodes.get((Constant, (), (kind, value)))) is not None:
+            return known
         largest = 0
         if isinstance(value, int | Fraction) and not isinstance(value, bool):
             largest = max(abs(value.numerator), value.denominator - 1)
@@ -92,7 +95,7 @@ class Builder:
         return self.or_([self.not_(premise), conclusion])
 
     def compare(self, relation: Relation, left: Node, right: Node) -> Node:
-        if _any_unknown([left, right]):
+        if _any_unknown((left, right)):
             return self.constant(BOOL, None)
         if isinstance(left, Constant):
             if isinstance(right, Constant):
@@ -201,10 +204,20 @@ class Builder:
         children = node.children
         first = self._nodes.setdefault((type(node), children, detail), node)
         if first is node:
-            node.free = _union([child.free for child in children])
-            node.size = checked_size(1 + sum(child.size for child in children))
-            node.depth = 1 + max((child.depth for child in children), default=0)
-            self._degrees[node] = max((self._degrees[child] for child in children), default=0)
+            free, size, depth, degree = _NOTHING, 1, 0, 0
+            for child in children:
+                size += child.size
+                if child.depth > depth:
+                    depth = child.depth
+                if self._degrees[child] > degree:
+                    degree = self._degrees[child]
+                if len(child.free) > len(free):
+                    free = child.free
+            if others := [child.free for child in children if not child.free <= free]:
+                free = free.union(*others)
+                free = self._free.setdefault(free, free)
+            node.free, node.size, node.depth = free, checked_size(size), depth + 1
+            self._degrees[node] = degree
         return first
 
     def _set_degree(self, node: Node, degree: int) -> None:
@@ -231,11 +244,6 @@ def _constant_part(nodes: Iterable[Node]) -> Number:
             if total.denominator > limits.NUMBER_BOUND:  # It can grow with every term.
                 raise PastLimit(limits.TOO_MANY_DIGITS)
     return total
-
-
-def _union(sets: list[frozenset[Variable]]) -> frozenset[Variable]:
-    largest = max(sets, key=len, default=_NOTHING)
-    return largest if all(other <= largest for other in sets) else largest.union(*sets)
 
 
 def _check_power(base: Number, exponent: int) -> None:

@@ -123,6 +123,7 @@ def _check_rules(
     terms = 0
     for statement in statements:
         claim(statement.name, names, problems)
+        expressions.next_rule()
         with contextlib.suppress(Refused):
             condition = expressions.condition(statement.condition, {})
             terms += condition.size

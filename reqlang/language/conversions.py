@@ -80,8 +80,8 @@ class Conversions:
         )
 
     def condition(self, term: Term) -> Node:
-        node = self.settle(term)
-        if node.type != BOOL:
+        node = term.node if type(term) is Typed else self.settle(term)
+        if node.type is not BOOL and node.type != BOOL:
             help = "compare it with something"
             if isinstance(node.type, NumberType):
                 help += ", as in `… != 0`"

@@ -29,6 +29,9 @@ class _Extent:
             self.depth_of[name] = max(self.depth_of.get(name, 0), part.depth_of[name] + below)
 
 
+_LEAF = _Extent()
+
+
 def order_lets(
     lets: Mapping[str, tree.Let], rules: Iterable[tree.Rule | tree.Repair], problems: Problems
 ) -> list[tree.Let]:
@@ -89,20 +92,21 @@ def _within_limits(
 
 def mentions(expr: tree.Expr, hidden: frozenset[str], lets: Container[str]) -> set[str]:
     """The words that are not hidden, and the `let`s that are called."""
-    match expr:
-        case tree.Name(text):
-            return {text} - hidden
-        case tree.Quantifier(loop=loop) | tree.Aggregate(loop=loop):
-            names = mentions(loop.collection, hidden, lets)
-            for part in _governed(loop):
-                names |= mentions(part, hidden | {loop.variable.text}, lets)
-            return names
-        case tree.Attribute(row):
-            return mentions(row, hidden, lets)
-        case tree.Call(function, arguments):
-            called = {function.text} if function.text in lets else set()
-            return called.union(*[mentions(part, hidden, lets) for part in arguments])
-    return set().union(*[mentions(part, hidden, lets) for part in children(expr)])
+    names: set[str] = set()
+    parts = [expr]
+    for part in parts:
+        if type(part) is tree.Name:
+            if part.text not in hidden:
+                names.add(part.text)
+        elif type(part) is tree.Quantifier or type(part) is tree.Aggregate:
+            parts.append(part.loop.collection)
+            for inner in _governed(part.loop):
+                names |= mentions(inner, hidden | {part.loop.variable.text}, lets)
+        else:
+            parts += children(part)
+            if type(part) is tree.Call and part.function.text in lets:
+                names.add(part.function.text)
+    return names
 
 
 def _governed(loop: tree.Loop) -> list[tree.Expr]:
@@ -116,13 +120,15 @@ class _Measure:
         self.spelt_out = 0  # Members of ranges in braces, also in `let`s that nothing uses.
 
     def of(self, expr: tree.Expr, scope: Mapping[str, _Extent]) -> _Extent:
+        if type(expr) is tree.Name:
+            if expr.text in scope:
+                return scope[expr.text]
+            if expr.text in self.extents and not self.lets[expr.text].parameters:
+                return self.extents[expr.text]
+        if type(expr) is tree.Name or type(expr) is tree.Number:
+            return _LEAF
         extent = _Extent()
         match expr:
-            case tree.Name(text):
-                if text in scope:
-                    return scope[text]
-                if text in self.extents and not self.lets[text].parameters:
-                    return self.extents[text]
             case tree.Call(function, arguments) if function.text in self.extents:
                 body = self.extents[function.text]
                 extent = _Extent(body.terms, body.depth + 1, items=body.items)

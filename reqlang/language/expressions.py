@@ -32,6 +32,7 @@ from reqlang_grammar import Span, quote_name, tree
 
 Scope: TypeAlias = Mapping[str, Term]
 
+_RELATIONS = {relation.value: relation for relation in Relation}
 _FOREIGN_FUNCTIONS = {
     "all": "write `forall v in C: …`",
     "any": "write `exists v in C: …`",
@@ -50,9 +51,18 @@ class Expressions:
         self.declared = conversions.declarations
         self.bare_words: dict[Span, Word] = {}
         self._expanded: dict[Hashable, Term | None] = {}
+        # Those of one rule, since its premise asks for them again. Each keeps its tree alive.
+        self._conditions: dict[int, tuple[tree.Expr, Node]] = {}
 
     def condition(self, expr: tree.Expr, scope: Scope) -> Node:
-        return self.c.condition(self.term(expr, scope))
+        if scope:
+            return self.c.condition(self.term(expr, scope))
+        if id(expr) not in self._conditions:
+            self._conditions[id(expr)] = expr, self.c.condition(self.term(expr, scope))
+        return self._conditions[id(expr)][1]
+
+    def next_rule(self) -> None:
+        self._conditions.clear()
 
     def check_let(self, let: tree.Let) -> None:
         """Report the errors that a `let` has whatever its arguments."""
@@ -78,6 +88,8 @@ class Expressions:
         match expr:
             case tree.Name():
                 return self._name(expr, scope)
+            case tree.Comparison():
+                return self._compare(expr.signs, self._terms(expr.operands, scope))
             case tree.String(text):
                 return Word(expr.span, text, bare=False)
             case tree.Number(value):
@@ -95,11 +107,6 @@ class Expressions:
                 return build.not_(self.condition(operand, scope))
             case tree.Connective(word, operands):
                 return self._connect(word, each(lambda e: self.condition(e, scope), operands))
-            case tree.Comparison(signs, operands):
-                links = zip(signs, itertools.pairwise(self._terms(operands, scope)), strict=True)
-                return build.and_(
-                    each(lambda link: relations.compare(c, Relation(link[0]), *link[1]), links)
-                )
             case tree.Membership(item, collection, negated):
                 found = relations.member(c, *self._terms([item, collection], scope))
                 return build.not_(found) if negated else found
@@ -128,6 +135,12 @@ class Expressions:
             case tree.If(condition, then, otherwise):
                 assert otherwise is not None
                 return self._branch(expr.span, *self._terms([condition, then, otherwise], scope))
+
+    def _compare(self, signs: Sequence[str], terms: Sequence[Term]) -> Node:
+        if len(signs) == 1:
+            return relations.compare(self.c, _RELATIONS[signs[0]], *terms)
+        links = zip(signs, itertools.pairwise(terms), strict=True)
+        return self.build.and_(each(lambda link: self._compare(link[:1], link[1]), links))
 
     def _name(self, name: tree.Name, scope: Scope) -> Term:
         text, span = name.text, name.span

@@ -88,6 +88,8 @@ class Relation(enum.Enum):
     GT = ">"
     GE = ">="
 
+    __hash__ = object.__hash__  # Nodes are shared by it, and an enum's own is slow.
+
     @property
     def test(self) -> Callable[[Value, Value], Value]:
         test: Callable[[Value, Value], Value] = getattr(operator, self.name.lower())

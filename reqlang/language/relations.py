@@ -18,12 +18,23 @@ from reqlang.language.terms import (
     Word,
     leaves,
 )
-from reqlang.language.types import BOOL, INT, TEXT, EnumType, Labels, SeqType, SetType
+from reqlang.language.types import BOOL, INT, TEXT, EnumType, Labels, NumberType, SeqType, SetType
 
 _MAX_LOOKUP = 1024  # Members of an enum for which `in {…}` is a table of truth values.
 
 
 def compare(c: Conversions, relation: Relation, left: Term, right: Term) -> Node:
+    if type(left) is Typed and left.inside is None:  # Most comparisons have nothing to convert.
+        kind = left.node.type
+        if (
+            type(right) is Word
+            and type(kind) is EnumType
+            and relation in (Relation.EQ, Relation.NE)
+        ):
+            return c.build.compare(relation, left.node, c.settle(right, kind))
+        other = right.node if type(right) is Typed and right.inside is None else None
+        if other is not None and type(kind) is type(other.type) is NumberType:
+            return c.build.compare(relation, left.node, other)
     if relation is Relation.EQ:
         return _equal(c, left, right)
     if relation is Relation.NE:

@@ -14,7 +14,7 @@ from reqlang.language.types import EnumType, RowType
 from reqlang_grammar import Span
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)  # Never changed, but a frozen one is slow to make.
 class Typed:
     span: Span
     node: Node

@@ -15,13 +15,8 @@ def declared_names(file: tree.File) -> tuple[Declared, ...]:
     types = {s.name.text for s in file.statements if isinstance(s, tree.TypeAliasStatement)}
     needs: dict[str, set[str]] = {}
     names: list[tuple[tree.Name, str]] = []
-    pending: list[str] = []
     for statement in file.statements:
         match statement:
-            case tree.Rule():
-                pending += mentions(statement.condition, frozenset(), lets)
-            case tree.Repair(weight=weight, position=position) if weight is not None:
-                pending += mentions(weight, frozenset([position.text] if position else []), lets)
             case tree.Declaration():
                 names += [(name, statement.role) for name in statement.names]
                 used = {*_type_names(statement.type, types)}
@@ -35,8 +30,15 @@ def declared_names(file: tree.File) -> tuple[Declared, ...]:
             case tree.Let(name, parameters, body):
                 names.append((name, "let"))
                 needs[name.text] = mentions(body, frozenset(p.text for p in parameters), lets)
-    while pending:
-        pending += needs.pop(pending.pop(), ())
+    for statement in file.statements:
+        pending: list[str] = []
+        match statement:
+            case tree.Rule() if needs:  # Once every name is read, no rule need be walked.
+                pending += mentions(statement.condition, frozenset(), lets)
+            case tree.Repair(weight=weight, position=position) if weight is not None:
+                pending += mentions(weight, frozenset([position.text] if position else []), lets)
+        while pending:
+            pending += needs.pop(pending.pop(), ())
     return tuple(Declared(n.text, word, n.span, read=n.text not in needs) for n, word in names)
 
 
