@@ -29,7 +29,8 @@ def check(constraint: Constraint, x: object, raw: object) -> Check:
     verdicts = constraint.ask(values, y)
     if all(verdicts):
         return Check((), (), invalid)
-    unknown = [name for name, v in zip(constraint.names, verdicts, strict=True) if v is None]
+    names = constraint.names
+    unknown = [names[at] for at, v in enumerate(verdicts) if v is None] if None in verdicts else ()
     why = Explanation(explain, constraint, values, y, verdicts)
     return Check(_violated(constraint, verdicts), tuple(unknown), {}, why)
 
