@@ -204,19 +204,16 @@ class Builder:
         children = node.children
         first = self._nodes.setdefault((type(node), children, detail), node)
         if first is node:
-            free, size, depth, degree = _NOTHING, 1, 0, 0
+            size, depth, degree = 1, 0, 0
             for child in children:
                 size += child.size
                 if child.depth > depth:
                     depth = child.depth
                 if self._degrees[child] > degree:
                     degree = self._degrees[child]
-                if len(child.free) > len(free):
-                    free = child.free
-            if others := [child.free for child in children if not child.free <= free]:
-                free = free.union(*others)
-                free = self._free.setdefault(free, free)
-            node.free, node.size, node.depth = free, checked_size(size), depth + 1
+            free = _union([child.free for child in children])
+            node.free = self._free.setdefault(free, free)
+            node.size, node.depth = checked_size(size), depth + 1
             self._degrees[node] = degree
         return first
 
@@ -244,6 +241,11 @@ def _constant_part(nodes: Iterable[Node]) -> Number:
             if total.denominator > limits.NUMBER_BOUND:  # It can grow with every term.
                 raise PastLimit(limits.TOO_MANY_DIGITS)
     return total
+
+
+def _union(sets: list[frozenset[Variable]]) -> frozenset[Variable]:
+    largest = max(sets, key=len, default=_NOTHING)
+    return largest if all(map(largest.issuperset, sets)) else largest.union(*sets)
 
 
 def _check_power(base: Number, exponent: int) -> None:
