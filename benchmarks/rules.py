@@ -142,7 +142,7 @@ def many_rules(count: int, random: np.random.Generator) -> Race:
         f"`verify_batch`, {count:,} rules",
         lambda: rules.verify_batch(X, scores=scores, on_reject="mark").y.tolist(),
         {"A NumPy loop over the rules": loop},
-        at_most=3,
+        at_most=3 if count >= 10_000 else None,  # The smaller size shows how the time grows.
     )
 
 

@@ -19,12 +19,14 @@ def from_verdicts(holds: Mask) -> Mask:
     return _needed(len(holds), holds.argmin(axis=0), lambda rules, rows: holds[rules, rows])
 
 
-def from_labels(holds: Sequence[Mask]) -> Mask:
-    """As `from_verdicts`, from each y's verdicts as (rule, row), without copying them."""
-    first = np.stack([own.argmin(axis=0) for own in holds], axis=1)
-    return _needed(
-        len(holds[0]), first, lambda rules, rows: np.stack([own[rules, rows] for own in holds], 1)
-    )
+def from_labels(labels: Sequence[tuple[Mask, Array]]) -> Mask:
+    """As `from_verdicts`, from each y's (rule, row) verdicts and the rows meant, with no copy."""
+
+    def holds(rules: Array, rows: Array) -> Mask:
+        return np.stack([verdicts[rules, meant[rows]] for verdicts, meant in labels], axis=1)
+
+    first = np.stack([verdicts.argmin(axis=0)[meant] for verdicts, meant in labels], axis=1)
+    return _needed(len(labels[0][0]), first, holds)
 
 
 def _needed(count: int, first: Array, holds: Callable[[Array, Array], Mask]) -> Mask:

@@ -192,10 +192,17 @@ def first_feasible(
         if not len(pending := pending[~feasible]):
             return best, tried.holds[:, :0]
     # Only the rows with no label need all their verdicts.
-    by_label = [of_rows(found, np.flatnonzero(best[asked] < 0)) for asked, found in turns]
+    by_label = [(found, np.flatnonzero(best[asked] < 0)) for asked, found in turns]
     if skips:
-        by_label.append(of_rows(tried.holds, pending))
-    return best, conflicts.from_labels(by_label)
+        by_label.append((tried.holds, pending))
+    return best, conflicts.from_labels([_in_one_array(*own) for own in by_label])
+
+
+def _in_one_array(holds: Holds, rows: Array) -> tuple[Mask, Array]:
+    """Verdicts that include these rows, and the rows' places in them."""
+    if isinstance(holds, np.ndarray) and holds.flags.f_contiguous:  # Each row's lie together.
+        return holds, rows
+    return of_rows(holds, rows), np.arange(len(rows))
 
 
 def _best(

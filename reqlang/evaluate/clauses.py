@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from reqlang.data.columns import Column, Mask
+from reqlang.data.columns import Array, Column, Mask
 from reqlang.evaluate.estimates import nearest_double
 from reqlang.evaluate.syntax import Compiled, Slots
 from reqlang.language.functions import Function
@@ -124,8 +124,8 @@ class ClauseTable:
         self._by_width = [np.array(group).T for group in by_width.values()]
         self._distinct = len(distinct)
 
-    def holds(self, frame: Frame) -> Mask:
-        """Where some literal settles each clause, as (row, clause)."""
+    def bits(self, frame: Frame) -> Array:
+        """Where some literal settles each clause, as (row, clause), eight clauses to a byte."""
         settles = np.empty((len(self._literals), frame.size), dtype=bool)
         left = [own.places for own in self._thresholds if not own.fill(frame, settles)]
         for at in chain(self._others, *left):
@@ -138,7 +138,7 @@ class ClauseTable:
         _, first, kinds = np.unique(keys, return_index=True, return_inverse=True)
         return self._combine(settles[:, first]).take(kinds, axis=0)
 
-    def _combine(self, settles: Mask) -> Mask:
+    def _combine(self, settles: Mask) -> Array:
         bits = np.packbits(settles, axis=1)
         holds = np.empty((self._distinct, bits.shape[1]), dtype=np.uint8)
         for group in self._by_width:
@@ -146,8 +146,7 @@ class ClauseTable:
         # Eight rows are turned at a time, since turning bools one by one is slow.
         turned = holds.T.take(self._which, axis=1)
         unpacked = turned[:, None] & np.array([128, 64, 32, 16, 8, 4, 2, 1], np.uint8)[:, None]
-        table: Mask = unpacked.reshape(-1, len(self._which))[: settles.shape[1]] != 0
-        return table
+        return np.packbits(unpacked.reshape(-1, len(self._which))[: settles.shape[1]], axis=1)
 
 
 class _Thresholds:

@@ -213,13 +213,13 @@ class RuleBlock(Block):
         count = len(self._program.rules)
         if count < _MANY_RULES or self.size > _ROWS_PER_RULE * count:
             return [pairs.holds(rule.condition) for rule in self._program.rules]
-        holds = self._rules.clause_tables[1].holds(pairs)
-        holds |= self._settled_by_x if rows is None else self._settled_by_x[rows]
-        return holds.T
+        bits = self._rules.clause_tables[1].bits(pairs)
+        bits |= self._settled_by_x if rows is None else self._settled_by_x[rows]
+        return np.unpackbits(bits, axis=1, count=count).view(bool).T
 
     @cached_property
-    def _settled_by_x(self) -> Mask:
-        return self._rules.clause_tables[0].holds(self.frame)
+    def _settled_by_x(self) -> Array:
+        return self._rules.clause_tables[0].bits(self.frame)
 
 
 class RuleFile:
