@@ -71,6 +71,9 @@ _LIKE_THOUSANDS = r"^(-?[1-9][0-9]{0,2}\.[0-9]{3})$"
 @click.option(
     "--spreadsheet", is_flag=True, help="Guard the cells that a spreadsheet would run as formulas."
 )
+@click.option(
+    "--mark-optimal", is_flag=True, help="Add verified_optimal: whether an answer is proved best."
+)
 @scheduler_option
 @with_read_options
 def verify(
@@ -84,6 +87,7 @@ def verify(
     transitions: Path | None,
     strategy: Strategy,
     spreadsheet: bool,
+    mark_optimal: bool,
     scheduler: str | None,
     reading: ReadOptions,
     as_json: bool,
@@ -125,6 +129,7 @@ def verify(
             strategy=strategy,
             spelling="--{}",
             truth=truth,
+            mark_optimal=mark_optimal,
         )
         work = partial(_verify_piece, plan)
         with open_writer(

@@ -16,6 +16,7 @@ from reqlang.predictions.rows import Header, Rows
 from reqlang.predictions.score_columns import ScoreColumns, find_scores
 from reqlang.predictions.verified_columns import (
     added_names,
+    optimal_column,
     output_columns,
     spread_sets,
     verdict_columns,
@@ -39,6 +40,7 @@ class Plan:
     spread: frozenset[str]
     added: list[str]
     truth: str | None
+    mark_optimal: bool = False
 
     @property
     def truth_fields(self) -> list[Field]:
@@ -79,6 +81,7 @@ class Plan:
             written = answers.y | reals if len(outputs) > 1 else reals
             _refuse_rounding(self.rules.check_batch(inputs, written), answers, rows)
         added = [*columns.values(), *verdict_columns(answers)]
+        added += [optimal_column(answers)] if self.mark_optimal else []
         return dict(zip(self.added, added, strict=True)), answers
 
 
@@ -93,6 +96,7 @@ def make_plan(
     spelling: str,
     truth: str | None = None,
     writes: bool = True,
+    mark_optimal: bool = False,
 ) -> Plan:
     """`spelling` turns an option's name into what the user types, as `--{}` does."""
     outputs = outputs_of(rules)
@@ -101,18 +105,18 @@ def make_plan(
         raise DataError(f"give {either}, not both")
     what, where = ("scores", scores) if probs is None else ("probs", probs)
     spread = spread_sets(header, outputs, scored=where is not None)
-    added = added_names(header, outputs, spread) if writes else []
+    added = added_names(header, outputs, spread, mark_optimal) if writes else []
     if truth is not None:
         _require_truth(header, outputs, truth)
     if where is not None:
         columns = find_scores(header, outputs, where, what)
-        return Plan(rules, columns, transitions, strategy, spread, added, truth)
+        return Plan(rules, columns, transitions, strategy, spread, added, truth, mark_optimal)
     if not any(header.has(name) for each in outputs for name in [each.name, *flag_names(each)]):
         raise DataError(
             f"{header.title} has no column {named(outputs[0].name)}; if the predictions are scores "
             f"or probabilities, give their columns' prefix with {either}"
         )
-    return Plan(rules, None, transitions, strategy, spread, added, truth)
+    return Plan(rules, None, transitions, strategy, spread, added, truth, mark_optimal)
 
 
 def inputs_of(rules: Verifier) -> list[Field]:

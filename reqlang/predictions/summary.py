@@ -81,7 +81,7 @@ class Summary:
         if self.not_optimal:
             lines.append(
                 f"Feasible, but not proved optimal in time: {counted(self.not_optimal, 'row')}. "
-                "A longer --timeout may find better."
+                "A longer --timeout may find better, and --mark-optimal shows which they are."
             )
         lines += [f"{example.place}: {example.explanation}" for example in self.examples]
         if self.rejected > len(self.examples):

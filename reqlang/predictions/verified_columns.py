@@ -37,12 +37,15 @@ def spread_sets(header: Header, outputs: Sequence[Field], *, scored: bool) -> fr
     return frozenset(name for name in sets if scored or not header.has(name))
 
 
-def added_names(header: Header, outputs: Sequence[Field], spread: frozenset[str]) -> list[str]:
+def added_names(
+    header: Header, outputs: Sequence[Field], spread: frozenset[str], mark_optimal: bool
+) -> list[str]:
+    own = [*_OWN, *["optimal"] * mark_optimal]
     stems = [n for o in outputs for n in (flag_names(o) if o.name in spread else [o.name])]
-    names = [f"verified_output_{stem}" if stem in _OWN else f"verified_{stem}" for stem in stems]
+    names = [f"verified_output_{stem}" if stem in own else f"verified_{stem}" for stem in stems]
     if shared := [name for name, count in Counter(names).items() if count > 1]:
         raise DataError(f"two outputs would both be written to {named(shared[0])}; rename one")
-    names += [f"verified_{name}" for name in _OWN]
+    names += [f"verified_{name}" for name in own]
     if taken := list(filter(header.has, names)):
         raise DataError(
             f"{header.title} already has {listed(map(named, taken))}, which would be "
@@ -78,6 +81,12 @@ def verdict_columns(answers: BatchResult) -> list[pl.Series]:
         pl.Series(answers.status.tolist(), dtype=pl.String),
         pl.Series([joined[names] for names in violated], dtype=pl.String),
     ]
+
+
+def optimal_column(answers: BatchResult) -> pl.Series:
+    import polars as pl
+
+    return pl.Series(answers.optimal).scatter(np.flatnonzero(~answers.ok), None)
 
 
 def _values(kind: Type, y: Any, ok: Mask) -> list[Any]:

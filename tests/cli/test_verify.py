@@ -153,3 +153,8 @@ def test_a_file_with_no_rows_keeps_its_header(verify, options):
 def test_labels_too_large_for_int64_stay_exact(verify):
     done = verify("y\n1\n", rules=f"output y: int in {10**50}..{10**50 + 2}", status=0)
     assert added(done.stdout, "y") == [(str(10**50), "repaired", "")]
+
+
+def test_mark_optimal_adds_a_column_that_is_empty_for_a_rejected_row(verify):
+    verify("n,grade\n20,high\n5,high\n13,low\n", "--mark-optimal -o out.csv", status=1)
+    assert pl.read_csv("out.csv")["verified_optimal"].to_list() == [True, True, None]
