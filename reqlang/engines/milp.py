@@ -181,6 +181,8 @@ class MilpEngine(Engine):
                 case nodes.Sum() | nodes.Fold(reduction=nodes.Reduction.SUM):
                     if self._plain_reads.parts(node):
                         return True
+                case nodes.Fold() if node.reduction.finds_repeats and self._plain_reads.parts(node):
+                    return True
                 case nodes.Call(function=functions.LENGTH, arguments=(Variable() as items,)):
                     if items in outputs and isinstance(items.type, SetType):
                         return True
@@ -230,9 +232,12 @@ class MilpEngine(Engine):
         """Whether a rule equates items of y, whose `!=` is weak between plain numbers."""
         reads = self._plain_reads
         return any(
-            isinstance(node, nodes.Compare)
-            and node.relation in (Relation.EQ, Relation.NE)
-            and all(reads.sole(side) is side for side in node.children)
+            (
+                isinstance(node, nodes.Compare)
+                and node.relation in (Relation.EQ, Relation.NE)
+                and all(reads.sole(side) is side for side in node.children)
+            )
+            or (isinstance(node, nodes.Fold) and node.reduction.finds_repeats and reads.parts(node))
             for node in walk(rule.condition for rule in self.problem.program.rules)
         )
 

@@ -82,6 +82,14 @@ def compare_texts(relation: Relation, a: Texts, b: Texts) -> Mask:
     return np.asarray(apply(relation.test, [Column(TEXT, a), Column(TEXT, b)], BOOL).values)
 
 
+def value_codes(values: Numbers | Texts) -> Array:
+    """Integers from 0 up, which are equal exactly where the exact values of one column are."""
+    if isinstance(values, Texts):
+        return shared_codes(values, values[:1])[0]
+    plain = values if isinstance(values, np.ndarray) else ratios.to_array(cast(Ratio, values))
+    return np.unique(plain, return_inverse=True)[1]
+
+
 def dense_codes(pair: Sequence[Numbers | Texts]) -> list[Array]:
     """Integers from 0 up, which are equal exactly where the values of two columns are."""
     first, second = pair
@@ -90,5 +98,4 @@ def dense_codes(pair: Sequence[Numbers | Texts]) -> list[Array]:
         return list(shared_codes(first, second))
     assert not isinstance(second, Texts)
     joined = numbers.merge(np.concatenate, [first, second], exact=True)
-    values = joined if isinstance(joined, np.ndarray) else ratios.to_array(cast(Ratio, joined))
-    return np.split(np.unique(values, return_inverse=True)[1], [len(first)])
+    return np.split(value_codes(joined), [len(first)])

@@ -1,4 +1,4 @@
-"""Quantifiers, sums, minima and maxima over columns.
+"""Quantifiers and aggregates over columns.
 
 The body is evaluated in a child frame that has a row for each pair of a row and an item, a block
 of rows at a time.
@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from reqlang.data.columns import Array, Mask, both, flatten
-from reqlang.evaluate import logic, numbers, ratios
+from reqlang.data.columns import Array, Column, Mask, Ragged, both, flatten
+from reqlang.evaluate import distinct, logic, numbers, ratios
 from reqlang.evaluate.vectors import (
     Values,
     Vector,
@@ -23,10 +23,12 @@ from reqlang.evaluate.vectors import (
     join,
     pick,
     stretch,
+    to_column,
     unless_all,
 )
 from reqlang.language import limits
 from reqlang.language.program import Fold, Range, Reduction
+from reqlang.language.types import item_of
 
 if TYPE_CHECKING:
     from reqlang.evaluate.columns import Frame
@@ -35,6 +37,7 @@ _BLOCK_PAIRS = 2**16
 # From this length on, one axis repays NumPy's overhead, and looping over the other saves copies.
 _LONG = 1024
 _ZERO = np.zeros(1, dtype=np.int64)
+_QUANTIFIERS = Reduction.ALL, Reduction.ANY
 _OPERATIONS: dict[Reduction, np.ufunc] = {
     Reduction.SUM: np.add,
     Reduction.MIN: np.minimum,
@@ -60,7 +63,7 @@ def fold(frame: Frame, node: Fold) -> Vector:
     size = frame.size if any(map(frame.varies, node.free)) else 1
     same_items = len(items.starts) == len(items.lengths) == 1
     count = int(items.lengths[0]) if same_items else 0
-    if 0 < count < _LONG <= size and node.reduction not in (Reduction.MIN, Reduction.MAX):
+    if 0 < count < _LONG <= size and node.reduction in (*_QUANTIFIERS, Reduction.SUM):
         result = _item_by_item(frame, node, items)
     else:
         lengths = stretch(items.lengths, size)
@@ -127,16 +130,18 @@ def _fold_block(frame: Frame, node: Fold, items: Items, rows: Array, lengths: Ar
     else:
         owners = rows if len(rows) == 1 else np.repeat(rows, lengths)
         child = frame.child({node.variable: items.at(flatten(starts, lengths))}, owners, pairs)
-    body = child.value(node.body)
-    if node.reduction not in _OPERATIONS:
+    body = child.exactly(node.body) if node.reduction.finds_repeats else child.value(node.body)
+    if node.reduction in _QUANTIFIERS:
         return logic.connect_segments(body, lengths, node.reduction is Reduction.ANY)
     where = None if node.where is None else child.value(node.where)
     return _reduce(node, body, where, lengths, frame.exact)
 
 
 def _of_nothing(node: Fold) -> Vector:
+    if node.reduction is Reduction.DISTINCT:
+        return Vector.of(Column.of(node.type, [()]))
     if node.reduction not in _OPERATIONS:
-        return Vector(np.array([node.reduction is Reduction.ALL]))
+        return Vector(np.array([node.reduction is not Reduction.ANY]))
     return Vector(_ZERO) if node.reduction is Reduction.SUM else Vector.unknown(node.type)
 
 
@@ -155,8 +160,20 @@ def _reduce(node: Fold, body: Vector, where: Vector | None, lengths: Array, exac
     if body.known is not None:
         known = both(known, ~logic.any_in_segments(~body.known, lengths))
     terms = stretch(body.values, int(lengths.sum()))
+    if node.reduction.finds_repeats:
+        return Vector(_without_repeats(node, terms, lengths), known)
     values = numbers.reduce_segments(_OPERATIONS[node.reduction], terms, lengths[filled], exact)
     if not filled.all():
         values = concatenate([_ZERO, values], exact)[np.cumsum(filled) * filled]
         known = known if node.reduction is Reduction.SUM else both(known, filled)
     return Vector(values, known)
+
+
+def _without_repeats(node: Fold, terms: Values, lengths: Array) -> Values:
+    """Each row's terms that repeat no earlier one, or else whether those are all of them."""
+    owners, codes = np.repeat(np.arange(len(lengths)), lengths), distinct.value_codes(terms)
+    firsts = np.sort(np.unique(owners * (int(codes.max()) + 1) + codes, return_index=True)[1])
+    counts = np.bincount(owners[firsts], minlength=len(lengths))
+    if node.reduction is Reduction.DIFFERENT:
+        return counts == lengths
+    return Ragged.packed(counts, to_column(item_of(node.type), Vector(terms[firsts])))

@@ -59,6 +59,8 @@ _REDUCERS: dict[Reduction, Callable[[list[Value]], Value]] = {
     Reduction.SUM: lambda terms: sum(terms) if len(terms) < 8 else _total(terms),
     Reduction.MIN: partial(min, default=None),
     Reduction.MAX: partial(max, default=None),
+    Reduction.DISTINCT: lambda terms: tuple(dict.fromkeys(terms)),
+    Reduction.DIFFERENT: lambda terms: len(set(terms)) == len(terms),
 }
 # The items, the slot of the loop's variable, the body, and the truth value that decides.
 _QUANTIFIER = """

@@ -155,6 +155,11 @@ def _extreme(reduction: Reduction) -> Builtin:
     return Builtin(f"{reduction.value}(a, b)", 1, None, partial(_reduce, reduction), reduction)
 
 
+def _repeats(reduction: Reduction) -> Builtin:
+    usage = f"{reduction.value}(s)` or `{reduction.value}(E for v in C)"
+    return Builtin(usage, 1, 1, partial(_reduce, reduction), reduction)
+
+
 BUILTINS: dict[str, Builtin] = {
     "abs": Builtin("abs(a)", 1, 1, lambda c, a: _absolute(c, c.number(a))),
     "floor": Builtin("floor(a)", 1, 1, lambda c, a: floor(c, c.number(a))),
@@ -164,6 +169,8 @@ BUILTINS: dict[str, Builtin] = {
     "max": _extreme(Reduction.MAX),
     "sum": dataclasses.replace(_extreme(Reduction.SUM), usage="sum(s)` or `a + b", most=1),
     "count": Builtin("count(A, B)", 1, None, _count, Reduction.SUM),
+    "distinct": _repeats(Reduction.DISTINCT),
+    "all_different": _repeats(Reduction.DIFFERENT),
     "len": Builtin("len(s)", 1, 1, _length),
     "indices": Builtin("indices(s)", 1, 1, indices),
     "default": Builtin("default(value, fallback)", 2, 2, _default),

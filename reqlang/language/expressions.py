@@ -268,7 +268,7 @@ class Expressions:
             self.problems.refuse(
                 f"{quoted(name)} takes no `for`",
                 function.span,
-                "the built-in `count`, `sum`, `min` and `max` do",
+                "the built-in `count`, `sum`, `min`, `max`, `distinct` and `all_different` do",
             )
         visit = self._visit(head, scope)
         return self._loop(

@@ -95,6 +95,7 @@ LENGTH = Function("len", len)  # Of a sequence, a set or text.
 ITEM = Function("[]", _item, partial=True)
 INSIDE = Function("inside", _inside)  # (sequence, position)
 HAS = Function("has", operator.contains)  # (set, a value of its item type)
+ASCENDING = Function("ascending", lambda members: tuple(sorted(members)))  # Only a fold takes it.
 
 LOWER = Function("lower", _lower)
 CONTAINS = Function("contains", operator.contains)

@@ -11,9 +11,19 @@ from reqlang.language import functions
 from reqlang.language.build import checked_size
 from reqlang.language.conversions import Conversions, number_type
 from reqlang.language.problems import Refused
-from reqlang.language.program import Node, Range, Reduction
-from reqlang.language.terms import Anything, Branch, Interval, Listing, Term, Typed, Whole
-from reqlang.language.types import BOOL, INT, EnumType, SeqType, SetType, Storage, Type
+from reqlang.language.program import Node, Range, Reduction, Relation
+from reqlang.language.terms import (
+    Anything,
+    Branch,
+    Interval,
+    Listing,
+    Term,
+    Typed,
+    Whole,
+    Word,
+    leaves,
+)
+from reqlang.language.types import BOOL, INT, EnumType, NumberType, SeqType, SetType, Storage, Type
 
 # Given an item, checks the filter (if there is one) and the body.
 Visit: TypeAlias = Callable[[Term], tuple[Node | None, Term]]
@@ -37,6 +47,8 @@ def loop(c: Conversions, reduction: Reduction, collection: Term, name: str, visi
         raise
     assert isinstance(items.type, SetType | SeqType)
     variable = c.build.variable(items.type.item, name, "bound")
+    if reduction is Reduction.DISTINCT and isinstance(items.type, SetType):
+        items = c.build.call(SeqType(variable.type), functions.ASCENDING, items)
     c.repeats.enter(variable, items, repeats)
     if isinstance(items, Range):
         c.steps.ranges[variable] = items
@@ -84,12 +96,26 @@ def _items(c: Conversions, collection: Term) -> tuple[Node, int]:
 def _bodies(c: Conversions, reduction: Reduction, terms: Sequence[Term]) -> tuple[Type, list[Node]]:
     if reduction in (Reduction.ALL, Reduction.ANY):
         return BOOL, [c.condition(term) for term in terms]
+    if reduction.finds_repeats:
+        kind, nodes = _single_values(c, terms)
+        return BOOL if reduction is Reduction.DIFFERENT else SeqType(kind), nodes
     if reduction is Reduction.SUM or not terms:
         nodes = [c.number(term) for term in terms]
         return number_type(nodes), nodes
     kind, nodes = c.unify_ordered(terms)
     if kind.storage is Storage.TEXT:
         c.mismatch(terms[0], nodes[0], "a number, a date or an enum's member")
+    return kind, nodes
+
+
+def _single_values(c: Conversions, terms: Sequence[Term]) -> tuple[Type, list[Node]]:
+    if not terms:
+        return INT, []
+    words = [leaf for term in terms for leaf in leaves(term)]
+    bare = [word for word in words if isinstance(word, Word) and word.bare]
+    kind, nodes = c.unify(terms, c.only_enum(bare) if len(bare) == len(words) else None)
+    if kind.storage is Storage.ITEMS:
+        c.mismatch(terms[0], nodes[0], "a single value")
     return kind, nodes
 
 
@@ -118,8 +144,10 @@ def _unrolled(c: Conversions, reduction: Reduction, listing: Listing, visit: Vis
         terms.append(term)
     kind, bodies = _bodies(c, reduction, terms)
 
+    filters = [where for where in wheres if where is not None]
+    if reduction.finds_repeats:
+        return _by_position(c, reduction, kind, filters, bodies)
     if reduction in (Reduction.MIN, Reduction.MAX):
-        filters = [where for where in wheres if where is not None]
         if filters:
             # An item that is left out stands in as one that is not, which changes nothing.
             stand_in = _first_chosen(c, kind, list(zip(filters, bodies, strict=True)))
@@ -132,6 +160,30 @@ def _unrolled(c: Conversions, reduction: Reduction, listing: Listing, visit: Vis
     if reduction is Reduction.SUM:
         return c.build.sum(kind, parts)
     return c.build.and_(parts) if reduction is Reduction.ALL else c.build.or_(parts)
+
+
+def _by_position(
+    c: Conversions, reduction: Reduction, kind: Type, filters: list[Node], bodies: list[Node]
+) -> Node:
+    """A fold over the positions of a list's items. `filters` has one for each, or is empty."""
+    build = c.build
+    if not bodies:
+        return build.constant(kind, True if kind == BOOL else ())
+    at = build.variable(INT, "position", "bound")
+
+    def item(nodes: list[Node], first: int = 0) -> Node:
+        if len(nodes) == 1:
+            return nodes[0]
+        half = len(nodes) // 2
+        early = build.compare(Relation.LT, at, build.constant(INT, first + half))
+        sides = item(nodes[:half], first), item(nodes[half:], first + half)
+        return build.if_(shared if nodes[0].type != BOOL else BOOL, early, *sides)
+
+    shared = number_type(bodies) if isinstance(bodies[0].type, NumberType) else bodies[0].type
+    every = build.range(INT, build.constant(INT, 0), build.constant(INT, len(bodies) - 1))
+    return build.fold(
+        kind, reduction, at, every, item(filters) if filters else None, item(bodies), 1
+    )
 
 
 def _first_chosen(c: Conversions, kind: Type, pairs: Sequence[tuple[Node, Node]]) -> Node:

@@ -227,6 +227,12 @@ class Reduction(enum.Enum):
     SUM = "sum"
     MIN = "min"
     MAX = "max"
+    DISTINCT = "distinct"
+    DIFFERENT = "all_different"
+
+    @property
+    def finds_repeats(self) -> bool:
+        return self in (Reduction.DISTINCT, Reduction.DIFFERENT)
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -234,8 +240,9 @@ class Fold(Node):
     """`body` over each item of a set, a sequence or a `Range`. Unknown where `items` is.
 
     ALL and ANY are `And` and `Or`; their filter is part of the body, so `where` is `None`.
-    SUM, MIN and MAX leave out the items whose `where` is false, and are unknown if a `where` or a
-    remaining body is. An empty SUM is 0, and an empty MIN or MAX is unknown.
+    The others leave out the items whose `where` is false, and are unknown if a `where` or a
+    remaining body is. An empty SUM is 0, and an empty MIN or MAX is unknown. DISTINCT is the
+    sequence of the bodies without repeats, and DIFFERENT says that there is no repeat.
     """
 
     reduction: Reduction

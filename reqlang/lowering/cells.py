@@ -177,7 +177,9 @@ class Indexed:
                 where, body = node.where and self.of(node.where), self.of(node.body)
                 every = build.range(INT, build.constant(INT, 0), last)
                 return build.fold(node.type, node.reduction, at, every, where, body, 1)
-            case Fold(items=items) if self._is_set(items):
+            case Fold(items=Call(function=functions.ASCENDING, arguments=(items,)) | items) if (
+                self._is_set(items)
+            ):
                 where, body = node.where and self.of(node.where), self.of(node.body)
                 return self._over(items, node.type, node.reduction, node.variable, where, body)
             case Call(function=functions.LENGTH, arguments=(items,)) if self._is_set(items):

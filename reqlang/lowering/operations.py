@@ -147,7 +147,7 @@ def _merge(
     first: Formula, a: Symbolic, b: Symbolic, kind: SetType | SeqType
 ) -> list[tuple[Formula, Symbolic]]:
     """The entries of `a` where `first` holds, and those of `b` elsewhere."""
-    entries = [as_collection(side, kind).entries for side in (a, b)]
+    entries = [_by_position(side, kind).entries for side in (a, b)]
     if isinstance(kind, SetType):
         in_a, in_b = ({item: there for there, item in side} for side in entries)
         return [(branch(first, in_a.get(i, FALSE), in_b.get(i, FALSE)), i) for i in in_a | in_b]
@@ -176,6 +176,41 @@ def as_collection(value: Symbolic, kind: Type) -> Collection:
         for place in range(max((len(items or ()) for items in possible), default=0))
     ]
     return Collection(entries, known(value))
+
+
+def _by_position(value: Symbolic, kind: SetType | SeqType) -> Collection:
+    """The value as a collection without gaps."""
+    items = as_collection(value, kind)
+    if not items.gaps:
+        return items
+    entries: list[tuple[Formula, Symbolic]] = []
+    for there, item in items.entries:
+        room = there  # The item is there, and all earlier positions are taken.
+        entries.append((FALSE, UNKNOWN))
+        for place, (taken, held) in enumerate(entries):
+            entries[place] = either(taken, room), choose(Condition.of(taken), held, item, kind.item)
+            room = both(there, taken)
+    return Collection(entries, items.known)
+
+
+def repeats(taken: Sequence[tuple[Formula, Symbolic]], kind: Type) -> list[Formula]:
+    """For each value, that its formula holds, and so does that of an equal one before it."""
+    if not _has_amount(*(value for _, value in taken)):
+        with suppress(CannotLower):  # Value by value is tighter than pair by pair.
+            seen: dict[Value, Formula] = {}
+            found = []
+            for counts, value in taken:
+                guards = {v: both(counts, guard) for v, guard in as_cases(value).items()}
+                found.append(disjoin(both(g, seen[v]) for v, g in guards.items() if v in seen))
+                seen |= {v: either(seen.get(v, FALSE), guard) for v, guard in guards.items()}
+            return found
+    return [
+        disjoin(
+            conjoin([counts, earlier, compare(Relation.EQ, value, other, kind).true])
+            for earlier, other in taken[:place]
+        )
+        for place, (counts, value) in enumerate(taken)
+    ]
 
 
 def extreme(function: Function, a: Symbolic, b: Symbolic, kind: Type) -> Symbolic:
@@ -226,10 +261,9 @@ def _inspect(
     function: Function, kind: SetType | SeqType, arguments: Sequence[Symbolic]
 ) -> Symbolic:
     """The length of a collection, or what it holds at a position or of a value."""
-    items = as_collection(arguments[0], kind)
     if function is functions.LENGTH:
-        return items.length
-    key = arguments[1]
+        return as_collection(arguments[0], kind).length
+    items, key = _by_position(arguments[0], kind), arguments[1]
     keyed = isinstance(kind, SetType)
     places: Iterable[int] = range(len(items.entries))
     if isinstance(key, Fixed):  # A loop asks once for each entry, so this must not scan them.
@@ -269,6 +303,9 @@ def call(function: Function, arguments: Sequence[Symbolic], first: Type, kind: T
         return _calculate(function, arguments)
     if function in (functions.MIN, functions.MAX):
         return functools.reduce(lambda a, b: extreme(function, a, b, kind), arguments)
+    if function is functions.ASCENDING and isinstance(members := arguments[0], Collection):
+        entries = [members.entries[place] for _, place in sorted(members.members.items())]
+        return Collection(entries, members.known, gaps=True)
     inspects = function in (functions.LENGTH, functions.ITEM, functions.INSIDE, functions.HAS)
     constants = all(isinstance(a, Fixed | Tabled | Cases | Condition) for a in arguments)
     if inspects and isinstance(first, SetType | SeqType) and not constants:

@@ -104,6 +104,8 @@ class RowLowering:
                     self._require(cases, operand, truth, escape)
             case nodes.Chain():
                 self._require_one(cases, node.operands, truth, escape)
+            case nodes.Fold(reduction=Reduction.DIFFERENT):
+                self._differ(cases, node, truth, escape)
             case nodes.Fold():
                 items, rows = self._items(cases, node, escape)
                 if (node.reduction is Reduction.ALL) == truth:
@@ -266,6 +268,89 @@ class RowLowering:
             excess -= escape.take(np.repeat(np.arange(len(cases)), values))
         self._model.at_most_zero(excess, None)
 
+    # Repeats.
+
+    def _differ(self, cases: _Cases, fold: nodes.Fold, truth: bool, escape: Escape) -> None:
+        model = self._model
+        if (tallies := self._tallies(cases, fold, escape)) is not None:
+            counts, owners = tallies
+            if truth:
+                return model.at_most_zero(counts.plus(-1), _take(escape, owners))
+            repeated = model.switches(len(counts))
+            model.at_most_zero(repeated + repeated - counts, None)
+        else:
+            gaps, left_out, owners = self._gaps(cases, fold, escape)
+            if truth:
+                return self._one_side(gaps, -gaps, True, left_out + _take(escape, owners))
+            repeated = model.switches(len(gaps))
+            model.zero(gaps, repeated.complement)
+            model.at_most_zero(left_out, repeated.complement)
+        model.at_least_one(repeated.gathered(owners, len(cases)) + escape)
+
+    def _variety(self, cases: _Cases, fold: nodes.Fold, escape: Escape, side: int) -> Affine:
+        """How many different terms there are."""
+        if (tallies := self._tallies(cases, fold, escape)) is None:
+            raise NotLinear(_why(fold))
+        counts, owners = tallies
+        present = self._model.switches(len(counts))
+        if side != _BELOW:
+            self._model.at_most_zero(counts, present)
+        if side != _ABOVE:
+            self._model.at_most_zero(present - counts, None)
+        return present.gathered(owners, len(cases))
+
+    def _tallies(
+        self, cases: _Cases, fold: nodes.Fold, escape: Escape
+    ) -> tuple[Affine, Array] | None:
+        """How many terms have each value in each case, and those cases, if values can be listed."""
+        part, where = self._choice(fold.body), fold.where
+        filtered = where is not None and bool(self._reads.parts(where))
+        if part is None and self._reads.parts(fold.body):
+            return None
+        if part is not None and where is not None and filtered and self._choice(where) is not part:
+            return None
+        items, rows = self._items(cases, fold, escape)
+        if not len(items):
+            return Affine.constant(np.zeros(0)), rows
+        each, escape = np.arange(len(items)), _take(escape, rows)
+        if part is None:
+            assert where is not None
+            terms = items.frame.exactly(fold.body)
+            counted = self._indicator(items, where, escape, _EXACTLY)
+        else:
+            own, terms = self._cells[self._reads.output(part)], self._table(items, fold.body, part)
+            counted = own.each_value(self._places(items, part)[0])
+            each = np.repeat(each, own.size)
+            if where is not None:
+                passes = self._table(items, where, part)
+                self._forbid_unknown(counted, passes.known, each, escape)
+                counted = counted.times(Affine.constant(stretch(passes.values, len(each)) * 1.0))
+        self._forbid_unknown(counted, terms.known, each, escape)
+        codes = distinct.value_codes(stretch(terms.values, len(each)))
+        keys, groups = np.unique(rows[each] * len(each) + codes, return_inverse=True)
+        return counted.gathered(groups, len(keys)), keys // len(each)
+
+    def _forbid_unknown(
+        self, taken: Affine, known: Mask | None, owners: Array, escape: Escape
+    ) -> None:
+        if known is not None:
+            self._unknowns += 1
+            rows = np.flatnonzero(stretch(~known, len(taken)))
+            self._model.at_least_one(taken.take(rows).complement + _take(escape, owners[rows]))
+
+    def _gaps(
+        self, cases: _Cases, fold: nodes.Fold, escape: Escape
+    ) -> tuple[Affine, Affine, Array]:
+        """For each pair of terms: their difference, how many of them are left out, and its case."""
+        terms, counts, rows = self._terms(cases, fold, escape, _EXACTLY)
+        starts = np.searchsorted(rows, rows)
+        earlier = np.arange(len(rows)) - starts
+        if earlier.sum() > _MOST_CASES:
+            raise NotLinear(f"it has over {_MOST_CASES:,} cases")
+        first, second = flatten(starts, earlier), np.repeat(np.arange(len(rows)), earlier)
+        left_out = counts.complement.take(first) + counts.complement.take(second)
+        return terms.take(first) - terms.take(second), left_out, rows[first]
+
     # Choices.
 
     def _choice(self, node: Node) -> Node | None:
@@ -361,15 +446,13 @@ class RowLowering:
                     )
                 return terms.gathered(rows, len(cases))
             case nodes.Fold():
-                items, rows = self._items(cases, node, escape)
-                counts = Affine.constant(np.ones(len(items)))
-                if node.where is not None and len(items):
-                    counts = self._indicator(items, node.where, _take(escape, rows), _EXACTLY)
-                terms = self._number(
-                    items, node.body, counts.complement + _take(escape, rows), side
-                )
+                terms, counts, rows = self._terms(cases, node, escape, side)
                 sign = 1 if node.reduction is Reduction.MAX else -1
                 return self._extreme(terms, counts, rows, len(cases), sign, escape, side)
+            case Call(function=functions.LENGTH, arguments=(nodes.Fold() as values,)) if (
+                values.reduction.finds_repeats
+            ):
+                return self._variety(cases, values, escape, side)
             case Call(function=functions.MULTIPLY, arguments=(a, b)):
                 a, b = (b, a) if self._reads.parts(b) else (a, b)
                 if not self._reads.parts(b):
@@ -399,6 +482,16 @@ class RowLowering:
                 counts = Affine.constant(np.ones(len(terms)))
                 return self._extreme(terms, counts, rows, size, sign, escape, side)
         raise NotLinear(_why(node))
+
+    def _terms(
+        self, cases: _Cases, fold: nodes.Fold, escape: Escape, side: int
+    ) -> tuple[Affine, Affine, Array]:
+        """A loop's numbers, whether each passes the filter, and the case that each belongs to."""
+        items, rows = self._items(cases, fold, escape)
+        counts, escape = Affine.constant(np.ones(len(items))), _take(escape, rows)
+        if fold.where is not None and len(items):
+            counts = self._indicator(items, fold.where, escape, _EXACTLY)
+        return self._number(items, fold.body, counts.complement + escape, side), counts, rows
 
     def _items(self, cases: _Cases, fold: nodes.Fold, escape: Escape) -> tuple[_Cases, Array]:
         """The cases of a loop's body, and the case that each belongs to."""

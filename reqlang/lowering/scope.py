@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import TypeAlias
 
 from reqlang.errors import UnsupportedError
@@ -31,7 +32,7 @@ from reqlang.lowering.symbolic import (
     known,
 )
 from reqlang_grammar import printable
-from reqlang_solvers.formula import FALSE, TRUE, Formula, both, conjoin, either, negate
+from reqlang_solvers.formula import FALSE, TRUE, Formula, both, conjoin, disjoin, either, negate
 
 # How many numbers a range may span when its ends depend on a variable.
 MAX_OPEN_RANGE = 2_000
@@ -177,14 +178,23 @@ class Scope:
                 if (counts := both(there, passes.true)) is not FALSE:
                     taken.append((counts, scope.lower(fold.body)))
             result = _reduce(fold, taken)
+        if isinstance(result, Collection):
+            return replace(result, known=conjoin([*sure, result.known]))
         return choose(Condition.of(conjoin(sure)), result, UNKNOWN, fold.type)
 
 
 def _reduce(fold: nodes.Fold, taken: Sequence[tuple[Formula, Symbolic]]) -> Symbolic:
-    """The sum, minimum or maximum of those values whose formula holds."""
+    """The aggregate of those values whose formula holds."""
     kind = fold.type
     if fold.reduction is Reduction.SUM:
         return operations.total([choose(Condition.of(f), v, Fixed(0), kind) for f, v in taken])
+    if fold.reduction.finds_repeats:
+        repeats = operations.repeats(taken, fold.body.type)
+        sure = conjoin(either(negate(counts), known(value)) for counts, value in taken)
+        if fold.reduction is Reduction.DIFFERENT:
+            return Condition.of(negate(disjoin(repeats)), sure)
+        firsts = [(both(f, negate(r)), v) for (f, v), r in zip(taken, repeats, strict=True)]
+        return Collection(firsts, sure, gaps=True)
     function = functions.MIN if fold.reduction is Reduction.MIN else functions.MAX
     best: Symbolic = UNKNOWN
     started = FALSE

@@ -106,11 +106,13 @@ class Amount:
 class Collection:
     """Items, each with the formula for its being there.
 
-    Those of a set are distinct and `Fixed`. Those that are there in a sequence come first.
+    Those of a set are distinct and `Fixed`. Those that are there in a sequence come first,
+    unless it has `gaps`.
     """
 
     entries: Sequence[tuple[Formula, Symbolic]]
     known: Formula = TRUE
+    gaps: bool = False
 
     @cached_property
     def length(self) -> Fixed | Amount:

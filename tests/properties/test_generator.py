@@ -16,6 +16,11 @@ FEATURES = [
     ),
     *(rf"\b{name}\(" for name in ("euclidean", "manhattan", "chebyshev")),
     *(rf"\b{name}\([^()]* for " for name in ("count", "sum", "min", "max")),
+    *(
+        rf"\b{name}\([^()]*{end}"
+        for name in ("distinct", "all_different")
+        for end in (" for ", r"\)")
+    ),
     *(rf"\b{name}\([^()]*, " for name in ("count", "min", "max", "f", "g", "h")),
     *(f" {re.escape(symbol)} " for symbol in (*"+-*/%<>", "//", "**", "==", "!=", "<=", ">=")),
     *(rf"\b{word} " for word in ("and", "or", "not", "implies", "iff", "where", "else", "not in")),

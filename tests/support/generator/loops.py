@@ -1,5 +1,6 @@
 """Quantifiers and aggregates, and the collections that they run over."""
 
+import itertools
 from dataclasses import dataclass, replace
 
 from tests.support.generator.conditions import connect
@@ -9,6 +10,7 @@ from tests.support.generator.terms import (
     COMPARISON,
     IFF,
     NOT,
+    OUTSIDE,
     SUM,
     Term,
     all_of,
@@ -37,8 +39,20 @@ class Loop:
         items = self.items(values)
         if items is None:
             return None
+        if isinstance(items, frozenset):
+            items = sorted(
+                items, key=self.items.kind.members.index if self.items.kind.members else None
+            )
         inner = [{**values, self.variable.text: item} for item in items]
         return [(self.where(each) if self.where else True, body(each)) for each in inner]
+
+    def terms(self, values, body):
+        """The bodies that pass the filter, or None if anything about them is unknown."""
+        steps = self.steps(values, body)
+        if steps is None or any(kept is None for kept, _ in steps):
+            return None
+        terms = [term for kept, term in steps if kept]
+        return None if any(term is None for term in terms) else terms
 
 
 def _value(scope):
@@ -78,17 +92,39 @@ def _display(scope):
     return _listed(kind, names[:2] + _distinct_constants(scope, kind))
 
 
+def _terms(scope):
+    """What `distinct` takes, as a term of the items' kind whose value is the list of them."""
+    if scope.chance(0.25) and (items := scope.some(lambda kind: kind.tag == "seq")):
+        return Term(items.text, items.kind.item, items.meaning)
+    loop = _loop(scope)
+    if loop is None:
+        return None
+    leaf = loop.scope.leaf(lambda kind: kind.tag not in ("set", "seq"))
+    body = leaf if scope.chance(0.6) else loop.scope.make(scope.pick([BOOL, INT, INT, REAL, TEXT]))
+    text = f"{body.at(IFF)} for {loop.head}"
+    return Term(text, body.kind, lambda values: loop.terms(values, body))
+
+
+def _distinct(scope):
+    def firsts(terms):
+        return [term for place, term in enumerate(terms) if term not in terms[:place]]
+
+    terms = _terms(replace(scope, loops=scope.loops + 1))
+    return terms and call("distinct", terms.kind, firsts, terms)
+
+
 def _word_set(kind):
     return kind.tag == "set" and kind.item.labelled and not kind.item.whole
 
 
 def _loop(scope, words_of=None):
-    if scope.loops == 2:
+    if scope.loops >= 2:
         return None
     if words_of:
         items = _listed(words_of, _distinct_constants(scope, words_of))
     else:
-        items = scope.pick([_value, _value, _indices, _domain, _domain, _range, _display])(scope)
+        sources = [_value, _value, _indices, _domain, _domain, _range, _display, _distinct]
+        items = scope.pick(sources)(scope)
     if items is None:
         return None
     name = f"v{scope.loops}"  # Rules and lets use the same names, which must not be confused.
@@ -133,14 +169,30 @@ def aggregate(scope, kind):
     body = loop.scope.condition() if name == "count" else loop.scope.make(kind)
 
     def meaning(values):
-        steps = loop.steps(values, body)
-        if steps is None or any(kept is None for kept, _ in steps):
-            return None
-        terms = [term for kept, term in steps if kept]
-        if any(term is None for term in terms):
+        terms = loop.terms(values, body)
+        if terms is None:
             return None
         if name in ("count", "sum"):
             return sum(terms)
         return (min if name == "min" else max)(terms, default=None)
 
     return Term(f"{name}({body.at(IFF)} for {loop.head})", kind, meaning)
+
+
+@form(FORMS, 2.5, "bool")
+def all_different(scope, _):
+    def differ(terms):
+        return all(a != b for a, b in itertools.combinations(terms, 2))
+
+    terms = _terms(scope)
+    return terms and call("all_different", BOOL, differ, terms)
+
+
+@form(FORMS, 1.5, "int", "real")
+def of_distinct(scope, kind):
+    values = _distinct(scope)
+    if values is None or not fits(values.kind, kind) or scope.chance(0.4):
+        return values and call("len", INT, len, values)
+    place = scope.rng.randint(0, 2)
+    meaning = strict(lambda items: items[place] if place < len(items) else OUTSIDE, values)
+    return Term(f"{values.text}[{place}]", kind, meaning)
