@@ -8,6 +8,7 @@ from __future__ import annotations
 import datetime
 import json
 import re
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
@@ -16,7 +17,7 @@ from itertools import islice
 from reqlang_grammar.diagnostics import Mistake
 from reqlang_grammar.limits import MAX_DIGITS, MAX_NESTING, MAX_RULES, MAX_TOKENS, too_deep
 from reqlang_grammar.names import RESERVED, compose, name_length, shorten
-from reqlang_grammar.tree import Boolean, Date, Name, Number, Span, String
+from reqlang_grammar.tree import Boolean, Date, Name, Number, Span, String, Template
 
 END = "$END"
 STRAY = "STRAY"  # No rule of the grammar takes it, so the parser reports it in its context.
@@ -46,10 +47,11 @@ _TOKEN = re.compile(
 )
 _RULE_HEAD = re.compile(
     rf"""(?P<head> (?<!{_WORD_PART}) rule (?!{_WORD_PART})
-                   {_GAP} (?:{_WORD_PART}++|{_QUOTED_NAME}) {_GAP} (?:{_STRING}{_GAP})? : )
+                   {_GAP} (?:{_WORD_PART}++|{_QUOTED_NAME}) {_GAP} (?:f?{_STRING}{_GAP})? : )
       | \#.* | {_QUOTED_NAME} | {_STRING} | ["'].*""",
     re.VERBOSE,
 )
+_BRACE = re.compile(r"\{\{?|\}\}?")
 _ESCAPE = re.compile(
     r"""\\(?: (?P<json> u[dD][89abAB][0-9a-fA-F]{2} \\u[dD][c-fC-F][0-9a-fA-F]{2}
                       | u(?![dD][89a-fA-F])[0-9a-fA-F]{4}
@@ -67,7 +69,7 @@ class Token:
     """The grammar's terminal. For signs and reserved words, the parser fills it in."""
     text: str
     span: Span
-    node: Name | String | Number | Date | Boolean | None = None
+    node: Name | String | Number | Date | Boolean | Template | None = None
 
     @property
     def name(self) -> Name:
@@ -75,10 +77,10 @@ class Token:
         return self.node
 
 
-def scan(text: str) -> Iterator[Token]:
+def scan(text: str, start: int = 0, stop: int = sys.maxsize) -> Iterator[Token]:
     """The tokens of a text, and then one END, placed just after the last of them."""
     open_brackets = 0
-    for match in _TOKEN.finditer(text):
+    for match in _TOKEN.finditer(text, start, stop):
         kind = match.lastgroup or ""
         piece, span = match[kind], tuple.__new__(Span, match.span(kind))
         if kind == "sign":
@@ -127,6 +129,30 @@ def check_counts(text: str) -> None:
                 Span(start, start + len("rule")),
                 "rules that differ only in their values can be one `forall` over a `table`",
             )
+
+
+def split_template(text: str, string: Span) -> tuple[list[str], list[Span]]:
+    """The texts of an f-string, and where the expressions between them are."""
+    texts, fields, at, stop = [""], list[Span](), string.start + 1, string.end - 1
+    while True:
+        brace = _BRACE.search(text, at, stop)
+        end = stop if brace is None else brace.start()
+        texts[-1] += _string(f'"{text[at:end]}"', Span(at - 1, end + 1)).text
+        if brace is None:
+            return texts, fields
+        at, depth = brace.end(), 1
+        if len(brace[0]) == 2:
+            texts[-1] += brace[0][0]
+            continue
+        for token in scan(text, at, stop) if brace[0] == "{" else ():
+            if not (depth := depth + (token.text == "{") - (token.text == "}")):
+                texts.append("")
+                fields.append(Span(at, token.span.start))
+                at = token.span.end
+                break
+        else:
+            help = f"write `{brace[0] * 2}` for a brace in the message"
+            raise Mistake(f"this `{brace[0]}` has no partner", Span(*brace.span()), help)
 
 
 def _word(text: str, span: Span) -> Token:

@@ -14,7 +14,7 @@ from reqlang_grammar import tree, tree_builder
 from reqlang_grammar.diagnostics import Mistake, SyntaxFault
 from reqlang_grammar.error_context import ErrorContext
 from reqlang_grammar.hints import explain
-from reqlang_grammar.lexer import END, Token, check_counts, scan
+from reqlang_grammar.lexer import END, Token, check_counts, scan, split_template
 from reqlang_grammar.limits import MAX_BYTES, MAX_NESTING, too_deep, too_large
 from reqlang_grammar.source import Source
 
@@ -67,17 +67,26 @@ def _check_text(text: str) -> None:
     check_counts(text)
 
 
-def _feed(source: Source, start: str) -> Any:
+def _template(source: Source, string: Token) -> tree.Template:
+    texts, spans = split_template(source.text, string.span)
+    fields = (tree_builder.finish(_feed(source, "expression", *span)) for span in spans)
+    return tree.Template(tuple(texts), tuple(fields), string.text, span=string.span)
+
+
+def _feed(source: Source, start: str, *part: int) -> Any:
     grammar, terminals = _grammar()
     # Lark reads only a token's `type`, so it can be fed ours, which carry their values.
     parser: Any = grammar.parse_interactive("", start)
     stack = parser.parser_state.value_stack
     recent: deque[Token] = deque(maxlen=32)
-    for token in scan(source.text):
+    for token in scan(source.text, *part):
         keyword = terminals.get(token.text)
         # A word that is not reserved stays a name, unless the grammar can use it as a keyword here.
         if keyword and (not token.type or keyword in parser.choices()):
             token.type = keyword
+        elif token.type == "STRING" and recent and recent[-1].type == terminals["f"]:
+            touches = recent[-1].span.end == token.span.start
+            token.node = _template(source, token) if touches else token.node
         try:
             result = parser.feed_token(token)
         except lark.UnexpectedToken:

@@ -27,7 +27,12 @@ def unparse(node: tree.File | tree.Statement | tree.TypeExpr | tree.Expr) -> str
             head = f"({_commas(parameters)})" if parameters else ""
             return f"let {unparse(name)}{head} = {unparse(body)}"
         case tree.Rule(word, name, message, condition):
-            return f"{word} {unparse(name)}{_after(' ', message)}: {unparse(condition)}"
+            said = (
+                f" f{message.written}"
+                if isinstance(message, tree.Template)
+                else _after(" ", message)
+            )
+            return f"{word} {unparse(name)}{said}: {unparse(condition)}"
         case tree.Repair(paths, measure, weight, position):
             head = f"repair {_commas(paths)}" + (f" by {measure}" if measure else "")
             return head + _after(" weight ", weight) + _after(" for ", position)

@@ -41,6 +41,15 @@ class String(Located):
 
 
 @dataclass(frozen=True, slots=True)
+class Template(Located):
+    """`f"…"`. Each of `fields` stands between two of `texts`."""
+
+    texts: tuple[str, ...]
+    fields: tuple[Expr, ...]
+    written: str = field(compare=False)  # With its quotes.
+
+
+@dataclass(frozen=True, slots=True)
 class Number(Located):
     """An `int` when written as digits alone. It is negative only inside a type."""
 
@@ -274,8 +283,14 @@ class Let(Located):
 class Rule(Located):
     word: Literal["rule", "assume"]
     name: Name
-    message: String | None
+    message: String | Template | None
     condition: Expr
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        """The condition, and those in the message."""
+        fields = self.message.fields if isinstance(self.message, Template) else ()
+        return (self.condition, *fields)
 
 
 Measure: TypeAlias = Literal["absolute", "squared", "changed"]

@@ -243,7 +243,10 @@ def let(items: Items) -> tree.Let:
 
 
 def rule(items: Items) -> tree.Rule:
-    word, name, message, _, body = items
+    word, name, prefix, message, _, body = items
+    if prefix and not (message and isinstance(message.node, tree.Template)):
+        help = 'write `f"…"` with no space, or leave the `f` out'
+        raise Mistake("this `f` touches no message", prefix.span, help)
     text = message and message.node
     return tree.Rule(word.text, name.name, text, finish(body), span=_extent(items))
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from reqlang.data.columns import Column, code_run
 from reqlang.data.values import show
+from reqlang.evaluate.causes import Cause
 from reqlang.evaluate.columns import ColumnEvaluator
 from reqlang.evaluate.row import compile_node
 from reqlang.language.limits import MAX_RANGE, MAX_STEPS
@@ -44,7 +45,10 @@ def why_not(
             f" (a range has no known end, or is past the limit of {MAX_RANGE:,} members, "
             f"or of {MAX_STEPS:,} steps with the ranges inside it)"
         )
-    return printable(f"{text}: {rule.message}" if rule.message else text)
+    cause = Cause.of(rule, values)
+    if cause.is_hidden and str(cause):
+        text += f" ({cause})"
+    return printable(f"{text}: {message}" if (message := cause.message) else text)
 
 
 def _has_unknown_range(rule: Rule, values: Mapping[Variable, Value]) -> bool:

@@ -137,12 +137,36 @@ def _check_rules(
                     statement.condition.span,
                     "make it a `rule`",
                 )
-            message = None if statement.message is None else statement.message.text
+            message, template = _message(statement.message, expressions)
             applies = premise(expressions, statement.condition)
             rules[statement.word].append(
-                Rule(statement.name.text, message, condition, statement.span, applies)
+                Rule(
+                    statement.name.text,
+                    message,
+                    condition,
+                    statement.span,
+                    applies,
+                    template,
+                    expressions.c.origins,
+                )
             )
     return rules
+
+
+def _message(
+    written: tree.String | tree.Template | None, expressions: Expressions
+) -> tuple[str | None, tuple[str | Node, ...]]:
+    """The text with no values in it, and the parts of one that has some."""
+    if not isinstance(written, tree.Template):
+        return None if written is None else written.text, ()
+    c = expressions.c
+    text, parts = written.texts[0], list[str | Node](written.texts[:1])
+    for field, after in zip(written.fields, written.texts[1:], strict=True):
+        node = c.settle(c.spelt(expressions.term(field, {})))
+        allow_depth(node.depth)
+        parts += node, after
+        text += f"{{{c.origins.text(field.span)}}}{after}"
+    return text, tuple(parts)
 
 
 def _report_unmet_words(expressions: Expressions) -> None:

@@ -8,7 +8,7 @@ from typing import NoReturn
 from reqlang.language.build import Builder
 from reqlang.language.declarations import Declarations
 from reqlang.language.problems import Problems, Refused, each, quoted
-from reqlang.language.program import Constant, Node
+from reqlang.language.program import Constant, Node, Origins
 from reqlang.language.repeats import Repeats
 from reqlang.language.steps import Steps
 from reqlang.language.terms import Anything, Branch, Interval, Listing, Term, Typed, Word, leaves
@@ -43,6 +43,7 @@ class Conversions:
         self.problems = problems
         self.repeats = Repeats()
         self.steps = Steps(build)
+        self.origins = Origins(problems.source)
         # `let`s share branches, so a walk that forgot them could double at each level.
         self._settled: dict[tuple[Branch, Type | None], Node] = {}
         self._spelt: dict[Branch, Branch] = {}

@@ -58,12 +58,12 @@ def order_lets(
         measure.extents[let.name.text] = extent
     total = 0
     for rule in rules:
-        written, span = (
-            (rule.condition, rule.name.span)
-            if isinstance(rule, tree.Rule)
-            else (rule.weight, rule.paths[0].span)
-        )
-        total += _within_limits(measure, written, span, {}, problems).terms if written else 0
+        if isinstance(rule, tree.Rule):
+            written, span = rule.expressions, rule.name.span
+        else:
+            written, span = (rule.weight,) if rule.weight else (), rule.paths[0].span
+        for expression in written:
+            total += _within_limits(measure, expression, span, {}, problems).terms
         if total > limits.MAX_TERMS:
             problems.stop(limits.TOO_MANY_TERMS, span)
     return ordered

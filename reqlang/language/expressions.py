@@ -6,7 +6,7 @@ import contextlib
 import dataclasses
 import itertools
 from collections.abc import Hashable, Mapping, Sequence
-from typing import NoReturn, TypeAlias
+from typing import NoReturn, TypeAlias, cast
 
 from reqlang.language import arithmetic, relations
 from reqlang.language.build import checked_size
@@ -16,7 +16,7 @@ from reqlang.language.declarations import claim
 from reqlang.language.limits import TERMS_PER_MEMBER, PastLimit
 from reqlang.language.loops import Visit, loop
 from reqlang.language.problems import Refused, each, quoted
-from reqlang.language.program import Constant, Node, Reduction, Relation
+from reqlang.language.program import And, Constant, Node, Not, Origins, Reduction, Relation
 from reqlang.language.terms import (
     Anything,
     Branch,
@@ -108,7 +108,8 @@ class Expressions:
             case tree.Connective(word, operands):
                 return self._connect(word, each(lambda e: self.condition(e, scope), operands))
             case tree.Membership(item, collection, negated):
-                found = relations.member(c, *self._terms([item, collection], scope))
+                terms = self._terms([item, collection], scope)
+                found = self._noted(relations.member(c, *terms), terms)
                 return build.not_(found) if negated else found
             case tree.IsMissing(operand, negated):
                 missing = build.missing(c.settle(c.spelt(self.term(operand, scope))))
@@ -138,9 +139,22 @@ class Expressions:
 
     def _compare(self, signs: Sequence[str], terms: Sequence[Term]) -> Node:
         if len(signs) == 1:
-            return relations.compare(self.c, _RELATIONS[signs[0]], *terms)
+            return self._noted(relations.compare(self.c, _RELATIONS[signs[0]], *terms), terms)
         links = zip(signs, itertools.pairwise(terms), strict=True)
         return self.build.and_(each(lambda link: self._compare(link[:1], link[1]), links))
+
+    def _noted(self, test: Node, terms: Sequence[Term]) -> Node:
+        """Remember what a test was made of, for when it fails."""
+        sides = [
+            (term.span, term.node if isinstance(term, Typed) else term.text)
+            for term in terms
+            if isinstance(term, Typed | Word)
+        ]
+        node = test.operand if isinstance(test, Not) else test
+        # `s[i] == v` is a chain that ends in the comparison, and may be merged into another.
+        for part in (node, *node.operands[-1:]) if isinstance(node, And) else (node,):
+            self.c.origins.sides.setdefault(Origins.key(part), sides)
+        return test
 
     def _name(self, name: tree.Name, scope: Scope) -> Term:
         text, span = name.text, name.span
@@ -239,7 +253,9 @@ class Expressions:
         builtin = BUILTINS[name]
         if not builtin.fewest <= len(arguments) <= (builtin.most or len(arguments)):
             self._wrong_count(name, len(arguments), call.span, builtin.usage)
-        return builtin.check(self.c, *arguments)
+        checked = builtin.check(self.c, *arguments)
+        is_test = isinstance(checked, Node) and checked.type == BOOL and name != "default"
+        return self._noted(cast(Node, checked), arguments) if is_test else checked
 
     def _call_let(self, let: tree.Let, span: Span, arguments: Sequence[Term]) -> Term:
         if len(arguments) != len(let.parameters):

@@ -50,6 +50,8 @@ def loop(c: Conversions, reduction: Reduction, collection: Term, name: str, visi
     if reduction is Reduction.DISTINCT and isinstance(items.type, SetType):
         items = c.build.call(SeqType(variable.type), functions.ASCENDING, items)
     c.repeats.enter(variable, items, repeats)
+    if not isinstance(collection, Interval) or collection.low.span == collection.span:  # `indices`.
+        c.origins.collections[variable] = collection.span
     if isinstance(items, Range):
         c.steps.ranges[variable] = items
     where, term = visit(Typed(collection.span, variable))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import enum
 import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -259,6 +259,25 @@ class Fold(Node):
 
 
 @dataclass(frozen=True, eq=False)
+class Origins:
+    """How a file wrote its comparisons and loops, so that a failure can quote them."""
+
+    source: Source
+    # A side's node, or the text of a word. Keyed as `key` says.
+    sides: dict[Hashable, Sequence[tuple[Span, Node | str]]] = field(default_factory=dict)
+    # For a loop's variable: the collection, if an item has a place in one.
+    collections: dict[Variable, Span] = field(default_factory=dict)
+
+    @staticmethod
+    def key(node: Node) -> Hashable:
+        """The same for a comparison and its opposite."""
+        return (node.left, node.right) if isinstance(node, Compare) else node
+
+    def text(self, span: Span) -> str:
+        return " ".join(self.source.text[span.start : span.end].split())
+
+
+@dataclass(frozen=True, eq=False)
 class Rule:
     """A rule or an assumption."""
 
@@ -267,6 +286,13 @@ class Rule:
     condition: Node
     span: Span  # Of the whole statement.
     premise: Node | None = None  # Where it applies, if it has the form `if … then …`.
+    template: tuple[str | Node, ...] = ()  # The parts of a message that holds values.
+    origins: Origins | None = None
+
+    @property
+    def reads(self) -> frozenset[Variable]:
+        """The variables of its condition and its message."""
+        return self.condition.free.union(*(p.free for p in self.template if isinstance(p, Node)))
 
 
 @dataclass(frozen=True, eq=False)

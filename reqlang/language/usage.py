@@ -34,7 +34,9 @@ def declared_names(file: tree.File) -> tuple[Declared, ...]:
         pending: list[str] = []
         match statement:
             case tree.Rule() if needs:  # Once every name is read, no rule need be walked.
-                pending += mentions(statement.condition, frozenset(), lets)
+                pending += (
+                    n for e in statement.expressions for n in mentions(e, frozenset(), lets)
+                )
             case tree.Repair(weight=weight, position=position) if weight is not None:
                 pending += mentions(weight, frozenset([position.text] if position else []), lets)
         while pending:

@@ -25,7 +25,7 @@ from reqlang.evaluate.vectors import Vector, stretch
 from reqlang.language import functions
 from reqlang.language import program as nodes
 from reqlang.language.builtins import near_gap
-from reqlang.language.program import Call, Node, Reduction, Relation, Variable
+from reqlang.language.program import Call, Node, Reduction, Relation, Variable, walk
 from reqlang.language.types import BOOL, SeqType, Storage
 from reqlang.lowering.cells import Cells, Reads
 from reqlang_solvers.milp.model import Affine, Model, NotLinear
@@ -34,6 +34,7 @@ from reqlang_solvers.solver import Budget
 Escape: TypeAlias = Affine | None
 
 _MOST_CASES = 1 << 23  # The items of a nest of loops, times the values of a choice among them.
+_FREE_STEPS = 512
 # How a sum may differ from the number that it stands for, where it only needs to bound that.
 _ABOVE, _EXACTLY, _BELOW = 1, 0, -1
 
@@ -78,14 +79,22 @@ class RowLowering:
             if isinstance(output.type, SeqType)
         }
         cases = _Cases(frame.child(dict(shapes.items()), None, frame.size), np.arange(frame.size))
+        self._root, self._steps = condition, 0
         with np.errstate(all="ignore"):
             self._require(cases, condition, True, None)
+
+    def _step(self) -> None:
+        """A part that is needed both ways is lowered twice, which doubles with each level."""
+        self._budget.check()
+        self._steps += 1
+        if self._steps % _FREE_STEPS == 0 and self._steps > 8 * sum(1 for _ in walk([self._root])):
+            raise NotLinear("its conditions are nested too deeply")
 
     # Conditions.
 
     def _require(self, cases: _Cases, node: Node, truth: bool, escape: Escape) -> None:
         """The condition is known and has this truth value."""
-        self._budget.check()
+        self._step()
         if not len(cases):
             return
         if not self._reads.parts(node):
@@ -393,7 +402,7 @@ class RowLowering:
 
     def _number(self, cases: _Cases, node: Node, escape: Escape, side: int = _EXACTLY) -> Affine:
         """The node's value, which must be known."""
-        self._budget.check()
+        self._step()
         if not len(cases):
             return Affine.constant(np.zeros(0))
         if node.type.storage is Storage.TRUTH:

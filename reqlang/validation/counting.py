@@ -15,6 +15,7 @@ import numpy as np
 from reqlang.data.columns import Array, Column, Mask
 from reqlang.data.values import MISSING
 from reqlang.engines.problem import Problem
+from reqlang.evaluate.causes import Cause
 from reqlang.evaluate.explanations import INVALID, involved
 from reqlang.language.program import Rule, Variable
 from reqlang.validation import infeasible_rows
@@ -33,7 +34,7 @@ from reqlang.validation.tally import (
     Verdict,
 )
 from reqlang.wording import given
-from reqlang_grammar import quote_name
+from reqlang_grammar import printable, quote_name
 
 _GLANCE = 4096  # Examples, and a row that meets a premise, are looked for here first.
 
@@ -202,14 +203,17 @@ class _CountedBlock:
     def _examples(self, rule: Rule, verdict: Verdict, mask: Mask) -> Iterator[Example]:
         batch = self.part.batch
         for at in _first_rows(mask):
-            values = {each: self.columns[each][at] for each in rule.condition.free}
+            values = {each: self.columns[each][at] for each in rule.reads if each in self.columns}
             row = self.rows.start + at
             invalid = {
                 name: _shown(batch.cell(name, row))
                 for name, bad in batch.bad.items()
                 if bad[row] and batch.problem(name, row) != MISSING
             }
-            yield Example(row, self.part.place(row), verdict, involved(rule, values, invalid))
+            cause, read = Cause.of(rule, values), involved(rule, values, invalid)
+            said = [str(cause) * cause.is_hidden, cause.message if rule.template else ""]
+            blame = printable(": ".join(filter(None, said)))
+            yield Example(row, self.part.place(row), verdict, read, blame)
 
 
 def _shown(cell: object) -> str:

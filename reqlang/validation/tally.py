@@ -49,6 +49,7 @@ class Example(Located):
 
     verdict: Verdict
     values: Mapping[str, str]  # What the rule read, as a rule file would write it.
+    cause: str = ""  # The item and the sums that are to blame, and a message that holds values.
 
 
 @dataclass(frozen=True)

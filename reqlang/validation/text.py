@@ -55,7 +55,7 @@ def title(name: str, tally: RuleTally) -> str:
 
 
 def values_of(example: Example) -> str:
-    shown = _assignments(example.values)
+    shown = _assignments(example.values) + (f" ({example.cause})" if example.cause else "")
     return f"unknown, with {shown}" if shown and example.verdict == "unknown" else shown
 
 

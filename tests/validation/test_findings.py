@@ -149,7 +149,9 @@ def test_any_split_merges_to_the_report_of_the_whole(name, labelled):
 
 
 def test_searches_of_single_rows_are_capped_and_the_report_says_so():
-    rules = reqlang.loads("input a: int  output n: int  rule up: n > a  rule down: n < 0")
+    rules = reqlang.loads(
+        "input a: int  output n: int  rule up: n // 1 > a  rule down: n % 2 + n < 0"
+    )
     report = rules.validate({"a": [-5, 3] * 250})
     assert (report.infeasible.rows, report.infeasible.unsearched) == (100, 500 - MAX_SOLVED)
     assert "at least 100 rows" in str(report)

@@ -1,0 +1,137 @@
+"""Finds what in a rule is to blame: the item of a `forall`, and the comparison within it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from reqlang.data.values import show
+from reqlang.evaluate.row import compile_node
+from reqlang.language.program import (
+    And,
+    Chain,
+    Constant,
+    Fold,
+    If,
+    Node,
+    Not,
+    Origins,
+    Range,
+    Reduction,
+    Rule,
+    Variable,
+    walk,
+)
+from reqlang.language.types import TEXT, Labels, SeqType, Type, Value
+
+_Compiled = tuple[Sequence[Variable], Callable[[Sequence[Value]], Value]]
+_compiled: WeakKeyDictionary[Rule, dict[Node, _Compiled]] = WeakKeyDictionary()
+
+
+class Side(NamedTuple):
+    text: str  # As the file has it.
+    type: Type
+    value: Value
+    is_literal: bool
+
+
+@dataclass
+class Cause:
+    """Why one rule is not true of some values."""
+
+    rule: Rule
+    values: dict[Variable, Value]  # With those of the loops that were entered.
+    path: str | None = None
+    sides: list[Side] = field(default_factory=list)
+    is_hidden: bool = False  # The values of the rule's variables do not make it plain.
+
+    @classmethod
+    def of(cls, rule: Rule, values: Mapping[Variable, Value]) -> Cause:
+        cause = cls(rule, dict(values))
+        if rule.origins is not None:
+            cause._descend(rule.origins)
+        return cause
+
+    @property
+    def message(self) -> str | None:
+        if not self.rule.template:
+            return self.rule.message
+        return "".join(p if isinstance(p, str) else self._in_words(p) for p in self.rule.template)
+
+    def __str__(self) -> str:
+        shown = [f"{s.text} = {show(s.type, s.value)}" for s in self.sides if not s.is_literal]
+        place = f"at {self.path}" if self.path else ""
+        return place + (", " if place and shown else "") + " and ".join(shown)
+
+    def _in_words(self, node: Node) -> str:
+        value = self._value(node)
+        plain = None if value is None or node.type.ordered is False else node.type.public(value)
+        return plain if isinstance(plain, str) else show(node.type, value)
+
+    def _value(self, node: Node) -> Value:
+        compiled = _compiled.setdefault(self.rule, {})
+        if node not in compiled:
+            compiled[node] = (read := list(node.free)), compile_node(node, read)
+        variables, evaluate = compiled[node]
+        return evaluate([self.values.get(variable) for variable in variables])
+
+    def _descend(self, origins: Origins) -> None:
+        """Follow the part that lacks the truth value wanted of it, down to a written test."""
+        node, wanted, paths = self.rule.condition, True, dict[str, str]()
+        while (sides := origins.sides.get(Origins.key(node))) is None:
+            match node:
+                case Not():
+                    node, wanted = node.operand, not wanted
+                case Chain() if isinstance(node, And) == wanted:
+                    node = node.operands[self._first([*map(self._value, node.operands)], wanted)]
+                case Chain():  # All of them fail, and the last is an implication's conclusion.
+                    node = node.operands[-1]
+                case If():
+                    if (taken := self._value(node.condition)) is None:
+                        node = node.condition
+                    else:
+                        node = node.then if taken else node.otherwise
+                case Fold() if (node.reduction is Reduction.ALL) == wanted:
+                    if not self._enter(node, wanted, origins, paths):
+                        return
+                    node = node.body
+                case _:
+                    return
+        for span, side in sides:
+            if isinstance(side, str):
+                self.sides.append(Side(origins.text(span), TEXT, side, True))
+            elif all(v.role != "bound" or v in self.values for v in side.free):
+                text, value = origins.text(span), self._value(side)
+                is_literal = isinstance(side, Constant) and not text[0].isalpha()
+                self.sides.append(Side(text, side.type, value, is_literal))
+                self.is_hidden |= any(isinstance(each, Fold) for each in walk([side]))
+
+    @staticmethod
+    def _first(verdicts: list[Value], wanted: bool) -> int:
+        """The place of the first that is wrong, or else of the first that is unknown."""
+        return verdicts.index(not wanted if (not wanted) in verdicts else None)
+
+    def _enter(self, fold: Fold, wanted: bool, origins: Origins, paths: dict[str, str]) -> bool:
+        """Bind a loop's variable to the first item on which it fails, if it has items."""
+        items, variable, verdicts = self._value(fold.items), fold.variable, []
+        if items is None:
+            return False
+        items = sorted(items) if isinstance(items, frozenset) else items
+        for self.values[variable] in items:
+            verdicts.append(self._value(fold.body))
+            if verdicts[-1] is (not wanted):
+                break
+        at = self._first(verdicts, wanted)
+        self.values[variable], self.is_hidden = items[at], True
+        if variable not in origins.collections:
+            self.sides.append(Side(variable.name, variable.type, items[at], False))
+            return True
+        head, dot, rest = origins.text(origins.collections[variable]).partition(".")
+        by_place = isinstance(fold.items.type, SeqType) and not (
+            isinstance(fold.items, Range) and isinstance(variable.type, Labels)
+        )
+        place = at if by_place else show(variable.type, items[at])
+        self.path = paths[variable.name] = f"{paths.get(head, head)}{dot}{rest}[{place}]"
+        return True
