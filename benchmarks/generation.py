@@ -47,7 +47,7 @@ def workload(count: int) -> list[tuple[str, dict[str, list[str]]]]:
 
 
 def obeys(text: str, x: dict[str, list[str]]) -> bool:
-    """Judged without reqlang."""
+    """Checked without reqlang."""
     words = set(re.findall(r"[^\W_]+", text))
     return words >= set(x["keywords"]) and not {w.lower() for w in words} & set(x["banned"])
 

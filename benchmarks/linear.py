@@ -59,17 +59,17 @@ class Programs:
         used = sorted({column for rule in rules for column in rule.weights})
         matrix = np.array([[float(r.weights.get(column, 0)) for column in used] for r in rules])
         self.moves = np.hstack([-matrix, matrix])
-        self.room = rows[:, used] @ matrix.T - [float(rule.bound) for rule in rules]
+        self.slack = rows[:, used] @ matrix.T - [float(rule.bound) for rule in rules]
 
     def each(self, count: int, moves: Any, method: str, presolve: bool) -> np.ndarray:
         """The least costs of the first rows. A row that is feasible already needs no solver."""
         ones, options = np.ones(moves.shape[1]), {"presolve": presolve}
         return np.array(
             [
-                linprog(ones, moves, room, method=method, options=options).fun
-                if (room < 0).any()
+                linprog(ones, moves, slack, method=method, options=options).fun
+                if (slack < 0).any()
                 else 0
-                for room in self.room[:count]
+                for slack in self.slack[:count]
             ]
         )
 
@@ -86,10 +86,10 @@ class Programs:
     def least_costs(self) -> np.ndarray:
         """Of all rows, with many to a call."""
         costs = []
-        for room in np.array_split(self.room, max(1, self.room.size // 5000)):
-            moves = sparse.kron(sparse.eye_array(len(room)), sparse.csc_array(self.moves), "csc")
-            best = linprog(np.ones(moves.shape[1]), moves, room.ravel())
-            costs.append(best.x.reshape(len(room), -1).sum(axis=1))
+        for slack in np.array_split(self.slack, max(1, self.slack.size // 5000)):
+            moves = sparse.kron(sparse.eye_array(len(slack)), sparse.csc_array(self.moves), "csc")
+            best = linprog(np.ones(moves.shape[1]), moves, slack.ravel())
+            costs.append(best.x.reshape(len(slack), -1).sum(axis=1))
         return np.concatenate(costs)
 
 

@@ -199,8 +199,8 @@ def ontology(data):
         units, every = np.rint(scores * 1e6).astype(np.int32), np.arange(size)
         tails = np.concatenate([child, np.where(units > 0, size, every)])
         heads = np.concatenate([parent, np.where(units > 0, every, size + 1)])
-        room = np.concatenate([np.full(len(child), 2**31 - 1, dtype=np.int32), np.abs(units)])
-        graph = sparse.csr_array((room, (tails, heads)), shape=(size + 2, size + 2))
+        capacity = np.concatenate([np.full(len(child), 2**31 - 1, dtype=np.int32), np.abs(units)])
+        graph = sparse.csr_array((capacity, (tails, heads)), shape=(size + 2, size + 2))
         return (units[units > 0].sum() - maximum_flow(graph, size, size + 1).flow_value) / 1e6
 
     cases = [(None, np.round(RANDOM.normal(-2, 2, size), 6)) for _ in range(CALLS)]

@@ -16,7 +16,7 @@ from reqlang.cli import main
 PINNED = Path(__file__).with_name("public_surface.txt")
 MODULES = ["", ".dask", ".generate", ".learn", ".sklearn", ".theory", ".torch"]
 PROTOCOLS = {"__bool__", "__call__", "__getitem__", "__iter__", "__len__"}
-# These have no underscore, since other rooms use them. The docs do not offer them.
+# These have no underscore, since other packages use them. The docs do not offer them.
 INTERNAL = {"constraint", "problem", "program", "searched"}
 MADE_BY_US = {"BatchResult", "Verifier"}
 

@@ -1,4 +1,4 @@
-"""`generate`: steer a model, and let the evaluator judge what it wrote."""
+"""`generate`: steer a model, and let the evaluator check what it wrote."""
 
 from __future__ import annotations
 
@@ -42,13 +42,13 @@ def generate(
     tokenizer : transformers tokenizer
         The model's own.
     prompt : str or list of str
-        It is no part of the text that the rules judge.
+        It is no part of the text that the rules read.
     rules : Verifier, str or path
         Rules with one output, of type `text`.
     x : mapping, list or frame, optional
         One input for all prompts, or a row for each.
     tries : int, default 8
-        The most texts that are judged for one prompt.
+        The most texts that are checked for one prompt.
     encouragement : float, default 1.0
         How hard required words are drawn in early, from 0 to 100.
     batch_size : int, default 16

@@ -133,7 +133,7 @@ def _steered(scores: torch.Tensor, offsets: torch.Tensor) -> torch.Tensor:
 class RuleProcessor(Steering):
     """Steers `model.generate` towards texts that obey the rules. Put it last among the processors.
 
-    It does not judge the finished text: pass `decode(output)` to `rules.verify`.
+    It does not check the finished text: pass `decode(output)` to `rules.verify`.
 
     Parameters
     ----------

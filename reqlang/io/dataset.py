@@ -256,7 +256,7 @@ def _survey(parts: Iterable[Rows], questions: Iterable[Question]) -> dict[int, E
 
 
 class _Chooser:
-    """Makes a file's choices. `sample` shows the habits of its other columns."""
+    """Makes a file's choices. `sample` shows how its other columns are written."""
 
     def __init__(self, heading: Heading, sample: Rows) -> None:
         self._heading, self._sample = heading, sample

@@ -404,7 +404,7 @@ class SequenceTagger:
     def _propose(
         self, words: Words, scores: Array, rules: TagRules | None, advance: Callable[[int], None]
     ) -> Array:
-        """Each word's tag, for the evaluator to judge. Where none is feasible it is arbitrary."""
+        """Each word's tag, for the evaluator to check. Where none is feasible it is arbitrary."""
         decoders = self._decoders(self.decoder, len(words.lengths))
         if rules is None or (decoders != VITERBI).any() or not rules.needs_search:
             trellises = _trellises(rules, len(self._classes), words)

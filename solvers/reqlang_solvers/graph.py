@@ -96,7 +96,7 @@ def pack(graphs: Iterable[Graph]) -> Packed:
         return places[id(table)]
 
     for graph in graphs:
-        # The totals come after room for the weights of one layer's columns.
+        # The totals come after the space for the weights of one layer's columns.
         here = max((layer.children.shape[1] for layer in graph.layers), default=0)
         for it in graph.layers:
             nodes, columns = it.children.shape

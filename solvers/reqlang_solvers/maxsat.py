@@ -30,10 +30,10 @@ def maximise(
 
     If time runs out, the best so far comes back unproved; with none yet, it raises `GaveUp`.
     """
-    return maximise_with(_SatOracle, formula, choices, factors, weights, budget)
+    return maximise_with(_IncrementalSat, formula, choices, factors, weights, budget)
 
 
-class _SatOracle:
+class _IncrementalSat:
     def __init__(self, choices: Sequence[Choice], budget: Budget) -> None:
         self._solver = _Stoppable(budget)
         self._encoder = Encoder(choices, self._solver.solver.add_clause, budget.check)

@@ -23,7 +23,7 @@ _MAX_RETREATS = 100
 _MAX_WISHES = 3000
 
 
-class Oracle(Protocol):
+class IncrementalSolver(Protocol):
     """An incremental solver. A literal is a variable's number, negated by its sign."""
 
     digits: Mapping[Choice, Sequence[int]]  # Lowest first.
@@ -58,7 +58,7 @@ class Oracle(Protocol):
 
 
 def maximise_with(
-    new_oracle: Callable[[Sequence[Choice], Budget], Oracle],
+    new_solver: Callable[[Sequence[Choice], Budget], IncrementalSolver],
     formula: Formula,
     choices: Sequence[Choice],
     factors: Sequence[Factor],
@@ -66,8 +66,8 @@ def maximise_with(
     budget: Budget,
     failure: type[Exception] = GaveUp,
 ) -> Optimum | None:
-    """It counts as one solver call. `failure` is what the oracle raises when it cannot go on."""
-    running: list[Oracle] = []
+    """It counts as one solver call. `failure` is what the solver raises when it cannot go on."""
+    running: list[IncrementalSolver] = []
     answers: list[list[int]] = []
 
     def work() -> None:
@@ -75,8 +75,8 @@ def maximise_with(
         if len(choices) > _FEW:
             problem = shortlist(formula, choices, factors, weights, budget.check)
         tables = cost_tables(problem.factors, weights, budget.check)
-        search = _Search(new_oracle(problem.choices, budget), problem, tables, budget)
-        running.append(search.oracle)
+        search = _Search(new_solver(problem.choices, budget), problem, tables, budget)
+        running.append(search.solver)
         try:
             search.run()
         finally:
@@ -85,8 +85,8 @@ def maximise_with(
                 answers.append(problem.restore([search.best[c] for c in problem.choices], choices))
 
     def interrupt() -> None:
-        for oracle in running:
-            oracle.interrupt()
+        for solver in running:
+            solver.interrupt()
 
     try:
         budget.call(work, interrupt)
@@ -100,8 +100,10 @@ def maximise_with(
 class _Search:
     """`best` is the best model so far, however the search ends."""
 
-    def __init__(self, oracle: Oracle, problem: Shortlist, tables: Tables, budget: Budget) -> None:
-        self.oracle = oracle
+    def __init__(
+        self, solver: IncrementalSolver, problem: Shortlist, tables: Tables, budget: Budget
+    ) -> None:
+        self.solver = solver
         self.best: Values | None = None
         self._cost = 0
         self._formula, self._choices = problem.formula, problem.choices
@@ -110,27 +112,27 @@ class _Search:
         self._indicators: dict[tuple[Choice, int], int] = {}
 
     def run(self) -> None:
-        self.oracle.require(self._formula)
+        self.solver.require(self._formula)
         alone = {c: self._tables.get((c,), [0]).index(0) for c in self._choices}
-        self.oracle.prefer(self._spell(alone.items()))
+        self.solver.prefer(self._spell(alone.items()))
         if not self._try([]):
             return
         if self._tables:
-            self.oracle.keep_cheapest(self._penalties(self._rewrite()), self._found)
+            self.solver.keep_cheapest(self._penalties(self._rewrite()), self._found)
             if not self._try([]):
                 raise GaveUp("the solver lost the optimum")
             assert self.best is not None
-            if not self.oracle.solve([-self.oracle.all(self._spell(self.best.items()))]):
+            if not self.solver.solve([-self.solver.all(self._spell(self.best.items()))]):
                 return
         self._keep_smallest()
 
     def _try(self, assumed: Sequence[int]) -> bool:
-        if satisfiable := self.oracle.solve(assumed):
+        if satisfiable := self.solver.solve(assumed):
             self._found()
         return satisfiable
 
     def _found(self) -> Values:
-        values = self.oracle.values()
+        values = self.solver.values()
         cost = cost_of(self._tables, values)
         if self.best is None or cost <= self._cost:
             self.best, self._cost = values, cost
@@ -141,12 +143,12 @@ class _Search:
         return [
             digit if value >> place & 1 else -digit
             for choice, value in pairs
-            for place, digit in enumerate(self.oracle.digits[choice])
+            for place, digit in enumerate(self.solver.digits[choice])
         ]
 
     def _indicator(self, pair: tuple[Choice, int]) -> int:
         if pair not in self._indicators:
-            self._indicators[pair] = self.oracle.all(self._spell([pair]))
+            self._indicators[pair] = self.solver.all(self._spell([pair]))
         return self._indicators[pair]
 
     def _rewrite(self) -> Rewritten:
@@ -166,11 +168,11 @@ class _Search:
     def _approach(self, guess: Values) -> bool:
         """Find a model near the guess, and say whether the guess was a model as it stood."""
         assumed = self._spell(guess.items())
-        self.oracle.prefer(assumed)
+        self.solver.prefer(assumed)
         for retreats in range(_MAX_RETREATS):
             if self._try(assumed):
                 return not retreats and len(guess) == len(self._choices)
-            core = set(self.oracle.core())
+            core = set(self.solver.core())
             assumed = [literal for literal in assumed if literal not in core]
         return False
 
@@ -185,18 +187,18 @@ class _Search:
         for choice, value in wishes[:_MAX_WISHES]:
             wish = self._spell([(choice, value)])
             if current[choice] != value:
-                if not self.oracle.solve(granted + wish):
+                if not self.solver.solve(granted + wish):
                     continue
                 current = self._found()
             granted += wish
 
     def _penalties(self, rewritten: Rewritten) -> Counter[int]:
-        oracle = self.oracle
+        solver = self.solver
         penalties: Counter[int] = Counter()
         for rule in rewritten.required:
-            oracle.require(rule)
+            solver.require(rule)
         for formula, cost in rewritten.extra:
-            penalties[oracle.literal(formula)] += cost
+            penalties[solver.literal(formula)] += cost
         impossible: set[tuple[Choice, int]] = set()
         for scope, costs in rewritten.tables.items():
             for combination, entry in zip(combinations(scope), costs, strict=True):
@@ -206,27 +208,27 @@ class _Search:
                     continue
                 literals = [self._indicator(pair) for pair in pairs]
                 if entry is not None:
-                    penalties[oracle.all(literals)] += entry
+                    penalties[solver.all(literals)] += entry
                     continue
-                oracle.add_clause([-literal for literal in literals])
+                solver.add_clause([-literal for literal in literals])
                 if len(pairs) == 1:
                     impossible.update(pairs)
         return penalties
 
     def _keep_smallest(self) -> None:
         """Settle the digits in order. Runs of zeros are tried in strides that double."""
-        oracle = self.oracle
-        places = [(c, p) for c in self._choices for p in reversed(range(len(oracle.digits[c])))]
-        zeros = [-oracle.digits[choice][place] for choice, place in places]
-        oracle.prefer(zeros)
+        solver = self.solver
+        places = [(c, p) for c in self._choices for p in reversed(range(len(solver.digits[c])))]
+        zeros = [-solver.digits[choice][place] for choice, place in places]
+        solver.prefer(zeros)
         stride = 1
         for at, (choice, place) in enumerate(places):
             assert self.best is not None
             while self.best[choice] >> place & 1:
-                if oracle.solve(zeros[at : at + stride]):
-                    self.best, stride = oracle.values(), stride * 2
+                if solver.solve(zeros[at : at + stride]):
+                    self.best, stride = solver.values(), stride * 2
                 elif stride > 1:
                     stride //= 2
                 else:
                     break
-            oracle.add_clause([-zeros[at] if self.best[choice] >> place & 1 else zeros[at]])
+            solver.add_clause([-zeros[at] if self.best[choice] >> place & 1 else zeros[at]])

@@ -33,7 +33,7 @@ def maximise(
     budget: Budget,
 ) -> Optimum | None:
     """Like `maxsat.maximise`, but the formula may hold any arithmetic on the choices."""
-    return maximise_with(_Z3Oracle, formula, choices, factors, weights, budget, z3.Z3Exception)
+    return maximise_with(_IncrementalZ3, formula, choices, factors, weights, budget, z3.Z3Exception)
 
 
 class _Excess(NamedTuple):
@@ -83,7 +83,7 @@ def _checked(choices: Iterable[Choice], budget: Budget) -> Iterator[Choice]:
         yield choice
 
 
-class _Z3Oracle:
+class _IncrementalZ3:
     def __init__(self, choices: Sequence[Choice], budget: Budget) -> None:
         self._budget = budget
         self._context = context_for(self)

@@ -74,7 +74,7 @@ def test_a_malformed_answer_costs_no_call():
 
 @pytest.fixture
 def evaluated(monkeypatch):
-    """Every pair that either evaluator really judges, seen from below the counting code."""
+    """Every pair that either evaluator really evaluates, seen from below the counting code."""
     pairs = []
     verdicts, bind = RowEvaluator.verdicts, Frame.bind
 

@@ -1,4 +1,4 @@
-"""A rule file is parsed and checked, and judges one pair, alone and as a batch."""
+"""A rule file is parsed and checked, and evaluates one pair, alone and as a batch."""
 
 import datetime
 import re

@@ -1,4 +1,4 @@
-"""Real models, judged by plain Python."""
+"""Real models, checked by plain Python."""
 
 import copy
 import math

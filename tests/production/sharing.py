@@ -11,7 +11,7 @@ from tests.production.workloads import FULL, WORKLOADS, ask, meanwhile, serial
 
 
 def _requests(name):
-    """Single rows among batches. Only a batch of some dozens is judged as columns."""
+    """Single rows among batches. Only a batch of some dozens is evaluated as columns."""
     count, size = (20, 40) if WORKLOADS[name].quick else (8, 2)
     starts = range(0, size * count * (25 if FULL else 1), size)
     return [range(start, start + (1 if at % 4 else size)) for at, start in enumerate(starts)]

@@ -44,5 +44,5 @@ def test_memory_is_flat():
 
 def test_no_cached_property_has_a_lock_for_a_fork_to_catch():
     locking = re.compile(r"from functools import .*cached_property|functools\.cached_property")
-    files = [f for room in ("reqlang", "grammar", "solvers") for f in (ROOT / room).rglob("*.py")]
+    files = [f for top in ("reqlang", "grammar", "solvers") for f in (ROOT / top).rglob("*.py")]
     assert [file.name for file in files if locking.search(file.read_text("utf-8"))] == ["lazy.py"]

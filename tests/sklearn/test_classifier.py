@@ -1,4 +1,4 @@
-"""One label, judged by a mask that is written out in NumPy."""
+"""One label, checked by a mask that is written out in NumPy."""
 
 import pickle
 import shutil

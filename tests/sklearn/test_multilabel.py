@@ -1,4 +1,4 @@
-"""Sets and several outputs, judged by listing every answer."""
+"""Sets and several outputs, checked by listing every answer."""
 
 from itertools import product
 

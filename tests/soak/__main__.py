@@ -18,8 +18,8 @@ from tests.soak.totals import Totals
 
 TESTS = [
     "tests/properties",
-    "tests/search/test_numeric_random.py",
-    "tests/search/test_windows.py",
+    "tests/engines/test_numeric_random.py",
+    "tests/engines/test_windows.py",
 ]
 SEEDS_IN_A_ROUND = 100  # No test takes more.
 PATIENCE = 300  # Seconds for one test. It only turns a hang into a failure.

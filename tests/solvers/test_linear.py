@@ -50,8 +50,8 @@ def test_every_row_is_solved_exactly_and_silently(size, count, equalities, capfd
     assert (gaps >= 0).all()
     moves = np.hstack([-weights, weights])
     for before, after in zip(start.T[::4], points.T[::4], strict=True):
-        room = weights @ before + offsets
-        best = linprog(np.ones(2 * size), moves, room, moves[:equalities], room[:equalities])
+        slack = weights @ before + offsets
+        best = linprog(np.ones(2 * size), moves, slack, moves[:equalities], slack[:equalities])
         assert_least(np.abs(after - before).sum(), best.fun)
     assert capfd.readouterr() == ("", "")
 

@@ -1,4 +1,4 @@
-"""The head against a sum over every output, each judged by `check`."""
+"""The head against a sum over every output, each checked by `check`."""
 
 import itertools
 import random

@@ -1,4 +1,4 @@
-"""Tags as a tokenizer's batches hold them, judged by listing every sequence."""
+"""Tags as a tokenizer's batches hold them, checked by listing every sequence."""
 
 from itertools import product
 

@@ -144,9 +144,9 @@ class Projection:
             return proved
         step = product(basis.stepper, needs)
         noise = 1e-14 * np.abs(step).sum(axis=0)
-        room = product(self._weights, step) - needs
-        room[self._equal] = -np.abs(room[self._equal])
-        suits: Array = np.minimum(room.min(0), (step * basis.signs[:, None]).min(0)) >= -noise
+        slack = product(self._weights, step) - needs
+        slack[self._equal] = -np.abs(slack[self._equal])
+        suits: Array = np.minimum(slack.min(0), (step * basis.signs[:, None]).min(0)) >= -noise
         return suits
 
     def _record(

@@ -187,8 +187,8 @@ def _merged(branch: Branch) -> Branch | None:
     tightest: dict[tuple[tuple[Number, int], ...], tuple[Exact, bool]] = {}
     for weights, offset, sense in branch:
         sides = [(weights, offset)] + [(_opposite(weights), -offset)] * (sense == "==")
-        for side, room in sides:
-            bound = room, sense != ">"
+        for side, slack in sides:
+            bound = slack, sense != ">"
             tightest[side] = min(tightest.get(side, bound), bound)
     kept = []
     for weights, (offset, closed) in tightest.items():
