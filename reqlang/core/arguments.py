@@ -65,13 +65,15 @@ def lasting(argument: object) -> object:
     return list(cast(Any, argument)) if hasattr(argument, "__next__") else argument
 
 
+def count(name: str, value: object, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise DataError(f"`{name}` is a whole number, {least} or more, got {given(value)}")
+    return int(value)
+
+
 def amount(name: str, value: object) -> int | None:
     """A whole number, 0 or more, or `None`."""
-    if value is None:
-        return None
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 0:
-        raise DataError(f"`{name}` is a whole number, 0 or more, got {given(value)}")
-    return int(value)
+    return None if value is None else count(name, value, 0)
 
 
 def double(value: object) -> float:

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from reqlang.core.arguments import choice
+from reqlang.core import arguments
 from reqlang.core.results import Result, rejection
 from reqlang.errors import DataError
 from reqlang.generate.guide import Guide, make_guides
-from reqlang.generate.processor import each_x, positive
+from reqlang.generate.processor import each_x
 from reqlang.generate.writer import Writer, check_context_length, encode_prompts
 from reqlang.loading import verifier_of
 from reqlang.verifier import OnReject, Verifier
@@ -81,8 +81,8 @@ def generate(
     >>> "dog" in generate(model, tokenizer, "Last summer", rules, max_new_tokens=8).y
     True
     """
-    choice("on_reject", on_reject, ("raise", "mark"))
-    tries, batch_size = positive("tries", tries), positive("batch_size", batch_size)
+    arguments.choice("on_reject", on_reject, ("raise", "mark"))
+    tries, batch_size = arguments.count("tries", tries), arguments.count("batch_size", batch_size)
     verifier, writer = verifier_of(rules), Writer(model, tokenizer, encouragement, options)
     prompts = encode_prompts(model, tokenizer, prompt)
     budget = writer.budget(prompts)

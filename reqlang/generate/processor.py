@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import numbers
 import os
 from collections.abc import Sequence
 from itertools import takewhile
@@ -13,7 +12,7 @@ import numpy as np
 import torch
 from transformers import LogitsProcessor
 
-from reqlang.core.arguments import double
+from reqlang.core import arguments
 from reqlang.core.results import Result, rejection
 from reqlang.data.foreign import untensor
 from reqlang.data.frames import records
@@ -180,7 +179,7 @@ class RuleProcessor(Steering):
         eos_token_id: int | Sequence[int] | None = None,
         encouragement: float = 1.0,
     ) -> None:
-        budget, xs = positive("max_new_tokens", max_new_tokens), each_x(x)
+        budget, xs = arguments.count("max_new_tokens", max_new_tokens), each_x(x)
         endings = ending_tokens(tokenizer, eos_token_id)
         if xs == []:
             raise DataError("`x` has no rows")
@@ -203,9 +202,9 @@ def ending_tokens(tokenizer: Any, named: object) -> list[int]:
 
 
 def strength(encouragement: object) -> float:
-    if not 0 <= double(encouragement) <= 100:
+    if not 0 <= arguments.double(encouragement) <= 100:
         raise DataError(f"`encouragement` is a number from 0 to 100, got {given(encouragement)}")
-    return double(encouragement)
+    return arguments.double(encouragement)
 
 
 def each_x(x: object) -> list[Any] | None:
@@ -213,9 +212,3 @@ def each_x(x: object) -> list[Any] | None:
     is_frame = len(getattr(x, "shape", ())) == 2
     is_list = isinstance(x, list | tuple) and not hasattr(x, "_fields")
     return list(records(x)) if is_frame or is_list else None
-
-
-def positive(name: str, value: object) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 1:
-        raise DataError(f"`{name}` is a whole number, 1 or more, got {given(value)}")
-    return int(value)

@@ -10,9 +10,10 @@ from typing import Any
 import torch
 from transformers import LogitsProcessorList
 
+from reqlang.core import arguments
 from reqlang.errors import DataError
 from reqlang.generate.guide import Guide
-from reqlang.generate.processor import Steering, ending_tokens, positive, strength
+from reqlang.generate.processor import Steering, ending_tokens, strength
 from reqlang.generate.vocabulary import decode
 from reqlang.wording import given, quoted
 
@@ -74,9 +75,9 @@ class Writer:
     def budget(self, prompts: Sequence[Sequence[int]]) -> int:
         budget, whole = self._setting("max_new_tokens"), self._setting("max_length")
         if budget is not None or whole is None:
-            return positive("max_new_tokens", _USUAL_BUDGET if budget is None else budget)
+            return arguments.count("max_new_tokens", _USUAL_BUDGET if budget is None else budget)
         taken = max(map(len, prompts), default=0) if self._causal else 1
-        if positive("max_length", whole) <= taken:
+        if arguments.count("max_length", whole) <= taken:
             raise DataError(f"`max_length` is {whole:,}, and the prompt takes {taken:,} of that")
         return int(whole) - taken
 
