@@ -26,7 +26,6 @@ from reqlang_grammar import compose
 from reqlang_solvers.lazy import cached_property
 
 _MOST_GUESSES = 8  # The search for a near match is slow.
-_nearest = lru_cache(maxsize=32)(nearest)  # Each of many rows may ask the same.
 
 
 class MissingColumnError(DataError):
@@ -200,6 +199,13 @@ def require_columns(sheet: Sheet, fields: Sequence[Field]) -> None:
         raise _lacks(sheet, absent, column_names(fields))
 
 
+@lru_cache(maxsize=32)  # Each of many rows may ask the same.
+def near_match(name: str, spare: tuple[str, ...], likeness: float = 0.6) -> str:
+    """The end of a sentence on a name with no column, if a spare header is nearly that name."""
+    header = nearest(name, spare, likeness)
+    return "" if header is None else f"; is {named(header)} meant to be {named(name)}?"
+
+
 def near_matches(sheet: Sheet, fields: Sequence[Field], likeness: float = 0.6) -> list[str]:
     """A note on each field that has no column, where another may be meant, or none has one."""
     if not (absent := absent_from(sheet, fields)):
@@ -207,9 +213,9 @@ def near_matches(sheet: Sheet, fields: Sequence[Field], likeness: float = 0.6) -
     taken = column_names(fields)
     spare = tuple(name for name in sheet.names if name not in taken)
     notes = [
-        f"there is no column for {named(name)}; is {named(meant)} meant to be {named(name)}?"
+        f"there is no column for {named(name)}{hint}"
         for name in absent[:_MOST_GUESSES]
-        if (meant := _nearest(name, spare, likeness)) is not None
+        if (hint := near_match(name, spare, likeness))
     ]
     if spare and not notes and len(absent) == len(fields):
         return [f"no declared name is a column; the data has {listed(map(named, spare))}"]

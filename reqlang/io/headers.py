@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Container
 from dataclasses import dataclass
 
-from reqlang.data.batches import Sheet, composed, folded
+from reqlang.data.batches import Sheet, composed, folded, near_match
 from reqlang.data.cells import Cells
 from reqlang.errors import DataError
 from reqlang.io.options import OptionError
 from reqlang.io.sources import Heading
 from reqlang.language.types import Type
-from reqlang.wording import counted, escaped, listed, named, nearest, quoted
+from reqlang.wording import counted, escaped, listed, named, quoted
 from reqlang_solvers.lazy import cached_property
 
 
@@ -77,10 +77,8 @@ class Headers:
         return f"the column {named(header)} was taken for {named(name)}"
 
     def near_match(self, name: str, used: Container[int]) -> str:
-        """The end of a sentence on a name with no column, if a spare header is nearly that name."""
-        spare = (header for at, header in enumerate(self.heading.names) if at not in used)
-        header = nearest(name, spare)
-        return "" if header is None else f"; is {named(header)} meant to be {named(name)}?"
+        spare = tuple(header for at, header in enumerate(self.heading.names) if at not in used)
+        return near_match(name, spare)
 
     def line_with(self, name: str) -> int | None:
         """Another row near the top that has this name."""
