@@ -22,7 +22,7 @@ from reqlang.data.columns import Mask
 from reqlang.engines.problem import Problem
 from reqlang.errors import DataError
 from reqlang.io import DataFile, DataSet, ReadOptions, open_dataset
-from reqlang.io.rule_files import table_names
+from reqlang.io.rule_files import own_tables
 from reqlang.loading import load
 from reqlang.validation import parts
 from reqlang.validation.counting import report_on
@@ -81,11 +81,11 @@ def diff(
 
 def _shares(tables: dict[str, Path], *paths: Path) -> dict[Path, dict[str, Path]]:
     """Each file gets the tables that it declares."""
-    declared = {path: table_names(path) if tables else () for path in paths}
+    shares = {path: own_tables(path, tables) for path in paths}
     for name in tables:
-        if not any(name in names for names in declared.values()):
+        if not any(name in own for own in shares.values()):
             raise DataError(f"neither file declares a table {named(name)}")
-    return {path: {n: tables[n] for n in tables if n in names} for path, names in declared.items()}
+    return shares
 
 
 @dataclass

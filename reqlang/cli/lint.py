@@ -21,7 +21,7 @@ from reqlang.cli.options import (
 )
 from reqlang.cli.terminal import ALL_WELL, FINDINGS, TROUBLE, progress_bar, say
 from reqlang.errors import ReqlangError, RuleError
-from reqlang.io.rule_files import table_names
+from reqlang.io.rule_files import UnreadableRules, own_tables
 from reqlang.loading import load
 from reqlang.wording import counted
 
@@ -51,7 +51,8 @@ def lint(
     troubles = []
     for path in rules:
         try:
-            findings = _review(path, _share_of(tables, path, rules), max_length, timeout)
+            own = tables if len(rules) == 1 else own_tables(path, tables)
+            findings = _review(path, own, max_length, timeout)
             texts = [*map(str, findings)]
             reports += [finding.to_dict() for finding in findings]
         except RuleError as error:
@@ -61,10 +62,8 @@ def lint(
         except ReqlangError as error:
             texts = []
             troubles.append({"file": str(path), "message": str(error)})
-            say(
-                f"error: {error}" if str(path) in str(error) else f"error: {path}: {error}",
-                err=True,
-            )
+            place = "" if isinstance(error, UnreadableRules) else f"{path}: "
+            say(f"error: {place}{error}", err=True)
         if texts and not as_json:
             say("\n".join(texts))
     severities = [report["severity"] for report in reports]
@@ -76,14 +75,6 @@ def lint(
         counts = [counted(severities.count(word), word) for word in ("error", "warning", "note")]
         say(f"{counted(len(rules) - len(troubles), 'file')}: {', '.join(counts)}", err=True)
     sys.exit(TROUBLE if troubles else FINDINGS if failed else ALL_WELL)
-
-
-def _share_of(tables: dict[str, Path], path: Path, rules: tuple[Path, ...]) -> dict[str, Path]:
-    """Of several files, each gets the tables that it declares."""
-    if not tables or len(rules) == 1:
-        return tables
-    declared = table_names(path)
-    return {name: file for name, file in tables.items() if name in declared}
 
 
 def _review(path: Path, tables: dict[str, Path], max_length: int, timeout: float) -> list[Finding]:

@@ -15,6 +15,10 @@ from reqlang.wording import given
 from reqlang_grammar import MAX_BYTES, Source, SyntaxFault, parse, printable, tree
 
 
+class UnreadableRules(DataError):
+    """The rule file itself cannot be opened. The message names it."""
+
+
 def read_program(path: str | os.PathLike[str], tables: Mapping[str, object]) -> Program:
     source = decode_source(read_bytes(path), os.fspath(path))
     if not source.text.strip():  # A failed copy must not become rules that pass everything.
@@ -36,6 +40,12 @@ def table_names(path: str | os.PathLike[str]) -> set[str]:
     return {each.name.text for each in file.statements if isinstance(each, tree.Table)}
 
 
+def own_tables(path: Path, tables: Mapping[str, Path]) -> dict[str, Path]:
+    """Of tables that are given for several rule files, those that this one declares."""
+    declared = table_names(path) if tables else ()
+    return {name: file for name, file in tables.items() if name in declared}
+
+
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
     if not isinstance(path, str | os.PathLike):
         raise DataError(f"expected the path of a rule file, got {given(path)}")
@@ -47,4 +57,4 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
             data = file.read(2**16)  # Asking for the limit at once would allocate that much.
             return data if len(data) < 2**16 else data + file.read(2 * MAX_BYTES)
     except (OSError, ValueError) as error:
-        raise DataError(f"{printable(name)} cannot be read: {cause_of(error)}") from None
+        raise UnreadableRules(f"{printable(name)} cannot be read: {cause_of(error)}") from None
