@@ -8,24 +8,71 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
-from reqlang.data.columns import Array, CodeRun, Column, Mask, Rows, code_run
+from reqlang.data.columns import (
+    Array,
+    CodeRun,
+    Column,
+    Mask,
+    Ragged,
+    Rows,
+    as_matrix,
+    both,
+    code_run,
+)
 from reqlang.evaluate import logic, numbers, ratios
 from reqlang.evaluate.estimates import Estimate
-from reqlang.evaluate.lookups import Cells
 from reqlang.evaluate.operations import OPERATIONS
 from reqlang.evaluate.vectors import Vector, pick, stretch, to_column
 from reqlang.language.program import Constant, Lookup, Node, Program, Variable, walk
-from reqlang.language.types import BoolType
+from reqlang.language.types import BoolType, Labels, SetType
 
 _FRAME_BYTES = 2**28
 _FEWEST_ROWS, _MOST_ROWS = 2**8, 2**18
 _LASTING_CELLS = 2**23
 _LASTING_RUNS = 64
 _MONEY_SCALE = 1e4
+_FEW_CHANGES = 6
+_FEW_LABELS = 128
+
+
+@dataclass(frozen=True, eq=False)
+class LookupCells:
+    """A `Lookup`'s cells, arranged once for reading by many codes."""
+
+    vector: Vector
+    # For truth values that seldom change from one code to the next: the codes at which they do.
+    changes: list[int] | None = None
+
+    @classmethod
+    def of(cls, node: Lookup) -> LookupCells:
+        if not len(node.cells):
+            return cls(Vector.unknown(node.type))
+        vector = Vector.of(Column.of(node.type, node.cells))
+        match node.type:
+            case BoolType() if vector.known is None:
+                changes = np.flatnonzero(np.diff(vector.values, prepend=False))
+                if 0 < len(changes) <= _FEW_CHANGES:
+                    return cls(vector, changes.tolist())
+            case SetType(Labels(size=size)) if size <= _FEW_LABELS:
+                if isinstance(vector.values, Ragged):
+                    return cls(Vector(as_matrix(vector.values, size), vector.known))
+        return cls(vector)
+
+    def read(self, codes: Vector) -> Vector:
+        if codes.run is not None:
+            return self.vector.take(codes.run)
+        if self.changes is not None:  # A few comparisons cost less than one gather.
+            truths = codes.values >= self.changes[0]
+            for change in self.changes[1:]:
+                truths ^= codes.values >= change
+            return Vector(truths, codes.known)
+        cells = self.vector.take(codes.values.astype(np.intp, copy=False))
+        return Vector(cells.values, both(cells.known, codes.known))
 
 
 class ColumnEvaluator:
@@ -40,7 +87,7 @@ class ColumnEvaluator:
         row_bytes = 1 + 2 * len(roots) + kept
         self.block_rows = min(max(_FRAME_BYTES // row_bytes, _FEWEST_ROWS), _MOST_ROWS)
         self.constants = Frame(self, 1, {}, lasting=True)
-        self.cells = lru_cache(maxsize=len(uses) + 64)(Cells.of)
+        self.cells = lru_cache(maxsize=len(uses) + 64)(LookupCells.of)
         self.run_frame = lru_cache(maxsize=_LASTING_RUNS)(self._run_frame)
 
     def frame(self, size: int, columns: Mapping[Variable, Column]) -> Frame:

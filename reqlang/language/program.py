@@ -1,7 +1,7 @@
 """The typed program: what is left of a rule file once names, `let`s and sugar are gone.
 
 Expressions form a graph in which equal subexpressions are one object, so nodes compare by
-identity and serve as keys. Values have the forms listed in `types.py`.
+identity and serve as keys. Values have the forms listed in the package `types`.
 """
 
 from __future__ import annotations
