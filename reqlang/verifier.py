@@ -104,6 +104,7 @@ class Verifier:
         labels: object = None,
         transitions: object = None,
         factors: object = None,
+        discounts: object = None,
         strategy: Strategy = "best",
         on_reject: OnReject = "raise",
         timeout: float | EllipsisType | None = ...,
@@ -129,6 +130,8 @@ class Verifier:
             Scores for each pair of neighbours in a sequence, from row to column.
         factors : list of (positions, table), optional
             Scores over any positions of a sequence.
+        discounts : array-like, optional
+            The factor of each position of a ranking. By default 1 / log₂(position + 2).
         strategy : {"best", "minimum"}, default "best"
             Repair to the highest score or the least change, or else to the smallest feasible y.
         on_reject : {"raise", "mark"}, default "raise"
@@ -161,7 +164,7 @@ class Verifier:
             arguments.policy(strategy, on_reject)
         marking = on_reject == "mark"
         scored = arguments.score_arguments(
-            scores, probs, labels, transitions, None, factors, marking
+            scores, probs, labels, transitions, None, factors, marking, discounts
         )
         offered = None if candidates is None else arguments.candidates(candidates, scored)
         budget = None if timeout is ... else arguments.budget(timeout)
@@ -350,6 +353,7 @@ class Verifier:
         lengths: object = None,
         transitions: object = None,
         factors: object = None,
+        discounts: object = None,
         strategy: Strategy = "best",
         on_reject: OnReject = "raise",
         timeout: float | EllipsisType | None = ...,
@@ -370,6 +374,8 @@ class Verifier:
             Scores for each pair of neighbours in a sequence, from row to column.
         factors : list of (positions, table), optional
             Scores over any positions of a sequence.
+        discounts : array-like, optional
+            The factor of each position of a ranking. By default 1 / log₂(position + 2).
         strategy : {"best", "minimum"}, default "best"
             Repair to the highest score or the least change, or else to the smallest feasible y.
         lengths : array-like of int, optional
@@ -400,7 +406,7 @@ class Verifier:
         arguments.policy(strategy, on_reject)
         marking = on_reject == "mark"
         scored = arguments.score_arguments(
-            scores, probs, labels, transitions, lengths, factors, marking
+            scores, probs, labels, transitions, lengths, factors, marking, discounts
         )
         budget = arguments.budget(timeout)
         results = batch.verify_batch(self.problem, X, Y, scored, strategy == "minimum", budget)
@@ -421,6 +427,7 @@ class Verifier:
         lengths: object = None,
         transitions: object = None,
         factors: object = None,
+        discounts: object = None,
         strategy: Strategy = "best",
         confidence: float = 0.95,
     ) -> Audit:
@@ -442,6 +449,8 @@ class Verifier:
             Scores for each pair of neighbours in a sequence, from row to column.
         factors : list of (positions, table), optional
             Scores over any positions of a sequence.
+        discounts : array-like, optional
+            The factor of each position of a ranking. By default 1 / log₂(position + 2).
         strategy : {"best", "minimum"}, default "best"
             Repair to the highest score or the least change, or else to the smallest feasible y.
         lengths : array-like of int, optional
@@ -466,7 +475,7 @@ class Verifier:
         check_arguments(self.constraint, truth, confidence)
         arguments.policy(strategy, "mark")
         scored = arguments.score_arguments(
-            scores, probs, labels, transitions, lengths, factors, False
+            scores, probs, labels, transitions, lengths, factors, False, discounts
         )
         answers = batch.verify_batch(self.problem, X, Y, scored, strategy == "minimum")
         warn_of_reordered(**({"Y": Y} if X is None else {"X": X}), truth=truth)

@@ -165,6 +165,8 @@ def _in_a_type(at: ErrorContext) -> Mistake | None:
             return _expected(at, "write `int in 0..9` for a range, `seq of int` for a sequence")
         if last == ".." and word.lower() not in STATEMENT_WORDS:
             return _expected(at, "the ends of a type's range are numbers; a rule can say more")
+    if last == "ranking" and word == "of":
+        return _expected(at, "write `ranking[10] of T`, with its length")
     if last == "[":
         return _expected(at, "write `seq[8] of T` for a fixed length, or `seq of T` for any")
     return None

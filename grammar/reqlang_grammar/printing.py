@@ -43,6 +43,8 @@ def unparse(node: tree.File | tree.Statement | tree.TypeExpr | tree.Expr) -> str
             return f"{{{_commas(members)}}}"
         case tree.RowType(table):
             return f"row of {unparse(table)}"
+        case tree.RankingType(item, length):
+            return f"ranking[{_after('', length)}] of {unparse(item)}"
         case tree.SetType(item):
             return f"set of {unparse(item)}"
         case tree.SeqType(item, length):

@@ -241,6 +241,11 @@ class SeqType(Located):
     length: Number | None
 
 
+@dataclass(frozen=True, slots=True)
+class RankingType(SeqType):
+    """It always has a length."""
+
+
 TypeExpr: TypeAlias = NamedType | EnumType | RowType | SetType | SeqType
 
 

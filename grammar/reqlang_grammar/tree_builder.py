@@ -302,6 +302,11 @@ def seq_type(items: Items) -> tree.SeqType:
     return tree.SeqType(_item_type(item), length and length.node, span=_extent(items))
 
 
+def ranking_type(items: Items) -> tree.RankingType:
+    _, _, length, _, _, item = items
+    return tree.RankingType(_item_type(item), length.node, span=_extent(items))
+
+
 def member(items: Items) -> object:
     if len(items) == 3:
         return tree.Range(items[0], items[2], span=_extent(items))

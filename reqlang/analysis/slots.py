@@ -46,7 +46,7 @@ class Slot:
 def family(kind: Type) -> str:
     """Types of one family have values in common, so that one slot can serve them all."""
     if isinstance(kind, SetType | SeqType):
-        return f"{type(kind).__name__} {family(kind.item)}"
+        return f"{'set' if isinstance(kind, SetType) else 'seq'} {family(kind.item)}"
     return type(_alone(kind)).__name__
 
 
@@ -75,7 +75,8 @@ class Slots:
         self._max_listed = max_listed
 
     def declare(self, name: str, label: str, kinds: Sequence[Type], optional: bool) -> Slot:
-        build = {SetType: self._set, SeqType: self._sequence}.get(type(kinds[0]))
+        builders = {SetType: self._set, SeqType: self._sequence}
+        build = next((own for form, own in builders.items() if isinstance(kinds[0], form)), None)
         if build is None and (values := self._values(name, kinds)) is not None:
             return self._listed(label, [*values, None] if optional else values)
         if not optional:

@@ -38,6 +38,10 @@ _GLANCE = 1000  # Rows. A wrong guess costs only the likeness of the columns, ne
 _LIKE_THOUSANDS = r"^(-?[1-9][0-9]{0,2}\.[0-9]{3})$"
 
 
+def _numbers(text: str) -> list[float]:
+    return [float(number) for number in text.split(",")]
+
+
 @click.command()
 @with_rules
 @click.argument("data", nargs=-1, required=True, type=click.Path(readable=False))
@@ -60,6 +64,12 @@ _LIKE_THOUSANDS = r"^(-?[1-9][0-9]{0,2}\.[0-9]{3})$"
     type=FILE,
     metavar="FILE",
     help="Scores for a sequence's neighbours, from each row's label to each column's.",
+)
+@click.option(
+    "--discounts",
+    type=_numbers,
+    metavar="A,B,…",
+    help="The factor of each position of a ranking, in place of 1 / log2(position + 2).",
 )
 @click.option(
     "--strategy",
@@ -85,6 +95,7 @@ def verify(
     probs: str | None,
     truth: str | None,
     transitions: Path | None,
+    discounts: list[float] | None,
     strategy: Strategy,
     spreadsheet: bool,
     mark_optimal: bool,
@@ -97,8 +108,9 @@ def verify(
     DATA is files, folders, or - for standard input, and counts as one data set.
 
     The predictions are the columns named as the outputs, or else scores: PREFIX + label for a
-    label or a set, and PREFIX + output, holding JSON, for a sequence. With several outputs, they
-    are PREFIX + output for a bool or a sequence, and otherwise PREFIX + output + _ + label.
+    label, a set or a ranking, and PREFIX + output, holding JSON, for a sequence. With several
+    outputs, they are PREFIX + output for a bool or a sequence, and otherwise
+    PREFIX + output + _ + label.
 
     Writes every row as it came, plus verified_<output>, verified_status and verified_rules.
     Without -o they go to standard output as CSV, and the summary goes to standard error.
@@ -126,6 +138,7 @@ def verify(
             scores=scores,
             probs=probs,
             transitions=table,
+            discounts=discounts,
             strategy=strategy,
             spelling="--{}",
             truth=truth,

@@ -34,16 +34,20 @@ def score_arguments(
     lengths: object,
     factors: object,
     allow_nan: bool,
+    discounts: object = None,
 ) -> ScoreArguments | None:
     """`None` if the call has no scores."""
     if scores is not None and probs is not None:
         raise DataError("give `scores` or `probs`, not both")
     if labels is not None:
         labels = listed_labels(labels)
+    rest = labels, transitions, lengths, factors, allow_nan, discounts
     if probs is not None:
-        return ScoreArguments(probs, "probs", labels, transitions, lengths, factors, allow_nan)
+        return ScoreArguments(probs, "probs", *rest)
     if scores is not None or factors is not None:
-        return ScoreArguments(scores, "scores", labels, transitions, lengths, factors, allow_nan)
+        return ScoreArguments(scores, "scores", *rest)
+    if discounts is not None:
+        raise DataError("`discounts` needs `scores` or `probs`")
     if labels is not None or transitions is not None or lengths is not None:
         raise DataError("`labels`, `transitions` and `lengths` need `scores` or `probs`")
     return None

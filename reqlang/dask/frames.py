@@ -80,6 +80,7 @@ def verify(
     *,
     scores: str | Sequence[str] | None = None,
     probs: str | Sequence[str] | None = None,
+    discounts: object = None,
     strategy: Strategy = "best",
 ) -> dd.DataFrame:
     """Keep, repair or reject each prediction in a Dask DataFrame, lazily.
@@ -93,6 +94,8 @@ def verify(
     scores, probs : str or list of str, optional
         The prefix of the columns that hold scores or probabilities, or a list of those columns
         in declared order. With neither, the predictions are the columns named as the outputs.
+    discounts : array-like, optional
+        The factor of each position of a ranking. By default 1 / log₂(position + 2).
     strategy : {"best", "minimum"}, default "best"
         Repair to the best feasible output, or to the smallest.
 
@@ -129,6 +132,7 @@ def verify(
         scores=scores,
         probs=probs,
         transitions=None,
+        discounts=discounts,
         strategy=strategy,
         spelling="`{}`",
     )

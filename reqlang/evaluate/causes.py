@@ -93,7 +93,7 @@ class Cause:
                         node = node.condition
                     else:
                         node = node.then if taken else node.otherwise
-                case Fold() if (node.reduction is Reduction.ALL) == wanted:
+                case Fold() if node.reduction is (Reduction.ALL if wanted else Reduction.ANY):
                     if not self._enter(node, wanted, origins, paths):
                         return
                     node = node.body
@@ -125,7 +125,7 @@ class Cause:
                 break
         at = self._first(verdicts, wanted)
         self.values[variable], self.is_hidden = items[at], True
-        if variable not in origins.collections:
+        if variable not in origins.collections or isinstance(fold.items, Fold):
             self.sides.append(Side(variable.name, variable.type, items[at], False))
             return True
         head, dot, rest = origins.text(origins.collections[variable]).partition(".")

@@ -15,6 +15,7 @@ from reqlang.language.expressions import Expressions
 from reqlang.language.premises import premise
 from reqlang.language.problems import Problems, Refused, rule_error
 from reqlang.language.program import Node, Program, Rule
+from reqlang.language.rankings import ranking_rules
 from reqlang.language.repairs import check_repairs
 from reqlang.language.types import Table
 from reqlang.language.usage import declared_names
@@ -71,8 +72,8 @@ def check(source: Source, fill_tables: Callable[[Sequence[Table]], None]) -> Pro
         inputs=tuple(variable for variable in variables if variable.role == "input"),
         outputs=tuple(variable for variable in variables if variable.role == "output"),
         tables=tables,
-        assumptions=tuple(rules["assume"]),
-        rules=tuple(rules["rule"]),
+        assumptions=(*ranking_rules(expressions, "input"), *rules["assume"]),
+        rules=(*ranking_rules(expressions, "output"), *rules["rule"]),
         declared=declared_names(file),
         costs=costs,
     )

@@ -309,7 +309,9 @@ def _common(left: Type, right: Type) -> Type | None:
         return left
     if isinstance(left, SetType | SeqType) and _same_form(left, right):
         assert isinstance(right, SetType | SeqType)
-        return type(left)(_common(left.item, right.item) or left.item)
+        return (SetType if isinstance(left, SetType) else SeqType)(
+            _common(left.item, right.item) or left.item
+        )
     return None
 
 

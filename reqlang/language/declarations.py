@@ -17,6 +17,7 @@ from reqlang.language.types import (
     Labels,
     Member,
     NumberType,
+    RankingType,
     RowType,
     SeqType,
     SetType,
@@ -116,6 +117,9 @@ class Declarations:
         for column in statement.columns:
             with contextlib.suppress(Refused):
                 kind = self._resolve(column.type, column.name.text)
+                if isinstance(kind, RankingType):
+                    message = "only an input or an output can be a ranking"
+                    self._problems.refuse(message, column.type.span, "use a `seq` here")
                 if claim(column.name, names, self._problems) and table.name not in self._filled:
                     table.fields.append(Field(column.name.text, kind, column.optional))
 
@@ -151,6 +155,8 @@ class Declarations:
                 table.keyed = True
                 self.enums[table.row_type] = None
                 return table.row_type
+            case tree.RankingType(item, length):
+                return self._ranking(self._resolve(item, owner), length, written.span)
             case tree.SetType(item):
                 kind = self._resolve(item, owner)
                 if not isinstance(kind, Labels | TextType) and not is_int(kind):
@@ -167,6 +173,14 @@ class Declarations:
                         f"a sequence holds single values, not a {describe(kind)}", item.span
                     )
                 return SeqType(kind, None if length is None else self._length(length))
+
+    def _ranking(self, item: Type, length: tree.Number | None, span: Span) -> RankingType:
+        if not isinstance(item, Labels):
+            help = "a ranking holds an enum's members or a table's rows"
+            self._problems.refuse(f"there is no ranking of {describe(item)}", span, help)
+        if length is None or not self._length(length):
+            self._problems.refuse("a ranking has at least one position", span)
+        return RankingType(item, self._length(length))
 
     def _alias(self, name: tree.Name) -> Type:
         if name.text in self.types:

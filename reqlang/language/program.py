@@ -288,6 +288,7 @@ class Rule:
     premise: Node | None = None  # Where it applies, if it has the form `if … then …`.
     template: tuple[str | Node, ...] = ()  # The parts of a message that holds values.
     origins: Origins | None = None
+    built_in: bool = False  # It comes with a declared type.
 
     @property
     def reads(self) -> frozenset[Variable]:

@@ -17,6 +17,7 @@ from reqlang.data.columns import Array, Column, Mask, Ragged
 from reqlang.data.foreign import plain
 from reqlang.data.labels import LabelSpace
 from reqlang.errors import DataError, Rejected, UnsupportedError
+from reqlang.language.types import RankingType
 from reqlang.learn.features import nested_lists
 from reqlang.verifier import Verifier
 from reqlang.wording import counted, given, listed, named
@@ -86,6 +87,8 @@ def tag_space(verifier: Verifier) -> LabelSpace:
             "`SequenceTagger` needs rules whose one output is a sequence of labels, "
             "as in `output tags: seq of {O, B, I}`"
         )
+    if isinstance(verifier.constraint.outputs[0].type, RankingType):
+        raise UnsupportedError("`SequenceTagger` tags each word, and takes no ranking; use a `seq`")
     check_size(space.size)
     return space
 

@@ -41,6 +41,7 @@ class Plan:
     added: list[str]
     truth: str | None
     mark_optimal: bool = False
+    discounts: object = None
 
     @property
     def truth_fields(self) -> list[Field]:
@@ -64,7 +65,12 @@ class Plan:
         else:
             model = {self.scores.what: self.scores.read(rows, outputs)}
         return self.rules.verify_batch(
-            inputs, **model, transitions=self.transitions, strategy=self.strategy, on_reject="mark"
+            inputs,
+            **model,
+            transitions=self.transitions,
+            discounts=self.discounts,
+            strategy=self.strategy,
+            on_reject="mark",
         )
 
     def audit(self, rows: Rows, answers: BatchResult) -> Audit | None:
@@ -96,6 +102,7 @@ def make_plan(
     spelling: str,
     truth: str | None = None,
     writes: bool = True,
+    discounts: object = None,
     mark_optimal: bool = False,
 ) -> Plan:
     """`spelling` turns an option's name into what the user types, as `--{}` does."""
@@ -108,9 +115,13 @@ def make_plan(
     added = added_names(header, outputs, spread, mark_optimal) if writes else []
     if truth is not None:
         _require_truth(header, outputs, truth)
+    if discounts is not None and where is None:
+        raise DataError(f"{spelling.format('discounts')} needs {either}")
     if where is not None:
         columns = find_scores(header, outputs, where, what)
-        return Plan(rules, columns, transitions, strategy, spread, added, truth, mark_optimal)
+        return Plan(
+            rules, columns, transitions, strategy, spread, added, truth, mark_optimal, discounts
+        )
     if not any(header.has(name) for each in outputs for name in [each.name, *flag_names(each)]):
         raise DataError(
             f"{header.title} has no column {named(outputs[0].name)}; if the predictions are scores "

@@ -24,8 +24,10 @@ from reqlang.language.types import (
     Field,
     Labels,
     NumberType,
+    RankingType,
     SeqType,
     describe,
+    item_of,
 )
 from reqlang.predictions.rows import Header, Rows
 from reqlang.scores.tables import check_scores, score_array
@@ -46,7 +48,7 @@ class ScoreColumns:
 
     def fields(self, outputs: Sequence[Field]) -> list[Field]:
         return [
-            Field(name, TEXT) if isinstance(output.type, SeqType) else _field(name, self.what)
+            Field(name, TEXT) if _by_position(output) else _field(name, self.what)
             for output in outputs
             for name in self.names[output.name]
         ]
@@ -122,9 +124,11 @@ def _share_out(columns: object, outputs: Sequence[Field], what: str) -> dict[str
 def _column_names(output: Field, prefix: str, several: bool, paired: bool) -> list[str]:
     kind = output.type
     stem = f"{prefix}{output.name}_" if several else prefix
-    labels = set_labels(kind) or LabelSpace.of(output.name, kind)
+    labels = set_labels(kind) or LabelSpace.of(
+        output.name, kind.item if isinstance(kind, RankingType) else kind
+    )
     members: Sequence[object]
-    if (isinstance(kind, SeqType) and isinstance(kind.item, Labels)) or (several and kind == BOOL):
+    if (_by_position(output) and isinstance(item_of(kind), Labels)) or (several and kind == BOOL):
         stem, members = prefix, [output.name]
     elif kind == BOOL:
         members = ["false", "true"] if paired else ["true"]
@@ -138,8 +142,14 @@ def _column_names(output: Field, prefix: str, several: bool, paired: bool) -> li
     return [f"{stem}{member}" for member in members]
 
 
+def _by_position(output: Field) -> bool:
+    """Whether its scores have a line for each position, all in one cell."""
+    return isinstance(output.type, SeqType) and not isinstance(output.type, RankingType)
+
+
 def _read(file: Rows, output: Field, names: list[str], what: str) -> object:
-    if isinstance(output.type, SeqType):
+    if _by_position(output):
+        assert isinstance(output.type, SeqType)
         return _sequences(file, names[0], output.type, what)
     table = _table(file, names, what)
     return table[:, 0] if output.type == BOOL and len(names) == 1 else table

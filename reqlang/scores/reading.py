@@ -13,9 +13,10 @@ from reqlang.data.columns import Array, Mask
 from reqlang.data.labels import LabelSpace
 from reqlang.data.values import items_of
 from reqlang.errors import DataError
-from reqlang.language.types import BOOL, Field, SeqType, SetType, describe
+from reqlang.language.types import BOOL, Field, RankingType, SeqType, SetType, describe
 from reqlang.scores.headings import positions_of
 from reqlang.scores.layout import item_space
+from reqlang.scores.rankings import read_discounts
 from reqlang.scores.tables import (
     ScoreTable,
     WrongShape,
@@ -42,6 +43,7 @@ class ScoreArguments(NamedTuple):
     lengths: Any = None
     factors: Any = None  # With these, `scores` may be `None`.
     allow_nan: bool = False  # Whether NaN rejects its row, and not the whole call.
+    discounts: Any = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,7 @@ class OutputScores:
     starts: Array | None = None
     transitions: Array | None = None
     order: list[int] | None = None  # The label of each of a sequence's columns, as they came.
+    discounts: Array | None = None  # A ranking's. It has lengths, but just a line for each row.
 
     def __len__(self) -> int:
         return len(self.values if self.lengths is None else self.lengths)
@@ -107,6 +110,8 @@ def read_outputs(
         return _bools(outputs, arguments, batch)
     labels = for_each(stated, names, "labels")
     transitions = for_each(arguments.transitions, sequences, "transitions")
+    rankings = [output.name for output in outputs if isinstance(output.type, RankingType)]
+    discounts = for_each(arguments.discounts, rankings, "discounts")
     found = []
     for output, space, name in zip(outputs, spaces, names, strict=True):
         own = arguments._replace(
@@ -115,6 +120,10 @@ def read_outputs(
             transitions=transitions.get(name),
             lengths=lengths.get(name),
         )
+        if isinstance(output.type, RankingType):
+            factors = read_discounts(discounts.get(name), name, output.type.length or 0)
+            found.append(_ranking(space, factors, own, batch))
+            continue
         if isinstance(output.type, SeqType):
             found.append(_sequences(space, output.type.length, own, batch))
             continue
@@ -280,6 +289,17 @@ def _lines(
             f"`{what}` has the shape {wrong.shape}: expected {expected}{hint}"
         ) from None
     return _checked(table, arguments, int if batch else None)
+
+
+def _ranking(
+    space: LabelSpace, discounts: Array, arguments: ScoreArguments, batch: bool
+) -> OutputScores:
+    if arguments.transitions is not None:
+        raise DataError(f"`transitions` is for a `seq`, and {named(space.name)} is a ranking")
+    table, unusable = _lines(space, arguments, None, batch)
+    values, probs = _filled(table, arguments.what), arguments.what == "probs"
+    lengths = np.full(len(values), len(discounts))
+    return OutputScores(values, probs, unusable, lengths, discounts=discounts)
 
 
 def _sequences(

@@ -12,8 +12,8 @@ import numpy as np
 from reqlang.data.columns import Array, Mask, flatten
 from reqlang.data.labels import LabelSpace
 from reqlang.errors import DataError, UnsupportedError
-from reqlang.language.types import Field, SeqType, SetType
-from reqlang.scores import reading
+from reqlang.language.types import Field, RankingType, SeqType, SetType
+from reqlang.scores import rankings, reading
 from reqlang.scores.factors import (
     LONGEST_UNSTATED,
     Factors,
@@ -46,8 +46,8 @@ class ScoreReader:
         self, arguments: ScoreArguments, lengths: AnswerLengths | None = None
     ) -> Highest | None:
         """One x's goal, or `None` if its scores hold NaN and that is allowed."""
-        scores, what, labels, transitions, _, factors, _ = arguments
-        if labels is None and transitions is None and factors is None:
+        scores, what, labels, transitions, _, factors, _, discounts = arguments
+        if labels is None and transitions is None and factors is None and discounts is None:
             goal = self._plain_label(scores, what) if self.labels else self._plain_set(scores, what)
             if goal is not None:
                 return goal
@@ -92,6 +92,11 @@ class ScoreReader:
     def _read(
         self, arguments: ScoreArguments, rows: int | None, batch: bool, told: AnswerLengths | None
     ) -> Scores:
+        ranked = any(isinstance(output.type, RankingType) for output in self.outputs)
+        if arguments.discounts is not None and not ranked:
+            raise DataError("`discounts` is for the scores of a ranking, and no output is one")
+        if arguments.factors is not None and ranked:
+            raise DataError("`factors` is for a `seq`, and cannot be used beside a ranking")
         if self.labels is not None:
             if self.labels.size > MAX_LABELS:
                 listable(self.labels, f"`{arguments.what}`")
@@ -147,7 +152,10 @@ class Scores:
         if self._reader.labels is not None:
             return 0
         links = sum(own.transitions.size for own in self._outputs if own.transitions is not None)
-        return links + sum(own.values.size for own in self._outputs) // max(self.size, 1)
+        sizes = (
+            o.values.size * (1 if o.discounts is None else len(o.discounts)) for o in self._outputs
+        )
+        return links + sum(sizes) // max(self.size, 1)
 
     def weights(self, rows: slice | Array) -> Weights | Array:
         """Those rows' scores, rounded. One label's stay as they came, as an (n, K) array."""
@@ -169,7 +177,7 @@ class Scores:
         """A copy with each row's scores in the order of its slots, and its terms for rounding."""
         tables: list[Array] = []  # Each has a line for each row, or for each of its positions.
         terms: list[tuple[Any, int, Any]] = []
-        lengths = [own[rows] for own in self.lengths]
+        lengths, tops = [own[rows] for own in self.lengths], {}
         for field, own in zip(self._reader.outputs, self._outputs, strict=True):
             counts: Any = 1
             if own.lengths is None or own.starts is None:
@@ -182,6 +190,9 @@ class Scores:
             if own.probs:
                 with np.errstate(divide="ignore"):
                     lines = reading.log_odds(lines) if is_set else np.log(lines)
+            if own.discounts is not None:
+                tops[self._outputs.index(own)] = rankings.top(lines, own.discounts)
+                lines, counts = rankings.discounted(lines, own.discounts), len(own.discounts)
             tables.append(lines)
             terms.append((size, 1, 1) if is_set else (counts, size, 1))
             if own.transitions is not None:
@@ -204,7 +215,7 @@ class Scores:
             for table, own_sizes in zip(tables, sizes.T, strict=True):
                 values[flatten(offsets, own_sizes)] = table.reshape(-1)
                 offsets = offsets + own_sizes
-        return Weights(values, starts, lengths, self._layout), shapes
+        return Weights(values, starts, lengths, self._layout, tops=tops), shapes
 
     def _layout(self, lengths: tuple[int, ...]) -> Layout:
         return self._reader.layout(lengths, self.chained)

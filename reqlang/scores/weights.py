@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -37,14 +37,18 @@ class Highest(NamedTuple):
     weights: Array | list[float]
     layout: Layout | None = None
     unit: float = 1.0  # The score that a weight of 1 stands for.
+    tops: Mapping[int, Array] = {}  # The highest members of each output that is a ranking.
 
     def argmax(self) -> tuple[Value, ...]:
         """The y with the highest weight under no rules, if the layout has no joint factors."""
         weights = np.asarray(self.weights)
         y: list[Value] = []
         assert self.layout is not None
-        for part in self.layout.parts:
+        for at, part in enumerate(self.layout.parts):
             own = weights[part.slots]
+            if at in self.tops:
+                y.append(tuple(self.tops[at].tolist()))
+                continue
             if part.flags:
                 y.append(frozenset((own > 0).nonzero()[0].tolist()))
                 continue
@@ -65,6 +69,7 @@ class Weights:
     layout_of: Callable[[tuple[int, ...]], Layout]
     graphs: Sequence[Layout] | None = None  # With `factors=`, each row's layout.
     units: Array | None = None  # For each row, as in `Highest`.
+    tops: Mapping[int, Array] = field(default_factory=dict)  # Likewise.
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -73,7 +78,8 @@ class Weights:
         lengths = [own[rows] for own in self.lengths]
         graphs = self.graphs and [self.graphs[row] for row in rows.tolist()]
         units = None if self.units is None else self.units[rows]
-        return replace(self, starts=self.starts[rows], lengths=lengths, graphs=graphs, units=units)
+        tops = {at: own[rows] for at, own in self.tops.items()}
+        return Weights(self.values, self.starts[rows], lengths, self.layout_of, graphs, units, tops)
 
     def goal(self, row: int) -> Highest:
         if self.graphs is not None:
@@ -81,7 +87,8 @@ class Weights:
         else:
             layout = self.layout_of(tuple([int(own[row]) for own in self.lengths]))
         unit = 1.0 if self.units is None else float(self.units[row])
-        return Highest(self.values[self.starts[row] :][: layout.slots], layout, unit)
+        tops = {at: own[row] for at, own in self.tops.items()}
+        return Highest(self.values[self.starts[row] :][: layout.slots], layout, unit, tops)
 
     def table(self, rows: Array | slice, slots: int) -> Array:
         """(rows, slots), for rows that share a layout."""
@@ -94,7 +101,7 @@ class Weights:
     def argmax(self) -> list[Column]:
         """For each output, its values with the highest weight under no rules."""
         columns, starts, lengths = [], self.starts, iter(self.lengths)
-        for part in self.layout_of((0,) * len(self.lengths)).parts:
+        for at, part in enumerate(self.layout_of((0,) * len(self.lengths)).parts):
             counts = next(lengths) if isinstance(part.type, SeqType) else None
             if isinstance(part.type, SetType):
                 members = np.empty((part.count, len(self)), dtype=bool)
@@ -105,7 +112,9 @@ class Weights:
             sizes = np.ones(len(self), dtype=np.int64) if counts is None else counts
             linked = part.links is not None
             best = part.space.column(
-                _argmax_positions(self.values, starts, sizes, part.size, linked)
+                self.tops[at].ravel()
+                if at in self.tops
+                else _argmax_positions(self.values, starts, sizes, part.size, linked)
             )
             columns.append(
                 best if counts is None else Column(part.type, Ragged.packed(sizes, best))

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from reqlang.core import arguments
 from reqlang.errors import DataError, UnsupportedError
-from reqlang.language.types import SeqType
+from reqlang.language.types import RankingType, SeqType
 from reqlang.loading import verifier_of
 from reqlang.torch import structures
 from reqlang.torch.logits import Logits
@@ -60,6 +60,8 @@ class VerifiedHead(torch.nn.Module):
         self.rules = verifier_of(rules)
         if not self.rules.constraint.outputs:
             raise UnsupportedError("a head needs an output, and these rules declare none")
+        if any(isinstance(output.type, RankingType) for output in self.rules.constraint.outputs):
+            raise UnsupportedError("a head takes no ranking; pass its scores to `verify_batch`")
 
     @_eager
     def loss(

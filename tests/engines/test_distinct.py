@@ -101,3 +101,12 @@ def test_a_long_sequence_is_not_compared_pair_by_pair():
 def test_terms_are_single_values():
     with pytest.raises(reqlang.RuleError, match="where a single value is needed"):
         reqlang.loads("input s: set of int  rule r: all_different(s for i in 1..2)")
+
+
+def test_a_failure_names_the_value_and_not_its_place():
+    rule = "forall v in distinct(s): count(w == v for w in s) == 1"
+    rules = reqlang.loads(
+        f"input s: seq of int  rule once: {rule}  rule twice: not all_different(s)"
+    )
+    assert "v = 7" in str(rules.check({"s": [3, 7, 7]}))
+    assert "`twice`" in str(rules.check({"s": [3, 7]}))

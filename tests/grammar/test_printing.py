@@ -7,7 +7,22 @@ import pytest
 from reqlang_grammar import SyntaxFault, render, tree, unparse
 from tests.support.syntax import expression, statements
 
-WORDS = ["a", "é", "rule", "optional", "set", "of", "missing", "if", "true", "a b", "1", "e5", "`"]
+WORDS = [
+    "a",
+    "é",
+    "rule",
+    "ranking",
+    "optional",
+    "set",
+    "of",
+    "missing",
+    "if",
+    "true",
+    "a b",
+    "1",
+    "e5",
+    "`",
+]
 TEXTS = ["", "a", 'a"b', "'", "\\", "\n\x1b\u202e", "é😀", "#", "\U000e0001"]
 
 
@@ -90,6 +105,7 @@ class RandomTrees:
             lambda: tree.EnumType(self.some(self.member, 1)),
             lambda: tree.RowType(self.name()),
             lambda: tree.SetType(self.type()),
+            lambda: tree.RankingType(self.type(), self.number()),
             lambda: tree.SeqType(self.type(), self.maybe(self.number)),
         )
 

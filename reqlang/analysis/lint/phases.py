@@ -73,7 +73,8 @@ def _ask_all(linter: Linter, progress: Callable[[int, int], object]) -> None:
 
     def for_each_rule(ask: Callable[[Linter, Rule], None]) -> None:
         for rule in linter.rules:
-            ask(linter, rule)
+            if not rule.built_in:
+                ask(linter, rule)
             advance()
 
     progress(0, total)

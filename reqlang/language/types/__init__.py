@@ -15,7 +15,7 @@ To add a scalar type, subclass `Type` in `scalars.py` and list it in `SCALARS`.
 """
 
 from reqlang.language.types.base import Field, Number, Storage, Type, Value, describe
-from reqlang.language.types.compound import SeqType, SetType, has_any_length, item_of
+from reqlang.language.types.compound import RankingType, SeqType, SetType, has_any_length, item_of
 from reqlang.language.types.members import EnumType, Labels, Member, RowType, Table
 from reqlang.language.types.scalars import (
     BOOL,
@@ -34,6 +34,7 @@ from reqlang.language.types.scalars import (
 
 __all__ = [
     "BOOL", "DATE", "INT", "REAL", "SCALARS", "TEXT", "BoolType", "DateType", "EnumType", "Field",
-    "Labels", "Member", "Number", "NumberType", "RowType", "SeqType", "SetType", "Storage", "Table",
+    "Labels", "Member", "Number", "NumberType", "RankingType", "RowType",
+    "SeqType", "SetType", "Storage", "Table",
     "TextType", "Type", "Value", "describe", "has_any_length", "is_int", "is_real", "item_of",
 ]  # fmt: skip

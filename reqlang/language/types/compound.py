@@ -59,6 +59,15 @@ class SeqType(_Items):
         return "[" + listed(map(self.item.show, value)) + "]"
 
 
+@dataclass(frozen=True)
+class RankingType(SeqType):
+    """A sequence of a fixed length, whose members differ by a built-in rule."""
+
+    @property
+    def spelling(self) -> str:
+        return f"ranking[{self.length}] of {self.item.spelling}"
+
+
 def item_of(kind: Type) -> Type:
     """What a set or a sequence holds, and any other type itself."""
     return kind.item if isinstance(kind, _Items) else kind
