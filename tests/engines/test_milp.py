@@ -286,3 +286,22 @@ def test_wide_ints_of_a_batch_are_clipped_together():
 def test_no_diagram_is_tried_where_the_sums_are_too_many(rule, first):
     rules, _ = priced(f"rule r: {rule}", 300)
     assert type(next(select(Instance(rules.problem, [500]), "highest"))).__name__ == first
+
+
+@pytest.mark.parametrize("seed", seeds(8))
+def test_rankings_equal_brute_force_ties_included(seed, route):
+    random = np.random.default_rng(seed)
+    items = {"id": range(8), "price": random.integers(1, 60, 8) / 10}
+    items |= {"group": random.integers(0, 3, 8), "bonus": [None, *range(7)]}
+    chosen = [SET_RULES[0], SET_RULES[5], *random.choice(SET_RULES[6:], 1)]
+    chosen += ["pick[0].group != 0 and pick[1].group != pick[2].group"] * (seed % 2)
+    text = "table items {id: int, price: real, group: int, bonus: optional int}"
+    text += " input budget: real  output pick: ranking[4] of row of items"
+    text += "".join(f"\nrule r{at}: {rule}" for at, rule in enumerate(chosen))
+    ours, brute = (
+        reqlang.loads(text, tables={"items": items}, engine=name) for name in ("milp", "enumerate")
+    )
+    for draw, discounts in itertools.product(SCORES.values(), [None, [2, 2, 1, 1]]):
+        x = {"budget": round(random.uniform(0.7, 1) * 4 * items["price"].mean(), 1)}
+        options = {"scores": draw(random, 8), "discounts": discounts, "on_reject": "mark"}
+        assert answer(ours.verify(x, **options)) == answer(brute.verify(x, **options))

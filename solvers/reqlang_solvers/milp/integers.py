@@ -15,9 +15,11 @@ from fractions import Fraction
 import numpy as np
 
 from reqlang_solvers.kernels import Array
+from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.milp import search
 from reqlang_solvers.milp.highs import Relaxation, Solution, maximise
 from reqlang_solvers.milp.model import SLACK, Program, Rows, dot
+from reqlang_solvers.milp.totals import with_totals
 from reqlang_solvers.solver import Budget, GaveUp
 
 _WORK = 12_000_000  # Steps of the compiled search, which are some 40 ms.
@@ -45,7 +47,8 @@ def solve(program: Program, budget: Budget, ties: bool = True) -> Solution:
         proved = proved or priced.ask_highs(ties)
     if priced.best is None and not proved:
         raise GaveUp("the solver ran out of time")
-    return Solution(priced.best, priced.bound, proved)
+    best = None if priced.best is None else priced.best[: len(program)]
+    return Solution(best, priced.bound, proved)
 
 
 def _over(program: Program, free: Array, budget: Budget, ties: bool) -> Solution:
@@ -75,13 +78,6 @@ def _by_cut(program: Program) -> Solution:
     return Solution(chosen * 1.0, dot(program.gains, chosen), True)
 
 
-def _reduced(program: Program, prices: Array) -> Array:
-    rows = program.rows
-    paid = np.bincount(rows.columns, prices[rows.at] * rows.weights, len(program))
-    reduced: Array = program.gains - paid
-    return reduced
-
-
 def _ones(program: Program) -> int:
     """About how many columns can leave their lower bound, as far as rows that count them tell."""
     rows, shares = program.rows, np.ones(len(program))
@@ -92,6 +88,18 @@ def _ones(program: Program) -> int:
     return int(shares.sum())
 
 
+def _first_promise(program: Program) -> Array:
+    """The gains, or for a choice's columns their ranks, so that every choice gets its share."""
+    rows, promise = program.rows, program.gains * 1.0
+    choices = (rows.floor == 1) & (rows.ceiling == 1)
+    if len(columns := rows.columns[choices[rows.at]]) == len(program):
+        at = rows.at[choices[rows.at]]
+        promise[columns[np.lexsort((-promise[columns], at))]] = np.searchsorted(at, at) - np.arange(
+            len(at)
+        )
+    return promise
+
+
 def _relax(program: Program, budget: Budget) -> tuple[Array, Array] | None:
     """The relaxation's best point and its prices, or `None` if it has no point."""
     free, size = program.lower < program.upper, 32 + 4 * _ones(program)
@@ -100,7 +108,7 @@ def _relax(program: Program, budget: Budget) -> tuple[Array, Array] | None:
         point = relaxation.solve()
         return None if point is None else (point, relaxation.prices())
     # Start on the most promising columns, and add others until the prices favour none.
-    kept, promise = np.zeros(len(program), dtype=bool), program.gains * 1.0
+    kept, promise = np.zeros(len(program), dtype=bool), _first_promise(program)
     while True:
         others = np.flatnonzero(free & ~kept)
         if len(others) > 2 * size:
@@ -109,7 +117,7 @@ def _relax(program: Program, budget: Budget) -> tuple[Array, Array] | None:
         kept[0] = True  # HiGHS solves nothing without a column.
         relaxation = Relaxation(program.over(kept, program.lower), budget)
         if (part := relaxation.solve()) is not None:
-            promise = _reduced(program, prices := relaxation.prices())
+            promise = program.reduced(prices := relaxation.prices())
             if not (promise[free & ~kept] > 1e-9 / relaxation.scale).any():
                 point = program.lower.copy()
                 point[kept] = part
@@ -122,6 +130,9 @@ class _Priced:
     """A program with prices on its rows, and the best point so far."""
 
     def __init__(self, program: Program, relaxed: Array, prices: Array, budget: Budget) -> None:
+        self._own = len(program)  # Any further columns are totals of these.
+        if (np.abs(relaxed - np.rint(relaxed)) > 1e-6).any():
+            program, relaxed, prices = with_totals(program, relaxed, prices)
         rows, gains = program.rows, program.gains
         self._program, self._budget, self._relaxed = program, budget, relaxed
         left = budget.left()
@@ -136,7 +147,7 @@ class _Priced:
         # With large gains, whole prices are as good as any, and make every loss exact.
         self._exact = exact_rows and sizes.max(initial=0) * 2**20 < largest
         self._prices = np.rint(prices) if self._exact else prices
-        self._reduced = _reduced(program, self._prices)
+        self._reduced = program.reduced(self._prices)
         paid = np.abs(self._prices)[rows.at] * sizes
         self._exact &= largest + np.bincount(rows.columns, paid).max(initial=0) < 2**53
         magnitudes = np.maximum(np.abs(relaxed), 1)
@@ -172,7 +183,9 @@ class _Priced:
 
         It starts under a low cap, and doubles that until it holds a point.
         """
-        sizes = np.abs(self._reduced[self._program.lower < self._program.upper])
+        leading = self._program.lower < self._program.upper
+        leading[: self._own] &= self._own == len(leading)
+        sizes = np.abs(self._reduced[leading])
         sizes = sizes[sizes > self._error]
         cap = np.partition(sizes, 3)[3] if len(sizes) > 16 else math.inf
         for turn in range(_WIDENINGS + 1):
@@ -194,7 +207,19 @@ class _Priced:
         assert self.best is not None
         loss = self._loss(self.best)
         self._work = max(self._work, self._work_at_first // 2)
-        return not self._ties_left or self._depth_first(loss + self._margin(loss), 0, in_order=True)
+        if not self._ties_left:
+            return True
+        margin, work = self._margin(loss), self._work
+        if self._own < len(self._program):  # Few ties are soonest visited with the totals first.
+            if self._depth_first(loss + margin, margin, in_order=False):
+                return True
+            self._work = work
+        return self._depth_first(loss + margin, 0, in_order=True)
+
+    @cached_property
+    def _surest_first(self) -> Array:
+        own = np.arange(len(self._program)) < self._own
+        return np.lexsort((-np.abs(self._reduced), own))
 
     def _depth_first(self, cap: float, change: float, in_order: bool) -> bool:
         program, rows = self._program, self._program.rows
@@ -213,7 +238,10 @@ class _Priced:
         table[:3] = rows.floor - self._slack, rows.ceiling + self._slack, self._prices
         best = np.full(len(program), np.nan) if self.best is None else self.best
         arrays = *program.by_column, columns, table, program.gains, program.ranks, best
-        self._work = search.depth_first(*arrays, float(cap), float(change), in_order, self._work)
+        order = np.arange(len(program)) if in_order else self._surest_first
+        self._work = search.depth_first(
+            *arrays, order, float(cap), float(change), in_order, self._work
+        )
         self.best = None if np.isnan(best[0]) else best
         return self._work >= 0
 

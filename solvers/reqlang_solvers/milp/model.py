@@ -240,6 +240,14 @@ class Program:
             and (self.whole & (self.ranks < 0) & (self.lower >= 0) & (self.upper <= 1)).all()
         )
 
+    def reduced(self, prices: Array) -> Array:
+        """Each column's gain, less what it pays for its rows."""
+        rows = self.rows
+        reduced: Array = self.gains - np.bincount(
+            rows.columns, prices[rows.at] * rows.weights, len(self)
+        )
+        return reduced
+
     def with_rows(self, *more: Rows) -> Program:
         return replace(self, rows=Rows.joined([self.rows, *more]))
 

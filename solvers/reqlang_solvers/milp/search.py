@@ -99,22 +99,21 @@ def depth_first(
     gains: Ints,
     ranks: Ints,
     best: FloatsOut,
+    sequence: Ints,
     cap: float,
     change: float,
-    in_order: bool,
+    first_only: bool,
     work: int,
 ) -> int:
     """Put the best point whose loss is within the cap into `best`, and return the work left.
 
     `best` starts with a point to beat, or NaN. Each point that is found sets the cap to its own
-    loss plus `change`. With `in_order`, columns are tried as they stand and the first point ends
-    the search. Otherwise those that are surest come first. Less than 0 left means that it gave up.
+    loss plus `change`. Columns are tried in the order of `sequence`, and with `first_only` the
+    first point ends the search. Less than 0 left means that it gave up.
     """
     loss = _start(starts, at, weights, columns, rows, cap)
     lower, upper, count = columns[LOWER], columns[UPPER], rows.shape[1]
-    order: Array = np.flatnonzero(lower < upper)
-    if not in_order:
-        order = order[np.argsort(-np.abs(columns[REDUCED][order]), kind="mergesort")]
+    order: Array = sequence[np.flatnonzero(lower[sequence] < upper[sequence])]
 
     firsts = np.zeros(count + 2, np.int64)  # Of each row's entries in the open columns.
     for column in order:
@@ -191,7 +190,7 @@ def depth_first(
             elif loss <= cap:
                 if np.isnan(best[0]) or _is_better(lower, best, gains, ranks):
                     best[:] = lower
-                if in_order:
+                if first_only:
                     return work
                 cap, work = min(cap, loss + change), work - len(best) // 4
         if failed:
