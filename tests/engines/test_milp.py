@@ -304,4 +304,10 @@ def test_rankings_equal_brute_force_ties_included(seed, route):
     for draw, discounts in itertools.product(SCORES.values(), [None, [2, 2, 1, 1]]):
         x = {"budget": round(random.uniform(0.7, 1) * 4 * items["price"].mean(), 1)}
         options = {"scores": draw(random, 8), "discounts": discounts, "on_reject": "mark"}
-        assert answer(ours.verify(x, **options)) == answer(brute.verify(x, **options))
+        found, best = ours.verify(x, **options), brute.verify(x, **options)
+        if route == "HiGHS" and not found.optimal:  # It gives up on very many ties.
+            factors = discounts or 1 / np.log2([2, 3, 4, 5])
+            totals = [options["scores"][result.y] @ factors for result in (found, best)]
+            assert totals[0] == pytest.approx(totals[1])
+        else:
+            assert answer(found) == answer(best)
