@@ -39,7 +39,7 @@ from reqlang.lowering.rows import RowLowering
 from reqlang.scores.layout import MAX_CHOICE
 from reqlang.scores.weights import Highest
 from reqlang_solvers.lazy import cached_property
-from reqlang_solvers.milp.model import Model, NeedsBounds, NotLinear, Program, dot
+from reqlang_solvers.milp.model import Model, NeedsBounds, NotLinear, Program, TooLarge, dot
 from reqlang_solvers.solver import Budget, GaveUp
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ class Structure(NamedTuple):
 
     states: float  # About how many a diagram needs for the sums. 0 if there are only clauses.
     reads_x: bool  # Whether x changes the sums.
-    is_cut: bool  # Many members and only implications, which are more tangled than a tree.
+    is_cut: bool  # Many members and only implications, which are more than a tree of them.
 
 
 @dataclass(frozen=True)
@@ -137,6 +137,8 @@ class MilpEngine(Engine):
     def conjuncts(self) -> tuple[list[Node], list[Node]]:
         """Those that read no x, and the others."""
         every = [node for own in self.conditions.values() for node in own]
+        # A plain total goes first, since it may bound the numbers that a condition reads.
+        every.sort(key=lambda node: not isinstance(node, nodes.Compare))
         inputs = self.problem.program.inputs
         reads_x = {node: not node.free.isdisjoint(inputs) for node in every}
         return [n for n in every if not reads_x[n]], [n for n in every if reads_x[n]]
@@ -212,11 +214,11 @@ class MilpEngine(Engine):
                 if (obstacle := shape.obstacle) is None:
                     with instance.budget.running():
                         return self._solve(instance, goal, shape)
+            except (Failed, TooLarge):
+                return None
             except NotLinear as reason:
                 obstacle = str(reason)
                 shape.obstacle = None if self.problem.program.inputs else obstacle
-            except Failed:
-                return None
         if self.problem.engine == "milp":
             raise UnsupportedError(f'engine="milp" takes only linear rules, and {obstacle}')
         return None
@@ -393,7 +395,7 @@ def _start(lowered: _Lowered, y: Y) -> tuple[Array, Array, float]:
         elif cells.space is None:
             given = items.array if isinstance(items, Doubles) else np.array(items, dtype=object)
             if np.abs(given).max(initial=0) > 2**44:
-                raise NotLinear("a number is too large for a double")
+                raise TooLarge("a number is too large for a double")
             start[cells.span] = given
         else:
             positions = cells.space.positions(Column.of(item_of(cells.type), items))

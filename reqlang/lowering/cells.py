@@ -16,7 +16,7 @@ from reqlang.language.build import Builder
 from reqlang.language.program import Call, Fold, Node, Reduction, Relation, Variable, walk
 from reqlang.language.types import BOOL, INT, Labels, SeqType, SetType, Type, item_of
 from reqlang.scores.layout import item_space
-from reqlang_solvers.milp.model import Affine, Model, NotLinear
+from reqlang_solvers.milp.model import Affine, Model, NotLinear, TooLarge
 
 _LARGEST = 2**44  # Of a whole number's bound.
 
@@ -47,7 +47,7 @@ class Cells:
             space, (whole, low, high) = None, kind.extent
             ends = [-math.inf if low is None else low, math.inf if high is None else high]
             if any((_LARGEST if whole else 1e18) < max(end, -end) < math.inf for end in ends):
-                raise NotLinear("a bound is too large for a double")
+                raise TooLarge("a bound is too large for a double")
             lower, upper = (np.full(count * rows, float(end)) for end in ends)
             model.columns(lower, upper, whole, -1)
         elif space.size == 2:
@@ -195,6 +195,13 @@ class Indexed:
                     inside = build.call(BOOL, functions.INSIDE, items, self.of(at))
                     inside = build.default(BOOL, inside, build.constant(BOOL, False))
                     return build.if_(node.type, inside, *map(self.of, node.children))
+            case nodes.Default(value=Fold(reduction=Reduction.MIN | Reduction.MAX) as fold):
+                if not any(map(_can_be_unknown, fold.children)):  # Then only its being empty is.
+                    where = fold.where or build.constant(BOOL, True)
+                    some = build.fold(
+                        BOOL, Reduction.ANY, fold.variable, fold.items, None, where, 1
+                    )
+                    return build.if_(node.type, *map(self.of, (some, *node.children)))
         return build.rebuilt(node, [self.of(child) for child in node.children])
 
     def _is_set(self, node: Node) -> bool:
@@ -221,3 +228,16 @@ class Indexed:
             where = held if where is None else build.and_([held, where])
         every = build.range(labels, build.constant(INT, 0), build.constant(INT, labels.size - 1))
         return build.fold(kind, reduction, member, every, where, body, 1)
+
+
+def _can_be_unknown(root: Node) -> bool:
+    """For some valid x. It may say so of a node that cannot."""
+    for node in walk([root]):
+        match node:
+            case Variable(optional=True) | nodes.Constant(value=None) | Fold() | nodes.Range():
+                return True
+            case Call() if node.function.partial:
+                return True
+            case nodes.Lookup() if Column.of(node.type, node.cells).known is not None:
+                return True
+    return False

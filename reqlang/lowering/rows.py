@@ -219,6 +219,11 @@ class RowLowering:
         self, cases: _Cases, node: nodes.Compare, relation: Relation, escape: Escape
     ) -> None:
         model, left, right = self._model, node.left, node.right
+        for ratio, bound, sign in ((left, right, 1), (right, left, -1)):
+            if self._is_ratio(ratio) and not self._reads.parts(bound):
+                assert isinstance(ratio, Call)
+                relation = relation if sign > 0 else relation.mirrored
+                return self._compare_ratio(cases, ratio, bound, relation, escape)
         if relation in (Relation.EQ, Relation.NE):
             if self._choice(left) and self._choice(right) and left.type != BOOL:
                 return self._compare_choices(cases, left, right, relation is Relation.EQ, escape)
@@ -237,6 +242,29 @@ class RowLowering:
             inner = self._number(cases, right.arguments[0], escape)
             return self._one_side(low - inner, low + inner, strict, escape)
         model.at_most_zero(low - self._number(cases, right, escape, _BELOW), escape, strict)
+
+    def _is_ratio(self, node: Node) -> bool:
+        divides = isinstance(node, Call) and node.function is functions.DIVIDE
+        return divides and bool(self._reads.parts(node.children[1])) and not self._choice(node)
+
+    def _compare_ratio(
+        self, cases: _Cases, ratio: Call, bound: Node, relation: Relation, escape: Escape
+    ) -> None:
+        """A mean or a share, multiplied out."""
+        model = self._model
+        top, bottom = (self._number(cases, side, escape) for side in ratio.arguments)
+        if (model.extent(bottom.merged())[0] < 0).any():
+            raise NotLinear("it divides by outputs that may be negative")
+        self._unknowns += 1
+        model.at_most_zero(-bottom, escape, strict=True)
+        gap = top - bottom.times(self._number(cases, bound, escape))
+        if relation is Relation.EQ:
+            model.zero(gap, escape)
+        elif relation is Relation.NE:
+            self._one_side(gap, -gap, True, escape)
+        else:
+            gap = gap if relation in (Relation.LE, Relation.LT) else -gap
+            model.at_most_zero(gap, escape, relation in (Relation.LT, Relation.GT))
 
     def _one_side(self, first: Affine, second: Affine, strict: bool, escape: Escape) -> None:
         switch = self._model.switches(len(first))

@@ -27,6 +27,9 @@ SET_RULES = [
     "max(i.price for i in pick) - min(i.price for i in pick) <= 3",
     "abs(count(i.group == 0 for i in pick) - count(i.group == 1 for i in pick)) >= 1",
     "if len(pick) > 3 then sum(i.price for i in pick) <= 2.5 * len(pick)",
+    "sum(i.price for i in pick) / len(pick) <= budget / 4",
+    "len(pick) < 2 or 0.5 < count(i.group == 1 for i in pick) / len(pick)",
+    "default(max(i.price for i in pick where i.group > 0), 0) <= budget / 3",
     "sum(i.bonus for i in pick) > 1 or len(pick) < 2",
 ]
 SCORES = {
@@ -50,7 +53,7 @@ def answer(result):
     return result.y, result.reason, result.conflict
 
 
-@pytest.mark.parametrize("seed", seeds(12))
+@pytest.mark.parametrize("seed", seeds(16))
 def test_sets_equal_brute_force_ties_included(seed, route):
     random = np.random.default_rng(seed)
     items = {"id": range(9), "price": random.integers(1, 60, 9) / 10}
@@ -258,6 +261,47 @@ def test_long_sequences_of_reals_add_up_exactly_and_the_rest_stay_as_given():
     assert result.optimal
     assert np.abs(result.y - y).sum() == pytest.approx(least)
     assert result.y[210:] == y[210:].tolist()
+
+
+def test_large_numbers_with_all_their_digits_hide_no_branch():
+    rules = reqlang.loads(
+        "output a: seq[3] of real in 0..  rule r: 5 * a[2] - a[0] - 3 * a[1] == 200000"
+        "  rule lots: forall i in 0..1: a[i] == 0 or a[i] >= 2000000",
+        engine="milp",
+    )
+    assert rules.verify(None, [0.0, 1183972.641962267, 0.0]).y == [0, 0, 40000]
+
+
+@pytest.mark.parametrize(
+    ("kind", "rule"),
+    [("real", "v == 0 or v >= 5"), ("int", "v % 4 == 0"), ("real", "v <= sum(a) / 20")],
+)
+def test_a_bound_that_a_total_implies_need_not_be_declared(kind, rule):
+    y = np.random.default_rng(1).uniform(0, 10, 40)
+    y = y.astype(int) if kind == "int" else y
+    costs = []
+    for end in ("", "100"):
+        text = f"output a: seq of {kind} in 0..{end}  rule r: forall v in a: {rule}"
+        result = reqlang.loads(f"{text}  rule total: sum(a) <= 100").verify(None, y)
+        assert result.optimal
+        costs.append(np.abs(result.y - y).sum())
+    assert costs[0] == pytest.approx(costs[1])
+
+
+@pytest.mark.parametrize("guard", ["", "a[0] > 0.9 or"])
+def test_two_equalities_over_the_same_reals_hold_exactly(guard):
+    random = np.random.default_rng(0)
+    mean, y = np.round(random.uniform(0, 0.2, 200), 4), random.uniform(0, 0.02, 200)
+    rules = reqlang.loads(
+        "input mean: seq of real  output a: seq of real in 0..1  rule all: sum(a) == 1"
+        f"  rule target: {guard} sum(a[i] * mean[i] for i in indices(a)) == 0.08"
+    )
+    totals = np.array([1 - y.sum(), 0.08 - mean @ y])
+    split = np.hstack([[np.ones(200), mean], [-np.ones(200), -mean]])
+    least = milp(np.ones(400), constraints=(split, totals, totals), bounds=(0, [*1 - y, *y])).fun
+    result = rules.verify({"mean": mean}, y)
+    assert result.optimal
+    assert np.abs(result.y - y).sum() == pytest.approx(least, abs=1e-6)
 
 
 def test_wide_ints_of_a_batch_are_clipped_together():

@@ -40,6 +40,9 @@ class _Solver:
         self.set(output_flag=False, parallel="off", small_matrix_value=1e-12)
         self.scale = math.ldexp(1, top - math.frexp(np.abs(program.gains).max(initial=0))[1])
         rows = program.rows
+        # A tolerance below the doubles' own error would make HiGHS miss feasible points.
+        ends = np.abs(np.concatenate([rows.floor, rows.ceiling, rows.weights]))
+        self.error = 1e-14 * float(ends[ends < np.inf].max(initial=0))
         starts = np.searchsorted(rows.at, np.arange(len(rows))).astype(np.int32)
         status = self.highs.passModel(
             *(len(program), len(rows), len(rows.at), 2, 1, 0.0),  # By rows, and minimise.
@@ -89,7 +92,9 @@ class Relaxation(_Solver):
 
     def __init__(self, program: Program, budget: Budget) -> None:
         super().__init__(program, budget, whole=False, top=4)
-        self.set(presolve="off", solver="simplex", primal_feasibility_tolerance=1e-10)
+        self.set(
+            presolve="off", solver="simplex", primal_feasibility_tolerance=max(1e-10, self.error)
+        )
         self._gains = program.gains
 
     def bound_columns(self, columns: Array, lower: Array, upper: Array) -> None:
@@ -123,6 +128,7 @@ def maximise(
     """To about a billionth of the largest gain. Points that gain under `at_least` may be missed."""
     solver = _Solver(program, budget, whole=True, top=12)
     solver.set(mip_rel_gap=0.0, mip_abs_gap=1e-7, mip_feasibility_tolerance=1e-8)
+    solver.set(primal_feasibility_tolerance=max(1e-7, solver.error))
     highs, found = solver.highs, [Solution(start, math.inf, False)]
     if at_least is not None:
         solver.set(objective_bound=-at_least * solver.scale)

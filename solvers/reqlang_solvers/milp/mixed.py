@@ -13,6 +13,7 @@ import numpy as np
 
 from reqlang_solvers import doubles
 from reqlang_solvers.kernels import Array
+from reqlang_solvers.lattice import MAX_SIZE, Lattice
 from reqlang_solvers.milp import integers
 from reqlang_solvers.milp.highs import Relaxation, Solution, maximise
 from reqlang_solvers.milp.model import Program, Rows, dot
@@ -22,6 +23,7 @@ NEAR = 1e-9  # How far a loose row may be off, as a share of its size.
 _TOLERANCE = 0.9 * float(doubles.TOLERANCE)
 _NODES = 60  # HiGHS takes as long to set up as this many relaxations of a small program.
 _FEW_WHOLE = 40
+_SPARE = 12  # More columns than equalities, so that some small shifts can meet them.
 
 
 class Changes:
@@ -205,13 +207,20 @@ class _Best:
         original = changes.original.rows
         reals = ~changes.original.whole[original.columns]
         sizes = np.abs(changes.point(found)).clip(1)[original.columns]
-        reach = original.sums(np.abs(original.weights) * sizes * reals) * (
-            rows.floor < rows.ceiling
-        )
+        reach = original.sums(np.abs(original.weights) * sizes * reals)
+        reach *= ~_equalities(original, changes.point(found), ~changes.original.whole)
         moved = rows.sums((found != 0)[rows.columns] & ~program.whole[rows.columns]) > 0
+        sums = original.sums(reals) > 1  # A row of one real has no error to allow for.
         try:
-            for margin, where in ((1e-11, moved), (1e-11, True), (1e-9, True)):
-                step = np.maximum(margin * reach, 4e-10 * (reach > 0)) * where
+            for margin, where in (
+                (1e-11, moved & sums),
+                (1e-11, moved),
+                (1e-11, True),
+                (1e-9, True),
+            ):
+                step = (
+                    np.maximum(margin * reach, (4e-10 + 4 * relaxation.error) * (reach > 0)) * where
+                )
                 relaxation.bound_rows(rows.floor + step, rows.ceiling - step)
                 if (inside := relaxation.solve()) is not None:
                     yield _decimals(changes, changes.point(inside), margin)
@@ -242,12 +251,25 @@ def _decimals(changes: Changes, point: Array, margin: float) -> Array:
         rounded = np.where(np.abs(other - point) <= error, other, rounded)
     point = np.where(moved, rounded, np.where(reals, given, point))
     point = np.where(program.whole, np.rint(point), point) + 0.0
-    rows = program.rows
-    if (
-        equal := (rows.floor == rows.ceiling) & ~rows.loose & (rows.sums(reals[rows.columns]) > 0)
-    ).any():
-        _settle(rows.only(equal), point, reals, moved, program)
+    if (equal := _equalities(program.rows, point, reals) & ~program.rows.loose).any():
+        _settle(program.rows.only(equal), point, reals, moved, program)
     return point
+
+
+def _equalities(rows: Rows, point: Array, reals: Array) -> Array:
+    """The rows over reals that are equalities, or tight at a point with their mirror images."""
+    terms = rows.weights * point[rows.columns]
+    tight = np.abs(rows.sums(terms) - rows.ceiling) <= 1e-9 * rows.sums(np.abs(terms)).clip(1)
+    marks = rows.sums(rows.weights * (np.sqrt(rows.columns + 2.5) % 1) * reals[rows.columns])
+    mirrored = tight & np.isin(-marks, marks[tight])
+    equal: Array = (marks != 0) & ((rows.floor == rows.ceiling) | mirrored)
+    return equal
+
+
+def _decimal(double: float) -> Fraction:
+    """The short decimal that a double is but for a rounding error, or else the one it prints as."""
+    short = f"{double:.15g}"
+    return Fraction(short if abs(float(short) - double) <= 2 * math.ulp(double) else repr(double))
 
 
 def _settle(rows: Rows, point: Array, reals: Array, moved: Array, program: Program) -> None:
@@ -269,26 +291,46 @@ def _settle(rows: Rows, point: Array, reals: Array, moved: Array, program: Progr
     point[reached] = counts[reached] / grid
     firsts = np.searchsorted(rows.at, np.arange(len(rows) + 1))
     inside = (program.lower < point) & (point < program.upper)
-    for row, entry in _pivots(rows, firsts, reals * (1 + 2 * inside + moved)):
-        own, pivot = slice(firsts[row], firsts[row + 1]), rows.columns[entry]
+    liking = reals * (1 + 2 * inside + moved)
+
+    def remainder(row: int) -> Fraction:
+        own = slice(firsts[row], firsts[row + 1])
         weights, columns = rows.weights[own], rows.columns[own]
-        counts[pivot] = point[pivot] = 0
-        total: Fraction | int
-        if (np.rint(weights) == weights).all() and (counts[columns] / grid == point[columns]).all():
-            total = Fraction(int(weights.astype(np.int64) @ counts[columns].astype(np.int64)), grid)
-        else:
-            pairs = zip(weights.tolist(), point[columns].tolist(), strict=True)
-            total = sum(doubles.printed(w) * doubles.printed(value) for w, value in pairs)
-        rest = doubles.printed(float(rows.ceiling[row])) - total
-        point[pivot] = rest / Fraction(doubles.printed(float(rows.weights[entry])))
-        counts[pivot] = np.rint(point[pivot] * grid)
+        ceiling = _decimal(float(rows.ceiling[row]))
+        small = np.abs(weights) @ np.abs(counts[columns]) < 2**62
+        if small and not (weights % 1).any() and (counts[columns] / grid == point[columns]).all():
+            total = weights.astype(np.int64) @ counts[columns].astype(np.int64)
+            return ceiling - Fraction(int(total), grid)
+        pairs = zip(weights.tolist(), point[columns].tolist(), strict=True)
+        return ceiling - sum(_decimal(weight) * doubles.printed(value) for weight, value in pairs)
+
+    def shift(column: int, change: Fraction) -> None:
+        point[column] = doubles.printed(float(point[column])) + change
+        counts[column] = np.rint(point[column] * grid)
+
+    pivots = dict(_pivots(rows, firsts, liking))
+    others = [row for row in range(len(rows)) if row not in pivots]
+    if others and len(others) < MAX_SIZE // 2:  # These are solved together, in steps of the grid.
+        used = np.unique(rows.columns[np.isin(rows.at, others) & reals[rows.columns]])
+        used = used[np.argsort(-liking[used], kind="stable")][: len(others) + _SPARE]
+        used = used[inside[used]] if inside[used].sum() >= len(others) else used
+        sums, totals = [], []
+        for row in others:
+            own = np.flatnonzero((rows.at == row) & np.isin(rows.columns, used))
+            weights = {int(rows.columns[k]): _decimal(float(rows.weights[k])) for k in own}
+            unit = math.lcm(*(weight.denominator for weight in weights.values()))
+            sums.append({column: int(weight * unit) for column, weight in weights.items()})
+            totals.append(remainder(row) * unit * grid)
+        for column, steps in (Lattice(sums, used.tolist()[::-1]).solution(totals) or {}).items():
+            shift(column, Fraction(steps, grid))
+    for row, entry in pivots.items():
+        shift(int(rows.columns[entry]), remainder(row) / _decimal(float(rows.weights[entry])))
 
 
 def _pivots(rows: Rows, firsts: Array, liking: Array) -> list[tuple[int, int]]:
-    """Equalities in an order in which each has an entry whose column is in no earlier one."""
+    """Some equalities, in an order in which each has an entry whose column is in no earlier one."""
     uses = np.bincount(rows.columns, minlength=len(liking))
-    # A weight of 1 divides any remainder. Among those, numbers that moved anyway are best.
-    merit = liking[rows.columns] * np.where(np.abs(rows.weights) == 1, 8, 1)
+    merit = liking[rows.columns] * (np.abs(rows.weights) == 1)  # That divides any remainder.
     holders = defaultdict(list)
     for entry in np.flatnonzero(uses[rows.columns] > 1).tolist():
         holders[int(rows.columns[entry])].append(int(rows.at[entry]))

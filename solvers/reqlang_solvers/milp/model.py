@@ -24,6 +24,10 @@ class NotLinear(Exception):
     """The rules have no linear program. `str()` is a clause that says why."""
 
 
+class TooLarge(NotLinear):
+    """The rules are linear, but doubles cannot hold their numbers."""
+
+
 class NeedsBounds(NotLinear):
     """A row that may be switched off reads a number whose range is too wide for that."""
 
@@ -302,6 +306,8 @@ class Model:
 
     def between(self, low: Array, high: Array, unit: int) -> Affine:
         """New numbers. They are whole numbers of `1 / unit`, unless that is 0."""
+        if unit and self.widest < math.inf and not np.isfinite(high - low).all():
+            raise NeedsBounds("a whole number has no bounds")
         if not unit:
             return replace(Affine.of(self.columns(low, high, False)), unit=0)
         counts = Affine.of(self.columns(np.rint(low * unit), np.rint(high * unit), True))
@@ -342,7 +348,7 @@ class Model:
         self, sums: Affine, escape: Affine | None, strict: bool, equal: bool, loose: bool
     ) -> None:
         if not (np.isfinite(sums.weights).all() and np.isfinite(sums.offsets).all()):
-            raise NotLinear("a number is too large for a double")
+            raise TooLarge("a number is too large for a double")
         sums, floor, exact = self._tightened(sums, strict, equal)
         ceiling, size = -sums.offsets, len(sums)
         low, high = self.extent(sums)
@@ -350,7 +356,7 @@ class Model:
         needed = (high > 0) | (low + ceiling < floor)
         if escape is not None:
             needed &= self.extent(escape := escape.merged())[0] < 1
-            reach = np.where(needed, high, 0)
+            reach = np.where(needed, np.ceil(high), 0)
             smallest = np.abs(sums.weights).max(initial=1)
             if not reach.max(initial=0) < self.widest * smallest:
                 raise NeedsBounds("a condition reads a number that has no bounds")
@@ -366,6 +372,19 @@ class Model:
             self._bound(rows.only(single))
         if (several := needed & (counts > (not loose))).any():
             self.parts.append(rows.only(several))
+            if escape is None and not loose and (high - low > 1e3 * (1 - low)).any():
+                self._imply_bounds(self.parts[-1], low[several])
+
+    def _imply_bounds(self, rows: Rows, low: Array) -> None:
+        """Narrow the columns that a row bounds far more tightly, as a total does its parts.
+
+        `low` is each row's least sum, less its ceiling.
+        """
+        rise = -low[rows.at] * (1 + 1e-9) / np.abs(rows.weights) + 1
+        wide = 2 * rise < (self.upper - self.lower)[rows.columns]
+        columns, rise, rising = rows.columns[wide], np.ceil(rise[wide]), rows.weights[wide] > 0
+        np.minimum.at(self.upper, columns[rising], (self.lower[columns] + rise)[rising])
+        np.maximum.at(self.lower, columns[~rising], (self.upper[columns] - rise)[~rising])
 
     def _tightened(self, sums: Affine, strict: bool, equal: bool) -> tuple[Affine, Array, bool]:
         """Rows over whole columns in lowest whole terms, their floors, and whether they are so."""
