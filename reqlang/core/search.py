@@ -1,4 +1,4 @@
-"""Puts a question to the engines in turn, and lets the evaluator judge whatever they propose."""
+"""Puts a question to the engines in turn, and has the evaluator confirm whatever they propose."""
 
 from __future__ import annotations
 

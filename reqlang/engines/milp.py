@@ -80,7 +80,8 @@ class _Shape:
         self.obstacle: str | None = None
 
     def blank(self, rows: int = 1, widest: float = _WIDEST) -> _Lowered:
-        model, listed = Model(widest), self._listed
+        listed = self._listed
+        model = Model(math.inf if listed == MAX_CHOICE else widest)
         cells = {o: Cells.declare(model, o, n, rows, listed) for o, n in self._counts.items()}
         return _Lowered(model, cells)
 
@@ -148,8 +149,13 @@ class MilpEngine(Engine):
         with suppress(KeyError):
             return self._structures[instance.lengths]
         found = None
-        with suppress(NotLinear), instance.budget.running():
-            found = self._measure(instance)
+        try:
+            with instance.budget.running():
+                found = self._measure(instance)
+        except TooLarge:  # That is the fault of this x alone.
+            return None
+        except NotLinear:
+            pass
         if len(self._structures) > _KEPT_STRUCTURES:
             self._structures.clear()
         self._structures[instance.lengths] = found
@@ -295,6 +301,8 @@ class MilpEngine(Engine):
         ys: dict[bytes, Y] = {}
 
         def allowed(point: Array) -> bool:
+            if not (np.abs(point) < 2.0**52).all():
+                raise TooLarge("a number is too large for a double")
             y = ys[point.tobytes()] = _read(lowered, point, goal)
             return all(instance.verdicts(instance.whole(y)))
 
@@ -311,7 +319,11 @@ class MilpEngine(Engine):
         if found is None or found.point is None:
             return found and Proposal(None), math.inf
         y, reached = ys[found.point.tobytes()], gain(found.point)
-        proved = found.proved and not (lowered.restricted and model.whole.all())
+        if (
+            lowered.restricted and model.whole.any()
+        ):  # `near` may allow a branch that `==` does not.
+            found = found._replace(bound=math.inf, proved=False)
+        proved = found.proved
         if not proved and len(model.lower) <= _SMALL:
             instance.offer(y)
             return None, math.inf

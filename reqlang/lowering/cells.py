@@ -88,7 +88,8 @@ class Cells:
         """For each of these choices, the entry of its line of the table at its value."""
         if self.size == 2:
             held = Affine.of(self.columns(places))
-            return Affine(held.at, held.columns, table[:, 1] - table[:, 0], table[:, 0], unit, unit)
+            entries = held.at, held.columns, table[:, 1] - table[:, 0]
+            return Affine(*entries, table[:, 0], unit, unit, np.abs(table).sum(axis=1))
         # Just one column is 1, so a table that is mostly 1 is shorter as 1 less the rest.
         base = ((table == 1).sum(axis=1) > self.size / 2) * 1.0
         at, values = np.nonzero(table != base[:, None])

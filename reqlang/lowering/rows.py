@@ -21,6 +21,7 @@ import numpy as np
 from reqlang.data.columns import Array, Mask, Ragged, flatten
 from reqlang.evaluate import distinct, folds, logic, numbers
 from reqlang.evaluate.columns import Frame
+from reqlang.evaluate.estimates import Estimate
 from reqlang.evaluate.vectors import Vector, stretch
 from reqlang.language import functions
 from reqlang.language import program as nodes
@@ -28,7 +29,7 @@ from reqlang.language.builtins import near_gap
 from reqlang.language.program import Call, Node, Reduction, Relation, Variable, walk
 from reqlang.language.types import BOOL, SeqType, Storage
 from reqlang.lowering.cells import Cells, Reads
-from reqlang_solvers.milp.model import Affine, Model, NotLinear
+from reqlang_solvers.milp.model import Affine, Model, NotLinear, TooLarge
 from reqlang_solvers.solver import Budget
 
 Escape: TypeAlias = Affine | None
@@ -439,10 +440,15 @@ class RowLowering:
             raise NotLinear(_why(node))
         if not self._reads.parts(node):
             vector = cases.frame.value(node)
+            if isinstance(rough := vector.values, Estimate):
+                sharp = (rough.error <= 1e-15 * np.abs(rough.middle)).all()
+                vector = vector if sharp else cases.frame.exactly(node)
             values, unit = numbers.as_doubles(vector.values)
             if vector.known is not None:
                 self._forbid(stretch(~vector.known, len(cases)), escape)
                 values = np.where(vector.known, values, 0)
+            if not np.isfinite(values).all():
+                raise TooLarge("a number is too large for a double")
             return Affine.constant(stretch(values, len(cases)), unit)
         if (part := self._choice(node)) is not None:
             table = self._table(cases, node, part)
@@ -623,7 +629,7 @@ class RowLowering:
         zero = divisor.offsets == 0
         self._forbid(zero, escape)
         tops = np.unique(np.rint(np.abs(divisor.offsets[~zero]) * divisor.offset_unit)).tolist()
-        unit = math.lcm(*map(int, tops)) if len(tops) < 64 else 0
+        unit = math.lcm(*map(int, tops)) if len(tops) < 64 and max(tops, default=0) < 2**44 else 0
         return Affine.constant(np.where(zero, 0, 1 / divisor.offsets), unit)
 
     def _floor(self, value: Affine) -> Affine:

@@ -1,6 +1,7 @@
 """The linear engine against brute force, Z3 and SciPy, by each of its routes."""
 
 import itertools
+from fractions import Fraction
 from random import Random
 
 import numpy as np
@@ -261,6 +262,48 @@ def test_long_sequences_of_reals_add_up_exactly_and_the_rest_stay_as_given():
     assert result.optimal
     assert np.abs(result.y - y).sum() == pytest.approx(least)
     assert result.y[210:] == y[210:].tolist()
+
+
+def test_numbers_that_cancel_in_doubles_change_no_answer():
+    money = reqlang.loads(
+        "input spent, price, most: real  output n: int  rule r: spent + n * price <= most"
+    )
+    X = {"spent": [1000.1, 0], "price": [0.1, 1 / 3], "most": [1000.4, 1]}
+    assert money.verify_batch(X, [9, 9]).y.tolist() == [3, 3]
+    late = reqlang.loads(
+        "input start, end: int  output wait: int  rule r: wait >= 10 and start + wait <= end"
+    )
+    assert late.verify({"start": 17 * 10**17, "end": 17 * 10**17 + 100}, 500).y == 100
+    rates = reqlang.loads(
+        "input a, b, c: real  output r: real  output n: int"
+        "  rule same: a * r + b * r <= c * r  rule small: n <= 3"
+    )
+    assert rates.verify({"a": 0.1, "b": 0.2, "c": 0.3}, {"r": 50, "n": 9}).y == {"r": 50, "n": 3}
+
+
+@pytest.mark.parametrize("seed", seeds(3))
+def test_long_decimals_that_cancel_give_the_answer_of_fractions(seed):
+    rules = reqlang.loads(
+        "input spent, price, most: real  output n: int  rule r: spent + n * price <= most"
+    )
+    random = Random(seed)
+    for digits in (2, 6, 11, 12) * 5:
+        spent, price = (Fraction(random.randrange(1, 10**digits * n), 10**digits) for n in (900, 1))
+        x = {"spent": float(spent), "price": float(price), "most": float(spent + 7 * price)}
+        assert rules.verify(x, 50).y == 7, x
+
+
+def test_near_may_hold_where_no_equality_does():
+    rules = reqlang.loads(
+        "output n: int  output r: real  rule r: near(n / 3, 0.3333333333) or n >= 50"
+    )
+    assert rules.verify(None, {"n": 5, "r": 0.5}).y == {"n": 1, "r": 0.5}
+
+
+def test_a_number_that_no_double_holds_goes_to_another_engine_for_that_call_alone():
+    rules = reqlang.loads("input k: int  output a, b: int  rule r: a / k + b <= 10", engine="milp")
+    assert rules.verify({"k": 10**400}, {"a": 0, "b": 2**60}).y == {"a": 0, "b": 10}
+    assert rules.verify({"k": 2}, {"a": 0, "b": 12}).y == {"a": 0, "b": 10}
 
 
 def test_large_numbers_with_all_their_digits_hide_no_branch():

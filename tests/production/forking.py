@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 import reqlang
-from reqlang_solvers import forks
+from reqlang_solvers import forks, kernels
 from reqlang_solvers.solver import Budget
 from tests.production.workloads import FULL, PATIENCE, WORKLOADS, ask, meanwhile, serial
 
@@ -89,6 +89,7 @@ def with_everything_imported():
     verifiers = {name: workload.load() for name, workload in WORKLOADS.items()}
 
     def imported():
+        kernels.compile_all()  # Numba is imported under a lock that a fork waits for.
         before = set(sys.modules)
         for name, rules in verifiers.items():
             ask(rules, name, range(6))

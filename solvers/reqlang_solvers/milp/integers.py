@@ -143,7 +143,8 @@ class _Priced:
             self._step = int(np.gcd.reduce(gains))
         prices = np.where(np.isfinite(np.where(prices > 0, rows.ceiling, rows.floor)), prices, 0)
         sizes, largest = np.abs(rows.weights), float(np.abs(gains).max())
-        exact_rows = bool((np.rint(sizes) == sizes).all() and sizes.max(initial=0) < 2**44)
+        exact_rows = not (sizes % 1).any() and sizes.max(initial=0) < 2**44
+        exact_rows &= not (rows.ceiling[rows.ceiling < np.inf] % 1).any()
         # With large gains, whole prices are as good as any, and make every loss exact.
         self._exact = exact_rows and sizes.max(initial=0) * 2**20 < largest
         self._prices = np.rint(prices) if self._exact else prices
@@ -154,7 +155,9 @@ class _Priced:
         self._error = 2.0**-40 * (
             dot(np.abs(gains), magnitudes) + dot(paid, magnitudes[rows.columns])
         )
-        self._slack = 0.0 if exact_rows else SLACK * rows.sums(sizes * magnitudes[rows.columns])
+        self._slack = (
+            0.0 if exact_rows else SLACK * (10 + rows.sums(sizes * magnitudes[rows.columns]))
+        )
         self._error += 2 * float(np.sum(np.abs(self._prices) * self._slack))
         self._reduced[np.isinf(program.upper) & (self._reduced > 0)] = 0  # Only by an error.
         self._reduced[np.isinf(program.lower) & (self._reduced < 0)] = 0

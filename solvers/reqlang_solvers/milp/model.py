@@ -58,6 +58,7 @@ class Affine:
     offsets: Array
     unit: int = 1
     offset_unit: int = 1
+    summed: Array | None = None  # The sizes of each offset's terms added up, if it has several.
 
     @classmethod
     def constant(cls, values: Array, unit: int = 1) -> Affine:
@@ -71,6 +72,16 @@ class Affine:
     def __len__(self) -> int:
         return len(self.offsets)
 
+    @property
+    def sizes(self) -> Array:
+        """What each offset's error is in proportion to. Terms that cancel keep theirs."""
+        return np.abs(self.offsets) if self.summed is None else self.summed
+
+    def _like(
+        self, at: Array, columns: Array, weights: Array, offsets: Array, summed: Array | None
+    ) -> Affine:
+        return Affine(at, columns, weights, offsets, self.unit, self.offset_unit, summed)
+
     def __add__(self, other: Affine | None) -> Affine:
         if other is None:
             return self
@@ -82,20 +93,18 @@ class Affine:
             self.offsets + other.offsets,
             math.lcm(self.unit, other.unit),
             math.lcm(self.offset_unit, other.offset_unit),
+            self.sizes + other.sizes,
         )
 
     def __neg__(self) -> Affine:
-        return Affine(
-            self.at, self.columns, -self.weights, -self.offsets, self.unit, self.offset_unit
-        )
+        return self._like(self.at, self.columns, -self.weights, -self.offsets, self.summed)
 
     def __sub__(self, other: Affine) -> Affine:
         return self + -other
 
     def plus(self, number: int) -> Affine:
-        return Affine(
-            self.at, self.columns, self.weights, self.offsets + number, self.unit, self.offset_unit
-        )
+        sizes = self.sizes + abs(number)
+        return self._like(self.at, self.columns, self.weights, self.offsets + number, sizes)
 
     @property
     def complement(self) -> Affine:
@@ -103,28 +112,25 @@ class Affine:
         return (-self).plus(1)
 
     def times(self, factors: Affine) -> Affine:
-        """`factors` are constant."""
+        """`factors` are constant. If they are sums of several terms, this must be 0 or 1."""
         by, unit = factors.offsets, factors.offset_unit
         offset_unit = self.offset_unit * unit if self.offsets.any() else 1
-        weights = self.weights * by[self.at]
-        return Affine(
-            self.at, self.columns, weights, self.offsets * by, self.unit * unit, offset_unit
-        )
+        sizes = self.sizes * np.abs(by) + (0 if factors.summed is None else factors.summed)
+        entries = self.at, self.columns, self.weights * by[self.at]
+        return Affine(*entries, self.offsets * by, self.unit * unit, offset_unit, sizes)
 
     def take(self, rows: Array) -> Affine:
         counts = np.bincount(self.at, minlength=len(self))
         places = spread((np.cumsum(counts) - counts)[rows], counts[rows])
         places = np.argsort(self.at, kind="stable")[places]
         at = np.repeat(np.arange(len(rows)), counts[rows])
-        weights, offsets = self.weights[places], self.offsets[rows]
-        return Affine(at, self.columns[places], weights, offsets, self.unit, self.offset_unit)
+        entries = at, self.columns[places], self.weights[places]
+        return self._like(*entries, self.offsets[rows], self.sizes[rows])
 
     def gathered(self, into: Array, size: int) -> Affine:
         """`size` totals, of which `into[i]` takes sum i."""
-        offsets = _sums(into, self.offsets, size)
-        return Affine(
-            into[self.at], self.columns, self.weights, offsets, self.unit, self.offset_unit
-        )
+        offsets, sizes = _sums(into, self.offsets, size), _sums(into, self.sizes, size)
+        return self._like(into[self.at], self.columns, self.weights, offsets, sizes)
 
     def merged(self) -> Affine:
         """The same with each column once in a sum, in order, and no weight of 0."""
@@ -132,11 +138,26 @@ class Affine:
         keys = (at << 32) + columns
         if (keys[1:] <= keys[:-1]).any():
             keys, places = np.unique(keys, return_inverse=True)
-            at, columns, weights = keys >> 32, keys & 0xFFFFFFFF, np.bincount(places, weights)
+            at, columns, sizes = keys >> 32, keys & 0xFFFFFFFF, np.bincount(places, np.abs(weights))
+            weights = np.bincount(places, weights)
+            if 0 < self.unit < EXACT and sizes.max() * self.unit < EXACT:
+                weights = np.rint(weights * self.unit) / self.unit
+            elif ((np.abs(weights) < 1e-4 * sizes) & (weights != 0)).any():
+                raise TooLarge("its weights cancel")
         if not weights.all():
             kept = np.flatnonzero(weights)
             at, columns, weights = at[kept], columns[kept], weights[kept]
-        return Affine(at, columns, weights, self.offsets, self.unit, self.offset_unit)
+        return self._like(at, columns, weights, self.offsets, self.summed)
+
+    def with_sure_offsets(self) -> Affine:
+        """Without the errors of terms that cancelled, or else with none above `SLACK`."""
+        unit, sizes = self.offset_unit, self.sizes
+        if 0 < unit < EXACT and sizes.max(initial=0) * unit < EXACT:
+            offsets = np.rint(self.offsets * unit) / unit
+            return self._like(self.at, self.columns, self.weights, offsets, sizes)
+        if (1e-15 * sizes > SLACK * (10 + np.abs(self.offsets))).any():
+            raise TooLarge("its numbers cancel")
+        return replace(self, offset_unit=0)
 
 
 def _sums(at: Array, values: Array, size: int) -> Array:
@@ -347,12 +368,14 @@ class Model:
     def _add(
         self, sums: Affine, escape: Affine | None, strict: bool, equal: bool, loose: bool
     ) -> None:
-        if not (np.isfinite(sums.weights).all() and np.isfinite(sums.offsets).all()):
+        if not (np.isfinite(sums.weights).all() and (np.abs(sums.offsets) < 2.0**50).all()):
             raise TooLarge("a number is too large for a double")
-        sums, floor, exact = self._tightened(sums, strict, equal)
+        sums, floor, exact = self._tightened(sums.with_sure_offsets(), strict, equal)
         ceiling, size = -sums.offsets, len(sums)
         low, high = self.extent(sums)
-        slack = 0.0 if exact else SLACK * (np.abs(ceiling) + np.abs(np.nan_to_num(low, neginf=0)))
+        slack = (
+            0.0 if exact else SLACK * (10 + np.abs(ceiling) + np.abs(np.nan_to_num(low, neginf=0)))
+        )
         needed = (high > 0) | (low + ceiling < floor)
         if escape is not None:
             needed &= self.extent(escape := escape.merged())[0] < 1
@@ -369,7 +392,7 @@ class Model:
         if escape is not None and (needed & (counts == 0) & (ceiling < -slack)).any():
             self.impossible = True
         if (single := needed & (counts == 1) & (not loose)).any():
-            self._bound(rows.only(single))
+            self._bound(rows.only(single), exact and escape is None)
         if (several := needed & (counts > (not loose))).any():
             self.parts.append(rows.only(several))
             if escape is None and not loose and (high - low > 1e3 * (1 - low)).any():
@@ -396,7 +419,7 @@ class Model:
                 if sums.offset_unit:
                     floor, ceiling = np.rint(ceiling), np.rint(ceiling) - strict
                 else:
-                    slack = SLACK * (1 + np.abs(ceiling))
+                    slack = SLACK * (10 * unit + np.abs(ceiling))
                     floor, ceiling = np.ceil(ceiling - slack), np.floor(ceiling + slack)
                 if len(weights) and np.abs(weights).max() > 1:
                     divisors = np.zeros(len(sums), dtype=np.int64)
@@ -410,17 +433,17 @@ class Model:
                 return whole, floor if equal else np.full(len(sums), -np.inf), True
         return sums, -sums.offsets if equal else np.full(len(sums), -np.inf), False
 
-    def _bound(self, rows: Rows) -> None:
+    def _bound(self, rows: Rows, exact: bool) -> None:
         ends = rows.floor / rows.weights, rows.ceiling / rows.weights
         rising, whole = rows.weights > 0, self.whole[rows.columns]
         low, high = np.where(rising, *ends), np.where(rising, *ends[::-1])
-        with np.errstate(invalid="ignore"):
-            low = np.where(whole, np.ceil(low - 1e-14 * np.abs(low)), low)
-            high = np.where(whole, np.floor(high + 1e-14 * np.abs(high)), high)
+        slack = SLACK * (10 + np.abs(rows.ceiling)) / np.abs(rows.weights) * (not exact)
+        low = np.where(whole, np.ceil(low - slack), low)
+        high = np.where(whole, np.floor(high + slack), high)
         np.maximum.at(self.lower, rows.columns, low)
         np.minimum.at(self.upper, rows.columns, high)
         low, high = self.lower[rows.columns], self.upper[rows.columns]
         if (crossed := low > high).any():
-            hair = ~whole & (low - high <= SLACK * np.abs(low))  # Within the doubles' error.
+            hair = ~whole & (low - high <= 2 * slack)  # Within the doubles' error.
             self.lower[rows.columns[crossed & hair]] = high[crossed & hair]
             self.impossible |= bool((crossed & ~hair).any())
