@@ -175,7 +175,7 @@ def _count(
         truth = space.name
     plan = make_plan(
         rules,
-        Header(dataset.name, dataset.names, dataset.has),
+        Header.of(dataset),
         scores=scores,
         probs=probs,
         transitions=None,

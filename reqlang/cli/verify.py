@@ -134,7 +134,7 @@ def verify(
             sources = [*sources, transitions]
         plan = make_plan(
             rules,
-            Header(dataset.name, dataset.names, dataset.has),
+            Header.of(dataset),
             scores=scores,
             probs=probs,
             transitions=table,

@@ -16,7 +16,7 @@ from dask.delayed import delayed
 from reqlang.core import arguments
 from reqlang.data.batches import Batch, Sheet, read_sheet
 from reqlang.data.frames import open_sheet
-from reqlang.errors import DataError
+from reqlang.errors import DataError, warn
 from reqlang.io.workers import pickled, unpickle_once
 from reqlang.language.types import Field
 from reqlang.loading import load
@@ -128,7 +128,7 @@ def verify(
     sheet = open_sheet(empty, ())
     plan = make_plan(
         _verifier(rules),
-        Header(sheet.title, sheet.names, sheet.has),
+        Header(sheet.title, sheet.names, sheet.has, sheet.names, warn),
         scores=scores,
         probs=probs,
         transitions=None,

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import lru_cache
 
 import numpy as np
 
-from reqlang.data.cells import Cells, Coded, Flags, Nested, Packed, Strings
+from reqlang.data.cells import Cells, Coded, Flags, Nested, Packed, Patched, Strings
 from reqlang.data.codes import encode_strings
 from reqlang.data.columns import Array, Column, Mask, Rows, both
 from reqlang.data.convert import read_all, unknown
@@ -26,6 +26,7 @@ from reqlang_grammar import compose
 from reqlang_solvers.lazy import cached_property
 
 _MOST_GUESSES = 8  # The search for a near match is slow.
+_CLOSE = 0.8  # The likeness of two names that is worth a warning.
 
 
 class MissingColumnError(DataError):
@@ -91,6 +92,7 @@ class Sheet:
     cells: Callable[[int, Type], Cells]
     size: int | None  # `None` where only the columns themselves can tell.
     title: str = "the data"
+    doubts: Sequence[str] = ()  # On what may have been misread.
 
     @classmethod
     def of(cls, frame: FrameView) -> Sheet:
@@ -103,7 +105,7 @@ class Sheet:
 
     def with_missing(self, marks: Sequence[str]) -> Sheet:
         """The sheet in which each cell that one of the marks spells is missing."""
-        return replace(self, cells=lambda *column: _without_marks(self.cells(*column), marks))
+        return replace(self, cells=lambda *column: mark_missing(self.cells(*column), marks))
 
     @cached_property
     def _positions(self) -> dict[object, list[int]]:
@@ -125,14 +127,18 @@ class Sheet:
         return self.cells(first, kind)
 
 
-def _without_marks(cells: Cells, marks: Sequence[str]) -> Cells:
+def mark_missing(cells: Cells, marks: Sequence[str]) -> Cells:
     """The mark "-999" is also the number -999, of any type."""
     numbers = [number for mark in marks if isinstance(number := REAL.read_cell(mark), float)]
     match cells:
         case Strings() if len(cells):
-            return _without_marks(encode_strings(cells), marks)
+            return mark_missing(encode_strings(cells), marks)
         case Coded():
-            return replace(cells, distinct=_without_marks(cells.distinct, marks))
+            return replace(cells, distinct=mark_missing(cells.distinct, marks))
+        case Patched():
+            base = mark_missing(cells.base, marks)
+            assert isinstance(base, Packed)
+            return replace(cells, base=base)
         case Packed(values, present) if values.dtype.kind in "iuf":
             wide = widen(values) if values.dtype.kind == "f" else values
             return Packed(values, both(present, ~np.isin(wide, numbers)))
@@ -224,8 +230,40 @@ def near_matches(sheet: Sheet, fields: Sequence[Field], likeness: float = 0.6) -
 
 def warn_of_near_matches(sheet: Sheet, fields: Sequence[Field]) -> None:
     """For calls that have no report to carry a note. A warning needs a closer match than one."""
-    for note in near_matches(sheet, fields, 0.8):
+    for note in (*sheet.doubts, *near_matches(sheet, fields, _CLOSE)):
         warn(note)
+
+
+def misspelt_keys(
+    names: Iterable[str], spare: Iterable[str], records: Iterable[Container[str]]
+) -> list[str]:
+    """A note on each name that some record lacks, while it has a spare key that is nearly it."""
+    pairs = _close_pairs(tuple(names), tuple(spare))
+    found = {
+        name: key
+        for record in (records if pairs else ())
+        for name, key in pairs
+        if key in record and name not in record
+    }
+    return [
+        f"a record has {named(key)} and no {named(name)}, which was read as missing; "
+        f"is {named(key)} meant to be {named(name)}?"
+        for name, key in found.items()
+    ]
+
+
+@lru_cache(maxsize=256)
+def _close_pairs(names: tuple[str, ...], spare: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Names with different digits, such as `line_1` and `line_2`, are never meant as one."""
+    by_digits: dict[str, list[str]] = {}
+    for key in spare:
+        by_digits.setdefault(re.sub(r"\D", "", key), []).append(key)
+    return [
+        (name, key)
+        for name in names
+        for key in by_digits.get(re.sub(r"\D", "", name), ())
+        if nearest(folded(name), [folded(key.replace("-", "_"))], _CLOSE)
+    ]
 
 
 def column_names(fields: Sequence[Field]) -> set[str]:

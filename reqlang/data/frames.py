@@ -18,6 +18,7 @@ from reqlang.data.batches import (
     common_size,
     composed,
     folded,
+    misspelt_keys,
     named_cells,
     read_sheet,
     set_labels,
@@ -42,7 +43,7 @@ from reqlang.data.tabular import (
     open_pieces,
 )
 from reqlang.data.values import BadValue
-from reqlang.errors import DataError
+from reqlang.errors import DataError, warn
 from reqlang.language.types import Field, SeqType, SetType, Type
 from reqlang.wording import counted, given, listed, named
 
@@ -87,6 +88,8 @@ def in_memory(data: Any, fields: Sequence[Field]) -> Any:
     if data is None or isinstance(data, FrameView | Mapping):
         return data
     if is_cursor(data) and _goes_by_position(data.description, fields):
+        for note in position_notes(data, fields):
+            warn(note)
         return items_in(data)
     if (frame := open_frame(data, wanted=_wanted(fields))) is not None:
         return frame
@@ -169,6 +172,19 @@ def _goes_by_position(description: Any, fields: Sequence[Field]) -> bool:
     return in_place and len(headings) == len(declared)
 
 
+def position_notes(data: Any, fields: Sequence[Field]) -> list[str]:
+    """On a cursor that goes by position, although its columns have other names."""
+    if not (is_cursor(data) and _goes_by_position(data.description, fields)):
+        return []
+    taken = [
+        f"{named(heading)} for {named(field.name)}"
+        for (heading, *_), field in zip(data.description, fields, strict=False)
+        if any(map(str.isalpha, heading)) and folded(heading) != folded(field.name)
+    ]
+    advice = "name them in the query with AS"
+    return [f"the columns were taken by position: {listed(taken)}; {advice}"] if taken else []
+
+
 def _is_row(item: object, fields: Sequence[Field]) -> bool:
     """A `groupby` yields whole frames, and a `DataLoader` whole columns."""
     if is_positional(item):
@@ -237,7 +253,11 @@ def _record_sheet(rows: list[Any], fields: Sequence[Field], lenient: bool) -> Sh
         name = names[at]
         return from_list([get(name) for get in getters])
 
-    return Sheet(names, cells, len(rows))
+    optional = [f.name for f in fields if f.optional and f.name in names]
+    taken = column_names(fields) if optional else set()
+    keys = rows if plain_dicts else (list(_names_in(row, set())) for row in rows)
+    doubts = misspelt_keys(optional, (n for n in names if composed(n) not in taken), keys)
+    return Sheet(names, cells, len(rows), doubts=doubts)
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,16 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Callable, Mapping, Sequence, Set
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from reqlang.data.batches import Sheet, composed, find_cells, warn_of_near_matches
+from reqlang.data.batches import Sheet, composed, find_cells, misspelt_keys, warn_of_near_matches
 from reqlang.data.foreign import untensor
 from reqlang.data.tabular import FrameView, is_keyed, open_eager
 from reqlang.data.values import MISSING, BadValue, reader
-from reqlang.errors import DataError
+from reqlang.errors import DataError, warn
 from reqlang.language.floats import as_printed, least_double
 from reqlang.language.types import BOOL, Field, Labels, NumberType, SeqType, Type, Value
 from reqlang.wording import counted, given
@@ -23,6 +24,7 @@ class RecordReader:
     def __init__(self, fields: Sequence[Field]) -> None:
         self.fields = tuple(fields)
         self._plan = [(f.name, *_usual(f.type), reader(f.type), f.optional) for f in fields]
+        self._names = tuple(field.name for field in fields)
         self._ascii = all(field.name.isascii() for field in fields)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -57,8 +59,17 @@ class RecordReader:
                 except BadValue as error:
                     value = None
                     problems[name] = str(error)
+            elif type(record) is dict and name not in record:
+                for note in _misspelt(name, self._names, tuple(record)):
+                    warn(note)
             values.append(value)
         return values, problems
+
+
+@lru_cache(maxsize=1024)
+def _misspelt(name: str, declared: tuple[str, ...], keys: tuple[object, ...]) -> list[str]:
+    texts = [str(composed(key)) for key in keys]
+    return misspelt_keys([name], (key for key in texts if key not in declared), [texts])
 
 
 def _usual(kind: Type) -> tuple[Mapping[Any, int], int, int, float, float]:

@@ -12,6 +12,7 @@ from reqlang.data.batches import (
     Sheet,
     absent_from,
     flag_names,
+    mark_missing,
     read_sheet,
     require_columns,
 )
@@ -129,7 +130,9 @@ class DataFile:
         reader = ColumnReader(
             self._heading, self.names[position], kind, choose, chosen, self._remark
         )
-        return reader.read(without_marks(raw, options.missing))
+        cells = reader.read(without_marks(raw, options.missing))
+        numbers = options.missing and kind.cell_option == "decimal"  # However they are spelt.
+        return mark_missing(cells, options.missing) if numbers else cells
 
     def _remark(self, note: str) -> None:
         if (note := f"{self.name}: {note}") not in self.notes:

@@ -65,7 +65,7 @@ class DataSet:
         self._file_notes: dict[str, None] = {}
         self.options, self._declared = options, declared
         with ExitStack() as stack:
-            self._files = _gather(paths, stack, self._notes)
+            self._files = _gather(paths, options, stack, self._notes)
             self._open = partial(open_source, options=options, declared=declared)
             self._first = self._open(self._files[0])
             self._headings = [self._first.heading]
@@ -88,6 +88,14 @@ class DataSet:
     def notes(self) -> tuple[str, ...]:
         """What has been assumed in reading so far."""
         return tuple(self._file_notes | dict.fromkeys(self._notes))
+
+    @property
+    def every_name(self) -> list[str]:
+        """The headers of all the files."""
+        return list(dict.fromkeys(name for heading in self._headings for name in heading.names))
+
+    def doubt(self, note: str) -> None:
+        self._notes.append(f"{self.name}: {self.options.doubt(self.name, note)}")
 
     def has(self, name: str) -> bool:
         files = {bool(Headers(h).candidates(name)): h.name for h in self._headings[::-1] if h.names}
@@ -201,7 +209,7 @@ def open_data(
     with ExitStack() as stack:
         if os.path.isdir(path):
             raise DataError(f"{escaped(os.fspath(path))}: this is a folder; name a file in it")
-        (file,) = _gather([path], stack, [])
+        (file,) = _gather([path], options, stack, [])
         source = open_source(file, options, declared, MAX_TABLE_ROWS)
         heading, everything = source.heading, dict.fromkeys(range(len(source.heading.names)))
         most = min(MAX_TABLE_ROWS, MAX_TABLE_CELLS // max(len(everything), 1))
@@ -225,13 +233,16 @@ def _joined(parts: Sequence[Any]) -> Raw:
 
 
 def _gather(
-    paths: Sequence[str | os.PathLike[str]], stack: ExitStack, notes: list[str]
+    paths: Sequence[str | os.PathLike[str]],
+    options: ReadOptions,
+    stack: ExitStack,
+    notes: list[str],
 ) -> list[File]:
     files, seen = [], set()
     for path in paths:
         if not isinstance(path, str | os.PathLike):
             raise DataError(f"expected the path of a file or a folder, got {given(path)}")
-        for file in files_of(path, stack, notes):
+        for file in files_of(path, options, stack, notes):
             if (real := os.path.realpath(file.path)) in seen:
                 notes.append(
                     f"{file.name}: this file is given more than once, and counts each time"

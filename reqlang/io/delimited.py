@@ -248,13 +248,16 @@ def open_delimited(
         )
     start = stated.end() if stated else 0
     marks = [known] if known else [m for m in SEPARATOR_NAMES if m == usual or m.encode() in head]
+    most = len(declared) if options.no_header and declared and not options.columns else None
+    if most == 1 and options.decimal == "," and marks == [","] and not known:
+        marks, usual = [";"], ";"  # In the only column, a comma is the decimal mark.
     readings = []
     for mark in marks:
         records = _records(head, start, mark, options.header_line or 0)
         if any(record.filled for record in records) or mark == marks[-1]:
             readings.append((mark, records, find_header(records, stream.name, options)))
     separator, records, header = max(
-        readings, key=lambda each: _merit(each[1], each[2], each[0] == usual)
+        readings, key=lambda each: _merit(each[1], each[2], each[0] == usual, most)
     )
     if len(header.cells) > _MOST_COLUMNS:
         raise DataError(f"{stream.name}, line {header.line}: over {_MOST_COLUMNS:,} columns")
@@ -267,8 +270,11 @@ def open_delimited(
     if options.no_header:
         widest = max(len(declared), *(len(record.cells) for record in records))
         names = declared_header(widest if options.ragged else len(header.cells), options, declared)
-        return Delimited(replace(heading, names=names), header.start, header.line)
-    notes += title_notes(records, header, "line") if options.header_line is None else []
+        notes += map(heading.doubt, _split_notes(heading, records, names, declared, bool(known)))
+        return Delimited(
+            replace(heading, names=names, notes=tuple(notes)), header.start, header.line
+        )
+    notes += title_notes(records, header, "line", stream.name, options)
     body = [record for record in records if record.filled and record.line > header.line]
     body = body[: max(len(body) - options.skip_footer, 1)]
     names, widths, trailing = list(header.cells), {len(record.cells) for record in body}, False
@@ -286,6 +292,27 @@ def open_delimited(
             )
     heading = replace(heading, names=names, notes=tuple(notes), nearby=nearby(records, header))
     return Delimited(heading, header.stop, header.next_line, trailing)
+
+
+def _split_notes(
+    heading: Heading,
+    records: Sequence[Record],
+    names: Sequence[str],
+    declared: Sequence[str],
+    stated: bool,
+) -> Iterator[str]:
+    """With no header to count the cells by, a number may be split at its comma unnoticed."""
+    options, commas = heading.options, heading.separator == "," and not stated
+    way = f"if a comma is part of a number, {advice('separator', ';')}"
+    unread = [at for at, name in enumerate(names) if name not in declared]
+    filled = (at for r in records for at in unread if "".join(r.cells[at : at + 1]).strip())
+    if declared and not options.columns and (at := min(filled, default=None)) is not None:
+        yield (
+            f"column {at + 1} has no declared name, and was not read; "
+            f"{f'{way}; or ' if commas else ''}give the names their positions with --column"
+        )
+    elif commas and options.decimal == "," and len(names) > 1:
+        yield f"the comma was taken as the separator, although it is the decimal mark; {way}"
 
 
 def _head(stream: Stream, header_line: int) -> bytes:
@@ -317,9 +344,12 @@ def _records(head: bytes, start: int, mark: str, header_line: int) -> list[Recor
     return records
 
 
-def _merit(records: Sequence[Record], header: Record, usual: bool) -> tuple[int, ...]:
+def _merit(
+    records: Sequence[Record], header: Record, usual: bool, most: int | None
+) -> tuple[int, ...]:
+    """`most` is how many names there are for a file with no header."""
     width = len(header.cells)
     body = [len(r.cells) == width for r in records if r.filled and r.line > header.line]
     if width == 1:
         return (0, usual)
-    return (1, sum(body) * 2 >= len(body), -header.line, width)
+    return (1, sum(body) * 2 >= len(body), -header.line, width <= (most or width), width)

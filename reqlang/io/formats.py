@@ -25,10 +25,11 @@ from reqlang.io.options import ReadOptions
 from reqlang.io.parquet import PARQUET_SUFFIXES, open_parquet
 from reqlang.io.sources import Block, Heading, Raw, Rows, Source
 from reqlang.io.streams import Stream, blaming
+from reqlang.io.text import as_text
 from reqlang.io.workbook import open_workbook
 from reqlang.io.writing import scratch
-from reqlang.language.types import Type
-from reqlang.wording import counted, escaped, listed, named
+from reqlang.language.types import REAL, Type
+from reqlang.wording import counted, escaped, listed, named, quoted
 
 _SUFFIXES = {
     **dict.fromkeys((".csv", ".psv"), "csv"),
@@ -61,7 +62,9 @@ class File(NamedTuple):
     below: Path = Path()  # The folders from there to the file.
 
 
-def files_of(path: str | os.PathLike[str], stack: ExitStack, notes: list[str]) -> list[File]:
+def files_of(
+    path: str | os.PathLike[str], options: ReadOptions, stack: ExitStack, notes: list[str]
+) -> list[File]:
     """What can be read only once is copied first."""
     if path == "-" or os.fspath(path) == "-":
         with blaming(name := "standard input"):
@@ -84,7 +87,9 @@ def files_of(path: str | os.PathLike[str], stack: ExitStack, notes: list[str]) -
         raise DataError(f"{name}: the folder has no CSV, TSV, JSON, Parquet or workbook file")
     if others := sorted(set(found) - set(usable)):
         left = listed(named(each.relative_to(path)) for each in others)
-        notes.append(f"{name}: left out for their suffixes: {left}")
+        note = f"left out for their suffixes: {left}"
+        options.doubt(name, f"{note}; name the files to read")
+        notes.append(f"{name}: {note}")
     return [
         File(each.absolute(), escaped(str(each)), Path(path), each.parent.relative_to(path))
         for each in usable
@@ -138,11 +143,16 @@ def open_source(
             source = open_json(stream, options, declared, most_rows)
         else:
             source = open_delimited(stream, options, declared, "\t" if form == "tsv" else ",")
-    values = _partitions(file, source.heading.names, declared)
-    if not (values and source.heading.names):
+    values, names = _partitions(file, declared), source.heading.names
+    if not (values and names):
         return source
-    heading = replace(source.heading, names=[*source.heading.names, *values])
-    return _Partition(heading, source, tuple(values.values()))
+    own, asked = {folded(name): at for at, name in enumerate(names)}, set(map(folded, declared))
+    added = {key: value for key, value in values.items() if folded(key) not in own}
+    twice = [
+        (own[k], value) for key, value in values.items() if (k := folded(key)) in asked and k in own
+    ]
+    heading = replace(source.heading, names=[*names, *added])
+    return _Partition(heading, source, tuple(added.values()), tuple(twice))
 
 
 def _recognised(stream: Stream, told: str | None) -> tuple[Stream, str | None]:
@@ -185,14 +195,14 @@ def _recognised(stream: Stream, told: str | None) -> tuple[Stream, str | None]:
     return stream, None if suffix == ".xls" else _SUFFIXES.get(suffix)
 
 
-def _partitions(file: File, names: Sequence[str], declared: Sequence[str]) -> dict[str, str | None]:
+def _partitions(file: File, declared: Sequence[str]) -> dict[str, str | None]:
     """The columns that folders such as `year=2024` add. In the given path, only if declared."""
-    own, asked = set(map(folded, names)), set(map(folded, declared))
+    asked = set(map(folded, declared))
     values = {}
     for at, folder in enumerate([*file.given.parts, *file.below.parts]):
         key, sign, value = map(unquote, folder.partition("="))
         wanted = at >= len(file.given.parts) or folded(key) in asked
-        if key and sign and wanted and folded(key) not in own:
+        if key and sign and wanted:
             values[key] = None if value == _NO_PARTITION else value
     return values
 
@@ -204,30 +214,48 @@ class _Partition:
     heading: Heading
     source: Source
     values: tuple[str | None, ...]
+    twice: tuple[tuple[int, str | None], ...]  # The declared ones that the file has as well.
 
     def blocks(self, size: int) -> Iterator[Block]:
         for block in self.source.blocks(size):
-            yield _PartitionBlock(block, block.size, len(self.source.heading.names), self.values)
+            yield _PartitionBlock(block, block.size, self.source.heading, self.values, self.twice)
 
 
 @dataclass(frozen=True)
 class _PartitionBlock:
     block: Block
     size: int
-    width: int  # Of the file itself.
+    heading: Heading  # Of the file itself.
     values: tuple[str | None, ...]
+    twice: tuple[tuple[int, str | None], ...]
 
     def load(self) -> Rows:
         import polars as pl
 
-        rows = self.block.load()
+        rows, width = self.block.load(), len(self.heading.names)
 
         def fetch(wanted: Mapping[int, Type | None]) -> list[Raw]:
-            own = {at: kind for at, kind in wanted.items() if at < self.width}
+            own = {at: kind for at, kind in wanted.items() if at < width}
             found = dict(zip(own, rows.fetch(own), strict=True))
             for at in wanted.keys() - own.keys():
-                value = self.values[at - self.width]
+                value = self.values[at - width]
                 found[at] = pl.repeat(value, len(rows.lines), dtype=pl.String, eager=True)
             return [found[at] for at in wanted]
 
-        return replace(rows, fetch=fetch)
+        return replace(rows, fetch=fetch, notes=[*rows.notes, *self._conflicts(rows)])
+
+    def _conflicts(self, rows: Rows) -> Iterator[str]:
+        for at, value in self.twice:
+            (raw,) = rows.fetch({at: None})
+            cells = raw if isinstance(raw, list) else raw.unique().to_list()
+            if any(_compared(text) != _compared(value) for text in set(map(as_text, cells))):
+                yield self.heading.doubt(
+                    f"the column {named(self.heading.names[at])} was read from the file, although "
+                    f"its folder gives another value, {quoted(value or '')}"
+                )
+
+
+def _compared(text: str | None) -> object:
+    """So that 01 is 1.0, and a date is its midnight."""
+    text = (text or "").strip().casefold().removesuffix(" 00:00:00")
+    return number if isinstance(number := REAL.read_cell(text), float) else text

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import json
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,8 +16,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reqlang.data.batches import folded
+from reqlang.data.batches import folded, misspelt_keys
 from reqlang.errors import DataError
+from reqlang.io.headers import Headers
 from reqlang.io.options import ReadOptions
 from reqlang.io.sources import Heading, Rows
 from reqlang.io.streams import MAX_RECORD, Stream, cause_of
@@ -43,8 +45,11 @@ _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
 def _number(text: str) -> float | Decimal:
-    """A double holds any numeral this short, and prints as it."""
-    return float(text) if len(text) <= 16 else Decimal(text)
+    """A double holds any numeral this short and in its range, and prints as it."""
+    if len(text) > 16:
+        return Decimal(text)
+    number = float(text)
+    return number if 1e-307 < abs(number) < math.inf or not Decimal(text) else Decimal(text)
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -134,7 +139,16 @@ def open_json(
             if len(names) > _MOST_KEYS:
                 raise DataError(f"{stream.name}, line {line}: over {_MOST_KEYS:,} different keys")
         unit, previous = "row" if line == previous else unit, line
-    return JsonSource(replace(heading, names=list(names), unit=unit), wrapper)
+    heading = replace(heading, names=list(names), unit=unit)
+    if not names:
+        return JsonSource(heading, wrapper)
+    headers = Headers(heading, frozenset(declared))
+    used = {heading.names[at]: None for name in declared for at in headers.candidates(name)}
+    again = (each.value for each in (_objects(stream) if wrapper is None else first))
+    doubts = misspelt_keys(used, (key for key in names if key not in used), again)
+    return JsonSource(
+        replace(heading, notes=(*heading.notes, *map(heading.doubt, doubts))), wrapper
+    )
 
 
 def _wrapper(only: dict[str, Any], heading: Heading, declared: Sequence[str]) -> str | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Number
 
 from reqlang.errors import DataError
 from reqlang.wording import given, listed, quoted
@@ -52,10 +53,7 @@ class ReadOptions:
         _expect(not (self.no_header and line), "header_line", "absent with `no_header`", line)
         footer = self.skip_footer
         _expect(type(footer) is int and footer >= 0, "skip_footer", "a number of lines", footer)
-        marks = [self.missing] if isinstance(self.missing, str) else self.missing
-        texts = isinstance(marks, Collection) and all(isinstance(mark, str) for mark in marks)
-        _expect(texts, "missing", 'a list of strings such as ["-", "-999"]', marks)
-        object.__setattr__(self, "missing", tuple(mark.strip() for mark in marks))
+        object.__setattr__(self, "missing", _marks(self.missing))
         if self.separator is not None:
             mark = _SEPARATORS.get(str(self.separator), self.separator)
             single = isinstance(mark, str) and len(mark) == 1 and mark.isascii()
@@ -72,6 +70,12 @@ class ReadOptions:
                 _expect(isinstance(name, str) and _is_key(header), "columns", wanted, header)
             object.__setattr__(self, "columns", dict(self.columns))
 
+    def doubt(self, place: str, note: str) -> str:
+        """A note on something that may have been misread. Under `strict` it is refused."""
+        if self.strict:
+            raise DataError(f"{place}: {note}")
+        return note
+
 
 def advice(option: str, *values: str | int) -> str:
     """How to give an option, on the command line and in Python."""
@@ -86,6 +90,16 @@ def advice(option: str, *values: str | int) -> str:
 def _expect(holds: bool, option: str, wanted: str, value: object) -> None:
     if not holds:
         raise DataError(f"expected `{option}` to be {wanted}, got {given(value)}")
+
+
+def _marks(missing: object) -> tuple[str, ...]:
+    marks = [missing]
+    if isinstance(missing, Collection) and not isinstance(missing, str | bytes):
+        marks = list(missing)
+    for mark in marks:
+        usable = isinstance(mark, str | Number) and not isinstance(mark, bool)
+        _expect(usable, "missing", 'a list of strings or numbers such as ["-", -999]', mark)
+    return tuple(str(mark).strip() for mark in marks)
 
 
 def _is_count(value: object) -> bool:

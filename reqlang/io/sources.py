@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from reqlang.data.columns import Array
-from reqlang.errors import DataError
 from reqlang.io.options import ReadOptions
 from reqlang.io.streams import Stream
 from reqlang.language.types import Type
@@ -57,10 +56,7 @@ class Heading:
         return f"{self.name}, {self.unit} {line}"
 
     def doubt(self, note: str) -> str:
-        """A note on something that may have been misread. Under `strict` it is refused."""
-        if self.options.strict:
-            raise DataError(f"{self.name}: {note}")
-        return note
+        return self.options.doubt(self.name, note)
 
     @property
     def title(self) -> str:

@@ -85,12 +85,22 @@ def _is_title(record: Record, header: Record) -> bool:
     return count * 2 <= names or (labelled and count < names)
 
 
-def title_notes(records: Sequence[Record], header: Record, unit: str) -> list[str]:
-    if header.has_values:
-        return [f"{unit} {header.line} was taken as the header, although it holds numbers"]
-    if not any(record.filled and record.line < header.line for record in records):
+def title_notes(
+    records: Sequence[Record], header: Record, unit: str, name: str, options: ReadOptions
+) -> list[str]:
+    """Any row that is taken for a title or a header may be data, unless the user has said."""
+    if options.header_line is not None:
         return []
-    return [f"the header was taken from {unit} {header.line}, and the rows above it were left out"]
+    if header.has_values:
+        note = f"{unit} {header.line} was taken as the header, although it holds numbers"
+    elif any(record.filled and record.line < header.line for record in records):
+        note = (
+            f"the header was taken from {unit} {header.line}, and the rows above it were left out"
+        )
+    else:
+        return []
+    options.doubt(name, f"{note}; if that is right, {advice('header_line', header.line)}")
+    return [note]
 
 
 def declared_header(width: int, options: ReadOptions, declared: Sequence[str]) -> list[str]:

@@ -125,7 +125,7 @@ def open_workbook(
         names, first = declared_header(len(header.cells), options, declared), header.line
     else:
         names, first = list(header.cells), header.line + 1
-        notes += title_notes(top, header, "row")
+        notes += title_notes(top, header, "row", name, options)
     if _spread_merged(sheet, first, name):
         notes.append("a merged cell gave its value to each cell that it covers")
     lines = _filled_lines(grid, first)

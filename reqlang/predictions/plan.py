@@ -13,7 +13,7 @@ from reqlang.data.columns import Array, Mask
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.language.types import Field, is_real, item_of
 from reqlang.predictions.rows import Header, Rows
-from reqlang.predictions.score_columns import ScoreColumns, find_scores
+from reqlang.predictions.score_columns import ScoreColumns, find_scores, unread_scores
 from reqlang.predictions.verified_columns import (
     added_names,
     optimal_column,
@@ -119,6 +119,10 @@ def make_plan(
         raise DataError(f"{spelling.format('discounts')} needs {either}")
     if where is not None:
         columns = find_scores(header, outputs, where, what)
+        known = [*inputs_of(rules), *outputs, *columns.fields(outputs)]
+        known += [] if truth is None else _truth_fields(outputs, truth)
+        for note in unread_scores(header.every_name, where, known):
+            header.doubt(note)
         return Plan(
             rules, columns, transitions, strategy, spread, added, truth, mark_optimal, discounts
         )

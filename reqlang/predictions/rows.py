@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from reqlang.data.batches import Batch, Sheet
+from reqlang.io import DataSet
 from reqlang.language.types import Field
 
 
@@ -17,6 +18,12 @@ class Header:
     title: str
     names: Sequence[str]
     has: Callable[[str], bool]
+    every_name: Sequence[str]  # With those that only later files have.
+    doubt: Callable[[str], None]
+
+    @classmethod
+    def of(cls, data: DataSet) -> Header:
+        return cls(data.name, data.names, data.has, data.every_name, data.doubt)
 
 
 class Rows(Protocol):

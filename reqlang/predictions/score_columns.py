@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from reqlang.data.batches import Batch, set_labels
+from reqlang.data.batches import Batch, column_names, folded, set_labels
 from reqlang.data.columns import Array
 from reqlang.data.labels import LabelSpace
 from reqlang.data.values import BadValue, items_of
@@ -80,6 +80,18 @@ def find_scores(
     if shared := [name for name, count in uses.items() if count > 1]:
         raise DataError(f"the column {named(shared[0])} would serve two outputs or labels")
     return ScoreColumns(what, names)
+
+
+def unread_scores(names: Sequence[str], prefix: object, read: Sequence[Field]) -> list[str]:
+    """A note on the columns that have the prefix, but name no label."""
+    if not (isinstance(prefix, str) and prefix):
+        return []
+    taken = {folded(name.replace("-", "_")) for name in column_names(read)}
+    spelt = {name: folded(name.replace("-", "_")) for name in names}
+    start = folded(prefix.replace("-", "_"))
+    spare = [name for name, text in spelt.items() if text.startswith(start) and text not in taken]
+    note = f"left out, for naming no label after {named(prefix)}: {listed(map(named, spare))}"
+    return [note] if spare else []
 
 
 def read_transitions(path: Path, outputs: Sequence[Field], reading: ReadOptions) -> Array:

@@ -144,6 +144,7 @@ def _mentioned(headings: Sequence[Any], members: Sequence[Any]) -> list[Any]:
     by_words = {_words(member): member for member in members if isinstance(member, str)}
     if len(by_words) < len(members):
         return [None] * len(headings)
+    by_words = {_words(_spaced(member)): member for member in members} | by_words
     sizes = sorted(set(map(len, by_words)) - {0}, reverse=True)
 
     def mentioned(words: tuple[str, ...]) -> Any:
@@ -153,7 +154,12 @@ def _mentioned(headings: Sequence[Any], members: Sequence[Any]) -> list[Any]:
                 return by_words[found[0]] if len(found) == 1 else None
         return None
 
-    return [mentioned(_words(heading)) for heading in headings]
+    return [mentioned(_words(_spaced(each))) or mentioned(_words(each)) for each in headings]
+
+
+def _spaced(text: object) -> str:
+    """`probNoRisk` is three words."""
+    return re.sub("(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", str(text))
 
 
 def _words(text: object) -> tuple[str, ...]:

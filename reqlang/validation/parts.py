@@ -18,7 +18,7 @@ from reqlang.data.batches import (
     require_columns,
 )
 from reqlang.data.foreign import is_a
-from reqlang.data.frames import has_columns, in_pieces, open_sheet
+from reqlang.data.frames import has_columns, in_pieces, open_sheet, position_notes
 from reqlang.data.records import is_one_sequence, is_positional
 from reqlang.errors import DataError
 from reqlang.io import DataFile, ReadOptions
@@ -54,11 +54,13 @@ def in_memory(program: Program, data: Any, options: ReadOptions) -> Iterator[Par
     """At least one. Data that is not in memory yet comes a piece at a time."""
     fields = [each.field for each in variables_of(program, True)]
     immutable, start, first = is_a(data, "polars", "DataFrame"), 0, None
+    by_position = position_notes(data, fields)
     for rows in in_pieces(data, fields, by_name=options.strict):
         variables = variables_of(program, options.strict or not _holds_only_inputs(rows, program))
         sheet = open_sheet(rows, [each.field for each in variables])
         if options.strict:
             require_columns(sheet, fields)
+        doubts = [options.doubt(sheet.title, note) for note in (*by_position, *sheet.doubts)]
         variables = _named_in(sheet, program)
         if first not in (None, variables):
             raise DataError(
@@ -67,7 +69,8 @@ def in_memory(program: Program, data: Any, options: ReadOptions) -> Iterator[Par
             )
         sheet = sheet.with_missing(options.missing) if options.missing else sheet
         batch = read_sheet(sheet, [each.field for each in variables])
-        yield Part(batch, variables, place_in_memory, tuple(near_matches(sheet, fields)), immutable)
+        notes = (*doubts, *near_matches(sheet, fields))
+        yield Part(batch, variables, place_in_memory, notes, immutable)
         start, first = start + batch.size, variables
 
 
