@@ -255,7 +255,7 @@ def _record_sheet(rows: list[Any], fields: Sequence[Field], lenient: bool) -> Sh
 
     optional = [f.name for f in fields if f.optional and f.name in names]
     taken = column_names(fields) if optional else set()
-    keys = rows if plain_dicts else (list(_names_in(row, set())) for row in rows)
+    keys: Iterable[Any] = rows if plain_dicts else (list(_names_in(row, set())) for row in rows)
     doubts = misspelt_keys(optional, (n for n in names if composed(n) not in taken), keys)
     return Sheet(names, cells, len(rows), doubts=doubts)
 
