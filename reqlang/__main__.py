@@ -12,7 +12,10 @@ def run() -> None:
 
     from reqlang.cli import main
 
-    main(prog_name="reqlang")
+    try:
+        main(prog_name="reqlang")
+    finally:
+        gc.freeze()  # Searching all that has loaded for garbage would only delay the exit.
 
 
 if __name__ == "__main__":

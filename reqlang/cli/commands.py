@@ -2,24 +2,39 @@
 
 from __future__ import annotations
 
+from collections import UserDict
+from importlib import import_module
+from typing import Any
+
 import click
 
-from reqlang.cli.check import check
-from reqlang.cli.cost import cost
-from reqlang.cli.diff import diff
-from reqlang.cli.export import export
-from reqlang.cli.import_ import import_
-from reqlang.cli.init import init
-from reqlang.cli.lint import lint
-from reqlang.cli.prove import prove
 from reqlang.cli.terminal import Commands
-from reqlang.cli.validate import validate
-from reqlang.cli.verify import verify
+
+_MODULES = [
+    "validate",
+    "verify",
+    "check",
+    "cost",
+    "lint",
+    "prove",
+    "diff",
+    "export",
+    "import_",
+    "init",
+]
+
+
+class _OnDemand(UserDict[str, Any]):
+    """A command's module loads when it is asked for, so that no command waits for the others."""
+
+    def __getitem__(self, name: str) -> Any:
+        module = self.data[name]
+        return getattr(import_module(f"reqlang.cli.{module}"), module)
 
 
 @click.group(
     cls=Commands,
-    commands=[validate, verify, check, cost, lint, prove, diff, export, import_, init],
+    commands=_OnDemand({module.rstrip("_"): module for module in _MODULES}),
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="reqlang", message="reqlang %(version)s")

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T", bound=Hashable)
 
+_FEW_ROWS = 256  # Python is done with so many before Polars has planned a query.
 _FEW_MEMBERS = 16
 _FEW_TWINS = 2  # Each member with the length of an earlier one costs a comparison.
 
@@ -62,6 +63,11 @@ def _from_polars(column: pl.Series, members: Sequence[str]) -> tuple[Array, list
     import polars as pl
 
     present = not_null(column)
+    if len(column) <= _FEW_ROWS:
+        codes, texts = encode([*members, *column.drop_nulls().to_list()])
+        placed = np.zeros(len(column), dtype=codes.dtype)
+        placed[slice(None) if present is None else present] = codes[len(members) :]
+        return placed, texts[len(members) :], present
     if not members:
         distinct = column.drop_nulls().unique(maintain_order=True)
         return _filled(column.cast(pl.Enum(distinct)).to_physical()), distinct.to_list(), present

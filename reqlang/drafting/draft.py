@@ -12,7 +12,7 @@ from pathlib import Path
 from reqlang.data.batches import composed, folded
 from reqlang.data.values import show
 from reqlang.drafting.fitting import Fit, settle
-from reqlang.drafting.guessing import Looks
+from reqlang.drafting.guessing import Looks, look_at
 from reqlang.errors import DataError
 from reqlang.io import DataFile, DataSet, ReadOptions, open_dataset
 from reqlang.io.text import without_marks
@@ -75,17 +75,19 @@ class _Survey:
         names = [_names(at, header, given) for at, header in enumerate(file.names)]
         here = {name for some in names for name in some}
         respelt = {folded(name): name for name in self.columns if name not in here}
+        columns = []
         for at, (some, cells) in enumerate(zip(names, file.cells, strict=True), 1):
             marked = without_marks(cells, self.reading.missing)
             assert not isinstance(marked, list)
             for name in some:
                 known = name if name in self.columns else respelt.get(folded(name), name)
-                self.columns.setdefault(known, Looks()).add(marked)
+                columns.append((self.columns.setdefault(known, Looks()), marked))
             if not some and cells.null_count() < len(cells):
                 self.nameless[at] = (
                     f"Column {at} is left out, since it has no usable name. "
                     f"To declare it, add --column NAME={at}"
                 )
+        look_at(columns)
         return file.cells.height
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from reqlang.data.batches import composed
 from reqlang.io.text import MISSING_WORDS, python_list
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 _INPUT_MEMBERS = 20
 _OUTPUT_MEMBERS = 1000  # An output is of little use as text, so it may have more.
 _MEMBER_LENGTH = 80
+_SHORT = 2000  # Rows. For so few, starting a query takes longer than running it.
 _HALF_A_CHARACTER = re.compile(r"[\ud800-\udfff]")  # JSON can spell one; a rule file cannot.
 _INTEGER = r"^[+-]?[0-9]+$"
 _CENTS = r"[.,][0-9]{2}[^0-9.,]*$"
@@ -149,21 +150,8 @@ class Looks:
     numbers: int = 0
     first_other: str | None = None  # The first cell that is neither a number nor missing.
 
-    def add(self, cells: pl.Series) -> None:
-        import polars as pl
-
-        cells = cells.drop_nulls()
-        if cells.dtype in (pl.List, pl.Array):
-            for part in range(0, len(cells), 1000):
-                for items in cells.slice(part, 1000).to_list():
-                    self.lists.add(items)
-        elif not cells.dtype.is_nested():
-            with suppress(pl.exceptions.PolarsError):  # No type takes what has no text.
-                texts = cells if cells.dtype == pl.String else cells.cast(pl.String)
-                self._add_text(texts.str.strip_chars())
-
-    def _add_text(self, cells: pl.Series) -> None:
-        seen = cells.to_frame("cell").select(_questions()).row(0, named=True)
+    def add(self, seen: Mapping[str, Any]) -> None:
+        """The answers to `_questions`."""
         self.words.add(seen["distinct"], seen["count"])
         for text in seen["lists"]:
             with suppress(ValueError, RecursionError):
@@ -204,3 +192,28 @@ class Looks:
         if not self.lists.count and (output or not codes):
             types += self.words.enums(output=output)
         return [*types, TEXT]
+
+
+def look_at(columns: Sequence[tuple[Looks, pl.Series]]) -> None:
+    """Add each column of a piece to its looks. Short ones share one query."""
+    import polars as pl
+
+    texts = []
+    for looks, cells in columns:
+        if cells.dtype in (pl.List, pl.Array):
+            for part in range(0, len(cells), 1000):
+                for items in cells.slice(part, 1000).drop_nulls().to_list():
+                    looks.lists.add(items)
+        elif not cells.dtype.is_nested():
+            with suppress(pl.exceptions.PolarsError):  # No type takes what has no text.
+                texts.append((looks, cells if cells.dtype == pl.String else cells.cast(pl.String)))
+    bare = pl.col("cell").str.strip_chars()
+    if texts and (rows := len(texts[0][1])) <= _SHORT:
+        stacked = pl.concat([cells for _, cells in texts], rechunk=True).to_frame("cell")
+        stacked = stacked.select(bare, column=pl.int_range(pl.len()) // max(rows, 1)).drop_nulls()
+        for seen in stacked.group_by("column").agg(_questions()).iter_rows(named=True):
+            texts[seen["column"]][0].add(seen)
+        return
+    for looks, cells in texts:
+        frame = cells.to_frame("cell").drop_nulls().select(bare)
+        looks.add(frame.select(_questions()).row(0, named=True))

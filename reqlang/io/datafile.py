@@ -58,7 +58,7 @@ class DataFile:
         self._heading, self._rows, self._declared = heading, rows, declared
         self._choose, self._settled = choose, dict(settled)
         self._fetched: dict[tuple[int, Type], Raw] = {}
-        for note in (*heading.notes, *rows.notes):
+        for note in (*heading.stream.notes, *heading.notes, *rows.notes):
             self._remark(note)
 
     def place(self, row: int) -> str:
@@ -143,7 +143,7 @@ def _way_out(headers: Headers, name: str) -> str:
     if (line := headers.line_with(name)) is not None:
         return header_advice(line)
     heading = headers.heading
-    windows = heading.stream.guessed and heading.stream.encoding == "cp1252"
+    windows = heading.stream.guessed and heading.stream.codec == "cp1252"
     if windows and not all(map(str.isascii, [name, *heading.names])):
         return f"if the text is not Windows-1252, {advice('encoding', 'NAME')}"
     if heading.line is not None and Record(heading.line, heading.names).has_values:

@@ -8,11 +8,13 @@ import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from itertools import dropwhile, islice
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
+
+import numpy as np
 
 from reqlang.errors import DataError
 from reqlang.io.options import OptionError, advice
@@ -44,7 +46,13 @@ def blaming(name: str) -> Iterator[None]:
 
 def line_ends(data: bytes) -> int:
     lone = data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0
-    return data.count(b"\n") + lone
+    return int(np.count_nonzero(np.frombuffer(data, dtype=np.uint8) == ord("\n"))) + lone
+
+
+def _late_encoding(data: bytes) -> str:
+    """Of text that goes on from ASCII, and so has neither a BOM nor wide characters."""
+    start = next(at for at in range(0, len(data), STEP) if not is_ascii_text(data[at : at + STEP]))
+    return "cp1252" if encoding_of(data[start : start + 2 * STEP]) == "cp1252" else "utf-8"
 
 
 def open_member(archive: ZipFile, member: ZipInfo) -> Any:
@@ -60,8 +68,10 @@ class Stream:
     stamp: tuple[int, int]  # The size and the time of the last change.
     gzipped: bool
     member: str | None = None  # The file to read, where this is a zip archive.
-    encoding: str | None = None  # `None` leaves the bytes as they are.
+    encoding: str | None = None  # `None` leaves the bytes as they are, unless it is `guessed`.
     guessed: bool = False
+    # Of text that starts as ASCII. The first pass to meet another byte puts its encoding here.
+    later: list[str] = field(default_factory=list, compare=False)
 
     @classmethod
     def of(cls, path: Path, name: str) -> Stream:
@@ -78,9 +88,14 @@ class Stream:
                 break
         if encoding and not self.head(4).startswith(_BOMS):
             return replace(self, encoding=codecs.lookup(encoding).name)
-        chunks = dropwhile(is_ascii_text, (chunk for chunk, _ in self.chunks(STEP)))
-        sample = b"".join(islice(chunks, 2))
-        return replace(self, encoding=encoding_of(sample), guessed=True) if sample else self
+        sample = b"".join(chunk for chunk, _ in islice(self.chunks(STEP), 2))
+        found = None if is_ascii_text(sample[:STEP]) else encoding_of(sample)
+        return replace(self, encoding=found, guessed=True, later=[])
+
+    @property
+    def codec(self) -> str | None:
+        """The encoding, as far as the text has been read."""
+        return self.later[0] if self.later else self.encoding
 
     @property
     def size(self) -> int:
@@ -92,15 +107,15 @@ class Stream:
 
     @property
     def seekable(self) -> bool:
-        return not self.packed and self.encoding in (None, "utf-8", "utf-8-sig")
+        return not self.packed and self.codec in (None, "utf-8", "utf-8-sig")
 
     @property
     def notes(self) -> list[str]:
-        if not self.guessed or str(self.encoding).startswith("utf-8"):
+        if not self.guessed or (self.codec or "utf-8").startswith("utf-8"):
             return []
-        if self.encoding == "cp1252":
+        if self.codec == "cp1252":
             return ["the text is not UTF-8, and was read as Windows-1252; --encoding names another"]
-        return [f"the text was read as {str(self.encoding).upper()[:6]}"]
+        return [f"the text was read as {str(self.codec).upper()[:6]}"]
 
     def head(self, size: int) -> bytes:
         return next(self.chunks(size), (b"", 0))[0]
@@ -117,8 +132,13 @@ class Stream:
                         f"{self.name}: this unpacks to more than {MAX_UNPACKED >> 20} MB, and over "
                         f"{MAX_GROWTH} times its size; if it is data, unpack it first"
                     )
+                if self.guessed and not decoder and not is_ascii_text(chunk):
+                    chunk += file.read(STEP)  # So that the first such byte has some after it.
+                    self.later[:] = self.later or [_late_encoding(chunk)]
+                    decoder = codecs.getincrementaldecoder(self.later[0])()
                 if decoder:
                     chunk = self._decoded(decoder, chunk, line, last=not file.peek(1))
+                if decoder or self.guessed:
                     line += line_ends(chunk)
                 yield chunk, raw.tell()
 
@@ -139,7 +159,7 @@ class Stream:
     def _decoded(
         self, decoder: codecs.IncrementalDecoder, chunk: bytes, line: int, *, last: bool
     ) -> bytes:
-        encoding = str(self.encoding).removesuffix("-sig")
+        encoding = str(self.codec).removesuffix("-sig")
         try:
             text = decoder.decode(chunk, last).encode()
         except UnicodeDecodeError as error:

@@ -168,3 +168,16 @@ def test_a_file_that_shows_no_header_says_why(tmp_path, name, content, message):
     (tmp_path / name).write_text(content)
     with pytest.raises(DataError, match=message):
         open_data(tmp_path / name, ReadOptions(columns={"a": 1})).position("a")
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize(("head", "row"), [("word\n", "{}\n"), ("", '{{"word": "{}"}}\n')])
+def test_the_first_byte_past_ascii_may_come_late(tmp_path, monkeypatch, pack, encoding, head, row):
+    monkeypatch.setattr(dataset, "BLOCK_SIZE", 1 << 19)
+    words = ["a" * 999] * 2500 + ["café"] + ["b" * 999] * 2500 + ["naïve"]
+    path = tmp_path / "words"
+    path.write_bytes(pack((head + "".join(map(row.format, words))).encode(encoding)))
+    columns, _, notes = read_columns(path, {"word": TEXT})
+    assert columns["word"] == words
+    assert ("Windows-1252" in notes) == (encoding == "cp1252")
