@@ -28,8 +28,9 @@ class _OnDemand(UserDict[str, Any]):
     """A command's module loads when it is asked for, so that no command waits for the others."""
 
     def __getitem__(self, name: str) -> Any:
-        module = self.data[name]
-        return getattr(import_module(f"reqlang.cli.{module}"), module)
+        if isinstance(module := self.data[name], str):
+            self.data[name] = getattr(import_module(f"reqlang.cli.{module}"), module)
+        return self.data[name]
 
 
 @click.group(

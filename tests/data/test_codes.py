@@ -29,8 +29,9 @@ def test_members_get_their_codes(kind):
 
 @pytest.mark.parametrize("kind", [pa.string(), pl.String])
 @pytest.mark.parametrize("members", [[], ["no"], MEMBERS, [*map(str, range(20))], ["\ud800"]])
-def test_other_strings_get_codes_after_the_members(kind, members):
-    cells = random.Random(0).choices([*MEMBERS, None, *map(str, range(300))], k=2000)
+@pytest.mark.parametrize("rows", [100, 2000])
+def test_other_strings_get_codes_after_the_members(kind, members, rows):
+    cells = random.Random(0).choices([*MEMBERS, None, *map(str, range(300))], k=rows)
     coded = encode_strings(Strings(column(cells, kind)), members)
     assert [coded[row] for row in range(len(cells))] == cells
 
