@@ -139,6 +139,19 @@ class Reads:
         whole = isinstance(part.type, SetType | SeqType)
         return None if whole or not part.free <= node.free else part
 
+    def besides(self, node: Node, part: Node) -> frozenset[Variable]:
+        """The loop variables that a node reads, other than to say which cell its one part is."""
+        found, pending, seen = set[Variable](), [node], {part}
+        while pending:
+            if (each := pending.pop()) in seen:
+                continue
+            seen.add(each)
+            if self.parts(each):
+                pending += each.children
+            elif not (isinstance(each, Call) and each.arguments == part.children):  # `INSIDE`.
+                found |= each.free
+        return frozenset(variable for variable in found & node.free if variable.role == "bound")
+
     def output(self, part: Node) -> Variable:
         variable = part.arguments[0] if isinstance(part, Call) else part
         assert isinstance(variable, Variable)

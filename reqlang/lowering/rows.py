@@ -36,6 +36,7 @@ Escape: TypeAlias = Affine | None
 
 _MOST_CASES = 1 << 23  # The items of a nest of loops, times the values of a choice among them.
 _FREE_STEPS = 512
+_SHARED_FROM = 2048  # Entries of a table. For fewer, finding the cases that are alike costs more.
 # How a sum may differ from the number that it stands for, where it only needs to bound that.
 _ABOVE, _EXACTLY, _BELOW = 1, 0, -1
 
@@ -417,10 +418,28 @@ class RowLowering:
         own, size = self._cells[output], len(cases)
         if size * own.size > _MOST_CASES:
             raise NotLinear(f"it has over {_MOST_CASES:,} cases")
-        values = _filled(output, np.tile(np.arange(own.size), size), own)
-        return cases.take(np.repeat(np.arange(size), own.size), {output: values}).frame.exactly(
-            node
-        )
+        firsts, alike = self._alike(cases, node, part)
+        values = _filled(output, np.tile(np.arange(own.size), len(firsts)), own)
+        table = cases.take(np.repeat(firsts, own.size), {output: values}).frame.exactly(node)
+        if alike is None:
+            return table
+        return table.take((alike[:, None] * own.size + np.arange(own.size)).ravel())
+
+    def _alike(self, cases: _Cases, node: Node, part: Node) -> tuple[Array, Array | None]:
+        """One of each group of cases that differ only in a position, and each case's group."""
+        size = len(cases) * self._cells[self._reads.output(part)].size
+        if (
+            size < _SHARED_FROM
+            or not isinstance(part, Call)
+            or self._places(cases, part)[1] is not None
+        ):
+            return np.arange(len(cases)), None
+        keys = cases.owners
+        for variable in self._reads.besides(node, part):
+            codes = distinct.value_codes(stretch(cases.frame.exactly(variable).values, len(cases)))
+            keys = distinct.value_codes(keys * len(cases) + codes)
+        _, firsts, alike = np.unique(keys, return_index=True, return_inverse=True)
+        return firsts, alike
 
     def _weigh(self, cases: _Cases, part: Node, table: Array, unit: int = 1) -> Affine:
         own = self._cells[self._reads.output(part)]

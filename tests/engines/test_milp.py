@@ -45,6 +45,7 @@ SCORES = {
 def route(request, monkeypatch):
     """Nothing is passed on for being small, and on the second route the search gives up at once."""
     monkeypatch.setattr(engine, "_SMALL", 0)
+    monkeypatch.setattr("reqlang.lowering.rows._SHARED_FROM", 0)
     if request.param == "HiGHS":
         monkeypatch.setattr(integers._Priced, "_depth_first", lambda *_, **__: False)
     return request.param
@@ -398,3 +399,23 @@ def test_rankings_equal_brute_force_ties_included(seed, route):
             assert totals[0] == pytest.approx(totals[1])
         else:
             assert answer(found) == answer(best)
+
+
+def test_a_long_ranking_has_an_answer_if_time_runs_out_before_it_has_prices(monkeypatch):
+    def too_slow(*_):
+        raise integers.GaveUp
+
+    random = np.random.default_rng(0)
+    prices, scores = random.integers(1, 100, 500), random.normal(size=500)
+    rules = reqlang.loads(
+        "table items {id: int, price: int}  output y: ranking[10] of row of items"
+        "  rule cheap: sum(i.price for i in y) <= 100",
+        tables={"items": {"id": range(500), "price": prices}},
+    )
+    best = rules.verify(None, scores=scores)
+    monkeypatch.setattr(integers, "_relax", too_slow)
+    monkeypatch.setattr(integers, "_SHORT_TIME", np.inf)
+    found = rules.verify(None, scores=scores)
+    assert (best.optimal, found.optimal) == (True, False)
+    assert len(set(found.y)) == 10
+    assert prices[found.y].sum() <= 100

@@ -24,6 +24,7 @@ from reqlang_solvers.solver import Budget, GaveUp
 
 _WORK = 12_000_000  # Steps of the compiled search, which are some 40 ms.
 _WIDENINGS = 12
+_SHORT_TIME, _LARGE = 0.25, 5000  # Seconds, and entries whose prices may take too long for that.
 _SMALL = 1 << 16  # HiGHS tells apart the sums of whole gains up to this.
 _RIVALS = 12
 _NONE = Solution(None, -math.inf, True)
@@ -37,6 +38,17 @@ def solve(program: Program, budget: Budget, ties: bool = True) -> Solution:
         return _by_cut(program)
     if 2 * np.count_nonzero(free := program.lower < program.upper) + 256 < len(program):
         return _over(program, free, budget, ties)
+    left = budget.left()
+    spare = _dive(program) if left is not None and left < _SHORT_TIME else None
+    try:
+        return _by_prices(program, budget, ties)
+    except GaveUp:
+        if spare is None:
+            raise
+        return Solution(spare, math.inf, False)
+
+
+def _by_prices(program: Program, budget: Budget, ties: bool) -> Solution:
     if (relaxed := _relax(program, budget)) is None:
         return _NONE
     priced = _Priced(program, *relaxed, budget)
@@ -49,6 +61,31 @@ def solve(program: Program, budget: Budget, ties: bool = True) -> Solution:
         raise GaveUp("the solver ran out of time")
     best = None if priced.best is None else priced.best[: len(program)]
     return Solution(best, priced.bound, proved)
+
+
+def _dive(program: Program) -> Array | None:
+    """Some point, in case time runs out: columns are taken by their gain, less what they use up."""
+    rows, size = program.rows, len(program)
+    if (
+        len(rows.at) < _LARGE
+        or not (program.whole & (program.lower >= 0) & (program.upper <= 1)).all()
+    ):
+        return None
+    shares = rows.weights / np.where(rows.ceiling > 0, rows.ceiling, np.inf)[rows.at]
+    uneven = rows.sums(rows.weights != 1) > 0  # Rows that only count treat all columns alike.
+    totals = np.bincount(rows.columns, shares * uneven[rows.at], size)
+    used, gains = (own / (own.std() or 1) for own in (totals, program.gains))
+    for thrift, passes in ((0.5, 10), (2, 10), (1e6, 40)):
+        columns = np.array([program.lower, program.upper, np.zeros(size), program.upper])
+        table, point = np.zeros((6, len(rows))), np.full(size, np.nan)
+        table[:2] = rows.floor, rows.ceiling
+        arrays = *program.by_column, columns, table, program.gains, program.ranks, point
+        search.depth_first(
+            *arrays, np.argsort(thrift * used - gains), 0.0, 0.0, True, passes * len(rows.at)
+        )
+        if not np.isnan(point[0]):
+            return point
+    return None
 
 
 def _over(program: Program, free: Array, budget: Budget, ties: bool) -> Solution:
@@ -136,7 +173,8 @@ class _Priced:
         rows, gains = program.rows, program.gains
         self._program, self._budget, self._relaxed = program, budget, relaxed
         left = budget.left()
-        self._work = _WORK if left is None else min(_WORK, int(left * _WORK / 0.15))
+        most = _WORK * (1 if self._own == len(program) else 10)  # HiGHS is slow on a ranking.
+        self._work = most if left is None else min(most, int(left * _WORK / 0.15))
         self._work_at_first = self._work
         self._step = max(int(np.gcd.reduce(gains[: 64 if gains[:64].any() else None])), 1)
         if self._step > 1:

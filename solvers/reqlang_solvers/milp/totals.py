@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from reqlang_solvers.kernels import Array
-from reqlang_solvers.milp.model import Affine, Program, Rows
+from reqlang_solvers.milp.model import Program, Rows
 
 
 def with_totals(program: Program, point: Array, prices: Array) -> tuple[Program, Array, Array]:
@@ -43,14 +43,11 @@ def with_totals(program: Program, point: Array, prices: Array) -> tuple[Program,
 
     kept, totals = np.ones(len(rows.at), dtype=bool), np.arange(len(heads))
     kept[entries[read[places]]] = False
-    sums = Affine(
-        np.concatenate([rows.at[kept], at[read], heads]),
-        np.concatenate([rows.columns[kept], size + groups[read], size + totals]),
-        np.concatenate([rows.weights[kept], weights[read], -np.ones(len(heads))]),
-        np.zeros(len(rows)),
-    ).merged()
+    order = np.argsort(at := np.concatenate([rows.at[kept], at[read], heads]), kind="stable")
+    columns = np.concatenate([rows.columns[kept], size + groups[read], size + totals])
+    weights = np.concatenate([rows.weights[kept], weights[read], -np.ones(len(heads))])
     rows.floor[heads] = rows.ceiling[heads] = prices[heads] = 0
-    rows = Rows(sums.at, sums.columns, sums.weights, rows.floor, rows.ceiling, rows.loose)
+    rows = Rows(at[order], columns[order], weights[order], rows.floor, rows.ceiling, rows.loose)
     ends = program.lower, program.upper, program.whole, program.ranks, program.gains
     pairs = zip(ends, (0, 1, True, 0, 0), strict=True)
     extended = Program(rows, *(np.append(own, np.full(len(heads), new)) for own, new in pairs))
