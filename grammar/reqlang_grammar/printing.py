@@ -36,8 +36,9 @@ def unparse(node: tree.File | tree.Statement | tree.TypeExpr | tree.Expr) -> str
         case tree.Repair(paths, measure, weight, position):
             head = f"repair {_commas(paths)}" + (f" by {measure}" if measure else "")
             return head + _after(" weight ", weight) + _after(" for ", position)
-        case tree.NamedType(name, low, high):
+        case tree.NamedType(name, low, high, places):
             text = "`optional`" if name.text == "optional" else unparse(name)
+            text += f"({unparse(places)})" if places else ""
             return f"{text} in {_after('', low)}..{_after('', high)}" if low or high else text
         case tree.EnumType(members):
             return f"{{{_commas(members)}}}"

@@ -216,6 +216,7 @@ class NamedType(Located):
     name: Name
     low: Number | None = None
     high: Number | None = None
+    places: Number | None = None  # As in `decimal(2)`.
 
 
 @dataclass(frozen=True, slots=True)

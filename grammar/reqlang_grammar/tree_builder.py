@@ -279,9 +279,10 @@ def path(items: Items) -> tree.Expr:
 
 def named_type(items: Items) -> tree.NamedType:
     low = high = None
-    if len(items) > 1:
-        low, high = (None if isinstance(end, Token) else end for end in (items[2], items[-1]))
-    return tree.NamedType(items[0].name, low, high, span=_extent(items))
+    if len(items) > 4:
+        low, high = (None if isinstance(end, Token) else end for end in (items[5], items[-1]))
+    span = _extent([item for item in items if item])
+    return tree.NamedType(items[0].name, low, high, items[2] and items[2].node, span=span)
 
 
 def enum_type(items: Items) -> tree.EnumType:

@@ -47,7 +47,7 @@ def family(kind: Type) -> str:
     """Types of one family have values in common, so that one slot can serve them all."""
     if isinstance(kind, SetType | SeqType):
         return f"{'set' if isinstance(kind, SetType) else 'seq'} {family(kind.item)}"
-    return type(_alone(kind)).__name__
+    return "number" if isinstance(_alone(kind), NumberType) else type(_alone(kind)).__name__
 
 
 def _alone(kind: Type) -> Type:
@@ -198,6 +198,9 @@ def _as_number(term: Term, kind: Type) -> tuple[Symbolic, Formula]:
     whole, low, high = _extent(kind)
     seen = terms.floor(term) if whole else term
     fits = [terms.equal(seen, term)]
+    if kind.places is not None:
+        steps = terms.scale(term, kind.scale)
+        fits.append(terms.equal(terms.floor(steps), steps))
     fits += [] if low is None else [terms.at_most(terms.linear(low), term)]
     fits += [] if high is None else [terms.at_most(term, terms.linear(high))]
     return Amount(seen), conjoin(fits)

@@ -8,17 +8,19 @@ from typing import TypeAlias
 
 import numpy as np
 
-from reqlang.core import search
+from reqlang.core import given, search
 from reqlang.core.batch_results import OUTCOMES, REPAIRED, BatchResult, Outcomes, VerifiedRows
 from reqlang.core.masks import read_pairs
 from reqlang.core.results import Repair
 from reqlang.data.answers import Answers
 from reqlang.data.columns import Array, Column, Mask, Ragged, both, joined, replace_rows
 from reqlang.data.tabular import warn_of_reordered
-from reqlang.engines.problem import Goal, Instance, Nearest, Problem, Proposal, Rows, Task
+from reqlang.data.values import public
+from reqlang.engines.problem import Instance, Problem, Proposal, Rows, Task
 from reqlang.errors import DataError
-from reqlang.evaluate.constraint import Block, Holds, Inputs, Y
-from reqlang.language.types import SeqType
+from reqlang.evaluate.constraint import Block, Holds, Inputs, RuleBlock, Y
+from reqlang.evaluate.prices import BadWeight
+from reqlang.language.types import Field, SeqType, Value
 from reqlang.scores.reading import ScoreArguments
 from reqlang.scores.scores import Scores, argmax_of_rows
 from reqlang.scores.weights import Highest, Weights
@@ -54,6 +56,8 @@ def verify_batch(
         np.multiply(codes, ~feasible, out=codes)  # The code 0 is "kept".
         codes[~block.valid] = OUTCOMES.index("invalid_input")
         broken = block.valid & ~feasible
+        if problem.repairing.costs and answers.fits is not None:
+            broken &= ~batch.settle_bad_values(block, answers, broken & ~answers.fits)
         if not minimum and (repairable := batch.repairable(block, answers)) is not None:
             codes[broken & ~repairable] = OUTCOMES.index("invalid_output")
             broken &= repairable
@@ -75,10 +79,17 @@ class _Batch:
         minimum: bool,
         budget: Budget,
     ) -> None:
-        self._problem, self._minimum, self._budget = problem, minimum, budget
+        self._whole, self._problem = problem, problem.repairing
+        self._minimum, self._budget = minimum, budget
         self._fetch = None if isinstance(scores, ScoreArguments) else scores
         arguments = scores if isinstance(scores, ScoreArguments) else None
-        self.inputs, self._given, self._scores = _read(problem, X, Y, arguments, minimum)
+        self._scored = problem.constraint.outputs
+        if arguments is not None:
+            scored = given.scored_outputs(self._problem, arguments, batch=True)
+            self._scored = self._scored if Y is None else scored
+        read = _read(problem, X, Y, arguments, minimum, self._scored)
+        self.inputs, self._given, self._scores = read
+        self._with_gaps: dict[int, tuple[Value, ...]] = {}
         self.outcomes = Outcomes.blank(problem.constraint.names, self.inputs.size)
         slots = 0 if self._scores is None else self._scores.slots_for_a_row
         self.rows_at_a_time = max(_WEIGHTS_AT_A_TIME // slots, 1) if slots else None
@@ -108,7 +119,24 @@ class _Batch:
     def repairable(self, block: Block, answers: Answers) -> Mask | None:
         """The rows whose answer and scores can start a repair, unless all can."""
         usable = self._usable(block.rows)
-        return usable if answers.fits is None else both(answers.well_formed, usable)
+        if answers.fits is None:
+            return usable
+        readable = answers.well_formed
+        if self._with_gaps:
+            readable |= [row in self._with_gaps for row in range(block.rows.start, block.rows.stop)]
+        return both(readable, usable)
+
+    def settle_bad_values(self, block: Block, answers: Answers, rows: Mask) -> Mask:
+        """Among these rows, note the gaps to fill, and reject a bad value that is fixed."""
+        rejected, problem = np.zeros(block.size, dtype=bool), self._problem
+        for at in np.flatnonzero(rows).tolist() if self._given is not None else ():
+            assert self._given is not None
+            row, y = block.rows.start + at, answers.y(at)
+            if y is None and (y := given.with_gaps(problem, _raw(problem, self._given, row))):
+                self._with_gaps[row] = y
+            if y and problem.fixed and given.fixes_a_bad_value(problem, self._given.problems(row)):
+                self.outcomes.codes[row], rejected[at] = OUTCOMES.index("no_candidate"), True
+        return rejected
 
     def repair(
         self,
@@ -125,15 +153,22 @@ class _Batch:
         elif self._scores is not None:
             weights = self._scores.weights(start + index)
         elif self._fetch is not None:
-            fetched = self._problem.scores.batch(self._fetch(start + index), len(index))
+            fetched = self._whole.scores.batch(self._fetch(start + index), len(index))
             weights = fetched.weights(slice(None))
-        task: Task = "minimum" if self._minimum else "nearest" if weights is None else "highest"
+        task: Task = "minimum" if self._minimum else "highest"
+        if weights is None and not self._minimum:
+            task = self._problem.nearest_task
+        pricing = self._problem.pricing if task == "cheapest" else None
         asked = np.ones(len(index), dtype=bool) if own.fits is None else own.fits
-        rows = Rows(block, index, task, self._budget, own.columns, weights, asked, holds)
+        rows = Rows(block, index, task, self._budget, own.columns, weights, asked, holds, pricing)
 
         left = np.ones(len(index), dtype=bool)
         # A malformed sequence has no length to go by.
         known = np.flatnonzero(own.well_formed | (self._problem.constraint.labels is not None))
+        if self._scored != self._problem.constraint.outputs:
+            known = known[:0]  # Scores for some outputs make each row a problem of its own.
+        elif self._problem.costs and task in ("nearest", "cheapest") and len(known):
+            known = known[self._have_weights(rows.take(known))]
         for found in search.repair_rows(self._problem, rows.take(known)):
             repaired, lost = known[found.places], known[found.infeasible]
             left[repaired] = left[lost] = False
@@ -166,8 +201,15 @@ class _Batch:
             verified.append(Column(column.type, values, None if ok.all() else ok))
         usable = self._usable(slice(None))
         unusable = () if usable is None else set(np.flatnonzero(~usable).tolist())
-        rows = VerifiedRows(constraint, self.inputs, answers, verified, self.outcomes, unusable)
+        rows = VerifiedRows(
+            constraint, self.inputs, answers, verified, self.outcomes, unusable, self._with_gaps
+        )
         return BatchResult(rows.y, self.outcomes, rows.result, rows)
+
+    def _have_weights(self, rows: Rows) -> Mask:
+        assert isinstance(rows.block, RuleBlock)
+        answers = [own for at, own in enumerate(rows.answers) if at not in self._problem.fixed]
+        return self._problem.pricing.usable(rows.block.select(rows.index), answers)
 
     def _one_by_one(self, rows: Rows, answers: Answers, places: list[int]) -> None:
         found: dict[int, Y] = {}
@@ -176,7 +218,13 @@ class _Batch:
             if (instance := self._instance(rows, answers, place)) is None:
                 self.outcomes.codes[row] = OUTCOMES.index("invalid_output")
                 continue
-            repair = search.repair(instance, _goal(rows, place, instance.answer))
+            try:
+                if rows.task == "minimum" or instance.answer is None:
+                    repair = search.repair(instance, None)
+                else:
+                    repair = given.repair(instance, _scores_of(rows, place), self._scored)
+            except BadWeight as bad:
+                repair, self.outcomes.bad_weights[row] = Repair(None, "invalid_input"), bad.invalid
             self._enter(row, instance, repair)
             if repair.y is not None:
                 found[row] = repair.y
@@ -186,8 +234,9 @@ class _Batch:
         """`None` if a malformed answer leaves too little to search by."""
         problem, at, y = self._problem, int(rows.index[place]), answers.y(place)
         row = rows.block.rows.start + at
+        y = y or self._with_gaps.get(row)
         lengths: tuple[int, ...] | None
-        if isinstance(rows.scores, Weights):
+        if isinstance(rows.scores, Weights) and list(self._scored) == problem.outputs:
             lengths = tuple(int(own[place]) for own in rows.scores.lengths)
         else:
             lengths = problem.lengths_of(y, None if y else _raw(problem, self._given, row))
@@ -212,7 +261,7 @@ class _Batch:
 
     def _argmax(self, row: int, goal: Highest) -> Y:
         budget = replace(self._budget)
-        y, proved = search.argmax(self._problem, goal, budget)
+        y, proved = search.argmax(self._whole, goal, budget)
         self.outcomes.charge(row, budget.calls, proved)
         self._budgets[row] = replace(budget, calls=0)
         return y
@@ -232,11 +281,9 @@ class _Batch:
         return [Column.of(output.type, [y[at] for y in ys]) for at, output in outputs]
 
 
-def _goal(rows: Rows, place: int, y: Y | None) -> Goal:
-    if rows.task == "minimum" or y is None:
-        return None
+def _scores_of(rows: Rows, place: int) -> Highest | None:
     if rows.scores is None:
-        return Nearest(y)
+        return None
     return (
         rows.scores.goal(place) if isinstance(rows.scores, Weights) else Highest(rows.scores[place])
     )
@@ -250,7 +297,12 @@ def _raw(problem: Problem, answers: Answers | None, row: int) -> dict[str, objec
 
 
 def _read(
-    problem: Problem, X: object, Y: object, scores: ScoreArguments | None, minimum: bool
+    problem: Problem,
+    X: object,
+    Y: object,
+    scores: ScoreArguments | None,
+    minimum: bool,
+    scored: tuple[Field, ...],
 ) -> tuple[Inputs, Answers | None, Scores | None]:
     """The inputs, the model's answers unless they are the scores' argmax, and the scores."""
     constraint = problem.constraint
@@ -265,6 +317,11 @@ def _read(
             raise DataError("there is nothing to verify: give `Y`, `scores` or `probs`")
         X = constraint.read_inputs(X, 1)
         Y = _nothing(problem, X.size)
+    if scores is not None and scored != constraint.outputs:
+        Y, read = _with_argmax(problem, Y, scores, scored)
+        inputs, answers = read_pairs(constraint, X, Y)
+        _check_lengths([answers.columns[constraint.outputs.index(o)] for o in scored], read)
+        return inputs, answers, read
     inputs, answers = read_pairs(constraint, X, Y)
     if scores is None:
         return inputs, answers, None
@@ -273,8 +330,28 @@ def _read(
         inputs.size,
         lambda row: problem.lengths_of(answers.y(row), _raw(problem, answers, row)),
     )
-    _check_lengths(answers, read)
+    _check_lengths(answers.columns, read)
     return inputs, answers, read
+
+
+def _with_argmax(
+    problem: Problem, Y: object, arguments: ScoreArguments, scored: tuple[Field, ...]
+) -> tuple[object, Scores]:
+    """For scores of some outputs: the answers, with their argmax for those that they leave out."""
+    outputs = problem.constraint.outputs
+    answers = Answers.read(Y, [replace(output, optional=output in scored) for output in outputs])
+    scores = problem.score_reader(scored).batch(arguments, answers.size)
+    weights, reader = scores.weights(slice(None)), problem.rule_file().answer_reader
+    assert isinstance(weights, Weights)
+    best = {
+        o.name: [public(o.type, v) for v in c]
+        for o, c in zip(scored, weights.argmax(), strict=True)
+    }
+    rows = [
+        reader.completed(_raw(problem, answers, row), {n: own[row] for n, own in best.items()})
+        for row in range(answers.size)
+    ]
+    return rows, scores
 
 
 def _nothing(problem: Problem, size: int) -> object:
@@ -282,8 +359,8 @@ def _nothing(problem: Problem, size: int) -> object:
     return missing if len(outputs) == 1 else {output.name: missing for output in outputs}
 
 
-def _check_lengths(answers: Answers, scores: Scores) -> None:
-    sequences = [column for column in answers.columns if isinstance(column.type, SeqType)]
+def _check_lengths(answers: Sequence[Column], scores: Scores) -> None:
+    sequences = [column for column in answers if isinstance(column.type, SeqType)]
     for column, scored in zip(sequences, scores.lengths, strict=True):
         assert isinstance(column.values, Ragged)
         own = column.values.lengths

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
 import numpy as np
 
-from reqlang.core.results import NAN_SCORES, Explanation, Reason, Repair, Result, explain
+from reqlang.core.results import NAN_SCORES, Explanation, Reason, Repair, Result, compared, explain
 from reqlang.data.answers import Answers
 from reqlang.data.columns import Array, Column, Mask
 from reqlang.evaluate.constraint import Constraint, Inputs, Y
@@ -79,6 +79,7 @@ class Outcomes:
     shared_solver_calls: int = 0  # Those that served several rows.
     not_optimal: set[int] = field(default_factory=set)
     gaps: dict[int, float] = field(default_factory=dict)
+    bad_weights: dict[int, dict[str, str]] = field(default_factory=dict)
 
     @classmethod
     def blank(cls, names: Sequence[str], size: int) -> Outcomes:
@@ -103,7 +104,7 @@ class Outcomes:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Pickles of the first release call the codes `outcomes`.
-        self.gaps = {}
+        self.gaps, self.bad_weights = {}, {}
         vars(self).update({"codes" if name == "outcomes" else name: v for name, v in state.items()})
 
     def result(self, row: int) -> Result:
@@ -134,6 +135,7 @@ class VerifiedRows:
     verified: list[Column]  # For each output. A rejected row is unknown.
     outcomes: Outcomes
     unusable: Container[int] = ()  # The rows whose scores held NaN.
+    with_gaps: Mapping[int, Y] = field(default_factory=dict)  # The answers that lack numbers.
 
     @property
     def y(self) -> Any:
@@ -150,14 +152,16 @@ class VerifiedRows:
         cells = answers.cells(row) if answers.cells else [None] * len(self.verified)
         raw = dict(zip((output.name for output in constraint.outputs), cells, strict=True))
         given = cells[0] if len(cells) == 1 else raw
-        y = answers.y(row)
+        y = answers.y(row) or self.with_gaps.get(row)
         result.proposed = given if y is None else constraint.public(y, given)
         if result.ok:
             verified = tuple(column[row] for column in self.verified)
             result.y = constraint.public(verified, None if y is None else given)
         if result.status == "kept":
             return result
-        x, result.invalid = constraint.row(self.inputs, row)
+        result._compared = compared(constraint, None if y is None else result.proposed)
+        x, invalid = constraint.row(self.inputs, row)
+        result.invalid = invalid | self.outcomes.bad_weights.get(row, {})
         if result.reason != "invalid_input":
             result.invalid = answers.problems(row) | (NAN_SCORES if row in self.unusable else {})
             result._why = Explanation(self._explain, row, x, y, result.violated, result)

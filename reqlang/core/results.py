@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -11,6 +12,7 @@ import numpy as np
 from reqlang.data.columns import Mask
 from reqlang.errors import Rejected
 from reqlang.evaluate.constraint import Constraint, Verdicts, Y
+from reqlang.language.floats import as_printed
 from reqlang.language.types import is_real, item_of
 from reqlang.wording import listed, named
 from reqlang_grammar import printable
@@ -19,6 +21,9 @@ Status: TypeAlias = Literal["kept", "repaired", "rejected"]
 Reason: TypeAlias = Literal[
     "infeasible", "invalid_input", "invalid_output", "no_candidate", "undecided"
 ]
+
+# The output's name if there is just one, and the model's answer if it is well formed.
+Compared: TypeAlias = tuple[str | None, Any]
 
 _REASONS: dict[Reason, str] = {
     "infeasible": "no output satisfies the rules for this input",
@@ -138,6 +143,7 @@ class Result:
     invalid: dict[str, str] = field(default_factory=dict)
     _why: Explanation | str = field(default="", compare=False, repr=False)
     _gap: float | None = field(default=None, compare=False, repr=False)
+    _compared: Compared | None = field(default=None, compare=False, repr=False)
 
     def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
         # An older pickle lacks the newer fields.
@@ -149,12 +155,28 @@ class Result:
         return 0.0 if self.optimal else self._gap
 
     @property
+    def changed(self) -> dict[str, tuple[Any, Any]]:
+        """The old and the new value of each part that a repair changed, by a path such as `y[1]`.
+
+        A value that was missing, or part of a malformed answer, is `None`.
+        """
+        if self.status != "repaired":
+            return {}
+        name, old = self._compared or (None if isinstance(self.y, dict) else "y", self.proposed)
+        if name is not None:
+            return dict(_changes(name, old, self.y))
+        old = old if isinstance(old, dict) else {}
+        return {p: pair for n, new in self.y.items() for p, pair in _changes(n, old.get(n), new)}
+
+    @property
     def ok(self) -> bool:
         """Whether it was not rejected."""
         return self.reason is None
 
     def __str__(self) -> str:
-        if self.reason is not None:
+        if self.reason == "no_candidate" and (self.conflict or self.invalid):
+            headline = "rejected (no_candidate): no repair keeps the parts that are fixed"
+        elif self.reason is not None:
             headline = f"rejected ({self.reason}): {_REASONS[self.reason]}"
         elif self.status == "kept":
             headline = f"kept {_brief(self.y)}"
@@ -223,6 +245,22 @@ def explain(
     if reason == "undecided" and any(is_real(item_of(o.type)) for o in constraint.outputs):
         why += "\nif a rule asks for a number that no double is, as `3 * y == 1` does, use `near`"
     return f"{why}\n{note}".strip("\n")
+
+
+def compared(constraint: Constraint, proposed: Any) -> Compared:
+    return constraint.outputs[0].name if len(constraint.outputs) == 1 else None, proposed
+
+
+def _changes(path: str, old: Any, new: Any) -> Iterator[tuple[str, tuple[Any, Any]]]:
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for at, pair in enumerate(zip(old, new, strict=True)):
+            yield from _changes(f"{path}[{at}]", *pair)
+    elif old is None or isinstance(old, np.ndarray) or _exact(old) != _exact(new):
+        yield path, (old, new)
+
+
+def _exact(value: Any) -> Any:
+    return as_printed(value) if isinstance(value, float) and math.isfinite(value) else value
 
 
 def rejection(result: Result, row: int | None = None) -> Rejected:

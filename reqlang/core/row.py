@@ -6,13 +6,16 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from reqlang.core import search
+from reqlang.core import given, search
 from reqlang.core.arguments import lasting
-from reqlang.core.results import NAN_SCORES, Check, Explanation, Repair, Result, explain
+from reqlang.core.results import NAN_SCORES, Check, Explanation, Repair, Result, compared, explain
 from reqlang.data.answers import Answer
-from reqlang.engines.problem import Instance, Nearest, Problem
+from reqlang.data.values import public
+from reqlang.engines.problem import Instance, Problem
 from reqlang.errors import DataError
 from reqlang.evaluate.constraint import Constraint, Verdicts
+from reqlang.evaluate.prices import BadWeight
+from reqlang.language.types import Field
 from reqlang.scores.reading import ScoreArguments
 from reqlang.scores.weights import Highest
 from reqlang.wording import listed, named
@@ -46,13 +49,21 @@ def verify(
     fallback: object = None,
 ) -> Result:
     """Keep, repair or reject the model's answer: `raw`, its first candidate, or its argmax."""
-    constraint = problem.constraint
+    constraint, repairing = problem.constraint, problem.repairing
     values, invalid = constraint.read_x(x)
-    goal, proved = None, True
+    goal, proved, scored = None, True, constraint.outputs
     if scores is not None:
         if scores.factors is not None:
             raw, budget = lasting(raw), budget or Budget(problem.timeout)
-        answer, goal, proved = _scored_answer(problem, raw, scores, budget)
+        if repairing.fixed or raw is not None:
+            named_outputs = given.scored_outputs(repairing, scores, batch=False)
+            scored = scored if raw is None else named_outputs
+        if scored is not constraint.outputs and scored != constraint.outputs:
+            raw, goal = _with_argmax(problem, raw, scores, scored)
+            answer = constraint.read_y(raw)
+            _check_lengths(problem.lengths_of(answer.y, raw, scored), goal, answer)
+        else:
+            answer, goal, proved = _scored_answer(problem, raw, scores, budget)
     elif candidates is not None and raw is None and not invalid:
         raw = next(candidates, _NOTHING)
         answer, raw = (Answer(None, {}), None) if raw is _NOTHING else (constraint.read_y(raw), raw)
@@ -70,7 +81,11 @@ def verify(
     if verdicts is not None and all(verdicts):
         return Result(proposed, "kept", proposed, (), 1, calls, proved)
 
-    lengths = goal.layout.lengths if goal and goal.layout else problem.lengths_of(y, raw)
+    problem = repairing
+    if y is None and (y := given.with_gaps(problem, raw)) is not None:
+        proposed = constraint.public(y, raw)
+    by_scores = goal and goal.layout and list(scored) == problem.outputs and goal.layout
+    lengths = by_scores.lengths if by_scores else problem.lengths_of(y, raw)
     instance = Instance(problem, values, lengths or (), y, budget)
     if y is not None and verdicts is not None:
         instance.known[y], instance.queries = verdicts, 1
@@ -78,7 +93,11 @@ def verify(
         problems = problems | NAN_SCORES
     source = None if y is None else raw
     note = "" if fallback is None else _take_fallback(instance, fallback)
-    if candidates is not None and not minimum:
+    if problem.costs and problem.fixed and y is None:
+        repair = Repair(None, "invalid_output")
+    elif problem.costs and y is not None and given.fixes_a_bad_value(problem, problems):
+        repair = Repair(None, "no_candidate")
+    elif candidates is not None and not minimum:
         last = [fallback] * len(instance.in_hand)
         repair, source = _next_feasible(instance, chain(candidates, last))
     elif minimum and lengths is not None and (y is not None or not problem.fixed):
@@ -86,7 +105,10 @@ def verify(
     elif minimum or y is None or (scores is not None and goal is None):
         repair = Repair(None, "invalid_output")
     else:
-        repair = search.repair(instance, goal or Nearest(y))
+        try:
+            repair = given.repair(instance, goal, scored)
+        except BadWeight as bad:
+            repair, problems = Repair(None, "invalid_input"), bad.invalid
     return Result(
         None if repair.y is None else constraint.public(repair.y, source),
         "rejected" if repair.y is None else "repaired",
@@ -102,7 +124,24 @@ def verify(
             explain, constraint, values, y, verdicts or (), repair.reason, repair.conflict, note
         ),
         repair.gap if proved else None,
+        compared(constraint, None if y is None else proposed),
     )
+
+
+def _with_argmax(
+    problem: Problem, raw: object, scores: ScoreArguments, scored: tuple[Field, ...]
+) -> tuple[object, Highest | None]:
+    """For scores of some outputs: the answer, with their argmax for those that it leaves out."""
+    if (goal := problem.score_reader(scored).row(scores)) is None:
+        return raw, None
+    best = {o.name: public(o.type, v) for o, v in zip(scored, goal.argmax(), strict=True)}
+    return problem.rule_file().answer_reader.completed(raw, best), goal
+
+
+def _check_lengths(lengths: tuple[int, ...] | None, goal: Highest | None, answer: Answer) -> None:
+    if goal and goal.layout and answer.y is not None and lengths != goal.layout.lengths:
+        own, scored = (listed(map(str, n or ())) for n in (lengths, goal.layout.lengths))
+        raise DataError(f"`y` has {own} positions, but its scores have {scored}")
 
 
 def _scored_answer(
@@ -114,9 +153,7 @@ def _scored_answer(
         answer = problem.constraint.read_y(raw)
         lengths = problem.lengths_of(answer.y, raw)
         goal = problem.scores.row(scores, lambda row: lengths)
-        if goal and goal.layout and answer.y is not None and lengths != goal.layout.lengths:
-            own, scored = (listed(map(str, n or ())) for n in (lengths, goal.layout.lengths))
-            raise DataError(f"`y` has {own} positions, but its scores have {scored}")
+        _check_lengths(lengths, goal, answer)
         return answer, goal, True
     if (goal := problem.scores.row(scores)) is None:
         return Answer(None, {}), None, True
@@ -152,7 +189,10 @@ def _next_feasible(instance: Instance, candidates: Iterator[object]) -> tuple[Re
     """The first feasible candidate, as it was read and as it came. No more are read."""
     for candidate in candidates:
         y, problems = instance.problem.constraint.read_y(candidate)
-        if y is not None and not problems and all(instance.verdicts(y)):
+        if y is None or problems:
+            continue
+        keeps = not instance.problem.costs or instance.whole(instance.searched(y)) == y
+        if keeps and all(instance.verdicts(y)):
             return Repair(y), candidate
     return Repair(None, "no_candidate"), None
 

@@ -13,11 +13,11 @@ from reqlang.core.results import UNDECIDED, Repair
 from reqlang.data.columns import joined
 from reqlang.engines import conflicts
 from reqlang.engines.diagram import DiagramEngine
+from reqlang.engines.nearest import Nearest
 from reqlang.engines.problem import (
     Engine,
     Goal,
     Instance,
-    Nearest,
     Problem,
     Proposal,
     Proposals,
@@ -40,10 +40,10 @@ _KEPT_CONFLICTS = 2048
 
 
 def repair(instance: Instance, goal: Goal) -> Repair:
-    """The best feasible y for one x, or why there is none."""
+    """The best feasible y for one x, or why there is none. The goal is over what engines see."""
     task: Task = "minimum" if goal is None else "highest"
     if isinstance(goal, Nearest):
-        task, goal = "nearest", Nearest(instance.searched(goal.y))
+        task = "scored" if goal.scores else "nearest" if goal.prices is None else "cheapest"
     found = UNDECIDED
     with suppress(GaveUp):
         proposal = _first(instance, task, lambda engine: engine.propose(instance, goal))
@@ -64,18 +64,26 @@ def _rank(instance: Instance, goal: Goal, y: Y) -> tuple[Any, ...]:
     """Lower is better."""
     cost: Any = 0
     if isinstance(goal, Nearest):
-        cost = goal.cost(instance.problem.outputs, y)
+        scored = tuple(y[at] for at in goal.scored)
+        cost = (
+            goal.scores and _lost(instance, goal.scores, scored),
+            goal.cost(instance.problem.outputs, y),
+        )
     elif goal is not None:
-        layout, weights = instance.weights(goal)
-        assert weights is not None
-        cost = -np.append(weights, 0)[layout.slots_of(layout.write(y))].sum()
+        cost = _lost(instance, goal, y)
     return cost, *([-m for m in sorted(v)] if isinstance(v, frozenset) else v for v in y)
+
+
+def _lost(instance: Instance, goal: Highest, y: Y) -> float:
+    layout, weights = instance.weights(goal)
+    assert weights is not None
+    return -float(np.append(weights, 0)[layout.slots_of(layout.write(y))].sum())
 
 
 def infeasible(instance: Instance, proposal: Proposal) -> Repair:
     """The rejection of an x for which an engine found that there is no y."""
     problem = instance.problem
-    if problem.fixed:  # Another text might have a feasible y.
+    if problem.fixed and not problem.costs:  # Another text might have a feasible y.
         return Repair(None, "no_candidate")
     conflict = proposal.conflict
     if conflict is None and (conflict := problem.conflicts.get(proposal.key)) is None:
@@ -90,7 +98,7 @@ def infeasible(instance: Instance, proposal: Proposal) -> Repair:
             if len(problem.conflicts) >= _KEPT_CONFLICTS:
                 problem.conflicts.clear()
             problem.conflicts[proposal.key] = conflict
-    return Repair(None, "infeasible", conflict)
+    return Repair(None, "no_candidate" if problem.fixed else "infeasible", conflict)
 
 
 def satisfiable(instance: Instance, rules: Sequence[Rule]) -> bool | None:
@@ -137,6 +145,8 @@ def argmax(problem: Problem, goal: Highest, budget: Budget) -> tuple[Y, bool]:
 
 def repair_rows(problem: Problem, rows: Rows) -> Iterator[Proposals]:
     """What the engines can settle for many rows at once. Each y that it yields is feasible."""
+    if problem.fixed and problem.costs and problem.outputs and rows.scores is None:
+        yield from _round_fixed_parts(problem, rows)
     if problem.fixed or (isinstance(rows.scores, Weights) and rows.scores.graphs):
         return  # Then each row is a problem of its own.
     left = np.arange(len(rows))
@@ -149,6 +159,24 @@ def repair_rows(problem: Problem, rows: Rows) -> Iterator[Proposals]:
             yield proposals._replace(places=places, infeasible=lost)
         if not len(left := left[~settled]):
             return
+
+
+def _round_fixed_parts(problem: Problem, rows: Rows) -> Iterator[Proposals]:
+    """With the fixed outputs as inputs. A row with no y is left, so that it gets its conflict."""
+    assert isinstance(rows.block, RuleBlock)
+    program, fixed = problem.rule_file().program, problem.fixed
+    columns = rows.block.columns(rows.index) | {
+        program.outputs[at]: rows.answers[at] for at in fixed
+    }
+    block = RuleBlock(problem.unfixed.rule_file(), columns, len(rows))
+    answers = [column for at, column in enumerate(rows.answers) if at not in fixed]
+    inner = Rows(block, np.arange(len(rows)), rows.task, rows.budget, answers, pricing=rows.pricing)
+    for found in repair_rows(problem.unfixed, inner):
+        whole = list(found.columns)
+        for at in fixed if len(found.places) else ():
+            whole.insert(at, rows.answers[at].take(found.places))
+        yield Proposals(found.places, whole, solver_calls=found.solver_calls)
+    rows.block.queries[rows.index] += block.queries
 
 
 def _engines_for(problem: Problem, rows: Rows) -> Iterator[Engine]:

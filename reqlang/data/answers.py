@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from reqlang.data.batches import Batch, Sheet, read_sheet
 from reqlang.data.columns import Array, Column, Mask
-from reqlang.data.foreign import is_a, untensor
+from reqlang.data.foreign import is_a, plain, untensor
 from reqlang.data.outputs import read_outputs
 from reqlang.data.records import getter
-from reqlang.data.values import MISSING, BadValue, OutOfRange, public, reader
+from reqlang.data.values import MISSING, BadValue, OutOfRange, items_of, public, reader
 from reqlang.language.floats import Doubles, as_printed
 from reqlang.language.types import (
     BOOL,
     TEXT,
+    DecimalType,
     Field,
     Labels,
     NumberType,
@@ -27,6 +29,7 @@ from reqlang.language.types import (
     Type,
     Value,
     is_int,
+    item_of,
 )
 from reqlang_grammar import compose
 
@@ -82,7 +85,7 @@ class Answers:
 def _without_range(kind: Type) -> Type:
     if isinstance(kind, SeqType):
         return replace(kind, item=_without_range(kind.item))
-    return replace(kind, low=None, high=None) if isinstance(kind, NumberType) else kind
+    return NumberType(kind.whole) if isinstance(kind, NumberType) else kind
 
 
 def _beyond_ranges(batch: Batch, fields: Sequence[Field]) -> Batch:
@@ -111,7 +114,7 @@ class AnswerReader:
         if (type(raw) is str or type(raw) is int) and raw in self._codes:
             return tuple.__new__(Answer, ((self._codes[raw],), {}))  # A third of `Answer`'s cost.
         try:
-            parts = self._parts(raw)
+            parts = self.parts(raw)
         except BadValue as error:
             return Answer(None, {field.name: str(error) for field in self.fields})
         values = []
@@ -131,11 +134,40 @@ class AnswerReader:
                 problems[name] = str(error)
         return Answer(None if malformed else tuple(values), problems)
 
+    def with_gaps(self, raw: object, names: Container[str]) -> tuple[Value, ...] | None:
+        """With `None` for each missing number of these outputs. `None` if more is wrong."""
+        values, given = [], 0
+        try:
+            for field, part in zip(self.fields, self.parts(raw), strict=True):
+                kind = _without_range(field.type)
+                may_lack = field.name in names and isinstance(item_of(kind), NumberType)
+                if may_lack and isinstance(kind, SeqType):
+                    items = items_of(plain(part), ordered=True)
+                    value = None if items is None else tuple(map(reader(kind.item), items))
+                    if value is None or kind.length not in (None, len(value)):
+                        return None
+                    given += sum(item is not None for item in value)
+                elif (value := reader(kind)(part)) is not None:
+                    given += 1
+                elif not may_lack:
+                    return None
+                values.append(value)
+        except BadValue:
+            return None
+        return tuple(values) if given else None
+
+    def completed(self, raw: object, others: Mapping[str, object]) -> object:
+        """The answer, with these values for the outputs that it lacks."""
+        with suppress(BadValue):
+            pairs = zip((field.name for field in self.fields), self.parts(raw), strict=True)
+            return {name: others.get(name) if plain(v) is None else v for name, v in pairs}
+        return raw
+
     def public(self, y: Sequence[Value], raw: object = None) -> Any:
         """`raw` is the answer that `y` came from, whose text goes back exactly as it came."""
         if raw is None and len(y) == 1:
             return unchanged(self.fields[0].type, y[0], None)
-        parts = [None] * len(y) if raw is None else self._parts(raw)
+        parts = [None] * len(y) if raw is None else self.parts(raw)
         values = [unchanged(f.type, *pair) for f, *pair in zip(self.fields, y, parts, strict=True)]
         if len(values) == 1:
             return values[0]
@@ -144,12 +176,12 @@ class AnswerReader:
     def length(self, raw: object, at: int) -> int | None:
         """How many items a malformed answer has for one of its outputs, if it has a list there."""
         with suppress(BadValue):
-            part = untensor(self._parts(raw)[at])
+            part = untensor(self.parts(raw)[at])
             if isinstance(part, list | tuple) or (isinstance(part, np.ndarray) and part.ndim):
                 return len(part)
         return None
 
-    def _parts(self, raw: Any) -> list[object]:
+    def parts(self, raw: Any) -> list[object]:
         if len(self.fields) == 1:
             if type(raw) is str or type(raw) is int:
                 return [raw]
@@ -162,12 +194,14 @@ class AnswerReader:
 
 def unchanged(kind: Type, value: Value, raw: object) -> object:
     """The value as users get it, where that is exactly what was verified."""
+    if value is None:
+        return None
     if isinstance(kind, SetType | SeqType) and isinstance(kind.item, Labels):
         members = map(kind.item.members.__getitem__, value)
         return frozenset(members) if isinstance(kind, SetType) else list(members)
     if isinstance(value, Doubles):
         return value.array.tolist()
-    if isinstance(kind, SeqType) and (kind.item == BOOL or is_int(kind.item)):
+    if isinstance(kind, SeqType) and (kind.item == BOOL or is_int(kind.item)) and None not in value:
         return list(map(bool if kind.item == BOOL else int, value))
     if isinstance(kind, SeqType):
         listed = isinstance(raw, list | tuple | np.ndarray) and len(raw) == len(value)
@@ -176,6 +210,14 @@ def unchanged(kind: Type, value: Value, raw: object) -> object:
     if isinstance(raw, str) and kind == TEXT and (raw == value or compose(raw) == value):
         return str.__str__(raw)
     shown = public(kind, value)
+    if isinstance(kind, DecimalType):
+        if isinstance(raw, Decimal) and raw.is_finite():
+            return raw if raw == value else kind.exactly(value)
+        return (
+            shown
+            if isinstance(shown, float) and as_printed(shown) == value
+            else kind.exactly(value)
+        )
     if isinstance(kind, NumberType) and isinstance(shown, float) and as_printed(shown) != value:
         return value  # No double prints as this number, and a near one might break a rule.
     return shown

@@ -78,7 +78,11 @@ def _usual(kind: Type) -> tuple[Mapping[Any, int], int, int, float, float]:
         return kind.codes if isinstance(kind, Labels) else {}, 1, 0, 1.0, 0.0
     low = -(2**64) if kind.low is None else kind.low
     high = 2**64 if kind.high is None else kind.high
-    floats = (1.0, 0.0) if kind.whole else (least_double(low), -least_double(-high))
+    floats = (
+        (1.0, 0.0)
+        if kind.whole or kind.places is not None
+        else (least_double(low), -least_double(-high))
+    )
     return {}, math.ceil(low), math.floor(high), max(floats[0], -1e300), min(floats[1], 1e300)
 
 

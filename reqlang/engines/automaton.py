@@ -39,6 +39,8 @@ class AutomatonEngine(Engine):
 
     def propose_rows(self, rows: Rows) -> Iterator[Proposals]:
         assert self.automaton is not None
+        if rows.task == "cheapest":
+            return
         lengths = rows.lengths[0].astype(np.int64)
         [part] = self.problem.layout((0,), ()).parts
         if rows.task == "highest":

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from reqlang.data.columns import Array, Column, Ragged
+from reqlang.engines.nearest import Nearest
 from reqlang.engines.problem import (
     Engine,
     Goal,
     Instance,
-    Nearest,
     Problem,
     Proposal,
     Proposals,
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
 _KEPT_LENGTHS = 256
 _DENSE = 128  # Its matrices are dense, so longer sequences are better left to a sparse program.
+_DENSE_SQUARES = 1024
 
 
 class LinearEngine(Engine):
@@ -43,10 +44,15 @@ class LinearEngine(Engine):
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self._template = lru_cache(_KEPT_LENGTHS)(self._lower)
+        self._longest = _DENSE if problem.nearest_task == "nearest" else _DENSE_SQUARES
 
     def accepts(self, task: Task) -> bool:
         problem = self.problem
-        if task != "nearest" or not all(is_real(item_of(o.type)) for o in problem.outputs):
+        kinds = [item_of(output.type) for output in problem.outputs]
+        if not all(is_real(kind) and kind.places is None for kind in kinds):
+            return False
+        squared = {cost.measure for cost in problem.costs} == {"squared"}
+        if task != ("cheapest" if squared else "nearest"):
             return False
         nodes = walk(rule.condition for rule in problem.program.rules)
         return not any(isinstance(node, Compare) and near_gap(node) for node in nodes)
@@ -57,16 +63,20 @@ class LinearEngine(Engine):
 
         assert isinstance(goal, Nearest)
         x, budget = instance.inputs, instance.budget
-        if sum(instance.lengths) > _DENSE:
+        squared = None
+        if goal.prices is not None:
+            weights = [weight for price in goal.prices for weight in price.weights]
+            squared = as_doubles(np.array(weights, dtype=object))[:, None]
+        if sum(instance.lengths) > self._longest or (squared is not None and not squared.all()):
             return None
         template = self._template(instance.lengths) or self._lower(instance.lengths, x)
-        cells = [c for value in goal.y for c in (value if isinstance(value, tuple) else [value])]
+        cells = [c for value in goal.y for c in (value if isinstance(value, Sequence) else [value])]
         exact = np.array(cells, dtype=object)
         if template is None or not are_doubles(exact).all():
             return None
         points = as_doubles(exact)[:, None]
         with suppress(GaveUp), budget.running():
-            if template.problem.nearest(points, template.given(x), Clock(budget, None))[0]:
+            if template.problem.nearest(points, template.given(x), Clock(budget, None), squared)[0]:
                 values: list[Value] = [as_printed(double) for double in points[:, 0].tolist()]
                 return Proposal(template.unknowns.read(values))
         return None
@@ -77,15 +87,16 @@ class LinearEngine(Engine):
 
         assert isinstance(rows.block, RuleBlock)
         for lengths, places in same_lengths(rows.lengths, len(rows)):
-            if sum(lengths) > _DENSE or (template := self._template(lengths)) is None:
+            if sum(lengths) > self._longest or (template := self._template(lengths)) is None:
                 continue
             own, clock = rows.take(places), Clock(Budget(), rows.budget.seconds)
             cells = [cell for column in own.answers for cell in _cells(column)]
             points = np.array([as_doubles(cell) for cell in cells]).reshape(len(cells), len(own))
-            given = template.given_rows(rows.block.select(own.index))
+            given = template.given_rows(frame := rows.block.select(own.index))
+            squared = None if rows.pricing is None else rows.pricing.doubles(frame, own.answers)
             solved = np.zeros(len(own), dtype=bool)
             with suppress(GaveUp):
-                solved = template.problem.nearest(points, given, clock)
+                solved = template.problem.nearest(points, given, clock, squared)
             for cell in cells:
                 solved &= are_doubles(cell)
             columns = _columns(own.answers, lengths, points if solved.all() else points[:, solved])

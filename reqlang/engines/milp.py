@@ -6,19 +6,20 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import lru_cache, partial
 from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, get_args
 
 import numpy as np
 
 from reqlang.data.columns import Array, Column
 from reqlang.engines import conflicts
+from reqlang.engines.nearest import Nearest, choice_costs
 from reqlang.engines.problem import (
     Engine,
     Goal,
     Instance,
-    Nearest,
     Problem,
     Proposal,
     Proposals,
@@ -37,12 +38,15 @@ from reqlang.language.types import SeqType, SetType, Value, is_int, item_of
 from reqlang.lowering.cells import Cells, Indexed, Reads
 from reqlang.lowering.rows import RowLowering
 from reqlang.scores.layout import MAX_CHOICE
-from reqlang.scores.weights import Highest
+from reqlang_grammar.tree import Measure
 from reqlang_solvers.lazy import cached_property
+from reqlang_solvers.measures import LEVELS
 from reqlang_solvers.milp.model import Model, NeedsBounds, NotLinear, Program, TooLarge, dot
 from reqlang_solvers.solver import Budget, GaveUp
+from reqlang_solvers.terms import simplest
 
 if TYPE_CHECKING:
+    from reqlang_solvers.milp.cheapest import Costs
     from reqlang_solvers.milp.highs import Solution
 
 _KEPT_SHAPES, _KEPT_STRUCTURES = 64, 4096
@@ -96,6 +100,15 @@ class _Shape:
                 break
         return _Lowered(model, start.cells, start.restricted or lowering.restricted)
 
+    def without_bounds(self, frame: Frame, budget: Budget) -> _Lowered:
+        """Leaves out each condition that needs bounds, and so allows more than the rules do."""
+        lowered = self.blank()
+        for condition in chain(*self._engine.conjuncts):
+            with suppress(NeedsBounds):
+                if not lowered.model.impossible:
+                    lowered = self.lower(lowered, [condition], frame, budget)
+        return lowered
+
     def for_x(self, frame: Frame, budget: Budget) -> _Lowered:
         common, own = self._engine.conjuncts
         if self._common is None:
@@ -118,7 +131,7 @@ class MilpEngine(Engine):
         problem = self.problem
         if task == "list" or not problem.outputs:
             return False
-        return task == "nearest" or problem.widest_int <= MAX_CHOICE
+        return task in ("nearest", "cheapest", "scored") or problem.widest_int <= MAX_CHOICE
 
     @cached_property
     def conditions(self) -> dict[Rule, tuple[Node, ...]]:
@@ -211,7 +224,8 @@ class MilpEngine(Engine):
     def propose(self, instance: Instance, goal: Goal) -> Proposal | None:
         from reqlang_solvers.milp.highs import Failed
 
-        if isinstance(goal, Highest) and goal.layout and (goal.layout.chained or goal.layout.joint):
+        scores = goal.scores if isinstance(goal, Nearest) else goal
+        if scores and scores.layout and (scores.layout.chained or scores.layout.joint):
             return None
         obstacle = None
         for listed in self._listings(goal):
@@ -232,6 +246,8 @@ class MilpEngine(Engine):
     def _listings(self, goal: Goal) -> tuple[int, ...]:
         """Up to how many values an int is a choice, in the order to try."""
         if not isinstance(goal, Nearest):
+            return (MAX_CHOICE,)
+        if any(is_int(item_of(self.problem.outputs[at].type)) for at in goal.scored):
             return (MAX_CHOICE,)
         return (_FEW_VALUES, 0) if self._sets_ints_apart else (0, _FEW_VALUES)
 
@@ -263,21 +279,36 @@ class MilpEngine(Engine):
                 return found
         if not isinstance(goal, Nearest):
             raise NotLinear("a condition reads a number that has no bounds")
+        if goal.prices is not None:  # The rules that need no bounds are often all that bind.
+            found, _ = self._best(instance, goal, shape.without_bounds(frame, budget))
+            if found is not None and found.y is not None:
+                return found
+        try:
+            return None if goal.scores else self._near_the_answer(instance, goal, shape, frame)
+        except NeedsBounds:
+            if goal.prices is None:
+                raise
+            return None
 
-        # A y that costs at most `reach` changes no number by more, so within that is everywhere.
-        blank = shape.blank(widest=math.inf)
-        start = _start(blank, goal.y)[0]
+    def _near_the_answer(
+        self, instance: Instance, goal: Nearest, shape: _Shape, frame: Frame
+    ) -> Proposal | None:
+        """A y that costs at most `reach` moves no number far, so within that is everywhere."""
+        blank, budget = shape.blank(widest=math.inf), instance.budget
+        costs = None if goal.prices is None else _costs(blank, goal)
+        start = _start(blank, goal.y)[0] if costs is None else costs.start
         numbers, found = ~np.isnan(start), None
         start = start.clip(blank.model.lower, blank.model.upper)[numbers]
-        reach = 4 * max(float(np.abs(start).max(initial=0)), 25)
+        size = 4 * np.abs(start).clip(25)
+        if costs is not None:
+            size *= costs.absolute[numbers] + costs.squared[numbers] * size
+        reach = float(size.max(initial=0)) or 100
         for _ in range(4):
             near = _Lowered(blank.model.copy(), blank.cells)
-            near.model.lower[numbers] = np.maximum(
-                near.model.lower[numbers], start - np.ceil(reach)
-            )
-            near.model.upper[numbers] = np.minimum(
-                near.model.upper[numbers], start + np.ceil(reach)
-            )
+            radius = reach if costs is None else costs.radius(reach)[numbers]
+            lower, upper = near.model.lower, near.model.upper
+            lower[numbers] = np.maximum(lower[numbers], np.floor(start - radius))
+            upper[numbers] = np.minimum(upper[numbers], np.ceil(start + radius))
             lowered = shape.lower(near, chain(*self.conjuncts), frame, budget)
             found, cost = self._best(instance, goal, lowered)
             if found is None or cost <= reach:
@@ -293,7 +324,7 @@ class MilpEngine(Engine):
         self, instance: Instance, goal: Goal, lowered: _Lowered
     ) -> tuple[Proposal | None, float]:
         """The best y that the evaluator allows, unless another engine must tell, and its cost."""
-        from reqlang_solvers.milp import integers, mixed
+        from reqlang_solvers.milp import cheapest, integers, mixed
 
         model, budget, base = lowered.model, instance.budget, 0.0
         if model.impossible:
@@ -308,7 +339,11 @@ class MilpEngine(Engine):
 
         found: Solution | None
         gain: Callable[[Array], float]
-        if isinstance(goal, Nearest):
+        if isinstance(goal, Nearest) and goal.prices is not None:
+            costs = _costs(lowered, goal)
+            found = cheapest.cheapest(model.program(np.zeros(0)), costs, budget, allowed)
+            gain = costs.gain
+        elif isinstance(goal, Nearest):
             start, gains, base = _start(lowered, goal.y)
             changes = mixed.Changes(model.program(gains), start)
             found, gain = mixed.nearest(changes, base, budget, allowed), changes.gain
@@ -319,9 +354,9 @@ class MilpEngine(Engine):
         if found is None or found.point is None:
             return found and Proposal(None), math.inf
         y, reached = ys[found.point.tobytes()], gain(found.point)
-        if (
-            lowered.restricted and model.whole.any()
-        ):  # `near` may allow a branch that `==` does not.
+        jumps = isinstance(goal, Nearest) and any(p.measure == "changed" for p in goal.prices or ())
+        # `near` may allow a branch that `==` does not, or let a number stay.
+        if lowered.restricted and (model.whole.any() or jumps):
             found = found._replace(bound=math.inf, proved=False)
         proved = found.proved
         if not proved and len(model.lower) <= _SMALL:
@@ -338,7 +373,7 @@ class MilpEngine(Engine):
         small = len(lowered.model.lower) <= _SMALL
         if lowered.restricted or (small and not lowered.model.whole.all()):
             return None
-        if small or self.problem.fixed:
+        if small or (self.problem.fixed and not self.problem.costs):
             return Proposal(None)
 
         def can_hold(rules: Sequence[Rule]) -> bool | None:
@@ -418,6 +453,55 @@ def _start(lowered: _Lowered, y: Y) -> tuple[Array, Array, float]:
     return start, gains, base
 
 
+def _costs(lowered: _Lowered, goal: Nearest) -> Costs:
+    """The goal's prices and scores, column by column."""
+    from reqlang_solvers.milp.cheapest import Costs
+
+    size = len(lowered.model.lower)
+    start, base = np.full(size, np.nan), np.zeros(1 + LEVELS)
+    values, ties = np.zeros((1 + LEVELS, size)), np.zeros((LEVELS - 1, size))
+    by_measure = {measure: np.zeros(size) for measure in get_args(Measure)}
+    unit = 1
+    for at, (cells, value) in enumerate(zip(lowered.cells.values(), goal.y, strict=True)):
+        items = value if isinstance(cells.type, SeqType) else [value]
+        (measure, exact), scale = goal.price(at), item_of(cells.type).scale
+        if not all(1e-30 < weight < 1e30 for weight in exact if weight):
+            raise NotLinear("a weight is too large or too small for a double")
+        weights = np.array(exact, dtype=np.float64)
+        unit = math.lcm(unit, *(weight.denominator * scale for weight in exact))
+        if isinstance(cells.type, SetType):
+            values[1, cells.span] = weights[0]
+            values[1, cells.first + np.fromiter(value, np.int64)] *= -1
+            base[1] += len(value) * weights[0]
+        elif cells.space is None:
+            if max(map(abs, items), default=0) * scale > 2**44:
+                raise NotLinear("a number is too large for a double")
+            start[cells.span] = [item * scale for item in items]
+            power = {"changed": 0, "absolute": 1, "squared": 2}[measure]
+            by_measure[measure][cells.span] = weights / scale**power
+            ties[0, cells.span] = (weights > 0) * (measure == "changed") / scale
+            ties[1, cells.span] = (weights == 0) / scale
+        else:
+            table = np.zeros((1 + LEVELS, cells.count, cells.size))
+            for place, pair in enumerate(zip(items, weights.tolist(), strict=True)):
+                for level, own in choice_costs(cells.space, measure, *pair):
+                    table[1 + level, place] = own
+            if cells.size == 2:
+                base += table[..., 0].sum(axis=1)
+                table = table[..., 1] - table[..., 0]
+            values[:, cells.span] = table.reshape(1 + LEVELS, -1)
+    if goal.scores is not None:
+        every = list(lowered.cells.items())
+        scored, weights = dict(every[at] for at in goal.scored), np.asarray(goal.scores.weights)
+        if goal.scores.layout and goal.scores.layout.count == 1 < len(weights):
+            weights = np.unique(weights, return_inverse=True)[1] * 1.0  # Ranks lose no digit.
+        columns = np.concatenate([np.arange(size)[cells.span] for cells in scored.values()])
+        values[0, columns] = -_gains(_Lowered(lowered.model, scored), weights)
+    largest = max(np.abs(values[1]).max(initial=0), by_measure["absolute"].max(initial=0))
+    unit = unit if unit < 2**40 and unit * largest < 2**24 else 0
+    return Costs(start, **by_measure, values=values, base=base, ties=ties, unit=unit)
+
+
 def _read(lowered: _Lowered, point: Array, goal: Goal) -> Y:
     y: list[Value] = []
     for at, cells in enumerate(lowered.cells.values()):
@@ -429,7 +513,9 @@ def _read(lowered: _Lowered, point: Array, goal: Goal) -> Y:
         if cells.space is not None:
             positions = own if cells.size == 2 else own.reshape(-1, cells.size).argmax(axis=1)
             items = list(cells.space.column(positions.astype(np.int64)))
-        elif item_of(cells.type).extent.whole:
+        elif (kind := item_of(cells.type)).places is not None:
+            items = [simplest(Fraction(int(steps), kind.scale)) for steps in own.tolist()]
+        elif kind.extent.whole:
             items = own.astype(np.int64).tolist()
         elif isinstance(goal, Nearest) and isinstance(goal.y[at], Doubles):
             y.append(Doubles(own.copy()))

@@ -10,19 +10,18 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 import numpy as np
 
 from reqlang.data.columns import Array, Column, Mask, Ragged, TableRows, stored_rows
+from reqlang.engines.nearest import Nearest
 from reqlang.errors import UnsupportedError
 from reqlang.evaluate.constraint import Block, Constraint, RuleFile, Verdicts, Y
 from reqlang.evaluate.function import PythonFunction
+from reqlang.evaluate.prices import Pricing
 from reqlang.io.rule_files import compile_program
-from reqlang.language.program import Program
+from reqlang.language.program import Cost, Program
 from reqlang.language.types import (
     Field,
-    Number,
     NumberType,
     SeqType,
     SetType,
-    Type,
-    Value,
     item_of,
 )
 from reqlang.lowering.split import InputParts
@@ -37,8 +36,9 @@ from reqlang_solvers.solver import Budget
 
 EngineName: TypeAlias = Literal["auto", "enumerate", "diagram", "milp", "sat", "z3"]
 
-# The smallest y, the nearest to the model's, the highest score, or all of them.
-Task: TypeAlias = Literal["minimum", "nearest", "highest", "list"]
+# The smallest y, the nearest to the model's, the cheapest under other costs, the highest score,
+# the cheapest of those with the highest score, or all of them.
+Task: TypeAlias = Literal["minimum", "nearest", "cheapest", "highest", "scored", "list"]
 
 # What a repair imports when it first needs it.
 ON_DEMAND = (
@@ -46,31 +46,13 @@ ON_DEMAND = (
     "numpy.ma",
     "reqlang.lowering.linear",
     "reqlang_solvers.maxsat",
-    "reqlang_solvers.milp.mixed",
+    "reqlang_solvers.milp.cheapest",
+    "reqlang_solvers.reals.cheapest",
     "reqlang_solvers.reals.least",
-    "reqlang_solvers.reals.nearest",
     "reqlang_solvers.smt_optimum",
 )
 _VERSION = 2  # Of pickles.
 _FEW_NUMBERS = 128  # An int with more values is better left to arithmetic, unless it has scores.
-
-
-class Nearest(NamedTuple):
-    """The goal of changing `y` least. Its numbers may be outside their range."""
-
-    y: Y
-
-    def cost(self, outputs: Sequence[Field], y: Y) -> Number:
-        return sum(_change(o.type, *pair) for o, *pair in zip(outputs, self.y, y, strict=True))
-
-
-def _change(kind: Type, old: Value, new: Value) -> Number:
-    if isinstance(kind, SeqType):
-        return sum(_change(kind.item, *pair) for pair in zip(old, new, strict=True))
-    if isinstance(kind, SetType):
-        return len(old ^ new)
-    cost: Number = abs(new - old) if isinstance(kind, NumberType) else new != old
-    return cost
 
 
 Goal: TypeAlias = Highest | Nearest | None  # `None` is the smallest feasible y.
@@ -79,17 +61,22 @@ Goal: TypeAlias = Highest | Nearest | None  # `None` is the smallest feasible y.
 class Problem:
     """A constraint, with what searching it needs. It holds no solver, so threads may share it.
 
-    Text, dates and outputs that no `repair` names are fixed, so engines see them as further inputs.
+    Text and dates are fixed, so engines see them as further inputs. So are outputs without a cost,
+    if there are `costs`.
     """
 
     def __init__(
-        self, constraint: Constraint, engine: EngineName = "auto", timeout: float | None = None
+        self,
+        constraint: Constraint,
+        engine: EngineName = "auto",
+        timeout: float | None = None,
+        costs: tuple[Cost, ...] = (),
     ) -> None:
         import_before_forks(*ON_DEMAND)
         self.constraint = constraint
         self.engine = engine
         self.timeout = timeout
-        self.costs = constraint.program.costs if isinstance(constraint, RuleFile) else ()
+        self.costs = costs
         named = {cost.output.name for cost in self.costs}
         self.fixed = [
             at
@@ -98,7 +85,8 @@ class Problem:
         ]
         self.outputs = [o for at, o in enumerate(constraint.outputs) if at not in self.fixed]
         self.scores = ScoreReader(constraint.outputs, constraint.labels)
-        self.layout = (ScoreReader(self.outputs, None) if self.fixed else self.scores).layout
+        self._score_readers = {constraint.outputs: self.scores}
+        self.layout = self.score_reader(tuple(self.outputs)).layout
         self.engines: dict[type, Any] = {}  # Each is made when first needed, and keeps its caches.
         self.selected: dict[Task, list[Engine]] = {}
         self.conflicts: dict[Hashable, tuple[str, ...]] = {}
@@ -143,6 +131,12 @@ class Problem:
                     import_module(module)
                 compile_all()
 
+    def score_reader(self, outputs: tuple[Field, ...]) -> ScoreReader:
+        """For the scores of just these outputs."""
+        if outputs not in self._score_readers:
+            self._score_readers[outputs] = ScoreReader(outputs, None)
+        return self._score_readers[outputs]
+
     def rule_file(self, what: str = "this") -> RuleFile:
         if not isinstance(self.constraint, RuleFile):
             raise UnsupportedError(f"{what} needs a rule file, and not a Python function")
@@ -155,6 +149,33 @@ class Problem:
         inputs = program.inputs + tuple(program.outputs[at] for at in self.fixed)
         outputs = tuple(output for output in program.outputs if output not in inputs)
         return replace(program, inputs=inputs, outputs=outputs)
+
+    @cached_property
+    def repairing(self) -> Problem:
+        """The problem of repairing an answer, which alone heeds the `repair` statements."""
+        costs = self.constraint.program.costs if isinstance(self.constraint, RuleFile) else ()
+        if costs == self.costs:
+            return self
+        return Problem(self.constraint, self.engine, self.timeout, costs)
+
+    @cached_property
+    def unfixed(self) -> Problem:
+        """The same search, for rules whose inputs include the fixed outputs."""
+        rules = RuleFile(self.program)
+        rules.queries = self.constraint.queries
+        return Problem(rules, self.engine, self.timeout, self.costs)
+
+    @cached_property
+    def pricing(self) -> Pricing:
+        return Pricing(replace(self.program, costs=self.costs))
+
+    @cached_property
+    def nearest_task(self) -> Task:
+        """That of a repair without scores or missing numbers."""
+        if not isinstance(self.constraint, RuleFile) or self.is_one_value:
+            return "nearest"  # Every measure finds the same single value nearest.
+        steps = any(item_of(output.type).places is not None for output in self.outputs)
+        return "nearest" if self.pricing.is_plain and not steps else "cheapest"
 
     @cached_property
     def input_parts(self) -> InputParts:
@@ -186,13 +207,15 @@ class Problem:
         insisted = task == "highest" or self.engine in ("enumerate", "diagram", "sat")
         return self.widest_int <= (MAX_CHOICE if insisted else _FEW_NUMBERS)
 
-    def lengths_of(self, y: Y | None, raw: object = None) -> tuple[int, ...] | None:
-        """Those of the sequences to search, or `None` if a malformed answer does not tell."""
+    def lengths_of(
+        self, y: Y | None, raw: object = None, among: Sequence[Field] | None = None
+    ) -> tuple[int, ...] | None:
+        """Those of the sequences to search, or `among` these. `None` if a bad answer hides one."""
         if self.constraint.labels is not None:
             return ()
         lengths = []
         for at, output in enumerate(self.constraint.outputs):
-            if isinstance(output.type, SeqType) and at not in self.fixed:
+            if isinstance(output.type, SeqType) and output in (among or self.outputs):
                 length = output.type.length
                 if length is None and y is not None:
                     length = len(y[at])
@@ -266,6 +289,18 @@ class Instance:
             y.insert(at, value)
         return tuple(y)
 
+    def nearest(self) -> Nearest:
+        """The goal of changing the answer least, over what engines see. Raises `BadWeight`."""
+        assert self.answer is not None
+        problem, y = self.problem, self.searched(self.answer)
+        if not problem.costs and problem.nearest_task == "nearest":
+            return Nearest(y)
+        prices = problem.pricing.prices(self.inputs, y)
+        if all(all(price.weights) for price in prices):
+            return Nearest(y, None if problem.nearest_task == "nearest" else prices)
+        filled = (tuple(i or 0 for i in v) if isinstance(v, Sequence) else v for v in y)
+        return Nearest(tuple(0 if v is None else v for v in filled), prices)
+
     def weights(self, goal: Goal) -> tuple[Layout, Array | None]:
         """A goal over finite outputs as weights, or `None` where their order alone decides."""
         if isinstance(goal, Highest) and goal.layout is not None:
@@ -273,7 +308,7 @@ class Instance:
         layout = self.problem.layout(self.lengths, ())
         if isinstance(goal, Highest):  # Ranks order one label as its scores do, at any size.
             return layout, np.unique(goal.weights, return_inverse=True)[1].astype(np.float64)
-        return layout, None if goal is None else layout.nearness(layout.write(goal.y))[0]
+        return layout, None if goal is None else goal.weights(layout)
 
 
 @dataclass(frozen=True, eq=False)
@@ -288,6 +323,7 @@ class Rows:
     scores: Weights | Array | None = None  # An (n, K) array for one label.
     asked: Mask | None = None  # Where the answer has been evaluated.
     holds: Sequence[Mask] | Mask = ()  # Each rule's verdicts on those answers, for the whole block.
+    pricing: Pricing | None = None  # For `cheapest`.
 
     def __len__(self) -> int:
         return len(self.index)
@@ -329,6 +365,11 @@ class Rows:
         if self.task == "minimum":
             return None
         answers = [column.take(places) for column in self.answers]
+        if self.task == "cheapest":
+            assert self.pricing is not None
+            ys = zip(self.index[places].tolist(), zip(*answers, strict=True), strict=True)
+            goals = (Nearest(y, self.pricing.prices(self.block.x(at), y)) for at, y in ys)
+            return np.array([goal.weights(layout) for goal in goals])
         return layout.nearness(layout.encode(answers, len(places)))
 
 

@@ -45,7 +45,9 @@ def select(
 ) -> Iterator[Engine]:
     """The engines to try, in order. `rows` tells how many x of a batch would share a diagram."""
     problem = instance.problem
-    choosing = problem.engine == "auto" and task != "list" and problem.is_finite(task)
+    choosing = (
+        problem.engine == "auto" and task not in ("list", "scored") and problem.is_finite(task)
+    )
     for engine in _accepting(problem, task):
         if choosing and isinstance(engine, DiagramEngine | MilpEngine):
             sums = problem.engine_of(MilpEngine).structure(instance)
@@ -69,10 +71,16 @@ def _suits_a_diagram(sums: Structure, rows: Callable[[], float]) -> bool:
 def _accepting(problem: Problem, task: Task) -> list[Engine]:
     selected = problem.selected.get(task)
     if selected is None:
-        engines = map(problem.engine_of, _ORDER[problem.engine])
+        engines = [problem.engine_of(kind) for kind in _ORDER[problem.engine]]
         if not problem.constraint.vectorised:  # No solver can see into a Python function.
-            engines = map(problem.engine_of, [LabelEngine])
+            engines = [problem.engine_of(LabelEngine)]
+        if task == "scored":  # Only these can put scores before costs.
+            engines = [each for each in engines if isinstance(each, MilpEngine | SmtEngine)]
         selected = problem.selected[task] = [each for each in engines if each.accepts(task)]
+    if not selected and task == "scored":
+        raise UnsupportedError(
+            f'engine="{problem.engine}" needs scores for every output that may change; use "auto"'
+        )
     if not selected:
         raise UnsupportedError(
             f'engine="{problem.engine}" takes no reals, and at most {MAX_CHOICE:,} values for one '

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from itertools import product
 
-from reqlang.engines.problem import Goal, Instance, Nearest, Proposal, Task
+from reqlang.engines.nearest import Nearest
+from reqlang.engines.problem import Goal, Instance, Proposal, Task
 from reqlang.engines.residual import Residual, SolverEngine
 from reqlang.errors import UnsupportedError
-from reqlang.language.types import Labels, NumberType, SeqType, SetType, Type, Value
+from reqlang.evaluate.prices import Price
+from reqlang.language.types import Labels, Number, NumberType, SeqType, SetType, Type, Value
 from reqlang.lowering.symbolic import Tabled, as_amount
 from reqlang.lowering.unknowns import Unknowns
-from reqlang_solvers.descent import Unbounded
-from reqlang_solvers.formula import Choice
+from reqlang_solvers import terms
+from reqlang_solvers.descent import Unbounded, fixed
+from reqlang_solvers.formula import Choice, conjoin
 from reqlang_solvers.points import Piece, pieces
 from reqlang_solvers.reals.distance import Aim
-from reqlang_solvers.terms import Variable, term_of
+from reqlang_solvers.terms import Term, Variable, term_of
 
 
 class SmtEngine(SolverEngine):
@@ -22,17 +26,24 @@ class SmtEngine(SolverEngine):
         return task != "highest"
 
     def propose(self, instance: Instance, goal: Goal) -> Proposal:
+        from reqlang_solvers.reals.cheapest import cheapest
         from reqlang_solvers.reals.least import Open, least
         from reqlang_solvers.reals.nearest import nearest
 
-        lowered, budget = Residual.of(instance).lowered(), instance.budget
+        residual, budget = Residual.of(instance), instance.budget
+        scored = isinstance(goal, Nearest) and goal.scores is not None
+        lowered = residual.over_choices() if scored else residual.lowered()
         formula, unknowns, variables = lowered.formula, lowered.unknowns, lowered.unknowns.variables
         try:
             with budget.running():
-                if isinstance(goal, Nearest):
-                    found = nearest(pieces(formula, variables), _aims(unknowns, goal.y), budget)
-                else:
+                if not isinstance(goal, Nearest):
                     found = least(Piece(formula, variables), budget)
+                elif scored:
+                    aims, first = _aims(unknowns, goal), _lost_score(unknowns, goal)
+                    found = cheapest([Piece(formula, variables)], aims, budget, first)
+                else:
+                    search = nearest if goal.prices is None else cheapest
+                    found = search(pieces(formula, variables), _aims(unknowns, goal), budget)
         except Unbounded as endless:
             is_open = isinstance(endless, Open)
             why = "never reaches its bound" if is_open else "can be as low as one likes"
@@ -46,26 +57,45 @@ class SmtEngine(SolverEngine):
         return Proposal(unknowns.read(values), proved)
 
 
-def _aims(unknowns: Unknowns, y: Sequence[Value]) -> dict[Variable, Aim]:
-    given = zip(unknowns.values, y, strict=True)
-    cells = [cell for output, value in given for cell in _cells(output.type, value)]
+def _aims(unknowns: Unknowns, goal: Nearest) -> dict[Variable, Aim]:
+    given = enumerate(zip(unknowns.values, goal.y, strict=True))
+    cells = [cell for at, (o, value) in given for cell in _cells(o.type, value, goal.price(at))]
     return {v: _aim(v, *cell) for v, cell in zip(unknowns.variables, cells, strict=True)}
 
 
-def _cells(kind: Type, value: Value) -> Iterator[tuple[Type, Value]]:
-    """What each of an output's variables holds."""
+def _cells(kind: Type, value: Value, price: Price) -> list[tuple[Type, Value, str, Number]]:
+    """What each of an output's variables holds, with its measure and weight."""
+    measure, weights = price
     match kind:
         case SeqType(item):
-            yield from (cell for entry in value for cell in _cells(item, entry))
+            return [(item, v, measure, weight) for v, weight in zip(value, weights, strict=True)]
         case SetType(Labels() as labels):
-            yield from ((kind, code in value) for code in range(labels.size))
-        case _:
-            yield kind, value
+            return [(kind, code in value, measure, weights[0]) for code in range(labels.size)]
+    return [(kind, value, measure, weights[0])]
 
 
-def _aim(variable: Variable, kind: Type, value: Value) -> Aim:
+def _aim(variable: Variable, kind: Type, value: Value, measure: str, weight: Number) -> Aim:
     if not isinstance(variable, Choice):
-        return Aim(value, term_of(variable))
+        step = terms.simplest(Fraction(1, kind.scale))
+        return Aim(terms.simplest(value * kind.scale), term_of(variable), measure, weight, step)
     if not isinstance(kind, NumberType):
-        return Aim(int(value), None)
-    return Aim(value - (kind.low or 0), as_amount(Tabled(variable, range(variable.size))).term)
+        return Aim(int(value), None, measure, weight)
+    position = as_amount(Tabled(variable, range(variable.size))).term
+    return Aim(value - (kind.low or 0), position, measure, weight)
+
+
+def _lost_score(unknowns: Unknowns, goal: Nearest) -> Term:
+    """How far the score is below the sum of its parts' highest."""
+    assert goal.scores is not None
+    assert goal.scores.layout is not None
+    scored = [output for at, output in enumerate(unknowns.values) if at in goal.scored]
+    variables = [variable for variable, owner in unknowns.owners.items() if owner in scored]
+    losses = []
+    for factor in goal.scores.layout.factors:
+        slots = map(factor.slot, range(factor.combinations))
+        weights = [0 if slot is None else int(goal.scores.weights[slot]) for slot in slots]
+        own, top = [variables[choice.index] for choice in factor.choices], max(weights)
+        values = product(*(range(choice.size) for choice in factor.choices))
+        for combination, weight in zip(values, weights, strict=True):
+            losses.append((conjoin(map(fixed, own, combination)), top - weight))
+    return terms.linear(0, losses)

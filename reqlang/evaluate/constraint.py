@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
 from functools import reduce
 from itertools import repeat
 from threading import get_ident
@@ -34,6 +35,7 @@ Holds: TypeAlias = Sequence[Mask] | Mask  # Where each rule holds, as (rule, row
 
 # A table of clauses repays its cost when there are many rules, and not very many rows for each.
 _MANY_RULES, _ROWS_PER_RULE = 128, 4
+_GLANCE = 64  # The rows that tell whether a batch holds `Decimal`s.
 
 
 class Queries:
@@ -201,6 +203,9 @@ class RuleBlock(Block):
     def x(self, row: int) -> list[Value]:
         return [self._columns[variable][row] for variable in self._program.inputs]
 
+    def columns(self, rows: Array) -> dict[Variable, Column]:
+        return {variable: column.take(rows) for variable, column in self._columns.items()}
+
     def select(self, rows: Array | None) -> Frame:
         if rows is None or (len(rows) == self.size and (np.diff(rows) == 1).all()):
             return self.frame
@@ -324,6 +329,10 @@ class RuleFile:
     def public_batch(self, column: Column, answers: Answers, at: int) -> Any:
         scalars = column.values.items if isinstance(column.values, Ragged) else column
         inexact = is_real(scalars.type) and not prints_exactly(np.asarray(scalars.values))
+        if scalars.type.places is not None and answers.cells is not None:
+            first = (answers.cells(row)[at] for row in range(min(len(column), _GLANCE)))
+            items = (item for cell in first for item in (cell if type(cell) is list else [cell]))
+            inexact = inexact or any(isinstance(item, Decimal) for item in items)
         if not inexact and not isinstance(scalars.values, Texts):
             return public_batch(column)
         # The usual array would alter text, or a number that no double holds.

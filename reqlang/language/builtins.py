@@ -17,6 +17,7 @@ from reqlang.language.program import Call, Compare, Constant, Node, Reduction, R
 from reqlang.language.relations import indices
 from reqlang.language.terms import Interval, Listing, Term, Typed, Whole
 from reqlang.language.types import BOOL, INT, REAL, TEXT, NumberType, SeqType, SetType, Type
+from reqlang_solvers.terms import simplest
 
 _NEAR = Fraction(1, 10**9)
 
@@ -50,6 +51,27 @@ def counting(c: Conversions, visit: Visit) -> Visit:
 
 def _absolute(c: Conversions, number: Node) -> Node:
     return c.build.call(number_type([number]), functions.ABS, number)
+
+
+def _round(c: Conversions, term: Term, places: Term | None = None) -> Node:
+    """Halves go away from zero."""
+    build, number, digits = c.build, c.number(term), 0
+    if places is not None:
+        written = c.whole_number(places)
+        if not isinstance(written, Constant) or written.value is None or abs(written.value) > 100:
+            c.problems.refuse("the places must be a fixed number from -100 to 100", places.span)
+        digits = written.value
+    kind, step = INT if digits <= 0 else REAL, simplest(Fraction(10) ** -digits)
+    if number_type([number]) == INT and digits >= 0:
+        return number
+
+    def halves_up(size: Node) -> Node:
+        steps = build.call(REAL, functions.DIVIDE, size, build.constant(kind, step))
+        whole = floor(c, build.sum(REAL, [steps, build.constant(REAL, Fraction(1, 2))]))
+        return build.call(kind, functions.MULTIPLY, whole, build.constant(kind, step))
+
+    is_negative = build.compare(Relation.LT, number, build.constant(INT, 0))
+    return build.if_(kind, is_negative, negate(c, halves_up(negate(c, number))), halves_up(number))
 
 
 def _near(c: Conversions, *terms: Term) -> Node:
@@ -164,6 +186,7 @@ BUILTINS: dict[str, Builtin] = {
     "abs": Builtin("abs(a)", 1, 1, lambda c, a: _absolute(c, c.number(a))),
     "floor": Builtin("floor(a)", 1, 1, lambda c, a: floor(c, c.number(a))),
     "ceil": Builtin("ceil(a)", 1, 1, lambda c, a: negate(c, floor(c, negate(c, c.number(a))))),
+    "round": Builtin("round(a)` or `round(a, places)", 1, 2, _round),
     "near": Builtin("near(a, b)` or `near(a, b, distance)", 2, 3, _near),
     "min": _extreme(Reduction.MIN),
     "max": _extreme(Reduction.MAX),

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from fractions import Fraction
 
 from reqlang.language import limits
 from reqlang.language.build import Builder
@@ -12,6 +14,7 @@ from reqlang.language.problems import Problems, Refused, quoted
 from reqlang.language.program import Variable
 from reqlang.language.types import (
     SCALARS,
+    DecimalType,
     EnumType,
     Field,
     Labels,
@@ -28,9 +31,11 @@ from reqlang.language.types import (
     is_int,
 )
 from reqlang_grammar import MAX_NESTING, Span, tree
+from reqlang_solvers.terms import simplest
 
 # A file may give any other built-in type's name to a `type` of its own, which then wins.
 _RESERVED = ("bool", "int", "real", "text", "date")
+_MOST_PLACES = 18
 
 
 class Declarations:
@@ -138,6 +143,9 @@ class Declarations:
         match written:
             case tree.NamedType(name, low, high):
                 built_in = None if name.text in self._aliases else self._built_in.get(name.text)
+                is_decimal = name.text == "decimal" and name.text not in self._aliases
+                if is_decimal or written.places:
+                    built_in = self._decimal(written, is_decimal)
                 kind = built_in or self._alias(name)
                 return kind if low is None and high is None else self._bounded(kind, written)
             case tree.EnumType():
@@ -209,6 +217,18 @@ class Declarations:
             self._resolving.pop()
         return kind
 
+    def _decimal(self, written: tree.NamedType, is_decimal: bool) -> Type:
+        if not is_decimal:
+            message = f"{quoted(written.name.text)} takes no number of places"
+            self._problems.refuse(message, written.span, "only the built-in `decimal(2)` does")
+        if written.places is None or self._whole(written.places) > _MOST_PLACES:
+            self._problems.refuse(
+                f"a decimal needs its number of places, from 0 to {_MOST_PLACES}",
+                written.span,
+                "write `decimal(2)` for cents, or `real` for any number",
+            )
+        return DecimalType(whole=False, digits=self._whole(written.places))
+
     def _bounded(self, kind: Type, written: tree.NamedType) -> Type:
         if not isinstance(kind, NumberType):
             self._problems.refuse(
@@ -219,6 +239,9 @@ class Declarations:
         highs = [read(written.high)] if written.high else []
         low = max(lows + ([] if kind.low is None else [kind.low]), default=None)
         high = min(highs + ([] if kind.high is None else [kind.high]), default=None)
+        if kind.places is not None:
+            low = low and simplest(Fraction(math.ceil(low * kind.scale), kind.scale))
+            high = high and simplest(Fraction(math.floor(high * kind.scale), kind.scale))
         if low is not None and high is not None and low > high:
             self._problems.refuse("this range is empty", written.span, "put the lower end first")
         return replace(kind, low=low, high=high)

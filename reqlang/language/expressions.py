@@ -38,7 +38,6 @@ _FOREIGN_FUNCTIONS = {
     "any": "write `exists v in C: …`",
     "pow": "write `a ** n`",
     "sqrt": "square the other side instead",
-    "round": "write `floor(a + 0.5)`",
     **dict.fromkeys(["isna", "isnull", "isnan"], "write `a is missing`"),
 }
 

@@ -303,6 +303,7 @@ class Cost:
     output: Variable
     measure: Measure
     weight: Node
+    is_positive: Node  # The condition that the weight is above 0.
     position: Variable | None = None  # In the output's sequence.
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from reqlang.language.expressions import Expressions
 from reqlang.language.problems import Refused, quoted
-from reqlang.language.program import Constant, Cost, Node, Variable
+from reqlang.language.program import Constant, Cost, Node, Relation, Variable
 from reqlang.language.terms import Typed
 from reqlang.language.types import INT, SeqType, describe, item_of
 from reqlang_grammar import allow_depth, tree
@@ -15,7 +15,7 @@ from reqlang_grammar import allow_depth, tree
 
 def check_repairs(statements: Sequence[tree.Repair], expressions: Expressions) -> tuple[Cost, ...]:
     """The cost of each output that may change, in the order written."""
-    problems = expressions.problems
+    problems, build = expressions.problems, expressions.build
     costs: list[Cost] = []
     named: dict[Variable, tree.Expr] = {}
     for statement in statements:
@@ -31,7 +31,8 @@ def check_repairs(statements: Sequence[tree.Repair], expressions: Expressions) -
         with contextlib.suppress(Refused):
             weight, position = _weight(statement, expressions)
             measure = statement.measure or "absolute"
-            costs += [Cost(output, measure, weight, position) for output in outputs]
+            positive = build.compare(Relation.GT, weight, build.constant(INT, 0))
+            costs += [Cost(output, measure, weight, positive, position) for output in outputs]
     return tuple(costs)
 
 

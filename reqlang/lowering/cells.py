@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -46,6 +46,8 @@ class Cells:
         elif space is None or (space.is_number and space.size > listed):
             space, (whole, low, high) = None, kind.extent
             ends = [-math.inf if low is None else low, math.inf if high is None else high]
+            if kind.places is not None:
+                whole, ends = True, [end * kind.scale for end in ends]
             if any((_LARGEST if whole else 1e18) < max(end, -end) < math.inf for end in ends):
                 raise TooLarge("a bound is too large for a double")
             lower, upper = (np.full(count * rows, float(end)) for end in ends)
@@ -78,6 +80,11 @@ class Cells:
 
     def columns(self, places: Array) -> Array:
         return np.asarray(self.first + places * self.width)
+
+    def numbers(self, places: Array) -> Affine:
+        """The values of these numbers. A decimal's column counts its steps."""
+        steps, scale = Affine.of(self.columns(places)), item_of(self.type).scale
+        return steps if scale == 1 else replace(steps, weights=steps.weights / scale, unit=scale)
 
     def column(self, positions: Array) -> Column:
         if self.space is None:

@@ -481,7 +481,7 @@ class RowLowering:
             places, known = self._places(cases, node)
             if known is not None:
                 self._forbid(~known, escape)
-            return Affine.of(self._cells[self._reads.output(node)].columns(places))
+            return self._cells[self._reads.output(node)].numbers(places)
         return self._compute(cases, node, escape, side)
 
     def _compute(self, cases: _Cases, node: Node, escape: Escape, side: int) -> Affine:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.language import program
@@ -22,7 +23,7 @@ from reqlang.lowering.symbolic import Amount, Collection, Fixed, Symbolic, Table
 from reqlang.scores.layout import MAX_CHOICE
 from reqlang_grammar import printable
 from reqlang_solvers.formula import TRUE, Choice, among
-from reqlang_solvers.terms import Number, Variable, term_of
+from reqlang_solvers.terms import Extent, Number, Variable, linear, simplest, term_of
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,12 @@ class Unknowns:
                 return self._one_of(output, (False, True))
             case Labels():
                 return self._one_of(output, range(kind.size))
+            case NumberType(places=int(), scale=scale):
+                ends = (None if end is None else int(end * scale) for end in kind.extent[1:])
+                steps = Number(len(self.owners), Extent(True, *ends))
+                self.owners[steps] = output
+                value = Amount(linear(0, [(steps, simplest(Fraction(1, scale)))]))
+                return _Unknown(value, lambda found: simplest(Fraction(next(found), scale)))
             case Type(storage=Storage.NUMBER, repairable=True):
                 if self.listed and (values := few_values(kind)) is not None:
                     return self._one_of(output, values)

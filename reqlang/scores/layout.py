@@ -63,6 +63,10 @@ class Segment:
         return int(self.choices.stop - self.choices.start)
 
     @property
+    def is_sequence(self) -> bool:
+        return isinstance(self.type, SeqType)
+
+    @property
     def size(self) -> int:
         return 2 if self.flags else self.space.size
 

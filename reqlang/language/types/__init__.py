@@ -5,7 +5,7 @@ To add a scalar type, subclass `Type` in `scalars.py` and list it in `SCALARS`.
 | Type            | A value inside reqlang                             |
 | --------------- | -------------------------------------------------- |
 | bool            | `bool`                                             |
-| int, real       | `int` or `Fraction`, never a float                 |
+| any number      | `int` or `Fraction`, never a float                 |
 | text            | `str` in NFC                                       |
 | date            | `int`, its `toordinal()`                           |
 | enum, row of    | `int`, the member's position, called its code      |
@@ -26,6 +26,7 @@ from reqlang.language.types.scalars import (
     TEXT,
     BoolType,
     DateType,
+    DecimalType,
     NumberType,
     TextType,
     is_int,
@@ -33,8 +34,8 @@ from reqlang.language.types.scalars import (
 )
 
 __all__ = [
-    "BOOL", "DATE", "INT", "REAL", "SCALARS", "TEXT", "BoolType", "DateType", "EnumType", "Field",
-    "Labels", "Member", "Number", "NumberType", "RankingType", "RowType",
+    "BOOL", "DATE", "INT", "REAL", "SCALARS", "TEXT", "BoolType", "DateType", "DecimalType",
+    "EnumType", "Field", "Labels", "Member", "Number", "NumberType", "RankingType", "RowType",
     "SeqType", "SetType", "Storage", "Table",
     "TextType", "Type", "Value", "describe", "has_any_length", "is_int", "is_real", "item_of",
 ]  # fmt: skip

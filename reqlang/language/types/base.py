@@ -143,6 +143,16 @@ class Type:
     usual_values: ClassVar[Sequence[Sequence[int]]] = ()
 
     @property
+    def places(self) -> int | None:
+        """For a number that is not whole, the decimal places that it is limited to, if any."""
+        return None
+
+    @property
+    def scale(self) -> int:
+        """With `places`, a solver counts the number in steps of 1 over this."""
+        return int(10 ** (self.places or 0))
+
+    @property
     def extent(self) -> Extent:
         """Whether the stored number is whole, and its bounds."""
         return Extent(True)

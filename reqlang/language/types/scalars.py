@@ -26,7 +26,7 @@ from reqlang.language.types.base import (
     Value,
     within,
 )
-from reqlang.wording import given, numeral
+from reqlang.wording import counted, given, numeral
 from reqlang_grammar import compose
 from reqlang_solvers.terms import Extent
 
@@ -186,6 +186,47 @@ class NumberType(Type):
 
     def show(self, value: Value) -> str:
         return given(value)
+
+
+@dataclass(frozen=True)
+class DecimalType(NumberType):
+    """A real with at most `digits` decimal places. A number with more is out of its range."""
+
+    digits: int = 0
+
+    @property
+    def spelling(self) -> str:
+        return f"decimal({self.digits})"
+
+    @property
+    def places(self) -> int:
+        return self.digits
+
+    def read(self, value: Any) -> Number:
+        number = super().read(value)
+        if self.scale % number.denominator:
+            expected = f"expected at most {counted(self.digits, 'decimal place')}"
+            raise OutOfRange(f"{expected}, got {numeral(number)}", number)
+        return number
+
+    def read_array(self, values: Array) -> Checked | None:
+        checked = super().read_array(values)
+        if checked is None or values.dtype.kind != "f":
+            return checked
+        doubles, valid = checked
+        with np.errstate(all="ignore"):
+            steps = np.rint(doubles * self.scale)
+        if (np.isfinite(doubles) & (np.abs(steps) >= 1e15)).any():
+            return None  # A longer decimal need not be what its nearest double prints as.
+        fits = steps / self.scale == doubles
+        return doubles, valid if fits.all() else [*valid, fits]
+
+    def exactly(self, value: Number) -> Decimal | Number:
+        """With all of its places, and any more that it has. A fraction such as 1/3 stays one."""
+        for places in range(self.digits, self.digits + value.denominator.bit_length()):
+            if (steps := value * 10**places).denominator == 1:
+                return Decimal(f"{steps}E-{places}")
+        return value
 
 
 @dataclass(frozen=True)

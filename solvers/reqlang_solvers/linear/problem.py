@@ -30,10 +30,17 @@ class LinearProblem:
         parts = (_Part(piece, places, projections) for piece in pieces(formula, reals))
         self._parts = [part for part in parts if not part.trivial]
 
-    def nearest(self, start: Array, given: Mapping[Variable, Array], clock: Clock) -> Array:
+    def nearest(
+        self,
+        start: Array,
+        given: Mapping[Variable, Array],
+        clock: Clock,
+        squared: Array | None = None,
+    ) -> Array:
         """Moves the columns of `start`, which is (reals, rows), and returns which are now nearest.
 
         `given` has an array for each other variable: of doubles, of integers, or of exact objects.
+        With `squared`, which is shaped as `start`, a change costs that times its square.
         """
         cost, bound = np.zeros((2, start.shape[1]))
         for values in given.values():
@@ -41,7 +48,7 @@ class LinearProblem:
                 cost[np.abs(values) > doubles.LARGEST] = np.inf
         with np.errstate(all="ignore"):
             for part in self._parts:
-                for rows, repairs in part.repair(start, given, clock):
+                for rows, repairs in part.repair(start, given, clock, squared):
                     cost[rows] += repairs.cost
                     bound[rows] += repairs.bound
                     for place, values in zip(part.places, repairs.points, strict=False):
@@ -81,7 +88,7 @@ class _Part:
             return None
 
     def repair(
-        self, start: Array, given: Mapping[Variable, Array], clock: Clock
+        self, start: Array, given: Mapping[Variable, Array], clock: Clock, squared: Array | None
     ) -> Iterator[tuple[Array | slice, Repairs]]:
         points, exceptions = _stacked(start[self.places], [given[side] for side in self._sides])
         for values, rows in groups([given[constant] for constant in self._constants]):
@@ -90,18 +97,26 @@ class _Part:
             if not systems:
                 yield rows, Repairs.none(some, 0.0)
                 continue
-            best = systems[0].repair(some, odd, clock)
+            weights = None if squared is None else squared[self.places][:, rows]
+            best = systems[0].repair(some, odd, clock, weights)
             for system in systems[1:]:
-                _improve(best, system, some, odd, clock)
+                _improve(best, system, some, odd, clock, weights)
             yield rows, best
 
 
 def _improve(
-    best: Repairs, system: System, start: Array, exceptions: Exceptions, clock: Clock
+    best: Repairs,
+    system: System,
+    start: Array,
+    exceptions: Exceptions,
+    clock: Clock,
+    squared: Array | None,
 ) -> None:
     rows = np.flatnonzero(best.cost > 0)
     if len(rows):
-        other = system.repair(start[:, rows], of_rows(exceptions, rows), clock)
+        other = system.repair(
+            start[:, rows], of_rows(exceptions, rows), clock, of_rows(squared, rows)
+        )
         best.bound[rows] = np.minimum(best.bound[rows], other.bound)
         wins = other.cost < best.cost[rows]
         best.points[:, rows[wins]], best.cost[rows[wins]] = other.points[:, wins], other.cost[wins]

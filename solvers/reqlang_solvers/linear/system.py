@@ -15,6 +15,7 @@ from reqlang_solvers.linear.branches import Branch
 from reqlang_solvers.linear.equalities import Equalities
 from reqlang_solvers.linear.highs import Clock
 from reqlang_solvers.linear.matrix import EPSILON, POWERS, Array, Exceptions, Matrix, places_for
+from reqlang_solvers.linear.squares import LeastSquares
 from reqlang_solvers.terms import Number
 
 _GRID_PLACES = 9
@@ -53,7 +54,12 @@ class System:
         self._conditions = Matrix(closed, numbers, free) if closed else None
         weights = np.ascontiguousarray(self._matrix.weights[:, :free])
         self._projection = projections.of(weights, self._matrix.equal)
+        self._weights = weights
         self._sizes = np.abs(weights) * ~self._matrix.equal[:, None]
+
+    @cached_property
+    def _squares(self) -> LeastSquares:
+        return LeastSquares(self._weights, self._matrix.equal)
 
     @cached_property
     def _equalities(self) -> Equalities | None:
@@ -92,7 +98,10 @@ class System:
                 box[side, place] = tighter(box[side, place, 0], end)
         return box if np.isfinite(box).any() else None
 
-    def repair(self, start: Array, exceptions: Exceptions, clock: Clock) -> Repairs:
+    def repair(
+        self, start: Array, exceptions: Exceptions, clock: Clock, squared: Array | None = None
+    ) -> Repairs:
+        """`squared` has the weight of each free number's square, if changes are squared."""
         repairs = Repairs.none(start, 0.0)
         holds = self._matrix.holds(start, exceptions)
         kept = holds.all(axis=0)
@@ -106,7 +115,9 @@ class System:
         # Margins first where they move nothing else, then everywhere, and last nowhere.
         for attempt in range(3):
             if len(rows):
-                rows = self._attempt(attempt, rows, start, exceptions, holds, repairs, clock)
+                rows = self._attempt(
+                    attempt, rows, start, exceptions, holds, repairs, clock, squared
+                )
         return repairs
 
     def _attempt(
@@ -118,6 +129,7 @@ class System:
         holds: Array,
         repairs: Repairs,
         clock: Clock,
+        squared: Array | None,
     ) -> Array:
         """Returns the rows that are worth another."""
         origin = start.take(rows, 1)
@@ -128,7 +140,7 @@ class System:
         fits = (size < _LARGEST) & np.isfinite(error.sum(axis=0))
         if not fits.all():
             rows = rows[fits]
-            again = (attempt, rows, start, exceptions, holds, repairs, clock)
+            again = (attempt, rows, start, exceptions, holds, repairs, clock, squared)
             return self._attempt(*again) if len(rows) else rows
         places = places_for(size)
         grid = POWERS[np.minimum(places - (self._equalities is not None), _GRID_PLACES)]
@@ -137,8 +149,13 @@ class System:
             margins = np.where(holds.take(rows, 1), np.minimum(margins, np.abs(gap)), margins)
         elif attempt == 1 and self._equalities is not None:
             margins += (self._sizes @ self._equalities.coarseness())[:, None] / POWERS[places]
-        steps = self._projection.solve(needs, margins, clock)
+        if (weights := of_rows(squared, rows)) is None:
+            steps = self._projection.solve(needs, margins, clock)
+        else:
+            steps = self._squares.solve(needs, margins, weights, clock)
         bound = (steps.multipliers * needs - np.abs(steps.multipliers) * error).sum(axis=0)
+        if weights is not None:
+            bound -= self._squares.bound(steps.multipliers, weights)
         repairs.bound[rows] = np.fmax(repairs.bound[rows], bound)
         left = ~np.isnan(steps.tight[0])
         retry = ~left & ~(bound > 0)  # Unless a ray shows that the margins are not to blame.
@@ -149,16 +166,19 @@ class System:
                 points, good = self._round(
                     before, odd, step.take(some, 1), grid[some], places[some]
                 )
-                cost = self._cost(before, points)
+                cost = self._cost(before, points, of_rows(weights, some))
                 good = np.flatnonzero(good)
                 won = rows[some[good]]
                 repairs.points[:, won], repairs.cost[won] = points.take(good, 1), cost[good]
                 left[some[good]] = False
         return rows.compress(left | retry)
 
-    def _cost(self, before: Array, after: Array) -> Array:
+    def _cost(self, before: Array, after: Array, squared: Array | None) -> Array:
         change = np.abs(after - before)
-        cost: Array = (change + 2 * EPSILON * np.abs(before) * (change > 0)).sum(axis=0)
+        change += 2 * EPSILON * np.abs(before) * (change > 0)
+        if squared is not None:
+            change = squared * change[: self._free] ** 2
+        cost: Array = change.sum(axis=0)
         return cost
 
     def _round(

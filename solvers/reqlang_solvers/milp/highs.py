@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 import threading
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import highspy
 import numpy as np
 
 from reqlang_solvers.kernels import Array
-from reqlang_solvers.milp.model import Program, dot
+from reqlang_solvers.milp.model import Program, Rows, dot
 from reqlang_solvers.solver import Budget, GaveUp
 
 _Status = highspy.HighsModelStatus
@@ -100,6 +101,25 @@ class Relaxation(_Solver):
     def bound_columns(self, columns: Array, lower: Array, upper: Array) -> None:
         self.highs.changeColsBounds(len(columns), columns.astype(np.int32), lower, upper)
 
+    def aim(self, gains: Array) -> None:
+        """Other gains, none of which is much larger than 1."""
+        columns = np.arange(len(gains), dtype=np.int32)
+        self.highs.changeColsCost(len(gains), columns, gains * -self.scale)
+
+    def add_rows(self, rows: Rows) -> None:
+        starts = np.searchsorted(rows.at, np.arange(len(rows))).astype(np.int32)
+        entries = len(rows.at), starts, rows.columns.astype(np.int32), rows.weights
+        self.highs.addRows(len(rows), rows.floor, rows.ceiling, *entries)
+
+    def blamed(self, rows: Rows, columns: int) -> Array:
+        """After a solve with no point: the columns whose bounds are enough to rule all out."""
+        _, found, ray = self.highs.getDualRay()
+        if not found:
+            return np.ones(columns, dtype=bool)
+        parts = np.asarray(ray)[rows.at] * rows.weights
+        sums, sizes = (np.bincount(rows.columns, own, columns) for own in (parts, np.abs(parts)))
+        return np.asarray(np.abs(sums) > 1e-12 * sizes)
+
     def bound_rows(self, floor: Array, ceiling: Array) -> None:
         rows = np.arange(len(floor), dtype=np.int32)
         self.highs.changeRowsBounds(len(rows), rows, floor, ceiling)
@@ -120,6 +140,22 @@ class Relaxation(_Solver):
         """What the last point would gain if each row's bounds rose by 1."""
         prices: Array = np.array(self._solution.row_dual) / -self.scale
         return prices
+
+
+def least_squares(program: Program, weights: Array, start: Array, budget: Budget) -> Array | None:
+    """The relaxed point with the most gain less its weighted squares of changes from `start`."""
+    rows = program.rows
+    shift = rows.at_point(start)
+    rows = replace(rows, floor=rows.floor - shift, ceiling=rows.ceiling - shift)
+    moved = replace(program, rows=rows, lower=program.lower - start, upper=program.upper - start)
+    relaxation = Relaxation(moved, budget)
+    relaxation.set(solver="choose", qp_regularization_value=0.0, primal_feasibility_tolerance=1e-9)
+    squared = np.flatnonzero(weights).astype(np.int32)
+    starts = np.searchsorted(squared, np.arange(len(start) + 1)).astype(np.int32)
+    entries = 2 * relaxation.scale * weights[squared]
+    relaxation.highs.passHessian(len(start), len(squared), 1, starts, squared, entries)
+    change = relaxation.solve()
+    return None if change is None else start + change
 
 
 def maximise(

@@ -27,16 +27,17 @@ _SPARE = 12  # More columns than equalities, so that some small shifts can meet 
 
 
 class Changes:
-    """A program rewritten over the rises and falls of its numbers, which each cost 1.
+    """A program rewritten over the rises and falls of its numbers, which cost their `weights`.
 
     `start` is NaN for a column that is no number of y.
     """
 
-    def __init__(self, program: Program, start: Array) -> None:
+    def __init__(self, program: Program, start: Array, weights: Array | int = 1) -> None:
+        self._weights = np.ones(len(start), dtype=np.int64) * weights
         self.original, self.numbers = program, ~np.isnan(start)
         self.given = np.nan_to_num(start)
         self.start = np.where(self.numbers, self.given.clip(program.lower, program.upper), 0)
-        self.offset = -float(np.abs(self.start - self.given).sum())  # The gain at the start.
+        self.offset = -dot(self._weights, np.abs(self.start - self.given))  # The start's gain.
         counts = 1 + self.numbers
         self._source = np.repeat(np.arange(len(program)), counts)
         falls = (np.cumsum(counts) - counts)[self.numbers]
@@ -47,7 +48,7 @@ class Changes:
         upper[falls] = (self.start - program.lower)[self.numbers]
         upper[falls + 1] = (program.upper - self.start)[self.numbers]
         lower[falls] = lower[falls + 1] = 0
-        gains[falls] = gains[falls + 1] = -1
+        gains[falls] = gains[falls + 1] = -self._weights[self.numbers]
         ranks[falls] = 1
         self.moves = self.numbers[self._source]
 
@@ -65,9 +66,8 @@ class Changes:
         return point
 
     def gain(self, point: Array) -> float:
-        return dot(self.original.gains, point) - float(
-            np.abs(point - self.given)[self.numbers].sum()
-        )
+        changes = np.abs(point - self.given) * self.numbers
+        return dot(self.original.gains, point) - dot(self._weights, changes)
 
 
 def nearest(
@@ -96,6 +96,35 @@ def nearest(
     return Solution(best.point, best.bound, gap <= _TOLERANCE * max(1, base - best.bound))
 
 
+def branch(program: Program, relaxation: Relaxation) -> Solution:
+    """Depth first, on relaxations alone."""
+    whole = np.flatnonzero(program.whole)
+    best, gain = None, -math.inf
+    pending = [(program.lower[whole], program.upper[whole], math.inf)]
+    for _ in range(_NODES):
+        while pending and pending[-1][2] <= gain + 1e-9:
+            pending.pop()
+        if not pending:
+            return Solution(best, gain, True)
+        lower, upper, _bound = pending.pop()
+        if len(whole):
+            relaxation.bound_columns(whole, lower, upper)
+        point = relaxation.solve()
+        if point is None or (bound := dot(program.gains, point)) <= gain + 1e-9:
+            continue
+        values = point[whole].clip(lower, upper)
+        errors = np.abs(values - np.rint(values))
+        if not (errors > 1e-13 * np.maximum(values, 1)).any():
+            best, gain = point, bound
+            continue
+        at = int(np.argmax(errors / (upper - lower + 1).clip(1, 1e9)))  # Switches go first.
+        below, above = upper.copy(), lower.copy()
+        below[at], above[at] = math.floor(values[at]), math.ceil(values[at])
+        sides = [(lower, below, bound), (above, upper, bound)]
+        pending += sides if values[at] % 1 > 0.5 else sides[::-1]
+    return Solution(best, math.inf, False)
+
+
 class _Best:
     def __init__(self, changes: Changes, budget: Budget, allowed: Callable[[Array], bool]) -> None:
         self._changes, self._budget, self._allowed = changes, budget, allowed
@@ -108,7 +137,7 @@ class _Best:
     def search(self) -> None:
         program, changes = self._program, self._changes
         if len(self._whole) <= _FEW_WHOLE:
-            found = self._branch()
+            found = branch(program, self._relaxation)
         else:
             found = Solution(self._guess(), math.inf, False)
         if not found.proved:
@@ -125,34 +154,6 @@ class _Best:
             self._round(found.point, solved=not len(self._whole))
         elif not found.proved:
             raise GaveUp("the solver ran out of time")
-
-    def _branch(self) -> Solution:
-        """Depth first, on relaxations alone."""
-        program, whole, relaxation = self._program, self._whole, self._relaxation
-        best, gain = None, -math.inf
-        pending = [(program.lower[whole], program.upper[whole], math.inf)]
-        for _ in range(_NODES):
-            while pending and pending[-1][2] <= gain + 1e-9:
-                pending.pop()
-            if not pending:
-                return Solution(best, gain, True)
-            lower, upper, _bound = pending.pop()
-            if len(whole):
-                relaxation.bound_columns(whole, lower, upper)
-            point = relaxation.solve()
-            if point is None or (bound := dot(program.gains, point)) <= gain + 1e-9:
-                continue
-            values = point[whole].clip(lower, upper)
-            errors = np.abs(values - np.rint(values))
-            if not (errors > 1e-13 * np.maximum(values, 1)).any():
-                best, gain = point, bound
-                continue
-            at = int(np.argmax(errors / (upper - lower + 1).clip(1, 1e9)))  # Switches go first.
-            below, above = upper.copy(), lower.copy()
-            below[at], above[at] = math.floor(values[at]), math.ceil(values[at])
-            sides = [(lower, below, bound), (above, upper, bound)]
-            pending += sides if values[at] % 1 > 0.5 else sides[::-1]
-        return Solution(best, math.inf, False)
 
     def _guess(self) -> Array | None:
         """Set each switch the way that breaks its rows least at the start, and solve the rest."""

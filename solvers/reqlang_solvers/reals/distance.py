@@ -9,16 +9,48 @@ from reqlang_solvers import terms
 from reqlang_solvers.descent import fixed
 from reqlang_solvers.doubles import size
 from reqlang_solvers.formula import Formula, conjoin, negate
+from reqlang_solvers.measures import LEVELS
 from reqlang_solvers.points import in_range, is_real
 from reqlang_solvers.terms import Exact, Extent, Number, Point, Term, Variable, at_most, linear
 
 
 @dataclass(frozen=True)
 class Aim:
-    """A variable's target. A number costs its distance from it, and a label costs 1 elsewhere."""
+    """A variable's target. A number costs its distance from it, and a label costs 1 elsewhere.
+
+    Only `cost_levels` reads the rest, which are as in `measures.py`.
+    """
 
     target: Exact
     value: Term | None  # The variable as a number, or `None` for a label.
+    measure: str = "absolute"
+    weight: Exact = 1
+    step: Exact = 1  # The change that one unit of the variable stands for.
+
+
+def cost_levels(variables: Sequence[Variable], aims: Mapping[Variable, Aim]) -> list[Term]:
+    """The cost, and then what settles ties. Whole variables give sums of whole parts."""
+    levels: list[list[Term]] = [[] for _ in range(LEVELS)]
+    for variable in variables:
+        aim = aims[variable]
+        value, target, weight = aim.value, aim.target, aim.weight
+        if value is None:
+            levels[0].append(linear(0, [(negate(fixed(variable, int(target))), weight)]))
+            continue
+        above = at_most(linear(target), value)
+        signed = terms.pick(above, value, terms.scale(value, -1))
+        change = terms.add([signed, linear(target, [(above, -2 * target)])])
+        if not weight:
+            levels[2].append(terms.scale(change, aim.step))
+        elif aim.measure == "changed":
+            levels[0].append(linear(0, [(negate(terms.equal(value, linear(target))), weight)]))
+            levels[1].append(terms.scale(change, aim.step))
+        elif aim.measure == "squared":
+            parts = terms.multiply(value, value), terms.scale(value, -2 * target), linear(target**2)
+            levels[0].append(terms.scale(terms.add(parts), weight * aim.step**2))
+        else:
+            levels[0].append(terms.scale(change, weight * aim.step))
+    return [terms.add(level) for level in levels]
 
 
 class Distance:

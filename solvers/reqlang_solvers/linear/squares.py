@@ -1,0 +1,87 @@
+"""The steps of least weighted squares, for many right-hand sides."""
+
+from __future__ import annotations
+
+import daqp
+import numpy as np
+
+from reqlang_solvers.linear.bases import Steps
+from reqlang_solvers.linear.highs import Clock
+from reqlang_solvers.linear.matrix import Array, product
+
+_EQUAL = 5  # In DAQP's numbering.
+_CELLS = 1 << 22
+
+
+class LeastSquares:
+    """Each step meets `matrix @ step >= needs`, with equality where `equal` says so."""
+
+    def __init__(self, matrix: Array, equal: Array) -> None:
+        self._matrix, self._equal = matrix, equal
+        self._sums = matrix[equal]
+        self._independent = np.linalg.matrix_rank(self._sums) == len(self._sums)
+
+    def solve(self, needs: Array, margins: Array, weights: Array, clock: Clock) -> Steps:
+        """`weights` are (numbers, rows)."""
+        multipliers = np.zeros(needs.shape)
+        multipliers[self._equal] = self._on_equalities(needs[self._equal], weights)
+        plain = self._step(multipliers, weights)
+        reached = product(self._matrix, plain)
+        met = np.where(
+            self._equal[:, None],
+            np.abs(reached - needs) <= 1e-12 * np.abs(needs).max(axis=0),
+            reached >= needs + margins,
+        )
+        tight = plain.copy()
+        for row in np.flatnonzero(~met.all(axis=0)).tolist():
+            clock.budget.check()
+            clock.budget.calls += 1
+            wanted = needs[:, row] + np.broadcast_to(margins, needs.shape)[:, row]
+            tight[:, row], multipliers[:, row] = self.one(wanted, weights[:, row])
+        return Steps(tight, None, multipliers)
+
+    def bound(self, multipliers: Array, weights: Array) -> Array:
+        """Less this, multipliers times any needs are at most the cost of a step that meets them."""
+        bound: Array = (weights * self._step(multipliers, weights) ** 2).sum(axis=0)
+        return bound
+
+    def one(self, needs: Array, weights: Array) -> tuple[Array, Array]:
+        """One row's step, which is NaN if there is none, and its multipliers."""
+        # In these units the cost is a plain length, and DAQP's tolerances suit any data.
+        stretch = np.sqrt(weights.min() / weights)
+        size = float(np.where(self._equal, np.abs(needs), needs).max(initial=0)) or 1.0
+        matrix = self._matrix * stretch
+        lengths = np.sqrt((matrix * matrix).sum(axis=1)).clip(1e-300)
+        lower = needs / (size * lengths)
+        step, _, flag, found = daqp.solve(
+            np.eye(len(weights)),
+            np.zeros(len(weights)),
+            matrix / lengths[:, None],
+            np.where(self._equal, lower, 1e30),
+            lower.clip(-1e30),
+            (self._equal * _EQUAL).astype(np.intc),
+            primal_tol=1e-13,
+        )
+        if flag < 0:
+            return np.full(len(weights), np.nan), np.zeros(len(needs))
+        multipliers = -2 * size * weights.min() * found["lam"] / lengths
+        return step * stretch * size, np.where(self._equal, multipliers, multipliers.clip(0))
+
+    def _step(self, multipliers: Array, weights: Array) -> Array:
+        step: Array = product(self._matrix.T, multipliers) / (2 * weights)
+        return step
+
+    def _on_equalities(self, needs: Array, weights: Array) -> Array:
+        """The multipliers if only the equalities bind. Equal weights share one matrix."""
+        sums = self._sums
+        if not len(sums):
+            return needs
+        invert = np.linalg.inv if self._independent else np.linalg.pinv
+        if (weights == weights[:, :1]).all():
+            return product(2 * invert((sums / weights[:, 0]) @ sums.T), needs)
+        found, step = np.empty(needs.shape), max(_CELLS // sums.size, 1)
+        for start in range(0, needs.shape[1], step):
+            rows = slice(start, start + step)
+            inverses = invert((sums / weights[:, rows].T[:, None, :]) @ sums.T)
+            found[:, rows] = 2 * (inverses @ needs[:, rows].T[:, :, None])[:, :, 0].T
+        return found
