@@ -84,6 +84,7 @@ def _numbers(text: str) -> list[float]:
 @click.option(
     "--mark-optimal", is_flag=True, help="Add verified_optimal: whether an answer is proved best."
 )
+@click.option("--erase", is_flag=True, help="Write each changed cell empty, to be imputed later.")
 @scheduler_option
 @with_read_options
 def verify(
@@ -99,6 +100,7 @@ def verify(
     strategy: Strategy,
     spreadsheet: bool,
     mark_optimal: bool,
+    erase: bool,
     scheduler: str | None,
     reading: ReadOptions,
     as_json: bool,
@@ -113,6 +115,7 @@ def verify(
     PREFIX + output + _ + label.
 
     Writes every row as it came, plus verified_<output>, verified_status and verified_rules.
+    If the rules have a `repair` statement, verified_changed lists what was changed.
     Without -o they go to standard output as CSV, and the summary goes to standard error.
     Exits 1 only if a row was rejected.
     """
@@ -143,6 +146,7 @@ def verify(
             spelling="--{}",
             truth=truth,
             mark_optimal=mark_optimal,
+            erase=erase,
         )
         work = partial(_verify_piece, plan)
         with open_writer(

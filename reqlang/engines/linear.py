@@ -22,6 +22,7 @@ from reqlang.engines.problem import (
     Task,
 )
 from reqlang.errors import UnsupportedError
+from reqlang.evaluate.columns import Frame
 from reqlang.evaluate.constraint import RuleBlock
 from reqlang.language.builtins import near_gap
 from reqlang.language.floats import as_printed
@@ -101,6 +102,19 @@ class LinearEngine(Engine):
                 solved &= are_doubles(cell)
             columns = _columns(own.answers, lengths, points if solved.all() else points[:, solved])
             yield Proposals(places[solved], columns, solver_calls=clock.budget.calls)
+
+    def binding(
+        self, frame: Frame, lengths: tuple[int, ...], start: Array, squared: Array
+    ) -> list[Array] | None:
+        """As `LinearProblem.binding`, or `None` if the rules are not linear."""
+        from reqlang_solvers.linear.branches import NotLinear
+        from reqlang_solvers.linear.highs import Clock
+
+        if (template := self._template(lengths)) is not None:
+            with suppress(NotLinear):
+                clock = Clock(Budget(), None)
+                return template.problem.binding(start, template.given_rows(frame), squared, clock)
+        return None
 
     def _lower(
         self, lengths: tuple[int, ...], x: Sequence[Value] | None = None

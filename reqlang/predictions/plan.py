@@ -16,6 +16,8 @@ from reqlang.predictions.rows import Header, Rows
 from reqlang.predictions.score_columns import ScoreColumns, find_scores, unread_scores
 from reqlang.predictions.verified_columns import (
     added_names,
+    changed_column,
+    erased,
     optimal_column,
     output_columns,
     spread_sets,
@@ -42,6 +44,7 @@ class Plan:
     truth: str | None
     mark_optimal: bool = False
     discounts: object = None
+    erase: bool = False
 
     @property
     def truth_fields(self) -> list[Field]:
@@ -86,7 +89,9 @@ class Plan:
         if reals := {o.name: columns[o.name] for o in outputs if is_real(item_of(o.type))}:
             written = answers.y | reals if len(outputs) > 1 else reals
             _refuse_rounding(self.rules.check_batch(inputs, written), answers, rows)
+        columns = erased(columns, answers, outputs) if self.erase else columns
         added = [*columns.values(), *verdict_columns(answers)]
+        added += [changed_column(answers)] if self.rules.program.costs else []
         added += [optimal_column(answers)] if self.mark_optimal else []
         return dict(zip(self.added, added, strict=True)), answers
 
@@ -104,6 +109,7 @@ def make_plan(
     writes: bool = True,
     discounts: object = None,
     mark_optimal: bool = False,
+    erase: bool = False,
 ) -> Plan:
     """`spelling` turns an option's name into what the user types, as `--{}` does."""
     outputs = outputs_of(rules)
@@ -112,7 +118,8 @@ def make_plan(
         raise DataError(f"give {either}, not both")
     what, where = ("scores", scores) if probs is None else ("probs", probs)
     spread = spread_sets(header, outputs, scored=where is not None)
-    added = added_names(header, outputs, spread, mark_optimal) if writes else []
+    marks = ["changed"] * bool(rules.program.costs) + ["optimal"] * mark_optimal
+    added = added_names(header, outputs, spread, marks) if writes else []
     if truth is not None:
         _require_truth(header, outputs, truth)
     if discounts is not None and where is None:
@@ -124,14 +131,23 @@ def make_plan(
         for note in unread_scores(header.every_name, where, known):
             header.doubt(note)
         return Plan(
-            rules, columns, transitions, strategy, spread, added, truth, mark_optimal, discounts
+            rules,
+            columns,
+            transitions,
+            strategy,
+            spread,
+            added,
+            truth,
+            mark_optimal,
+            discounts,
+            erase,
         )
     if not any(header.has(name) for each in outputs for name in [each.name, *flag_names(each)]):
         raise DataError(
             f"{header.title} has no column {named(outputs[0].name)}; if the predictions are scores "
             f"or probabilities, give their columns' prefix with {either}"
         )
-    return Plan(rules, None, transitions, strategy, spread, added, truth, mark_optimal)
+    return Plan(rules, None, transitions, strategy, spread, added, truth, mark_optimal, erase=erase)
 
 
 def inputs_of(rules: Verifier) -> list[Field]:

@@ -38,9 +38,9 @@ def spread_sets(header: Header, outputs: Sequence[Field], *, scored: bool) -> fr
 
 
 def added_names(
-    header: Header, outputs: Sequence[Field], spread: frozenset[str], mark_optimal: bool
+    header: Header, outputs: Sequence[Field], spread: frozenset[str], marks: Sequence[str]
 ) -> list[str]:
-    own = [*_OWN, *["optimal"] * mark_optimal]
+    own = [*_OWN, *marks]
     stems = [n for o in outputs for n in (flag_names(o) if o.name in spread else [o.name])]
     names = [f"verified_output_{stem}" if stem in own else f"verified_{stem}" for stem in stems]
     if shared := [name for name, count in Counter(names).items() if count > 1]:
@@ -89,6 +89,42 @@ def optimal_column(answers: BatchResult) -> pl.Series:
     return pl.Series(answers.optimal).scatter(np.flatnonzero(~answers.ok), None)
 
 
+def changed_column(answers: BatchResult) -> pl.Series:
+    import polars as pl
+
+    rows = enumerate((answers.status == "repaired").tolist())
+    paths = [";".join(answers[row].changed) if repaired else None for row, repaired in rows]
+    return pl.Series(paths, dtype=pl.String)
+
+
+def erased(
+    columns: dict[str, pl.Series], answers: BatchResult, outputs: Sequence[Field]
+) -> dict[str, pl.Series]:
+    """With each changed cell empty, and each changed item of a list null."""
+    import polars as pl
+
+    assert answers.rows is not None
+    repaired, columns = np.flatnonzero(answers.status == "repaired").tolist(), dict(columns)
+    for at, output in enumerate(outputs):
+        given, verified = answers.rows.answers.columns[at], answers.rows.verified[at]
+        gaps = answers.rows.with_gaps
+        pairs = {r: (gaps[r][at] if r in gaps else given[r], verified[r]) for r in repaired}
+        if output.name not in columns:
+            for code, name in enumerate(flag_names(output)):
+                rows = [r for r, (old, new) in pairs.items() if old is None or code in old ^ new]
+                columns[name] = columns[name].scatter(rows, None)
+            continue
+        cells = columns[output.name].to_list()
+        for row, (old, new) in pairs.items():
+            if isinstance(output.type, SeqType) and old is not None and type(cells[row]) is list:
+                items = zip(cells[row], old, new, strict=True)
+                cells[row] = [item if before == after else None for item, before, after in items]
+            elif old != new:
+                cells[row] = None
+        columns[output.name] = pl.Series(cells, dtype=columns[output.name].dtype)
+    return columns
+
+
 def _values(kind: Type, y: Any, ok: Mask) -> list[Any]:
     if (labels := set_labels(kind)) is not None:
         y = [[labels.members[code] for code in np.flatnonzero(flags).tolist()] for flags in y]
@@ -103,6 +139,8 @@ def _column(kind: Type, values: list[Any]) -> pl.Series:
     nested = isinstance(kind, SetType | SeqType)
     item = item_of(kind)
     dtype = pl.Series([item.example]).dtype
+    if item.places is not None:  # A column of `Decimal`s is written as doubles, as any real is.
+        values = [v if v is None else [*map(float, v)] if nested else float(v) for v in values]
     if dtype == pl.Int64:
         numbers = [n for value in values for n in value or ()] if nested else values
         if any(abs(number or 0) >= 2**63 for number in [*_extremes(item), *numbers]):

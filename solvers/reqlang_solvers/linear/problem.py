@@ -56,6 +56,21 @@ class LinearProblem:
             solved: Array = np.isfinite(cost) & (cost - bound <= _TOLERANCE * np.maximum(bound, 1))
         return solved
 
+    def binding(
+        self, start: Array, given: Mapping[Variable, Array], squared: Array, clock: Clock
+    ) -> list[Array]:
+        """For each row, the weights of the constraints that bind at its least squares.
+
+        A number with an infinite weight stays. Raises `NotLinear`.
+        """
+        found = [[np.zeros((0, len(start)))] for _ in range(start.shape[1])]
+        with np.errstate(all="ignore"):
+            for part in self._parts:
+                for row, own in part.binding(start, given, squared, clock):
+                    found[row].append(np.zeros((len(own), len(start))))
+                    found[row][-1][:, part.places] = own
+        return list(map(np.vstack, found))
+
 
 class _Part:
     def __init__(
@@ -102,6 +117,20 @@ class _Part:
             for system in systems[1:]:
                 _improve(best, system, some, odd, clock, weights)
             yield rows, best
+
+    def binding(
+        self, start: Array, given: Mapping[Variable, Array], squared: Array, clock: Clock
+    ) -> Iterator[tuple[int, Array]]:
+        points, _ = _stacked(start[self.places], [given[side] for side in self._sides])
+        for values, rows in groups([given[constant] for constant in self._constants]):
+            if (systems := self._systems(values)) is None:
+                raise NotLinear
+            weights = squared[self.places][:, rows]
+            if systems and np.isfinite(weights).any():
+                found = [system.binding(points[:, rows], weights, clock) for system in systems]
+                best = np.argmin([cost for cost, _ in found], axis=0)
+                for place, row in enumerate(np.arange(start.shape[1])[rows].tolist()):
+                    yield row, found[best[place]][1][place]
 
 
 def _improve(

@@ -19,7 +19,9 @@ class LeastSquares:
     def __init__(self, matrix: Array, equal: Array) -> None:
         self._matrix, self._equal = matrix, equal
         self._sums = matrix[equal]
-        self._independent = np.linalg.matrix_rank(self._sums) == len(self._sums)
+        self._independent = bool(self._sums.size) and np.linalg.matrix_rank(self._sums) == len(
+            self._sums
+        )
 
     def solve(self, needs: Array, margins: Array, weights: Array, clock: Clock) -> Steps:
         """`weights` are (numbers, rows)."""
@@ -29,7 +31,7 @@ class LeastSquares:
         reached = product(self._matrix, plain)
         met = np.where(
             self._equal[:, None],
-            np.abs(reached - needs) <= 1e-12 * np.abs(needs).max(axis=0),
+            np.abs(reached - needs) <= 1e-12 * np.abs(needs).max(axis=0, initial=0),
             reached >= needs + margins,
         )
         tight = plain.copy()
@@ -51,7 +53,8 @@ class LeastSquares:
         stretch = np.sqrt(weights.min() / weights)
         size = float(np.where(self._equal, np.abs(needs), needs).max(initial=0)) or 1.0
         matrix = self._matrix * stretch
-        lengths = np.sqrt((matrix * matrix).sum(axis=1)).clip(1e-300)
+        lengths = np.sqrt((matrix * matrix).sum(axis=1))
+        needs, lengths = needs * (lengths > 0), np.where(lengths > 0, lengths, 1)
         lower = needs / (size * lengths)
         step, _, flag, found = daqp.solve(
             np.eye(len(weights)),
@@ -76,7 +79,9 @@ class LeastSquares:
         sums = self._sums
         if not len(sums):
             return needs
-        invert = np.linalg.inv if self._independent else np.linalg.pinv
+        invert = (
+            np.linalg.inv if self._independent and np.isfinite(weights).all() else np.linalg.pinv
+        )
         if (weights == weights[:, :1]).all():
             return product(2 * invert((sums / weights[:, 0]) @ sums.T), needs)
         found, step = np.empty(needs.shape), max(_CELLS // sums.size, 1)

@@ -113,12 +113,24 @@ class System:
         repairs.cost[kept] = 0
         rows = np.flatnonzero(todo)
         # Margins first where they move nothing else, then everywhere, and last nowhere.
-        for attempt in range(3):
+        # Squares start with none, since a step without its margins would take a second solve.
+        for attempt in (0, 1, 2) if squared is None else (2, 0, 1):
             if len(rows):
                 rows = self._attempt(
                     attempt, rows, start, exceptions, holds, repairs, clock, squared
                 )
         return repairs
+
+    def binding(self, start: Array, squared: Array, clock: Clock) -> tuple[Array, list[Array]]:
+        """Each row's least squares, and the constraints that bind there, as rows of weights."""
+        needs = -self._matrix.gaps(start)[0]
+        steps = self._squares.solve(needs, np.zeros(needs.shape), squared, clock)
+        cost = (np.nan_to_num(squared, posinf=0) * steps.tight**2).sum(axis=0)
+        cost[np.isnan(cost)] = np.inf
+        if self._conditions is not None:
+            cost[~self._conditions.holds(start, None).all(axis=0)] = np.inf
+        binds = self._matrix.equal[:, None] | (steps.multipliers > 0)
+        return cost, [self._weights[own] for own in binds.T]
 
     def _attempt(
         self,
@@ -143,7 +155,8 @@ class System:
             again = (attempt, rows, start, exceptions, holds, repairs, clock, squared)
             return self._attempt(*again) if len(rows) else rows
         places = places_for(size)
-        grid = POWERS[np.minimum(places - (self._equalities is not None), _GRID_PLACES)]
+        finest = _GRID_PLACES if squared is None else doubles.DIGITS  # Gradients need every digit.
+        grid = POWERS[np.minimum(places - (self._equalities is not None), finest)]
         margins = self._margins * (self._needs_margin if attempt == 0 else attempt == 1) / grid
         if attempt == 0:
             margins = np.where(holds.take(rows, 1), np.minimum(margins, np.abs(gap)), margins)

@@ -77,7 +77,7 @@ def cheapest(
     search = _Search(program, costs, budget)
     try:
         proved = search.run()
-    except GaveUp:
+    except (GaveUp, Failed):
         if search.best is None:
             raise
         proved = False
@@ -156,6 +156,8 @@ class _Search:
         rows = Rows.joined([program.rows, *caps, *lines])
         self._program = Program(rows, *map(np.concatenate, zip(own, more, strict=True)))
         self._relaxation = Relaxation(self._program, budget)
+        if (self._squares & ~self._reals).any():  # Chords are long, and their numbers are rounded.
+            self._relaxation.set(primal_feasibility_tolerance=1e-7)
         self._columns = np.arange(size + count)
         self.best: Array | None = None
         self._least = np.full(len(levels), np.inf)
@@ -221,7 +223,7 @@ class _Search:
                 own = self._numbers[self._reals]
                 hair = 1e-13 * np.abs(point[own])
                 lower[own], upper[own] = point[own] - hair, point[own] + hair
-                self._cap(caps := caps + 1e-9 * np.maximum(np.abs(caps), 1) * (self._sizes > 0))
+                self._cap(caps := caps + 1e-9 * np.maximum(np.abs(caps), 1))
             if at > 0 and self._compare(self._settled(point), at + 1) > 0:
                 return
             if self.best is None:

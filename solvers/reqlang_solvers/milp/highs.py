@@ -127,6 +127,9 @@ class Relaxation(_Solver):
     def solve(self) -> Array | None:
         """The best point, or `None` if there is none."""
         status = self.run()
+        if status == _Status.kUnknown:  # The last basis may have gone bad.
+            self.highs.clearSolver()
+            status = self.run()
         if status in _NO_POINT:
             return None
         if status == _Status.kTimeLimit:
