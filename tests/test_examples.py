@@ -99,3 +99,13 @@ def test_the_digits_are_stable_and_a_clash_names_both_anchors():
     assert before < after == images
     clash = output_of(EXAMPLES / "robustness.py").partition("rejected (infeasible)")[2]
     assert {"42", "1000"} <= set(re.findall(r"\d+", clash.replace("1,000", "1000")))
+
+
+def test_reconciling_lowers_the_error():
+    before, after = figures("reconciliation.py", r"RMSE is ([\d.]+)\..*200 of 200.*is ([\d.]+)\.")
+    assert after < before
+
+
+def test_training_through_a_projection_lowers_the_loss():
+    first, last = figures("projection.py", r"loss is ([\d.]+), and 64.*loss is ([\d.]+), and 64")
+    assert last < first / 10

@@ -19,6 +19,7 @@ _FORMS = {
     "table": 'table name from "file.csv" {column: type}',
     "let": "let name = expression",
     "rule": 'rule name "message": condition',
+    "repair": "repair name by squared weight 2",
     "assume": 'assume name "message": condition',
 }
 _NEEDS = {

@@ -33,7 +33,7 @@ Reader: TypeAlias = Callable[[object], Value]
 
 MISSING = "a value is required, but it is missing"
 _PLAIN = frozenset([str, int, bool, list])  # Never missing, and no other library's.
-_LONG = 200
+_LONG = 48
 
 
 def reader(kind: Type) -> Reader:
@@ -117,7 +117,7 @@ def _plain_reader(kind: Type) -> Reader:
 
 
 def _long_numbers(kind: Type, items: Any, length: int | None) -> Value:
-    """Many numbers are read as one array, unless one of them needs a message."""
+    """Many numbers are read as one array, unless one of them is malformed."""
     if type(items) not in (list, tuple, np.ndarray) or len(items) < _LONG:
         return None
     if length not in (None, len(items)) or not isinstance(kind, NumberType | BoolType):
@@ -126,7 +126,15 @@ def _long_numbers(kind: Type, items: Any, length: int | None) -> Value:
         return None
     array = np.array(items)
     checked = kind.read_array(array) if array.dtype.kind in kind.dtypes else None
-    if checked is None or not all(mask.all() for mask in checked[1]):
+    if checked is None:
+        return None
+    if not all(mask.all() for mask in checked[1]):
+        if is_real(kind) and array.dtype == np.float64 and np.isfinite(array).all():
+            first = int(np.all(checked[1], axis=0).argmin())
+            try:
+                kind.read(array.item(first))
+            except OutOfRange as error:
+                raise OutOfRange(f"{_item(first, True)}: {error}", Doubles(array)) from None
         return None
     return Doubles(checked[0]) if checked[0].dtype.kind == "f" else tuple(checked[0].tolist())
 

@@ -25,7 +25,7 @@ from reqlang.errors import UnsupportedError
 from reqlang.evaluate.columns import Frame
 from reqlang.evaluate.constraint import RuleBlock
 from reqlang.language.builtins import near_gap
-from reqlang.language.floats import as_printed
+from reqlang.language.floats import Doubles, as_printed
 from reqlang.language.program import Compare, walk
 from reqlang.language.types import SeqType, Value, is_real, item_of
 from reqlang.scores.weights import same_lengths
@@ -66,20 +66,23 @@ class LinearEngine(Engine):
         x, budget = instance.inputs, instance.budget
         squared = None
         if goal.prices is not None:
-            weights = [weight for price in goal.prices for weight in price.weights]
-            squared = as_doubles(np.array(weights, dtype=object))[:, None]
+            try:
+                squared = np.array([[w] for price in goal.prices for w in price.weights], float)
+            except OverflowError:
+                return None
         if sum(instance.lengths) > self._longest or (squared is not None and not squared.all()):
             return None
         template = self._template(instance.lengths) or self._lower(instance.lengths, x)
-        cells = [c for value in goal.y for c in (value if isinstance(value, Sequence) else [value])]
-        exact = np.array(cells, dtype=object)
-        if template is None or not are_doubles(exact).all():
+        parts = [
+            v.array if isinstance(v, Doubles) else np.array(v, dtype=object).ravel() for v in goal.y
+        ]
+        if template is None or not all(are_doubles(part).all() for part in parts):
             return None
-        points = as_doubles(exact)[:, None]
+        points = np.concatenate([np.zeros(0), *map(as_doubles, parts)])[:, None]
         with suppress(GaveUp), budget.running():
             if template.problem.nearest(points, template.given(x), Clock(budget, None), squared)[0]:
-                values: list[Value] = [as_printed(double) for double in points[:, 0].tolist()]
-                return Proposal(template.unknowns.read(values))
+                found = np.split(points[:, 0], np.cumsum([len(part) for part in parts])[:-1])
+                return Proposal(tuple(map(_like, goal.y, found)))
         return None
 
     def propose_rows(self, rows: Rows) -> Iterator[Proposals]:
@@ -125,6 +128,13 @@ class LinearEngine(Engine):
             return LinearTemplate(self.problem.input_parts, lengths, x)
         except UnsupportedError:
             return None
+
+
+def _like(given: Value, doubles: Array) -> Value:
+    if isinstance(given, Doubles):
+        return Doubles(doubles)
+    numbers = tuple(map(as_printed, doubles.tolist()))
+    return numbers if isinstance(given, tuple) else numbers[0]
 
 
 def _cells(column: Column) -> list[Array]:

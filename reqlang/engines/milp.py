@@ -494,7 +494,7 @@ def _costs(lowered: _Lowered, goal: Nearest) -> Costs:
         every = list(lowered.cells.items())
         scored, weights = dict(every[at] for at in goal.scored), np.asarray(goal.scores.weights)
         if goal.scores.layout and goal.scores.layout.count == 1 < len(weights):
-            weights = np.unique(weights, return_inverse=True)[1] * 1.0  # Ranks lose no digit.
+            weights = np.unique(weights, return_inverse=True)[1].astype(float)  # No digit is lost.
         columns = np.concatenate([np.arange(size)[cells.span] for cells in scored.values()])
         values[0, columns] = -_gains(_Lowered(lowered.model, scored), weights)
     largest = max(np.abs(values[1]).max(initial=0), by_measure["absolute"].max(initial=0))

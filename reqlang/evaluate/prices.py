@@ -12,6 +12,7 @@ from reqlang.evaluate import numbers
 from reqlang.evaluate.columns import Frame
 from reqlang.evaluate.row import compile_node
 from reqlang.evaluate.vectors import stretch
+from reqlang.language.floats import Doubles
 from reqlang.language.program import Constant, Cost, Program
 from reqlang.language.types import INT, Number, Value
 from reqlang.wording import numeral
@@ -57,8 +58,9 @@ class Pricing:
         for cost, value in zip(self.costs, y, strict=True):
             items = value if isinstance(value, Sequence) else (value,)
             weights = [1] * len(items) if cost is None else self._weights(cost, x, len(items))
-            own = [0 if item is None else w for item, w in zip(items, weights, strict=True)]
-            prices.append(Price("absolute" if cost is None else cost.measure, tuple(own)))
+            if not isinstance(items, Doubles):
+                weights = [0 if v is None else w for v, w in zip(items, weights, strict=True)]
+            prices.append(Price("absolute" if cost is None else cost.measure, tuple(weights)))
         return tuple(prices)
 
     def _weights(self, cost: Cost, x: Sequence[Value], count: int) -> list[Number]:

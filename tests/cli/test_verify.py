@@ -158,3 +158,19 @@ def test_labels_too_large_for_int64_stay_exact(verify):
 def test_mark_optimal_adds_a_column_that_is_empty_for_a_rejected_row(verify):
     verify("n,grade\n20,high\n5,high\n13,low\n", "--mark-optimal -o out.csv", status=1)
     assert pl.read_csv("out.csv")["verified_optimal"].to_list() == [True, True, None]
+
+
+@pytest.mark.parametrize(
+    ("options", "totals", "parts"),
+    [("", ["3.5", "3.0", "4.0"], "[3, 1]"), ("--erase", ["", "3.0", ""], "[null, 1]")],
+)
+def test_a_repair_statement_adds_what_changed(verify, options, totals, parts):
+    rules = """
+        output net, total: decimal(2)  output parts: seq of int
+        rule sum: total == net + 1  rule first: parts[0] >= 3  repair total, parts
+    """
+    data = 'net,total,parts\n2.5,9,"[1,1]"\n2,3,[4]\n3,,[4]\n'
+    rows = list(csv.DictReader(io.StringIO(verify(data, options, status=0, rules=rules).stdout)))
+    assert [row["verified_changed"] for row in rows] == ["total;parts[0]", "", "total"]
+    assert [row["verified_total"] for row in rows] == totals
+    assert json.loads(rows[0]["verified_parts"]) == json.loads(parts)

@@ -200,3 +200,11 @@ def test_verified_lists_are_read_back_from_parquet(tmp_path):
         for back in (pd.read_parquet(path), dd.read_parquet(path).compute()):
             lists = [y if y is None else list(y) for y in back["verified_y"]]
             assert lists == [["a", "b"], None, ["a"]]
+
+
+def test_a_repair_statement_adds_what_changed():
+    rules = reqlang.loads("output a, b: decimal(2)  rule sum: a + b == 1  repair b")
+    frame = dd.from_dict({"a": [0.25, 0.5, 0.1], "b": [0.5, 0.5, None]}, npartitions=2)
+    verified = reqlang.dask.verify(rules, frame).compute()
+    assert verified["verified_b"].tolist() == [0.75, 0.5, 0.9]
+    assert verified["verified_changed"].fillna("").tolist() == ["b", "", "b"]

@@ -93,3 +93,13 @@ def test_a_rejected_row_raises_or_earns_nothing():
 def test_fit_refuses_other_outputs(rules, message):
     with pytest.raises(reqlang.ReqlangError, match=message):
         VerifiedRegressor(Ridge(), rules).fit(X, Y)
+
+
+def test_predictions_are_repaired_at_the_stated_costs():
+    rules = reqlang.loads("""
+        output a, b, c: real  rule sum: a + b + c == 10
+        repair a by squared  repair b by squared weight 3
+    """)
+    X, y = np.zeros((2, 1)), np.array([[1.0, 2.0, 3.0]] * 2)
+    model = VerifiedRegressor(DummyRegressor(), rules).fit(X, y)
+    assert model.predict(X).tolist() == [[4, 3, 3]] * 2

@@ -51,6 +51,14 @@ class Costs:
         levels[2:] += self.ties @ change
         return levels
 
+    def from_point(self, centre: Array) -> Costs:
+        """The same costs, for squared numbers that are measured from a centre."""
+        away = np.where(centre != 0, centre - self.start, 0)
+        values, base = self.values.copy(), self.base.copy()
+        values[1] += 2 * self.squared * away
+        base[1] += self.squared @ away**2
+        return replace(self, start=np.where(centre != 0, 0, self.start), values=values, base=base)
+
     def gain(self, point: Array) -> float:
         return -float(self.of(point)[1])
 
@@ -74,7 +82,8 @@ def cheapest(
         changes = mixed.Changes(program, costs.start, weights.astype(np.int64))
         found = mixed.nearest(changes, 0, budget, allowed)
         return found and found._replace(bound=found.bound / costs.unit - costs.base[1])
-    search = _Search(program, costs, budget)
+    centre = _centre(program, costs, budget)
+    search = _Search(program.from_point(centre), costs.from_point(centre), budget)
     try:
         proved = search.run()
     except (GaveUp, Failed):
@@ -83,12 +92,22 @@ def cheapest(
         proved = False
     if search.best is None:
         return Solution(None, -math.inf, True) if proved else None
-    least = costs.of(search.best)
-    for point in _rounded(program, costs, search.best, budget, allowed):
+    least = costs.of(best := search.best + centre)
+    for point in _rounded(program, costs, best, budget, allowed):
         close = costs.of(point) - least <= _TOLERANCE * np.maximum(np.abs(least), 1)
         if close.all() or not proved:
             return Solution(point, math.inf, proved)
     return None
+
+
+def _centre(program: Program, costs: Costs, budget: Budget) -> Array:
+    """Where the whole numbers with squared costs are best as reals. Chords far from 0 are unstable."""
+    chords, nothing = program.whole & (costs.squared > 0), np.zeros(len(program))
+    if not chords.any():
+        return nothing
+    search = _Search(replace(program, whole=nothing > 0), replace(costs, changed=nothing), budget)
+    search.run()
+    return nothing if search.best is None else np.rint(search.best) * chords
 
 
 def _rounded(
@@ -153,11 +172,11 @@ class _Search:
         ]
         between = program.whole[numbers] & (start % 1 != 0)
         lines.append(self._under(between, np.floor(start)))
+        chords = self._squares & ~self._reals
+        lines += [self._under(chords, np.floor(start) + at) for at in (-8, -2, -1, 0, 1, 7)]
         rows = Rows.joined([program.rows, *caps, *lines])
         self._program = Program(rows, *map(np.concatenate, zip(own, more, strict=True)))
         self._relaxation = Relaxation(self._program, budget)
-        if (self._squares & ~self._reals).any():  # Chords are long, and their numbers are rounded.
-            self._relaxation.set(primal_feasibility_tolerance=1e-7)
         self._columns = np.arange(size + count)
         self.best: Array | None = None
         self._least = np.full(len(levels), np.inf)
@@ -214,7 +233,7 @@ class _Search:
                     return
                 raise Failed
             point, caps[at] = found, level @ found
-            if self._squares.any():
+            if at == 1 and self._squares.any():
                 caps[at] += _TIE * abs(caps[at])
             self._cap(caps)
             if (
@@ -226,8 +245,7 @@ class _Search:
                 self._cap(caps := caps + 1e-9 * np.maximum(np.abs(caps), 1))
             if at > 0 and self._compare(self._settled(point), at + 1) > 0:
                 return
-            if self.best is None:
-                self._keep(point)  # So that a timeout has an answer.
+            self._keep(point)  # So that a timeout has an answer.
         assert point is not None
         ranks = self._program.ranks
         if self._program.whole[ranks != 0].all():

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import threading
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import highspy
@@ -127,9 +126,6 @@ class Relaxation(_Solver):
     def solve(self) -> Array | None:
         """The best point, or `None` if there is none."""
         status = self.run()
-        if status == _Status.kUnknown:  # The last basis may have gone bad.
-            self.highs.clearSolver()
-            status = self.run()
         if status in _NO_POINT:
             return None
         if status == _Status.kTimeLimit:
@@ -147,11 +143,7 @@ class Relaxation(_Solver):
 
 def least_squares(program: Program, weights: Array, start: Array, budget: Budget) -> Array | None:
     """The relaxed point with the most gain less its weighted squares of changes from `start`."""
-    rows = program.rows
-    shift = rows.at_point(start)
-    rows = replace(rows, floor=rows.floor - shift, ceiling=rows.ceiling - shift)
-    moved = replace(program, rows=rows, lower=program.lower - start, upper=program.upper - start)
-    relaxation = Relaxation(moved, budget)
+    relaxation = Relaxation(program.from_point(start), budget)
     relaxation.set(solver="choose", qp_regularization_value=0.0, primal_feasibility_tolerance=1e-9)
     squared = np.flatnonzero(weights).astype(np.int32)
     starts = np.searchsorted(squared, np.arange(len(start) + 1)).astype(np.int32)

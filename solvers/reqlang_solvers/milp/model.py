@@ -276,6 +276,12 @@ class Program:
     def with_rows(self, *more: Rows) -> Program:
         return replace(self, rows=Rows.joined([self.rows, *more]))
 
+    def from_point(self, point: Array) -> Program:
+        """With each column measured from its value at a point."""
+        rows, shift = self.rows, self.rows.at_point(point)
+        rows = replace(rows, floor=rows.floor - shift, ceiling=rows.ceiling - shift)
+        return replace(self, rows=rows, lower=self.lower - point, upper=self.upper - point)
+
     def over(self, kept: Array, point: Array) -> Program:
         """Over the columns in a mask, with the others as they are at a point."""
         rows, own = self.rows, kept[self.rows.columns]
