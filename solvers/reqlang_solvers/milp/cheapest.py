@@ -11,6 +11,7 @@ from __future__ import annotations
 import heapq
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -101,7 +102,7 @@ def cheapest(
 
 
 def _centre(program: Program, costs: Costs, budget: Budget) -> Array:
-    """Where the whole numbers with squared costs are best as reals. Chords far from 0 are unstable."""
+    """Where whole numbers with squared costs are best as reals. Far chords are unstable."""
     chords, nothing = program.whole & (costs.squared > 0), np.zeros(len(program))
     if not chords.any():
         return nothing
@@ -251,8 +252,12 @@ class _Search:
         if self._program.whole[ranks != 0].all():
             for column in np.flatnonzero((ranks != 0) & (lower < upper)).tolist():
                 if point[column] != (lower if ranks[column] < 0 else upper)[column]:
-                    found = self._minimise((self._columns == column) * -1.0 * ranks, lower, upper)
-                    point = point if found is None else found
+                    # If huge costs hide a tie from HiGHS, the point is still among the best.
+                    with suppress(Failed):
+                        found = self._minimise(
+                            -1.0 * ranks * (self._columns == column), lower, upper
+                        )
+                        point = point if found is None else found
                 lower[column] = upper[column] = point[column]
         self._keep(point)
 
