@@ -80,6 +80,12 @@ def _start(
 
 
 @kernel
+def _accumulate(counts: IntsOut) -> None:
+    for place in range(1, len(counts)):
+        counts[place] += counts[place - 1]
+
+
+@kernel
 def _is_better(point: Floats, best: Floats, gains: Ints, ranks: Ints) -> bool:
     lead, first = 0, 0.0
     for column in range(len(point)):
@@ -89,7 +95,6 @@ def _is_better(point: Floats, best: Floats, gains: Ints, ranks: Ints) -> bool:
     return lead > 0 or (lead == 0 and first > 0)
 
 
-@kernel
 def depth_first(
     starts: Ints,
     at: Ints,
@@ -112,14 +117,34 @@ def depth_first(
     first point ends the search. Less than 0 left means that it gave up.
     """
     loss = _start(starts, at, weights, columns, rows, cap)
-    lower, upper, count = columns[LOWER], columns[UPPER], rows.shape[1]
-    order: Array = sequence[np.flatnonzero(lower[sequence] < upper[sequence])]
+    order = sequence[columns[LOWER, sequence] < columns[UPPER, sequence]]  # Slow to compile.
+    arrays = starts, at, weights, columns, rows, gains, ranks, best, order
+    return _descend(*arrays, loss, cap, change, first_only, work)
 
+
+@kernel
+def _descend(
+    starts: Ints,
+    at: Ints,
+    weights: Floats,
+    columns: FloatTableOut,
+    rows: FloatTableOut,
+    gains: Ints,
+    ranks: Ints,
+    best: FloatsOut,
+    order: Ints,
+    loss: float,
+    cap: float,
+    change: float,
+    first_only: bool,
+    work: int,
+) -> int:
+    lower, upper, count = columns[LOWER], columns[UPPER], rows.shape[1]
     firsts = np.zeros(count + 2, np.int64)  # Of each row's entries in the open columns.
     for column in order:
         for entry in range(starts[column], starts[column + 1]):
             firsts[at[entry] + 2] += 1
-    firsts = np.cumsum(firsts)
+    _accumulate(firsts)
     members, factors = np.empty(firsts[-1], np.int64), np.empty(firsts[-1])
     for column in order:
         for entry in range(starts[column], starts[column + 1]):
@@ -127,16 +152,16 @@ def depth_first(
             members[place], factors[place] = column, weights[entry]
             firsts[at[entry] + 1] += 1
 
-    room = 8 * len(order) + 4096
-    trail = np.empty((room, 3))  # A column, and the bounds that it had.
-    branches = np.empty((room, 5))  # The trail's length, the place, the loss, the other bounds.
+    capacity = 8 * len(order) + 4096
+    trail = np.empty((capacity, 3))  # A column, and the bounds that it had.
+    branches = np.empty((capacity, 5))  # The trail's length, the place, the loss, the other bounds.
     queue: Array = np.arange(count)  # The rows that are yet to be read.
     queued, waiting = np.ones(count, np.bool_), count
     moves = depth = place = 0
     column, low, high = -1, 0.0, 0.0  # The move to make next, if any.
     row = entry = stop = 0  # The row being read.
     work -= len(at) // 4
-    while work >= 0 and moves < room:
+    while work >= 0 and moves < capacity:
         failed = False
         if column >= 0:
             trail[moves, 0], trail[moves, 1], trail[moves, 2] = column, lower[column], upper[column]
@@ -168,11 +193,9 @@ def depth_first(
             waiting -= 1
             row = int(queue[waiting])
             queued[row] = False
-            room_left = min(
-                rows[CEILING, row] - rows[_LEAST, row], rows[_MOST, row] - rows[FLOOR, row]
-            )
-            failed = room_left < 0
-            if room_left < rows[_REACH, row]:
+            slack = min(rows[CEILING, row] - rows[_LEAST, row], rows[_MOST, row] - rows[FLOOR, row])
+            failed = slack < 0
+            if slack < rows[_REACH, row]:
                 entry, stop = firsts[row], firsts[row + 1]
         else:
             while place < len(order) and lower[order[place]] == upper[order[place]]:
@@ -189,7 +212,8 @@ def depth_first(
                 depth += 1
             elif loss <= cap:
                 if np.isnan(best[0]) or _is_better(lower, best, gains, ranks):
-                    best[:] = lower
+                    for each in range(len(best)):
+                        best[each] = lower[each]
                 if first_only:
                     return work
                 cap, work = min(cap, loss + change), work - len(best) // 4
@@ -221,12 +245,12 @@ def best_closure(tails: Ints, heads: Ints, gains: Ints, chosen: IntsOut) -> None
     for edge in range(len(tails)):
         firsts[tails[edge] + 2] += 1
         firsts[heads[edge] + 2] += 1
-    firsts = np.cumsum(firsts)
+    _accumulate(firsts)
     arcs = np.empty(2 * len(tails), np.int64)  # Arc 2e runs along edge e, and 2e + 1 against it.
-    ends, room = np.empty_like(arcs), np.zeros_like(arcs)
+    ends, spare = np.empty_like(arcs), np.zeros_like(arcs)
     for arc in range(len(arcs)):
         pair = tails[arc // 2], heads[arc // 2]
-        start, ends[arc], room[arc] = pair[arc % 2], pair[1 - arc % 2], _ENDLESS * (1 - arc % 2)
+        start, ends[arc], spare[arc] = pair[arc % 2], pair[1 - arc % 2], _ENDLESS * (1 - arc % 2)
         arcs[firsts[start + 1]] = arc
         firsts[start + 1] += 1
 
@@ -246,7 +270,7 @@ def best_closure(tails: Ints, heads: Ints, gains: Ints, chosen: IntsOut) -> None
             node, read = queue[read], read + 1
             reached |= left[node] < 0
             for arc in arcs[firsts[node] : firsts[node + 1]]:
-                if room[arc] > 0 and levels[ends[arc]] < 0:
+                if spare[arc] > 0 and levels[ends[arc]] < 0:
                     levels[ends[arc]], queue[written] = levels[node] + 1, ends[arc]
                     written += 1
         if not reached:
@@ -260,10 +284,10 @@ def best_closure(tails: Ints, heads: Ints, gains: Ints, chosen: IntsOut) -> None
                 if left[node] < 0:
                     flow = min(left[source], -left[node])
                     for arc in path[:depth]:
-                        flow = min(flow, room[arc])
+                        flow = min(flow, spare[arc])
                     for arc in path[:depth]:
-                        room[arc] -= flow
-                        room[arc ^ 1] += flow
+                        spare[arc] -= flow
+                        spare[arc ^ 1] += flow
                     left[source] -= flow
                     left[node] += flow
                     node, depth = source, 0
@@ -272,7 +296,7 @@ def best_closure(tails: Ints, heads: Ints, gains: Ints, chosen: IntsOut) -> None
                     node = ends[path[max(depth, 0)] ^ 1] if depth >= 0 else source
                 else:
                     arc = arcs[following[node]]
-                    if room[arc] > 0 and levels[ends[arc]] == levels[node] + 1:
+                    if spare[arc] > 0 and levels[ends[arc]] == levels[node] + 1:
                         path[depth], depth, node = arc, depth + 1, ends[arc]
                     else:
                         following[node] += 1
