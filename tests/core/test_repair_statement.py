@@ -221,3 +221,16 @@ def test_no_word_is_reserved():
         repair repair by changed weight by
     """)
     assert rules.verify({"by": 2}, {"repair": 0, "weight": 1}).y == {"repair": 4, "weight": 1}
+
+
+def test_a_ranking_is_scored_beside_a_number_and_repaired_by_weights():
+    text = """
+        output top: ranking[2] of {a, b, c}  output fee: real
+        rule r: top[0] != a and fee >= (if top[0] == b then 5 else 1)
+    """
+    for rules in map(reqlang.loads, [text, text + "repair top, fee"]):
+        result = both_ways(rules, None, {"fee": 2}, scores={"top": [3, 2, 1]})
+        assert result.y == {"top": ["b", "a"], "fee": 5}
+    rules = reqlang.loads(text + "repair top weight 1 + i for i")
+    assert both_ways(rules, None, {"fee": 2}, scores={"top": [3, 2, 1]}).y["top"] == ["c", "a"]
+    assert both_ways(rules, None, {"fee": 2, "top": ["a", "b"]}).y["top"] == ["c", "b"]

@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import pytest
 
-from reqlang_grammar import SyntaxFault, render, tree, unparse
+from reqlang_grammar import Source, SyntaxFault, parse, render, tree, unparse
 from tests.support.syntax import expression, statements
 
 WORDS = [
@@ -179,3 +179,17 @@ def test_tidy_text_is_printed_as_written(text):
 )
 def test_numbers_that_no_literal_gives_keep_their_meaning(value, text):
     assert unparse(tree.Arithmetic("**", tree.Number(value), tree.Number(2))) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "repair a, b.c.d",
+        "repair `a b` by changed",
+        "repair weight weight 2",
+        "repair s by squared weight 1 / v[i] for i",
+        "output d: seq of decimal(2) in 0..",
+    ],
+)
+def test_repairs_and_decimals_print_as_written(text):
+    assert unparse(parse(Source("rules", text))) == text + "\n"

@@ -11,7 +11,17 @@ import reqlang
 from tests.support.generator import questions as ask
 from tests.support.generator.declarations import STRUCTURED
 from tests.support.generator.files import ENGINES, generate, seeds
-from tests.support.generator.repairs import Answer, choices, feasible, merit, right_answer
+from tests.support.generator.repairs import (
+    Answer,
+    cheapest,
+    choices,
+    feasible,
+    merit,
+    random_costs,
+    repair_statements,
+    right_answer,
+    well_formed,
+)
 from tests.support.tally import compared
 
 ROWS = 4
@@ -236,3 +246,19 @@ def test_the_questions_need_repairs_and_ties_decide_some():
                     outcomes["tied"] += merits.count(max(merits)) > 1
     assert outcomes["repaired"] > 0.2 * outcomes.total()
     assert min(outcomes[name] for name in ("kept", "tied", "infeasible")) > 0.02 * outcomes.total()
+
+
+@pytest.mark.parametrize("engine", ["auto", "z3"])
+@each_file
+def test_repair_statements(shape, seed, engine):
+    file = generate(seed, shape)
+    costs = random_costs(file, rng := file.rng())
+    text = file.text + repair_statements(costs)
+    verifier = reqlang.loads(text, tables=file.tables, engine=engine, timeout=None)
+    rows = ask.with_answers(file, rng, ask.situations(file, rng, 2 * ROWS))
+    rows = [row for row in rows if file.accepts_input(row.x) and well_formed(file, row.y)]
+    xs, ys = [row.x for row in rows], [file.public(row.y) for row in rows]
+    batch = verifier.verify_batch(xs, ys, on_reject="mark") if rows else []
+    for row, y, in_batch in zip(rows, ys, batch, strict=True):
+        expected, where = cheapest(file, costs, row), file.describe(costs=costs, row=row)
+        assert verifier.verify(row.x, y, on_reject="mark").y == in_batch.y == expected, where

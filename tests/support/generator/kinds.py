@@ -25,6 +25,7 @@ class Kind:
     item: "Kind | None" = None
     length: int | None = None
     table: "Table | None" = None
+    places: int | None = None  # Of a real that is a `decimal`.
 
     @property
     def labelled(self):
@@ -59,6 +60,10 @@ def bounded(tag, low, high):
     """A number type whose ends are written as given. An empty end is open."""
     ends = [None if end == "" else Fraction(str(end)) for end in (low, high)]
     return Kind(tag, f"{tag} in {low}..{high}", *ends)
+
+
+def decimal(places):
+    return Kind("real", f"decimal({places})", places=places)
 
 
 def set_of(item):
@@ -125,6 +130,7 @@ def exact(kind, given):
         case "int" | "real":
             number = exact_number(given)
             require(kind.tag == "real" or isinstance(number, int))
+            require(kind.places is None or (number * 10**kind.places).denominator == 1)
             require(kind.low is None or number >= kind.low)
             require(kind.high is None or number <= kind.high)
             return number

@@ -156,3 +156,46 @@ def right_answer(file, question):
     else:
         best = max(allowed, key=score) if question.scores else min(allowed, key=away)
     return answer("repaired", file.public(best))
+
+
+def random_costs(file, rng):
+    """For some outputs: a measure, a weight, and whether that grows with the position."""
+    named = rng.sample(file.outputs, rng.randint(1, len(file.outputs)))
+    measures = ["absolute", "squared", "changed"]
+    return {
+        output.name: (rng.choice(measures), rng.choice([1, 2, 7]), output.kind.tag == "seq")
+        for output in named
+    }
+
+
+def repair_statements(costs):
+    return "".join(
+        f"repair {name} by {measure} weight {weight}{' / (at + 1) for at' * by_position}\n"
+        for name, (measure, weight, by_position) in costs.items()
+    )
+
+
+def _price(file, costs, before, after):
+    total = ties = 0
+    for output in (output for output in file.outputs if output.name in costs):
+        (measure, weight, by_position), kind = costs[output.name], output.kind
+        old, new = before[output.name], after[output.name]
+        for at, pair in enumerate(zip(old, new, strict=True) if by_position else [(old, new)]):
+            change = _change(item := kind.item if by_position else kind, *pair)
+            if item.tag == "int" and measure == "changed":
+                change, ties = change > 0, ties + change
+            power = 2 if item.tag == "int" and measure == "squared" else 1
+            total += Fraction(weight, at + 1) * change**power
+    return total, ties
+
+
+def cheapest(file, costs, question):
+    """The right y under `repair` statements, for a valid x and a well-formed y, or `None`."""
+    given = question.y
+    options = [
+        y
+        for y in feasible(file, question.x, question.length)[0]
+        if all(y[name] == given[name] for name in y if name not in costs)
+    ]
+    best = min(options, key=functools.partial(_price, file, costs, given), default=None)
+    return best and file.public(best)

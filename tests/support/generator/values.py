@@ -90,7 +90,18 @@ def absolute(scope, kind):
 @form(FORMS, 1.5, *NUMBERS)
 def rounded(scope, kind):
     function = scope.pick([math.floor, math.ceil])
-    return call(function.__name__, INT, function, scope.make(REAL))
+    number = scope.make(REAL)
+    if scope.chance(0.6):
+        return call(function.__name__, INT, function, number)
+    if kind.tag == "int":
+        return call("round", INT, half_away, number)
+    return call("round", REAL, half_away, number, number_literal(scope.pick([1, 2])))
+
+
+def half_away(number, places=0):
+    steps, rest = divmod(abs(number) * 10**places, 1)
+    size = steps + (2 * rest >= 1)
+    return (-1 if number < 0 else 1) * (Fraction(size, 10**places) if places else size)
 
 
 @form(FORMS, 1.5, *NUMBERS, "date")
