@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from reqlang.core import arguments, batch, listing, masks, row
+from reqlang.core import alternatives, arguments, batch, listing, masks, row
 from reqlang.core.batch_results import BatchResult
 from reqlang.core.results import Check, Result, Sample, rejection
 from reqlang.data.columns import Mask
@@ -173,6 +173,63 @@ class Verifier:
         if result.reason is not None and not marking:
             raise rejection(result)
         return result
+
+    def alternatives(
+        self,
+        x: object,
+        k: int,
+        y: object = None,
+        *,
+        scores: object = None,
+        probs: object = None,
+        labels: object = None,
+        transitions: object = None,
+        factors: object = None,
+        discounts: object = None,
+        timeout: float | EllipsisType | None = ...,
+    ) -> list[Any]:
+        """List the k best feasible outputs, best first, with ties to the smallest.
+
+        The best have the highest scores, or else change `y` least. With neither, all are tied.
+
+        Parameters
+        ----------
+        x : mapping or object
+            The inputs by name, or `None` if the rules declare none.
+        k : int
+            How many to list. There are fewer if fewer are feasible.
+        y : object, optional
+            The model's answer. Its lengths, and the parts that no repair alters, stay.
+        scores, probs, labels, transitions, factors, discounts : optional
+            As for `verify`.
+        timeout : float or None, optional
+            Seconds for all k searches, in place of the verifier's. `None` is no limit.
+
+        Returns
+        -------
+        list
+
+        Raises
+        ------
+        Rejected
+            If `y` is malformed, or as "undecided" if the time runs out.
+        UnsupportedError
+            If an output is not finite.
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
+        >>> rules.alternatives({"n": 2}, 2, scores=[0.2, 0.1, 0.3, 0.4])
+        [2, 0]
+        """
+        k, budget = arguments.count("k", k, 0), arguments.budget(timeout)
+        scored = arguments.score_arguments(
+            scores, probs, labels, transitions, None, factors, False, discounts
+        )
+        if y is None and scored is None:
+            return listing.feasible(self.problem, x, None, k, budget)
+        return alternatives.alternatives(self.problem, x, k, y, scored, budget)
 
     def prepare(self) -> None:
         """Do now the one-off work of a first call, such as imports and compiling inner loops.

@@ -44,10 +44,10 @@ def scored_outputs(problem: Problem, arguments: ScoreArguments, batch: bool) -> 
 
 def repair(instance: Instance, scores: Highest | None, scored: Sequence[Field]) -> Repair:
     """By the scores of the outputs `scored`, and then by cost. Raises `BadWeight`."""
-    return search.repair(instance, _goal(instance, scores, scored))
+    return search.repair(instance, goal_of(instance, scores, scored))
 
 
-def _goal(instance: Instance, scores: Highest | None, scored: Sequence[Field]) -> Goal:
+def goal_of(instance: Instance, scores: Highest | None, scored: Sequence[Field]) -> Goal:
     problem = instance.problem
     if scores is None or list(scored) == problem.outputs:
         return scores or instance.nearest()

@@ -15,7 +15,7 @@ from reqlang.errors import Rejected, UnsupportedError
 from reqlang.evaluate.constraint import RuleFile
 from reqlang.language.types import SeqType
 from reqlang.lowering.unknowns import lengths_of
-from reqlang_solvers.solver import GaveUp
+from reqlang_solvers.solver import Budget, GaveUp
 
 MAX_FEASIBLE = 1_000_000
 
@@ -33,11 +33,14 @@ def minimum(problem: Problem, x: object, length: int | None) -> Any:
     return problem.constraint.public(repair.y)
 
 
-def feasible(problem: Problem, x: object, length: int | None, limit: int | None) -> list[Any]:
+def feasible(
+    problem: Problem, x: object, length: int | None, limit: int | None, budget: Budget | None = None
+) -> list[Any]:
     values, invalid = problem.constraint.read_x(x)
     if invalid:
         return []
     instance = _instance(problem, values, length)
+    instance.budget = budget or instance.budget
     # Counting first spares listing a million, unless it would ask about the same labels twice.
     counts_first = limit is None and not problem.engine_of(LabelEngine).accepts("list")
     with _deciding(instance):

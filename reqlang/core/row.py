@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
 
@@ -11,7 +11,7 @@ from reqlang.core.arguments import lasting
 from reqlang.core.results import NAN_SCORES, Check, Explanation, Repair, Result, compared, explain
 from reqlang.data.answers import Answer
 from reqlang.data.values import public
-from reqlang.engines.problem import Instance, Problem
+from reqlang.engines.problem import Goal, Instance, Problem
 from reqlang.errors import DataError
 from reqlang.evaluate.constraint import Constraint, Verdicts
 from reqlang.evaluate.prices import BadWeight
@@ -47,8 +47,12 @@ def verify(
     minimum: bool,
     budget: Budget | None = None,
     fallback: object = None,
+    best: Callable[[Instance, Goal], Repair] | None = None,
 ) -> Result:
-    """Keep, repair or reject the model's answer: `raw`, its first candidate, or its argmax."""
+    """Keep, repair or reject the model's answer: `raw`, its first candidate, or its argmax.
+
+    `best` searches in place of `search.repair`, and does so also where the answer is feasible.
+    """
     constraint, repairing = problem.constraint, problem.repairing
     values, invalid = constraint.read_x(x)
     goal, proved, scored = None, True, constraint.outputs
@@ -78,7 +82,7 @@ def verify(
             None, "rejected", proposed, (), 0, calls, proved, "invalid_input", (), invalid
         )
     verdicts = None if y is None or problems else constraint.ask(values, y)
-    if verdicts is not None and all(verdicts):
+    if verdicts is not None and all(verdicts) and best is None:
         return Result(proposed, "kept", proposed, (), 1, calls, proved)
 
     problem = repairing
@@ -106,7 +110,7 @@ def verify(
         repair = Repair(None, "invalid_output")
     else:
         try:
-            repair = given.repair(instance, goal, scored)
+            repair = (best or search.repair)(instance, given.goal_of(instance, goal, scored))
         except BadWeight as bad:
             repair, problems = Repair(None, "invalid_input"), bad.invalid
     return Result(
