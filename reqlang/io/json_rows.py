@@ -127,6 +127,11 @@ def open_json(
     first = list(islice(objects, 2))
     if len(first) == 1 and (wrapper := _wrapper(first[0].value, heading, declared)) is not None:
         note = f"the rows were taken from the key {named(wrapper)}"
+        beside = [
+            key for key, value in first[0].value.items() if key != wrapper and _has_rows(value)
+        ]
+        if beside:
+            note = heading.doubt(f"{note}, and those under {named(beside[0])} were left out")
         heading = replace(heading, unit="row", notes=(*heading.notes, note))
         first = [first[0]._replace(value=row) for row in first[0].value[wrapper]]
     names: dict[str, object] = {}
@@ -165,6 +170,12 @@ def _wrapper(only: dict[str, Any], heading: Heading, declared: Sequence[str]) ->
             'as pandas does with to_json(orient="records")'
         )
     return None
+
+
+def _has_rows(value: object) -> bool:
+    if isinstance(value, dict):
+        return any(map(_has_rows, value.values()))
+    return isinstance(value, list) and any(isinstance(v, dict) or _has_rows(v) for v in value)
 
 
 def _objects(stream: Stream) -> Iterator[_Object]:

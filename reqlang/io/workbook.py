@@ -110,7 +110,7 @@ def open_workbook(
                 check_repeats(stream.name, archive)
             else:
                 inspector = Inspector(archive)
-        sheet, notes = _chosen_sheet(stream, inspector, options.sheet)
+        sheet, notes = _chosen_sheet(stream, inspector, options)
     if inspector is None:
         notes.append(_HIDDEN[form])
     name, grid = f"{stream.name}, sheet {named(sheet.title)}", sheet.grid
@@ -165,7 +165,7 @@ def _is_filled(row: list[Any]) -> bool:
 
 
 def _chosen_sheet(
-    stream: Stream, inspector: Inspector | None, asked: str | int | None
+    stream: Stream, inspector: Inspector | None, options: ReadOptions
 ) -> tuple[_Sheet, list[str]]:
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -191,8 +191,8 @@ def _chosen_sheet(
 
         sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
         titles = [each.name for each in sheets]
-        if asked is not None:
-            return read(_named_sheet(stream.name, titles, asked)), []
+        if options.sheet is not None:
+            return read(_named_sheet(stream.name, titles, options.sheet)), []
         found: dict[str, tuple[bool, _Sheet]] = {}
         for title in (each.name for each in sheets if each.visible == SheetVisibleEnum.Visible):
             if any(map(_is_filled, (sheet := read(title)).grid)):
@@ -208,6 +208,9 @@ def _chosen_sheet(
             f"{stream.name} has the sheets {listed(map(named, titles))}; "
             f"to choose one, {advice('sheet', meant[0])}"
         )
+    if hidden := [named(each.name) for each in sheets if each.visible != SheetVisibleEnum.Visible]:
+        way = advice("sheet", meant[0])
+        options.doubt(stream.name, f"hidden sheets were left out: {listed(hidden)}; {way}")
     notes = ["this is the only sheet that shows a table"] if len(titles) > 1 else []
     return found[meant[0]][1], notes
 

@@ -6,6 +6,7 @@ import warnings
 from contextlib import closing
 from pathlib import Path
 
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -92,6 +93,22 @@ def test_files_and_rows_that_are_left_out():
     path = write("t.csv", "z,500\ny,600\nid,amt,lim\nz,1,2\n")
     assert_doubted(RULES, path, "the rows above it were left out", ragged=True)
     assert RULES.validate(path, header_line=3, strict=True).ok
+
+
+def test_rows_in_a_hidden_sheet_or_under_another_key():
+    book = openpyxl.Workbook()
+    for sheet in (book.active, book.create_sheet("more")):
+        sheet.append(["amt", "lim"])
+        sheet.append([1, 2])
+    book["more"].sheet_state = "hidden"
+    book.save("h.xlsx")
+    assert RULES.validate("h.xlsx").ok
+    assert RULES.validate("h.xlsx", sheet=1, strict=True).ok
+    with pytest.raises(reqlang.DataError, match="hidden sheets were left out: `more`"):
+        RULES.validate("h.xlsx", strict=True)
+    rows = [{"amt": 1, "lim": 2}]
+    path = write("w.json", json.dumps({"data": rows, "more": {"rows": rows}}))
+    assert_doubted(RULES, path, "those under `more` were left out")
 
 
 @pytest.mark.parametrize("cell", ["", "60"])
