@@ -221,3 +221,23 @@ def test_many_cents_are_shared_out_by_squares():
     """)
     result = rules.verify({"total": 100}, [10.0] * 7)
     assert (result.y, result.optimal) == ([14.28] * 3 + [14.29] * 4, True)
+
+
+def test_squares_decimals_and_a_label_are_repaired_together():
+    rules = reqlang.loads("""
+        input variance: seq of real
+        output forecast: seq of real in 0..
+        output total, tax: decimal(2)
+        output action: {escalate, refund}
+        rule covered: total >= sum(forecast)
+        rule taxed: tax == round(total * 0.2, 2)
+        rule large: total > 100 implies action == escalate
+        repair forecast by squared weight 1 / variance[i] for i
+        repair total, tax
+        repair action weight 1000
+    """)
+    y = {"forecast": [60, 52], "total": 90, "tax": 3, "action": "refund"}
+    result = rules.verify({"variance": [1, 2]}, y)
+    assert result.optimal
+    assert result.y.pop("forecast") == pytest.approx([56, 44])
+    assert result.y == {"total": 100, "tax": 20, "action": "refund"}

@@ -19,8 +19,9 @@ import numpy as np
 from reqlang_solvers import doubles
 from reqlang_solvers.kernels import Array
 from reqlang_solvers.milp import mixed
-from reqlang_solvers.milp.highs import Failed, Relaxation, Solution, least_squares, maximise
+from reqlang_solvers.milp.highs import Failed, Relaxation, Solution, maximise
 from reqlang_solvers.milp.model import Program, Rows
+from reqlang_solvers.milp.squares import least_squares
 from reqlang_solvers.solver import Budget, GaveUp
 
 _MOST_SETS, _MOST_ROUNDS = 4000, 200
@@ -356,7 +357,10 @@ class _Search:
                 if level @ (guess := found) >= least - 1e-8 * abs(level @ guess) - 1e-12:
                     return best
             low, high = np.where(whole, guess, lower), np.where(whole, guess, upper)
-            program = replace(self._program, lower=low, upper=high, gains=-linear)
+            low[helpers] = high[helpers] = 0  # Real squares replace these and their lines.
+            rows = self._program.rows
+            rows = rows.only(rows.sums(np.isin(rows.columns, helpers)) == 0)
+            program = replace(self._program, rows=rows, lower=low, upper=high, gains=-linear)
             if (point := least_squares(program, squares, start, self._budget)) is None:
                 if guess is lower:
                     return None

@@ -141,18 +141,6 @@ class Relaxation(_Solver):
         return prices
 
 
-def least_squares(program: Program, weights: Array, start: Array, budget: Budget) -> Array | None:
-    """The relaxed point with the most gain less its weighted squares of changes from `start`."""
-    relaxation = Relaxation(program.from_point(start), budget)
-    relaxation.set(solver="choose", qp_regularization_value=0.0, primal_feasibility_tolerance=1e-9)
-    squared = np.flatnonzero(weights).astype(np.int32)
-    starts = np.searchsorted(squared, np.arange(len(start) + 1)).astype(np.int32)
-    entries = 2 * relaxation.scale * weights[squared]
-    relaxation.highs.passHessian(len(start), len(squared), 1, starts, squared, entries)
-    change = relaxation.solve()
-    return None if change is None else start + change
-
-
 def maximise(
     program: Program, budget: Budget, start: Array | None = None, at_least: float | None = None
 ) -> Solution:
