@@ -101,6 +101,7 @@ class Verifier:
         scores: object = None,
         probs: object = None,
         candidates: Iterable[object] | None = None,
+        score_column: str | None = None,
         labels: object = None,
         transitions: object = None,
         factors: object = None,
@@ -124,6 +125,8 @@ class Verifier:
             Answers to try in order. It is read no further than the first feasible one.
         scores, probs : array-like, frame or mapping, optional
             The model's scores, higher being better, or its probabilities.
+        score_column : str, optional
+            The column of an input table's data that scores its rows. It need not be declared.
         labels : sequence, optional
             The label of each column of the scores, such as a classifier's `classes_`.
         transitions : array-like of shape (K, K), optional
@@ -163,6 +166,8 @@ class Verifier:
         if strategy != "best" or on_reject != "raise":
             arguments.policy(strategy, on_reject)
         marking = on_reject == "mark"
+        if score_column is not None:
+            scores = arguments.score_column(self.problem, score_column, scores, probs)
         scored = arguments.score_arguments(
             scores, probs, labels, transitions, None, factors, marking, discounts
         )
@@ -406,6 +411,7 @@ class Verifier:
         *,
         scores: object = None,
         probs: object = None,
+        score_column: str | None = None,
         labels: object = None,
         lengths: object = None,
         transitions: object = None,
@@ -425,6 +431,8 @@ class Verifier:
             The model's answers.
         scores, probs : array-like, frame or mapping, optional
             The model's scores, higher being better, or its probabilities.
+        score_column : str, optional
+            The column of an input table's data that scores its rows. It need not be declared.
         labels : sequence, optional
             The label of each column of the scores, such as a classifier's `classes_`.
         transitions : array-like of shape (K, K), optional
@@ -462,6 +470,8 @@ class Verifier:
         """
         arguments.policy(strategy, on_reject)
         marking = on_reject == "mark"
+        if score_column is not None:
+            scores = arguments.score_column(self.problem, score_column, scores, probs)
         scored = arguments.score_arguments(
             scores, probs, labels, transitions, lengths, factors, marking, discounts
         )

@@ -157,7 +157,7 @@ def _in_a_type(at: ErrorContext) -> Mistake | None:
         if at.statement != "table":
             advice += ', and put a member with spaces or signs in quotes: `"B-PER"`'
         return _expected(at, advice)
-    if not at.wants_statement and (last in ("in", "..") or ".." in at.wanted):
+    if not at.wants_statement and last != "[" and (last in ("in", "..") or ".." in at.wanted):
         return _expected(at, "write `0..9`, `0..` or `..9`")
     if at.wants_statement and at.same_line(at.back()):
         if word == ",":

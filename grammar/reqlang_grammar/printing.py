@@ -21,8 +21,7 @@ def unparse(node: tree.File | tree.Statement | tree.TypeExpr | tree.Expr) -> str
         case tree.TypeAliasStatement(name, kind):
             return f"type {unparse(name)} = {unparse(kind)}"
         case tree.Table(name, path, columns):
-            cells = (f"{unparse(c.name)}: {_declared(c.type, c.optional)}" for c in columns)
-            return f"table {unparse(name)}{_after(' from ', path)} {{{', '.join(cells)}}}"
+            return f"table {unparse(name)}{_after(' from ', path)} {_fields(columns)}"
         case tree.Let(name, parameters, body):
             head = f"({_commas(parameters)})" if parameters else ""
             return f"let {unparse(name)}{head} = {unparse(body)}"
@@ -48,9 +47,12 @@ def unparse(node: tree.File | tree.Statement | tree.TypeExpr | tree.Expr) -> str
             return f"ranking[{_after('', length)}] of {unparse(item)}"
         case tree.SetType(item):
             return f"set of {unparse(item)}"
-        case tree.SeqType(item, length):
+        case tree.SeqType(item, length, least, most):
             size = f"[{unparse(length)}]" if length else ""
+            size = f"[{_after('', least)}..{_after('', most)}]" if least or most else size
             return f"seq{size} of {unparse(item)}"
+        case tree.RecordType(fields, table):
+            return "table " * table + _fields(fields)
         case _:
             return _expression(node)
 
@@ -131,6 +133,11 @@ def _commas(nodes: Iterable[tree.Expr]) -> str:
 
 def _after(prefix: str, node: tree.Expr | None) -> str:
     return "" if node is None else prefix + _expression(node)
+
+
+def _fields(fields: Iterable[tree.TableColumn]) -> str:
+    cells = (f"{unparse(each.name)}: {_declared(each.type, each.optional)}" for each in fields)
+    return f"{{{', '.join(cells)}}}"
 
 
 def _declared(kind: tree.TypeExpr, optional: bool) -> str:

@@ -238,8 +238,12 @@ class SetType(Located):
 
 @dataclass(frozen=True, slots=True)
 class SeqType(Located):
+    """`seq[length]`, or else `seq[least..most]`."""
+
     item: TypeExpr
     length: Number | None
+    least: Number | None = None
+    most: Number | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -247,7 +251,15 @@ class RankingType(SeqType):
     """It always has a length."""
 
 
-TypeExpr: TypeAlias = NamedType | EnumType | RowType | SetType | SeqType
+@dataclass(frozen=True, slots=True)
+class RecordType(Located):
+    """`{name: type, …}`. With `table` before it, it is the rows of a table."""
+
+    fields: tuple[TableColumn, ...]
+    table: bool = False
+
+
+TypeExpr: TypeAlias = NamedType | EnumType | RowType | SetType | SeqType | RecordType
 
 
 @dataclass(frozen=True, slots=True)

@@ -204,9 +204,13 @@ def _names(items: Items) -> tuple[tree.Name, ...]:
 
 
 def _item_type(item: tree.TypeExpr) -> tree.TypeExpr:
-    levels, inner = 1, item
-    while isinstance(inner, tree.SetType | tree.SeqType):
-        levels, inner = levels + 1, inner.item
+    levels, level = 0, [item]
+    while level:
+        levels += 1
+        level = [
+            *(each.item for each in level if isinstance(each, tree.SetType | tree.SeqType)),
+            *(f.type for each in level if isinstance(each, tree.RecordType) for f in each.fields),
+        ]
     if levels > MAX_NESTING:
         raise too_deep(item.span)
     allow_depth(levels)
@@ -299,8 +303,18 @@ def set_type(items: Items) -> tree.SetType:
 
 
 def seq_type(items: Items) -> tree.SeqType:
-    _, _, length, _, _, item = items
-    return tree.SeqType(_item_type(item), length and length.node, span=_extent(items))
+    item, size = _item_type(items[-1]), items[2:-3]
+    if len(size) < 2:
+        return tree.SeqType(item, size[0].node if size else None, span=_extent(items))
+    least, most = (end.node if end.type == "NUMBER" else None for end in (size[0], size[-1]))
+    return tree.SeqType(item, None, least, most, span=_extent(items))
+
+
+def record_type(items: Items) -> tree.RecordType:
+    fields = tuple(item for item in items if isinstance(item, tree.TableColumn))
+    for field in fields:
+        _item_type(field.type)
+    return tree.RecordType(fields, bool(items[0]), span=_extent(items[items[0] is None :]))
 
 
 def ranking_type(items: Items) -> tree.RankingType:

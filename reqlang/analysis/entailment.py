@@ -7,15 +7,17 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from reqlang.analysis.results import Diff, Origin, Proof
-from reqlang.analysis.slots import fit
 from reqlang.analysis.space import Space
 from reqlang.core import row
+from reqlang.core.results import Check
+from reqlang.data.nested import NestedInputs, answer_in
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.evaluate.constraint import RuleFile
 from reqlang.evaluate.row import compile_node
 from reqlang.language import program as nodes
 from reqlang.language.checker import check_claim
 from reqlang.language.program import Node, Program
+from reqlang.language.shapes import declared_fields
 from reqlang.language.types import Labels, item_of
 from reqlang.wording import given, named
 from reqlang_solvers.formula import FALSE, TRUE, Formula, conjoin, negate
@@ -114,8 +116,13 @@ def _find_counterexample(
         return _Counterexample(None, limits=(str(reason),))
 
 
+def _check(rules: RuleFile, values: dict[str, Any]) -> Check:
+    return row.check(rules, values, answer_in(values, rules.program.outputs))
+
+
 def _origin(program: Program) -> Origin:
-    return Origin(program.source.name, tuple(v.name for v in program.inputs + program.outputs))
+    fields = declared_fields(program.inputs + program.outputs)
+    return Origin(program.source.name, tuple(field.name for field in fields))
 
 
 def prove(rules: RuleFile, claim: str, max_length: int, timeout: float | None) -> Proof:
@@ -127,10 +134,10 @@ def prove(rules: RuleFile, claim: str, max_length: int, timeout: float | None) -
     evaluate = compile_node(node, variables)
 
     def verdict(values: dict[str, Any]) -> object:
-        return evaluate([fit(variable.type, values[variable.name]) for variable in variables])
+        return evaluate(NestedInputs(variables).read(values)[0])
 
     def refutes(values: dict[str, Any]) -> bool:
-        return bool(row.check(rules, values, values)) and not verdict(values)
+        return bool(_check(rules, values)) and not verdict(values)
 
     budget = Budget(timeout)
     with budget.running():
@@ -183,9 +190,9 @@ def _only(
 
     def separates(values: dict[str, Any]) -> bool:
         nonlocal why
-        refusal = row.check(refusing, values, values)
+        refusal = _check(refusing, values)
         why = str(refusal)
-        return not refusal and bool(row.check(accepting, values, values))
+        return not refusal and bool(_check(accepting, values))
 
     # A rule that both have holds already, even if no solver could take it.
     kept = set(map(_fingerprint, _requirements(program)))

@@ -54,6 +54,18 @@ def _alone(kind: Type) -> Type:
     return kind.member_type if isinstance(kind, Labels) else kind
 
 
+def free_lengths(kinds: Sequence[SeqType], max_length: int) -> list[int]:
+    """Those up to `max_length` that one of the types admits, and the least of each."""
+    free = {
+        size
+        for kind in kinds
+        if kind.length is None
+        for size in range(max_length + 1)
+        if kind.admits(size)
+    }
+    return sorted(free | {kind.bounds[0] for kind in kinds})
+
+
 def fit(kind: Type, value: object) -> Value:
     """The value in reqlang's form, or `None` if it is not of this type."""
     try:
@@ -81,9 +93,12 @@ class Slots:
             return self._listed(label, [*values, None] if optional else values)
         if not optional:
             return (build or self._scalar)(name, label, kinds)
-        missing = self._choice(f"{label} is missing", (False, True))
-        self.shapes.add(missing)
+        missing = self.shape(f"{label} is missing", (False, True))
         return _optional((build or self._scalar)(name, label, kinds), missing)
+
+    def shape(self, label: str, values: Sequence[Value]) -> Choice:
+        self.shapes.add(choice := self._choice(label, values))
+        return choice
 
     def _choice(self, label: str, values: Sequence[Value]) -> Choice:
         choice = Choice(len(self.names), len(values))
@@ -140,11 +155,8 @@ class Slots:
         return Slot(view, read)
 
     def _sequence(self, name: str, label: str, kinds: Sequence[Type]) -> Slot:
-        declared = {kind.length for kind in kinds if isinstance(kind, SeqType)}
-        free = range(self._max_length + 1) if None in declared else ()
-        lengths = sorted({*free, *(size for size in declared if size is not None)})
-        length = self._choice(f"len({label})", lengths) if len(lengths) > 1 else None
-        self.shapes.update([length] if length else [])
+        lengths = free_lengths([k for k in kinds if isinstance(k, SeqType)], self._max_length)
+        length = self.shape(f"len({label})", lengths) if len(lengths) > 1 else None
         item_kinds = [*map(item_of, kinds)]
         items = [self._scalar(name, f"{label}[{at}]", item_kinds) for at in range(lengths[-1])]
 
@@ -156,7 +168,7 @@ class Slots:
         def view(kind: Type) -> tuple[Symbolic, Formula]:
             assert isinstance(kind, SeqType)
             entries = []
-            fits = [sized(lambda size: kind.length in (None, size))]
+            fits = [sized(kind.admits)]
             for at, item in enumerate(items[: kind.length]):
                 there = sized(at.__lt__) if kind.length is None else TRUE
                 value, fitting = item.view(kind.item)

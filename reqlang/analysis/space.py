@@ -5,14 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
+from reqlang.analysis.nested import NestedSlots, leaf_types, open_paths
 from reqlang.analysis.point_solver import PointSolver, one_of
 from reqlang.analysis.representatives import MAX_COMPLETE, Representatives, all_values, is_open_set
 from reqlang.analysis.shrinking import simplest_point
 from reqlang.analysis.slots import Slot, Slots, family, fit
+from reqlang.data.nested import NestedInputs
 from reqlang.errors import UnsupportedError
 from reqlang.language.program import Node, Program, Variable, walk
+from reqlang.language.shapes import Items, Leaf, NestedField, Shape, parts_of
 from reqlang.language.types import (
     BOOL,
     TEXT,
@@ -77,12 +81,27 @@ class Space:
     ) -> None:
         self._max_length = max_length
         self._declared: dict[str, list[Variable]] = {}
+        self._nested: dict[str, list[NestedField]] = {}
+        self._roles: dict[str, str] = {}
         for role in ("inputs", "outputs"):
             for variable in (v for program in programs for v in getattr(program, role)):
-                self._declared.setdefault(variable.name, []).append(variable)
+                owner = variable.owner
+                self._roles.setdefault((owner or variable).name, variable.role)
+                if not isinstance(owner, NestedField):
+                    self._declared.setdefault(variable.name, []).append(variable)
+                elif owner not in self._nested.setdefault(owner.name, []):
+                    self._nested[owner.name].append(owner)
+        for name in self._nested.keys() & self._declared.keys():
+            raise UnsupportedError(
+                f"{named(name)} is nested or optional in only one, so its values cannot be compared"
+            )
         self._kinds = {name: [v.type for v in each] for name, each in self._declared.items()}
         for name, kinds in self._kinds.items():
             _refuse_unfit(name, kinds, max_length)
+        for fields in self._nested.values():
+            self._kinds |= leaf_types(fields, max_length)
+        self._fields = [field for fields in self._nested.values() for field in fields]
+        self._open = dict(pair for f in self._fields for pair in open_paths(f.shape, max_length))
         rules = (rule for p in programs for rule in p.assumptions + p.rules)
         roots = [*(rule.condition for rule in rules), *claims]
         self._representatives = Representatives(list(walk(roots)), self._kinds, max_length)
@@ -93,11 +112,16 @@ class Space:
         )
         self._slots: dict[str, Slot] = {}
         split = 0
-        for name, each in self._declared.items():
-            optional = len(each) < len(programs) or any(v.optional for v in each)
-            slot = self._factory.declare(name, quote_name(name), self._kinds[name], optional)
-            self._slots[name] = slot
-            split = len(self._factory.names) if each[0].role == "input" else split
+        self._parts = NestedSlots(self._factory, self._nested, max_length)
+        for name, role in self._roles.items():
+            if name in self._nested:
+                self._parts.declare(name, len(self._nested[name]) < len(programs))
+            else:
+                each = self._declared[name]
+                optional = len(each) < len(programs) or any(v.optional for v in each)
+                slot = self._factory.declare(name, quote_name(name), self._kinds[name], optional)
+                self._slots[name] = slot
+            split = len(self._factory.names) if role == "input" else split
         self.names = self._factory.names
         self.meanings = self._factory.meanings  # What each value of a choice stands for.
         self.variables = list(self.names)
@@ -111,6 +135,11 @@ class Space:
                 self._fits[variable] = (
                     either(fits, negate(slot.present)) if variable.optional else fits
                 )
+        for field in self._fields:
+            values, fits = self._parts.view(field)
+            self._values |= values
+            self._fits |= dict.fromkeys(values, fits)
+        self._programs = programs
         self._compiled: Compiled = {}
         self._scope = Scope(self._values, self._compiled, stand_in=lambda *_: check())
         self._conditions: dict[Node, Condition] = {}
@@ -143,24 +172,33 @@ class Space:
     def limits_of_declarations(self) -> tuple[str, ...]:
         """Those that could hide a difference between two declarations of one name."""
         changed = [n for n, kinds in self._kinds.items() if len({*map(_signature, kinds)}) > 1]
-        return tuple(s for name in changed for s in self._limits_on(name, changed=True))
+        limits = [s for n in changed if n in self._declared for s in self._limits_on(n, True)]
+        for fields in self._nested.values():
+            if len({_outline(field.shape) for field in fields}) > 1:
+                limits += (s for f in fields for v in f.variables for s in self.limits_of(v))
+        return tuple(dict.fromkeys(limits))
 
     def limits_of(self, node: Node) -> tuple[str, ...]:
         names = sorted(variable.name for variable in node.free)
-        return tuple(sentence for name in names for sentence in self._limits_on(name))
+        paths = sorted({self._open[variable] for variable in node.free & self._open.keys()})
+        limits = (sentence for name in names for sentence in self._limits_on(name))
+        return *map(self._only_up_to, paths), *limits
+
+    def _only_up_to(self, name: str) -> str:
+        return f"{named(name)} was checked only up to {counted(self._max_length, 'item')}"
 
     def is_exact(self, node: Node) -> bool:
         """Whether conditions like this have a model here whenever they have one at all."""
-        if any(has_any_length(variable.type) for variable in node.free):
+        if any(v in self._open if v.owner else has_any_length(v.type) for v in node.free):
             return False
         return not self._representatives.inexact or self._representatives.inexact.isdisjoint(
             walk([node])
         )
 
     def _limits_on(self, name: str, changed: bool = False) -> Iterable[str]:
-        kinds = self._kinds[name]
-        if any(map(has_any_length, kinds)):
-            yield f"{named(name)} was checked only up to {counted(self._max_length, 'item')}"
+        kinds = self._kinds.get(name, [])
+        if name in self._declared and any(map(has_any_length, kinds)):
+            yield self._only_up_to(name)
         sampled = changed and any(map(is_open_set, kinds)) and not all_values(kinds, MAX_COMPLETE)
         textual = name in self._representatives.texts
         if (sampled and not textual) or name in self._representatives.inexact_names:
@@ -198,6 +236,17 @@ class Space:
             if outputs or each[0].role == "input":
                 real = any(is_real(item_of(kind)) for kind in self._kinds[name])
                 values[name] = _in_doubles(value) if real else value
+        if self._nested:
+            exact = {name: slot.read(point) for name, slot in self._slots.items()}
+            exact |= {name: self._parts.read(name, point) for name in self._nested}
+            for program in self._programs:
+                declared = program.inputs + program.outputs
+                internal |= zip(declared, NestedInputs(declared).read(exact)[0], strict=True)
+            values = {
+                name: values[name] if name in values else _written(exact[name])
+                for name, role in self._roles.items()
+                if outputs or role == "input"
+            }
         return Witness(values, point, internal)
 
 
@@ -226,7 +275,25 @@ def _refuse_unfit(name: str, kinds: Sequence[Type], max_length: int) -> None:
 def _signature(kind: Type) -> object:
     """Equal for types that have the same values, in whichever program."""
     item = item_of(kind)
-    return getattr(kind, "length", None), frozenset(getattr(item, "members", [item]))
+    return getattr(kind, "bounds", None), frozenset(getattr(item, "members", [item]))
+
+
+def _outline(shape: Shape) -> object:
+    """The same for nested values."""
+    if isinstance(shape, Leaf):
+        return shape.path, _signature(shape.type)
+    rows = shape.type.rows if isinstance(shape, Items) else None
+    own = getattr(shape.type, "bounds", None), rows and rows.table.keyed
+    return type(shape), own, frozenset(map(_outline, parts_of(shape)))
+
+
+def _written(value: Value) -> Value:
+    """A nested value with doubles for its fractions."""
+    if isinstance(value, dict):
+        return {name: _written(part) for name, part in value.items()}
+    if isinstance(value, list):
+        return [*map(_written, value)]
+    return _in_doubles(value) if isinstance(value, Fraction) else value
 
 
 def _is_finite(kinds: Sequence[Type]) -> bool:

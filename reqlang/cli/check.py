@@ -13,11 +13,12 @@ import click
 from reqlang.cli.options import with_rules
 from reqlang.cli.terminal import conclude
 from reqlang.data.batches import composed
+from reqlang.data.nested import answer_in
 from reqlang.data.values import BadValue, public, reader, show
 from reqlang.errors import DataError, Rejected, UnsupportedError
 from reqlang.io.text import parse_cell
-from reqlang.language.program import Variable
-from reqlang.language.types import SetType, Type, Value, has_any_length
+from reqlang.language.shapes import declared_fields
+from reqlang.language.types import Field, SetType, Type, Value, has_any_length
 from reqlang.verifier import Verifier
 from reqlang.wording import counted, listed, named, nearest, quoted
 from reqlang_grammar import quote_name
@@ -65,7 +66,7 @@ def _ask(
     rules: Verifier, words: Sequence[str], length: int | None, empty: Sequence[str] = ()
 ) -> Reply:
     """`empty` are the names whose value is the empty text, since `name=` is missing."""
-    inputs, outputs = rules.program.inputs, rules.program.outputs
+    inputs, outputs = map(declared_fields, (rules.program.inputs, rules.program.outputs))
     values = _parse([*words, *(f"{name}=" for name in empty)], inputs + outputs)
     blank = set(map(composed, empty))
     values |= {name: "" for name in values if composed(name) in blank}
@@ -73,7 +74,7 @@ def _ask(
     if not outputs or any(output.name in values for output in outputs):
         if length is not None:
             raise DataError("--length is for listing feasible sequences: give it without an output")
-        check = rules.check(values, values)
+        check = rules.check(values, answer_in(values, rules.program.outputs))
         check.invalid.update(unparsed)
         facts = {"violated": check.violated, "unknown": check.unknown, "invalid": check.invalid}
         return Reply(bool(check), str(check), facts)
@@ -94,7 +95,7 @@ def _ask(
 
 
 def _first_feasible(rules: Verifier, x: Mapping[str, object], length: int | None) -> list[Any]:
-    for output in rules.program.outputs:
+    for output in declared_fields(rules.program.outputs):
         if length is None and has_any_length(output.type):
             raise DataError(f"{named(output.name)} may have any length: choose one with --length")
     try:
@@ -106,7 +107,7 @@ def _first_feasible(rules: Verifier, x: Mapping[str, object], length: int | None
     return feasible or [rules.minimum(x, length=length)]  # With none, `minimum` raises the reason.
 
 
-def _parse(words: Sequence[str], variables: Sequence[Variable]) -> dict[str, object]:
+def _parse(words: Sequence[str], variables: Sequence[Field]) -> dict[str, object]:
     """Each value as it would be read from a cell of a CSV file."""
     declared = {composed(variable.name): variable for variable in variables}
     values: dict[str, object] = {}
@@ -132,7 +133,7 @@ def _undeclared(name: str, names: Sequence[str]) -> DataError:
     return DataError(f"{message}; the rules declare {listed(map(named, names))}")
 
 
-def _listing(feasible: Sequence[Any], outputs: Sequence[Variable]) -> Reply:
+def _listing(feasible: Sequence[Any], outputs: Sequence[Field]) -> Reply:
     complete = len(feasible) <= _MAX_LISTED
     several = len(outputs) > 1
     count = counted(min(len(feasible), _MAX_LISTED), "feasible output")

@@ -55,6 +55,11 @@ def _numbers(text: str) -> list[float]:
 @scores_option
 @probs_option
 @click.option(
+    "--score-column",
+    metavar="COLUMN",
+    help="Score the rows of an input table by this column of its data.",
+)
+@click.option(
     "--truth",
     metavar="COLUMN",
     help="Report the error before and after, against this column. For several outputs, a prefix.",
@@ -94,6 +99,7 @@ def verify(
     output: Path | None,
     scores: str | None,
     probs: str | None,
+    score_column: str | None,
     truth: str | None,
     transitions: Path | None,
     discounts: list[float] | None,
@@ -145,6 +151,7 @@ def verify(
             strategy=strategy,
             spelling="--{}",
             truth=truth,
+            score_column=score_column,
             mark_optimal=mark_optimal,
             erase=erase,
         )

@@ -7,9 +7,10 @@ import numbers
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, cast
 
+from reqlang.engines.problem import Problem
 from reqlang.errors import DataError
 from reqlang.scores.headings import listed_labels
-from reqlang.scores.reading import ScoreArguments
+from reqlang.scores.reading import ScoreArguments, ScoreColumn
 from reqlang.wording import given, listed, quoted
 from reqlang_solvers.solver import Budget
 
@@ -51,6 +52,16 @@ def score_arguments(
     if labels is not None or transitions is not None or lengths is not None:
         raise DataError("`labels`, `transitions` and `lengths` need `scores` or `probs`")
     return None
+
+
+def score_column(problem: Problem, name: object, scores: object, probs: object) -> object:
+    """What stands for `scores`, in a call that has `score_column`."""
+    if not isinstance(name, str):
+        raise DataError(f"`score_column` is the name of a column, got {given(name)}")
+    if scores is not None or probs is not None:
+        raise DataError("`score_column` gives the scores: leave out `scores` and `probs`")
+    _ = problem.scored_table
+    return ScoreColumn(name)
 
 
 def candidates(offered: object, scores: ScoreArguments | None) -> Iterator[object]:

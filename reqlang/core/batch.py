@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from reqlang.core import given, search
+from reqlang.core import given, requests, search
 from reqlang.core.batch_results import OUTCOMES, REPAIRED, BatchResult, Outcomes, VerifiedRows
 from reqlang.core.masks import read_pairs
 from reqlang.core.results import Repair
@@ -42,6 +42,9 @@ def verify_batch(
     budget: Budget | None = None,
 ) -> BatchResult:
     """Keep, repair or reject each answer: those of `Y`, or else each row's argmax."""
+    if problem.is_nested:
+        assert not callable(scores)
+        return requests.verify_batch(problem, X, Y, scores, minimum, budget)
     batch = _Batch(problem, X, Y, scores, minimum, budget or Budget(problem.timeout))
     outcomes = batch.outcomes
     for block in problem.constraint.blocks(batch.inputs, batch.rows_at_a_time):

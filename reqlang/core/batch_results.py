@@ -96,6 +96,13 @@ class Outcomes:
         if repair.gap:
             self.gaps[row] = repair.gap
 
+    def record(self, row: int, result: Result) -> None:
+        """Enter a row that was settled by itself."""
+        repair = Repair(None, result.reason, result.conflict, result.optimal, result.gap)
+        self.enter(row, repair, result.queries, result.solver_calls)
+        self.codes[row] = OUTCOMES.index(result.reason or result.status)
+        self.violated.add_names(row, result.violated)
+
     def charge(self, row: int, solver_calls: int, optimal: bool) -> None:
         if solver_calls:
             self.solver_calls[row] = self.solver_calls.get(row, 0) + solver_calls

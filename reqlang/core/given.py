@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -15,6 +16,8 @@ from reqlang.language.types import Field
 from reqlang.scores.reading import ScoreArguments
 from reqlang.scores.weights import Highest
 
+_INDEX = re.compile(r"\[[0-9]+\]")  # A variable is named by its path without these.
+
 
 def with_gaps(problem: Problem, raw: object) -> Y | None:
     """A malformed answer, if all that it lacks are numbers that a `repair` names."""
@@ -26,7 +29,8 @@ def with_gaps(problem: Problem, raw: object) -> Y | None:
 
 def fixes_a_bad_value(problem: Problem, invalid: Mapping[str, str]) -> bool:
     """Whether a number outside its type is among those that may not change."""
-    return any(problem.constraint.outputs[at].name in invalid for at in problem.fixed)
+    paths = {_INDEX.sub("", path) for path in invalid}
+    return any(_INDEX.sub("", problem.constraint.outputs[at].name) in paths for at in problem.fixed)
 
 
 def scored_outputs(problem: Problem, arguments: ScoreArguments, batch: bool) -> tuple[Field, ...]:

@@ -13,8 +13,9 @@ from reqlang.engines.labels import LabelEngine
 from reqlang.engines.problem import Instance, Problem
 from reqlang.errors import Rejected, UnsupportedError
 from reqlang.evaluate.constraint import RuleFile
-from reqlang.language.types import SeqType
+from reqlang.language.types import COUNT, SeqType, item_of
 from reqlang.lowering.unknowns import lengths_of
+from reqlang.wording import named
 from reqlang_solvers.solver import Budget, GaveUp
 
 MAX_FEASIBLE = 1_000_000
@@ -24,13 +25,13 @@ def minimum(problem: Problem, x: object, length: int | None) -> Any:
     values, invalid = problem.constraint.read_x(x)
     if invalid:
         raise rejection(Result(None, "rejected", None, reason="invalid_input", invalid=invalid))
-    if problem.fixed:
+    if problem.fixed and not problem.is_nested:
         _reject_whatever_the_text(problem, x, length)
     instance = _instance(problem, values, length)
     repair = search.repair(instance, None)
     if repair.y is None or not repair.optimal:  # A bare y cannot say that it may not be smallest.
         raise _rejection(instance, repair if repair.y is None else UNDECIDED)
-    return problem.constraint.public(repair.y)
+    return instance.problem.constraint.public(repair.y)
 
 
 def feasible(
@@ -41,6 +42,7 @@ def feasible(
         return []
     instance = _instance(problem, values, length)
     instance.budget = budget or instance.budget
+    problem = instance.problem
     # Counting first spares listing a million, unless it would ask about the same labels twice.
     counts_first = limit is None and not problem.engine_of(LabelEngine).accepts("list")
     with _deciding(instance):
@@ -62,7 +64,13 @@ def count(problem: Problem, x: object, length: int | None) -> int:
 
 
 def _instance(problem: Problem, x: Any, length: int | None) -> Instance:
-    return Instance(problem, x, lengths_of(problem.constraint.outputs, length))
+    for output in problem.rule_file().program.outputs if problem.is_nested else ():
+        if item_of(output.type) == COUNT and output.owner is not None:
+            raise UnsupportedError(
+                f"there is no search for {named(output.owner.name)} without an answer to give its "
+                "lengths and optional parts; pass one to `verify`"
+            )
+    return Instance(problem.given(x), x, lengths_of(problem.constraint.outputs, length))
 
 
 def _reject_whatever_the_text(problem: Problem, x: object, length: int | None) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache, partial
+
 import numpy as np
 
 from reqlang.core.results import Sample
@@ -10,7 +12,7 @@ from reqlang.data.columns import Mask
 from reqlang.data.tabular import warn_of_reordered
 from reqlang.engines.labels import Tried, feasible_labels
 from reqlang.errors import DataError, warn
-from reqlang.evaluate.constraint import Constraint, Inputs
+from reqlang.evaluate.constraint import Constraint, Inputs, RuleFile
 from reqlang.scores.layout import listable
 from reqlang.wording import counted, named
 
@@ -21,8 +23,13 @@ def read_pairs(constraint: Constraint, X: object, Y: object) -> tuple[Inputs, An
         return inputs, Answers(inputs.size, [])
     if Y is None:
         raise DataError("`Y` is needed, since the rules declare an output")
-    answers = constraint.read_answers(Y)
-    inputs = constraint.read_inputs(X, answers.size)
+    if isinstance(constraint, RuleFile) and constraint.nested_outputs is not None:
+        read = cache(partial(constraint.read_inputs, X))  # Answers may name its tables' rows.
+        answers = constraint.nested_outputs.columns(Y, read)
+        inputs = read(answers.size)
+    else:
+        answers = constraint.read_answers(Y)
+        inputs = constraint.read_inputs(X, answers.size)
     if inputs.size != answers.size:
         raise DataError(f"X has {counted(inputs.size, 'row')}, but Y has {answers.size:,}")
     warn_of_reordered(X=X, Y=Y)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,7 +15,7 @@ from reqlang.evaluate.constraint import Constraint, Verdicts, Y
 from reqlang.language.floats import as_printed
 from reqlang.language.types import is_real, item_of
 from reqlang.wording import listed, named
-from reqlang_grammar import printable
+from reqlang_grammar import printable, quote_name
 
 Status: TypeAlias = Literal["kept", "repaired", "rejected"]
 Reason: TypeAlias = Literal[
@@ -248,15 +248,33 @@ def explain(
 
 
 def compared(constraint: Constraint, proposed: Any) -> Compared:
-    return constraint.outputs[0].name if len(constraint.outputs) == 1 else None, proposed
+    outputs = constraint.declared_outputs
+    return outputs[0].name if len(outputs) == 1 else None, proposed
 
 
 def _changes(path: str, old: Any, new: Any) -> Iterator[tuple[str, tuple[Any, Any]]]:
-    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+    if old is new:
+        return
+    before, after = _fields(old), _fields(new)
+    if before is not None and after is not None:
+        for name, value in after.items():
+            yield from _changes(f"{path}.{quote_name(str(name))}", before.get(name), value)
+    elif isinstance(new, list | tuple) and type(old) is type(new) and len(old) == len(new):
         for at, pair in enumerate(zip(old, new, strict=True)):
             yield from _changes(f"{path}[{at}]", *pair)
-    elif old is None or isinstance(old, np.ndarray) or _exact(old) != _exact(new):
+    elif old is None or hasattr(old, "shape") or _exact(old) != _exact(new):
         yield path, (old, new)
+
+
+def _fields(value: Any) -> Mapping[Any, Any] | None:
+    """Those of a record of any class."""
+    if isinstance(value, Mapping):
+        return value
+    if is_dataclass(value):
+        return {each.name: getattr(value, each.name, None) for each in fields(value)}
+    if hasattr(value, "model_extra"):
+        return dict(value)
+    return value._asdict() if hasattr(value, "_asdict") else None
 
 
 def _exact(value: Any) -> Any:

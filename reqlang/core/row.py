@@ -15,8 +15,8 @@ from reqlang.engines.problem import Goal, Instance, Problem
 from reqlang.errors import DataError
 from reqlang.evaluate.constraint import Constraint, Verdicts
 from reqlang.evaluate.prices import BadWeight
-from reqlang.language.types import Field
-from reqlang.scores.reading import ScoreArguments
+from reqlang.language.types import Field, RowType, SetType, item_of
+from reqlang.scores.reading import ScoreArguments, ScoreColumn
 from reqlang.scores.weights import Highest
 from reqlang.wording import listed, named
 from reqlang_solvers.solver import Budget
@@ -26,7 +26,7 @@ _NOTHING = object()
 
 def check(constraint: Constraint, x: object, raw: object) -> Check:
     values, invalid = constraint.read_x(x)
-    y, problems = constraint.read_y(raw)
+    y, problems = constraint.given(values).read_y(raw)
     if invalid or problems or y is None:
         return Check(invalid=invalid | problems)
     verdicts = constraint.ask(values, y)
@@ -53,8 +53,13 @@ def verify(
 
     `best` searches in place of `search.repair`, and does so also where the answer is feasible.
     """
+    values, invalid = problem.constraint.read_x(x)
+    if problem.is_nested:
+        scores = None if invalid else scores and _with_column(problem, x, scores)
+        problem = problem.given(values)
+        if scores is not None and any(map(_has_no_label, problem.constraint.outputs)):
+            scores, minimum = None, True  # There is nothing to score, and the search says why.
     constraint, repairing = problem.constraint, problem.repairing
-    values, invalid = constraint.read_x(x)
     goal, proved, scored = None, True, constraint.outputs
     if scores is not None:
         if scores.factors is not None:
@@ -130,6 +135,18 @@ def verify(
         repair.gap if proved else None,
         compared(constraint, None if y is None else proposed),
     )
+
+
+def _has_no_label(output: Field) -> bool:
+    rows = item_of(output.type)
+    return isinstance(rows, RowType) and not rows.size and not isinstance(output.type, SetType)
+
+
+def _with_column(problem: Problem, x: object, scores: ScoreArguments) -> ScoreArguments:
+    if not isinstance(scores.scores, ScoreColumn):
+        return scores
+    column = problem.rule_file().table_column(x, problem.scored_table, scores.scores.name)
+    return scores._replace(scores=column)
 
 
 def _with_argmax(

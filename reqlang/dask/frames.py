@@ -81,6 +81,7 @@ def verify(
     scores: str | Sequence[str] | None = None,
     probs: str | Sequence[str] | None = None,
     discounts: object = None,
+    score_column: str | None = None,
     strategy: Strategy = "best",
 ) -> dd.DataFrame:
     """Keep, repair or reject each prediction in a Dask DataFrame, lazily.
@@ -96,6 +97,8 @@ def verify(
         in declared order. With neither, the predictions are the columns named as the outputs.
     discounts : array-like, optional
         The factor of each position of a ranking. By default 1 / log₂(position + 2).
+    score_column : str, optional
+        The column of an input table's data that scores its rows.
     strategy : {"best", "minimum"}, default "best"
         Repair to the best feasible output, or to the smallest.
 
@@ -135,6 +138,7 @@ def verify(
         discounts=discounts,
         strategy=strategy,
         spelling="`{}`",
+        score_column=score_column,
     )
     meta = _verified(plan, empty, 0)
     verified: dd.DataFrame = frame.map_partitions(

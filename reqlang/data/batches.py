@@ -3,26 +3,40 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
-from reqlang.data.cells import Cells, Coded, Flags, Nested, Packed, Patched, Strings
+from reqlang.data.cells import (
+    Cells,
+    Coded,
+    Flags,
+    Nested,
+    Packed,
+    Patched,
+    Strings,
+    Struct,
+    as_python,
+)
 from reqlang.data.codes import encode_strings
 from reqlang.data.columns import Array, Column, Mask, Rows, both
 from reqlang.data.convert import read_all, unknown
+from reqlang.data.flat_columns import KeyColumn, NestedColumn
+from reqlang.data.flatten import is_absent
 from reqlang.data.foreign import plain
 from reqlang.data.series import cells_of, from_list
 from reqlang.data.tabular import FrameView
 from reqlang.data.values import MISSING, BadValue, reader
+from reqlang.data.values import composed as composed
+from reqlang.data.values import folded as folded
 from reqlang.errors import DataError, warn
 from reqlang.language.floats import widen
-from reqlang.language.types import BOOL, REAL, Field, Labels, SetType, Type
-from reqlang.wording import counted, given, listed, named, nearest
-from reqlang_grammar import compose
+from reqlang.language.shapes import NestedField
+from reqlang.language.types import BOOL, REAL, Field, Labels, RecordType, SetType, Type
+from reqlang.wording import counted, escaped, given, listed, named, nearest
 from reqlang_solvers.lazy import cached_property
 
 _MOST_GUESSES = 8  # The search for a near match is slow.
@@ -39,13 +53,18 @@ class MissingColumnError(DataError):
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """`columns` has every field, and a bad cell is unknown there. `bad` has no empty mask."""
+    """`columns` has every variable, and a bad cell is unknown there. `bad` has no empty mask.
+
+    A nested field has its own name in `bad`, and those of its variables in `columns`.
+    """
 
     size: int
     columns: dict[str, Column]
     bad: dict[str, Mask]
     _cells: dict[str, Cells]
     _origins: Array | range  # Each row's place in `_cells`.
+    _nested: Mapping[str, NestedColumn] | None = None
+    keys: Mapping[str, KeyColumn] | None = None  # Those of input tables, until rows are taken.
 
     @classmethod
     def of(cls, columns: dict[str, Column]) -> Batch:
@@ -62,11 +81,23 @@ class Batch:
 
     def problem(self, name: str, row: int) -> str:
         """What is wrong with a bad cell."""
+        if self._nested and name in self._nested:
+            path, problem = next(iter(self.problems(name, row).items()))
+            return problem if path == name else f"{escaped(path)}: {problem}"
         try:
             reader(self.columns[name].type)(self._cell(name, row))
         except BadValue as error:
             return str(error)
         return MISSING
+
+    def problems(self, name: str, row: int) -> dict[str, str]:
+        """The same by path, for all the faults of a nested value."""
+        if self._nested and name in self._nested:
+            return self._nested[name].problems(int(self._origins[row]))
+        return {name: self.problem(name, row)}
+
+    def rows_as_given(self) -> list[dict[str, object]]:
+        return rows_of(self._cells, self._origins)
 
     def take(self, rows: Rows) -> Batch:
         origins = self._origins
@@ -78,7 +109,7 @@ class Batch:
             origins = origins[rows]
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         bad = {name: taken for name, mask in self.bad.items() if (taken := mask[rows]).any()}
-        return Batch(len(origins), columns, bad, self._cells, origins)
+        return Batch(len(origins), columns, bad, self._cells, origins, self._nested)
 
     def _cell(self, name: str, row: int) -> object:
         return self._cells[name][int(self._origins[row])] if name in self._cells else None
@@ -162,24 +193,52 @@ def named_cells(name: object, column: object) -> Cells:
     return cells
 
 
-def read_sheet(sheet: Sheet, fields: Sequence[Field], size: int | None = None) -> Batch:
+def rows_of(columns: Mapping[str, Cells], rows: Array | range) -> list[dict[str, object]]:
+    return [{name: as_python(own[int(row)]) for name, own in columns.items()} for row in rows]
+
+
+def find_all(
+    sheet: Sheet, fields: Sequence[Field], size: int | None = None
+) -> tuple[dict[str, Cells], int]:
+    """The cells of the fields that the sheet has, and the number of rows."""
     declared = {field.name for field in fields}
     found = {f.name: cells for f in fields if (cells := find_cells(sheet, f, declared)) is not None}
     if lacking := [f.name for f in fields if f.name not in found and not f.optional]:
         raise _lacks(sheet, lacking, declared)
     refuse_lookalikes(sheet, [f.name for f in fields if f.name not in found], declared)
-    size = common_size(found, size if sheet.size is None else sheet.size)
-    present = [field for field in fields if field.name in found]
-    reads = dict(zip(found, read_all([(found[f.name], f.type) for f in present]), strict=True))
+    return found, common_size(found, size if sheet.size is None else sheet.size)
+
+
+def read_sheet(
+    sheet: Sheet,
+    fields: Sequence[Field],
+    size: int | None = None,
+    tables: Mapping[str, KeyColumn] | None = None,
+) -> Batch:
+    """`tables` are the keys of input tables that were read apart from these fields."""
+    found, size = find_all(sheet, fields, size)
+    flat = [field for field in fields if not isinstance(field, NestedField)]
+    present = {f.name: (found[f.name], f.type) for f in flat if f.name in found}
+    reads = dict(zip(present, read_all(list(present.values())), strict=True))
     columns, bad = {}, {}
-    for field in fields:
+    for field in flat:
         read = reads.get(field.name)
         column = columns[field.name] = unknown(field.type, size) if read is None else read.column
         if read is not None and column.known is not None:
             wrong = read.invalid if field.optional else ~column.known
             if wrong is not None:
                 bad[field.name] = wrong
-    return Batch(size, columns, bad, found, range(size))
+    nested = {
+        f.name: NestedColumn(f, found[f.name] if f.name in found else [None] * size)
+        for f in fields
+        if isinstance(f, NestedField)
+    }
+    keys = {**(tables or {}), **{n: k for own in nested.values() for n, k in own.table().items()}}
+    for name, own in nested.items():
+        own.link(keys)
+        columns |= own.columns()
+        bad |= {name: own.bad} if own.bad.any() else {}
+    return Batch(size, columns, bad, found, range(size), nested, keys)
 
 
 def refuse_lookalikes(sheet: Sheet, absent: Sequence[str], declared: Container[str]) -> None:
@@ -271,20 +330,24 @@ def column_names(fields: Sequence[Field]) -> set[str]:
     return {name for field in fields for name in [field.name, *flag_names(field)]}
 
 
-def composed(name: object) -> object:
-    """A column's name in NFC, so that names which look the same are the same."""
-    return compose(name) if isinstance(name, str) and not name.isascii() else name
-
-
-def folded(name: str) -> str:
-    """A name without its case, and with spaces, dots and underscores all alike."""
-    return re.sub(r"[\s._]+", "_", str(composed(name)).strip().casefold())
-
-
 def flag_names(field: Field) -> list[str]:
-    """The columns of a flat file that hold a set, one for each member."""
+    """The columns of a flat file that hold a set or a record, if it has none of its own."""
+    return [part.name for part in spread_out(field)]
+
+
+def spread_out(field: Field) -> list[Field]:
+    """A set has a column for each member, and a record one for each field, as `order.id`."""
+    if isinstance(field.type, RecordType):
+        return [
+            each for part in _record_parts(field).values() for each in (part, *spread_out(part))
+        ]
     labels = set_labels(field.type)
-    return [f"{field.name}_{member}" for member in labels.members] if labels else []
+    return [Field(f"{field.name}_{member}", BOOL) for member in labels.members] if labels else []
+
+
+def _record_parts(field: Field) -> dict[str, Field]:
+    parts = field.type.fields if isinstance(field.type, RecordType) else ()
+    return {f.name: Field(f"{field.name}.{f.name}", f.type, f.optional) for f in parts}
 
 
 def set_labels(kind: Type) -> Labels | None:
@@ -292,17 +355,32 @@ def set_labels(kind: Type) -> Labels | None:
 
 
 def find_cells(sheet: Sheet, field: Field, declared: set[str]) -> Cells | None:
-    """The field's column, or for a set perhaps a column for each member."""
+    """The field's column, or perhaps one for each member of a set, or each field of a record."""
     labels = set_labels(field.type)
     if sheet.has(field.name):
         cells = sheet.get(field.name, field.type)
         return _as_flags(cells, labels) if labels else cells
     names = flag_names(field)
+    if isinstance(field.type, RecordType):
+        return _gathered(sheet, field) if any(map(sheet.has, names)) else None
     if labels is None or not any(sheet.has(name) and name not in declared for name in names):
         return None
     if lacking := [name for name in names if not sheet.has(name)]:
         raise _lacks(sheet, lacking, declared | set(names))
     return Flags(labels.members, [sheet.get(name, BOOL) for name in names])
+
+
+def _gathered(sheet: Sheet, field: Field) -> Struct:
+    """An optional record is missing where all its cells are."""
+    parts = _record_parts(field)
+    found, size = find_all(sheet, list(parts.values()))
+    fields = {
+        name: partial(found.__getitem__, f.name) for name, f in parts.items() if f.name in found
+    }
+    if not field.optional:
+        return Struct(fields, size)
+    present = [not all(is_absent(own[row]) for own in found.values()) for row in range(size)]
+    return Struct(fields, size, np.array(present, dtype=bool))
 
 
 def _as_flags(cells: Cells, labels: Labels) -> Cells:

@@ -6,7 +6,8 @@ that already says what is wrong.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -135,4 +136,63 @@ class Flags:
         return frozenset(member for member, answer in answers.items() if answer)
 
 
-Cells: TypeAlias = Packed | Strings | Coded | Nested | Patched | Flags | Sequence[object]
+@dataclass(frozen=True, eq=False)
+class Struct:
+    """Records, as a column for each field, which is fetched when it is first needed.
+
+    `original(name, row)` is a cell as its library has it, where that differs from our reading.
+    """
+
+    fields: Mapping[str, Callable[[], Cells]]
+    size: int
+    present: Mask | None = None
+    original: Callable[[str, int], object] | None = None
+
+    @cached_property
+    def _fetched(self) -> dict[str, Cells]:
+        return {}
+
+    def field(self, name: str) -> Cells:
+        if name not in self.fields:
+            return Packed(np.zeros(self.size), np.zeros(self.size, dtype=bool))
+        if name not in self._fetched:
+            self._fetched[name] = self.fields[name]()
+        return self._fetched[name]
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __iter__(self) -> Iterator[object]:
+        return map(self.__getitem__, range(self.size))
+
+    def __getitem__(self, row: int) -> object:
+        if self.present is not None and not self.present[row]:
+            return None
+        return {name: self._cell(name, row) for name in self.fields}
+
+    def _cell(self, name: str, row: int) -> object:
+        cells = self.field(name)
+        widens = isinstance(cells, Packed) and cells.values.dtype in (np.float16, np.float32)
+        if self.original is not None and not widens and not isinstance(cells, Nested | Struct):
+            with suppress(OverflowError, ValueError, KeyError):  # Python may have no such value.
+                return self.original(name, row)
+        return as_python(cells[row])
+
+
+Cells: TypeAlias = Packed | Strings | Coded | Nested | Patched | Flags | Struct | Sequence[object]
+
+
+def as_python(cell: object) -> object:
+    """A cell without the NumPy scalars that packing makes."""
+    if type(cell) is list:
+        return list(map(as_python, cell))
+    return plain(cell) if isinstance(cell, np.generic) else cell
+
+
+def listed_cells(cells: Cells) -> list[Any]:
+    if isinstance(cells, Packed) and cells.present is None and cells.values.dtype in (float, int):
+        return cells.values.tolist()  # type: ignore[no-any-return]
+    if isinstance(cells, Strings):
+        column = cells.column
+        return column.to_list() if hasattr(column, "to_list") else column.to_pylist()  # type: ignore[no-any-return]
+    return [as_python(cells[row]) for row in range(len(cells))]

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from reqlang.data.cells import Cells, Coded, Flags, Nested, Packed, Patched, Strings
+from reqlang.data.cells import Cells, Coded, Flags, Nested, Packed, Patched, Strings, Struct
 from reqlang.data.codes import encode, encode_strings
 from reqlang.data.columns import Column, Mask, Ragged, Rows, Texts, both, dense
 from reqlang.data.values import BadValue, reader
@@ -49,6 +49,11 @@ def read_all(columns: Sequence[tuple[Cells, Type]]) -> list[Read]:
 
 def unknown(kind: Type, size: int) -> Column:
     return Column.of(kind, [None]).take(np.zeros(size, dtype=np.intp))
+
+
+def without_rows(column: Column, rows: Mask) -> Column:
+    """The column in which these rows, and no others, are unknown."""
+    return _settle(column.type, column.values, ~rows, None).column
 
 
 def _read(cells: Cells, kind: Type) -> Read:
@@ -98,7 +103,7 @@ def _all_invalid(kind: Type, size: int, present: Mask | None) -> Read:
     return _settle(kind, unknown(kind, size).values, np.zeros(size, dtype=bool), present)
 
 
-def _one_by_one(cells: Sequence[object], kind: Type) -> Read:
+def _one_by_one(cells: Struct | Sequence[object], kind: Type) -> Read:
     read = reader(kind)
     values: list[Value] = []
     invalid = np.zeros(len(cells), dtype=bool)
@@ -166,8 +171,8 @@ def _nested(cells: Nested, kind: SetType | SeqType) -> Read:
         few = isinstance(kind.item, Labels) and 0 < kind.item.size <= _DENSE_MEMBERS
         members = dense(ragged) if few else _without_repeats(ragged)
         return _settle(kind, members, valid, cells.present)
-    if kind.length is not None:
-        valid = both(valid, lengths == kind.length)
+    if kind.bounds != (0, np.inf):
+        valid = both(valid, kind.admits(lengths))
     return _settle(kind, ragged, valid, cells.present)
 
 

@@ -17,10 +17,13 @@ from reqlang.data.batches import (
     column_names,
     common_size,
     composed,
+    find_all,
+    flag_names,
     folded,
     misspelt_keys,
     named_cells,
     read_sheet,
+    rows_of,
     set_labels,
     warn_of_near_matches,
 )
@@ -44,7 +47,7 @@ from reqlang.data.tabular import (
 )
 from reqlang.data.values import BadValue
 from reqlang.errors import DataError, warn
-from reqlang.language.types import Field, SeqType, SetType, Type
+from reqlang.language.types import Field, RecordType, SeqType, SetType, Type
 from reqlang.wording import counted, given, listed, named
 
 __all__ = ["Batch", "has_columns", "in_memory", "in_pieces", "open_sheet", "read_batch", "records"]
@@ -64,6 +67,16 @@ def read_batch(
     batch = read_sheet(sheet, fields, size)
     warn_of_near_matches(sheet, fields)
     return batch
+
+
+def rows_as_given(data: object, fields: Sequence[Field], size: int) -> Sequence[object]:
+    """Each x, for reading one at a time. `size` is their number where the data cannot tell."""
+    if isinstance(data, Batch):
+        return data.rows_as_given()
+    if isinstance(data := in_memory(data, fields), list):
+        return data
+    found, size = find_all(open_sheet(data, fields, lenient=True), fields, size)
+    return rows_of(found, range(size))
 
 
 def open_sheet(
@@ -241,6 +254,7 @@ def _record_sheet(rows: list[Any], fields: Sequence[Field], lenient: bool) -> Sh
     known = set(map(composed, names))
     sets = [field.name for field in fields if set_labels(field.type)]
     flat = {name for name in sets if any(n.startswith(f"{name}_") for n in names)}
+    flat |= {f.name for f in fields if isinstance(f.type, RecordType) and known & {*flag_names(f)}}
     lacking = [f for f in fields if composed(f.name) not in known and f.name not in flat]
     if not (lenient or not names or any(map(is_positional, rows))):
         # Where an item is no record, its optional fields must not pass for missing.

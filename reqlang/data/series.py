@@ -5,16 +5,17 @@ from __future__ import annotations
 from array import array as PythonArray
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from reqlang.data import forks
-from reqlang.data.cells import Cells, Coded, Nested, Packed, Strings, not_null
+from reqlang.data.cells import Cells, Coded, Nested, Packed, Strings, Struct, not_null
 from reqlang.data.codes import encode
 from reqlang.data.columns import Array, Mask
-from reqlang.data.foreign import is_a, is_sparse, series_items, untensor
+from reqlang.data.foreign import is_a, is_sparse, plain, series_items, untensor
 from reqlang.data.values import BadValue
 from reqlang.wording import escaped
 
@@ -95,7 +96,7 @@ def _nested(values: list[Any], present: Mask | None, items: list[Any] | Array) -
 
 
 def _is_flat(items: list[Any]) -> bool:
-    # No type nests twice, and a list that holds itself must not be followed.
+    # A list that holds itself must not be followed.
     return not items or not {list, tuple, np.ndarray} & set(map(type, items))
 
 
@@ -156,6 +157,9 @@ def _from_polars(series: Any) -> Cells:
         lengths = lists.list.len().fill_null(0).cast(pl.Int64).to_numpy()
         items = lists.filter(lengths > 0).explode(empty_as_null=False, keep_nulls=False)
         return Nested(lengths, _from_polars(items), present)
+    if isinstance(dtype, pl.Struct):
+        fields = {each.name: each for each in series.struct.unnest()}
+        return _struct(fields, _from_polars, len(series), present)
     if isinstance(dtype, pl.Decimal):
         units = series.to_physical().fill_null(0)
         if dtype.scale <= 22 and units.is_between(-(10**15), 10**15).all():
@@ -169,6 +173,13 @@ def _from_polars(series: Any) -> Cells:
         filled = series if present is None else series.fill_null(strategy="zero")
         return Packed(filled.to_numpy(), present)
     return _objects(series.to_list, dtype, len(series), present)
+
+
+def _struct(
+    columns: dict[str, Any], read: Callable[[Any], Cells], size: int, present: Mask | None
+) -> Struct:
+    fields = {name: partial(read, column) for name, column in columns.items()}
+    return Struct(fields, size, present, lambda name, row: plain(columns[name][row]))
 
 
 def _without_threads(series: Any) -> Cells:
@@ -237,6 +248,9 @@ def _from_arrow(array: Any) -> Cells:
     present = array.is_valid().to_numpy(zero_copy_only=False) if array.null_count else None
     if types.is_interval(kind) or getattr(kind, "extension_name", "") == _PERIOD:
         return _refused(f"a value of type {kind}", len(array), present)  # Not what it stores.
+    if types.is_struct(kind) and len({each.name for each in kind}) == kind.num_fields:
+        fields = dict(zip(kind.names, joined(lambda chunk: chunk).flatten(), strict=True))
+        return _struct(fields, _from_arrow, len(array), present)
     if types.is_nested(kind) and hasattr(kind, "value_type"):
         lengths = pc.list_value_length(array).fill_null(0).to_numpy().astype(np.int64)
         return Nested(lengths, _from_arrow(joined(lambda chunk: chunk.flatten())), present)

@@ -6,6 +6,7 @@ scalars, and collections.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Set
 from enum import Enum
 from typing import Any, TypeAlias
@@ -25,9 +26,13 @@ from reqlang.language.types import (
     is_real,
 )
 from reqlang.language.types.base import BadValue, OutOfRange
-from reqlang.wording import counted, given
+from reqlang.wording import given
+from reqlang_grammar import compose
 
-__all__ = ["MISSING", "BadValue", "OutOfRange", "items_of", "public", "reader", "show"]
+__all__ = [
+    "MISSING", "BadValue", "OutOfRange", "composed", "folded", "items_of", "public", "reader",
+    "show",
+]  # fmt: skip
 
 Reader: TypeAlias = Callable[[object], Value]
 
@@ -74,6 +79,16 @@ def items_of(value: Any, *, ordered: bool) -> Iterable[object] | None:
     return value if isinstance(value, Iterable) else None
 
 
+def composed(name: object) -> object:
+    """A column's name in NFC, so that names which look the same are the same."""
+    return compose(name) if isinstance(name, str) and not name.isascii() else name
+
+
+def folded(name: str) -> str:
+    """A name without its case, and with spaces, dots and underscores all alike."""
+    return re.sub(r"[\s._]+", "_", str(composed(name)).strip().casefold())
+
+
 def _member(value: Enum, kind: Labels) -> object:
     """A Python `Enum` stands for its value, or for its name where only that is a member."""
     held = value.value
@@ -86,14 +101,14 @@ def _plain_reader(kind: Type) -> Reader:
         return kind.read
     read_item, read_plain = reader(kind.item), _plain_reader(kind.item)
     ordered = isinstance(kind, SeqType)
-    length = kind.length if isinstance(kind, SeqType) else None
+    least, most = kind.bounds if isinstance(kind, SeqType) else (0, np.inf)
     gather = tuple if ordered else frozenset
 
     def read(value: object) -> Value:
         items = value if type(value) is list else items_of(value, ordered=ordered)
         if items is None:
             raise BadValue(f"expected a {'sequence' if ordered else 'set'}, got {given(value)}")
-        if ordered and (numbers := _long_numbers(kind.item, items, length)) is not None:
+        if ordered and (numbers := _long_numbers(kind.item, items, least, most)) is not None:
             return numbers
         values: list[Value] = []
         outside = None
@@ -107,8 +122,8 @@ def _plain_reader(kind: Type) -> Reader:
                 raise _BadItem(_item(len(values), ordered), error) from None
             if values[-1] is None:
                 raise BadValue(f"{_item(len(values) - 1, ordered)} is missing")
-        if length is not None and len(values) != length:
-            raise BadValue(f"expected {counted(length, 'item')}, got {len(values):,}")
+        if not least <= len(values) <= most and isinstance(kind, SeqType):
+            raise BadValue(f"expected {kind.expected}, got {len(values):,}")
         if outside:
             raise OutOfRange(outside, gather(values))
         return gather(values)
@@ -116,11 +131,11 @@ def _plain_reader(kind: Type) -> Reader:
     return read
 
 
-def _long_numbers(kind: Type, items: Any, length: int | None) -> Value:
+def _long_numbers(kind: Type, items: Any, least: int, most: float) -> Value:
     """Many numbers are read as one array, unless one of them is malformed."""
     if type(items) not in (list, tuple, np.ndarray) or len(items) < _LONG:
         return None
-    if length not in (None, len(items)) or not isinstance(kind, NumberType | BoolType):
+    if not least <= len(items) <= most or not isinstance(kind, NumberType | BoolType):
         return None
     if type(items) is not np.ndarray and not (is_real(kind) and {*map(type, items)} == {float}):
         return None

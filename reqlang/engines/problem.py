@@ -4,19 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from importlib import import_module
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
 from reqlang.data.columns import Array, Column, Mask, Ragged, TableRows, stored_rows
+from reqlang.data.flatten import Keys
 from reqlang.engines.nearest import Nearest
-from reqlang.errors import UnsupportedError
+from reqlang.errors import DataError, UnsupportedError
 from reqlang.evaluate.constraint import Block, Constraint, RuleFile, Verdicts, Y
 from reqlang.evaluate.function import PythonFunction
 from reqlang.evaluate.prices import Pricing
 from reqlang.io.rule_files import compile_program
 from reqlang.language.program import Cost, Program
+from reqlang.language.shapes import given_row
+from reqlang.language.sizing import sized, table_of, with_rows
 from reqlang.language.types import (
     Field,
     NumberType,
@@ -51,6 +55,7 @@ ON_DEMAND = (
     "reqlang_solvers.reals.least",
     "reqlang_solvers.smt_optimum",
 )
+_KEPT_SIZES = 32
 _VERSION = 2  # Of pickles.
 _FEW_NUMBERS = 128  # An int with more values is better left to arithmetic, unless it has scores.
 
@@ -90,6 +95,34 @@ class Problem:
         self.engines: dict[type, Any] = {}  # Each is made when first needed, and keeps its caches.
         self.selected: dict[Task, list[Engine]] = {}
         self.conflicts: dict[Hashable, tuple[str, ...]] = {}
+        self.is_nested = isinstance(constraint, RuleFile) and bool(constraint.nested_outputs)
+        # The input tables whose rows an output names.
+        self.tables = list({r.name: r for o in constraint.outputs if (r := given_row(o.type))})
+        self._sized = lru_cache(_KEPT_SIZES)(self._for_sizes) if self.tables else None
+
+    def given(self, x: Any) -> Problem:
+        """The problem of one x. A search sees only the sizes of its tables, and no row."""
+        if not self.is_nested:
+            return self
+        rules, searched = self.rule_file(), self
+        keys = {name: own for name, own in rules.tables(x).items() if own and name in self.tables}
+        if self._sized is not None and len(keys) == len(self.tables):
+            searched = self._sized(*(len(keys[name].values) for name in self.tables))
+        return _ForOneX(searched, rules.given(x, searched.rule_file()), self, keys)
+
+    def _for_sizes(self, *sizes: int) -> Problem:
+        written = self.rule_file()
+        rules = RuleFile(sized(written.program, dict(zip(self.tables, sizes, strict=True))))
+        rules.queries, rules.row_evaluator = written.queries, written.row_evaluator
+        return Problem(rules, self.engine, self.timeout)
+
+    @property
+    def scored_table(self) -> str:
+        """The input table whose rows have one score each."""
+        outputs = self.constraint.outputs
+        if len(outputs) != 1 or not self.tables:
+            raise DataError("`score_column` needs one output, which names rows of an input table")
+        return self.tables[0]
 
     def state(self) -> dict[str, Any]:
         """What a pickle holds: plain data, from which the rules are compiled again."""
@@ -221,7 +254,7 @@ class Problem:
                     length = len(y[at])
                 if length is None:
                     length = self.rule_file().answer_reader.length(raw, at)
-                if length is None:
+                if length is None or not output.type.admits(length):
                     return None
                 lengths.append(length)
         return tuple(lengths)
@@ -229,6 +262,35 @@ class Problem:
     def engine_of(self, kind: type[E]) -> E:
         engine: E = self.engines.get(kind) or self.engines.setdefault(kind, kind(self))
         return engine
+
+
+class _ForOneX(Problem):
+    """It shares all but its slots with the problem that it stands for, caches included."""
+
+    __slots__ = ("_keys", "_searched", "_written", "constraint")
+
+    def __init__(
+        self, searched: Problem, rules: RuleFile, written: Problem, keys: Mapping[str, Keys]
+    ) -> None:
+        self.__dict__ = searched.__dict__
+        self.constraint, self._searched, self._written, self._keys = rules, searched, written, keys
+
+    def given(self, x: Any) -> Problem:
+        return self
+
+    @property
+    def repairing(self) -> Problem:
+        return _ForOneX(self._searched.repairing, self.rule_file(), self._written, self._keys)
+
+    def engine_of(self, kind: type[E]) -> E:
+        return self._searched.engine_of(kind)
+
+    @property
+    def scores(self) -> ScoreReader:  # type: ignore[override]
+        """Scores may come by key."""
+        tables = {name: table_of(name, keys.members) for name, keys in self._keys.items()}
+        outputs = self._written.constraint.outputs
+        return self._searched.scores.relabelled([with_rows(o.type, tables) for o in outputs])
 
 
 class Instance:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from reqlang.data.rebuild import Rebuilder
 from reqlang.data.values import show
 from reqlang.evaluate.row import compile_node
 from reqlang.language.program import (
@@ -66,9 +67,12 @@ class Cause:
         return place + (", " if place and shown else "") + " and ".join(shown)
 
     def _in_words(self, node: Node) -> str:
-        value = self._value(node)
-        plain = None if value is None or node.type.ordered is False else node.type.public(value)
-        return plain if isinstance(plain, str) else show(node.type, value)
+        kind, value = self._shown(node)
+        plain = None if value is None or kind.ordered is False else kind.public(value)
+        return plain if isinstance(plain, str) else show(kind, value)
+
+    def _shown(self, node: Node) -> tuple[Type, Value]:
+        return Rebuilder.of(self.values).by_key(node.type, self._value(node))
 
     def _value(self, node: Node) -> Value:
         compiled = _compiled.setdefault(self.rule, {})
@@ -103,9 +107,9 @@ class Cause:
             if isinstance(side, str):
                 self.sides.append(Side(origins.text(span), TEXT, side, True))
             elif all(v.role != "bound" or v in self.values for v in side.free):
-                text, value = origins.text(span), self._value(side)
+                text = origins.text(span)
                 is_literal = isinstance(side, Constant) and not text[0].isalpha()
-                self.sides.append(Side(text, side.type, value, is_literal))
+                self.sides.append(Side(text, *self._shown(side), is_literal))
                 self.is_hidden |= any(isinstance(each, Fold) for each in walk([side]))
 
     @staticmethod

@@ -15,16 +15,20 @@ import numpy as np
 from reqlang.data.answers import Answer, AnswerReader, Answers, unchanged
 from reqlang.data.batches import Batch
 from reqlang.data.columns import Array, Column, Mask, Ragged, Texts, prints_exactly
+from reqlang.data.flatten import Tables
 from reqlang.data.frames import read_batch
 from reqlang.data.labels import LabelSpace
+from reqlang.data.nested import NestedAnswerReader, NestedInputs, NestedOutputs
 from reqlang.data.outputs import public_batch
 from reqlang.data.records import RecordReader
 from reqlang.data.values import MISSING
+from reqlang.errors import UnsupportedError
 from reqlang.evaluate.clauses import ClauseTable, split_clauses
 from reqlang.evaluate.columns import ColumnEvaluator, Frame
 from reqlang.evaluate.explanations import rows_involved, why_not
 from reqlang.evaluate.row import RowEvaluator
 from reqlang.language.program import Program, Variable
+from reqlang.language.shapes import declared_fields
 from reqlang.language.types import Field, SeqType, Value, is_real
 from reqlang.wording import named
 from reqlang_solvers.lazy import cached_property
@@ -32,6 +36,11 @@ from reqlang_solvers.lazy import cached_property
 Y: TypeAlias = tuple[Value, ...]
 Verdicts: TypeAlias = Sequence[bool | None]  # For each rule. `None` is unknown.
 Holds: TypeAlias = Sequence[Mask] | Mask  # Where each rule holds, as (rule, row).
+
+NOT_FOR_NESTED = (
+    "this takes no output that is a record, is optional, or names rows of an input table; "
+    "use `verify` or `verify_batch`"
+)
 
 # A table of clauses repays its cost when there are many rules, and not very many rows for each.
 _MANY_RULES, _ROWS_PER_RULE = 128, 4
@@ -88,13 +97,17 @@ class Constraint(Protocol):
 
     names: tuple[str, ...]  # Of the rules.
     inputs: tuple[Field, ...] | None  # `None` if x is passed on untouched.
-    outputs: tuple[Field, ...]
+    outputs: tuple[Field, ...]  # With one for each variable of a nested output.
+    declared_outputs: tuple[Field, ...]
     labels: LabelSpace | None  # If the output is one label.
     queries: Queries
     vectorised: bool  # Whether many pairs at once cost much less than one by one.
 
     def read_x(self, x: object) -> tuple[Any, dict[str, str]]:
         """x as `ask` takes it, and what makes it invalid."""
+
+    def given(self, x: Any) -> Constraint:
+        """The constraint that reads and hands back the answers to this x."""
 
     def read_y(self, raw: object) -> Answer: ...
 
@@ -236,12 +249,23 @@ class RuleFile:
         self.program = program
         self.queries = Queries()
         self.names = tuple(rule.name for rule in program.rules)
-        self._x = RecordReader([variable.field for variable in program.inputs])
-        self.answer_reader = AnswerReader([variable.field for variable in program.outputs])
+        self._x: RecordReader | NestedInputs
+        if any(variable.owner for variable in program.inputs):
+            self._x = NestedInputs(program.inputs)
+        else:
+            self._x = RecordReader([variable.field for variable in program.inputs])
+        self.nested_outputs = None
+        self.answer_reader: AnswerReader | NestedAnswerReader
+        if any(variable.owner for variable in program.outputs):
+            self.nested_outputs = NestedOutputs(program.outputs)
+            self.answer_reader = self.nested_outputs.given({})
+        else:
+            self.answer_reader = AnswerReader([variable.field for variable in program.outputs])
         self.inputs: tuple[Field, ...] | None = self._x.fields
         self.outputs = self.answer_reader.fields
+        self.declared_outputs = tuple(declared_fields(program.outputs))
         self.labels = None
-        if len(program.outputs) == 1:
+        if len(program.outputs) == 1 and self.nested_outputs is None:
             self.labels = LabelSpace.of(program.outputs[0].name, program.outputs[0].type)
 
     @cached_property
@@ -273,6 +297,19 @@ class RuleFile:
                 invalid.setdefault(assumption.name, f"the assumption {why}")
         return invalid
 
+    def tables(self, x: Sequence[Value]) -> Tables:
+        return self._x.tables(x) if isinstance(self._x, NestedInputs) else {}
+
+    def table_column(self, x: object, table: str, name: str) -> list[object]:
+        assert isinstance(self._x, NestedInputs)
+        return self._x.column(x, table, name)
+
+    def given(self, x: Sequence[Value], searched: RuleFile | None = None) -> RuleFile:
+        """`searched` has the same rules for tables of the sizes that x has."""
+        if self.nested_outputs is None:
+            return self
+        return _ForOneX(searched or self, self, self.nested_outputs.given(self.tables(x)))
+
     def read_y(self, raw: object) -> Answer:
         return self.answer_reader.read(raw)
 
@@ -303,6 +340,8 @@ class RuleFile:
         return read_batch(X, self._x.fields, size=size, lenient=True)
 
     def read_answers(self, Y: object) -> Answers:
+        if self.nested_outputs is not None:
+            raise UnsupportedError(NOT_FOR_NESTED)
         return Answers.read(Y, self.outputs)
 
     def blocks(self, inputs: Batch, most_rows: int | None = None) -> Iterator[RuleBlock]:
@@ -320,7 +359,12 @@ class RuleFile:
 
     def row(self, inputs: Batch, row: int) -> tuple[list[Value], dict[str, str]]:
         x = [inputs.columns[variable.name][row] for variable in self.program.inputs]
-        invalid = {name: inputs.problem(name, row) for name, bad in inputs.bad.items() if bad[row]}
+        invalid = {
+            path: problem
+            for name, bad in inputs.bad.items()
+            if bad[row]
+            for path, problem in inputs.problems(name, row).items()
+        }
         return x, self.broken_assumptions(x, invalid) if self.program.assumptions else invalid
 
     def recall(self, inputs: Batch, row: int, y: Y) -> Verdicts:
@@ -340,3 +384,22 @@ class RuleFile:
         pairs = zip(column, cells, strict=True)
         rows = [None if v is None else unchanged(column.type, v, cell) for v, cell in pairs]
         return rows if isinstance(column.type, SeqType) else np.array(rows, dtype=object)
+
+
+class _ForOneX(RuleFile):
+    """It shares all but its slots with the rule file that it stands for, caches included."""
+
+    __slots__ = ("_written", "answer_reader", "declared_outputs")
+
+    def __init__(self, searched: RuleFile, written: RuleFile, reader: NestedAnswerReader) -> None:
+        self.__dict__ = searched.__dict__
+        self._written, self.answer_reader = written, reader
+        self.declared_outputs = written.declared_outputs
+
+    def public(self, y: Y, raw: object = None) -> Any:
+        return self.answer_reader.public(y, raw)
+
+    def explain(
+        self, x: Sequence[Value], y: Y | None, verdicts: Verdicts, conflict: Sequence[str]
+    ) -> str:
+        return self._written.explain(x, y, verdicts, conflict)

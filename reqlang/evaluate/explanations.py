@@ -7,12 +7,14 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 
 from reqlang.data.columns import Column, code_run
+from reqlang.data.rebuild import Rebuilder
 from reqlang.data.values import show
 from reqlang.evaluate.causes import Cause
 from reqlang.evaluate.columns import ColumnEvaluator
 from reqlang.evaluate.row import compile_node
 from reqlang.language.limits import MAX_RANGE, MAX_STEPS
 from reqlang.language.program import Fold, Lookup, Node, Or, Range, Reduction, Rule, Variable, walk
+from reqlang.language.shapes import Leaf, NestedField, leaves_of, shown_by
 from reqlang.language.types import RowType, Table, Value
 from reqlang.wording import listed, named
 from reqlang_grammar import printable, quote_name
@@ -29,7 +31,21 @@ def involved(
     """
     invalid = invalid or {}
     read = sorted(rule.condition.free, key=lambda variable: (variable.role, variable.name))
-    return {v.name: invalid.get(v.name) or show(v.type, values.get(v)) for v in read}
+    if any(variable.owner for variable in read):  # Long inputs would crowd the answer out.
+        read.sort(key=lambda variable: variable.role == "input")
+    shown = {}
+    rebuilder = Rebuilder.of(values)
+    for variable in read:
+        name, owner = variable.name, variable.owner
+        if not isinstance(owner, NestedField):
+            shown[name] = invalid.get(name) or show(variable.type, values.get(variable))
+        elif owner.name in invalid:
+            shown[owner.name] = invalid[owner.name]
+        elif (part := shown_by(owner.shape, variable)) and (
+            isinstance(part, Leaf) or not any(leaf.variable in read for leaf in leaves_of(part))
+        ):  # A length goes without saying if the items are shown.
+            shown[name] = rebuilder.shown(owner.shape, part)
+    return shown
 
 
 def why_not(
@@ -37,7 +53,8 @@ def why_not(
 ) -> str:
     text = "is unknown" if verdict is None else "does not hold"
     read = involved(rule, values, dict.fromkeys(invalid, INVALID))
-    shown = [f"{quote_name(name)} = {value}" for name, value in read.items()]
+    paths = {variable.name for variable in rule.condition.free if variable.owner}
+    shown = [f"{n if n in paths else quote_name(n)} = {value}" for n, value in read.items()]
     if shown:
         text += f" for {listed(shown)}"
     if verdict is None and _has_unknown_range(rule, values):

@@ -55,6 +55,7 @@ class PythonFunction:
             raise DataError("`labels` must list at least one label, and none twice")
         kind = EnumType(self.members, "y")
         self.outputs: tuple[Field, ...] = (Field("y", kind),)
+        self.declared_outputs: tuple[Field, ...] = self.outputs
         self.labels: LabelSpace | None = LabelSpace("y", kind, kind.size, self.members, self._code)
 
     def _code(self, label: object) -> int:
@@ -66,6 +67,9 @@ class PythonFunction:
 
     def read_x(self, x: object) -> tuple[object, dict[str, str]]:
         return x, {}
+
+    def given(self, x: Any) -> PythonFunction:
+        return self
 
     def read_y(self, raw: object) -> Answer:
         try:

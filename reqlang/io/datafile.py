@@ -11,10 +11,10 @@ from reqlang.data.batches import (
     MissingColumnError,
     Sheet,
     absent_from,
-    flag_names,
     mark_missing,
     read_sheet,
     require_columns,
+    spread_out,
 )
 from reqlang.data.cells import Cells
 from reqlang.io.choices import Choice
@@ -23,7 +23,7 @@ from reqlang.io.options import OptionError, advice
 from reqlang.io.sources import Heading, Raw, Rows
 from reqlang.io.text import ColumnReader, as_text, without_marks
 from reqlang.io.titles import Record, header_advice
-from reqlang.language.types import BOOL, Field, Type
+from reqlang.language.types import Field, Type
 from reqlang.wording import escaped, named, quoted
 from reqlang_solvers.lazy import cached_property
 
@@ -38,9 +38,8 @@ Question: TypeAlias = tuple[int, Type]  # A column's position, and a type that n
 def wanted_columns(headers: Headers, fields: Iterable[Field]) -> dict[int, Type]:
     wanted = {}
     for field in fields:
-        flat = [] if headers.candidates(field.name) else flag_names(field)
-        for name, kind in [(field.name, field.type), *((flag, BOOL) for flag in flat)]:
-            wanted.update(dict.fromkeys(headers.candidates(name)[:1], kind))
+        for each in [field] if headers.candidates(field.name) else spread_out(field):
+            wanted.update(dict.fromkeys(headers.candidates(each.name)[:1], each.type))
     return wanted
 
 

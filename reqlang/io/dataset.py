@@ -23,6 +23,7 @@ from reqlang.io.options import OptionError, ReadOptions, advice
 from reqlang.io.sources import Block, Heading, Raw, Rows, Source
 from reqlang.io.workers import Mapper, Processed, T
 from reqlang.language.program import Program
+from reqlang.language.shapes import declared_fields
 from reqlang.language.types import Field, Type
 from reqlang.wording import counted, escaped, given, named
 from reqlang_solvers.lazy import cached_property
@@ -198,7 +199,11 @@ def open_dataset(
 
     `programs` are the rules that the data is for. Their names head a file that has no header.
     """
-    names = (each.name for program in programs for each in program.inputs + program.outputs)
+    names = (
+        each.name
+        for program in programs
+        for each in declared_fields(program.inputs + program.outputs)
+    )
     return DataSet(paths, options, list(dict.fromkeys(names)))
 
 

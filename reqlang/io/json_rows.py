@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import codecs
 import json
-import math
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from io import IncrementalNewlineDecoder
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -17,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reqlang.data.batches import folded, misspelt_keys
+from reqlang.data.json_text import MAX_DEPTH, is_too_deep, number, without_repeats
 from reqlang.errors import DataError
 from reqlang.io.headers import Headers
 from reqlang.io.options import ReadOptions
@@ -44,23 +42,7 @@ _EXPECTED = {
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
-def _number(text: str) -> float | Decimal:
-    """A double holds any numeral this short and in its range, and prints as it."""
-    if len(text) > 16:
-        return Decimal(text)
-    number = float(text)
-    return number if 1e-307 < abs(number) < math.inf or not Decimal(text) else Decimal(text)
-
-
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    record = dict(pairs)
-    if len(record) < len(pairs):
-        twice = Counter(key for key, _ in pairs).most_common(1)[0][0]
-        raise ValueError(f"the key {named(twice)} stands twice in one object")
-    return record
-
-
-_STRICT = json.JSONDecoder(parse_float=_number, object_pairs_hook=_object)
+_STRICT = json.JSONDecoder(parse_float=number, object_pairs_hook=without_repeats)
 
 
 class _Object(NamedTuple):
@@ -107,7 +89,7 @@ class JsonBlock:
     wrapper: str | None = None
 
     def load(self) -> Rows:
-        records = json.loads(f"[{','.join(self.texts)}]", parse_float=_number)
+        records = json.loads(f"[{','.join(self.texts)}]", parse_float=number)
         if self.wrapper is not None:
             records = records[0][self.wrapper]
 
@@ -231,21 +213,11 @@ def _next_object(text: str, at: int, line: int, *, more: bool) -> tuple[str, dic
     if not isinstance(record, dict):
         raise ValueError(f"expected an object with a key for each column, got {given(record)}")
     own = text[at:stop]
-    if own.count("[") + own.count("{") > 100 and _depth(record) > 100:
-        raise ValueError("the object is nested more than 100 deep")
+    if is_too_deep(own, record):
+        raise ValueError(f"the object is nested more than {MAX_DEPTH} deep")
     if _SURROGATE.search(own):
         try:
             json.dumps(record, ensure_ascii=False, default=str).encode()
         except UnicodeEncodeError:
             raise ValueError("an escape stands for half of a character") from None
     return own, record
-
-
-def _depth(record: dict[str, Any]) -> int:
-    level: list[Any] = [record]
-    depth = 0
-    while level:
-        inner = (each.values() if isinstance(each, dict) else each for each in level)
-        level = [item for items in inner for item in items if isinstance(item, dict | list)]
-        depth += 1
-    return depth

@@ -20,6 +20,7 @@ import numpy as np
 from reqlang.data.batches import composed, folded
 from reqlang.data.cells import Cells, Coded, Packed, Patched, Strings, not_null
 from reqlang.data.codes import encode_strings
+from reqlang.data.foreign import plain
 from reqlang.data.series import cells_of, from_list
 from reqlang.data.values import BadValue
 from reqlang.io.choices import Choice, texts_of
@@ -45,7 +46,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 MISSING_WORDS = {"na", "n/a", "null", "nan", "?", "#n/a", "<na>", "nat", "\\n"}
-_ENCODER = json.JSONEncoder(ensure_ascii=False)
+_ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)
 _GLANCE = 256  # So many cells nearly always show a decimal point, if there is one.
 _PLAIN_DECIMAL = re.compile(r"-?(0\.[0-9]+|[0-9]+\.([0-9]{1,2}|[0-9]{4,}))")  # Never thousands.
 _TO_NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # From full-width forms.
@@ -105,10 +106,11 @@ def as_text(cell: object) -> str | None:
 
 def as_json(cell: object) -> str:
     """`json.dumps` would round a long number."""
-    if isinstance(cell, list):
+    if isinstance(cell, list | tuple | np.ndarray):
         return f"[{', '.join(map(as_json, cell))}]"
     if isinstance(cell, dict):
         return "{" + ", ".join(f"{as_json(k)}: {as_json(v)}" for k, v in cell.items()) + "}"
+    cell = plain(cell) if isinstance(cell, np.generic) else cell
     return str(cell) if isinstance(cell, Decimal) else _ENCODER.encode(cell)
 
 

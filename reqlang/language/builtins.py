@@ -14,8 +14,8 @@ from reqlang.language.functions import Function
 from reqlang.language.loops import Visit, extreme, loop, one_if
 from reqlang.language.problems import each
 from reqlang.language.program import Call, Compare, Constant, Node, Reduction, Relation
-from reqlang.language.relations import indices
-from reqlang.language.terms import Interval, Listing, Term, Typed, Whole
+from reqlang.language.relations import branch, holds_nested, indices, is_missing, length_of
+from reqlang.language.terms import Listing, Term, Typed, Whole
 from reqlang.language.types import BOOL, INT, REAL, TEXT, NumberType, SeqType, SetType, Type
 from reqlang_solvers.terms import simplest
 
@@ -27,7 +27,7 @@ class Builtin:
     usage: str
     fewest: int
     most: int | None
-    check: Callable[..., Node | Interval]  # Takes the `Conversions`, then the arguments.
+    check: Callable[..., Node | Term]  # Takes the `Conversions`, then the arguments.
     reduction: Reduction | None = None  # Set where it also takes `E for v in C`.
 
 
@@ -103,6 +103,8 @@ def _itself(item: Term) -> tuple[None, Term]:
 
 def _count(c: Conversions, *terms: Term) -> Node:
     first = terms[0]
+    if len(terms) == 1 and holds_nested(first):
+        return loop(c, Reduction.SUM, first, "item", counting(c, _itself))
     if len(terms) == 1 and isinstance(first, Typed):
         match first.node.type:
             case SeqType(item) if item == BOOL:
@@ -123,6 +125,8 @@ def _length(c: Conversions, term: Term) -> Node:
         return c.build.constant(INT, term.labels.size)
     if isinstance(term, Listing):
         return c.build.constant(INT, len(term.items))
+    if holds_nested(term):
+        return length_of(c, term)
     node = c.settle(c.spelt(term))
     if isinstance(node.type, NumberType) or node.type == BOOL:
         c.mismatch(term, node, "a sequence, a set or text")
@@ -130,7 +134,9 @@ def _length(c: Conversions, term: Term) -> Node:
     return c.build.call(INT, functions.LENGTH, measured)
 
 
-def _default(c: Conversions, value: Term, fallback: Term) -> Node:
+def _default(c: Conversions, value: Term, fallback: Term) -> Node | Term:
+    if holds_nested(value) or holds_nested(fallback):
+        return branch(c, value.span, is_missing(c, value), fallback, value)
     kind, nodes = c.unify([value, fallback])
     return c.build.default(kind, *nodes)
 

@@ -91,7 +91,7 @@ def check_claim(program: Program, text: str) -> Node:
         raise rule_error(fault.source, [fault.diagnostic]) from None
     problems, build = Problems(Source(source.name, program.source.text + source.text)), Builder()
     declarations = Declarations(parse(program.source), build, problems, program.tables)
-    declarations.variables = {v.name: build.adopt(v) for v in program.inputs + program.outputs}
+    declarations.adopt(map(build.adopt, program.inputs + program.outputs))
     expressions = Expressions(Conversions(declarations, build, problems))
     name = tree.Name("claim", span=expression.span)
     statements = [tree.Rule("rule", name, None, expression, span=expression.span)]
@@ -131,7 +131,7 @@ def _check_rules(
             if terms > limits.MAX_TERMS:
                 problems.stop(limits.TOO_MANY_TERMS, statement.name.span)
             allow_depth(condition.depth)
-            outputs = sorted(v.name for v in condition.free if v.role == "output")
+            outputs = sorted((v.owner or v).name for v in condition.free if v.role == "output")
             if statement.word == "assume" and outputs:
                 problems.refuse(
                     f"an assumption is about inputs alone, but this reads `{outputs[0]}`",

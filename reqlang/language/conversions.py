@@ -5,13 +5,25 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NoReturn
 
+from reqlang.language import parts
 from reqlang.language.build import Builder
 from reqlang.language.declarations import Declarations
 from reqlang.language.problems import Problems, Refused, each, quoted
 from reqlang.language.program import Constant, Node, Origins
 from reqlang.language.repeats import Repeats
+from reqlang.language.shapes import parts_of
 from reqlang.language.steps import Steps
-from reqlang.language.terms import Anything, Branch, Interval, Listing, Term, Typed, Word, leaves
+from reqlang.language.terms import (
+    Anything,
+    Branch,
+    Interval,
+    Listing,
+    Nested,
+    Term,
+    Typed,
+    Word,
+    leaves,
+)
 from reqlang.language.types import (
     BOOL,
     INT,
@@ -19,6 +31,7 @@ from reqlang.language.types import (
     SCALARS,
     TEXT,
     EnumType,
+    GivenRow,
     Labels,
     NumberType,
     RowType,
@@ -28,6 +41,7 @@ from reqlang.language.types import (
     describe,
     is_int,
 )
+from reqlang_grammar.tree import NOWHERE, Span
 
 _FOREIGN_WORDS = {
     "true": "write `true`",
@@ -73,6 +87,12 @@ class Conversions:
                 return self._constant_set(term, meets)
             case Anything():
                 raise Refused
+            case Nested(span, shape):
+                self.problems.refuse(
+                    f"{self.problems.quote(span)} is {shape.type.noun}, where one value is needed",
+                    span,
+                    "loop over it" if isinstance(shape.type, SeqType) else "read a field of it",
+                )
         what = {Listing: "a list", Interval: "a range"}.get(type(term), "a table or a type")
         self.problems.refuse(
             f"{self.problems.quote(term.span)} is {what}, where one value is needed",
@@ -103,7 +123,7 @@ class Conversions:
         return node
 
     def text(self, term: Term) -> Node:
-        node = self.settle(self.spelt(term))
+        node = self.key_of(self.settle(self.spelt(term)))
         kind = node.type
         if isinstance(kind, Labels) and (kind.textual or not kind.size):
             return self.build.lookup(TEXT, node, kind.members)
@@ -122,7 +142,28 @@ class Conversions:
                 return self._spelt[term]
         return term
 
+    def row_of(self, row: Node, span: Span = NOWHERE) -> Nested:
+        """The record that a row of an input table is."""
+        assert isinstance(row.type, GivenRow)
+        if row.type.name not in self.declarations.nested:
+            raise Refused
+        return parts.row_of(self.declarations.nested[row.type.name].shape, row, span)
+
+    def as_record(self, term: Term) -> Term:
+        is_row = isinstance(term, Typed) and isinstance(term.node.type, GivenRow)
+        return self.row_of(self.settle(term), term.span) if is_row else term
+
+    def key_of(self, node: Node) -> Node:
+        """A row of an input table as its key, and anything else as it is."""
+        if not _has_key(node.type):
+            return node
+        row = self.row_of(node)
+        return self.settle(parts.part(self.build, parts_of(row.shape)[0], node, row.span))
+
     def as_number(self, node: Node) -> Node:
+        if _has_key(node.type):
+            key = self.as_number(self.key_of(node))
+            return key if isinstance(key.type, NumberType) else node
         if isinstance(node.type, Labels) and node.type.numeric:
             return self.build.lookup(INT, node, node.type.members)
         return node
@@ -142,6 +183,8 @@ class Conversions:
             return self._as_member(node, other) or node
 
         nodes = each(settle, terms)
+        if len({node.type for node in nodes}) > 1:
+            nodes = list(map(self.key_of, nodes))
         if rows := next((node.type for node in nodes if isinstance(node.type, RowType)), None):
             # An integer key names its row, as a word does.
             nodes = [self.as_item(Typed(terms[0].span, node), rows) or node for node in nodes]
@@ -152,17 +195,17 @@ class Conversions:
 
     def unify_ordered(self, terms: Sequence[Term]) -> tuple[Type, list[Node]]:
         """The terms as nodes of one type, whose values are in the order that the language gives."""
-        parts = [leaf for term in terms for leaf in leaves(term)]
-        words = [leaf for leaf in parts if isinstance(leaf, Word)]
+        ends = [leaf for term in terms for leaf in leaves(term)]
+        words = [leaf for leaf in ends if isinstance(leaf, Word)]
         meets = None
-        if len(words) == len(parts) and any(word.bare for word in words):
+        if len(words) == len(ends) and any(word.bare for word in words):
             meets = self.only_enum(words)
         kind, nodes = self.unify(terms, meets)
-        if isinstance(kind, Labels) and kind.numeric:
+        if isinstance(kind, Labels | GivenRow) and is_int(self.as_number(nodes[0]).type):
             return INT, [self.as_number(node) for node in nodes]
         if not kind.ordered:
             self.mismatch(terms[0], nodes[0], "something with an order", "it has `==` and `!=`")
-        for term in parts:
+        for term in ends:
             if isinstance(term, Typed) and _reordered(term.node.type, kind):
                 self.problems.refuse("these enums list their members in other orders", term.span)
         return kind, nodes
@@ -203,6 +246,8 @@ class Conversions:
         self.problems.report(message, word.span, help)
 
     def _word(self, word: Word, meets: Type | None) -> Node:
+        if isinstance(meets, GivenRow) and meets.table.fields:
+            meets = meets.key
         if isinstance(meets, RowType) and not self.members_known:
             raise Refused
         if isinstance(meets, Labels):
@@ -292,6 +337,11 @@ class Conversions:
 
 def number_type(nodes: Iterable[Node]) -> NumberType:
     return INT if all(is_int(node.type) for node in nodes) else REAL
+
+
+def _has_key(kind: Type) -> bool:
+    fields = kind.table.fields if isinstance(kind, GivenRow) else []
+    return bool(fields) and fields[0].type.can_be_key and not fields[0].optional
 
 
 def _common(left: Type, right: Type) -> Type | None:

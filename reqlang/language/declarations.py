@@ -4,23 +4,26 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
 from reqlang.language import limits
 from reqlang.language.build import Builder
-from reqlang.language.problems import Problems, Refused, quoted
+from reqlang.language.problems import Problems, Refused, each, quoted
 from reqlang.language.program import Variable
+from reqlang.language.shapes import Leaf, NestedField, needs_shape, nested_field, shapes_in
 from reqlang.language.types import (
     SCALARS,
     DecimalType,
     EnumType,
     Field,
+    GivenRow,
     Labels,
     Member,
     NumberType,
     RankingType,
+    RecordType,
     RowType,
     SeqType,
     SetType,
@@ -29,6 +32,9 @@ from reqlang.language.types import (
     Type,
     describe,
     is_int,
+    is_nested,
+    item_of,
+    measures,
 )
 from reqlang_grammar import MAX_NESTING, Span, tree
 from reqlang_solvers.terms import simplest
@@ -55,7 +61,10 @@ class Declarations:
         self._refused: set[str] = set()
         self._members = 0
         self.names: dict[str, tree.Name] = {}
-        self.variables: dict[str, Variable] = {}
+        self._parts = 0
+        self._given: dict[str, GivenRow] = {}
+        self.variables: dict[str, Variable] = {}  # Those that hold the parts of `nested` too.
+        self.nested: dict[str, NestedField] = {}
         self.types: dict[str, Type] = {}
         self.tables: dict[str, Table] = {}
         self.lets: dict[str, tree.Let] = {}
@@ -74,13 +83,24 @@ class Declarations:
                         self._variables(statement, build)
         for statement in file.statements:
             if isinstance(statement, tree.Table) and not problems.found:
-                self._check_key(statement)
+                self._check_key(self.tables[statement.name.text], statement.columns[0].span)
+        for rows in self._given.values():
+            if not problems.found:
+                self._check_key(rows.table, self.names[rows.name].span)
+
+    def adopt(self, variables: Iterable[Variable]) -> None:
+        """Use those of an earlier check of the same file."""
+        self.variables = {variable.name: variable for variable in variables}
+        owners = (variable.owner for variable in self.variables.values())
+        self.nested = {owner.name: owner for owner in owners if isinstance(owner, NestedField)}
 
     def _name(self, statement: tree.Statement) -> None:
         match statement:
             case tree.Declaration(names=names):
                 for name in names:
-                    claim(name, self.names, self._problems)
+                    if claim(name, self.names, self._problems) and _is_input_table(statement):
+                        table = Table(name.text, None, given=True)
+                        self._given[name.text] = GivenRow(name.text, table)
             case tree.TypeAliasStatement(name) if name.text in _RESERVED:
                 self._problems.report(f"{quoted(name.text)} is a built-in type", name.span)
             case tree.TypeAliasStatement(name) if claim(name, self.names, self._problems):
@@ -92,27 +112,61 @@ class Declarations:
                 self.lets[name.text] = statement
 
     def _variables(self, statement: tree.Declaration, build: Builder) -> None:
-        kind = self._resolve(statement.type, statement.names[0].text)
-        if statement.role == "output":
-            if statement.optional:
-                self._problems.refuse(
-                    "an output cannot be optional",
-                    statement.span,
-                    "give it a member that stands for no answer, such as `none`",
-                )
-            if isinstance(kind, SetType) and not isinstance(kind.item, Labels):
-                self._problems.refuse(
-                    f"only an input can be a {describe(kind)}",
-                    statement.type.span,
-                    "list the members, as in `set of {a, b}`, or use `set of row of` a table",
-                )
+        written = statement.type
+        if isinstance(written, tree.RecordType) and _is_input_table(statement):
+            written = replace(written, table=False)
+        kind = self._resolve(written, statement.names[0].text)
+        listed = isinstance(item_of(kind), Labels | GivenRow)
+        if statement.role == "output" and isinstance(kind, SetType) and not listed:
+            self._problems.refuse(
+                f"only an input can be a {describe(kind)}",
+                written.span,
+                "list the members, as in `set of {a, b}`, or use `set of row of` a table",
+            )
         for name in statement.names:
-            if self.names[name.text] is name:
-                if isinstance(statement.type, tree.EnumType) and isinstance(kind, EnumType):
-                    kind = kind.renamed(name.text)
-                self.variables[name.text] = build.variable(
-                    kind, name.text, statement.role, statement.optional
+            if self.names[name.text] is not name:
+                continue
+            if isinstance(written, tree.EnumType) and isinstance(kind, EnumType):
+                kind = kind.renamed(name.text)
+            field = Field(name.text, kind, statement.optional)
+            if name.text in self._given and isinstance(kind, RecordType):
+                self._given[name.text].table.fields += kind.fields
+                field = Field(name.text, SeqType(kind, rows=self._given[name.text]))
+            if needs_shape(field, statement.role):
+                self._nest(field, statement, build)
+            else:
+                made = build.variable(kind, name.text, statement.role, statement.optional)
+                self.variables[name.text] = made
+
+    def _nest(self, field: Field, statement: tree.Declaration, build: Builder) -> None:
+        self._parts += measures(field.type)[1]
+        if self._parts > limits.MAX_PARTS:
+            self._problems.stop(
+                f"nested values are past the limit of {limits.MAX_PARTS:,} parts", statement.span
+            )
+        nested = nested_field(field, statement.role, build)
+        for shape in shapes_in(nested.shape):
+            if isinstance(shape.type, RankingType) and (not isinstance(shape, Leaf) or shape.many):
+                message = "a ranking cannot be optional, or be inside a sequence"
+                self._problems.refuse(message, statement.type.span, "use a `seq` here")
+            if (
+                statement.role == "output"
+                and isinstance(shape.type, SetType)
+                and is_int(shape.type.item)
+            ):
+                message = f"only an input can hold a {describe(shape.type)}"
+                self._problems.refuse(
+                    message, statement.type.span, "use `set of {0..9}` or a `seq`"
                 )
+        for variable in nested.variables:
+            if variable.name != field.name and variable.name in self.names:
+                self._problems.refuse(
+                    f"{quoted(variable.name)} is also a part of {quoted(field.name)}",
+                    self.names[variable.name].span,
+                    "rename one of them",
+                )
+        self.nested[field.name] = nested
+        self.variables |= {variable.name: variable for variable in nested.variables}
 
     def _columns(self, statement: tree.Table) -> None:
         table = self.tables[statement.name.text]
@@ -125,22 +179,46 @@ class Declarations:
                 if isinstance(kind, RankingType):
                     message = "only an input or an output can be a ranking"
                     self._problems.refuse(message, column.type.span, "use a `seq` here")
+                if is_nested(kind):
+                    self._problems.refuse(
+                        f"only an input or an output can be a {describe(kind)}", column.type.span
+                    )
                 if claim(column.name, names, self._problems) and table.name not in self._filled:
                     table.fields.append(Field(column.name.text, kind, column.optional))
 
-    def _check_key(self, statement: tree.Table) -> None:
-        table = self.tables[statement.name.text]
+    def _check_key(self, table: Table, span: Span) -> None:
         key = table.fields[0]
         if table.keyed and (key.optional or not key.type.can_be_key or key.type == table.row_type):
             self._problems.report(
                 f"{quoted(key.name)} cannot be the key of {quoted(table.name)}",
-                statement.columns[0].span,
+                span,
                 "`row of` knows a row by its first column: "
                 "put a required text, int, date or enum column first",
             )
 
     def _resolve(self, written: tree.TypeExpr, owner: str) -> Type:
+        kind = self._type(written, owner)
+        if measures(kind)[0] > limits.MAX_LEVELS:
+            self._problems.stop(
+                f"this type is past the limit of {limits.MAX_LEVELS} levels", written.span
+            )
+        return kind
+
+    def _type(self, written: tree.TypeExpr, owner: str) -> Type:
         match written:
+            case tree.RecordType(table=True):
+                self._problems.refuse(
+                    "only a required input can be a `table {…}`",
+                    written.span,
+                    "write `seq of {…}` for a list of records",
+                )
+            case tree.RecordType(fields):
+                names: dict[str, tree.Name] = {}
+                own = [field for field in fields if claim(field.name, names, self._problems)]
+                return RecordType(tuple(each(self._field, own)))
+            case tree.RowType(name) if name.text in self._given:
+                self._given[name.text].table.keyed = True
+                return self._given[name.text]
             case tree.NamedType(name, low, high):
                 built_in = None if name.text in self._aliases else self._built_in.get(name.text)
                 is_decimal = name.text == "decimal" and name.text not in self._aliases
@@ -157,7 +235,7 @@ class Declarations:
                     self._problems.refuse(
                         f"there is no table {quoted(name.text)}",
                         name.span,
-                        self._problems.did_you_mean(name.text, self.tables),
+                        self._problems.did_you_mean(name.text, [*self.tables, *self._given]),
                     )
                 table = self.tables[name.text]
                 table.keyed = True
@@ -167,23 +245,29 @@ class Declarations:
                 return self._ranking(self._resolve(item, owner), length, written.span)
             case tree.SetType(item):
                 kind = self._resolve(item, owner)
-                if not isinstance(kind, Labels | TextType) and not is_int(kind):
+                if not isinstance(kind, Labels | GivenRow | TextType) and not is_int(kind):
                     self._problems.refuse(
                         f"there is no set of {describe(kind)}",
                         written.span,
                         "a set holds an enum's members, a table's rows, text or ints",
                     )
                 return SetType(kind)
-            case tree.SeqType(item, length):
+            case tree.SeqType(item, length, least, most):
                 kind = self._resolve(item, owner)
-                if isinstance(kind, SetType | SeqType):
-                    self._problems.refuse(
-                        f"a sequence holds single values, not a {describe(kind)}", item.span
-                    )
-                return SeqType(kind, None if length is None else self._length(length))
+                ends = (length or least, length or most)
+                fewest, longest = (None if end is None else self._length(end) for end in ends)
+                if longest is not None and (fewest or 0) > longest:
+                    self._problems.refuse("this range is empty", written.span)
+                if fewest == longest:
+                    return SeqType(kind, fewest)
+                return SeqType(kind, None, fewest or 0, longest)
+
+    def _field(self, written: tree.TableColumn) -> Field:
+        name = written.name.text
+        return Field(name, self._resolve(written.type, name), written.optional)
 
     def _ranking(self, item: Type, length: tree.Number | None, span: Span) -> RankingType:
-        if not isinstance(item, Labels):
+        if not isinstance(item, Labels | GivenRow):
             help = "a ranking holds an enum's members or a table's rows"
             self._problems.refuse(f"there is no ranking of {describe(item)}", span, help)
         if length is None or not self._length(length):
@@ -194,7 +278,7 @@ class Declarations:
         if name.text in self.types:
             return self.types[name.text]
         if name.text not in self._aliases:
-            if name.text in self.tables:
+            if name.text in self.tables or name.text in self._given:
                 help: str | None = f"write `row of {name.text}`"
             else:
                 alike = (t.spelling for t in SCALARS if name.text.lower() in t.other_spellings)
@@ -295,6 +379,11 @@ class Declarations:
                 f"{self._problems.quote(number.span)} is not a whole number", number.span
             )
         return number.value.numerator
+
+
+def _is_input_table(statement: tree.Declaration) -> bool:
+    table = isinstance(statement.type, tree.RecordType) and statement.type.table
+    return table and statement.role == "input" and not statement.optional
 
 
 def claim(name: tree.Name, taken: dict[str, tree.Name], problems: Problems) -> bool:

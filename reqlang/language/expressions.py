@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NoReturn, TypeAlias, cast
 
-from reqlang.language import arithmetic, relations
+from reqlang.language import arithmetic, parts, relations
 from reqlang.language.build import checked_size
 from reqlang.language.builtins import BUILTINS, counting, negate
 from reqlang.language.conversions import Conversions
@@ -17,11 +17,12 @@ from reqlang.language.limits import TERMS_PER_MEMBER, PastLimit
 from reqlang.language.loops import Visit, loop
 from reqlang.language.problems import Refused, each, quoted
 from reqlang.language.program import And, Constant, Node, Not, Origins, Reduction, Relation
+from reqlang.language.shapes import Record
 from reqlang.language.terms import (
     Anything,
-    Branch,
     Interval,
     Listing,
+    Nested,
     Term,
     Typed,
     Whole,
@@ -111,7 +112,7 @@ class Expressions:
                 found = self._noted(relations.member(c, *terms), terms)
                 return build.not_(found) if negated else found
             case tree.IsMissing(operand, negated):
-                missing = build.missing(c.settle(c.spelt(self.term(operand, scope))))
+                missing = relations.is_missing(c, self.term(operand, scope))
                 return build.not_(missing) if negated else missing
             case tree.Addition(plus_or_minus, operands):
                 return arithmetic.add(c, plus_or_minus, self._terms(operands, scope))
@@ -123,7 +124,9 @@ class Expressions:
                 held = relations.item_at(c, *self._terms([sequence, position], scope))
                 return dataclasses.replace(held, span=expr.span)
             case tree.Attribute(row, column):
-                return self._column(self.term(row, scope), column)
+                whole = self.term(row, scope)
+                held = relations.in_each_branch(c, whole, lambda one: self._field(one, column))
+                return dataclasses.replace(held, span=expr.span)
             case tree.Call():
                 return self._call(expr, scope)
             case tree.Aggregate(function, head):
@@ -159,7 +162,9 @@ class Expressions:
         text, span = name.text, name.span
         if text in scope:
             found = scope[text]
-        elif text in self.declared.variables:
+        elif text in self.declared.nested:
+            found = parts.part(self.build, self.declared.nested[text].shape, None, span)
+        elif text in self.declared.variables and text in self.declared.names:
             found = Typed(span, self.declared.variables[text])
         elif text in self.declared.lets:
             found = self._call_let(self.declared.lets[text], span, [])
@@ -176,7 +181,7 @@ class Expressions:
             return word
         if isinstance(found, Typed):
             return Typed(span, found.node, text, found.inside)
-        return found
+        return dataclasses.replace(found, span=span) if isinstance(found, Nested) else found
 
     def _listing(self, span: Span, terms: Sequence[Term]) -> Listing:
         ranges = {term: self._members(term) for term in terms if isinstance(term, Interval)}
@@ -215,8 +220,13 @@ class Expressions:
 
     def _branch(self, span: Span, *terms: Term) -> Node | Term:
         condition, then, otherwise = terms
-        branch = Branch(span, self.c.condition(condition), then, otherwise)
-        return self.c.settle(branch) if Typed in (type(then), type(otherwise)) else branch
+        return relations.branch(self.c, span, self.c.condition(condition), then, otherwise)
+
+    def _field(self, whole: Term, name: tree.Name) -> Term:
+        whole = self.c.as_record(whole)
+        if isinstance(whole, Nested) and isinstance(whole.shape, Record):
+            return relations.field_of(self.c, whole, name.text, name.span)
+        return Typed(whole.span, self._column(whole, name))
 
     def _column(self, row: Term, column: tree.Name) -> Node:
         if isinstance(row, Whole) and isinstance(row.labels, RowType):
@@ -323,4 +333,6 @@ def _identity(argument: Term) -> Hashable:
     """Calls with the same arguments share one expansion."""
     if isinstance(argument, Typed):
         return argument.node, argument.inside
+    if isinstance(argument, Nested):
+        return argument.shape, argument.at, argument.inside
     return None if isinstance(argument, Anything) else argument

@@ -9,6 +9,8 @@ MAX_RANGE = MAX_TERMS
 MAX_STEPS = 100_000_000
 # Each member of a range in braces will be compared with something.
 TERMS_PER_MEMBER = 3
+MAX_LEVELS = 32  # Of a nested type.
+MAX_PARTS = 10_000  # Of all the nested inputs and outputs, once their types are written out.
 NUMBER_BOUND = 10**MAX_DIGITS
 # Even 2 has too many digits when raised to a higher power.
 MAX_DEGREE = NUMBER_BOUND.bit_length() - 1

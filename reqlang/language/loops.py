@@ -7,16 +7,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
-from reqlang.language import functions
+from reqlang.language import functions, parts
 from reqlang.language.build import checked_size
 from reqlang.language.conversions import Conversions, number_type
 from reqlang.language.problems import Refused
 from reqlang.language.program import Node, Range, Reduction, Relation
+from reqlang.language.shapes import Items
 from reqlang.language.terms import (
     Anything,
     Branch,
     Interval,
     Listing,
+    Nested,
     Term,
     Typed,
     Whole,
@@ -54,7 +56,10 @@ def loop(c: Conversions, reduction: Reduction, collection: Term, name: str, visi
         c.origins.collections[variable] = collection.span
     if isinstance(items, Range):
         c.steps.ranges[variable] = items
-    where, term = visit(Typed(collection.span, variable))
+    item: Term = Typed(collection.span, variable)
+    if isinstance(collection, Nested):
+        item = parts.item(c.build, collection, variable, collection.span)
+    where, term = visit(item)
     kind, (body,) = _bodies(c, reduction, [term])
     if reduction in (Reduction.ALL, Reduction.ANY):
         where, body = None, _filtered(c, reduction, where, body)
@@ -86,6 +91,8 @@ def _items(c: Conversions, collection: Term) -> tuple[Node, int]:
         case Interval(_, low, high, size):
             first, last = c.whole_number(low), c.whole_number(high)
             return build.range(INT, first, last), size or c.repeats.length(first, last)
+        case Nested(_, Items(type=kind)):
+            return parts.positions(build, collection), kind.length or 1
     node = c.settle(collection)
     match node.type:
         case SetType(item):
@@ -158,10 +165,10 @@ def _unrolled(c: Conversions, reduction: Reduction, listing: Listing, visit: Vis
                 for where, body in zip(filters, bodies, strict=True)
             ]
         return _extreme(c, reduction, kind, bodies)
-    parts = [_filtered(c, reduction, *pair) for pair in zip(wheres, bodies, strict=True)]
+    kept = [_filtered(c, reduction, *pair) for pair in zip(wheres, bodies, strict=True)]
     if reduction is Reduction.SUM:
-        return c.build.sum(kind, parts)
-    return c.build.and_(parts) if reduction is Reduction.ALL else c.build.or_(parts)
+        return c.build.sum(kind, kept)
+    return c.build.and_(kept) if reduction is Reduction.ALL else c.build.or_(kept)
 
 
 def _by_position(

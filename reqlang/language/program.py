@@ -46,6 +46,7 @@ class Variable(Node):
     name: str
     role: Literal["input", "output", "bound"]
     optional: bool = False
+    owner: Field | None = None  # The nested input or output of which it holds a part.
 
     @property
     def field(self) -> Field:

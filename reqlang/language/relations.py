@@ -2,23 +2,39 @@
 
 from __future__ import annotations
 
-from reqlang.language import functions
+from collections.abc import Callable
+from dataclasses import replace
+
+from reqlang.language import functions, parts
 from reqlang.language.conversions import Conversions
 from reqlang.language.loops import loop
-from reqlang.language.problems import Refused, each
+from reqlang.language.problems import Refused, each, quoted
 from reqlang.language.program import Compare, Constant, Node, Reduction, Relation
+from reqlang.language.shapes import Items, Record
 from reqlang.language.terms import (
     Anything,
     Branch,
     Interval,
     Listing,
+    Nested,
     Term,
     Typed,
     Whole,
     Word,
     leaves,
 )
-from reqlang.language.types import BOOL, INT, TEXT, EnumType, Labels, NumberType, SeqType, SetType
+from reqlang.language.types import (
+    BOOL,
+    INT,
+    TEXT,
+    EnumType,
+    Labels,
+    NumberType,
+    SeqType,
+    SetType,
+    item_of,
+)
+from reqlang_grammar import Span
 
 _MAX_LOOKUP = 1024  # Members of an enum for which `in {…}` is a table of truth values.
 
@@ -56,6 +72,8 @@ def member(c: Conversions, item: Term, collection: Term) -> Node:
             return c.build.and_(each(lambda pair: compare(c, Relation.LE, *pair), pairs))
         case Whole():
             return _found_in(c, item, collection)
+        case Nested(_, Items()):
+            return _found_if_known(c, item, collection)
     node = c.settle(collection)
     if not isinstance(node.type, SetType | SeqType):
         help = "to search text, use `contains(text, part)`" if node.type == TEXT else None
@@ -63,8 +81,62 @@ def member(c: Conversions, item: Term, collection: Term) -> Node:
     held = c.as_item(item, node.type.item)
     if held is not None and isinstance(node.type, SetType):
         return c.build.call(BOOL, functions.HAS, node, held)
-    unknown = c.build.missing(c.settle(item, node.type.item))
+    return _found_if_known(c, item, collection)
+
+
+def is_missing(c: Conversions, term: Term) -> Node:
+    if isinstance(term, Branch) and holds_nested(term):
+        sides = is_missing(c, term.then), is_missing(c, term.otherwise)
+        return c.build.default(
+            BOOL, c.build.if_(BOOL, term.condition, *sides), c.build.constant(BOOL, True)
+        )
+    if isinstance(term, Nested):
+        return parts.missing(c.build, term)
+    return c.build.missing(c.settle(c.spelt(term)))
+
+
+def holds_nested(term: Term) -> bool:
+    return any(isinstance(leaf, Nested) for leaf in leaves(term))
+
+
+def branch(c: Conversions, span: Span, condition: Node, then: Term, otherwise: Term) -> Term:
+    """`if condition then … else …`, with its type if it has one yet."""
+    whole = Branch(span, condition, then, otherwise)
+    typed = Typed in (type(then), type(otherwise)) and not holds_nested(whole)
+    return Typed(span, c.settle(whole)) if typed else whole
+
+
+def in_each_branch(c: Conversions, term: Term, read: Callable[[Term], Term]) -> Term:
+    """No node is a choice between nested values, so each of them is read apart."""
+    done: dict[Branch, Term] = {}
+
+    def walk(part: Term) -> Term:
+        if not isinstance(part, Branch):
+            return read(part)
+        if part not in done:
+            done[part] = branch(c, part.span, part.condition, walk(part.then), walk(part.otherwise))
+        return done[part]
+
+    return walk(term) if holds_nested(term) else read(term)
+
+
+def field_of(c: Conversions, record: Nested, name: str, span: Span) -> Term:
+    assert isinstance(record.shape, Record)
+    if name not in record.shape.fields:
+        c.problems.refuse(
+            f"{quoted(record.shape.path)} has no field {quoted(name)}",
+            span,
+            c.problems.did_you_mean(name, list(record.shape.fields)),
+        )
+    return parts.part(c.build, record.shape.fields[name], record.at, record.span)
+
+
+def _found_if_known(c: Conversions, item: Term, collection: Term) -> Node:
     found = _found_in(c, item, collection)
+    if isinstance(collection, Nested) or holds_nested(item):
+        unknown = is_missing(c, item)
+    else:
+        unknown = c.build.missing(c.settle(item, item_of(c.settle(collection).type)))
     if isinstance(unknown, Constant) and not unknown.value:
         return found
     return c.build.if_(BOOL, unknown, c.build.constant(BOOL, None), found)
@@ -78,27 +150,47 @@ def _found_in(c: Conversions, item: Term, collection: Term) -> Node:
 
 
 def _equal(c: Conversions, left: Term, right: Term) -> Node:
-    inside = [side.inside for side in (left, right) if isinstance(side, Typed) and side.inside]
+    inside = [s.inside for s in (left, right) if isinstance(s, Typed | Nested) and s.inside]
     return c.build.and_([*inside, _same_value(c, left, right)])
 
 
 def _same_value(c: Conversions, left: Term, right: Term) -> Node:
-    parts = [*leaves(left), *leaves(right)]
-    if any(isinstance(part, Anything) for part in parts):
+    ends = [*leaves(left), *leaves(right)]
+    if any(isinstance(part, Anything) for part in ends):
         raise Refused
-    kinds = [part.node.type for part in parts if isinstance(part, Typed)]
-    if all(isinstance(part, Word) for part in parts):
+    if any(isinstance(part, Nested) for part in ends):
+        return c.settle(
+            in_each_branch(
+                c, left, lambda a: in_each_branch(c, right, lambda b: _same_nested(c, a, b))
+            )
+        )
+    kinds = [part.node.type for part in ends if isinstance(part, Typed)]
+    if all(isinstance(part, Word) for part in ends):
         left, right = c.spelt(left), c.spelt(right)
     elif all(isinstance(kind, SetType) for kind in kinds):
-        if all(isinstance(part, Typed | Listing) for part in parts):
+        if all(isinstance(part, Typed | Listing) for part in ends):
             return c.build.and_([_subset(c, left, right), _subset(c, right, left)])
-    elif all(isinstance(kind, SeqType) for kind in kinds) and len(kinds) == len(parts):
+    elif all(isinstance(kind, SeqType) for kind in kinds) and len(kinds) == len(ends):
         return _same_items(c, left, right)
-    if any(isinstance(part, Listing) for part in parts):
+    if any(isinstance(part, Listing) for part in ends):
         help = "`in {a, b}` asks whether a value is one of several"
         c.problems.refuse("only a set can equal a list in braces", right.span, help)
     _, nodes = c.unify([left, right])
     return c.build.compare(Relation.EQ, *nodes)
+
+
+def _same_nested(c: Conversions, *sides: Term) -> Typed:
+    left, right = map(c.as_record, sides)
+    match left, right:
+        case Nested(_, Record(fields=names)), Nested(_, Record(fields=others)):
+            if odd := sorted(names.keys() ^ others.keys()):
+                message = f"only one of these records has the field {quoted(odd[0])}"
+                c.problems.refuse(message, right.span)
+            pairs = ([field_of(c, side, n, side.span) for side in (left, right)] for n in names)
+            return Typed(left.span, c.build.and_(_same_value(c, *pair) for pair in pairs))
+        case (Nested(_, Record()), other) | (other, Nested(_, Record())):
+            c.problems.refuse("only a record can equal a record", other.span)
+    return Typed(left.span, _same_items(c, left, right))
 
 
 def _subset(c: Conversions, part: Term, whole: Term) -> Node:
@@ -113,8 +205,7 @@ def _same_items(c: Conversions, left: Term, right: Term) -> Node:
         items = [item_at(c, side, position) for side in (left, right)]
         return None, Typed(left.span, _same_value(c, *items))
 
-    lengths = [c.build.call(INT, functions.LENGTH, c.settle(side)) for side in (left, right)]
-    same_length = c.build.compare(Relation.EQ, *lengths)
+    same_length = c.build.compare(Relation.EQ, length_of(c, left), length_of(c, right))
     return c.build.and_([same_length, loop(c, Reduction.ALL, indices(c, left), "i", visit)])
 
 
@@ -137,19 +228,33 @@ def _any_of(c: Conversions, tests: list[Node]) -> Node:
     return c.build.or_(tests)
 
 
-def item_at(c: Conversions, sequence: Term, position: Term) -> Typed:
+def item_at(c: Conversions, sequence: Term, position: Term) -> Term:
+    return in_each_branch(c, sequence, lambda one: _item_at(c, one, position))
+
+
+def _item_at(c: Conversions, sequence: Term, position: Term) -> Term:
+    if isinstance(sequence, Nested) and isinstance(sequence.shape, Items):
+        held, inside = parts.indexed(c.build, sequence, c.whole_number(position))
+        return replace(held, inside=inside)
     node, kind = _sequence(c, sequence)
     at = c.whole_number(position)
     item = c.build.call(kind.item, functions.ITEM, node, at)
     return Typed(sequence.span, item, inside=c.build.call(BOOL, functions.INSIDE, node, at))
 
 
+def length_of(c: Conversions, sequence: Term) -> Node:
+    def length(one: Term) -> Term:
+        if isinstance(one, Nested) and isinstance(one.shape, Items):
+            return Typed(one.span, parts.length(c.build, one))
+        return Typed(one.span, c.build.call(INT, functions.LENGTH, _sequence(c, one)[0]))
+
+    return c.settle(in_each_branch(c, sequence, length))
+
+
 def indices(c: Conversions, sequence: Term) -> Interval:
-    node, kind = _sequence(c, sequence)
-    length = c.build.call(INT, functions.LENGTH, node)
-    last = c.build.sum(INT, [length], [c.build.constant(INT, 1)])
-    span = sequence.span
-    return Interval(span, Typed(span, c.build.constant(INT, 0)), Typed(span, last), kind.length)
+    last = c.build.sum(INT, [length_of(c, sequence)], [c.build.constant(INT, 1)])
+    span, size = sequence.span, None if holds_nested(sequence) else _sequence(c, sequence)[1].length
+    return Interval(span, Typed(span, c.build.constant(INT, 0)), Typed(span, last), size)
 
 
 def _sequence(c: Conversions, term: Term) -> tuple[Node, SeqType]:

@@ -6,10 +6,21 @@ import contextlib
 from collections.abc import Sequence
 
 from reqlang.language.expressions import Expressions
+from reqlang.language.parts import index_of
 from reqlang.language.problems import Refused, quoted
 from reqlang.language.program import Constant, Cost, Node, Relation, Variable
+from reqlang.language.shapes import (
+    Items,
+    Maybe,
+    NestedField,
+    Record,
+    Shape,
+    leaves_of,
+    parts_of,
+    route,
+)
 from reqlang.language.terms import Typed
-from reqlang.language.types import INT, SeqType, describe, item_of
+from reqlang.language.types import COUNT, INT, SeqType, describe, item_of
 from reqlang_grammar import allow_depth, tree
 
 
@@ -22,26 +33,51 @@ def check_repairs(statements: Sequence[tree.Repair], expressions: Expressions) -
         outputs = []
         for path in statement.paths:
             with contextlib.suppress(Refused):
-                output = _output(path, statement, expressions)
-                if (first := named.setdefault(output, path)) is not path:
-                    line, _ = problems.source.position(first.span.start)
-                    message = f"{quoted(output.name)} is named twice by `repair`"
-                    problems.refuse(message, path.span, f"the first is on line {line}")
-                outputs.append(output)
-        with contextlib.suppress(Refused):
-            weight, position = _weight(statement, expressions)
-            measure = statement.measure or "absolute"
-            positive = build.compare(Relation.GT, weight, build.constant(INT, 0))
-            costs += [Cost(output, measure, weight, positive, position) for output in outputs]
+                for output in _outputs(path, expressions):
+                    if (first := named.setdefault(output, path)) is not path:
+                        line, _ = problems.source.position(first.span.start)
+                        message = f"{quoted(output.name)} is named twice by `repair`"
+                        problems.refuse(message, path.span, f"the first is on line {line}")
+                    outputs.append(output)
+        for output in outputs:
+            with contextlib.suppress(Refused):
+                weight, position = _weight(statement, output, named[output], expressions)
+                measure = statement.measure or "absolute"
+                positive = build.compare(Relation.GT, weight, build.constant(INT, 0))
+                costs.append(Cost(output, measure, weight, positive, position))
     return tuple(costs)
 
 
-def _output(path: tree.Expr, statement: tree.Repair, expressions: Expressions) -> Variable:
+def _outputs(path: tree.Expr, expressions: Expressions) -> list[Variable]:
+    """What a path names. A record stands for all in it that a repair can alter."""
+    found = _named(path, expressions)
+    parts = [found] if isinstance(found, Variable) else [f.variable for f in leaves_of(found)]
+    if not (repairable := [part for part in parts if item_of(part.type).repairable]):
+        name = found.name if isinstance(found, Variable) else found.path
+        message = f"{quoted(name)} is {describe(found.type)}, which a repair never alters"
+        expressions.problems.refuse(message, path.span)
+    return repairable
+
+
+def _named(path: tree.Expr, expressions: Expressions) -> Variable | Shape:
     problems, declared = expressions.problems, expressions.declared
-    outputs = {name: v for name, v in declared.variables.items() if v.role == "output"}
+    if isinstance(path, tree.Attribute):
+        whole, field = _named(path.row, expressions), path.column
+        while isinstance(whole, Items | Maybe):
+            (whole,) = parts_of(whole)
+        fields = whole.fields if isinstance(whole, Record) else {}
+        if field.text not in fields:
+            message = f"{problems.quote(path.row.span)} has no field {quoted(field.text)}"
+            problems.refuse(message, field.span, problems.did_you_mean(field.text, fields))
+        return fields[field.text]
+    outputs = {
+        (v.owner or v).name: v.owner.shape if isinstance(v.owner, NestedField) else v
+        for v in declared.variables.values()
+        if v.role == "output"
+    }
     name = path.text if isinstance(path, tree.Name) else ""
     if name not in outputs:
-        if name in declared.variables:
+        if name in declared.variables or name in declared.nested:
             problems.refuse(f"{quoted(name)} is an input, and a repair changes outputs", path.span)
         if name in declared.names and name not in {
             *declared.lets,
@@ -51,30 +87,33 @@ def _output(path: tree.Expr, statement: tree.Repair, expressions: Expressions) -
             raise Refused  # Its declaration is in error.
         message = f"there is no output {problems.quote(path.span)}"
         problems.refuse(message, path.span, problems.did_you_mean(name, outputs))
-    kind = outputs[name].type
-    if not item_of(kind).repairable:
-        message = f"{quoted(name)} is {describe(kind)}, which a repair never alters"
-        problems.refuse(message, path.span)
-    if statement.position is not None and not isinstance(kind, SeqType):
-        problems.refuse(
-            f"{quoted(name)} is no sequence, so it has no position for `for` to name",
-            path.span,
-            "give it a `repair` of its own",
-        )
     return outputs[name]
 
 
-def _weight(statement: tree.Repair, expressions: Expressions) -> tuple[Node, Variable | None]:
+def _weight(
+    statement: tree.Repair, output: Variable, path: tree.Expr, expressions: Expressions
+) -> tuple[Node, Variable | None]:
     written, build, problems = statement.weight, expressions.build, expressions.problems
-    if written is None:
-        return build.constant(INT, 1), None
     scope, position = {}, None
     if (name := statement.position) is not None:
         position = build.variable(INT, name.text, "bound")
-        scope[name.text] = Typed(name.span, position)
+        index: Node | None = position if isinstance(output.type, SeqType) else None
+        if isinstance(owner := output.owner, NestedField):
+            leaf = next(leaf for leaf in leaves_of(owner.shape) if leaf.variable is output)
+            index = index_of(build, route(owner.shape, leaf), position)
+        if index is None:
+            problems.refuse(
+                f"{quoted(output.name)} is no sequence, so it has no position for `for` to name",
+                path.span,
+                "give it a `repair` of its own",
+            )
+        scope[name.text] = Typed(name.span, index)
+    if written is None:
+        return build.constant(INT, 1), None
     weight = expressions.c.number(expressions.term(written, scope))
     allow_depth(weight.depth)
-    if outputs := sorted(v.name for v in weight.free if v.role == "output"):
+    read = (v for v in weight.free if item_of(v.type) != COUNT)  # A repair keeps the shape.
+    if outputs := sorted(v.name for v in read if v.role == "output"):
         problems.refuse(f"a weight may read inputs, but not {quoted(outputs[0])}", written.span)
     if isinstance(weight, Constant) and (weight.value is None or weight.value <= 0):
         problems.refuse(

@@ -12,7 +12,7 @@ from reqlang.language import functions
 from reqlang.language.build import Builder
 from reqlang.language.limits import MAX_STEPS
 from reqlang.language.program import Call, Fold, Lookup, Node, Range, Reduction, Relation, Variable
-from reqlang.language.types import INT
+from reqlang.language.types import COUNT, INT
 
 
 class Steps:
@@ -36,6 +36,8 @@ class Steps:
 
     def _reads_data(self, node: Node) -> bool:
         """A length does not count, since the data is then as large as the range."""
+        if node.type == COUNT:
+            return False
         if isinstance(node, Variable):
             return node not in self.ranges
         if isinstance(node, Call) and node.function is functions.LENGTH:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from reqlang.language.program import Node
+from reqlang.language.shapes import Items, Record
 from reqlang.language.types import EnumType, RowType
 from reqlang_grammar import Span
 
@@ -20,6 +21,16 @@ class Typed:
     node: Node
     word: str | None = None  # The bare name that it was written as, which may also be a member.
     inside: Node | None = None  # For `s[i]`: whether the position is inside the sequence.
+
+
+@dataclass(frozen=True, slots=True)
+class Nested:
+    """A record, or a sequence whose items are not in one variable."""
+
+    span: Span
+    shape: Record | Items
+    at: Node | None  # Its position among the values of its shape, unless it is the only one.
+    inside: Node | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +82,7 @@ class Anything:
     span: Span
 
 
-Term: TypeAlias = Typed | Word | Listing | Interval | Whole | Branch | Anything
+Term: TypeAlias = Typed | Nested | Word | Listing | Interval | Whole | Branch | Anything
 
 
 def leaves(term: Term) -> Iterator[Term]:

@@ -52,3 +52,5 @@ def _type_names(written: tree.TypeExpr, types: set[str]) -> Iterator[str]:
             yield table.text
         case tree.SetType(item) | tree.SeqType(item):
             yield from _type_names(item, types)
+        case tree.RecordType(fields):
+            yield from (name for field in fields for name in _type_names(field.type, types))

@@ -119,6 +119,8 @@ def lengths_of(outputs: Sequence[Field | program.Variable], length: int | None) 
             raise DataError(f"{_quoted(output)} is a sequence of any length, so pass `length`")
         if length not in (None, size) and None not in kinds.values():
             raise DataError(f"{_quoted(output)} has {declared} items, but `length` is {length}")
+        if isinstance(output.type, SeqType) and not output.type.admits(size):
+            raise DataError(f"{_quoted(output)} has {output.type.expected}, but `length` is {size}")
         lengths.append(size)
     return tuple(lengths)
 

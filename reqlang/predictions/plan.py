@@ -11,6 +11,7 @@ from reqlang.data.answers import Answers
 from reqlang.data.batches import Batch, flag_names
 from reqlang.data.columns import Array, Mask
 from reqlang.errors import DataError, UnsupportedError
+from reqlang.language.shapes import declared_fields
 from reqlang.language.types import Field, is_real, item_of
 from reqlang.predictions.rows import Header, Rows
 from reqlang.predictions.score_columns import ScoreColumns, find_scores, unread_scores
@@ -45,6 +46,7 @@ class Plan:
     mark_optimal: bool = False
     discounts: object = None
     erase: bool = False
+    score_column: str | None = None
 
     @property
     def truth_fields(self) -> list[Field]:
@@ -55,6 +57,7 @@ class Plan:
         """All that is read."""
         inputs, outputs = inputs_of(self.rules), outputs_of(self.rules)
         model = outputs if self.scores is None else self.scores.fields(outputs)
+        model = [] if self.score_column is not None else model
         first: dict[str, Field] = {}
         for each in [*inputs, *model, *self.truth_fields]:
             first.setdefault(each.name, each)
@@ -63,7 +66,9 @@ class Plan:
     def verify(self, rows: Rows, inputs: Batch) -> BatchResult:
         outputs = outputs_of(self.rules)
         model: dict[str, Any]
-        if self.scores is None:
+        if self.score_column is not None:
+            model = {"score_column": self.score_column}
+        elif self.scores is None:
             model = {"Y": rows.read(outputs)}
         else:
             model = {self.scores.what: self.scores.read(rows, outputs)}
@@ -86,7 +91,8 @@ class Plan:
         inputs, outputs = rows.read(inputs_of(self.rules)), outputs_of(self.rules)
         answers = self.verify(rows, inputs)
         columns = output_columns(answers, outputs, self.spread)
-        if reals := {o.name: columns[o.name] for o in outputs if is_real(item_of(o.type))}:
+        flat = [] if self.rules.problem.is_nested else outputs
+        if reals := {o.name: columns[o.name] for o in flat if is_real(item_of(o.type))}:
             written = answers.y | reals if len(outputs) > 1 else reals
             _refuse_rounding(self.rules.check_batch(inputs, written), answers, rows)
         columns = erased(columns, answers, outputs) if self.erase else columns
@@ -108,6 +114,7 @@ def make_plan(
     truth: str | None = None,
     writes: bool = True,
     discounts: object = None,
+    score_column: str | None = None,
     mark_optimal: bool = False,
     erase: bool = False,
 ) -> Plan:
@@ -120,6 +127,30 @@ def make_plan(
     spread = spread_sets(header, outputs, scored=where is not None)
     marks = ["changed"] * bool(rules.program.costs) + ["optimal"] * mark_optimal
     added = added_names(header, outputs, spread, marks) if writes else []
+    if rules.problem.is_nested and not (truth is None and where is None):
+        raise UnsupportedError(
+            "an output that is nested, or names rows of an input table, takes no columns of "
+            "scores or of the truth; a table's own column can give the scores"
+        )
+    if rules.problem.is_nested and erase:
+        raise UnsupportedError(
+            f"{spelling.format('erase')} takes no nested output; `verified_changed` has the paths"
+        )
+    if score_column is not None:
+        _ = rules.problem.scored_table
+        return Plan(
+            rules,
+            None,
+            None,
+            strategy,
+            spread,
+            added,
+            None,
+            mark_optimal,
+            discounts,
+            False,
+            score_column,
+        )
     if truth is not None:
         _require_truth(header, outputs, truth)
     if discounts is not None and where is None:
@@ -151,13 +182,13 @@ def make_plan(
 
 
 def inputs_of(rules: Verifier) -> list[Field]:
-    return [each.field for each in rules.program.inputs]
+    return declared_fields(rules.program.inputs)
 
 
 def outputs_of(rules: Verifier) -> list[Field]:
     if not rules.program.outputs:
         raise UnsupportedError("the rules declare no output; `reqlang validate` checks data alone")
-    return [each.field for each in rules.program.outputs]
+    return declared_fields(rules.program.outputs)
 
 
 def _refuse_rounding(feasible: Mask, answers: BatchResult, rows: Rows) -> None:

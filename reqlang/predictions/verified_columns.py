@@ -13,12 +13,16 @@ from reqlang.core.batch_results import BatchResult
 from reqlang.data.batches import flag_names, set_labels
 from reqlang.data.columns import Mask
 from reqlang.errors import DataError
+from reqlang.io.text import as_json
+from reqlang.language.shapes import NestedField, with_keys
 from reqlang.language.types import (
     Field,
     Labels,
     SeqType,
     SetType,
     Type,
+    is_nested,
+    is_real,
     item_of,
 )
 from reqlang.predictions.rows import Header
@@ -33,7 +37,9 @@ _OWN = ("status", "rules")
 
 def spread_sets(header: Header, outputs: Sequence[Field], *, scored: bool) -> frozenset[str]:
     """The sets that get a column for each member, and not one of lists."""
-    sets = (each.name for each in outputs if flag_names(each))
+    if any(isinstance(each, NestedField) for each in outputs):
+        return frozenset()
+    sets = (each.name for each in outputs if set_labels(each.type))
     return frozenset(name for name in sets if scored or not header.has(name))
 
 
@@ -64,7 +70,9 @@ def output_columns(
     rejected = np.flatnonzero(~answers.ok)
     for output in outputs:
         y = answers.y[output.name] if len(outputs) > 1 else answers.y
-        if output.name in spread:
+        if isinstance(y, list) and answers.rows is None:
+            columns[output.name] = _of_lists(output.type, y)
+        elif output.name in spread:
             for name, flags in zip(flag_names(output), y.T, strict=True):
                 columns[name] = pl.Series(flags.astype(np.int8)).scatter(rejected, None)
         else:
@@ -123,6 +131,16 @@ def erased(
                 cells[row] = None
         columns[output.name] = pl.Series(cells, dtype=columns[output.name].dtype)
     return columns
+
+
+def _of_lists(kind: Type, y: list[Any]) -> pl.Series:
+    """Nested values are JSON text, which holds their undeclared keys and all their digits."""
+    import polars as pl
+
+    kind = with_keys(kind)
+    if is_nested(kind) or is_real(item_of(kind)):
+        return pl.Series([None if v is None else as_json(v) for v in y], dtype=pl.String)
+    return _column(kind, [sorted(v) if isinstance(v, frozenset) else v for v in y])
 
 
 def _values(kind: Type, y: Any, ok: Mask) -> list[Any]:

@@ -13,7 +13,7 @@ from reqlang.data.columns import Array, Mask
 from reqlang.data.labels import LabelSpace
 from reqlang.data.values import items_of
 from reqlang.errors import DataError
-from reqlang.language.types import BOOL, Field, RankingType, SeqType, SetType, describe
+from reqlang.language.types import BOOL, Field, RankingType, RowType, SeqType, SetType, describe
 from reqlang.scores.headings import positions_of
 from reqlang.scores.layout import item_space
 from reqlang.scores.rankings import read_discounts
@@ -31,6 +31,12 @@ from reqlang.scores.tables import (
 from reqlang.wording import counted, given, listed, named
 
 LEAST = {"scores": -np.inf, "probs": 0.0}
+
+
+class ScoreColumn(NamedTuple):
+    """Stands for the scores that a column of an input table's data holds."""
+
+    name: str
 
 
 class ScoreArguments(NamedTuple):
@@ -125,7 +131,7 @@ def read_outputs(
             found.append(_ranking(space, factors, own, batch))
             continue
         if isinstance(output.type, SeqType):
-            found.append(_sequences(space, output.type.length, own, batch))
+            found.append(_sequences(space, output.type, own, batch))
             continue
         if isinstance(output.type, SetType):
             own = _members(space, own)
@@ -281,10 +287,14 @@ def _lines(
             raise WrongShape((len(table.values), len(table.order or table.values.T)))
     except WrongShape as wrong:
         source = f"label of {named(space.name)}" if labels is None else "entry of `labels`"
+        if is_given := isinstance(space.type, RowType) and space.type.table.given:
+            source = f"row of {named(space.type.name)}" if labels is None else source
         expected = f"{counted(width_of(space, labels), 'number')}, one for each {source}"
         if batch:
             expected = f"{'rows' if rows is None else counted(rows, 'row')} of {expected}"
-        hint = "" if labels is not None else ". If the model knows other labels, pass `labels=`"
+        hint = ". If the model knows other labels, pass `labels=`" * (
+            labels is None and not is_given
+        )
         raise DataError(
             f"`{what}` has the shape {wrong.shape}: expected {expected}{hint}"
         ) from None
@@ -303,7 +313,7 @@ def _ranking(
 
 
 def _sequences(
-    space: LabelSpace, declared: int | None, arguments: ScoreArguments, batch: bool
+    space: LabelSpace, kind: SeqType, arguments: ScoreArguments, batch: bool
 ) -> OutputScores:
     scores, what, labels = arguments[:3]
     if batch and (arguments.lengths is not None or getattr(scores, "ndim", 0) == 3):
@@ -311,11 +321,14 @@ def _sequences(
     else:
         rows = items_of(scores, ordered=True) if batch else [scores]
         table, lengths = _listed(space, rows, labels, what, batch)
-    if declared is not None and (lengths != declared).any():
-        row = int((lengths != declared).argmax())
+    if not (fits := kind.admits(lengths)).all():
+        row, declared = (
+            int(fits.argmin()),
+            kind.expected if kind.length is None else f"{kind.length:,}",
+        )
         raise DataError(
             f"`{what}` has {counted(int(lengths[row]), 'position')}{f' in row {row}' * batch}: "
-            f"{named(space.name)} has {declared:,}"
+            f"{named(space.name)} has {declared}"
         )
     ends = np.cumsum(lengths)
     row_of = (lambda line: int(np.searchsorted(ends, line, "right"))) if batch else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -12,7 +13,7 @@ import numpy as np
 from reqlang.data.columns import Array, Mask, flatten
 from reqlang.data.labels import LabelSpace
 from reqlang.errors import DataError, UnsupportedError
-from reqlang.language.types import Field, RankingType, SeqType, SetType
+from reqlang.language.types import Field, RankingType, SeqType, SetType, Type
 from reqlang.scores import rankings, reading
 from reqlang.scores.factors import (
     LONGEST_UNSTATED,
@@ -41,6 +42,13 @@ class ScoreReader:
         self.labels = labels
         self.layout = lru_cache(maxsize=_KEPT_LAYOUTS)(partial(Layout, outputs))
         self._one_set = len(outputs) == 1 and isinstance(outputs[0].type, SetType)
+
+    def relabelled(self, kinds: Sequence[Type]) -> ScoreReader:
+        """For outputs of these types, which have as many labels under other names."""
+        twin = copy.copy(self)
+        twin.outputs = [Field(o.name, kind) for o, kind in zip(self.outputs, kinds, strict=True)]
+        twin.labels = self.labels and LabelSpace.of(self.labels.name, kinds[0])
+        return twin
 
     def row(
         self, arguments: ScoreArguments, lengths: AnswerLengths | None = None

@@ -169,7 +169,7 @@ def _arranged(space: LabelSpace, array: Array, order: list[int] | None) -> Score
     width = space.size if order is None else len(order)
     if array.shape == (0,):
         array = array.reshape(0, width)
-    if not width or array.shape[1:] != (width,):
+    if (space.size and not width) or array.shape[1:] != (width,):
         raise WrongShape(array.shape)
     absent = None if width == space.size else ~np.isin(np.arange(space.size), order or [])
     return ScoreTable(arranged(array, order, space.size, 0), absent, order)

@@ -15,7 +15,7 @@ from reqlang.core.batch_results import BatchResult
 from reqlang.data.answers import Answers
 from reqlang.data.columns import Column, Mask, Ragged, flatten, joined
 from reqlang.errors import DataError, UnsupportedError
-from reqlang.evaluate.constraint import Constraint
+from reqlang.evaluate.constraint import NOT_FOR_NESTED, Constraint, RuleFile
 from reqlang.language.types import SeqType
 from reqlang.wording import aligned, counted, escaped, given
 
@@ -190,6 +190,8 @@ class _Marks(NamedTuple):
 def check_arguments(constraint: Constraint, truth: object, confidence: object) -> None:
     if not constraint.outputs:
         raise UnsupportedError("`audit` needs an output, and the rules declare none")
+    if isinstance(constraint, RuleFile) and constraint.nested_outputs is not None:
+        raise UnsupportedError(NOT_FOR_NESTED)
     if truth is None:
         raise DataError("`truth` must hold the true output of each row, got nothing")
     if not 0 < double(confidence) < 1:

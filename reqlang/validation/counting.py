@@ -18,6 +18,7 @@ from reqlang.engines.problem import Problem
 from reqlang.evaluate.causes import Cause
 from reqlang.evaluate.explanations import INVALID, involved
 from reqlang.language.program import Rule, Variable
+from reqlang.language.shapes import declared_fields
 from reqlang.validation import infeasible_rows
 from reqlang.validation.infeasible_rows import Suspects, group_rows
 from reqlang.validation.parts import Part
@@ -91,7 +92,7 @@ def report_on(
         by_name,
         in_order({name: _bad_cells(part, name) for name in batch.bad}),
         tuple(rule.name for rule in skipped),
-        tuple(variable.name for variable in absent),
+        tuple(field.name for field in declared_fields(absent)),
         labelled,
         kept_pairs(pairs, by_name),
         part.notes,
@@ -167,7 +168,7 @@ class _CountedBlock:
         program, bad = self.problem.rule_file().program, self.part.batch.bad
         chosen = ~self.passed if labelled else np.ones(self.frame.size, dtype=bool)
         for invalid in self.excluded + [
-            bad[v.name][self.rows] for v in program.inputs if v.name in bad
+            bad[v.name][self.rows] for v in declared_fields(program.inputs) if v.name in bad
         ]:
             chosen &= ~invalid
         if not chosen.any():
@@ -203,7 +204,8 @@ class _CountedBlock:
     def _examples(self, rule: Rule, verdict: Verdict, mask: Mask) -> Iterator[Example]:
         batch = self.part.batch
         for at in _first_rows(mask):
-            values = {each: self.columns[each][at] for each in rule.reads if each in self.columns}
+            needed = (each for each in self.columns if each.owner or each in rule.reads)
+            values = {each: self.columns[each][at] for each in needed}
             row = self.rows.start + at
             invalid = {
                 name: _shown(batch.cell(name, row))

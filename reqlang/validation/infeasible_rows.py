@@ -43,7 +43,7 @@ class Suspects:
 def can_search(problem: Problem, labelled: bool) -> bool:
     outputs = problem.constraint.outputs
     lengths_known = labelled or not any(has_any_length(output.type) for output in outputs)
-    return bool(outputs) and lengths_known and not problem.fixed
+    return bool(outputs) and lengths_known and not problem.fixed and not problem.is_nested
 
 
 def tries_every_label(problem: Problem) -> bool:
@@ -192,7 +192,7 @@ class _Search:
 
     def _example(self, at: int, conflict: Conflict) -> InfeasibleRow:
         program, row = self.program, int(self.suspects.rows[at])
-        x = {v: self.suspects.inputs[v][at] for v in self.read}
+        x = {v: own[at] for v, own in self.suspects.inputs.items() if v.owner or v in self.read}
         shown: dict[str, str] = {}
         for rule in program.rules:
             if rule.name in conflict:

@@ -11,7 +11,7 @@ import numpy as np
 from reqlang.data.batches import (
     Batch,
     Sheet,
-    flag_names,
+    column_names,
     near_matches,
     read_sheet,
     refuse_lookalikes,
@@ -23,6 +23,7 @@ from reqlang.data.records import is_one_sequence, is_positional
 from reqlang.errors import DataError
 from reqlang.io import DataFile, ReadOptions
 from reqlang.language.program import Program, Variable
+from reqlang.language.shapes import declared_fields
 from reqlang.validation.tally import place_in_memory
 
 
@@ -40,24 +41,24 @@ def variables_of(program: Program, labelled: bool) -> tuple[Variable, ...]:
 
 
 def holds_outputs(program: Program, has: Callable[[str], bool]) -> bool:
-    inputs = {each.name for each in program.inputs}
-    names = (name for each in program.outputs for name in [each.name, *flag_names(each.field)])
+    inputs = {each.name for each in declared_fields(program.inputs)}
+    names = column_names(declared_fields(program.outputs))
     return any(name not in inputs and has(name) for name in names)
 
 
 def of_file(file: DataFile, variables: tuple[Variable, ...]) -> Part:
-    batch = file.read([each.field for each in variables])
+    batch = file.read(declared_fields(variables))
     return Part(batch, variables, file.place, tuple(file.notes))
 
 
 def in_memory(program: Program, data: Any, options: ReadOptions) -> Iterator[Part]:
     """At least one. Data that is not in memory yet comes a piece at a time."""
-    fields = [each.field for each in variables_of(program, True)]
+    fields = declared_fields(variables_of(program, True))
     immutable, start, first = is_a(data, "polars", "DataFrame"), 0, None
     by_position = position_notes(data, fields)
     for rows in in_pieces(data, fields, by_name=options.strict):
         variables = variables_of(program, options.strict or not _holds_only_inputs(rows, program))
-        sheet = open_sheet(rows, [each.field for each in variables])
+        sheet = open_sheet(rows, declared_fields(variables))
         if options.strict:
             require_columns(sheet, fields)
         doubts = [options.doubt(sheet.title, note) for note in (*by_position, *sheet.doubts)]
@@ -68,7 +69,7 @@ def in_memory(program: Program, data: Any, options: ReadOptions) -> Iterator[Par
                 "validate them separately"
             )
         sheet = sheet.with_missing(options.missing) if options.missing else sheet
-        batch = read_sheet(sheet, [each.field for each in variables])
+        batch = read_sheet(sheet, declared_fields(variables))
         notes = (*doubts, *near_matches(sheet, fields))
         yield Part(batch, variables, place_in_memory, notes, immutable)
         start, first = start + batch.size, variables
@@ -77,8 +78,8 @@ def in_memory(program: Program, data: Any, options: ReadOptions) -> Iterator[Par
 def _named_in(sheet: Sheet, program: Program) -> tuple[Variable, ...]:
     labelled = holds_outputs(program, sheet.has)
     if not labelled:
-        inputs = {each.name for each in program.inputs}
-        refuse_lookalikes(sheet, [each.name for each in program.outputs], inputs)
+        inputs = {each.name for each in declared_fields(program.inputs)}
+        refuse_lookalikes(sheet, [each.name for each in declared_fields(program.outputs)], inputs)
     return variables_of(program, labelled)
 
 
@@ -86,7 +87,7 @@ def _holds_only_inputs(rows: Any, program: Program) -> bool:
     """Whether these are rows without names, and too narrow to hold the outputs as well."""
     if has_columns(rows) or not is_positional(rows) or getattr(rows, "ndim", 1) == 0:
         return False
-    fields = [each.field for each in program.inputs]
+    fields = declared_fields(program.inputs)
     if not len(rows):
         return bool(np.shape(rows)[1:] == (len(fields),))
     first = rows[0]

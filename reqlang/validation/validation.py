@@ -21,6 +21,7 @@ from reqlang.engines.problem import Problem
 from reqlang.errors import DataError
 from reqlang.io import DataFile, DataSet, ReadOptions, open_dataset
 from reqlang.io.workers import Mapper, pickled, read_ahead, unpickle_once
+from reqlang.language.shapes import declared_fields
 from reqlang.validation import parts
 from reqlang.validation.counting import Reasons, report_on
 from reqlang.validation.parts import Part
@@ -89,7 +90,7 @@ def validate_dataset(
     notes += dataset.notes  # Those on the files as a whole come first.
     labelled = parts.holds_outputs(program, dataset.has) or dataset.options.strict
     variables = parts.variables_of(program, labelled)
-    each = partial(dataset.map, fields=[v.field for v in variables], progress=progress)
+    each = partial(dataset.map, fields=declared_fields(variables), progress=progress)
 
     def add(report: Report, rows: pl.DataFrame | None) -> None:
         total.add(report)

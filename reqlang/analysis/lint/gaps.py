@@ -22,7 +22,8 @@ from reqlang.engines.problem import Instance, Problem
 from reqlang.errors import UnsupportedError
 from reqlang.evaluate.constraint import RuleFile
 from reqlang.language.program import Rule, Variable
-from reqlang.language.types import BoolType, Labels, Value
+from reqlang.language.shapes import given_row
+from reqlang.language.types import COUNT, BoolType, Labels, Value, item_of
 from reqlang.lowering.unknowns import few_values, lengths_of
 from reqlang_solvers.formula import TRUE, Choice, Formula, among, both, conjoin, negate
 from reqlang_solvers.partition import linked
@@ -38,6 +39,13 @@ _SHRINKING_SECONDS = 1.0  # For the quantifier, when a gap is already known.
 
 def find_gap(linter: Linter, feasible: bool) -> None:
     """`feasible` says that some pair is, so that rules which read no input leave no gap."""
+    if any(
+        given_row(o.type) or item_of(o.type) == COUNT or (o.owner and lengths.is_open(o))
+        for o in linter.program.outputs
+    ):
+        reason = "an output has a shape that a repair keeps, or names rows of an input table"
+        linter.leave_open(_QUESTION, "", reason)
+        return
     if not linter.program.outputs:
         return
     groups = linked(linter.rules, _outputs)

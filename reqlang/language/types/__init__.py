@@ -15,10 +15,20 @@ To add a scalar type, subclass `Type` in `scalars.py` and list it in `SCALARS`.
 """
 
 from reqlang.language.types.base import Field, Number, Storage, Type, Value, describe
-from reqlang.language.types.compound import RankingType, SeqType, SetType, has_any_length, item_of
-from reqlang.language.types.members import EnumType, Labels, Member, RowType, Table
+from reqlang.language.types.compound import (
+    RankingType,
+    RecordType,
+    SeqType,
+    SetType,
+    has_any_length,
+    is_nested,
+    item_of,
+    measures,
+)
+from reqlang.language.types.members import EnumType, GivenRow, Labels, Member, RowType, Table
 from reqlang.language.types.scalars import (
     BOOL,
+    COUNT,
     DATE,
     INT,
     REAL,
@@ -34,8 +44,38 @@ from reqlang.language.types.scalars import (
 )
 
 __all__ = [
-    "BOOL", "DATE", "INT", "REAL", "SCALARS", "TEXT", "BoolType", "DateType", "DecimalType",
-    "EnumType", "Field", "Labels", "Member", "Number", "NumberType", "RankingType", "RowType",
-    "SeqType", "SetType", "Storage", "Table",
-    "TextType", "Type", "Value", "describe", "has_any_length", "is_int", "is_real", "item_of",
+    "BOOL",
+    "COUNT",
+    "DATE",
+    "INT",
+    "REAL",
+    "SCALARS",
+    "TEXT",
+    "BoolType",
+    "DateType",
+    "DecimalType",
+    "EnumType",
+    "Field",
+    "GivenRow",
+    "Labels",
+    "Member",
+    "Number",
+    "NumberType",
+    "RankingType",
+    "RecordType",
+    "RowType",
+    "SeqType",
+    "SetType",
+    "Storage",
+    "Table",
+    "TextType",
+    "Type",
+    "Value",
+    "describe",
+    "has_any_length",
+    "is_int",
+    "is_nested",
+    "is_real",
+    "item_of",
+    "measures",
 ]  # fmt: skip

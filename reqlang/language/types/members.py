@@ -23,6 +23,7 @@ from reqlang.language.types.base import (
 from reqlang.language.types.scalars import INT, SCALARS, TEXT, exact
 from reqlang.wording import given, listed, named, nearest, quoted
 from reqlang_solvers.lazy import cached_property
+from reqlang_solvers.terms import Extent
 
 Member: TypeAlias = str | int | datetime.date
 
@@ -171,10 +172,48 @@ class Table:
     keys: Sequence[Member] = ()  # The first column as users write it. Empty if it is no key.
     notes: Sequence[str] = ()  # What was assumed in reading its file.
     cells: dict[str, Sequence[Value]] = field(default_factory=dict)
+    given: bool = False  # Its rows come with each x.
 
     @cached_property
     def row_type(self) -> RowType:
         return RowType(self)
+
+
+@dataclass(frozen=True)
+class GivenRow(Type):
+    """A row of an input table. It is written as its key, and stored as its position in one x."""
+
+    name: str
+    table: Table = field(compare=False)  # Its columns. It has no rows.
+
+    repairable = True
+    extent = Extent(True, 0)
+
+    @property
+    def key(self) -> Type:
+        return self.table.fields[0].type
+
+    @property
+    def spelling(self) -> str:
+        return f"row of {self.name}"
+
+    @property
+    def textual(self) -> bool:
+        return self.key.textual
+
+    @property
+    def cell_option(self) -> str | None:
+        return self.key.cell_option
+
+    @property
+    def example(self) -> object:
+        return self.key.example
+
+    def read_cell(self, text: str) -> object:
+        return self.key.read_cell(text)
+
+    def show(self, value: Value) -> str:
+        return f"row {value}"
 
 
 class _NoMember(BadValue):

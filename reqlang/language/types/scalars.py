@@ -230,6 +230,13 @@ class DecimalType(NumberType):
 
 
 @dataclass(frozen=True)
+class CountType(NumberType):
+    """A length or a position within a nested value, whose shape a repair keeps."""
+
+    repairable = False
+
+
+@dataclass(frozen=True)
 class TextType(Type):
     spelling = noun = "text"
     other_spellings = ("str", "string", "varchar")
@@ -317,6 +324,7 @@ def is_real(kind: Type) -> bool:
 BOOL = BoolType()
 INT = NumberType(whole=True)
 REAL = NumberType(whole=False)
+COUNT = CountType(whole=True)
 TEXT = TextType()
 DATE = DateType()
 

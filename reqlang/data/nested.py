@@ -1,0 +1,263 @@
+"""One x or one y that holds nested values: its door in, and a verified y's way out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from reqlang.data.answers import Answer, Answers, unchanged
+from reqlang.data.batches import Batch, Sheet, find_all, flag_names, read_sheet, rows_of
+from reqlang.data.flatten import Flattener, Keys, Reading, Tables, is_absent, list_of
+from reqlang.data.foreign import is_a
+from reqlang.data.frames import has_columns, open_sheet
+from reqlang.data.json_text import BadJson
+from reqlang.data.rebuild import Rebuilder
+from reqlang.data.records import getter
+from reqlang.data.series import cells_of
+from reqlang.data.values import MISSING, BadValue, OutOfRange, reader
+from reqlang.errors import DataError, UnsupportedError
+from reqlang.language.program import Variable
+from reqlang.language.shapes import Items, Leaf, NestedField, Record, declared_fields, table_keys
+from reqlang.language.types import COUNT, Field, NumberType, RecordType, Value, item_of
+from reqlang.wording import given, named
+
+
+class _Reader:
+    def __init__(self, variables: Sequence[Variable]) -> None:
+        self.variables = variables
+        self.declared = tuple(declared_fields(variables))
+        self._nested = {f.name: Flattener(f) for f in self.declared if isinstance(f, NestedField)}
+        self._plain = [(v, reader(v.type)) for v in variables if v.owner is None]
+
+    def _read(self, get: Callable[[str], object], reading: Reading) -> None:
+        flat, problems = reading.flat, reading.problems
+        for variable, read in self._plain:
+            try:
+                flat[variable] = value = read(get(variable.name))
+                if value is None and not variable.optional:
+                    problems[variable.name] = MISSING
+            except BadValue as error:
+                usable = isinstance(error, OutOfRange) and variable.role == "output"
+                flat[variable] = error.value if usable else None  # type: ignore[attr-defined]
+                problems[variable.name] = str(error)
+        for name, flattener in self._nested.items():
+            flattener.read(get(name), reading)
+
+
+class NestedInputs(_Reader):
+    """As `RecordReader`. A value with any fault is unknown in all its variables."""
+
+    def __init__(self, variables: Sequence[Variable]) -> None:
+        super().__init__(variables)
+        self.fields = self.declared
+        self._keys = table_keys(variables)
+        self._places = {name: variables.index(leaf.variable) for name, leaf in self._keys.items()}
+
+    def read(self, record: object) -> tuple[list[Value], dict[str, str]]:
+        try:
+            get = record.get if type(record) is dict else getter(record, self.fields)
+        except BadValue as error:
+            return [None] * len(self.variables), {field.name: str(error) for field in self.fields}
+        reading = Reading(ranges=True)
+        self._read(get, reading)
+        if self._keys:
+            tables = {n: self._nested[n].keys(leaf, reading) for n, leaf in self._keys.items()}
+            for flattener in self._nested.values():
+                flattener.link(tables, reading)
+        for flattener in self._nested.values() if reading.malformed else ():
+            own = flattener.field.variables
+            reading.flat.update(zip(own, flattener.values(reading), strict=True))
+        return list(map(reading.flat.__getitem__, self.variables)), reading.problems
+
+    def tables(self, x: Sequence[Value]) -> Tables:
+        return {
+            name: None if x[at] is None else Keys(self._keys[name], x[at])
+            for name, at in self._places.items()
+        }
+
+    def column(self, record: object, table: str, name: str) -> list[object]:
+        """A column of an input table's data, which need not be declared. x is valid."""
+        shape = self._nested[table].field.shape
+        assert isinstance(shape, Items)
+        assert isinstance(shape.item, Record)
+        rows = list_of(Reading().opened(getter(record, self.fields)(table)), shape, name)
+        cells = [getter(Reading().opened(row), shape.item.type.fields)(name) for row in rows]
+        if missing := [at for at, cell in enumerate(cells) if cell is None]:
+            where = "" if len(missing) == len(cells) else f" in row {missing[0]}"
+            raise DataError(f"{named(table)} has no column {named(name)}{where} to give the scores")
+        return cells
+
+
+class NestedOutputs(_Reader):
+    def __init__(self, variables: Sequence[Variable]) -> None:
+        super().__init__(variables)
+        self.fields = tuple(variable.field for variable in variables)
+        self.only_record = only_record(self.declared)
+
+    def given(self, tables: Tables) -> NestedAnswerReader:
+        return NestedAnswerReader(self, tables)
+
+    def read(
+        self, raw: Any, tables: Tables, gaps: Container[str] = ()
+    ) -> tuple[Answer, list[Any], bool]:
+        """The answer, each output as it came, and whether any JSON text is left in those."""
+        try:
+            parts = self.parts(raw)
+        except BadValue as error:
+            below = error.below if isinstance(error, BadJson) else ""
+            paths = [f.name + below for f in self.declared]
+            if len(paths) > 1 and below:
+                paths = [below[1:]]
+            return Answer(None, dict.fromkeys(paths, str(error))), [], False
+        reading = Reading(gaps=gaps)
+        self._read({f.name: p for f, p in zip(self.declared, parts, strict=True)}.get, reading)
+        for flattener in self._nested.values():
+            flattener.link(tables, reading)
+        lacking = [variable for variable, _ in self._plain if reading.flat[variable] is None]
+        fillable = all(
+            v.name in gaps
+            and isinstance(v.type, NumberType)
+            and reading.problems[v.name] == MISSING
+            for v in lacking
+        )
+        if reading.malformed or not fillable:
+            return Answer(None, reading.problems), parts, False
+        y = tuple(map(reading.flat.__getitem__, self.variables))
+        return Answer(y, reading.problems), parts, reading.had_json
+
+    def columns(self, Y: object, inputs: Callable[[int], Batch]) -> Answers:
+        """A batch Y, for checking. `inputs` reads X, given the number of answers."""
+        sheet = self._sheet(Y)
+        size = find_all(sheet, self.declared)[1]
+        read = inputs(size)
+        batch = read_sheet(sheet, self.declared, size, read.keys if read.size == size else None)
+        return Answers(
+            size,
+            [batch.columns[variable.name] for variable in self.variables],
+            ~np.any(list(batch.bad.values()), axis=0) if batch.bad else None,
+        )
+
+    def rows(self, Y: object) -> list[object]:
+        """Each y of a batch, as it was given."""
+        if isinstance(Y, list | tuple):
+            return list(Y)
+        if isinstance(Y, Batch):
+            rows = Y.rows_as_given()
+        else:
+            found, size = find_all(self._sheet(Y), self.declared)
+            rows = rows_of(found, range(size))
+        return [answer_in(row, self.variables) for row in rows]
+
+    def _sheet(self, Y: Any) -> Sheet:
+        fields = self.declared
+        if isinstance(Y, Iterator) and not has_columns(Y):
+            Y = list(Y)
+        if isinstance(Y, list | tuple):
+            rows = list(map(self._parts_or_fault, Y))
+            names = [field.name for field in fields]
+            return Sheet(names, lambda at, kind: [row[at] for row in rows], len(rows), "Y")
+        if len(fields) == 1 and not has_columns(Y):
+            if (cells := cells_of(Y)) is None:
+                raise DataError(f"expected an answer for each row, got {given(Y)}")
+            return Sheet([fields[0].name], lambda at, kind: cells, len(cells), "Y")
+        sheet = replace(open_sheet(Y, ()), title="Y")
+        if self.only_record and not any(map(sheet.has, [fields[0].name, *flag_names(fields[0])])):
+            return replace(sheet, names=[f"{fields[0].name}.{name}" for name in sheet.names])
+        return sheet
+
+    def _parts_or_fault(self, raw: object) -> list[Any]:
+        try:
+            return self.parts(raw)
+        except BadValue as error:
+            return [error] * len(self.declared)
+
+    def parts(self, raw: Any) -> list[Any]:
+        fields = self.declared
+        if isinstance(raw, str) and (self.only_record or len(fields) > 1):
+            raw = Reading().opened(raw)
+        if (record := self.only_record) is not None:
+            name = fields[0].name
+            wrapped = isinstance(raw, Mapping) and len(raw) == 1 and name in raw
+            return [raw[name] if wrapped and all(f.name != name for f in record.fields) else raw]
+        row = is_a(raw, "pandas", "Series") and fields[0].name in raw.index
+        if len(fields) == 1 and not isinstance(raw, Mapping) and not row:
+            return [raw]
+        if len(fields) == 1 and not row and fields[0].name not in raw and raw:
+            return [raw]  # It must not pass for a missing output.
+        get = getter(raw, fields)
+        return [get(field.name) for field in fields]
+
+
+class NestedAnswerReader:
+    """As `AnswerReader`, for the answers to one x, whose tables they may name rows of."""
+
+    def __init__(self, outputs: NestedOutputs, tables: Tables) -> None:
+        self.fields, self.tables, self._outputs = outputs.fields, tables, outputs
+        self._latest: tuple[object, object, list[Any]] | None = None
+
+    def read(self, raw: object) -> Answer:
+        answer, parts, had_json = self._outputs.read(raw, self.tables)
+        self._latest = raw, None if had_json else answer.y, parts
+        return answer
+
+    def public(self, y: Sequence[Value], raw: object = None) -> Any:
+        fields, read = self._outputs.declared, None
+        if raw is None:
+            parts = [None] * len(fields)
+        elif self._latest is not None and self._latest[0] is raw:
+            _, read, parts = self._latest
+        else:
+            parts = self._outputs.parts(raw)
+        if read is y and self._outputs.only_record and parts[0] is not None:
+            return parts[0]
+        flat = dict(zip(self._outputs.variables, y, strict=True))
+        plain = {variable.name: value for variable, value in flat.items()}
+        values, rebuilder = {}, Rebuilder(flat, self.tables)
+        for field, part in zip(fields, parts, strict=True):
+            if not isinstance(field, NestedField):
+                values[field.name] = unchanged(field.type, plain[field.name], part)
+            else:  # Rows of a table come back as a static table's do.
+                own = None if isinstance(field.shape, Leaf) else part
+                values[field.name] = rebuilder.value(field.shape, 0, own)
+        return values[fields[0].name] if len(fields) == 1 else values
+
+    def with_gaps(self, raw: object, names: Container[str]) -> tuple[Value, ...] | None:
+        y = self._outputs.read(raw, self.tables, names)[0].y
+        leaves = (v for f, v in zip(self.fields, y or (), strict=False) if item_of(f.type) != COUNT)
+        items = (item for value in leaves for item in (value if type(value) is tuple else [value]))
+        return y if any(item is not None for item in items) else None
+
+    def completed(self, raw: object, others: Mapping[str, Any]) -> object:
+        """`others` have positions for rows of input tables."""
+        fields, rebuilder = self._outputs.declared, Rebuilder({}, self.tables)
+        if not others.keys() <= {field.name for field in fields}:
+            raise UnsupportedError("scores for some of a record's fields are not supported")
+        with suppress(BadValue):
+            parts = dict(zip((f.name for f in fields), self._outputs.parts(raw), strict=True))
+            for field in fields:
+                if field.name in others and is_absent(parts[field.name]):
+                    kind, value = rebuilder.by_key(field.type, others[field.name])
+                    parts[field.name] = value if kind == field.type else kind.public(value)
+            return parts
+        return raw
+
+    def length(self, raw: object, at: int) -> None:
+        """A malformed nested value has no shape to go by."""
+
+
+def only_record(outputs: Sequence[Field]) -> RecordType | None:
+    """The type of the only output, if that is a record. y is then the record itself."""
+    kind = outputs[0].type if len(outputs) == 1 else None
+    return kind if isinstance(kind, RecordType) else None
+
+
+def answer_in(values: Mapping[str, object], outputs: Sequence[Variable]) -> object:
+    """y, from a mapping that has inputs and outputs by name."""
+    fields = declared_fields(outputs)
+    if len(fields) == 1 and isinstance(fields[0], NestedField):
+        return values.get(fields[0].name)
+    return values

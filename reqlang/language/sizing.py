@@ -1,0 +1,55 @@
+"""A program for input tables of known sizes, whose rows are then labels as any table's are."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from reqlang.language import program as nodes
+from reqlang.language.program import Node, Program, Variable
+from reqlang.language.types import GivenRow, Member, SeqType, SetType, Table, Type
+
+
+def table_of(name: str, keys: Sequence[Member]) -> Table:
+    return Table(name, None, size=len(keys), keys=keys, given=True)
+
+
+def with_rows(kind: Type, tables: Mapping[str, Table]) -> Type:
+    """The type in which the rows of these tables stand for those of the input tables."""
+    if isinstance(kind, SetType | SeqType):
+        return dataclasses.replace(kind, item=with_rows(kind.item, tables))
+    if isinstance(kind, GivenRow) and kind.name in tables:
+        return tables[kind.name].row_type
+    return kind
+
+
+def sized(program: Program, sizes: Mapping[str, int]) -> Program:
+    """The same nodes in other types. Its variables are plain: it reads and shows nothing."""
+    tables = {name: table_of(name, range(size)) for name, size in sizes.items()}
+    twins: dict[Node, Node] = {}
+
+    def twin(part: Any) -> Any:
+        if type(part) is tuple:
+            return tuple(map(twin, part))
+        if type(part).__module__ != nodes.__name__ or not dataclasses.is_dataclass(part):
+            return part
+        if isinstance(part, nodes.Origins):
+            return part
+        if not isinstance(part, Node):
+            fields = {f.name: twin(getattr(part, f.name)) for f in dataclasses.fields(part)}
+            return type(part)(**fields)  # type: ignore[misc]
+        if part not in twins:
+            made = twins[part] = copy.copy(part)
+            made.type = with_rows(part.type, tables)
+            if isinstance(made, Variable):
+                made.owner = None
+            for field in dataclasses.fields(part):
+                if field.name not in ("cells", "type", "owner"):
+                    setattr(made, field.name, twin(getattr(part, field.name)))
+            made.free = frozenset(map(twin, part.free))
+        return twins[part]
+
+    result: Program = twin(program)
+    return result
