@@ -18,6 +18,7 @@ __all__ = [
     "Check",
     "DataError",
     "Diff",
+    "Failure",
     "Finding",
     "Proof",
     "Rejected",
@@ -38,6 +39,7 @@ __all__ = [
 _MODULES = {
     "reqlang.analysis.results": ("Diff", "Finding", "Proof"),
     "reqlang.core.batch_results": ("BatchResult",),
+    "reqlang.core.failures": ("Failure",),
     "reqlang.core.results": ("Check", "Result", "Sample"),
     "reqlang.loading": ("from_function", "load", "loads", "verify"),
     "reqlang.validation.audit": ("Audit",),
@@ -48,6 +50,7 @@ _MODULES = {
 if TYPE_CHECKING:
     from reqlang.analysis.results import Diff, Finding, Proof
     from reqlang.core.batch_results import BatchResult
+    from reqlang.core.failures import Failure
     from reqlang.core.results import Check, Result, Sample
     from reqlang.loading import from_function, load, loads, verify
     from reqlang.validation.audit import Audit

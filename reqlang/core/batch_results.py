@@ -5,11 +5,13 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, get_args
 
 import numpy as np
 
-from reqlang.core.results import NAN_SCORES, Explanation, Reason, Repair, Result, compared, explain
+from reqlang.core.failures import Explanation
+from reqlang.core.results import NAN_SCORES, Reason, Repair, Result, compared
 from reqlang.data.answers import Answers
 from reqlang.data.columns import Array, Column, Mask
 from reqlang.evaluate.constraint import Constraint, Inputs, Y
@@ -171,12 +173,13 @@ class VerifiedRows:
         result.invalid = invalid | self.outcomes.bad_weights.get(row, {})
         if result.reason != "invalid_input":
             result.invalid = answers.problems(row) | (NAN_SCORES if row in self.unusable else {})
-            result._why = Explanation(self._explain, row, x, y, result.violated, result)
+        verdicts = (
+            partial(constraint.recall, self.inputs, row, y)
+            if y is not None and result.violated
+            else ()
+        )
+        result._why = Explanation(constraint, x, y, verdicts, given, result.reason, result.conflict)
         return result
-
-    def _explain(self, row: int, x: Any, y: Y | None, broken: Sequence[str], result: Result) -> str:
-        verdicts = self.constraint.recall(self.inputs, row, y) if broken and y is not None else ()
-        return explain(self.constraint, x, y, verdicts, result.reason, result.conflict)
 
 
 class BatchResult:

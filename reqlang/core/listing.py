@@ -8,7 +8,8 @@ from dataclasses import replace
 from typing import Any
 
 from reqlang.core import search
-from reqlang.core.results import UNDECIDED, Repair, Result, explain, rejection
+from reqlang.core.failures import Explanation
+from reqlang.core.results import UNDECIDED, Repair, Result, rejection
 from reqlang.engines.labels import LabelEngine
 from reqlang.engines.problem import Instance, Problem
 from reqlang.errors import Rejected, UnsupportedError
@@ -95,6 +96,8 @@ def _deciding(instance: Instance) -> Iterator[None]:
 
 def _rejection(instance: Instance, repair: Repair) -> Rejected:
     _, reason, conflict, optimal, _ = repair
-    why = explain(instance.problem.constraint, instance.x, None, (), reason, conflict)
+    why = str(
+        Explanation(instance.problem.constraint, instance.x, None, (), None, reason, conflict)
+    )
     costs = instance.queries, instance.budget.calls
     return rejection(Result(None, "rejected", None, (), *costs, optimal, reason, conflict, {}, why))

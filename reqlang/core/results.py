@@ -3,17 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields, is_dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from reqlang.core.failures import (
+    Explained,
+    Explanation,
+    Failure,
+    all_failures,
+    feedback,
+    within_limit,
+)
 from reqlang.data.columns import Mask
+from reqlang.data.json_text import as_json, record_fields
 from reqlang.errors import Rejected
-from reqlang.evaluate.constraint import Constraint, Verdicts, Y
+from reqlang.evaluate.constraint import Constraint
 from reqlang.language.floats import as_printed
-from reqlang.language.types import is_real, item_of
 from reqlang.wording import listed, named
 from reqlang_grammar import printable, quote_name
 
@@ -29,27 +37,69 @@ _REASONS: dict[Reason, str] = {
     "infeasible": "no output satisfies the rules for this input",
     "invalid_input": "the input is invalid",
     "invalid_output": "the model's answer is not an output of the declared type",
-    "no_candidate": "no candidate satisfies the rules, and text and dates are never altered",
+    "no_candidate": "no candidate or repair satisfies the rules",
     "undecided": "the search timed out, or found neither an output nor a proof that there is none",
+}
+
+_HOPELESS = {
+    "infeasible": "No answer satisfies the rules for this request.",
+    "invalid_input": "The request itself is invalid.",
 }
 
 NAN_SCORES = {"scores": "expected numbers, got NaN"}
 
 
-class Explanation:
-    """Text that is put together only if somebody reads it. It pickles as that text."""
+class _Findings:
+    """What a `Check` and a `Result` both say of the model's answer."""
 
-    __slots__ = ("_arguments", "_write")
+    __slots__ = ()
+    violated: tuple[str, ...]
+    invalid: dict[str, str]
+    _why: Explanation | Explained | str
+    _PLAIN: ClassVar[tuple[str, ...]]  # The attributes that `to_dict` gives as they are.
 
-    def __init__(self, write: Callable[..., str], *arguments: object) -> None:
-        self._write = write
-        self._arguments = arguments
+    @property
+    def failures(self) -> tuple[Failure, ...]:
+        """Each bad value and broken rule of the model's answer. They cost no oracle query."""
+        if isinstance(why := self._why, Explanation):
+            self._why = Explained(str(why), why.broken_rules())  # type: ignore[misc]
+        return all_failures(self.invalid, self.violated, self._why)
 
-    def __str__(self) -> str:
-        return self._write(*self._arguments)
+    def feedback(self) -> str:
+        """Say what is wrong with the answer, in a short text to send back to a language model.
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return str, (str(self),)
+        Returns
+        -------
+        str
+            Empty if nothing is wrong, and never over 4,000 characters.
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> rules = reqlang.loads('output n: int  rule least "Order at least five": n >= 5')
+        >>> print(rules.check(None, 3).feedback())
+        The answer has 1 problem. Correct it, and answer again.
+        - Rule `least` is broken: Order at least five (n = 3)
+        """
+        closing = _HOPELESS.get(getattr(self, "reason", ""), "Correct it, and answer again.")
+        return feedback(self.failures, closing)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the attributes as plain JSON values.
+
+        Returns
+        -------
+        dict
+            A number that no double holds is text, and so is a date.
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> reqlang.loads("output n: int  rule r: n >= 5").verify(None, 3).to_dict()["changed"]
+        {'n': [3, 5]}
+        """
+        plain = {name: as_json(getattr(self, name)) for name in self._PLAIN}
+        return plain | {"failures": [failure.to_dict() for failure in self.failures]}
 
 
 class Repair(NamedTuple):
@@ -66,7 +116,7 @@ UNDECIDED = Repair(None, "undecided", optimal=False)
 
 
 @dataclass(slots=True)
-class Check:
+class Check(_Findings):
     """c(x, y) for one pair. It is true when the pair is feasible, and `str()` says why not.
 
     Attributes
@@ -89,17 +139,24 @@ class Check:
     violated: tuple[str, ...] = ()
     unknown: tuple[str, ...] = ()
     invalid: dict[str, str] = field(default_factory=dict)
-    _why: Explanation | str = field(default="", compare=False, repr=False)
+    _why: Explanation | Explained | str = field(default="", compare=False, repr=False)
+
+    _PLAIN = ("ok", "violated", "unknown", "invalid")
 
     def __bool__(self) -> bool:
         return not self.violated and not self.invalid
+
+    @property
+    def ok(self) -> bool:
+        """Whether the pair is feasible."""
+        return bool(self)
 
     def __str__(self) -> str:
         return _lines("feasible" if self else "not feasible", self.invalid, self._why)
 
 
 @dataclass(slots=True)
-class Result:
+class Result(_Findings):
     """What became of one model's answer. `str()` explains it.
 
     Attributes
@@ -141,9 +198,14 @@ class Result:
     reason: Reason | None = None
     conflict: tuple[str, ...] = ()
     invalid: dict[str, str] = field(default_factory=dict)
-    _why: Explanation | str = field(default="", compare=False, repr=False)
+    _why: Explanation | Explained | str = field(default="", compare=False, repr=False)
     _gap: float | None = field(default=None, compare=False, repr=False)
     _compared: Compared | None = field(default=None, compare=False, repr=False)
+
+    _PLAIN = (
+        *("y", "status", "ok", "proposed", "changed", "violated", "reason", "conflict", "invalid"),
+        *("optimal", "gap", "queries", "solver_calls"),
+    )
 
     def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
         # An older pickle lacks the newer fields.
@@ -231,22 +293,6 @@ class Sample:
         return len(self.consistent)
 
 
-def explain(
-    constraint: Constraint,
-    x: Any,
-    y: Y | None,
-    verdicts: Verdicts,
-    reason: Reason | None = None,
-    conflict: Sequence[str] = (),
-    note: str = "",
-) -> str:
-    """Why y breaks the rules that it does, and what more can be said of a rejection."""
-    why = constraint.explain(x, y, verdicts, conflict)
-    if reason == "undecided" and any(is_real(item_of(o.type)) for o in constraint.outputs):
-        why += "\nif a rule asks for a number that no double is, as `3 * y == 1` does, use `near`"
-    return f"{why}\n{note}".strip("\n")
-
-
 def compared(constraint: Constraint, proposed: Any) -> Compared:
     outputs = constraint.declared_outputs
     return outputs[0].name if len(outputs) == 1 else None, proposed
@@ -255,7 +301,7 @@ def compared(constraint: Constraint, proposed: Any) -> Compared:
 def _changes(path: str, old: Any, new: Any) -> Iterator[tuple[str, tuple[Any, Any]]]:
     if old is new:
         return
-    before, after = _fields(old), _fields(new)
+    before, after = record_fields(old), record_fields(new)
     if before is not None and after is not None:
         for name, value in after.items():
             yield from _changes(f"{path}.{quote_name(str(name))}", before.get(name), value)
@@ -266,17 +312,6 @@ def _changes(path: str, old: Any, new: Any) -> Iterator[tuple[str, tuple[Any, An
         yield path, (old, new)
 
 
-def _fields(value: Any) -> Mapping[Any, Any] | None:
-    """Those of a record of any class."""
-    if isinstance(value, Mapping):
-        return value
-    if is_dataclass(value):
-        return {each.name: getattr(value, each.name, None) for each in fields(value)}
-    if hasattr(value, "model_extra"):
-        return dict(value)
-    return value._asdict() if hasattr(value, "_asdict") else None
-
-
 def _exact(value: Any) -> Any:
     return as_printed(value) if isinstance(value, float) and math.isfinite(value) else value
 
@@ -285,9 +320,9 @@ def rejection(result: Result, row: int | None = None) -> Rejected:
     return Rejected(str(result) if row is None else f"row {row} was {result}", result, row)
 
 
-def _lines(headline: str, invalid: Mapping[str, str], why: Explanation | str) -> str:
+def _lines(headline: str, invalid: Mapping[str, str], why: Explanation | Explained | str) -> str:
     problems = [f"{named(name)}: {problem}" for name, problem in invalid.items()]
-    return "\n  ".join([headline, *problems, *str(why).splitlines()])
+    return within_limit(headline, [*problems, *str(why).splitlines()], "\n  ")
 
 
 def _brief(value: object) -> str:

@@ -8,7 +8,8 @@ from typing import Any
 
 from reqlang.core import given, search
 from reqlang.core.arguments import lasting
-from reqlang.core.results import NAN_SCORES, Check, Explanation, Repair, Result, compared, explain
+from reqlang.core.failures import Explanation
+from reqlang.core.results import NAN_SCORES, Check, Repair, Result, compared
 from reqlang.data.answers import Answer
 from reqlang.data.values import public
 from reqlang.engines.problem import Goal, Instance, Problem
@@ -26,15 +27,16 @@ _NOTHING = object()
 
 def check(constraint: Constraint, x: object, raw: object) -> Check:
     values, invalid = constraint.read_x(x)
-    y, problems = constraint.given(values).read_y(raw)
+    reader = constraint.given(values)
+    y, problems = reader.read_y(raw)
     if invalid or problems or y is None:
-        return Check(invalid=invalid | problems)
+        return Check((), (), invalid | problems, Explanation(reader, values, None, (), raw))
     verdicts = constraint.ask(values, y)
     if all(verdicts):
         return Check((), (), invalid)
     names = constraint.names
     unknown = [names[at] for at, v in enumerate(verdicts) if v is None] if None in verdicts else ()
-    why = Explanation(explain, constraint, values, y, verdicts)
+    why = Explanation(constraint, values, y, verdicts)
     return Check(_violated(constraint, verdicts), tuple(unknown), {}, why)
 
 
@@ -84,7 +86,17 @@ def verify(
 
     if invalid:
         return Result(
-            None, "rejected", proposed, (), 0, calls, proved, "invalid_input", (), invalid
+            None,
+            "rejected",
+            proposed,
+            (),
+            0,
+            calls,
+            proved,
+            "invalid_input",
+            (),
+            invalid,
+            Explanation(constraint, values, None, (), raw),
         )
     verdicts = None if y is None or problems else constraint.ask(values, y)
     if verdicts is not None and all(verdicts) and best is None:
@@ -130,7 +142,7 @@ def verify(
         repair.conflict,
         problems,
         Explanation(
-            explain, constraint, values, y, verdicts or (), repair.reason, repair.conflict, note
+            constraint, values, y, verdicts or (), raw, repair.reason, repair.conflict, note
         ),
         repair.gap if proved else None,
         compared(constraint, None if y is None else proposed),

@@ -134,6 +134,15 @@ class AnswerReader:
                 problems[name] = str(error)
         return Answer(None if malformed else tuple(values), problems)
 
+    def without_faults(self, raw: object) -> list[Value]:
+        """Each output, or `None` for one that does not fit its declaration."""
+        values: list[Value] = [None] * len(self.fields)
+        with suppress(BadValue):
+            for at, part in enumerate(self.parts(raw)):
+                with suppress(BadValue):
+                    values[at] = self._readers[at][1](part)
+        return values
+
     def with_gaps(self, raw: object, names: Container[str]) -> tuple[Value, ...] | None:
         """With `None` for each missing number of these outputs. `None` if more is wrong."""
         values, given = [], 0

@@ -36,7 +36,7 @@ from reqlang.language.shapes import (
     with_keys,
 )
 from reqlang.language.types import TEXT, NumberType, SeqType, SetType, Type, Value
-from reqlang.wording import given, named, nearest, quoted
+from reqlang.wording import given, listed, named, nearest, quoted
 from reqlang_grammar import quote_name
 from reqlang_solvers.lazy import cached_property
 
@@ -71,14 +71,16 @@ Tables: TypeAlias = Mapping[str, Keys | None]
 class Reading:
     """What has been read of one x or y, and what is wrong with it, by path."""
 
-    __slots__ = ("flat", "gaps", "had_json", "malformed", "problems", "ranges", "root")
+    __slots__ = ("flat", "gaps", "had_json", "lenient", "malformed", "problems", "ranges", "root")
 
-    def __init__(self, *, ranges: bool = False, gaps: Container[str] = ()) -> None:
+    def __init__(
+        self, *, ranges: bool = False, gaps: Container[str] = (), lenient: bool = False
+    ) -> None:
         """With `ranges`, a number outside its range is malformed too.
 
-        `gaps` are the variables whose numbers may be missing.
+        `gaps` are the variables whose numbers may be missing. With `lenient`, a bad leaf is `None`.
         """
-        self.ranges, self.gaps = ranges, gaps
+        self.ranges, self.gaps, self.lenient = ranges, gaps, lenient
         self.flat: Flat = {}
         self.problems: dict[str, str] = {}
         self.malformed: set[Shape] = set()  # The roots that have a fault.
@@ -98,10 +100,13 @@ class Reading:
             try:
                 found.append(read(value))
             except OutOfRange as error:
-                found.append(error.value)
+                found.append(None if self.lenient else error.value)
                 if (outside := outside + 1) <= _MOST_FAULTS:
                     self.fault(shape, at, error)
             except BadValue as error:
+                if self.lenient and isinstance(shape, Leaf):
+                    found.append(None)
+                    continue
                 self.fault(shape, at, error)
                 if (faults := faults + 1) == _MOST_FAULTS:
                     break
@@ -172,10 +177,13 @@ def _linker(leaf: Leaf, keys: Keys, table: str) -> Callable[[Value], Value]:
     def position(key: Value) -> int:
         if (found := keys.positions.get(key)) is not None:
             return found
+        if key is None:
+            raise BadValue(MISSING)
         meant = nearest(key, keys.values, 0.8) if isinstance(key, str) else None
         hint = "" if meant is None else f" (did you mean {quoted(meant)}?)"
         shown = keys.type.show(key)
-        raise BadValue(f"expected a key of the table {named(table)}, got {shown}{hint}")
+        allowed = f"; it has {listed(map(keys.type.show, keys.values)) or 'none'}"
+        raise BadValue(f"expected a key of the table {named(table)}, got {shown}{hint}{allowed}")
 
     if isinstance(leaf.type, SetType):
         return lambda members: frozenset(map(position, sorted(members)))

@@ -5,9 +5,18 @@ from __future__ import annotations
 import json
 import math
 from collections import Counter
+from collections.abc import Mapping, Set
+from contextlib import suppress
+from dataclasses import fields, is_dataclass
 from decimal import Decimal
+from enum import Enum
+from fractions import Fraction
 from typing import Any, NoReturn
 
+import numpy as np
+
+from reqlang.data.foreign import plain
+from reqlang.language.floats import as_printed
 from reqlang.language.types.base import BadValue
 from reqlang.wording import named, quoted
 from reqlang_grammar import quote_name
@@ -100,3 +109,41 @@ def _repeat_in(value: Any) -> str | None:
         if isinstance(part, tuple | list) and (below := _repeat_in(part)) is not None:
             return (f"[{step}]" if isinstance(step, int) else f".{quote_name(step)}") + below
     return None
+
+
+def as_json(value: Any, depth: int = 0) -> Any:
+    """Any value in JSON's types. What has none, such as a date or a third, becomes text."""
+    if value is None or type(value) in (str, int, bool):
+        return value
+    if depth > 2 * MAX_DEPTH:  # A malformed answer may be anything, and even hold itself.
+        return "…"
+    if isinstance(value, Enum):
+        return as_json(value.value, depth + 1)
+    if (held := record_fields(value)) is not None:
+        return {str(name): as_json(each, depth + 1) for name, each in held.items()}
+    if (value := plain(value)) is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float | Decimal | Fraction):
+        with suppress(OverflowError, ValueError):
+            double = float(value)
+            if math.isfinite(double) and (isinstance(value, float) or as_printed(double) == value):
+                return double
+    elif isinstance(value, Set):
+        return sorted(
+            (as_json(each, depth + 1) for each in value),
+            key=lambda v: (type(v) is str, v if type(v) is int else 0, str(v)),
+        )
+    elif isinstance(value, list | tuple | np.ndarray):
+        return [as_json(each, depth + 1) for each in value]
+    return str(value)
+
+
+def record_fields(value: Any) -> Mapping[Any, Any] | None:
+    """Those of a record of any class."""
+    if isinstance(value, Mapping):
+        return value
+    if is_dataclass(value):
+        return {each.name: getattr(value, each.name, None) for each in fields(value)}
+    if hasattr(value, "model_extra"):
+        return dict(value)
+    return value._asdict() if hasattr(value, "_asdict") else None

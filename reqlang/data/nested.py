@@ -21,7 +21,15 @@ from reqlang.data.series import cells_of
 from reqlang.data.values import MISSING, BadValue, OutOfRange, reader
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.language.program import Variable
-from reqlang.language.shapes import Items, Leaf, NestedField, Record, declared_fields, table_keys
+from reqlang.language.shapes import (
+    Items,
+    Leaf,
+    NestedField,
+    Record,
+    declared_fields,
+    given_row,
+    table_keys,
+)
 from reqlang.language.types import COUNT, Field, NumberType, RecordType, Value, item_of
 from reqlang.wording import given, named
 
@@ -129,6 +137,20 @@ class NestedOutputs(_Reader):
         y = tuple(map(reading.flat.__getitem__, self.variables))
         return Answer(y, reading.problems), parts, reading.had_json
 
+    def without_faults(self, raw: Any, tables: Tables) -> list[Value]:
+        """The values of the variables, with `None` for each part that is bad."""
+        reading = Reading(lenient=True)
+        with suppress(BadValue):
+            parts = zip(self.declared, self.parts(raw), strict=True)
+            self._read({field.name: part for field, part in parts}.get, reading)
+            for flattener in self._nested.values():
+                flattener.link(tables, reading)
+        lost = [
+            v for v in self.variables if (rows := given_row(v.type)) and not tables.get(rows.name)
+        ]
+        lost += [variable for variable, _ in self._plain if variable.name in reading.problems]
+        return [None if v in lost else reading.flat.get(v) for v in self.variables]
+
     def columns(self, Y: object, inputs: Callable[[int], Batch]) -> Answers:
         """A batch Y, for checking. `inputs` reads X, given the number of answers."""
         sheet = self._sheet(Y)
@@ -224,6 +246,9 @@ class NestedAnswerReader:
                 own = None if isinstance(field.shape, Leaf) else part
                 values[field.name] = rebuilder.value(field.shape, 0, own)
         return values[fields[0].name] if len(fields) == 1 else values
+
+    def without_faults(self, raw: object) -> list[Value]:
+        return self._outputs.without_faults(raw, self.tables)
 
     def with_gaps(self, raw: object, names: Container[str]) -> tuple[Value, ...] | None:
         y = self._outputs.read(raw, self.tables, names)[0].y

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from reqlang.data.rebuild import Rebuilder
-from reqlang.data.values import show
+from reqlang.data.values import public, show
 from reqlang.evaluate.row import compile_node
 from reqlang.language.program import (
     And,
@@ -37,6 +37,10 @@ class Side(NamedTuple):
     value: Value
     is_literal: bool
 
+    @property
+    def public(self) -> object:
+        return public(self.type, self.value)
+
 
 @dataclass
 class Cause:
@@ -61,10 +65,18 @@ class Cause:
             return self.rule.message
         return "".join(p if isinstance(p, str) else self._in_words(p) for p in self.rule.template)
 
+    @property
+    def verdict(self) -> bool | None:
+        verdict: bool | None = self._value(self.rule.condition)
+        return verdict
+
+    @property
+    def evidence(self) -> str:
+        sides = (side for side in self.sides if not side.is_literal)
+        return " and ".join(f"{side.text} = {show(side.type, side.value)}" for side in sides)
+
     def __str__(self) -> str:
-        shown = [f"{s.text} = {show(s.type, s.value)}" for s in self.sides if not s.is_literal]
-        place = f"at {self.path}" if self.path else ""
-        return place + (", " if place and shown else "") + " and ".join(shown)
+        return ", ".join(filter(None, [self.path and f"at {self.path}", self.evidence]))
 
     def _in_words(self, node: Node) -> str:
         kind, value = self._shown(node)

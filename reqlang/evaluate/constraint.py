@@ -23,6 +23,7 @@ from reqlang.data.outputs import public_batch
 from reqlang.data.records import RecordReader
 from reqlang.data.values import MISSING
 from reqlang.errors import UnsupportedError
+from reqlang.evaluate.causes import Cause
 from reqlang.evaluate.clauses import ClauseTable, split_clauses
 from reqlang.evaluate.columns import ColumnEvaluator, Frame
 from reqlang.evaluate.explanations import rows_involved, why_not
@@ -336,6 +337,22 @@ class RuleFile:
                 lines += rows_involved(self.column_evaluator, rule, inputs)
         return "\n".join(lines)
 
+    def causes(
+        self, x: Sequence[Value], y: Y | None, verdicts: Verdicts, raw: object
+    ) -> Iterator[tuple[bool | None, Cause]]:
+        """The rules that are not true, each with its verdict.
+
+        With no verdicts, some value is bad. The rules then see that as missing, and only those
+        that are false all the same count.
+        """
+        program = self.program
+        known = y if verdicts and y is not None else self.answer_reader.without_faults(raw)
+        values = dict(zip(program.inputs + program.outputs, [*x, *known], strict=True))
+        for at, rule in enumerate(program.rules):
+            verdict = verdicts[at] if verdicts else Cause(rule, values).verdict
+            if verdict is False or (verdict is None and verdicts):
+                yield verdict, Cause.of(rule, values)
+
     def read_inputs(self, X: object, size: int | None = None) -> Batch:
         return read_batch(X, self._x.fields, size=size, lenient=True)
 
@@ -403,3 +420,9 @@ class _ForOneX(RuleFile):
         self, x: Sequence[Value], y: Y | None, verdicts: Verdicts, conflict: Sequence[str]
     ) -> str:
         return self._written.explain(x, y, verdicts, conflict)
+
+    def causes(
+        self, x: Sequence[Value], y: Y | None, verdicts: Verdicts, raw: object
+    ) -> Iterator[tuple[bool | None, Cause]]:
+        written = self._written
+        return RuleFile.causes(written.given(x), x, y, verdicts, raw)
