@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from reqlang_solvers.lazy import cached_property
 
 _POWERS = np.array([float(10**exponent) for exponent in range(23)])  # All that are exact.
+_SHORT = 128  # Rules mostly read every item of a sequence that is no longer.
 _BLOCK = 1 << 15
 
 
@@ -34,13 +35,21 @@ class Doubles(Sequence[int | Fraction]):
 
     @cached_property
     def decimals(self) -> tuple[int | Fraction, ...]:
-        return tuple(map(as_printed, self.array.tolist()))
+        unit = 10 ** max(15 - len(str(int(np.abs(self.array).max(initial=0)))), 0)
+        counts = np.rint(self.array * unit)
+        if unit == 1 or (counts / unit != self.array).any():
+            return tuple(map(as_printed, self.array.tolist()))
+        # Each has at most 15 digits, and so prints as this decimal.
+        whole = counts.astype(np.int64).tolist()
+        return tuple([Fraction(count, unit) if count % unit else count // unit for count in whole])
 
     def __len__(self) -> int:
         return len(self.array)
 
     def __getitem__(self, at: Any) -> Any:
-        return self.decimals[at] if isinstance(at, slice) else as_printed(self.array.item(at))
+        if len(self.array) <= _SHORT or isinstance(at, slice):
+            return self.decimals[at]
+        return as_printed(self.array.item(at))
 
     def __iter__(self) -> Iterator[int | Fraction]:
         return iter(self.decimals)

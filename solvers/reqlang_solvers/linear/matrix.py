@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reqlang_solvers.doubles import DIGITS, printed
+from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.linear.branches import Constraint, NotLinear
 from reqlang_solvers.terms import Exact, Number
 
@@ -128,10 +129,16 @@ class Matrix:
 
         It wraps round on the way, and is still right for `small` sums that are almost 0.
         """
-        floors = np.zeros((len(which), DIGITS + 1), dtype=np.int64)
+        floors, inexact = self._offsets_in_units
+        return self._whole[which] @ units + floors[which][:, places], inexact[which][:, places]
+
+    @cached_property
+    def _offsets_in_units(self) -> tuple[Array, Array]:
+        floors = np.zeros((len(self.offsets), DIGITS + 1), dtype=np.int64)
         inexact = np.zeros(floors.shape, dtype=bool)
-        for count in np.flatnonzero(np.bincount(places)).tolist():
-            scaled = [self.offsets[at] * 10**count for at in which.tolist()]
-            floors[:, count] = [(math.floor(x) + 2**63) % 2**64 - 2**63 for x in scaled]
-            inexact[:, count] = [x.denominator != 1 for x in scaled]
-        return self._whole[which] @ units + floors[:, places], inexact[:, places]
+        for at, offset in enumerate(self.offsets):
+            if offset:
+                scaled = [offset * 10**count for count in range(DIGITS + 1)]
+                floors[at] = [(math.floor(x) + 2**63) % 2**64 - 2**63 for x in scaled]
+                inexact[at] = [x.denominator != 1 for x in scaled]
+        return floors, inexact

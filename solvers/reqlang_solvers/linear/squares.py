@@ -19,6 +19,13 @@ class LeastSquares:
     def __init__(self, matrix: Array, equal: Array) -> None:
         self._matrix, self._equal = matrix, equal
         self._sums = matrix[equal]
+        # DAQP is quicker with a number's own bounds. It takes one on either side.
+        own = ~equal & (np.count_nonzero(matrix, axis=1) == 1)
+        bounds, bounded = np.nonzero(matrix * own[:, None])
+        signs = np.sign(matrix[bounds, bounded])
+        first = np.unique(2 * bounded + (signs < 0), return_index=True)[1]
+        self._bounds, self._bounded, self._signs = bounds[first], bounded[first], signs[first]
+        self._others = np.setdiff1d(np.arange(len(matrix)), self._bounds)
         self._independent = bool(self._sums.size) and np.linalg.matrix_rank(self._sums) == len(
             self._sums
         )
@@ -52,22 +59,29 @@ class LeastSquares:
         # In these units the cost is a plain length, and DAQP's tolerances suit any data.
         stretch = np.sqrt(weights.min() / weights)
         size = float(np.where(self._equal, np.abs(needs), needs).max(initial=0)) or 1.0
-        matrix = self._matrix * stretch
-        lengths = np.sqrt((matrix * matrix).sum(axis=1))
+        count, bounds, others = len(weights), self._bounds, self._others
+        matrix = self._matrix[others] * stretch
+        lengths = np.empty(len(needs))
+        lengths[bounds], lengths[others] = stretch[self._bounded], np.sqrt((matrix**2).sum(axis=1))
         needs, lengths = needs * (lengths > 0), np.where(lengths > 0, lengths, 1)
-        lower = needs / (size * lengths)
+        needs = (needs / (size * lengths)).clip(-1e30)
+        ends = np.full((2, count + len(others)), -1e30)  # The lower ones, and minus the upper.
+        ends[(self._signs < 0) * 1, self._bounded] = needs[bounds]
+        ends[:, count:] = needs[others], np.where(self._equal[others], -needs[others], -1e30)
         step, _, flag, found = daqp.solve(
-            np.eye(len(weights)),
-            np.zeros(len(weights)),
-            matrix / lengths[:, None],
-            np.where(self._equal, lower, 1e30),
-            lower.clip(-1e30),
-            (self._equal * _EQUAL).astype(np.intc),
+            np.eye(count),
+            np.zeros(count),
+            matrix / lengths[others, None],
+            -ends[1],
+            ends[0],
+            np.append(np.zeros(count), self._equal[others] * _EQUAL).astype(np.intc),
             primal_tol=1e-13,
         )
         if flag < 0:
             return np.full(len(weights), np.nan), np.zeros(len(needs))
-        multipliers = -2 * size * weights.min() * found["lam"] / lengths
+        prices, multipliers = found["lam"], -2 * size * weights.min() / lengths
+        multipliers[bounds] *= prices[self._bounded] * self._signs
+        multipliers[others] *= prices[count:]
         return step * stretch * size, np.where(self._equal, multipliers, multipliers.clip(0))
 
     def _step(self, multipliers: Array, weights: Array) -> Array:

@@ -19,6 +19,7 @@ from reqlang_solvers.linear.squares import LeastSquares
 from reqlang_solvers.terms import Number
 
 _GRID_PLACES = 9
+_MANY = 16
 _LARGEST = 1e13  # Past this, there are too few places for a grid.
 
 
@@ -204,7 +205,11 @@ class System:
         points[:free] = np.where(
             moved, np.rint((origin[:free] + step) * grid) / grid + 0.0, origin[:free]
         )
-        holds = matrix.holds(points, exceptions)
+        # Where many numbers have all moved, their equalities are as good as sure to need settling.
+        if self._equalities is not None and free > _MANY and moved.all():
+            holds = np.zeros((len(matrix.equal), points.shape[1]), dtype=bool)
+        else:
+            holds = matrix.holds(points, exceptions)
         if self._equalities is not None:
             rows = np.flatnonzero(~holds[matrix.equal].all(axis=0))
             if len(rows):
