@@ -12,9 +12,10 @@ from reqlang.core import alternatives, arguments, batch, listing, masks, row
 from reqlang.core.batch_results import BatchResult
 from reqlang.core.results import Check, Result, Sample, rejection
 from reqlang.data.columns import Mask
+from reqlang.data.schemas import Schemas
 from reqlang.data.tabular import warn_of_reordered
 from reqlang.engines.problem import EngineName, Problem
-from reqlang.errors import DataError
+from reqlang.errors import DataError, UnsupportedError
 from reqlang.evaluate.constraint import Constraint, Queries, RuleFile
 from reqlang.evaluate.function import PythonFunction
 from reqlang.io.rule_files import compile_program, read_program
@@ -247,6 +248,47 @@ class Verifier:
         >>> reqlang.loads("output ok: bool  rule yes: ok").prepare()
         """
         self.problem.prepare()
+
+    def json_schema(self, x: object = None, *, strict: bool = True) -> dict[str, Any]:
+        """The JSON Schema (2020-12) of y, for a language model's structured output.
+
+        It states the declarations, and not the rules.
+
+        Parameters
+        ----------
+        x : mapping or object, optional
+            The inputs of one request. A `row of` an input table then lists that table's keys.
+        strict : bool, default True
+            Whether an object must have every declared key and no other, as providers' strict
+            modes demand. A missing value is then `null`.
+
+        Returns
+        -------
+        dict
+
+        Raises
+        ------
+        Rejected
+            If x is given and is invalid.
+        UnsupportedError
+            If the rules declare no output.
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> rules = reqlang.loads("input cards: table {id: text}  output card: row of cards")
+        >>> rules.json_schema({"cards": [{"id": "visa"}, {"id": "gift"}]})
+        {'type': 'string', 'enum': ['visa', 'gift']}
+        """
+        rules = self.problem.rule_file("`json_schema`")
+        if not rules.declared_outputs:
+            raise UnsupportedError("the rules declare no output, so y has no schema")
+        if x is None:
+            return Schemas({}, strict).of_outputs(rules.declared_outputs)
+        values, invalid = rules.read_x(x)
+        if invalid:
+            raise rejection(Result(None, "rejected", None, reason="invalid_input", invalid=invalid))
+        return Schemas(rules.tables(values), strict).of_outputs(rules.declared_outputs)
 
     def minimum(self, x: object, *, length: int | None = None) -> Any:
         """Find the smallest feasible y.

@@ -134,6 +134,15 @@ class Type:
         """The value in a message, cut short if it is long."""
         return given(self.public(value))
 
+    def json_schema(self) -> dict[str, Any]:
+        """The JSON Schema of a single value. `data/schemas.py` has those of collections."""
+        return {"type": "string"}
+
+    def json_enum(self, members: Sequence[object]) -> dict[str, Any]:
+        """The JSON Schema of just these public values."""
+        written = [member if isinstance(member, int) else str(member) for member in members]
+        return {"type": self.json_schema()["type"], "enum": written}
+
     # Evaluating and lowering.
 
     storage: ClassVar[Storage] = Storage.NUMBER

@@ -114,6 +114,9 @@ class Labels(Type):
     def show(self, value: Value) -> str:
         return _written(self.members[value]) if self.members else f"row {value}"
 
+    def json_schema(self) -> dict[str, Any]:
+        return self.member_type.json_enum(self.members)
+
 
 @dataclass(frozen=True)
 class EnumType(Labels):

@@ -92,6 +92,9 @@ class BoolType(Type):
     def public_array(self, values: Array) -> Array:
         return values.copy()
 
+    def json_schema(self) -> dict[str, Any]:
+        return {"type": "boolean"}
+
 
 @dataclass(frozen=True)
 class NumberType(Type):
@@ -187,6 +190,13 @@ class NumberType(Type):
     def show(self, value: Value) -> str:
         return given(value)
 
+    def json_schema(self) -> dict[str, Any]:
+        schema: dict[str, Any] = {"type": "integer" if self.whole or self.places == 0 else "number"}
+        for word, end in (("minimum", self.low), ("maximum", self.high)):
+            if end is not None:
+                schema[word] = int(end) if end.denominator == 1 or abs(end) > 2**53 else float(end)
+        return schema
+
 
 @dataclass(frozen=True)
 class DecimalType(NumberType):
@@ -220,6 +230,11 @@ class DecimalType(NumberType):
             return None  # A longer decimal need not be what its nearest double prints as.
         fits = steps / self.scale == doubles
         return doubles, valid if fits.all() else [*valid, fits]
+
+    def json_schema(self) -> dict[str, Any]:
+        """No `multipleOf`: validators divide doubles, and so find 0.07 no multiple of 0.01."""
+        advice = {"description": f"At most {counted(self.digits, 'decimal place')}."}
+        return super().json_schema() | (advice if self.digits else {})
 
     def exactly(self, value: Number) -> Decimal | Number:
         """With all of its places, and any more that it has. A fraction such as 1/3 stays one."""
@@ -305,6 +320,9 @@ class DateType(Type):
 
     def show(self, value: Value) -> str:
         return super().show(value) if 1 <= value <= LAST_DAY else f"day {numeral(value)}"
+
+    def json_schema(self) -> dict[str, Any]:
+        return {"type": "string", "format": "date"}
 
 
 def _is_midnight(moment: datetime.datetime) -> bool:
