@@ -13,6 +13,7 @@ from reqlang.core.batch_results import OUTCOMES, REPAIRED, BatchResult, Outcomes
 from reqlang.core.masks import read_pairs
 from reqlang.core.results import Repair
 from reqlang.data.answers import Answers
+from reqlang.data.batches import Batch
 from reqlang.data.columns import Array, Column, Mask, Ragged, both, joined, replace_rows
 from reqlang.data.tabular import warn_of_reordered
 from reqlang.data.values import public
@@ -342,7 +343,11 @@ def _with_argmax(
 ) -> tuple[object, Scores]:
     """For scores of some outputs: the answers, with their argmax for those that they leave out."""
     outputs = problem.constraint.outputs
-    answers = Answers.read(Y, [replace(output, optional=output in scored) for output in outputs])
+    fields = [replace(output, optional=output in scored) for output in outputs]
+    if isinstance(Y, Batch):  # It has been read already, and holds just the columns that it has.
+        fields = [field for field in fields if field.name in Y.columns]
+    answers, names = Answers.read(Y, fields), [field.name for field in fields]
+    assert answers.cells is not None
     scores = problem.score_reader(scored).batch(arguments, answers.size)
     weights, reader = scores.weights(slice(None)), problem.rule_file().answer_reader
     assert isinstance(weights, Weights)
@@ -351,7 +356,10 @@ def _with_argmax(
         for o, c in zip(scored, weights.argmax(), strict=True)
     }
     rows = [
-        reader.completed(_raw(problem, answers, row), {n: own[row] for n, own in best.items()})
+        reader.completed(
+            dict(zip(names, answers.cells(row), strict=True)),
+            {n: own[row] for n, own in best.items()},
+        )
         for row in range(answers.size)
     ]
     return rows, scores

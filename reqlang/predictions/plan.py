@@ -72,6 +72,8 @@ class Plan:
             model = {"Y": rows.read(outputs)}
         else:
             model = {self.scores.what: self.scores.read(rows, outputs)}
+            if unscored := self.scores.unscored(outputs):
+                model["Y"] = rows.read(unscored)
         return self.rules.verify_batch(
             inputs,
             **model,

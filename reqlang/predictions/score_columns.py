@@ -44,18 +44,22 @@ _INFINITIES = {
 @dataclass(frozen=True)
 class ScoreColumns:
     what: str  # `scores` or `probs`.
-    names: Mapping[str, list[str]]  # For each output.
+    names: Mapping[str, list[str]]  # For each output that has scores.
+
+    def unscored(self, outputs: Sequence[Field]) -> list[Field]:
+        return [output for output in outputs if output.name not in self.names]
 
     def fields(self, outputs: Sequence[Field]) -> list[Field]:
-        return [
+        return self.unscored(outputs) + [
             Field(name, TEXT) if _by_position(output) else _field(name, self.what)
             for output in outputs
-            for name in self.names[output.name]
+            for name in self.names.get(output.name, ())
         ]
 
     def read(self, rows: Rows, outputs: Sequence[Field]) -> object:
         """What `verify_batch` takes as `what`."""
-        scores = {o.name: _read(rows, o, self.names[o.name], self.what) for o in outputs}
+        scored = (output for output in outputs if output.name in self.names)
+        scores = {o.name: _read(rows, o, self.names[o.name], self.what) for o in scored}
         return scores if len(outputs) > 1 else scores[outputs[0].name]
 
 
@@ -66,7 +70,8 @@ def find_scores(
     several = len(outputs) > 1
     if isinstance(where, str):
         paired = header.has(f"{where}false")
-        names = {each.name: _column_names(each, where, several, paired) for each in outputs}
+        scored = [each for each in outputs if not _is_unscored(header, each, where)] or outputs
+        names = {each.name: _column_names(each, where, several, paired) for each in scored}
     else:
         names = _share_out(where, outputs, what)
     for output, needed in names.items():
@@ -80,6 +85,15 @@ def find_scores(
     if shared := [name for name, count in uses.items() if count > 1]:
         raise DataError(f"the column {named(shared[0])} would serve two outputs or labels")
     return ScoreColumns(what, names)
+
+
+def _is_unscored(header: Header, output: Field, prefix: str) -> bool:
+    """Whether, among several outputs, it has a column of its own and none of scores."""
+    try:
+        scored = any(map(header.has, _column_names(output, prefix, several=True, paired=False)))
+    except UnsupportedError:
+        scored = False
+    return header.has(output.name) and not scored
 
 
 def unread_scores(names: Sequence[str], prefix: object, read: Sequence[Field]) -> list[str]:

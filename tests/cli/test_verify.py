@@ -174,3 +174,15 @@ def test_a_repair_statement_adds_what_changed(verify, options, totals, parts):
     assert [row["verified_changed"] for row in rows] == ["total;parts[0]", "", "total"]
     assert [row["verified_total"] for row in rows] == totals
     assert json.loads(rows[0]["verified_parts"]) == json.loads(parts)
+
+
+def test_scores_may_cover_only_some_outputs(verify):
+    rules = "output pay: bool  output sum: real  rule r: if pay then 1 <= sum <= 5 else sum == 0"
+    data = "p_pay,sum\n0.9,7.5\n0.2,3\n0.8,2\n"
+    rows = csv.DictReader(io.StringIO(verify(data, "--probs p_", status=0, rules=rules).stdout))
+    found = [(row["verified_pay"], row["verified_sum"], row["verified_status"]) for row in rows]
+    assert found == [
+        ("true", "5.0", "repaired"),
+        ("false", "0.0", "repaired"),
+        ("true", "2.0", "kept"),
+    ]

@@ -350,3 +350,10 @@ def test_a_meta_estimator_that_scores_labels_itself_may_hold_a_pairwise_model(ru
     model = VerifiedClassifier(around(SVC(decision_function_shape="ovo")), rules).fit(X, Y)
     scores = model.estimator_.decision_function(X)
     np.testing.assert_array_equal(model.decision_function(X), np.where(ALLOWED, scores, -1e9))
+
+
+def test_an_output_that_no_repair_names_keeps_its_prediction():
+    rules = reqlang.loads("output a, b: bool  rule one: not (a and b)  repair b")
+    X, Y = np.zeros((5, 1)), np.array([[1, 1], [1, 1], [1, 1], [0, 1], [0, 0]], dtype=bool)
+    model = VerifiedClassifier(DummyClassifier(), rules).fit(X, Y)
+    assert model.predict(X[:1]).tolist() == [[True, False]]
