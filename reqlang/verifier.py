@@ -192,6 +192,7 @@ class Verifier:
         transitions: object = None,
         factors: object = None,
         discounts: object = None,
+        score_column: str | None = None,
         timeout: float | EllipsisType | None = ...,
     ) -> list[Any]:
         """List the k best feasible outputs, best first, with ties to the smallest.
@@ -206,7 +207,7 @@ class Verifier:
             How many to list. There are fewer if fewer are feasible.
         y : object, optional
             The model's answer. Its lengths, and the parts that no repair alters, stay.
-        scores, probs, labels, transitions, factors, discounts : optional
+        scores, probs, labels, transitions, factors, discounts, score_column : optional
             As for `verify`.
         timeout : float or None, optional
             Seconds for all k searches, in place of the verifier's. `None` is no limit.
@@ -230,6 +231,8 @@ class Verifier:
         [2, 0]
         """
         k, budget = arguments.count("k", k, 0), arguments.budget(timeout)
+        if score_column is not None:
+            scores = arguments.score_column(self.problem, score_column, scores, probs)
         scored = arguments.score_arguments(
             scores, probs, labels, transitions, None, factors, False, discounts
         )

@@ -109,3 +109,8 @@ def test_reconciling_lowers_the_error():
 def test_training_through_a_projection_lowers_the_loss():
     first, last = figures("projection.py", r"loss is ([\d.]+), and 64.*loss is ([\d.]+), and 64")
     assert last < first / 10
+
+
+def test_every_ranking_is_repaired_and_proved_best():
+    before, requests, after = figures("ranking.py", r"Before: (\d+) of (\d+).*After: (\d+)")
+    assert before < after == requests

@@ -21,7 +21,16 @@ from reqlang.data.foreign import plain
 from reqlang.data.json_text import BadJson, parsed
 from reqlang.data.series import cells_of
 from reqlang.data.tabular import is_keyed, open_frame
-from reqlang.data.values import MISSING, BadValue, OutOfRange, composed, folded, items_of, reader
+from reqlang.data.values import (
+    MISSING,
+    BadValue,
+    OutOfRange,
+    composed,
+    folded,
+    items_of,
+    long_numbers,
+    reader,
+)
 from reqlang.language.program import Variable
 from reqlang.language.shapes import (
     Items,
@@ -253,6 +262,13 @@ def _leaf(leaf: Leaf) -> Step:
     def step(values: list[Any], reading: Reading) -> None:
         if holds_lists and sum(map(length_hint, values)) > MAX_ITEMS:
             reading.fault(reading.root, 0, _TOO_MANY)
+            return
+        if (
+            many
+            and variable.role == "input"
+            and (array := long_numbers(kind, values, 0, MAX_ITEMS))
+        ):
+            reading.flat[variable] = array
             return
         try:
             if is_text and set(map(type, values)) <= {str} and all(map(str.isascii, values)):

@@ -108,7 +108,7 @@ def _plain_reader(kind: Type) -> Reader:
         items = value if type(value) is list else items_of(value, ordered=ordered)
         if items is None:
             raise BadValue(f"expected a {'sequence' if ordered else 'set'}, got {given(value)}")
-        if ordered and (numbers := _long_numbers(kind.item, items, least, most)) is not None:
+        if ordered and (numbers := long_numbers(kind.item, items, least, most)) is not None:
             return numbers
         values: list[Value] = []
         outside = None
@@ -131,7 +131,7 @@ def _plain_reader(kind: Type) -> Reader:
     return read
 
 
-def _long_numbers(kind: Type, items: Any, least: int, most: float) -> Value:
+def long_numbers(kind: Type, items: Any, least: int, most: float) -> Value:
     """Many numbers are read as one array, unless one of them is malformed."""
     if type(items) not in (list, tuple, np.ndarray) or len(items) < _LONG:
         return None

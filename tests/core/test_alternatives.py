@@ -141,3 +141,31 @@ def test_one_label_may_change_beside_a_fixed_real_or_nothing_may():
         found = rules.alternatives(None, 3, {"r": 1.5, "y": "c"}, **options)
         assert found == [{"r": 1.5, "y": label} for label in order]
     assert reqlang.loads("output t: text").alternatives(None, 3, "as is") == ["as is"]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_the_rows_of_an_input_table_are_ranked_by_their_keys(engine):
+    rules = reqlang.loads(
+        """
+        input items: table {id: text, brand: text}  output slate: ranking[2] of row of items
+        rule varied: all_different(i.brand for i in slate)
+        """,
+        engine=engine,
+    )
+    items = {"id": list("wxyz"), "brand": list("aabc"), "s": [4.0, 3.0, 1.0, 1.0]}
+    brand, score = (dict(zip(items["id"], items[name], strict=True)) for name in ("brand", "s"))
+    slates = [[a, b] for a, b in itertools.permutations(brand, 2) if brand[a] != brand[b]]
+    slates.sort(key=lambda y: -2 * score[y[0]] - score[y[1]])
+    assert rules.alternatives({"items": items}, 20, score_column="s", discounts=[2, 1]) == slates
+    for size in (0, 1):
+        x = {"items": {name: cells[:size] for name, cells in items.items()}}
+        assert rules.alternatives(x, 2, score_column="s") == []
+        result = rules.verify(x, score_column="s", on_reject="mark")
+        assert result.reason == "infeasible"
+    assert result.conflict == ("all_different(slate)",)
+
+
+def test_records_come_back_whole():
+    rules = reqlang.loads("output r: {n: int in 0..3, tag: text}  rule odd: r.n != 2")
+    found = rules.alternatives(None, 3, {"n": 2, "tag": "t", "more": 1})
+    assert found == [{"n": n, "tag": "t", "more": 1} for n in (1, 3, 0)]

@@ -221,7 +221,12 @@ def test_scores_that_need_rounding_give_one_answer_everywhere(shape, seed):
     ]
     for engine in ENGINES:
         given = ask.batch_arguments(file, rng, rows)
-        results = load(shape, seed, engine).verify_batch(**given)
+        try:
+            results = load(shape, seed, engine).verify_batch(**given)
+        except reqlang.UnsupportedError:
+            if engine != "milp":  # It alone takes only linear rules.
+                raise
+            continue
         answers = [Answer.of(results[index]) for index in range(len(rows))]
         assert answers == found, file.describe(engine=engine, **given)
     for row, answer in zip(rows, found, strict=True):
