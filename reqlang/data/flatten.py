@@ -10,6 +10,7 @@ import dataclasses
 import numbers
 from bisect import bisect_right
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import accumulate, chain
 from operator import length_hint
 from typing import Any, TypeAlias
@@ -263,13 +264,11 @@ def _leaf(leaf: Leaf) -> Step:
         if holds_lists and sum(map(length_hint, values)) > MAX_ITEMS:
             reading.fault(reading.root, 0, _TOO_MANY)
             return
-        if (
-            many
-            and variable.role == "input"
-            and (array := long_numbers(kind, values, 0, MAX_ITEMS))
-        ):
-            reading.flat[variable] = array
-            return
+        if many and variable.role == "input":
+            with suppress(OutOfRange):  # The loop says which is at fault.
+                if array := long_numbers(kind, values, 0, MAX_ITEMS):
+                    reading.flat[variable] = array
+                    return
         try:
             if is_text and set(map(type, values)) <= {str} and all(map(str.isascii, values)):
                 found = values

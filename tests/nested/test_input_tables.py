@@ -199,3 +199,15 @@ def test_a_classifier_obeys_rules_about_a_table():
     model = VerifiedClassifier(DummyClassifier(), rules).fit(pd.DataFrame(xs), [1] * 13 + [0])
     expected = [sum(item["price"] for item in x["items"]) <= x["budget"] for x in xs]
     assert model.predict(pd.DataFrame(xs)).tolist() == expected
+
+
+@pytest.mark.parametrize("bad", [-0.5, float("nan"), float("inf")])
+def test_a_bad_number_in_a_long_table_is_named(bad):
+    rules = reqlang.loads(
+        "input items: table {id: int, price: real in 0..}"
+        "  rule exact: sum(i.price for i in items) == 50"
+    )
+    items = {"id": range(500), "price": [0.1] * 500}
+    assert rules.check({"items": items})
+    items["price"][7] = bad
+    assert "items[7].price" in str(rules.check({"items": items}))
