@@ -241,3 +241,21 @@ def test_squares_decimals_and_a_label_are_repaired_together():
     assert result.optimal
     assert result.y.pop("forecast") == pytest.approx([56, 44])
     assert result.y == {"total": 100, "tax": 20, "action": "refund"}
+
+
+def test_squares_of_ints_and_of_a_real_with_no_bounds():
+    rules = reqlang.loads("""
+        output a, b: int  output c: real
+        rule p: 0.5 * a - 2 * b + c >= 9
+        rule q: a + b + c <= 9 or b + c <= 2 * a
+        repair a, b, c by squared
+    """)
+    result = rules.verify(None, {"a": 36, "b": 29, "c": -1.67})
+    costs = [
+        (a - 36) ** 2 + (b - 29) ** 2 + (c + 1.67) ** 2
+        for a, b in product(range(10, 60), range(5, 55))
+        if (c := max(9 - 0.5 * a + 2 * b, -1.67)) <= max(9 - a - b, 2 * a - b)
+    ]
+    a, b, c = result.y.values()
+    assert result.optimal
+    assert (a - 36) ** 2 + (b - 29) ** 2 + (c + 1.67) ** 2 == pytest.approx(min(costs))

@@ -176,6 +176,9 @@ class _Search:
         lines.append(self._under(between, np.floor(start)))
         chords = self._squares & ~self._reals
         lines += [self._under(chords, np.floor(start) + at) for at in (-8, -2, -1, 0, 1, 7)]
+        # Those on either side of a number's own least cost keep the relaxation bounded.
+        lowest = start - costs.values[1, numbers] / np.where(chords, 2 * costs.squared[numbers], 1)
+        lines += [self._under(chords, np.floor(lowest) + at) for at in (-1, 1)]
         rows = Rows.joined([program.rows, *caps, *lines])
         self._program = Program(rows, *map(np.concatenate, zip(own, more, strict=True)))
         self._relaxation = Relaxation(self._program, budget)
