@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import shlex
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,15 +12,13 @@ from reqlang.data.batches import composed, folded
 from reqlang.data.values import show
 from reqlang.drafting.fitting import Fit, settle
 from reqlang.drafting.guessing import Looks, look_at
+from reqlang.drafting.layout import Drafted, comment, declaration, rule_file
 from reqlang.errors import DataError
 from reqlang.io import DataFile, DataSet, ReadOptions, open_dataset
 from reqlang.io.text import without_marks
-from reqlang.language.types import EnumType, SeqType, SetType, TextType, Type, describe
+from reqlang.language.types import EnumType, SeqType, SetType, TextType
 from reqlang.wording import counted, listed, named, nearest, quoted
-from reqlang_grammar import printable, quote_name, tree, unparse
-
-_WIDTH = 100
-_REMARK_COLUMN = 48
+from reqlang_grammar import printable
 
 
 def draft_rules(paths: Sequence[Path], outputs: Sequence[str], reading: ReadOptions) -> str:
@@ -39,10 +36,10 @@ def draft_rules(paths: Sequence[Path], outputs: Sequence[str], reading: ReadOpti
         ]
         settle(data, fits)
 
-    heading = _comment(f"Declarations that fit the {counted(rows, 'row')} of {data.name}.")
+    heading = comment(f"Declarations that fit the {counted(rows, 'row')} of {data.name}.")
     if flags := _flags(reading):
         heading.append(f"# Give other commands the same flags: {printable(shlex.join(flags))}")
-    heading += [line for note in notes for line in _comment(f"Assumed in reading {note}.")]
+    heading += [line for note in notes for line in comment(f"Assumed in reading {note}.")]
     inputs, results, left_out = [], [], list(survey.nameless.values())
     for fit in fits:
         looks = survey.columns[fit.name]
@@ -55,10 +52,7 @@ def draft_rules(paths: Sequence[Path], outputs: Sequence[str], reading: ReadOpti
             left_out.append(f"{named(fit.name)} is left out: {fit.seen.fault}")
     if not (inputs or results):
         raise DataError(f"no column can be declared. {'. '.join(left_out[:3])}")
-    remarks = [line for text in left_out for line in _comment(text)]
-    closing = _comment('Add rules below, in the form: rule NAME "What it means": CONDITION')
-    sections = (heading, inputs, results, remarks, closing)
-    return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
+    return rule_file(heading, inputs, results, comment(*left_out))
 
 
 @dataclass
@@ -135,17 +129,9 @@ def _flags(reading: ReadOptions) -> list[str]:
     return flags
 
 
-def _comment(text: str) -> list[str]:
-    lines = textwrap.wrap(
-        printable(text), _WIDTH - 2, break_long_words=False, break_on_hyphens=False
-    )
-    return [f"# {line}" for line in lines]
-
-
 def _declaration(fit: Fit, looks: Looks, *, output: bool) -> list[str]:
     kind = fit.types[0]
-    optional = "optional " if (fit.seen.missing or looks.empty) and not output else ""
-    head = f"{'output' if output else 'input'} {quote_name(fit.name)}: {optional}"
+    optional = bool(fit.seen.missing or looks.empty) and not output
     remarks = ["no values to tell the type from"] if looks.empty else _remarks(fit)
     if looks.stray and isinstance(kind, TextType | EnumType):
         remarks.append(f"mostly numbers, but also {quoted(looks.stray)}")
@@ -153,11 +139,9 @@ def _declaration(fit: Fit, looks: Looks, *, output: bool) -> list[str]:
         remarks.append("NA is read as missing, unless you add it")
     if output and isinstance(kind, EnumType):
         remarks.append("put the safest label first")
-    first, *rest = _typed(head, kind)
-    if remarks:
-        first = f"{first:<{_REMARK_COLUMN - 2}}  # {'; '.join(remarks)}"
-    doubt = _comment(f"Text, until this is settled: {fit.refusal}") if fit.refusal else []
-    return [*doubt, first, *rest]
+    doubt = [f"Text, until this is settled: {fit.refusal}"] if fit.refusal else []
+    field = Drafted(fit.name, kind, optional, doubt, remarks)
+    return declaration("output" if output else "input", field)
 
 
 def _remarks(fit: Fit) -> list[str]:
@@ -174,18 +158,3 @@ def _remarks(fit: Fit) -> list[str]:
     if seen.missing:
         remarks.append(f"missing in {counted(seen.missing, 'row')}")
     return remarks
-
-
-def _typed(head: str, kind: Type) -> list[str]:
-    if isinstance(kind, SetType | SeqType):
-        return _typed(f"{head}{'set' if isinstance(kind, SetType) else 'seq'} of ", kind.item)
-    if not isinstance(kind, EnumType):
-        return [head + describe(kind)]
-    members = [_member(str(member)) for member in kind.members]
-    if len(line := f"{head}{{{', '.join(members)}}}") <= _WIDTH:
-        return [line]
-    return [head + "{", *(f"    {member}," for member in members), "}"]
-
-
-def _member(word: str) -> str:
-    return word if quote_name(word) == word and word.isprintable() else unparse(tree.String(word))

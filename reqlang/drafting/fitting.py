@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from reqlang.data.batches import Batch
-from reqlang.data.columns import Column, Ragged
+from reqlang.data.columns import Column, Mask, Ragged
 from reqlang.errors import DataError
 from reqlang.io import DataFile, DataSet
+from reqlang.language.build import Builder
+from reqlang.language.shapes import Maybe, NestedField, needs_shape, nested_field
 from reqlang.language.types import (
     INT,
     REAL,
@@ -35,15 +37,19 @@ class Seen:
     whole: bool = True
     fault: str | None = None
 
-    def add(self, file: DataFile, batch: Batch, name: str) -> None:
-        column = batch.columns[name]
+    def add(self, file: DataFile, batch: Batch, read: Field) -> None:
+        name = read.name
         if name in batch.bad:
             row = int(np.argmax(batch.bad[name]))
             self.fault = f"{file.place(row)}: {batch.problem(name, row)}"
             return
+        if isinstance(read, NestedField):
+            assert isinstance(read.shape, Maybe)
+            self._count_missing(file, np.asarray(batch.columns[read.shape.place.name].values) >= 0)
+            return
+        column = batch.columns[name]
         if column.known is not None and not column.known.all():
-            self.missing += int(np.count_nonzero(~column.known))
-            self.first_missing = self.first_missing or file.place(int(np.argmin(column.known)))
+            self._count_missing(file, column.known)
             column = column.take(np.flatnonzero(column.known))
         if isinstance(column.type, SeqType) and isinstance(column.values, Ragged):
             column = Column(INT, column.values.lengths)
@@ -52,6 +58,11 @@ class Seen:
             ends = [column[int(values.argmin())], column[int(values.argmax())], *(self.ends or ())]
             self.ends = min(ends), max(ends)
             self.whole &= max(map(abs, ends)) <= _EXACT and not (values % 1).any()
+
+    def _count_missing(self, file: DataFile, known: Mask) -> None:
+        if not known.all():
+            self.missing += int(np.count_nonzero(~known))
+            self.first_missing = self.first_missing or file.place(int(np.argmin(known)))
 
 
 @dataclass
@@ -104,11 +115,12 @@ def _try(data: DataSet, fits: Sequence[Fit]) -> None:
 def _read(data: DataSet, fits: Sequence[Fit]) -> list[tuple[Fit, Seen]]:
     """What the data says of each first type. A fault in the first piece ends the pass at once."""
     fields = [Field(fit.name, fit.types[0], optional=True) for fit in fits]
+    fields = [nested_field(f, "input", Builder()) if needs_shape(f, "input") else f for f in fields]
     found = [(fit, Seen()) for fit in fits]
     for number, (file, batch) in enumerate(data.map(lambda f: (f, f.read(fields)), fields)):
-        for fit, seen in found:
+        for (_, seen), read in zip(found, fields, strict=True):
             if not seen.fault:
-                seen.add(file, batch, fit.name)
+                seen.add(file, batch, read)
         faulty = [(fit, seen) for fit, seen in found if seen.fault]
         if len(faulty) == len(found) or (faulty and number == 0):
             return faulty

@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import datetime
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from reqlang.data.batches import composed
+from reqlang.data.flatten import is_absent
+from reqlang.data.values import BadValue
+from reqlang.drafting.layout import Drafted, DraftedRecord, is_declarable
 from reqlang.io.text import MISSING_WORDS, python_list
+from reqlang.language.limits import MAX_LEVELS, MAX_PARTS
 from reqlang.language.types import (
     BOOL,
+    DATE,
     INT,
     REAL,
     SCALARS,
@@ -23,6 +30,7 @@ from reqlang.language.types import (
     SetType,
     Type,
 )
+from reqlang.wording import named
 
 if TYPE_CHECKING:
     import polars as pl
@@ -30,6 +38,7 @@ if TYPE_CHECKING:
 _INPUT_MEMBERS = 20
 _OUTPUT_MEMBERS = 1000  # An output is of little use as text, so it may have more.
 _MEMBER_LENGTH = 80
+_MOST_FIELDS = 1000  # An object with more is a map, whose keys are data.
 _SHORT = 2000  # Rows. For so few, starting a query takes longer than running it.
 _HALF_A_CHARACTER = re.compile(r"[\ud800-\udfff]")  # JSON can spell one; a rule file cannot.
 _INTEGER = r"^[+-]?[0-9]+$"
@@ -111,6 +120,103 @@ class Lists:
         return [*others, *map(SetType, sets), *map(SeqType, [*enums, TEXT])]
 
 
+class NoType(Exception):
+    """No type holds all the values. `str()` is a clause that says why."""
+
+
+@dataclass
+class Part:
+    """The values at one path of a column. `paths` counts those of the whole column."""
+
+    level: int = 0
+    paths: list[int] = field(default_factory=lambda: [1])
+    count: int = 0  # Of those that are not missing.
+    forms: set[type] = field(default_factory=set)
+    dates: bool = True  # Whether every string is one.
+    words: Words = field(default_factory=Words)
+    fields: dict[str, Part] = field(default_factory=dict)
+    item: Part | None = None
+    refusal: str | None = None
+
+    def add(self, value: object) -> None:
+        if is_absent(value):
+            return
+        self.count += 1
+        self.forms.add(type(value))
+        if isinstance(value, str):
+            self.words.add([value], 1)
+            self.dates = self.dates and _is_date(value)
+        elif not isinstance(value, dict | list) or self.refusal:
+            return
+        elif self.level == MAX_LEVELS:
+            self.refusal = f"it is nested more than {MAX_LEVELS} deep"
+        elif isinstance(value, list):
+            self.item = self.item or self._inner()
+            for item in value:
+                self.item.add(item)
+            if any(map(is_absent, value)):
+                self.refusal = "some of its items are missing"
+        else:
+            self._add_record(value)
+
+    def _add_record(self, record: dict[str, object]) -> None:
+        for name, value in record.items():
+            if name not in self.fields:
+                if len(self.fields) == _MOST_FIELDS or self.paths[0] >= MAX_PARTS // 2:
+                    self.refusal = "it has too many different keys"
+                    return
+                self.fields[name] = self._inner()
+            self.fields[name].add(value)
+
+    def _inner(self) -> Part:
+        self.paths[0] += 1
+        return Part(self.level + 1, self.paths)
+
+    def settled(self) -> Type:
+        """Raises `NoType`."""
+        forms = self.forms
+        if self.refusal:
+            raise NoType(self.refusal)
+        if forms == {dict}:
+            return self._record()
+        if forms == {list} and self.item is not None:
+            return SeqType(self.item.settled())
+        if forms == {datetime.date} or (forms == {str} and self.dates):
+            return DATE
+        if forms <= {str}:
+            # Not as for an output's column: nested names and ids would all become members.
+            enums = self.words.enums(output=False)
+            return enums[-1] if enums else TEXT
+        if forms == {bool} or forms == {int}:
+            return BOOL if forms == {bool} else INT
+        if forms <= {int, float, Decimal}:
+            return REAL
+        raise NoType("no one type holds its values")
+
+    def _record(self) -> Type:
+        fields, left_out = [], []
+        for name, part in self.fields.items():
+            try:
+                if not (isinstance(name, str) and is_declarable(name)):
+                    raise NoType("a rule file cannot write its name")
+                kind = part.settled()
+            except NoType as error:
+                left_out.append(f"{named(str(name))} is left out, since {error}.")
+                continue
+            empty = not part.count or (part.item is not None and not part.item.count)
+            remarks = ["no values to tell the type from"] * empty
+            fields.append(Drafted(name, kind, part.count < self.count, remarks=remarks))
+        if not fields:
+            raise NoType("none of its fields can be declared")
+        return DraftedRecord(tuple(fields), left_out)
+
+
+def _is_date(text: str) -> bool:
+    with suppress(BadValue):
+        return bool(DATE.read(text))
+    return False
+
+
 @cache
 def _questions() -> list[pl.Expr]:
     """All that is asked of a column's text, as one query, since a file may have thousands."""
@@ -123,7 +229,7 @@ def _questions() -> list[pl.Expr]:
     return [
         cell.filter(filled).unique().head(_OUTPUT_MEMBERS + 1).implode().alias("distinct"),
         filled.sum().alias("count"),
-        cell.filter(cell.str.starts_with("[")).implode().alias("lists"),
+        cell.filter(cell.str.contains(r"^[\[{]")).implode().alias("lists"),
         cell.filter(marker).unique().implode().alias("markers"),
         numeric.sum().alias("numbers"),
         cell.filter(value & ~numeric.fill_null(False)).first().alias("first_other"),
@@ -141,6 +247,7 @@ class Looks:
 
     words: Words = field(default_factory=Words)
     lists: Lists = field(default_factory=Lists)
+    nested: Part = field(default_factory=Part)
     worded: bool = False  # Some cell has no digit, and is not missing.
     lettered: bool = False  # Some cell has a letter that no number has, and is not missing.
     padded: bool = False  # Some cell starts as 007 does.
@@ -155,7 +262,7 @@ class Looks:
         self.words.add(seen["distinct"], seen["count"])
         for text in seen["lists"]:
             with suppress(ValueError, RecursionError):
-                self.lists.add(list(python_list(text) or json.loads(text)))
+                self.add_value((text[0] == "[" and python_list(text)) or json.loads(text))
         self.markers.update(seen["markers"])
         self.numbers += seen["numbers"]
         self.first_other = self.first_other or seen["first_other"]
@@ -164,6 +271,13 @@ class Looks:
         self.padded |= seen["padded"]
         self.cents |= seen["cents"]
         self.integers &= seen["integers"]
+
+    def add_value(self, value: object) -> None:
+        """A cell that is a list or a record."""
+        if isinstance(value, list):
+            self.lists.add(value)
+        if not isinstance(value, list) or self.lists.kinds & {dict, list}:
+            self.nested.add(value)
 
     @property
     def stray(self) -> str | None:
@@ -174,12 +288,16 @@ class Looks:
     @property
     def empty(self) -> bool:
         distinct = self.words.distinct
-        return not self.lists.count and distinct is not None and all(map(is_missing, distinct))
+        compound = self.lists.count or self.nested.count
+        return not compound and distinct is not None and all(map(is_missing, distinct))
 
     def types(self, *, output: bool) -> list[Type]:
         """The likeliest first."""
         if self.empty:
             return [TEXT]
+        if self.nested.count:
+            with suppress(NoType):
+                return [self.nested.settled(), TEXT]
         types = self.lists.types(output=output) if self.lists.count else []
         words = [word for word in self.words.distinct or () if not is_missing(word)]
         if _may_be_truths(words) and not self.padded:
@@ -200,10 +318,10 @@ def look_at(columns: Sequence[tuple[Looks, pl.Series]]) -> None:
 
     texts = []
     for looks, cells in columns:
-        if cells.dtype in (pl.List, pl.Array):
+        if cells.dtype in (pl.List, pl.Array, pl.Struct):
             for part in range(0, len(cells), 1000):
-                for items in cells.slice(part, 1000).drop_nulls().to_list():
-                    looks.lists.add(items)
+                for value in cells.slice(part, 1000).drop_nulls().to_list():
+                    looks.add_value(value)
         elif not cells.dtype.is_nested():
             with suppress(pl.exceptions.PolarsError):  # No type takes what has no text.
                 texts.append((looks, cells if cells.dtype == pl.String else cells.cast(pl.String)))

@@ -143,9 +143,13 @@ def _wrapper(only: dict[str, Any], heading: Heading, declared: Sequence[str]) ->
     lists = [key for key, value in only.items() if isinstance(value, list) and value]
     lists = [key for key in lists if all(isinstance(item, dict) for item in only[key])]
     asked = [*declared, *map(str, (heading.options.columns or {}).values())]
-    if len(lists) == 1 and set(map(folded, asked)).isdisjoint(map(folded, only)):
+    unasked = set(map(folded, asked)).isdisjoint(map(folded, only))
+    if len(lists) == 1 and unasked:
         return lists[0]
-    by_column = only and all(isinstance(value, dict) for value in only.values())
+    # pandas numbers a column's cells, or names them alike in every column.
+    keys = [list(value) if isinstance(value, dict) else None for value in only.values()]
+    by_column = only and None not in keys and all(own == keys[0] for own in keys)
+    by_column = by_column and (unasked or all(map(str.isdecimal, keys[0] or ())))
     if by_column or ("data" in only and not {"columns", "schema"}.isdisjoint(only)):
         raise DataError(
             f"{heading.name}: this is one object for a whole table; write one for each row, "

@@ -141,7 +141,7 @@ def test_every_file_has_its_say(init):
 
 def test_a_column_of_no_type_is_left_out(init):
     noon = datetime.datetime(2024, 1, 1, 12)
-    pl.DataFrame({"n": [5], "at": [noon], "record": [{"a": 1}]}).write_parquet("t.parquet")
+    pl.DataFrame({"n": [5], "at": [noon], "record": [{"a": noon}]}).write_parquet("t.parquet")
     assert init("t.parquet") == {"n": "int"}
     assert "`at` is left out" in written()
 
