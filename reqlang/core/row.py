@@ -9,7 +9,7 @@ from typing import Any
 from reqlang.core import given, search
 from reqlang.core.arguments import lasting
 from reqlang.core.failures import Explanation
-from reqlang.core.results import NAN_SCORES, Check, Repair, Result, compared
+from reqlang.core.results import NAN_SCORES, Check, Reason, Repair, Result, compared
 from reqlang.data.answers import Answer
 from reqlang.data.values import public
 from reqlang.engines.problem import Goal, Instance, Problem
@@ -61,92 +61,120 @@ def verify(
         problem = problem.given(values)
         if scores is not None and any(map(_has_no_label, problem.constraint.outputs)):
             scores, minimum = None, True  # There is nothing to score, and the search says why.
-    constraint, repairing = problem.constraint, problem.repairing
-    goal, proved, scored = None, True, constraint.outputs
-    if scores is not None:
-        if scores.factors is not None:
-            raw, budget = lasting(raw), budget or Budget(problem.timeout)
-        if repairing.fixed or raw is not None:
-            named_outputs = given.scored_outputs(repairing, scores, batch=False)
-            scored = scored if raw is None else named_outputs
-        if scored is not constraint.outputs and scored != constraint.outputs:
-            raw, goal = _with_argmax(problem, raw, scores, scored)
-            answer = constraint.read_y(raw)
-            _check_lengths(problem.lengths_of(answer.y, raw, scored), goal, answer)
-        else:
-            answer, goal, proved = _scored_answer(problem, raw, scores, budget)
-    elif candidates is not None and raw is None and not invalid:
-        raw = next(candidates, _NOTHING)
-        answer, raw = (Answer(None, {}), None) if raw is _NOTHING else (constraint.read_y(raw), raw)
-    else:
-        answer = constraint.read_y(raw)
-    y, problems = answer
-    proposed = raw if y is None else constraint.public(y, raw)
-    calls = 0 if budget is None else budget.calls
+    if scores is not None and scores.factors is not None:
+        raw, budget = lasting(raw), budget or Budget(problem.timeout)
+    constraint = problem.constraint
+    model = _ModelAnswer(problem, raw, scores, None if invalid else candidates, budget)
+    y, calls = model.y, 0 if budget is None else budget.calls
+    proposed = model.raw if y is None else constraint.public(y, model.raw)
 
     if invalid:
-        return Result(
-            None,
-            "rejected",
-            proposed,
-            (),
-            0,
-            calls,
-            proved,
-            "invalid_input",
-            (),
-            invalid,
-            Explanation(constraint, values, None, (), raw),
-        )
-    verdicts = None if y is None or problems else constraint.ask(values, y)
-    if verdicts is not None and all(verdicts) and best is None:
-        return Result(proposed, "kept", proposed, (), 1, calls, proved)
+        why = Explanation(constraint, values, None, (), model.raw)
+        costs = 0, calls, model.proved
+        return Result(None, "rejected", proposed, (), *costs, "invalid_input", (), invalid, why)
+    was_asked = y is not None and not model.problems
+    verdicts = constraint.ask(values, y) if y is not None and was_asked else ()
+    if was_asked and all(verdicts) and best is None:
+        return Result(proposed, "kept", proposed, (), 1, calls, model.proved)
 
-    problem = repairing
-    if y is None and (y := given.with_gaps(problem, raw)) is not None:
-        proposed = constraint.public(y, raw)
-    by_scores = goal and goal.layout and list(scored) == problem.outputs and goal.layout
-    lengths = by_scores.lengths if by_scores else problem.lengths_of(y, raw)
+    problem = problem.repairing
+    if y is None and (y := given.with_gaps(problem, model.raw)) is not None:
+        model.y, proposed = y, constraint.public(y, model.raw)
+    lengths = model.lengths(problem)
     instance = Instance(problem, values, lengths or (), y, budget)
-    if y is not None and verdicts is not None:
+    if y is not None and was_asked:
         instance.known[y], instance.queries = verdicts, 1
-    if scores is not None and goal is None:
-        problems = problems | NAN_SCORES
-    source = None if y is None else raw
     note = "" if fallback is None else _take_fallback(instance, fallback)
-    if problem.costs and problem.fixed and y is None:
-        repair = Repair(None, "invalid_output")
-    elif problem.costs and y is not None and given.fixes_a_bad_value(problem, problems):
-        repair = Repair(None, "no_candidate")
-    elif candidates is not None and not minimum:
+    source = None if y is None else model.raw
+    if (reason := _beyond_repair(problem, model)) is not None:
+        repair = Repair(None, reason)
+    elif minimum:
+        has_shape = lengths is not None and (y is not None or not problem.fixed)
+        repair = search.repair(instance, None) if has_shape else Repair(None, "invalid_output")
+    elif candidates is not None:
         last = [fallback] * len(instance.in_hand)
         repair, source = _next_feasible(instance, chain(candidates, last))
-    elif minimum and lengths is not None and (y is not None or not problem.fixed):
-        repair = search.repair(instance, None)
-    elif minimum or y is None or (scores is not None and goal is None):
-        repair = Repair(None, "invalid_output")
     else:
-        try:
-            repair = (best or search.repair)(instance, given.goal_of(instance, goal, scored))
-        except BadWeight as bad:
-            repair, problems = Repair(None, "invalid_input"), bad.invalid
+        repair = _best_repair(instance, model, best or search.repair)
     return Result(
         None if repair.y is None else constraint.public(repair.y, source),
         "rejected" if repair.y is None else "repaired",
         proposed,
-        _violated(constraint, verdicts or ()),
+        _violated(constraint, verdicts),
         instance.queries,
         instance.budget.calls,
-        repair.optimal and proved,
+        repair.optimal and model.proved,
         repair.reason,
         repair.conflict,
-        problems,
+        model.problems | NAN_SCORES if model.has_nan else model.problems,
         Explanation(
-            constraint, values, y, verdicts or (), raw, repair.reason, repair.conflict, note
+            constraint, values, y, verdicts, model.raw, repair.reason, repair.conflict, note
         ),
-        repair.gap if proved else None,
+        repair.gap if model.proved else None,
         compared(constraint, None if y is None else proposed),
     )
+
+
+class _ModelAnswer:
+    """What the model said: `raw` itself, its first candidate, or the argmax of its scores."""
+
+    __slots__ = ("goal", "has_nan", "problems", "proved", "raw", "scored", "y")
+
+    def __init__(
+        self,
+        problem: Problem,
+        raw: object,
+        scores: ScoreArguments | None,
+        candidates: Iterator[object] | None,
+        budget: Budget | None,
+    ) -> None:
+        constraint = problem.constraint
+        self.goal: Highest | None = None
+        self.scored = constraint.outputs  # Those that the scores are for.
+        self.proved = True  # False if the search for the argmax was cut short.
+        if scores is None:
+            raw = next(candidates, _NOTHING) if raw is None and candidates is not None else raw
+            answer = Answer(None, {}) if raw is _NOTHING else constraint.read_y(raw)
+        else:
+            if raw is not None or problem.repairing.fixed:
+                named_outputs = given.scored_outputs(problem.repairing, scores, batch=False)
+                self.scored = self.scored if raw is None else named_outputs
+            if self.scored is constraint.outputs or self.scored == constraint.outputs:
+                answer, self.goal, self.proved = _scored_answer(problem, raw, scores, budget)
+            else:
+                raw, self.goal = _with_argmax(problem, raw, scores, self.scored)
+                answer = constraint.read_y(raw)
+                _check_lengths(problem.lengths_of(answer.y, raw, self.scored), self.goal, answer)
+        self.raw = None if raw is _NOTHING else raw
+        self.y, self.problems = answer
+        self.has_nan = scores is not None and self.goal is None
+
+    def lengths(self, problem: Problem) -> tuple[int, ...] | None:
+        """Those of the sequences to search, or `None` if a malformed answer does not tell."""
+        if self.goal and self.goal.layout and list(self.scored) == problem.outputs:
+            return self.goal.layout.lengths
+        return problem.lengths_of(self.y, self.raw)
+
+
+def _beyond_repair(problem: Problem, model: _ModelAnswer) -> Reason | None:
+    """Why no y can keep the parts that a `repair` statement leaves fixed, if that is plain."""
+    if not problem.costs:
+        return None
+    if model.y is None:
+        return "invalid_output" if problem.fixed else None
+    return "no_candidate" if given.fixes_a_bad_value(problem, model.problems) else None
+
+
+def _best_repair(
+    instance: Instance, model: _ModelAnswer, find: Callable[[Instance, Goal], Repair]
+) -> Repair:
+    if model.y is None or model.has_nan:
+        return Repair(None, "invalid_output")
+    try:
+        return find(instance, given.goal_of(instance, model.goal, model.scored))
+    except BadWeight as bad:
+        model.problems = bad.invalid
+        return Repair(None, "invalid_input")
 
 
 def _has_no_label(output: Field) -> bool:
