@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
@@ -34,7 +34,7 @@ from reqlang.language import program as nodes
 from reqlang.language.floats import Doubles, as_printed
 from reqlang.language.limits import PastLimit
 from reqlang.language.program import Node, Relation, Rule, Variable, walk
-from reqlang.language.types import SeqType, SetType, Value, is_int, item_of
+from reqlang.language.types import COUNT, SeqType, SetType, Value, is_int, item_of
 from reqlang.lowering.cells import Cells, Indexed, Reads
 from reqlang.lowering.rows import RowLowering
 from reqlang.scores.layout import MAX_CHOICE
@@ -54,6 +54,7 @@ _FEW_VALUES = 128  # An int with no more may be a choice, where its rules need t
 _WIDEST = 1e6  # A condition on a number with a wider range is solved near the model's answer.
 _SMALL = 48  # Columns. What is in doubt about a program this small goes on to an exact solver.
 _MANY_MEMBERS = 512
+_FEW_ITEMS = 64
 
 
 class Structure(NamedTuple):
@@ -216,8 +217,23 @@ class MilpEngine(Engine):
     def _plain_reads(self) -> Reads:
         return Reads(self.problem.program.outputs)
 
+    @cached_property
+    def _loops_over_x(self) -> bool:
+        """Whether some loop reads no output, and every such loop is as short as x is."""
+        program = self.problem.program
+        loops = [
+            node
+            for node in walk(rule.condition for rule in program.rules)
+            if isinstance(node, nodes.Fold) and node.free.isdisjoint(program.outputs)
+        ]
+        ranges = (loop.items for loop in loops if isinstance(loop.items, nodes.Range))
+        return bool(loops) and all(any(item_of(v.type) == COUNT for v in r.free) for r in ranges)
+
     def _frame(self, instance: Instance) -> Frame:
-        pairs = zip(self.problem.program.inputs, instance.inputs, strict=True)
+        problem, x = self.problem, instance.inputs
+        if self._loops_over_x and all(len(v) <= _FEW_ITEMS for v in x if isinstance(v, Sized)):
+            return problem.rule_file().column_evaluator.row_frame(partial(problem.input_parts.value, x=x))
+        pairs = zip(problem.program.inputs, x, strict=True)
         columns = {variable: Column.of(variable.type, [value]) for variable, value in pairs}
         return self.problem.rule_file().column_evaluator.frame(1, columns)
 

@@ -7,7 +7,7 @@ reads, so the part of a rule that reads only x is shared by every y that is trie
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -29,7 +29,7 @@ from reqlang.evaluate.estimates import Estimate
 from reqlang.evaluate.operations import OPERATIONS
 from reqlang.evaluate.vectors import Vector, pick, stretch, to_column
 from reqlang.language.program import Constant, Lookup, Node, Program, Variable, walk
-from reqlang.language.types import BoolType, Labels, SetType
+from reqlang.language.types import BoolType, Labels, SetType, Value
 
 _FRAME_BYTES = 2**28
 _FEWEST_ROWS, _MOST_ROWS = 2**8, 2**18
@@ -92,6 +92,10 @@ class ColumnEvaluator:
 
     def frame(self, size: int, columns: Mapping[Variable, Column]) -> Frame:
         return Frame(self, size, _vectors(columns))
+
+    def row_frame(self, compute: Callable[[Node], Value]) -> Frame:
+        """For one x with few items, whose own parts `compute` finds sooner than NumPy would."""
+        return _RowFrame(self, compute)
 
     def _run_frame(self, variable: Variable, start: int, stop: int) -> Frame:
         """Keeps what depends on a table's rows alone from one x to the next."""
@@ -266,3 +270,17 @@ class Frame:
     def _exact_frame(self, node: Node, rows: Array | None) -> Frame:
         bound: dict[Node, Vector] = {v: self.value(v).take(rows) for v in node.free}
         return Frame(self.evaluator, self.size if rows is None else len(rows), bound, exact=True)
+
+
+class _RowFrame(Frame):
+    def __init__(self, evaluator: ColumnEvaluator, compute: Callable[[Node], Value]) -> None:
+        super().__init__(evaluator, 1, {})
+        self._compute = compute
+
+    def value(self, node: Node) -> Vector:
+        return self._remember(node) if node.free else super().value(node)
+
+    def _remember(self, node: Node) -> Vector:
+        if node not in self._remembered:
+            self._remembered[node] = Vector.of(Column.of(node.type, [self._compute(node)]))
+        return self._remembered[node]

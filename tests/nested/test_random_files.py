@@ -26,7 +26,11 @@ def in_records(file):
         text = declaration.sub(rf"let \1 = {record}.\1", text)
         records += f"{role} {record}: {{{fields}}}\n" * bool(fields)
     # A `let` named `count` would hide the function.
-    return re.sub(r"(?<!the_[xy]\.)\bcount\b(?!\()", "tally", text) + records
+    return re.sub(r"^table .*|(?<![^.]\.)\b(count)\b(?!\()", _renamed, text, flags=re.M) + records
+
+
+def _renamed(match):
+    return "tally" if match[1] else match[0]
 
 
 def same_checks(rules, static, file, xs, ys):
