@@ -184,6 +184,14 @@ class Space:
         limits = (sentence for name in names for sentence in self._limits_on(name))
         return *map(self._only_up_to, paths), *limits
 
+    def length_limits(self, variables: Iterable[Variable]) -> list[str]:
+        """The sequences among or round these whose longer values are not covered."""
+        names = (
+            self._open.get(v) if v.owner else has_any_length(v.type) and quote_name(v.name)
+            for v in variables
+        )
+        return [name for name in dict.fromkeys(names) if name]
+
     def _only_up_to(self, name: str) -> str:
         return f"{named(name)} was checked only up to {counted(self._max_length, 'item')}"
 

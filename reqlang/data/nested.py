@@ -26,12 +26,16 @@ from reqlang.language.shapes import (
     Leaf,
     NestedField,
     Record,
+    Shape,
     declared_fields,
     given_row,
+    leaves_of,
+    shapes_in,
     table_keys,
 )
 from reqlang.language.types import COUNT, Field, NumberType, RecordType, Value, item_of
 from reqlang.wording import given, named
+from reqlang_solvers.lazy import cached_property
 
 
 class _Reader:
@@ -137,6 +141,17 @@ class NestedOutputs(_Reader):
         y = tuple(map(reading.flat.__getitem__, self.variables))
         return Answer(y, reading.problems), parts, reading.had_json
 
+    def unchanged_parts(self, old: Sequence[Value], new: Sequence[Value]) -> set[Shape]:
+        """The inner parts of nested outputs in which two y of one shape agree."""
+        changed = {v for v, a, b in zip(self.variables, old, new, strict=True) if a != b}
+        return {shape for shape, leaves in self._leaves.items() if changed.isdisjoint(leaves)}
+
+    @cached_property
+    def _leaves(self) -> dict[Shape, list[Variable]]:
+        roots = (flattener.field.shape for flattener in self._nested.values())
+        parts = (shape for root in roots for shape in shapes_in(root) if shape is not root)
+        return {shape: [leaf.variable for leaf in leaves_of(shape)] for shape in parts}
+
     def without_faults(self, raw: Any, tables: Tables) -> list[Value]:
         """The values of the variables, with `None` for each part that is bad."""
         reading = Reading(lenient=True)
@@ -219,7 +234,7 @@ class NestedAnswerReader:
 
     def __init__(self, outputs: NestedOutputs, tables: Tables) -> None:
         self.fields, self.tables, self._outputs = outputs.fields, tables, outputs
-        self._latest: tuple[object, object, list[Any]] | None = None
+        self._latest: tuple[object, Sequence[Value] | None, list[Any]] | None = None
 
     def read(self, raw: object) -> Answer:
         answer, parts, had_json = self._outputs.read(raw, self.tables)
@@ -238,7 +253,8 @@ class NestedAnswerReader:
             return parts[0]
         flat = dict(zip(self._outputs.variables, y, strict=True))
         plain = {variable.name: value for variable, value in flat.items()}
-        values, rebuilder = {}, Rebuilder(flat, self.tables)
+        same = () if read is None else self._outputs.unchanged_parts(read, y)
+        values, rebuilder = {}, Rebuilder(flat, self.tables, same)
         for field, part in zip(fields, parts, strict=True):
             if not isinstance(field, NestedField):
                 values[field.name] = unchanged(field.type, plain[field.name], part)

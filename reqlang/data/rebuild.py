@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from enum import Enum
 from typing import Any
@@ -31,8 +31,11 @@ from reqlang.wording import listed
 
 
 class Rebuilder:
-    def __init__(self, flat: Mapping[Variable, Value], tables: Tables) -> None:
-        self._flat, self._tables = flat, tables
+    def __init__(
+        self, flat: Mapping[Variable, Value], tables: Tables, same: Container[Shape] = ()
+    ) -> None:
+        """`same` are the parts that are known to be as they came."""
+        self._flat, self._tables, self._same = flat, tables, same
 
     @classmethod
     def of(cls, values: Mapping[Variable, Value]) -> Rebuilder:
@@ -54,6 +57,8 @@ class Rebuilder:
 
     def value(self, shape: Shape, at: int = 0, raw: Any = None) -> Any:
         """`raw` is what it was read from. All of that which need not change is kept as it came."""
+        if shape in self._same:
+            return raw
         match shape:
             case Leaf():
                 return self._leaf(shape, at, raw)

@@ -232,7 +232,9 @@ class MilpEngine(Engine):
     def _frame(self, instance: Instance) -> Frame:
         problem, x = self.problem, instance.inputs
         if self._loops_over_x and all(len(v) <= _FEW_ITEMS for v in x if isinstance(v, Sized)):
-            return problem.rule_file().column_evaluator.row_frame(partial(problem.input_parts.value, x=x))
+            return problem.rule_file().column_evaluator.row_frame(
+                partial(problem.input_parts.value, x=x)
+            )
         pairs = zip(problem.program.inputs, x, strict=True)
         columns = {variable: Column.of(variable.type, [value]) for variable, value in pairs}
         return self.problem.rule_file().column_evaluator.frame(1, columns)

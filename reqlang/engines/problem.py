@@ -14,7 +14,7 @@ from reqlang.data.columns import Array, Column, Mask, Ragged, TableRows, stored_
 from reqlang.data.flatten import Keys
 from reqlang.engines.nearest import Nearest
 from reqlang.errors import DataError, UnsupportedError
-from reqlang.evaluate.constraint import Block, Constraint, RuleFile, Verdicts, Y
+from reqlang.evaluate.constraint import NOT_FOR_NESTED, Block, Constraint, RuleFile, Verdicts, Y
 from reqlang.evaluate.function import PythonFunction
 from reqlang.evaluate.prices import Pricing
 from reqlang.io.rule_files import compile_program
@@ -169,6 +169,10 @@ class Problem:
         if outputs not in self._score_readers:
             self._score_readers[outputs] = ScoreReader(outputs, None)
         return self._score_readers[outputs]
+
+    def refuse_nested(self, what: str) -> None:
+        if self.is_nested:
+            raise UnsupportedError(f"{what} {NOT_FOR_NESTED}")
 
     def rule_file(self, what: str = "this") -> RuleFile:
         if not isinstance(self.constraint, RuleFile):

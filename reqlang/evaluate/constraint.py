@@ -39,7 +39,7 @@ Verdicts: TypeAlias = Sequence[bool | None]  # For each rule. `None` is unknown.
 Holds: TypeAlias = Sequence[Mask] | Mask  # Where each rule holds, as (rule, row).
 
 NOT_FOR_NESTED = (
-    "this takes no output that is a record, is optional, or names rows of an input table; "
+    "takes no output that is a record, is optional, or names rows of an input table; "
     "use `verify` or `verify_batch`"
 )
 
@@ -358,7 +358,7 @@ class RuleFile:
 
     def read_answers(self, Y: object) -> Answers:
         if self.nested_outputs is not None:
-            raise UnsupportedError(NOT_FOR_NESTED)
+            raise UnsupportedError(f"this {NOT_FOR_NESTED}")
         return Answers.read(Y, self.outputs)
 
     def blocks(self, inputs: Batch, most_rows: int | None = None) -> Iterator[RuleBlock]:

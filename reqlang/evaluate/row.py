@@ -54,7 +54,11 @@ _MAX_WRITTEN_OUT = 16  # Operands or rules. More are looped over.
 _ONE = form("1")
 _RELATIONS = {relation: f"_0 {relation.value} _1" for relation in Relation}
 # Functions that Python has an operator for. Any other is called.
-_OPERATORS = {functions.MULTIPLY: "_0 * _1", functions.HAS: "_1 in _0"}
+_OPERATORS = {
+    functions.MULTIPLY: "_0 * _1",
+    functions.HAS: "_1 in _0",
+    functions.ITEM: "_0[_1] if 0 <= _1 < len(_0) else None",
+}
 _REDUCERS: dict[Reduction, Callable[[list[Value]], Value]] = {
     Reduction.SUM: lambda terms: sum(terms) if len(terms) < 8 else _total(terms),
     Reduction.MIN: partial(min, default=None),

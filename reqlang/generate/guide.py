@@ -112,7 +112,7 @@ def make_guides(
 ) -> list[Guide | Result]:
     """A guide for each x, or its rejection."""
     rule_file = rules.problem.rule_file("steering")
-    if [output.type for output in rule_file.program.outputs] != [TEXT]:
+    if [output.type for output in rule_file.program.outputs] != [TEXT] or rules.problem.is_nested:
         raise UnsupportedError("generating needs rules with one output, of type `text`")
     vocabulary = vocabulary_of(tokenizer)
     made: dict[tuple[TextCondition, ...], Guide | Result] = {}

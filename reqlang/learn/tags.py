@@ -81,6 +81,7 @@ def tag_positions(classes: Sequence[Any], rows: list[Sequence[Any]]) -> Array:
 
 def tag_space(verifier: Verifier) -> LabelSpace:
     verifier.problem.rule_file("`SequenceTagger`")
+    verifier.problem.refuse_nested("`SequenceTagger`")
     space = sequence_labels(verifier.problem)
     if space is None:
         raise UnsupportedError(

@@ -29,6 +29,7 @@ from reqlang.language.builtins import near_gap
 from reqlang.language.program import Call, Node, Reduction, Relation, Variable, walk
 from reqlang.language.types import BOOL, SeqType, Storage
 from reqlang.lowering.cells import Cells, Reads
+from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.milp.model import Affine, Model, NotLinear, TooLarge
 from reqlang_solvers.solver import Budget
 
@@ -74,13 +75,16 @@ class RowLowering:
         self._unknowns = 0  # How often an unknown value was met.
         self.restricted = False  # `near` became `==`, so the program may allow too little.
 
-    def add(self, condition: Node, frame: Frame) -> None:
-        shapes = {
+    @cached_property
+    def _shapes(self) -> dict[Node, Vector]:
+        return {
             output: _filled(output, np.zeros(1, dtype=np.int64), own)
             for output, own in self._cells.items()
             if isinstance(output.type, SeqType)
         }
-        cases = _Cases(frame.child(dict(shapes.items()), None, frame.size), np.arange(frame.size))
+
+    def add(self, condition: Node, frame: Frame) -> None:
+        cases = _Cases(frame.child(self._shapes, None, frame.size), np.arange(frame.size))
         self._root, self._steps = condition, 0
         with np.errstate(all="ignore"):
             self._require(cases, condition, True, None)

@@ -74,6 +74,7 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         rules = None if self.rules is None else verifier_of(self.rules)
         target = None
         if rules is not None:
+            rules.problem.refuse_nested(f"`{type(self).__name__}`")
             target, y = self._read_target(rules, y)
         model = clone(self.estimator)
         model.fit(X, y, **self._fit_params(sample_weight, params))

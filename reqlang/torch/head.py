@@ -58,6 +58,7 @@ class VerifiedHead(torch.nn.Module):
     def __init__(self, rules: Verifier | str | os.PathLike[str]) -> None:
         super().__init__()
         self.rules = verifier_of(rules)
+        self.rules.problem.refuse_nested("a head")
         if not self.rules.constraint.outputs:
             raise UnsupportedError("a head needs an output, and these rules declare none")
         if any(isinstance(output.type, RankingType) for output in self.rules.constraint.outputs):

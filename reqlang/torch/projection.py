@@ -53,6 +53,7 @@ class Projection(nn.Module):
     def __init__(self, rules: Verifier | str | os.PathLike[str]) -> None:
         super().__init__()
         self.rules = verifier_of(rules)
+        self.rules.problem.refuse_nested("`Projection`")
         program = self.rules.problem.rule_file("`Projection`").program
         for output in program.outputs:
             if not is_real(item := item_of(output.type)) or item.places is not None:

@@ -191,7 +191,7 @@ def check_arguments(constraint: Constraint, truth: object, confidence: object) -
     if not constraint.outputs:
         raise UnsupportedError("`audit` needs an output, and the rules declare none")
     if isinstance(constraint, RuleFile) and constraint.nested_outputs is not None:
-        raise UnsupportedError(NOT_FOR_NESTED)
+        raise UnsupportedError(f"`audit` {NOT_FOR_NESTED}")
     if truth is None:
         raise DataError("`truth` must hold the true output of each row, got nothing")
     if not 0 < double(confidence) < 1:

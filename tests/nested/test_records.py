@@ -295,6 +295,36 @@ def test_a_diff_sees_declarations_and_rules():
         assert old.diff(reqlang.loads(text.format(*changes))).relation == relation
 
 
+def test_an_export_states_its_limit_and_keeps_the_meaning(tmp_path):
+    import z3
+    from click.testing import CliRunner
+
+    from reqlang.cli import main
+
+    for most, verdict in ((4, z3.sat), (5, z3.unsat)):
+        path = tmp_path / "a.req"
+        path.write_text(
+            f"output r: seq of {{n: int in 0..2}}  rule s: sum(l.n for l in r) >= {most}"
+        )
+        text = (
+            CliRunner().invoke(main, ["export", str(path), "--to=smtlib", "--max-length=2"]).output
+        )
+        assert "Limit: r has at most 2 items here." in text
+        solver = z3.Solver()
+        solver.from_string(text)
+        assert solver.check() == verdict
+
+
+def test_an_adapter_refuses_a_nested_output():
+    from sklearn.dummy import DummyClassifier
+
+    from reqlang.sklearn import VerifiedClassifier
+
+    rules = reqlang.loads("input a: int  output r: {k: {x, y}}")
+    with pytest.raises(reqlang.UnsupportedError, match="takes no output that is a record"):
+        VerifiedClassifier(DummyClassifier(), rules).fit([[1]], ["x"])
+
+
 def test_lint_finds_faults_in_records():
     rules = reqlang.loads("""
         input a: {n: int in 0..9, m: optional int}  output r: {k: {x, y}, n: int in 0..5}

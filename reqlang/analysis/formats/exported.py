@@ -9,7 +9,7 @@ from reqlang.analysis.representatives import is_open_set
 from reqlang.analysis.space import Space
 from reqlang.errors import UnsupportedError
 from reqlang.language.program import Program, Rule, Variable
-from reqlang.language.types import TEXT, Value, has_any_length, item_of
+from reqlang.language.types import TEXT, Value, item_of
 from reqlang.wording import counted, escaped
 from reqlang_grammar import quote_name
 from reqlang_solvers.formula import Formula, negate
@@ -23,7 +23,11 @@ class Exported:
         self.declared = program.inputs + program.outputs
         self.preamble = [
             f"c(x, y) of {program.source.name}, exported by reqlang.",
-            *(note for variable in self.declared for note in _notes(variable, max_length)),
+            *(
+                f"Limit: {name} has at most {counted(max_length, 'item')} here."
+                for name in self.space.length_limits(self.declared)
+            ),
+            *(note for variable in self.declared for note in _notes(variable)),
         ]
         self.requirements = {"the declarations": self.space.fits(self.declared)}
         for word, rules in (("assumption", program.assumptions), ("rule", program.rules)):
@@ -39,17 +43,16 @@ class Exported:
     def _formula(self, word: str, rule: Rule) -> Formula:
         node = rule.condition
         # A bound on a sequence's length is stated. Any other limit would change the rule's meaning.
-        stated = sum(has_any_length(variable.type) for variable in node.free)
-        if not self.space.is_exact(node) and len(self.space.limits_of(node)) > stated:
+        stated = self.space.length_limits(node.free)
+        if not self.space.is_exact(node) and len(self.space.limits_of(node)) > len(stated):
             raise UnsupportedError("it looks inside text, or inside a set with no listed members")
         condition = self.space.condition(node)
         return condition.true if word == "rule" else negate(condition.false)
 
 
-def _notes(variable: Variable, max_length: int) -> Iterator[str]:
-    name, item = quote_name(variable.name), item_of(variable.type)
-    if has_any_length(variable.type):
-        yield f"Limit: {name} has at most {counted(max_length, 'item')} here."
+def _notes(variable: Variable) -> Iterator[str]:
+    name = variable.name if variable.owner else quote_name(variable.name)
+    item = item_of(variable.type)
     if item == TEXT or is_open_set(variable.type):
         yield (
             f"Limit: {name} takes only the values listed. "

@@ -67,7 +67,9 @@ def _one_total(program: Program) -> Solution | None:
     order = np.lexsort((wins * (columns - len(program)), -program.gains[columns] * steps))
     left = abs(short)
     for column, step in zip(columns[order].tolist(), steps[order].tolist(), strict=True):
-        move = min(left, abs((program.upper if step > 0 else program.lower)[column] - point[column]))
+        move = min(
+            left, abs((program.upper if step > 0 else program.lower)[column] - point[column])
+        )
         point[column] += step * move
         left -= move
     if (point % 1).any():
