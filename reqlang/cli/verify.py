@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
@@ -24,17 +24,19 @@ from reqlang.cli.terminal import conclude, escaped_on_a_terminal, progress_bar
 from reqlang.errors import DataError
 from reqlang.io import PARQUET_SUFFIXES, DataFile, ReadOptions, open_dataset
 from reqlang.io.numbers import favours_comma
-from reqlang.io.writing import open_writer
+from reqlang.io.writing import open_output, open_writer, print_data
+from reqlang.predictions.json_lines import answer_lines, answer_stream, usual_header
 from reqlang.predictions.plan import Plan, make_plan, outputs_of
 from reqlang.predictions.rows import Header
 from reqlang.predictions.score_columns import read_transitions
-from reqlang.predictions.summary import Summary, summarise
+from reqlang.predictions.summary import NO_ROWS, Summary, summarise
 from reqlang.verifier import Strategy, Verifier
 
 if TYPE_CHECKING:
     import polars as pl
 
 _GLANCE = 1000  # Rows. A wrong guess costs only the likeness of the columns, never a value.
+_MOST_NOTES = 100  # A stream may never end.
 _LIKE_THOUSANDS = r"^(-?[1-9][0-9]{0,2}\.[0-9]{3})$"
 
 
@@ -44,7 +46,7 @@ def _numbers(text: str) -> list[float]:
 
 @click.command()
 @with_rules
-@click.argument("data", nargs=-1, required=True, type=click.Path(readable=False))
+@click.argument("data", nargs=-1, type=click.Path(readable=False))
 @click.option(
     "-o",
     "--output",
@@ -90,6 +92,11 @@ def _numbers(text: str) -> list[float]:
     "--mark-optimal", is_flag=True, help="Add verified_optimal: whether an answer is proved best."
 )
 @click.option("--erase", is_flag=True, help="Write each changed cell empty, to be imputed later.")
+@click.option(
+    "--stream",
+    is_flag=True,
+    help="In place of DATA: read JSON lines from standard input, and answer each at once.",
+)
 @scheduler_option
 @with_read_options
 def verify(
@@ -107,6 +114,7 @@ def verify(
     spreadsheet: bool,
     mark_optimal: bool,
     erase: bool,
+    stream: bool,
     scheduler: str | None,
     reading: ReadOptions,
     as_json: bool,
@@ -122,11 +130,40 @@ def verify(
 
     Writes every row as it came, plus verified_<output>, verified_status and verified_rules.
     If the rules have a `repair` statement, verified_changed lists what was changed.
+    -o writes Parquet or JSON lines if the name ends in .parquet or .jsonl, and otherwise CSV.
     Without -o they go to standard output as CSV, and the summary goes to standard error.
     Exits 1 only if a row was rejected.
     """
     if output == Path("-"):
         output = None
+    if not (data or stream):
+        raise click.UsageError("Missing argument 'DATA...', or --stream.")
+    if stream and (data not in ((), ("-",)) or output or truth or scheduler or spreadsheet):
+        raise click.UsageError("--stream takes no DATA, -o, --truth, --scheduler or --spreadsheet.")
+    table = None
+    if transitions is not None:
+        if scores is None and probs is None:
+            raise DataError("--transitions adds to --scores or --probs, and neither is given")
+        marks = ReadOptions(decimal=reading.decimal)
+        table = read_transitions(transitions, outputs_of(rules), marks)
+        sources = [*sources, transitions]
+    plan_for = partial(
+        make_plan,
+        rules,
+        scores=scores,
+        probs=probs,
+        transitions=table,
+        discounts=discounts,
+        strategy=strategy,
+        spelling="--{}",
+        truth=truth,
+        score_column=score_column,
+        mark_optimal=mark_optimal,
+        erase=erase,
+    )
+    if stream:
+        prefix = probs if scores is None else scores
+        conclude(_stream(rules, plan_for, prefix, reading), as_json=as_json, err=True)
     rows_shown = output is None and sys.stdout.isatty()  # A bar would be drawn over them.
     with (
         mapper_at(scheduler) as mapper,
@@ -134,44 +171,51 @@ def verify(
         progress_bar("Verifying", 0 if rows_shown else dataset.size) as progress,
         escaped_on_a_terminal(),
     ):
-        table = None
-        if transitions is not None:
-            if scores is None and probs is None:
-                raise DataError("--transitions adds to --scores or --probs, and neither is given")
-            marks = ReadOptions(decimal=reading.decimal)
-            table = read_transitions(transitions, outputs_of(rules), marks)
-            sources = [*sources, transitions]
-        plan = make_plan(
-            rules,
-            Header.of(dataset),
-            scores=scores,
-            probs=probs,
-            transitions=table,
-            discounts=discounts,
-            strategy=strategy,
-            spelling="--{}",
-            truth=truth,
-            score_column=score_column,
-            mark_optimal=mark_optimal,
-            erase=erase,
-        )
-        work = partial(_verify_piece, plan)
-        with open_writer(
-            output,
-            inputs=[*sources, *dataset.paths],
-            spreadsheet=spreadsheet,
-            uneven=len(dataset.paths) > 1,
-        ) as writer:
+        plan, inputs = plan_for(Header.of(dataset)), [*sources, *dataset.paths]
+        pieces: Callable[..., Iterable[Any]]
+        pieces = partial(dataset.map, fields=plan.fields, progress=progress, mapper=mapper)
+        if output is not None and output.suffix.lower() == ".jsonl":
+            parts = _write_lines(pieces(partial(answer_lines, plan)), output, inputs)
+        else:
+            uneven = len(dataset.paths) > 1
+            opened = open_writer(output, inputs=inputs, spreadsheet=spreadsheet, uneven=uneven)
             as_text = output is None or output.suffix.lower() not in PARQUET_SUFFIXES
-            decimal, total = reading.decimal, None
-            for rows, summary in dataset.map(work, plan.fields, progress=progress, mapper=mapper):
-                if as_text and rows.height:
-                    decimal = decimal or _decimal_mark(rows.drop(plan.added))
-                    rows = _with_mark(rows, plan.added, decimal)
-                writer.write(rows)
-                total = summary if total is None else total.followed_by(summary)
-    assert total is not None  # Even an empty file has a piece.
+            with opened as writer:
+                parts, decimal = [], reading.decimal
+                for rows, summary in pieces(partial(_verify_piece, plan)):
+                    if as_text and rows.height:
+                        decimal = decimal or _decimal_mark(rows.drop(plan.added))
+                        rows = _with_mark(rows, plan.added, decimal)
+                    writer.write(rows)
+                    parts.append(summary)
+    total = reduce(Summary.followed_by, parts)  # Even an empty file has a piece.
     conclude(replace(total, notes=dataset.notes), as_json=as_json, err=output is None)
+
+
+def _write_lines(
+    pieces: Iterable[tuple[str, Summary]], path: Path, inputs: Sequence[Path]
+) -> list[Summary]:
+    summaries = []
+    with open_output(path, inputs=inputs) as file:
+        for text, summary in pieces:
+            file.write(text)
+            summaries.append(summary)
+    return summaries
+
+
+def _stream(
+    rules: Verifier, plan_for: Callable[[Header], Plan], prefix: str | None, reading: ReadOptions
+) -> Summary:
+    # A mistake in the flags is met here, and not as the rejection of every line.
+    usual = plan_for(usual_header(rules, prefix))
+    rules.prepare()
+    total = NO_ROWS
+    with escaped_on_a_terminal():
+        for text, part in answer_stream(plan_for, usual, sys.stdin.buffer, reading):
+            print_data(text)
+            notes = tuple(dict.fromkeys(total.notes + part.notes))[:_MOST_NOTES]
+            total = replace(total.followed_by(part), notes=notes)
+    return total
 
 
 def _verify_piece(plan: Plan, file: DataFile) -> tuple[pl.DataFrame, Summary]:

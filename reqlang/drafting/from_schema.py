@@ -193,10 +193,14 @@ class _Reader:
         self._spend(1 + len(schema) + len(outer))
         own = schema | outer
         for word in ("properties", "required"):
-            first, second = schema.get(word), outer.get(word)
-            if isinstance(first, dict | list) and type(second) is type(first):
-                self._spend(len(first) + len(second))
-                own[word] = first | second if isinstance(first, dict) else first + second
+            match schema.get(word), outer.get(word):
+                case dict(inner), dict(more):
+                    own[word] = inner | more
+                case list(names), list(others):
+                    own[word] = names + others
+                case _:
+                    continue
+            self._spend(len(own[word]))
         if isinstance(ref := own.pop("$ref", None), str):
             if ref in refs:
                 raise _NoType("it contains itself")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from reqlang.data.batches import (
     Batch,
@@ -18,6 +18,7 @@ from reqlang.data.batches import (
 )
 from reqlang.data.cells import Cells
 from reqlang.io.choices import Choice
+from reqlang.io.flattening import json_values
 from reqlang.io.headers import FileSheet, Headers
 from reqlang.io.options import OptionError, advice
 from reqlang.io.sources import Heading, Raw, Rows
@@ -73,6 +74,17 @@ class DataFile:
             for raw in self._rows.fetch(dict.fromkeys(range(len(self.names))))
         )
         return pl.DataFrame(dict(zip(_distinct(self.names), columns, strict=True)))
+
+    def records(self) -> list[dict[str, Any]]:
+        """Every row as it came, in JSON's values."""
+        if self._rows.records is not None:
+            return self._rows.records
+        names = [name.replace(REPEAT_MARK, " #") for name in self.cells.columns]
+        rows = zip(*map(json_values, self.cells), strict=True)
+        return [dict(zip(names, row, strict=True)) for row in rows]
+
+    def doubt(self, note: str) -> None:
+        self._remark(self._heading.doubt(note))
 
     @cached_property
     def sheet(self) -> Sheet:

@@ -26,7 +26,7 @@ def flat(column: pl.Series) -> pl.Series:
     column = _writable(column)
     if not column.dtype.is_nested():
         return column
-    return _texts([None if value is None else as_json(value) for value in _values(column)])
+    return _texts([None if value is None else as_json(value) for value in json_values(column)])
 
 
 def _texts(cells: list[Any]) -> pl.Series:
@@ -94,25 +94,25 @@ def _bytes_text(cell: bytes) -> str:
     return text if text.isprintable() else "0x" + cell.hex()
 
 
-def _values(column: pl.Series) -> list[Any]:
+def json_values(column: pl.Series) -> list[Any]:
     """Plain values for JSON. Python's own would lose nanoseconds, and years past 9999."""
     import polars as pl
 
     column = _writable(column)
     kind = column.dtype
     if isinstance(kind, pl.Map):
-        rows = _values(column.map.entries())
+        rows = json_values(column.map.entries())
         return [
             row if row is None else {as_text(k): v for k, v in map(dict.values, row)}
             for row in rows
         ]
     if isinstance(kind, pl.List | pl.Array):
         lists = column.arr.to_list() if isinstance(kind, pl.Array) else column
-        items = iter(_values(lists.explode(empty_as_null=False, keep_nulls=False)))
+        items = iter(json_values(lists.explode(empty_as_null=False, keep_nulls=False)))
         return [None if size is None else list(islice(items, size)) for size in lists.list.len()]
     if isinstance(kind, pl.Struct):
         names = [each.name for each in kind.fields]
-        fields = [_values(each) for each in column.struct.unnest()]
+        fields = [json_values(each) for each in column.struct.unnest()]
         cells = zip(column.is_null(), *fields, strict=True)
         return [None if null else dict(zip(names, row, strict=True)) for null, *row in cells]
     if kind in (pl.Float16, pl.Float32):  # As they print, and not as the nearest double does.

@@ -39,6 +39,7 @@ _EXPECTED = {
     "lines": "an object with a key for each column",
     "array": "`,` and an object, or a last `]`",
 }
+_TOO_DEEP = f"the object is nested more than {MAX_DEPTH} deep"
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -97,7 +98,7 @@ class JsonBlock:
             names = (self.names[position] for position in wanted)
             return [[record.get(name) for record in records] for name in names]
 
-        return Rows(np.array(self.lines, dtype=np.int64), fetch)
+        return Rows(np.array(self.lines, dtype=np.int64), fetch, records=records)
 
 
 def open_json(
@@ -199,6 +200,20 @@ def _objects(stream: Stream) -> Iterator[_Object]:
         raise DataError(f"{stream.name}, line {line}: {cause}") from None
 
 
+def only_object(text: str) -> dict[str, Any]:
+    """The object that is all of this text."""
+    try:
+        found = _next_object(text, 0, 1, more=False)
+    except RecursionError:
+        raise DataError(_TOO_DEEP) from None
+    except (ValueError, ArithmeticError) as error:
+        raise DataError(cause_of(error).partition(";")[0]) from None
+    assert found is not None
+    if rest := text[len(found[0]) :].strip():
+        raise DataError(f"expected one object, but {quoted(rest)} follows it")
+    return found[1]
+
+
 def _next_object(text: str, at: int, line: int, *, more: bool) -> tuple[str, dict[str, Any]] | None:
     """Its text and its value, or `None` if it may end in the text that is still to come."""
     try:
@@ -218,7 +233,7 @@ def _next_object(text: str, at: int, line: int, *, more: bool) -> tuple[str, dic
         raise ValueError(f"expected an object with a key for each column, got {given(record)}")
     own = text[at:stop]
     if is_too_deep(own, record):
-        raise ValueError(f"the object is nested more than {MAX_DEPTH} deep")
+        raise ValueError(_TOO_DEEP)
     if _SURROGATE.search(own):
         try:
             json.dumps(record, ensure_ascii=False, default=str).encode()

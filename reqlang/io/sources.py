@@ -25,6 +25,7 @@ class Rows:
     lines: Array
     fetch: Fetch
     notes: Sequence[str] = ()
+    records: list[dict[str, Any]] | None = None  # The rows themselves, if they are JSON objects.
 
     @classmethod
     def of(cls, lines: Array, columns: Sequence[Raw]) -> Rows:

@@ -106,6 +106,7 @@ def as_text(cell: object) -> str | None:
 
 def as_json(cell: object) -> str:
     """`json.dumps` would round a long number."""
+    cell = sorted(cell) if isinstance(cell, frozenset) else cell
     if isinstance(cell, list | tuple | np.ndarray):
         return f"[{', '.join(map(as_json, cell))}]"
     if isinstance(cell, dict):

@@ -74,7 +74,7 @@ def open_writer(
             raise DataError(f"{escaped(str(source))} is an input; send the output elsewhere")
     with ExitStack() as stack:
         file = None if path is None else stack.enter_context(open_output(path, inputs=inputs))
-        csv = _Csv(_print if file is None else file.write, spreadsheet)
+        csv = _Csv(print_data if file is None else file.write, spreadsheet)
         if suffix not in PARQUET_SUFFIXES and not uneven:
             yield csv
             return
@@ -272,7 +272,7 @@ class _Csv:
         self._emit(frame.write_csv(include_header=False))
 
 
-def _print(text: str) -> None:
+def print_data(text: str) -> None:
     sys.stdout.flush()
     binary = getattr(sys.stdout, "buffer", None)  # So that the file is UTF-8 in any locale.
     if binary is None:

@@ -56,7 +56,7 @@ class Summary:
             solver_calls=self.solver_calls + later.solver_calls,
             queries=self.queries + later.queries,
             bound=None if self.bound is None or later.bound is None else self.bound + later.bound,
-            labels=self.labels,
+            labels=self.labels or later.labels,
             examples=[*self.examples, *moved][:MAX_EXAMPLES],
             audit=self.audit and later.audit and self.audit.followed_by(later.audit),
         )
@@ -71,7 +71,7 @@ class Summary:
             f"{self.rejected:,} rejected{reasons and f' ({reasons})'}.",
             f"Oracle queries: {self.queries:,}.",
         ]
-        if self.bound is not None:
+        if self.bound is not None and self.labels is not None:
             lines[-1] += (
                 f" The bound is {self.bound:,}: "
                 f"1 for a kept row, and K = {self.labels:,} for a search."
@@ -91,6 +91,9 @@ class Summary:
         if self.notes:
             lines += ["Assumed in reading:", *(f"  {note}" for note in self.notes)]
         return "\n".join(lines)
+
+
+NO_ROWS = Summary(0, 0, 0, 0, {}, 0, 0, 0, 0, None, [])
 
 
 def summarise(

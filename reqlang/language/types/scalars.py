@@ -194,7 +194,8 @@ class NumberType(Type):
         schema: dict[str, Any] = {"type": "integer" if self.whole or self.places == 0 else "number"}
         for word, end in (("minimum", self.low), ("maximum", self.high)):
             if end is not None:
-                schema[word] = int(end) if end.denominator == 1 or abs(end) > 2**53 else float(end)
+                short = end.denominator > 1 and -(2**53) < end < 2**53
+                schema[word] = float(end) if short else int(end)
         return schema
 
 

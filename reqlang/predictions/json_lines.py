@@ -1,0 +1,98 @@
+"""Verified rows as JSON lines: those of a file's piece, or one line of a stream."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any, BinaryIO
+
+from reqlang.data.batches import flag_names
+from reqlang.data.json_text import number
+from reqlang.errors import DataError, UnsupportedError, warn
+from reqlang.io import DataFile, ReadOptions
+from reqlang.io.flattening import json_values
+from reqlang.io.lines import NAME, Line, lines_of
+from reqlang.io.text import as_json
+from reqlang.language.shapes import with_keys
+from reqlang.predictions.plan import Plan, inputs_of, outputs_of
+from reqlang.predictions.rows import Header
+from reqlang.predictions.summary import NO_ROWS, Rejection, Summary, summarise
+from reqlang.verifier import Verifier
+from reqlang.wording import named
+
+# CSV has no such columns: there the summary says why the first few rows were rejected.
+WHY = ("verified_reason", "verified_explanation")
+
+
+def answer_lines(plan: Plan, file: DataFile) -> tuple[str, Summary]:
+    """Each row as it came and then its answer, and a summary of those."""
+    if taken := [name for name in WHY if name in file.names]:
+        raise DataError(f"{file.name} already has {named(taken[0])}; rename or remove it")
+    added, answers = plan.answer(file)
+    outputs = outputs_of(plan.rules)
+    columns = {name: json_values(column) for name, column in added.items()}
+    names = iter(plan.added)
+    for output in outputs:
+        for name in islice(names, len(flag_names(output)) if output.name in plan.spread else 1):
+            if not with_keys(output.type).textual and added[name].dtype.to_python() is str:
+                columns[name] = [v and json.loads(v, parse_float=number) for v in columns[name]]
+    statuses = columns["verified_status"]
+    columns["verified_rules"] = answers.violated_names()
+    if "verified_changed" in columns:
+        columns["verified_changed"] = [
+            list(answers[row].changed) if status == "repaired" else []
+            for row, status in enumerate(statuses)
+        ]
+    lines = []
+    for row, record in enumerate(file.records()):
+        own = {name: column[row] for name, column in columns.items()}
+        rejected = answers[row] if statuses[row] == "rejected" else None
+        why = (None, None) if rejected is None else (rejected.reason, str(rejected))
+        lines.append(as_json(record | own | dict(zip(WHY, why, strict=True))) + "\n")
+    summary = summarise(answers, outputs, file.place)
+    return "".join(lines), replace(summary, audit=plan.audit(file, answers))
+
+
+def usual_header(rules: Verifier, prefix: str | None) -> Header:
+    """That of a line with every declared name, and any scores that have the prefix."""
+    names = [field.name for field in [*inputs_of(rules), *outputs_of(rules)]]
+
+    def has(name: str) -> bool:
+        scored = prefix is not None and name.startswith(prefix)
+        return name in names or (scored and not name.startswith("verified_"))
+
+    return Header(NAME, names, has, (), warn)
+
+
+def answer_stream(
+    plan_for: Callable[[Header], Plan], usual: Plan, stream: BinaryIO, reading: ReadOptions
+) -> Iterator[tuple[str, Summary]]:
+    """One answer for each line, whatever it holds, before the next is read.
+
+    `usual` is the plan for a line that has a key for each declared name.
+    """
+    declared = [*inputs_of(usual.rules), *outputs_of(usual.rules)]
+    needed = usual.fields if usual.scores is None else inputs_of(usual.rules)
+    for line in lines_of(stream, reading):
+        try:
+            file = line.read(declared, needed)
+            has = file.sheet_for(declared).has
+            plan = plan_for(Header(line.place, file.names, has, file.names, file.doubt))
+            text, summary = answer_lines(plan, file)
+        except DataError as error:
+            yield _refusal(usual, line, "invalid_input", str(error))
+        except UnsupportedError as error:
+            yield _refusal(usual, line, "undecided", str(error))
+        else:
+            yield text, replace(summary, notes=tuple(file.notes))
+
+
+def _refusal(plan: Plan, line: Line, reason: str, why: str) -> tuple[str, Summary]:
+    answer: dict[str, Any] = dict.fromkeys(plan.added)
+    answer |= {name: [] for name in ("verified_rules", "verified_changed") if name in answer}
+    answer |= {"verified_status": "rejected", **dict(zip(WHY, (reason, why), strict=True))}
+    examples = [Rejection(0, line.place, why)]
+    summary = replace(NO_ROWS, rows=1, rejected=1, reasons={reason: 1}, examples=examples)
+    return as_json(answer) + "\n", summary
