@@ -17,7 +17,8 @@ from reqlang.data.batches import Batch
 from reqlang.data.columns import Array, Column, Mask, Ragged, both, joined, replace_rows
 from reqlang.data.tabular import warn_of_reordered
 from reqlang.data.values import public
-from reqlang.engines.problem import Instance, Problem, Proposal, Rows, Task
+from reqlang.engines.engine import Proposal, Rows
+from reqlang.engines.problem import Instance, Problem, Task
 from reqlang.errors import DataError
 from reqlang.evaluate.constraint import Block, Holds, Inputs, RuleBlock, Y
 from reqlang.evaluate.prices import BadWeight

@@ -13,17 +13,9 @@ from reqlang.core.results import UNDECIDED, Repair
 from reqlang.data.columns import joined
 from reqlang.engines import conflicts
 from reqlang.engines.diagram import DiagramEngine
+from reqlang.engines.engine import Engine, Proposal, Proposals, Rows
 from reqlang.engines.nearest import Nearest
-from reqlang.engines.problem import (
-    Engine,
-    Goal,
-    Instance,
-    Problem,
-    Proposal,
-    Proposals,
-    Rows,
-    Task,
-)
+from reqlang.engines.problem import Goal, Instance, Problem, Task
 from reqlang.engines.residual import Residual
 from reqlang.engines.select import select
 from reqlang.errors import UnsupportedError

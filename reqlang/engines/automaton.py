@@ -7,7 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from reqlang.data.columns import Column, Ragged, flatten
-from reqlang.engines.problem import Engine, Goal, Instance, Proposal, Proposals, Rows, Task
+from reqlang.engines.engine import Engine, Proposal, Proposals, Rows
+from reqlang.engines.problem import Goal, Instance, Task
 from reqlang.lowering.windows import window_automaton
 from reqlang.scores.weights import Weights
 from reqlang_solvers.automaton import Automaton

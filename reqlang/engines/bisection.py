@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from reqlang.data.columns import Array
-from reqlang.engines.problem import Goal, Instance, Proposal, Task
+from reqlang.engines.engine import Proposal
+from reqlang.engines.problem import Goal, Instance, Task
 from reqlang.engines.residual import Lowered, Residual, SolverEngine
 from reqlang.errors import UnsupportedError
 from reqlang.language.types import NumberType, Type

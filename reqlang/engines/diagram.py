@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from reqlang.data.columns import Array
-from reqlang.engines.problem import Engine, Goal, Instance, Problem, Proposal, Proposals, Rows, Task
+from reqlang.engines.engine import Engine, Proposal, Proposals, Rows
+from reqlang.engines.problem import Goal, Instance, Problem, Task
 from reqlang.engines.residual import Residual
 from reqlang.errors import UnsupportedError
 from reqlang.evaluate.constraint import RuleBlock, Y

@@ -9,7 +9,8 @@ import numpy as np
 
 from reqlang.data.columns import Array, Column, Mask
 from reqlang.engines import conflicts
-from reqlang.engines.problem import Engine, Goal, Instance, Proposal, Task
+from reqlang.engines.engine import Engine, Proposal
+from reqlang.engines.problem import Goal, Instance, Task
 from reqlang.errors import UnsupportedError
 from reqlang.evaluate.constraint import RuleBlock, Y
 from reqlang.scores.layout import Layout

@@ -11,7 +11,8 @@ import numpy as np
 from reqlang.data.columns import Array, Mask
 from reqlang.data.labels import LabelSpace
 from reqlang.engines import conflicts
-from reqlang.engines.problem import Engine, Goal, Instance, Proposal, Proposals, Rows, Task
+from reqlang.engines.engine import Engine, Proposal, Proposals, Rows
+from reqlang.engines.problem import Goal, Instance, Task
 from reqlang.evaluate.constraint import Block, Holds, RuleBlock, Y, all_hold, of_rows
 from reqlang.scores.layout import listable
 from reqlang.scores.weights import Highest

@@ -10,17 +10,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from reqlang.data.columns import Array, Column, Ragged
+from reqlang.engines.engine import Engine, Proposal, Proposals, Rows
 from reqlang.engines.nearest import Nearest
-from reqlang.engines.problem import (
-    Engine,
-    Goal,
-    Instance,
-    Problem,
-    Proposal,
-    Proposals,
-    Rows,
-    Task,
-)
+from reqlang.engines.problem import Goal, Instance, Problem, Task
 from reqlang.errors import UnsupportedError
 from reqlang.evaluate.columns import Frame
 from reqlang.evaluate.constraint import RuleBlock

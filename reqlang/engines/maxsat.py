@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from reqlang.engines.problem import Goal, Instance, Proposal, Task
+from reqlang.engines.engine import Proposal
+from reqlang.engines.problem import Goal, Instance, Task
 from reqlang.engines.residual import Residual, SolverEngine
 
 

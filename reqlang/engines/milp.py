@@ -5,48 +5,34 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import suppress
-from dataclasses import dataclass
-from fractions import Fraction
 from functools import lru_cache, partial
 from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple, get_args
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from reqlang.data.columns import Array, Column
 from reqlang.engines import conflicts
-from reqlang.engines.nearest import Nearest, choice_costs
-from reqlang.engines.problem import (
-    Engine,
-    Goal,
-    Instance,
-    Problem,
-    Proposal,
-    Proposals,
-    Rows,
-    Task,
-)
+from reqlang.engines.engine import Engine, Proposal, Proposals, Rows
+from reqlang.engines.milp_goals import Lowered, costs_of, gains_of, start_of, y_of
+from reqlang.engines.nearest import Nearest
+from reqlang.engines.problem import Goal, Instance, Problem, Task
 from reqlang.errors import UnsupportedError
 from reqlang.evaluate.columns import Frame
 from reqlang.evaluate.constraint import RuleBlock, Y
 from reqlang.language import functions
 from reqlang.language import program as nodes
-from reqlang.language.floats import Doubles, as_printed
 from reqlang.language.limits import PastLimit
 from reqlang.language.program import Node, Relation, Rule, Variable, walk
-from reqlang.language.types import COUNT, SeqType, SetType, Value, is_int, item_of
+from reqlang.language.types import COUNT, SeqType, SetType, is_int, item_of
 from reqlang.lowering.cells import Cells, Indexed, Reads
 from reqlang.lowering.rows import RowLowering
 from reqlang.scores.layout import MAX_CHOICE
-from reqlang_grammar.tree import Measure
 from reqlang_solvers.lazy import cached_property
-from reqlang_solvers.measures import LEVELS
 from reqlang_solvers.milp.model import Model, NeedsBounds, NotLinear, Program, TooLarge, dot
 from reqlang_solvers.solver import Budget, GaveUp
-from reqlang_solvers.terms import simplest
 
 if TYPE_CHECKING:
-    from reqlang_solvers.milp.cheapest import Costs
     from reqlang_solvers.milp.highs import Solution
 
 _KEPT_SHAPES, _KEPT_STRUCTURES = 64, 4096
@@ -65,13 +51,6 @@ class Structure(NamedTuple):
     is_cut: bool  # Many members and only implications, which are more than a tree of them.
 
 
-@dataclass(frozen=True)
-class _Lowered:
-    model: Model
-    cells: dict[Variable, Cells]
-    restricted: bool = False
-
-
 class _Shape:
     """The outputs at some lengths, with the rows of the rules that read no x."""
 
@@ -80,28 +59,28 @@ class _Shape:
         outputs, remaining = engine.problem.program.outputs, iter(lengths)
         self._counts = {o: next(remaining) if isinstance(o.type, SeqType) else 1 for o in outputs}
         self._reads = Reads(outputs, [output for output, n in self._counts.items() if not n])
-        self._common: _Lowered | None = None
+        self._common: Lowered | None = None
         self.needs_bounds = False
         self.obstacle: str | None = None
 
-    def blank(self, rows: int = 1, widest: float = _WIDEST) -> _Lowered:
+    def blank(self, rows: int = 1, widest: float = _WIDEST) -> Lowered:
         listed = self._listed
         model = Model(math.inf if listed == MAX_CHOICE else widest)
         cells = {o: Cells.declare(model, o, n, rows, listed) for o, n in self._counts.items()}
-        return _Lowered(model, cells)
+        return Lowered(model, cells)
 
     def lower(
-        self, start: _Lowered, conditions: Iterable[Node], frame: Frame, budget: Budget
-    ) -> _Lowered:
+        self, start: Lowered, conditions: Iterable[Node], frame: Frame, budget: Budget
+    ) -> Lowered:
         model = start.model.copy()
         lowering = RowLowering(self._reads, start.cells, model, budget)
         for condition in conditions:
             lowering.add(condition, frame)
             if model.impossible:  # Its bounds may cross, and no later row could be trusted.
                 break
-        return _Lowered(model, start.cells, start.restricted or lowering.restricted)
+        return Lowered(model, start.cells, start.restricted or lowering.restricted)
 
-    def without_bounds(self, frame: Frame, budget: Budget) -> _Lowered:
+    def without_bounds(self, frame: Frame, budget: Budget) -> Lowered:
         """Leaves out each condition that needs bounds, and so allows more than the rules do."""
         lowered = self.blank()
         for condition in chain(*self._engine.conjuncts):
@@ -110,7 +89,7 @@ class _Shape:
                     lowered = self.lower(lowered, [condition], frame, budget)
         return lowered
 
-    def for_x(self, frame: Frame, budget: Budget) -> _Lowered:
+    def for_x(self, frame: Frame, budget: Budget) -> Lowered:
         common, own = self._engine.conjuncts
         if self._common is None:
             self._common = self.lower(self.blank(), common, frame, budget)
@@ -313,8 +292,8 @@ class MilpEngine(Engine):
     ) -> Proposal | None:
         """A y that costs at most `reach` moves no number far, so within that is everywhere."""
         blank, budget = shape.blank(widest=math.inf), instance.budget
-        costs = None if goal.prices is None else _costs(blank, goal)
-        start = _start(blank, goal.y)[0] if costs is None else costs.start
+        costs = None if goal.prices is None else costs_of(blank, goal)
+        start = start_of(blank, goal.y)[0] if costs is None else costs.start
         numbers, found = ~np.isnan(start), None
         start = start.clip(blank.model.lower, blank.model.upper)[numbers]
         size = 4 * np.abs(start).clip(25)
@@ -322,7 +301,7 @@ class MilpEngine(Engine):
             size *= costs.absolute[numbers] + costs.squared[numbers] * size
         reach = float(size.max(initial=0)) or 100
         for _ in range(4):
-            near = _Lowered(blank.model.copy(), blank.cells)
+            near = Lowered(blank.model.copy(), blank.cells)
             radius = reach if costs is None else costs.radius(reach)[numbers]
             lower, upper = near.model.lower, near.model.upper
             lower[numbers] = np.maximum(lower[numbers], np.floor(start - radius))
@@ -339,7 +318,7 @@ class MilpEngine(Engine):
         return None
 
     def _best(
-        self, instance: Instance, goal: Goal, lowered: _Lowered
+        self, instance: Instance, goal: Goal, lowered: Lowered
     ) -> tuple[Proposal | None, float]:
         """The best y that the evaluator allows, unless another engine must tell, and its cost."""
         from reqlang_solvers.milp import cheapest, integers, mixed
@@ -352,21 +331,21 @@ class MilpEngine(Engine):
         def allowed(point: Array) -> bool:
             if not (np.abs(point) < 2.0**52).all():
                 raise TooLarge("a number is too large for a double")
-            y = ys[point.tobytes()] = _read(lowered, point, goal)
+            y = ys[point.tobytes()] = y_of(lowered, point, goal)
             return all(instance.verdicts(instance.whole(y)))
 
         found: Solution | None
         gain: Callable[[Array], float]
         if isinstance(goal, Nearest) and goal.prices is not None:
-            costs = _costs(lowered, goal)
+            costs = costs_of(lowered, goal)
             found = cheapest.cheapest(model.program(np.zeros(0)), costs, budget, allowed)
             gain = costs.gain
         elif isinstance(goal, Nearest):
-            start, gains, base = _start(lowered, goal.y)
+            start, gains, base = start_of(lowered, goal.y)
             changes = mixed.Changes(model.program(gains), start)
             found, gain = mixed.nearest(changes, base, budget, allowed), changes.gain
         else:
-            program = model.program(_gains(lowered, instance.weights(goal)[1]))
+            program = model.program(gains_of(lowered, instance.weights(goal)[1]))
             found, gain = integers.solve(program, budget), partial(dot, program.gains)
             found = found if found.point is None or allowed(found.point) else None
         if found is None or found.point is None:
@@ -384,7 +363,7 @@ class MilpEngine(Engine):
         return Proposal(y, proved, gap=gap), base - reached
 
     def _infeasible(
-        self, instance: Instance, shape: _Shape, lowered: _Lowered, frame: Frame
+        self, instance: Instance, shape: _Shape, lowered: Lowered, frame: Frame
     ) -> Proposal | None:
         from reqlang_solvers.milp import integers
 
@@ -434,116 +413,6 @@ class MilpEngine(Engine):
         found = best[:, settled].astype(np.int64)
         columns = [Column(own.type, line) for own, line in zip(rows.answers, found, strict=True)]
         yield Proposals(np.flatnonzero(settled), columns)
-
-
-def _gains(lowered: _Lowered, weights: Array | None) -> Array:
-    """The weights of a layout's slots as those of the columns."""
-    if weights is None:
-        return np.zeros(0, dtype=np.int64)
-    gains, slots, start = [], weights.astype(np.int64), 0
-    for cells in lowered.cells.values():
-        own = slots[start : (start := start + cells.count * max(cells.size, 1))]
-        gains.append(own[1::2] - own[::2] if cells.size == 2 else own)
-    return np.concatenate(gains)
-
-
-def _start(lowered: _Lowered, y: Y) -> tuple[Array, Array, float]:
-    """Each number as the model gave it, the other columns' gains, and the cost at a gain of 0."""
-    start = np.full(len(lowered.model.lower), np.nan)
-    gains, base = np.zeros(len(start), dtype=np.int64), 0.0
-    for cells, value in zip(lowered.cells.values(), y, strict=True):
-        items = value if isinstance(cells.type, SeqType) else [value]
-        if isinstance(cells.type, SetType):
-            gains[cells.span] = -1
-            gains[cells.first + np.fromiter(value, np.int64)] = 1
-            base += len(value)
-        elif cells.space is None:
-            given = items.array if isinstance(items, Doubles) else np.array(items, dtype=object)
-            if np.abs(given).max(initial=0) > 2**44:
-                raise TooLarge("a number is too large for a double")
-            start[cells.span] = given
-        else:
-            positions = cells.space.positions(Column.of(item_of(cells.type), items))
-            costs = np.abs(np.arange(cells.size) - positions[:, None])
-            costs = costs if cells.space.is_number else np.minimum(costs, 1)
-            base += costs[:, 0].sum() if cells.size == 2 else 0
-            gains[cells.span] = costs[:, 0] - costs[:, 1] if cells.size == 2 else -costs.ravel()
-    return start, gains, base
-
-
-def _costs(lowered: _Lowered, goal: Nearest) -> Costs:
-    """The goal's prices and scores, column by column."""
-    from reqlang_solvers.milp.cheapest import Costs
-
-    size = len(lowered.model.lower)
-    start, base = np.full(size, np.nan), np.zeros(1 + LEVELS)
-    values, ties = np.zeros((1 + LEVELS, size)), np.zeros((LEVELS - 1, size))
-    by_measure = {measure: np.zeros(size) for measure in get_args(Measure)}
-    unit = 1
-    for at, (cells, value) in enumerate(zip(lowered.cells.values(), goal.y, strict=True)):
-        items = value if isinstance(cells.type, SeqType) else [value]
-        (measure, exact), scale = goal.price(at), item_of(cells.type).scale
-        if not all(1e-30 < weight < 1e30 for weight in exact if weight):
-            raise NotLinear("a weight is too large or too small for a double")
-        weights = np.array(exact, dtype=np.float64)
-        unit = math.lcm(unit, *(weight.denominator * scale for weight in exact))
-        if isinstance(cells.type, SetType):
-            values[1, cells.span] = weights[0]
-            values[1, cells.first + np.fromiter(value, np.int64)] *= -1
-            base[1] += len(value) * weights[0]
-        elif cells.space is None:
-            if max(map(abs, items), default=0) * scale > 2**44:
-                raise NotLinear("a number is too large for a double")
-            start[cells.span] = [item * scale for item in items]
-            power = {"changed": 0, "absolute": 1, "squared": 2}[measure]
-            by_measure[measure][cells.span] = weights / scale**power
-            ties[0, cells.span] = (weights > 0) * (measure == "changed") / scale
-            ties[1, cells.span] = (weights == 0) / scale
-        else:
-            table = np.zeros((1 + LEVELS, cells.count, cells.size))
-            for place, pair in enumerate(zip(items, weights.tolist(), strict=True)):
-                for level, own in choice_costs(cells.space, measure, *pair):
-                    table[1 + level, place] = own
-            if cells.size == 2:
-                base += table[..., 0].sum(axis=1)
-                table = table[..., 1] - table[..., 0]
-            values[:, cells.span] = table.reshape(1 + LEVELS, -1)
-    if goal.scores is not None:
-        every = list(lowered.cells.items())
-        scored, weights = dict(every[at] for at in goal.scored), np.asarray(goal.scores.weights)
-        if goal.scores.layout and goal.scores.layout.count == 1 < len(weights):
-            weights = np.unique(weights, return_inverse=True)[1].astype(float)  # No digit is lost.
-        columns = np.concatenate([np.arange(size)[cells.span] for cells in scored.values()])
-        values[0, columns] = -_gains(_Lowered(lowered.model, scored), weights)
-    largest = max(np.abs(values[1]).max(initial=0), by_measure["absolute"].max(initial=0))
-    unit = unit if unit < 2**40 and unit * largest < 2**24 else 0
-    return Costs(start, **by_measure, values=values, base=base, ties=ties, unit=unit)
-
-
-def _read(lowered: _Lowered, point: Array, goal: Goal) -> Y:
-    y: list[Value] = []
-    for at, cells in enumerate(lowered.cells.values()):
-        own, is_sequence = point[cells.span], isinstance(cells.type, SeqType)
-        items: list[Value]
-        if isinstance(cells.type, SetType):
-            y.append(frozenset(np.flatnonzero(own).tolist()))
-            continue
-        if cells.space is not None:
-            positions = own if cells.size == 2 else own.reshape(-1, cells.size).argmax(axis=1)
-            items = list(cells.space.column(positions.astype(np.int64)))
-        elif (kind := item_of(cells.type)).places is not None:
-            items = [simplest(Fraction(int(steps), kind.scale)) for steps in own.tolist()]
-        elif kind.extent.whole:
-            items = own.astype(np.int64).tolist()
-        elif isinstance(goal, Nearest) and isinstance(goal.y[at], Doubles):
-            y.append(Doubles(own.copy()))
-            continue
-        else:  # A number that did not move stays as it came, even if no double prints as it.
-            assert isinstance(goal, Nearest)
-            pairs = zip(goal.y[at] if is_sequence else [goal.y[at]], own.tolist(), strict=True)
-            items = [old if float(old) == new else as_printed(new) for old, new in pairs]
-        y.append(tuple(items) if is_sequence else items[0])
-    return tuple(y)
 
 
 def _states(program: Program, cells: dict[Variable, Cells]) -> float:

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 
-from reqlang.engines.problem import Engine, Instance
+from reqlang.engines.engine import Engine
+from reqlang.engines.problem import Instance
 from reqlang.errors import UnsupportedError
 from reqlang.evaluate.constraint import Y
 from reqlang.language.program import Node, Rule

@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator
 from reqlang.engines.automaton import AutomatonEngine
 from reqlang.engines.bisection import BisectionEngine
 from reqlang.engines.diagram import DiagramEngine
+from reqlang.engines.engine import Engine
 from reqlang.engines.enumeration import EnumerationEngine
 from reqlang.engines.labels import LabelEngine
 from reqlang.engines.linear import LinearEngine
 from reqlang.engines.maxsat import MaxSatEngine
 from reqlang.engines.milp import MilpEngine, Structure
-from reqlang.engines.problem import Engine, EngineName, Instance, Problem, Task
+from reqlang.engines.problem import EngineName, Instance, Problem, Task
 from reqlang.engines.smt import SmtEngine
 from reqlang.errors import UnsupportedError
 from reqlang.scores.layout import MAX_CHOICE

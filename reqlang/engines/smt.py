@@ -5,8 +5,9 @@ from __future__ import annotations
 from fractions import Fraction
 from itertools import product
 
+from reqlang.engines.engine import Proposal
 from reqlang.engines.nearest import Nearest
-from reqlang.engines.problem import Goal, Instance, Proposal, Task
+from reqlang.engines.problem import Goal, Instance, Task
 from reqlang.engines.residual import Residual, SolverEngine
 from reqlang.errors import UnsupportedError
 from reqlang.evaluate.prices import Price

@@ -13,8 +13,9 @@ import numpy as np
 from reqlang.core import search
 from reqlang.data.columns import Array, Column, Mask
 from reqlang.data.labels import LabelSpace
+from reqlang.engines.engine import Proposal, Rows
 from reqlang.engines.labels import LabelEngine, Tried, first_feasible
-from reqlang.engines.problem import Instance, Problem, Proposal, Rows, Task
+from reqlang.engines.problem import Instance, Problem, Task
 from reqlang.errors import UnsupportedError
 from reqlang.evaluate.constraint import RuleBlock, all_hold
 from reqlang.evaluate.explanations import involved
