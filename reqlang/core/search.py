@@ -14,7 +14,7 @@ from reqlang.data.columns import joined
 from reqlang.engines import conflicts
 from reqlang.engines.diagram import DiagramEngine
 from reqlang.engines.engine import Engine, Proposal, Proposals, Rows
-from reqlang.engines.nearest import Nearest
+from reqlang.engines.nearest import Nearest, WeightsTooFarApart
 from reqlang.engines.problem import Goal, Instance, Problem, Task
 from reqlang.engines.residual import Residual
 from reqlang.engines.select import select
@@ -144,7 +144,11 @@ def repair_rows(problem: Problem, rows: Rows) -> Iterator[Proposals]:
     left = np.arange(len(rows))
     for engine in _engines_for(problem, rows):
         own, settled = rows.take(left), np.zeros(len(left), dtype=bool)
-        for proposals in _confirmed(own, list(engine.propose_rows(own))):
+        try:
+            proposed = list(engine.propose_rows(own))
+        except WeightsTooFarApart:
+            continue
+        for proposals in _confirmed(own, proposed):
             problem.constraint.queries.add(solver=proposals.solver_calls)
             settled[proposals.places] = settled[proposals.infeasible] = True
             places, lost = left[proposals.places], left[proposals.infeasible]
@@ -217,8 +221,9 @@ def _first(instance: Instance, task: Task, ask: Callable[[Engine], T | None]) ->
         )
     try:
         for engine in select(instance, task):
-            if (answer := ask(engine)) is not None:
-                return answer
+            with suppress(WeightsTooFarApart):
+                if (answer := ask(engine)) is not None:
+                    return answer
     finally:
         if instance.budget.calls > calls:
             problem.constraint.queries.add(solver=instance.budget.calls - calls)

@@ -19,6 +19,11 @@ from reqlang.scores.weights import Highest
 from reqlang_solvers.measures import LEVELS, charges
 
 _EXACT = 2**52
+_FINEST = 10**6  # Rounding may shift a total by the least weight over this.
+
+
+class WeightsTooFarApart(Exception):
+    """Whole weights would lose the least of them, so an engine that needs such weights passes."""
 
 
 class Nearest(NamedTuple):
@@ -59,6 +64,7 @@ class Nearest(NamedTuple):
         """Whole weights under which the highest y costs least, for finite outputs.
 
         They are exact if a double can hold their sums, and otherwise rounded as scores are.
+        Raises `WeightsTooFarApart`.
         """
         if self.prices is None:
             return np.asarray(layout.nearness(layout.write(self.y))[0])
@@ -72,6 +78,9 @@ class Nearest(NamedTuple):
         step = (spans[1] + 1) * (spans[2] + 1)
         if (spans[0] + 1) * step > _EXACT:
             shrink = Fraction(max(_EXACT // step - layout.count - 1, 1), max(spans[0], 1))
+            least = min((w for own in self.prices for w in own.weights if w), default=None)
+            if least is not None and least * unit * shrink < _FINEST * layout.count:
+                raise WeightsTooFarApart
             levels[0] = [round(cost * shrink) for cost in levels[0]]
         return np.asarray(-(levels[0] * step + ties), dtype=np.float64)
 

@@ -259,3 +259,15 @@ def test_squares_of_ints_and_of_a_real_with_no_bounds():
     a, b, c = result.y.values()
     assert result.optimal
     assert (a - 36) ** 2 + (b - 29) ** 2 + (c + 1.67) ** 2 == pytest.approx(min(costs))
+
+
+@pytest.mark.parametrize(
+    ("measure", "expected"), [("absolute", (9, 0)), ("squared", (6, 3)), ("changed", (9, 0))]
+)
+def test_a_huge_weight_does_not_hide_the_small_ones(measure, expected):
+    weights = zip(NAMES, ("1", "2", "1e16"), strict=True)
+    statements = "\n".join(f"repair {name} by {measure} weight {w}" for name, w in weights)
+    rules = reqlang.loads(f"output a, b, c: int in 0..100  rule r: a + b + c == 9\n{statements}")
+    y = dict.fromkeys(NAMES, 0)
+    for result in (rules.verify(None, y), rules.verify_batch(None, [y] * 3)[2]):
+        assert (tuple(result.y.values()), result.optimal) == ((*expected, 0), True)
