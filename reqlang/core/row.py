@@ -236,7 +236,7 @@ def _take_fallback(instance: Instance, raw: object) -> str:
         why = "is not an output of the declared type"
     elif answer is None:
         why = "has no answer to stand in for"
-    elif problem.lengths_of(y) != instance.lengths or instance.whole(instance.searched(y)) != y:
+    elif not instance.keeps_fixed_parts(y):
         why = "differs in a length, or in a part that is never altered"
     elif not all(verdicts := instance.verdicts(y)):
         why = f"breaks {listed(map(named, _violated(problem.constraint, verdicts)))}"
@@ -252,7 +252,8 @@ def _next_feasible(instance: Instance, candidates: Iterator[object]) -> tuple[Re
         y, problems = instance.problem.constraint.read_y(candidate)
         if y is None or problems:
             continue
-        keeps = not instance.problem.costs or instance.whole(instance.searched(y)) == y
+        is_free = not instance.problem.costs or instance.answer is None
+        keeps = is_free or instance.keeps_fixed_parts(y)
         if keeps and all(instance.verdicts(y)):
             return Repair(y), candidate
     return Repair(None, "no_candidate"), None

@@ -355,6 +355,10 @@ class Instance:
             y.insert(at, value)
         return tuple(y)
 
+    def keeps_fixed_parts(self, y: Y) -> bool:
+        """Whether y has the answer's lengths, and its values for all that may not change."""
+        return self.problem.lengths_of(y) == self.lengths and self.whole(self.searched(y)) == y
+
     def nearest(self) -> Nearest:
         """The goal of changing the answer least, over what engines see. Raises `BadWeight`."""
         assert self.answer is not None

@@ -234,3 +234,8 @@ def test_a_ranking_is_scored_beside_a_number_and_repaired_by_weights():
     rules = reqlang.loads(text + "repair top weight 1 + i for i")
     assert both_ways(rules, None, {"fee": 2}, scores={"top": [3, 2, 1]}).y["top"] == ["c", "a"]
     assert both_ways(rules, None, {"fee": 2, "top": ["a", "b"]}).y["top"] == ["c", "b"]
+
+
+def test_a_candidate_keeps_the_length_of_a_sequence_that_may_change():
+    rules = reqlang.loads("output s: seq of int  rule two: sum(s) == 2  repair s")
+    assert rules.verify(None, [1], candidates=[[1, 1], [2]]).y == [2]
