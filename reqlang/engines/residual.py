@@ -87,6 +87,10 @@ class Residual:
             self._lowered = self._lower(listed=True)
         return self._lowered
 
+    def over_numbers(self) -> Lowered:
+        """With no choice for any int. It is not kept."""
+        return self._lower(listed=False)
+
     def lowered(self) -> Lowered:
         """In whichever form suits its solver."""
         if self._lowered is None and self._z3_only:

@@ -15,6 +15,7 @@ from reqlang.engines.maxsat import MaxSatEngine
 from reqlang.engines.milp import MilpEngine, Structure
 from reqlang.engines.problem import EngineName, Instance, Problem, Task
 from reqlang.engines.smt import SmtEngine
+from reqlang.engines.total import TotalEngine
 from reqlang.errors import UnsupportedError
 from reqlang.scores.layout import MAX_CHOICE
 
@@ -26,6 +27,7 @@ _ORDER: dict[EngineName, tuple[type[Engine], ...]] = {
         AutomatonEngine,
         DiagramEngine,
         LinearEngine,
+        TotalEngine,
         MilpEngine,
         BisectionEngine,
         MaxSatEngine,

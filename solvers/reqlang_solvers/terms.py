@@ -128,7 +128,7 @@ def linear(offset: Exact, parts: Iterable[tuple[Part, Exact]] = ()) -> Term:
         if part is TRUE:
             offset += weight
         elif part is not FALSE:
-            merged[part] = merged.get(part, 0) + weight
+            merged[part] = merged[part] + weight if part in merged else weight
     kept = tuple((part, simplest(weight)) for part, weight in merged.items() if weight)
     whole = offset.denominator == 1
     low: Exact | None = offset
@@ -138,7 +138,7 @@ def linear(offset: Exact, parts: Iterable[tuple[Part, Exact]] = ()) -> Term:
         if weight < 0:
             least, most = most, least
         whole = whole and integral and weight.denominator == 1
-        low = None if low is None or least is None else low + weight * least
+        low = None if low is None or least is None else low + (least and weight * least)
         high = None if high is None or most is None else high + weight * most
     return shared(Term, simplest(offset), kept, Extent(whole, low, high))
 
@@ -149,15 +149,21 @@ def term_of(part: Part) -> Term:
 
 def add(terms: Iterable[Term]) -> Term:
     listed = list(terms)
+    if len(listed) == 1:
+        return listed[0]
     return linear(sum(t.offset for t in listed), (part for t in listed for part in t.parts))
 
 
 def scale(term: Term, factor: Exact) -> Term:
+    if factor == 1:
+        return term
     return linear(term.offset * factor, ((part, weight * factor) for part, weight in term.parts))
 
 
 def subtract(a: Term, b: Term) -> Term:
-    return add([a, scale(b, -1)])
+    if not b.parts and not b.offset:
+        return a
+    return linear(a.offset - b.offset, [*a.parts, *((part, -weight) for part, weight in b.parts)])
 
 
 def denominator(term: Term) -> int:

@@ -137,24 +137,6 @@ def test_reals_beside_labels_and_unbounded_ints_cost_what_z3_finds(seed):
         compared("verify: milp", text, [x])
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_a_single_total_gets_the_cheapest_and_then_the_smallest(seed):
-    rng = Random(seed)
-    signs, weights = rng.choices([1, -1], k=3), rng.choices([1, 2], k=3)
-    total = " + ".join(f"{sign} * {name}" for sign, name in zip(signs, "abc", strict=True))
-    relation, bound = rng.choice(["==", "<=", ">="]), rng.randint(-4, 6)
-    text = f"output a, b, c: int in 0..4  rule r: {total} {relation} {bound}\n"
-    text += "".join(f"repair {n} weight {w}\n" for n, w in zip("abc", weights, strict=True))
-    rules, start = reqlang.loads(text, engine="milp"), rng.choices(range(-1, 6), k=3)
-    points = itertools.product(range(5), repeat=3)
-    feasible = [p for p in points if rules.check(None, dict(zip("abc", p, strict=True)))]
-    costs = {
-        p: sum(w * abs(a - b) for w, a, b in zip(weights, p, start, strict=True)) for p in feasible
-    }
-    found = rules.verify(None, dict(zip("abc", start, strict=True)), on_reject="mark").y
-    assert (found and tuple(found.values())) == min(feasible, key=costs.get, default=None)
-
-
 def test_most_random_rule_files_are_linear():
     linear = []
     for shape, seed in itertools.product(STRUCTURED, range(3)):

@@ -34,8 +34,6 @@ def solve(program: Program, budget: Budget, ties: bool = True) -> Solution:
     """Without `ties`, any best point will do. Raises `GaveUp` if it has none in time."""
     if not len(program.rows) and np.isfinite(point := _best_bounds(program)).all():
         return Solution(point, dot(program.gains, point), True)
-    if len(program.rows) == 1 and (found := _one_total(program)) is not None:
-        return found
     if program.is_closure:
         return _by_cut(program)
     if 2 * np.count_nonzero(free := program.lower < program.upper) + 256 < len(program):
@@ -48,33 +46,6 @@ def solve(program: Program, budget: Budget, ties: bool = True) -> Solution:
         if spare is None:
             raise
         return Solution(spare, math.inf, False)
-
-
-def _one_total(program: Program) -> Solution | None:
-    """Where the only row adds and subtracts whole columns, the cheapest to move go first."""
-    rows, point = program.rows, _best_bounds(program)
-    free = (program.lower < program.upper)[rows.columns]
-    plain = program.whole.all() and (np.abs(rows.weights[free]) == 1).all()
-    if not plain or rows.loose.any() or not np.isfinite(point).all():
-        return None
-    total = dot(rows.weights, point[rows.columns])
-    short = float(np.clip(total, rows.floor[0], rows.ceiling[0])) - total
-    if short % 1 or rows.floor[0] > rows.ceiling[0]:
-        return None
-    columns, steps = rows.columns[free], rows.weights[free] * np.sign(short)
-    # Of equal costs, a move that wins a tie is best early, and one that loses it is best late.
-    wins = program.ranks[columns] * steps
-    order = np.lexsort((wins * (columns - len(program)), -program.gains[columns] * steps))
-    left = abs(short)
-    for column, step in zip(columns[order].tolist(), steps[order].tolist(), strict=True):
-        move = min(
-            left, abs((program.upper if step > 0 else program.lower)[column] - point[column])
-        )
-        point[column] += step * move
-        left -= move
-    if (point % 1).any():
-        return None
-    return _NONE if left else Solution(point, dot(program.gains, point), True)
 
 
 def _by_prices(program: Program, budget: Budget, ties: bool) -> Solution:
