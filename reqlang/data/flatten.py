@@ -52,6 +52,7 @@ from reqlang_solvers.lazy import cached_property
 
 MAX_ITEMS = 1_000_000  # In all the sequences at one path of one value.
 _TOO_MANY = f"this is past the limit of {MAX_ITEMS:,} items"
+_LISTED = 8  # A message shows so many keys, and then needs no slow search for the nearest.
 _MOST_FAULTS = 20  # At one path.
 _REMEMBERED, _SHORT = 1024, 40
 _THERE = frozenset([str, int, bool, list, dict])
@@ -189,7 +190,8 @@ def _linker(leaf: Leaf, keys: Keys, table: str) -> Callable[[Value], Value]:
             return found
         if key is None:
             raise BadValue(MISSING)
-        meant = nearest(key, keys.values, 0.8) if isinstance(key, str) else None
+        unlisted = isinstance(key, str) and len(keys.values) > _LISTED
+        meant = nearest(key, keys.values, 0.8) if unlisted else None
         hint = "" if meant is None else f" (did you mean {quoted(meant)}?)"
         shown = keys.type.show(key)
         allowed = f"; it has {listed(map(keys.type.show, keys.values)) or 'none'}"

@@ -6,8 +6,9 @@ import math
 from contextlib import suppress
 from fractions import Fraction
 
+from reqlang.engines.engine import Engine, Proposal
 from reqlang.engines.nearest import Nearest
-from reqlang.engines.problem import Engine, Goal, Instance, Problem, Proposal, Task
+from reqlang.engines.problem import Goal, Instance, Problem, Task
 from reqlang.engines.residual import Residual
 from reqlang.errors import UnsupportedError
 from reqlang.language.floats import Doubles

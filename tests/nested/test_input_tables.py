@@ -1,9 +1,11 @@
 """Tables that come with each x, against brute force and against the same table given at load."""
 
+import gc
 import itertools
 import json
 import pickle
 import random
+import sys
 
 import pandas as pd
 import polars as pl
@@ -161,6 +163,17 @@ def test_scores_that_do_not_follow_the_rows_are_refused():
         rules.verify_batch(xs, scores=[[1, 2]])
     with pytest.raises(reqlang.DataError, match="`items` has no column `t`"):
         rules.verify(xs[0], score_column="t")
+
+
+def test_new_requests_compile_no_rules_and_leave_nothing_behind():
+    rules, rng, blocks = reqlang.loads(SLATE), random.Random(2), []
+    for _ in range(3):
+        for _ in range(150):
+            rules.verify({"items": some_items(rng, 30), "budget": 40}, score_column="s")
+        gc.collect()
+        blocks.append(sys.getallocatedblocks())
+    assert rules.problem._sized.cache_info().misses == 1
+    assert blocks[2] - blocks[1] < 150
 
 
 def test_the_command_scores_by_a_column(tmp_path):
