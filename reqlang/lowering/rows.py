@@ -11,14 +11,11 @@ neither true nor false, so there it simply requires an escape.
 from __future__ import annotations
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TypeAlias
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from reqlang.data.columns import Array, Mask, Ragged, flatten
+from reqlang.data.columns import Array, Mask, flatten
 from reqlang.evaluate import distinct, folds, logic, numbers
 from reqlang.evaluate.columns import Frame
 from reqlang.evaluate.estimates import Estimate
@@ -28,37 +25,23 @@ from reqlang.language import program as nodes
 from reqlang.language.builtins import near_gap
 from reqlang.language.program import Call, Node, Reduction, Relation, Variable, walk
 from reqlang.language.types import BOOL, SeqType, Storage
+from reqlang.lowering.cases import Cases, Choices, check_size, filled
 from reqlang.lowering.cells import Cells, Reads
 from reqlang_solvers.lazy import cached_property
+from reqlang_solvers.milp.linearise import (
+    ABOVE,
+    BELOW,
+    EXACTLY,
+    Escape,
+    cliques,
+    extreme,
+    floor,
+    one_side,
+)
 from reqlang_solvers.milp.model import Affine, Model, NotLinear, TooLarge
 from reqlang_solvers.solver import Budget
 
-Escape: TypeAlias = Affine | None
-
-_MOST_CASES = 1 << 23  # The items of a nest of loops, times the values of a choice among them.
 _FREE_STEPS = 512
-_SHARED_FROM = 2048  # Entries of a table. For fewer, finding the cases that are alike costs more.
-# How a sum may differ from the number that it stands for, where it only needs to bound that.
-_ABOVE, _EXACTLY, _BELOW = 1, 0, -1
-
-
-@dataclass(frozen=True, slots=True)
-class _Cases:
-    """The cases that are lowered together: a frame, and which x each of its rows belongs to."""
-
-    frame: Frame
-    owners: Array
-
-    def __len__(self) -> int:
-        return len(self.owners)
-
-    def take(self, rows: Array, bound: Mapping[Node, Vector] | None = None) -> _Cases:
-        if len(rows) > _MOST_CASES:
-            raise NotLinear(f"it has over {_MOST_CASES:,} cases")
-        return _Cases(self.frame.child(bound or {}, rows, len(rows)), self.owners[rows])
-
-    def where(self, truth: bool, node: Node) -> Mask:
-        return np.asarray(stretch(logic.where_is(truth, self.frame.value(node)), len(self)))
 
 
 def _take(escape: Escape, rows: Array) -> Escape:
@@ -72,19 +55,20 @@ class RowLowering:
         self, reads: Reads, cells: Mapping[Variable, Cells], model: Model, budget: Budget
     ) -> None:
         self._reads, self._cells, self._model, self._budget = reads, cells, model, budget
+        self._choices = Choices(reads, cells)
         self._unknowns = 0  # How often an unknown value was met.
         self.restricted = False  # `near` became `==`, so the program may allow too little.
 
     @cached_property
     def _shapes(self) -> dict[Node, Vector]:
         return {
-            output: _filled(output, np.zeros(1, dtype=np.int64), own)
+            output: filled(output, np.zeros(1, dtype=np.int64), own)
             for output, own in self._cells.items()
             if isinstance(output.type, SeqType)
         }
 
     def add(self, condition: Node, frame: Frame) -> None:
-        cases = _Cases(frame.child(self._shapes, None, frame.size), np.arange(frame.size))
+        cases = Cases(frame.child(self._shapes, None, frame.size), np.arange(frame.size))
         self._root, self._steps = condition, 0
         with np.errstate(all="ignore"):
             self._require(cases, condition, True, None)
@@ -98,7 +82,7 @@ class RowLowering:
 
     # Conditions.
 
-    def _require(self, cases: _Cases, node: Node, truth: bool, escape: Escape) -> None:
+    def _require(self, cases: Cases, node: Node, truth: bool, escape: Escape) -> None:
         """The condition is known and has this truth value."""
         self._step()
         if not len(cases):
@@ -108,7 +92,7 @@ class RowLowering:
         if isinstance(node, nodes.Not):
             return self._require(cases, node.operand, not truth, escape)
         if escape is None and self._reads.is_member(node):
-            places, known = self._places(cases, node)
+            places, known = self._choices.places(cases, node)
             if known is None:
                 return self._model.fix(self._cells[self._reads.output(node)].columns(places), truth)
         if (literal := self._plain_literal(cases, node, truth)) is not None:
@@ -129,7 +113,7 @@ class RowLowering:
                     found = self._literal(items, node.body, truth).gathered(rows, len(cases))
                     self._model.at_least_one(found + escape)
             case nodes.If():
-                taken = self._indicator(cases, node.condition, escape, _EXACTLY)
+                taken = self._indicator(cases, node.condition, escape, EXACTLY)
                 self._require(cases, node.then, truth, taken.complement + escape)
                 self._require(cases, node.otherwise, truth, taken + escape)
             case nodes.Compare():
@@ -145,7 +129,7 @@ class RowLowering:
             self._model.at_least_one(Affine.constant(np.zeros(len(rows))) + _take(escape, rows))
 
     def _require_one(
-        self, cases: _Cases, operands: Sequence[Node], truth: bool, escape: Escape
+        self, cases: Cases, operands: Sequence[Node], truth: bool, escape: Escape
     ) -> None:
         settled = np.zeros(len(cases), dtype=bool)
         for operand in operands:
@@ -162,9 +146,9 @@ class RowLowering:
 
     def _needs_switch(self, node: Node) -> bool:
         node = node.operand if isinstance(node, nodes.Not) else node
-        return not self._reads.is_member(node) and self._choice(node) is None
+        return not self._reads.is_member(node) and self._choices.of(node) is None
 
-    def _literal(self, cases: _Cases, node: Node, truth: bool) -> Affine:
+    def _literal(self, cases: Cases, node: Node, truth: bool) -> Affine:
         """0 or 1. It can be 1 just where the condition has this truth value."""
         if not len(cases):
             return Affine.constant(np.zeros(0))
@@ -175,25 +159,25 @@ class RowLowering:
             self._require(cases, node, truth, literal.complement)
         return literal
 
-    def _plain_literal(self, cases: _Cases, node: Node, truth: bool) -> Affine | None:
+    def _plain_literal(self, cases: Cases, node: Node, truth: bool) -> Affine | None:
         """For a condition on one choice or one member, which needs no new column."""
         if isinstance(node, nodes.Not):
             return self._plain_literal(cases, node.operand, not truth)
         if self._reads.is_member(node):
-            places, known = self._places(cases, node)
+            places, known = self._choices.places(cases, node)
             held = Affine.of(self._cells[self._reads.output(node)].columns(places))
             literal = held if truth else held.complement
             if known is None:
                 return literal
             self._unknowns += 1
             return literal.times(Affine.constant(known * 1.0))
-        if (part := self._choice(node)) is None:
+        if (part := self._choices.of(node)) is None:
             return None
-        table = self._table(cases, node, part)
+        table = self._choices.table(cases, node, part)
         self._unknowns += table.known is not None
-        return self._weigh(cases, part, logic.where_is(truth, table))
+        return self._choices.weigh(cases, part, logic.where_is(truth, table))
 
-    def _indicator(self, cases: _Cases, node: Node, escape: Escape, side: int) -> Affine:
+    def _indicator(self, cases: Cases, node: Node, escape: Escape, side: int) -> Affine:
         """1 where the condition is true, and 0 where it is false. It must be known."""
         model, before = self._model, self._unknowns
         if not self._reads.parts(node):
@@ -215,14 +199,14 @@ class RowLowering:
                 inner = self._indicator(cases.take(rows), rest, _take(escape, rows), side)
                 return inner.gathered(rows, len(cases))
         switch = model.switches(len(cases))
-        for truth in (False, True) if side == _ABOVE else (True, False):
+        for truth in (False, True) if side == ABOVE else (True, False):
             self._require(cases, node, truth, (switch.complement if truth else switch) + escape)
             if side and self._unknowns == before and not self._reads.may_be_unknown(node):
                 break
         return switch
 
     def _compare(
-        self, cases: _Cases, node: nodes.Compare, relation: Relation, escape: Escape
+        self, cases: Cases, node: nodes.Compare, relation: Relation, escape: Escape
     ) -> None:
         model, left, right = self._model, node.left, node.right
         for ratio, bound, sign in ((left, right, 1), (right, left, -1)):
@@ -231,30 +215,34 @@ class RowLowering:
                 relation = relation if sign > 0 else relation.mirrored
                 return self._compare_ratio(cases, ratio, bound, relation, escape)
         if relation in (Relation.EQ, Relation.NE):
-            if self._choice(left) and self._choice(right) and left.type != BOOL:
+            if self._choices.of(left) and self._choices.of(right) and left.type != BOOL:
                 return self._compare_choices(cases, left, right, relation is Relation.EQ, escape)
             gap = self._number(cases, left, escape) - self._number(cases, right, escape)
             if relation is Relation.EQ:
                 return model.zero(gap, escape)
-            return self._one_side(gap, -gap, True, escape)
+            return one_side(self._model, gap, -gap, True, escape)
         if relation is Relation.LE and (difference := near_gap(node)) is not None:
             self.restricted = True
             return model.zero(self._number(cases, difference, escape), escape, loose=True)
         if relation in (Relation.GT, Relation.GE):
             left, right = right, left
         strict = relation in (Relation.LT, Relation.GT)
-        low = self._number(cases, left, escape, _ABOVE)
-        if isinstance(right, Call) and right.function is functions.ABS and not self._choice(right):
+        low = self._number(cases, left, escape, ABOVE)
+        if (
+            isinstance(right, Call)
+            and right.function is functions.ABS
+            and not self._choices.of(right)
+        ):
             inner = self._number(cases, right.arguments[0], escape)
-            return self._one_side(low - inner, low + inner, strict, escape)
-        model.at_most_zero(low - self._number(cases, right, escape, _BELOW), escape, strict)
+            return one_side(self._model, low - inner, low + inner, strict, escape)
+        model.at_most_zero(low - self._number(cases, right, escape, BELOW), escape, strict)
 
     def _is_ratio(self, node: Node) -> bool:
         divides = isinstance(node, Call) and node.function is functions.DIVIDE
-        return divides and bool(self._reads.parts(node.children[1])) and not self._choice(node)
+        return divides and bool(self._reads.parts(node.children[1])) and not self._choices.of(node)
 
     def _compare_ratio(
-        self, cases: _Cases, ratio: Call, bound: Node, relation: Relation, escape: Escape
+        self, cases: Cases, ratio: Call, bound: Node, relation: Relation, escape: Escape
     ) -> None:
         """A mean or a share, multiplied out."""
         model = self._model
@@ -267,37 +255,34 @@ class RowLowering:
         if relation is Relation.EQ:
             model.zero(gap, escape)
         elif relation is Relation.NE:
-            self._one_side(gap, -gap, True, escape)
+            one_side(self._model, gap, -gap, True, escape)
         else:
             gap = gap if relation in (Relation.LE, Relation.LT) else -gap
             model.at_most_zero(gap, escape, relation in (Relation.LT, Relation.GT))
 
-    def _one_side(self, first: Affine, second: Affine, strict: bool, escape: Escape) -> None:
-        switch = self._model.switches(len(first))
-        self._model.at_most_zero(first, switch + escape, strict)
-        self._model.at_most_zero(second, switch.complement + escape, strict)
-
     def _compare_choices(
-        self, cases: _Cases, left: Node, right: Node, equal: bool, escape: Escape
+        self, cases: Cases, left: Node, right: Node, equal: bool, escape: Escape
     ) -> None:
         """With a row for each value that they can share, which is far tighter than a difference."""
-        parts = [part for side in (left, right) if (part := self._choice(side))]
-        tables = [self._table(cases, *pair) for pair in zip((left, right), parts, strict=True)]
+        parts = [part for side in (left, right) if (part := self._choices.of(side))]
+        tables = [
+            self._choices.table(cases, *pair) for pair in zip((left, right), parts, strict=True)
+        ]
         for part, table in zip(parts, tables, strict=True):
             if table.known is not None:
                 self._unknowns += 1
-                self._model.at_least_one(self._weigh(cases, part, table.known) + escape)
+                self._model.at_least_one(self._choices.weigh(cases, part, table.known) + escape)
         cells = [self._cells[self._reads.output(part)] for part in parts]
         sizes = [own.size * len(cases) for own in cells]
         codes = [
             own.reshape(len(cases), -1)
             for own in distinct.dense_codes(list(map(stretch, [t.values for t in tables], sizes)))
         ]
-        places = [self._places(cases, part)[0] for part in parts]
+        places = [self._choices.places(cases, part)[0] for part in parts]
         values = max(int(own.max()) for own in codes) + 1
         alike = cells[0] is cells[1] and all((own == codes[0][0]).all() for own in codes)
         if not equal and escape is None and alike and (places[0] != places[1]).all():
-            members, groups = _cliques(*places)
+            members, groups = cliques(*places)
             rows = groups[:, None] * values + codes[0][0]
             held = cells[0].each_value(members).gathered(rows.ravel(), (groups[-1] + 1) * values)
             return self._model.at_most_zero(held.plus(-1), None)
@@ -313,7 +298,7 @@ class RowLowering:
 
     # Repeats.
 
-    def _differ(self, cases: _Cases, fold: nodes.Fold, truth: bool, escape: Escape) -> None:
+    def _differ(self, cases: Cases, fold: nodes.Fold, truth: bool, escape: Escape) -> None:
         model = self._model
         if (tallies := self._tallies(cases, fold, escape)) is not None:
             counts, owners = tallies
@@ -324,33 +309,38 @@ class RowLowering:
         else:
             gaps, left_out, owners = self._gaps(cases, fold, escape)
             if truth:
-                return self._one_side(gaps, -gaps, True, left_out + _take(escape, owners))
+                return one_side(self._model, gaps, -gaps, True, left_out + _take(escape, owners))
             repeated = model.switches(len(gaps))
             model.zero(gaps, repeated.complement)
             model.at_most_zero(left_out, repeated.complement)
         model.at_least_one(repeated.gathered(owners, len(cases)) + escape)
 
-    def _variety(self, cases: _Cases, fold: nodes.Fold, escape: Escape, side: int) -> Affine:
+    def _variety(self, cases: Cases, fold: nodes.Fold, escape: Escape, side: int) -> Affine:
         """How many different terms there are."""
         if (tallies := self._tallies(cases, fold, escape)) is None:
             raise NotLinear(_why(fold))
         counts, owners = tallies
         present = self._model.switches(len(counts))
-        if side != _BELOW:
+        if side != BELOW:
             self._model.at_most_zero(counts, present)
-        if side != _ABOVE:
+        if side != ABOVE:
             self._model.at_most_zero(present - counts, None)
         return present.gathered(owners, len(cases))
 
     def _tallies(
-        self, cases: _Cases, fold: nodes.Fold, escape: Escape
+        self, cases: Cases, fold: nodes.Fold, escape: Escape
     ) -> tuple[Affine, Array] | None:
         """How many terms have each value in each case, and those cases, if values can be listed."""
-        part, where = self._choice(fold.body), fold.where
+        part, where = self._choices.of(fold.body), fold.where
         filtered = where is not None and bool(self._reads.parts(where))
         if part is None and self._reads.parts(fold.body):
             return None
-        if part is not None and where is not None and filtered and self._choice(where) is not part:
+        if (
+            part is not None
+            and where is not None
+            and filtered
+            and self._choices.of(where) is not part
+        ):
             return None
         items, rows = self._items(cases, fold, escape)
         if not len(items):
@@ -359,13 +349,16 @@ class RowLowering:
         if part is None:
             assert where is not None
             terms = items.frame.exactly(fold.body)
-            counted = self._indicator(items, where, escape, _EXACTLY)
+            counted = self._indicator(items, where, escape, EXACTLY)
         else:
-            own, terms = self._cells[self._reads.output(part)], self._table(items, fold.body, part)
-            counted = own.each_value(self._places(items, part)[0])
+            own, terms = (
+                self._cells[self._reads.output(part)],
+                self._choices.table(items, fold.body, part),
+            )
+            counted = own.each_value(self._choices.places(items, part)[0])
             each = np.repeat(each, own.size)
             if where is not None:
-                passes = self._table(items, where, part)
+                passes = self._choices.table(items, where, part)
                 self._forbid_unknown(counted, passes.known, each, escape)
                 counted = counted.times(Affine.constant(stretch(passes.values, len(each)) * 1.0))
         self._forbid_unknown(counted, terms.known, each, escape)
@@ -381,78 +374,19 @@ class RowLowering:
             rows = np.flatnonzero(stretch(~known, len(taken)))
             self._model.at_least_one(taken.take(rows).complement + _take(escape, owners[rows]))
 
-    def _gaps(
-        self, cases: _Cases, fold: nodes.Fold, escape: Escape
-    ) -> tuple[Affine, Affine, Array]:
+    def _gaps(self, cases: Cases, fold: nodes.Fold, escape: Escape) -> tuple[Affine, Affine, Array]:
         """For each pair of terms: their difference, how many of them are left out, and its case."""
-        terms, counts, rows = self._terms(cases, fold, escape, _EXACTLY)
+        terms, counts, rows = self._terms(cases, fold, escape, EXACTLY)
         starts = np.searchsorted(rows, rows)
         earlier = np.arange(len(rows)) - starts
-        if earlier.sum() > _MOST_CASES:
-            raise NotLinear(f"it has over {_MOST_CASES:,} cases")
+        check_size(earlier.sum())
         first, second = flatten(starts, earlier), np.repeat(np.arange(len(rows)), earlier)
         left_out = counts.complement.take(first) + counts.complement.take(second)
         return terms.take(first) - terms.take(second), left_out, rows[first]
 
-    # Choices.
-
-    def _choice(self, node: Node) -> Node | None:
-        """The one choice that a node's value follows from, if there is just one."""
-        part = self._reads.sole(node)
-        if part is None or self._reads.is_member(part):
-            return None
-        return part if self._cells[self._reads.output(part)].size else None
-
-    def _places(self, cases: _Cases, part: Node) -> tuple[Array, Mask | None]:
-        """Which of its output's cells a part is in each case, and where it is one at all."""
-        count = self._cells[self._reads.output(part)].count
-        if not isinstance(part, Call):
-            return cases.owners, None
-        vector = cases.frame.exactly(part.arguments[1])
-        at = stretch(numbers.integers(vector.values), len(cases))
-        known = (at >= 0) & (at < count)
-        known = known if vector.known is None else known & vector.known
-        if known.all():
-            return cases.owners * count + at, None
-        return cases.owners * count + np.where(known, at, 0).astype(np.int64), known
-
-    def _table(self, cases: _Cases, node: Node, part: Node) -> Vector:
-        """The node's value in each case for each value of its choice, by the evaluator."""
-        output = self._reads.output(part)
-        own, size = self._cells[output], len(cases)
-        if size * own.size > _MOST_CASES:
-            raise NotLinear(f"it has over {_MOST_CASES:,} cases")
-        firsts, alike = self._alike(cases, node, part)
-        values = _filled(output, np.tile(np.arange(own.size), len(firsts)), own)
-        table = cases.take(np.repeat(firsts, own.size), {output: values}).frame.exactly(node)
-        if alike is None:
-            return table
-        return table.take((alike[:, None] * own.size + np.arange(own.size)).ravel())
-
-    def _alike(self, cases: _Cases, node: Node, part: Node) -> tuple[Array, Array | None]:
-        """One of each group of cases that differ only in a position, and each case's group."""
-        size = len(cases) * self._cells[self._reads.output(part)].size
-        if (
-            size < _SHARED_FROM
-            or not isinstance(part, Call)
-            or self._places(cases, part)[1] is not None
-        ):
-            return np.arange(len(cases)), None
-        keys = cases.owners
-        for variable in self._reads.besides(node, part):
-            codes = distinct.value_codes(stretch(cases.frame.exactly(variable).values, len(cases)))
-            keys = distinct.value_codes(keys * len(cases) + codes)
-        _, firsts, alike = np.unique(keys, return_index=True, return_inverse=True)
-        return firsts, alike
-
-    def _weigh(self, cases: _Cases, part: Node, table: Array, unit: int = 1) -> Affine:
-        own = self._cells[self._reads.output(part)]
-        weights = stretch(table, len(cases) * own.size).reshape(len(cases), own.size)
-        return own.weigh(self._places(cases, part)[0], weights * 1.0, unit)
-
     # Numbers.
 
-    def _number(self, cases: _Cases, node: Node, escape: Escape, side: int = _EXACTLY) -> Affine:
+    def _number(self, cases: Cases, node: Node, escape: Escape, side: int = EXACTLY) -> Affine:
         """The node's value, which must be known."""
         self._step()
         if not len(cases):
@@ -473,23 +407,23 @@ class RowLowering:
             if not np.isfinite(values).all():
                 raise TooLarge("a number is too large for a double")
             return Affine.constant(stretch(values, len(cases)), unit)
-        if (part := self._choice(node)) is not None:
-            table = self._table(cases, node, part)
+        if (part := self._choices.of(node)) is not None:
+            table = self._choices.table(cases, node, part)
             values, unit = numbers.as_doubles(table.values)
             if table.known is not None:
                 self._unknowns += 1
-                self._model.at_least_one(self._weigh(cases, part, table.known) + escape)
+                self._model.at_least_one(self._choices.weigh(cases, part, table.known) + escape)
                 values = np.where(table.known, values, 0)
-            return self._weigh(cases, part, values, unit)
+            return self._choices.weigh(cases, part, values, unit)
         if self._reads.sole(node) is node:
-            places, known = self._places(cases, node)
+            places, known = self._choices.places(cases, node)
             if known is not None:
                 self._forbid(~known, escape)
             return self._cells[self._reads.output(node)].numbers(places)
         return self._compute(cases, node, escape, side)
 
-    def _compute(self, cases: _Cases, node: Node, escape: Escape, side: int) -> Affine:
-        def number(operand: Node, side: int = _EXACTLY) -> Affine:
+    def _compute(self, cases: Cases, node: Node, escape: Escape, side: int) -> Affine:
+        def number(operand: Node, side: int = EXACTLY) -> Affine:
             return self._number(cases, operand, escape, side)
 
         match node:
@@ -514,7 +448,7 @@ class RowLowering:
             case nodes.Fold():
                 terms, counts, rows = self._terms(cases, node, escape, side)
                 sign = 1 if node.reduction is Reduction.MAX else -1
-                return self._extreme(terms, counts, rows, len(cases), sign, escape, side)
+                return extreme(self._model, terms, counts, rows, len(cases), sign, escape, side)
             case Call(function=functions.LENGTH, arguments=(nodes.Fold() as values,)) if (
                 values.reduction.finds_repeats
             ):
@@ -529,9 +463,11 @@ class RowLowering:
                 return number(a, side * _sign(factor.offsets)).times(factor)
             case Call(function=functions.MODULO, arguments=(a, b)) if not self._reads.parts(b):
                 top, bottom = number(a), number(b)
-                return top - self._floor(top.times(self._inverse(bottom, escape))).times(bottom)
+                return top - floor(self._model, top.times(self._inverse(bottom, escape))).times(
+                    bottom
+                )
             case Call(function=functions.FLOOR, arguments=(a,)):
-                return self._floor(number(a))
+                return floor(self._model, number(a))
             case Call(function=functions.ABS | functions.MIN | functions.MAX):
                 if node.function is functions.ABS:
                     options = [inner := number(node.arguments[0]), -inner]
@@ -546,20 +482,20 @@ class RowLowering:
                     np.tile(each, len(options)),
                 )
                 counts = Affine.constant(np.ones(len(terms)))
-                return self._extreme(terms, counts, rows, size, sign, escape, side)
+                return extreme(self._model, terms, counts, rows, size, sign, escape, side)
         raise NotLinear(_why(node))
 
     def _terms(
-        self, cases: _Cases, fold: nodes.Fold, escape: Escape, side: int
+        self, cases: Cases, fold: nodes.Fold, escape: Escape, side: int
     ) -> tuple[Affine, Affine, Array]:
         """A loop's numbers, whether each passes the filter, and the case that each belongs to."""
         items, rows = self._items(cases, fold, escape)
         counts, escape = Affine.constant(np.ones(len(items))), _take(escape, rows)
         if fold.where is not None and len(items):
-            counts = self._indicator(items, fold.where, escape, _EXACTLY)
+            counts = self._indicator(items, fold.where, escape, EXACTLY)
         return self._number(items, fold.body, counts.complement + escape, side), counts, rows
 
-    def _items(self, cases: _Cases, fold: nodes.Fold, escape: Escape) -> tuple[_Cases, Array]:
+    def _items(self, cases: Cases, fold: nodes.Fold, escape: Escape) -> tuple[Cases, Array]:
         """The cases of a loop's body, and the case that each belongs to."""
         if self._reads.parts(fold.items):
             raise NotLinear("what a loop runs over depends on an output")
@@ -567,18 +503,17 @@ class RowLowering:
         if items.known is not None:
             self._forbid(stretch(~items.known, len(cases)), escape)
         lengths = stretch(items.lengths, len(cases))
-        if lengths.sum() > _MOST_CASES or items.starts.dtype == object:
-            raise NotLinear(f"it has over {_MOST_CASES:,} cases")
+        check_size(math.inf if items.starts.dtype == object else lengths.sum())
         rows = np.repeat(np.arange(len(cases)), lengths)
         if len(cases) == 1 and len(rows) > 1 and items.pool is None and not fold.items.free:
             first = int(items.starts[0])  # The evaluator keeps what follows from a table alone.
             frame = cases.frame.run_child(fold.variable, first, first + len(rows), rows[:1])
-            return _Cases(frame, cases.owners[rows]), rows
+            return Cases(frame, cases.owners[rows]), rows
         places = flatten(stretch(items.starts, len(cases)), lengths)
         return cases.take(rows, {fold.variable: items.at(places)}), rows
 
     def _choose(
-        self, cases: _Cases, test: Node, then: Node, other: Node | None, escape: Escape, side: int
+        self, cases: Cases, test: Node, then: Node, other: Node | None, escape: Escape, side: int
     ) -> Affine:
         """`then` where the test is true, and `other` or 0 where it is false."""
         model, nothing = self._model, Affine.constant(np.zeros(len(cases)))
@@ -586,7 +521,7 @@ class RowLowering:
             return nothing
         branches = [(True, then)] + [(False, other)] * (other is not None)
         if not self._reads.parts(test):
-            self._indicator(cases, test, escape, _EXACTLY)
+            self._indicator(cases, test, escape, EXACTLY)
             for truth, node in branches:
                 assert node is not None
                 rows = np.flatnonzero(cases.where(truth, test))
@@ -597,7 +532,7 @@ class RowLowering:
             b = nothing if other is None else self._number(cases, other, None)
             gap = self._number(cases, then, None) - b
             return self._indicator(cases, test, escape, side * _sign(gap.offsets)).times(gap) + b
-        taken = self._indicator(cases, test, escape, _EXACTLY)
+        taken = self._indicator(cases, test, escape, EXACTLY)
         escapes = taken.complement + escape, taken + escape
         a = self._number(cases, then, escapes[0], side)
         b = nothing if other is None else self._number(cases, other, escapes[1], side)
@@ -607,46 +542,14 @@ class RowLowering:
         low, high = np.minimum(ends[0][0], ends[1][0]), np.maximum(ends[0][1], ends[1][1])
         result = model.between(low, high, model.unit_of(a, b))
         for value, unless in zip((a, b), escapes, strict=True):
-            if side != _BELOW:
+            if side != BELOW:
                 model.at_most_zero(value - result, unless)
-            if side != _ABOVE:
+            if side != ABOVE:
                 model.at_most_zero(result - value, unless)
         return result
 
-    def _is_known(self, cases: _Cases, node: Node) -> bool:
+    def _is_known(self, cases: Cases, node: Node) -> bool:
         return not self._reads.parts(node) and cases.frame.value(node).known is None
-
-    def _extreme(
-        self,
-        terms: Affine,
-        counts: Affine,
-        rows: Array,
-        size: int,
-        sign: int,
-        escape: Escape,
-        side: int,
-    ) -> Affine:
-        """For each row, the largest of its terms that count, or with a `sign` of -1 the least."""
-        model, terms = self._model, terms if sign > 0 else -terms
-        low, high = np.full(size, np.inf), np.full(size, -np.inf)
-        for ends, gather, own in zip(
-            (low, high), (np.minimum, np.maximum), model.extent(terms.merged()), strict=True
-        ):
-            gather.at(ends, rows, own)
-        low[low > high] = high[low > high] = 0
-        result = model.between(low, np.maximum(low, high), model.unit_of(terms))
-        model.at_least_one(counts.gathered(rows, size) + escape)
-        excess, left_out = terms - result.take(rows), counts.complement
-        if side * sign != _BELOW:
-            model.at_most_zero(
-                excess, left_out if len(counts.at) or left_out.offsets.any() else None
-            )
-        if side * sign != _ABOVE:
-            wins = model.switches(len(terms))
-            model.at_most_zero(wins - counts, None)
-            model.at_most_zero(-excess, wins.complement)
-            model.at_least_one(wins.gathered(rows, size) + escape)
-        return result if sign > 0 else -result
 
     def _inverse(self, divisor: Affine, escape: Escape) -> Affine:
         zero = divisor.offsets == 0
@@ -655,51 +558,10 @@ class RowLowering:
         unit = math.lcm(*map(int, tops)) if len(tops) < 64 and max(tops, default=0) < 2**44 else 0
         return Affine.constant(np.where(zero, 0, 1 / divisor.offsets), unit)
 
-    def _floor(self, value: Affine) -> Affine:
-        low, high = self._model.extent(value.merged())
-        result = self._model.between(np.floor(low - 1e-6), np.floor(high + 1e-6), 1)
-        self._model.at_most_zero(result - value, None)
-        self._model.at_most_zero((value - result).plus(-1), None, strict=True)
-        return result
-
-
-def _filled(output: Variable, values: Array, cells: Cells) -> Vector:
-    """For each value, the output with that value in all of its cells."""
-    if not isinstance(output.type, SeqType):
-        return Vector.of(cells.column(values))
-    every = cells.column(np.repeat(np.arange(max(cells.size, 1)), cells.count))
-    return Vector(Ragged(values * cells.count, np.full(len(values), cells.count), every))
-
 
 def _sign(values: Array) -> int:
     """That of all the values, or 0 if they have both."""
     return 1 if (values >= 0).all() else -1 if (values <= 0).all() else 0
-
-
-def _cliques(first: Array, second: Array) -> tuple[Array, Array]:
-    """Groups in which every two form one of these pairs, and that hold all the pairs between them.
-
-    Returns their members, and the group of each.
-    """
-    linked: dict[int, set[int]] = defaultdict(set)
-    for a, b in zip(first.tolist(), second.tolist(), strict=True):
-        linked[a].add(b)
-        linked[b].add(a)
-    left = {member: set(others) for member, others in linked.items()}
-
-    def grown() -> Iterator[list[int]]:
-        for member, others in left.items():
-            while others:
-                group, candidates = [member], linked[member]
-                while candidates:
-                    group.append(min(candidates & others or candidates))
-                    candidates = candidates & linked[group[-1]]
-                for each in group:
-                    left[each].difference_update(group)
-                yield group
-
-    groups = list(grown())
-    return np.concatenate(groups), np.repeat(np.arange(len(groups)), list(map(len, groups)))
 
 
 def _why(node: Node) -> str:
