@@ -36,6 +36,7 @@ from reqlang.language.types import (
 )
 from reqlang.language.types.base import Array as Array
 from reqlang.language.types.base import Mask as Mask
+from reqlang_solvers.arrays import joined_ranges
 
 Rows: TypeAlias = slice | NDArray[np.integer[Any]]
 
@@ -151,17 +152,10 @@ def both(a: Mask | None, b: Mask | None) -> Mask | None:
     return a & b
 
 
-def flatten(starts: Array, lengths: Array) -> Array:
-    """`start, start + 1, …` for each row, one row after another."""
-    offsets = np.cumsum(lengths) - lengths
-    flat: Array = np.repeat(starts - offsets, lengths) + np.arange(lengths.sum())
-    return flat
-
-
 def as_matrix(sets: Ragged, width: int) -> Mask:
     """Sets of labels as (n, K) bools, each label's together in memory."""
     matrix = np.zeros((width, len(sets)), dtype=bool)
-    codes = np.asarray(sets.items.values)[flatten(sets.starts, sets.lengths)]
+    codes = np.asarray(sets.items.values)[joined_ranges(sets.starts, sets.lengths)]
     matrix[codes, np.repeat(np.arange(len(sets)), sets.lengths)] = True
     return matrix.T
 

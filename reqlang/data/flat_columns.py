@@ -13,7 +13,7 @@ import numpy as np
 
 from reqlang.data.cells import Cells, Nested, Struct
 from reqlang.data.codes import encode
-from reqlang.data.columns import Array, Column, Mask, Ragged, Texts, flatten
+from reqlang.data.columns import Array, Column, Mask, Ragged, Texts
 from reqlang.data.convert import read_all, unknown, without_rows
 from reqlang.data.flatten import MAX_ITEMS, Flattener, Keys, Reading, is_absent, lookalike
 from reqlang.language.program import Variable
@@ -30,6 +30,7 @@ from reqlang.language.shapes import (
     with_keys,
 )
 from reqlang.language.types import COUNT, SetType, Type, item_of
+from reqlang_solvers.arrays import joined_ranges
 from reqlang_solvers.lazy import cached_property
 
 
@@ -45,7 +46,7 @@ class KeyColumn:
         """Each key as one number with its row, sorted; the codes; its position; and its row."""
         keys = self.column.values
         assert isinstance(keys, Ragged)
-        places = flatten(keys.starts, keys.lengths)
+        places = joined_ranges(keys.starts, keys.lengths)
         codes, distinct = _coded(keys.items.take(places))
         rows = np.repeat(np.arange(len(keys)), keys.lengths)
         pairs = rows * (len(distinct) + 1) + codes
@@ -243,7 +244,7 @@ def _linked(kind: Type, column: Column, rows: Array, keys: KeyColumn, stray: Mas
         codes = Column(item_of(column.type), values.nonzero()[1])
         values = Ragged.packed(values.sum(axis=1), codes)
     if isinstance(values, Ragged):
-        items = values.items.take(flatten(values.starts, values.lengths))
+        items = values.items.take(joined_ranges(values.starts, values.lengths))
         inner = _linked(item_of(kind), items, np.repeat(rows, values.lengths), keys, stray)
         return Column(kind, Ragged.packed(values.lengths, inner))
     positions, found = keys.positions(rows, column)

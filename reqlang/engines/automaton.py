@@ -6,11 +6,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reqlang.data.columns import Column, Ragged, flatten
+from reqlang.data.columns import Column, Ragged
 from reqlang.engines.engine import Engine, Proposal, Proposals, Rows
 from reqlang.engines.problem import Goal, Instance, Task
 from reqlang.lowering.windows import window_automaton
 from reqlang.scores.weights import Weights
+from reqlang_solvers.arrays import joined_ranges
 from reqlang_solvers.automaton import Automaton
 from reqlang_solvers.lazy import cached_property
 
@@ -54,7 +55,7 @@ class AutomatonEngine(Engine):
             if rows.task == "nearest":
                 answers = rows.answers[0].values
                 assert isinstance(answers, Ragged)
-                items = answers.items.take(flatten(answers.starts, lengths))
+                items = answers.items.take(joined_ranges(answers.starts, lengths))
                 one = self.problem.layout((1,), ())  # Each position is weighed as a row of its own.
                 weights = one.nearness(part.space.positions(items)[None]).reshape(-1)
         values, feasible = self.automaton.best(weights, starts, lengths, chained)

@@ -28,8 +28,9 @@ from reqlang.language.types import COUNT, SeqType, SetType, is_int, item_of
 from reqlang.lowering.cells import Cells, Indexed, Reads
 from reqlang.lowering.rows import RowLowering
 from reqlang.scores.layout import MAX_CHOICE
+from reqlang_solvers.arrays import dot
 from reqlang_solvers.lazy import cached_property
-from reqlang_solvers.milp.model import Model, NeedsBounds, NotLinear, Program, TooLarge, dot
+from reqlang_solvers.milp.model import Model, NeedsBounds, NotLinear, Program, TooLarge
 from reqlang_solvers.solver import Budget, GaveUp
 
 if TYPE_CHECKING:

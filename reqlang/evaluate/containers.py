@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from reqlang.data.columns import Array, Column, Mask, Ragged, Texts, as_matrix, flatten
+from reqlang.data.columns import Array, Column, Mask, Ragged, Texts, as_matrix
 from reqlang.evaluate import distinct
 from reqlang.evaluate.vectors import Values, Vector, is_matrix, pick, unless_all
 from reqlang.language.types import REAL, Labels, Type, Value
+from reqlang_solvers.arrays import joined_ranges
 
 
 def lengths(values: Values) -> Array:
@@ -55,7 +56,7 @@ def has(sets: Values, rows: Array | None, member: Vector, kind: Type) -> Mask:
 def _members(sets: Ragged) -> tuple[Array, Values]:
     """The items of all sets, and the row that each belongs to."""
     owners = np.repeat(np.arange(len(sets)), sets.lengths)
-    return owners, sets.items.values[flatten(sets.starts, sets.lengths)]
+    return owners, sets.items.values[joined_ranges(sets.starts, sets.lengths)]
 
 
 def _search(sets: Ragged, rows: Array | None, members: Values) -> Mask:

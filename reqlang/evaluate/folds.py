@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from reqlang.data.columns import Array, Column, Mask, Ragged, both, flatten
+from reqlang.data.columns import Array, Column, Mask, Ragged, both
 from reqlang.evaluate import distinct, logic, numbers, ratios
 from reqlang.evaluate.vectors import (
     Values,
@@ -29,6 +29,7 @@ from reqlang.evaluate.vectors import (
 from reqlang.language import limits
 from reqlang.language.program import Fold, Range, Reduction
 from reqlang.language.types import item_of
+from reqlang_solvers.arrays import joined_ranges
 
 if TYPE_CHECKING:
     from reqlang.evaluate.columns import Frame
@@ -129,7 +130,9 @@ def _fold_block(frame: Frame, node: Fold, items: Items, rows: Array, lengths: Ar
         child = frame.run_child(node.variable, first, first + pairs, rows)
     else:
         owners = rows if len(rows) == 1 else np.repeat(rows, lengths)
-        child = frame.child({node.variable: items.at(flatten(starts, lengths))}, owners, pairs)
+        child = frame.child(
+            {node.variable: items.at(joined_ranges(starts, lengths))}, owners, pairs
+        )
     body = child.exactly(node.body) if node.reduction.finds_repeats else child.value(node.body)
     if node.reduction in _QUANTIFIERS:
         return logic.connect_segments(body, lengths, node.reduction is Reduction.ANY)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reqlang.data.columns import Array, Column, Mask, Ragged, flatten
+from reqlang.data.columns import Array, Column, Mask, Ragged
 from reqlang.evaluate import numbers
 from reqlang.evaluate.columns import Frame
 from reqlang.evaluate.row import compile_node
@@ -17,6 +17,7 @@ from reqlang.language.program import Constant, Cost, Program
 from reqlang.language.types import INT, Number, Value
 from reqlang.wording import numeral
 from reqlang_grammar.tree import Measure
+from reqlang_solvers.arrays import joined_ranges
 
 
 class Price(NamedTuple):
@@ -105,6 +106,6 @@ def _cases(cost: Cost, frame: Frame, answers: Column) -> tuple[Frame, Array]:
         return frame, rows
     assert isinstance(answers.values, Ragged)
     lengths = answers.values.lengths
-    positions = Column(INT, flatten(np.zeros_like(lengths), lengths))
+    positions = Column(INT, joined_ranges(np.zeros_like(lengths), lengths))
     rows = np.repeat(rows, lengths)
     return frame.bind({cost.position: positions}, rows), rows

@@ -15,7 +15,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from reqlang.data.columns import Array, Mask, flatten
+from reqlang.data.columns import Array, Mask
 from reqlang.evaluate import distinct, folds, logic, numbers
 from reqlang.evaluate.columns import Frame
 from reqlang.evaluate.estimates import Estimate
@@ -27,6 +27,7 @@ from reqlang.language.program import Call, Node, Reduction, Relation, Variable, 
 from reqlang.language.types import BOOL, SeqType, Storage
 from reqlang.lowering.cases import Cases, Choices, check_size, filled
 from reqlang.lowering.cells import Cells, Reads
+from reqlang_solvers.arrays import joined_ranges
 from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.milp.linearise import (
     ABOVE,
@@ -380,7 +381,7 @@ class RowLowering:
         starts = np.searchsorted(rows, rows)
         earlier = np.arange(len(rows)) - starts
         check_size(earlier.sum())
-        first, second = flatten(starts, earlier), np.repeat(np.arange(len(rows)), earlier)
+        first, second = joined_ranges(starts, earlier), np.repeat(np.arange(len(rows)), earlier)
         left_out = counts.complement.take(first) + counts.complement.take(second)
         return terms.take(first) - terms.take(second), left_out, rows[first]
 
@@ -509,7 +510,7 @@ class RowLowering:
             first = int(items.starts[0])  # The evaluator keeps what follows from a table alone.
             frame = cases.frame.run_child(fold.variable, first, first + len(rows), rows[:1])
             return Cases(frame, cases.owners[rows]), rows
-        places = flatten(stretch(items.starts, len(cases)), lengths)
+        places = joined_ranges(stretch(items.starts, len(cases)), lengths)
         return cases.take(rows, {fold.variable: items.at(places)}), rows
 
     def _choose(

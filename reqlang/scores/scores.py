@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from reqlang.data.columns import Array, Mask, flatten
+from reqlang.data.columns import Array, Mask
 from reqlang.data.labels import LabelSpace
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.language.types import Field, RankingType, SeqType, SetType, Type
@@ -26,6 +26,7 @@ from reqlang.scores.layout import MAX_CHOICE, MAX_LABELS, Layout, listable
 from reqlang.scores.reading import OutputScores, ScoreArguments
 from reqlang.scores.weights import INFINITE, Highest, Weights, round_set, round_to_grid
 from reqlang.wording import counted, listed
+from reqlang_solvers.arrays import joined_ranges
 
 _PLAIN = 64  # Up to this many scores, Python is quicker than NumPy.
 _KEPT_LAYOUTS = 1024
@@ -221,7 +222,7 @@ class Scores:
         else:
             values, offsets = np.empty(totals.sum()), starts
             for table, own_sizes in zip(tables, sizes.T, strict=True):
-                values[flatten(offsets, own_sizes)] = table.reshape(-1)
+                values[joined_ranges(offsets, own_sizes)] = table.reshape(-1)
                 offsets = offsets + own_sizes
         return Weights(values, starts, lengths, self._layout, tops=tops), shapes
 
@@ -278,7 +279,7 @@ def _lines_of(starts: Array, lengths: Array) -> slice | Array:
     """The lines of some ascending rows, as a slice if none lie between them."""
     if len(starts) and starts[-1] + lengths[-1] - starts[0] == lengths.sum():
         return slice(starts[0], starts[-1] + lengths[-1])
-    return flatten(starts, lengths)
+    return joined_ranges(starts, lengths)
 
 
 def _zeros(

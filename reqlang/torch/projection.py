@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from reqlang.core.batch import verify_batch
 from reqlang.core.results import rejection
-from reqlang.data.columns import Array, Column, Ragged, flatten
+from reqlang.data.columns import Array, Column, Ragged
 from reqlang.engines.linear import LinearEngine
 from reqlang.engines.problem import Problem
 from reqlang.errors import DataError, UnsupportedError
@@ -23,6 +23,7 @@ from reqlang.language.types import BOOL, INT, SeqType, describe, has_any_length,
 from reqlang.loading import verifier_of
 from reqlang.verifier import Verifier
 from reqlang.wording import counted, named
+from reqlang_solvers.arrays import joined_ranges
 from reqlang_solvers.lazy import cached_property
 
 
@@ -184,4 +185,4 @@ def _table(column: Column) -> Array:
     if not isinstance(held := column.values, Ragged):
         return np.asarray(held, dtype=np.float64)[:, None]
     items = np.asarray(held.items.values, dtype=np.float64)
-    return items[flatten(held.starts, held.lengths)].reshape(len(column), -1)
+    return items[joined_ranges(held.starts, held.lengths)].reshape(len(column), -1)

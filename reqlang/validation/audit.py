@@ -13,11 +13,12 @@ import numpy as np
 from reqlang.core.arguments import double
 from reqlang.core.batch_results import BatchResult
 from reqlang.data.answers import Answers
-from reqlang.data.columns import Column, Mask, Ragged, flatten, joined
+from reqlang.data.columns import Column, Mask, Ragged, joined
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.evaluate.constraint import NOT_FOR_NESTED, Constraint, RuleFile
 from reqlang.language.types import SeqType
 from reqlang.wording import aligned, counted, escaped, given
+from reqlang_solvers.arrays import joined_ranges
 
 _SHARES = ("error_before", "error_after", "error_floor")
 _INTERVALS = ("interval_before", "interval_after", "interval_floor")
@@ -286,7 +287,7 @@ def _same_values(one: Column, other: Column) -> Mask:
         same = np.asarray(left.lengths == right.lengths)
         lengths = np.where(same, left.lengths, 0).astype(np.intp)
         rows = np.repeat(np.arange(len(same)), lengths)
-        items = (each.items.take(flatten(each.starts, lengths)) for each in (left, right))
+        items = (each.items.take(joined_ranges(each.starts, lengths)) for each in (left, right))
         same[rows[~equal(*items)]] = False
         return same
     return np.fromiter(map(operator.eq, one, other), dtype=bool, count=len(one))

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import highspy
 import numpy as np
 
+from reqlang_solvers.arrays import dot
 from reqlang_solvers.kernels import Array
-from reqlang_solvers.milp.model import Program, Rows, dot
+from reqlang_solvers.milp.model import Program, Rows
 from reqlang_solvers.solver import Budget, GaveUp
 
 _Status = highspy.HighsModelStatus

@@ -14,11 +14,12 @@ from fractions import Fraction
 
 import numpy as np
 
+from reqlang_solvers.arrays import dot
 from reqlang_solvers.kernels import Array
 from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.milp import search
 from reqlang_solvers.milp.highs import Relaxation, Solution, maximise
-from reqlang_solvers.milp.model import SLACK, Program, Rows, dot
+from reqlang_solvers.milp.model import SLACK, Program, Rows
 from reqlang_solvers.milp.totals import with_totals
 from reqlang_solvers.solver import Budget, GaveUp
 

@@ -12,11 +12,12 @@ from fractions import Fraction
 import numpy as np
 
 from reqlang_solvers import doubles
+from reqlang_solvers.arrays import dot
 from reqlang_solvers.kernels import Array
 from reqlang_solvers.lattice import MAX_SIZE, Lattice
 from reqlang_solvers.milp import integers
 from reqlang_solvers.milp.highs import Relaxation, Solution, maximise
-from reqlang_solvers.milp.model import Program, Rows, dot
+from reqlang_solvers.milp.model import Program, Rows
 from reqlang_solvers.solver import Budget, GaveUp
 
 NEAR = 1e-9  # How far a loose row may be off, as a share of its size.

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from reqlang_solvers.arrays import joined_ranges
 from reqlang_solvers.kernels import Array
 from reqlang_solvers.lazy import cached_property
 
@@ -30,18 +31,6 @@ class TooLarge(NotLinear):
 
 class NeedsBounds(NotLinear):
     """A row that may be switched off reads a number whose range is too wide for that."""
-
-
-def dot(a: Array, b: Array) -> float:
-    """Not by BLAS, whose threads stall on a busy machine."""
-    return float(np.einsum("i,i", a, b))
-
-
-def spread(starts: Array, counts: Array) -> Array:
-    """`start, start + 1, …` for each pair, one after another."""
-    ends = np.cumsum(counts)
-    places: Array = np.repeat(starts - ends + counts, counts) + np.arange(ends[-1:].sum())
-    return places
 
 
 @dataclass(slots=True, eq=False)
@@ -121,7 +110,7 @@ class Affine:
 
     def take(self, rows: Array) -> Affine:
         counts = np.bincount(self.at, minlength=len(self))
-        places = spread((np.cumsum(counts) - counts)[rows], counts[rows])
+        places = joined_ranges((np.cumsum(counts) - counts)[rows], counts[rows])
         places = np.argsort(self.at, kind="stable")[places]
         at = np.repeat(np.arange(len(rows)), counts[rows])
         entries = at, self.columns[places], self.weights[places]
