@@ -185,4 +185,4 @@ def _table(column: Column) -> Array:
     if not isinstance(held := column.values, Ragged):
         return np.asarray(held, dtype=np.float64)[:, None]
     items = np.asarray(held.items.values, dtype=np.float64)
-    return items[joined_ranges(held.starts, held.lengths)].reshape(len(column), -1)
+    return items.take(joined_ranges(held.starts, held.lengths)).reshape(len(column), -1)
