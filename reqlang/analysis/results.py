@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import numbers
 import os
 import shlex
 import textwrap
@@ -11,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
+from reqlang.data.json_text import as_json
 from reqlang_grammar import printable
 
 Severity: TypeAlias = Literal["error", "warning", "note"]
@@ -237,15 +237,6 @@ class Finding:
         place = f"{self.file}:{self.line}:{self.column}"
         text = printable(f"{place}: {self.severity}: {self.message} [{self.kind}]")
         return text if self.command is None else f"{text}\n    {self.command}"
-
-
-def as_json(value: Any) -> Any:
-    """A witness's values, or one of them, in JSON's types."""
-    if isinstance(value, Mapping):
-        return {name: as_json(each) for name, each in value.items()}
-    if isinstance(value, frozenset | list):
-        return [*map(as_json, sorted(value) if isinstance(value, frozenset) else value)]
-    return value if value is None or isinstance(value, str | numbers.Number) else str(value)
 
 
 def check_command(

@@ -28,7 +28,7 @@ from reqlang.drafting.layout import (
 from reqlang.errors import DataError, RuleError
 from reqlang.io.rule_files import compile_program
 from reqlang.io.streams import blaming
-from reqlang.io.text import as_json
+from reqlang.io.text import dump_json
 from reqlang.language.limits import MAX_LEVELS, MAX_PARTS, MAX_TERMS
 from reqlang.language.types import (
     BOOL,
@@ -179,9 +179,9 @@ class _Reader:
 
     def _show(self, value: object) -> str:
         if not isinstance(value, dict | list):
-            return _cut(as_json(value[: _LONGEST + 1] if isinstance(value, str) else value))
+            return _cut(dump_json(value[: _LONGEST + 1] if isinstance(value, str) else value))
         if id(value) not in self._shown:
-            self._shown[id(value)] = _cut(as_json(value))
+            self._shown[id(value)] = _cut(dump_json(value))
         return self._shown[id(value)]
 
     def _choices(self, schema: object, outer: Schema, refs: tuple[str, ...]) -> Iterator[Schema]:
@@ -278,7 +278,7 @@ class _Reader:
             return EnumType(tuple(dict.fromkeys(map(compose, own.pop("enum")))))
         if forms == {int} and max(map(abs, members)) < 10**_MOST_DIGITS:
             return EnumType(tuple(dict.fromkeys(own.pop("enum"))))
-        own["enum"] = _cut(as_json(members[:20])[1:-1])
+        own["enum"] = _cut(dump_json(members[:20])[1:-1])
         if forms == {bool} or forms == {str}:
             return BOOL if forms == {bool} else TEXT
         if forms and forms <= {int, float, Decimal}:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from reqlang.io.parquet import CARRIED, carried_type, uuid_texts
-from reqlang.io.text import as_json, as_text
+from reqlang.io.text import as_text, dump_json
 
 if TYPE_CHECKING:
     import polars as pl
@@ -26,7 +26,7 @@ def flat(column: pl.Series) -> pl.Series:
     column = _writable(column)
     if not column.dtype.is_nested():
         return column
-    return _texts([None if value is None else as_json(value) for value in json_values(column)])
+    return _texts([None if value is None else dump_json(value) for value in json_values(column)])
 
 
 def _texts(cells: list[Any]) -> pl.Series:

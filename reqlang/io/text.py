@@ -100,17 +100,17 @@ def as_text(cell: object) -> str | None:
     if isinstance(cell, SheetError):
         return str(cell.args[1])
     if isinstance(cell, bool | list | dict):
-        return as_json(cell)
+        return dump_json(cell)
     return None if cell is None else str(cell)
 
 
-def as_json(cell: object) -> str:
+def dump_json(cell: object) -> str:
     """`json.dumps` would round a long number."""
     cell = sorted(cell) if isinstance(cell, frozenset) else cell
     if isinstance(cell, list | tuple | np.ndarray):
-        return f"[{', '.join(map(as_json, cell))}]"
+        return f"[{', '.join(map(dump_json, cell))}]"
     if isinstance(cell, dict):
-        return "{" + ", ".join(f"{as_json(k)}: {as_json(v)}" for k, v in cell.items()) + "}"
+        return "{" + ", ".join(f"{dump_json(k)}: {dump_json(v)}" for k, v in cell.items()) + "}"
     cell = plain(cell) if isinstance(cell, np.generic) else cell
     return str(cell) if isinstance(cell, Decimal) else _ENCODER.encode(cell)
 

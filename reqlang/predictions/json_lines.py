@@ -14,7 +14,7 @@ from reqlang.errors import DataError, UnsupportedError, warn
 from reqlang.io import DataFile, ReadOptions
 from reqlang.io.flattening import json_values
 from reqlang.io.lines import NAME, Line, lines_of
-from reqlang.io.text import as_json
+from reqlang.io.text import dump_json
 from reqlang.language.shapes import with_keys
 from reqlang.predictions.plan import Plan, inputs_of, outputs_of
 from reqlang.predictions.rows import Header
@@ -50,7 +50,7 @@ def answer_lines(plan: Plan, file: DataFile) -> tuple[str, Summary]:
         own = {name: column[row] for name, column in columns.items()}
         rejected = answers[row] if statuses[row] == "rejected" else None
         why = (None, None) if rejected is None else (rejected.reason, str(rejected))
-        lines.append(as_json(record | own | dict(zip(WHY, why, strict=True))) + "\n")
+        lines.append(dump_json(record | own | dict(zip(WHY, why, strict=True))) + "\n")
     summary = summarise(answers, outputs, file.place)
     return "".join(lines), replace(summary, audit=plan.audit(file, answers))
 
@@ -95,4 +95,4 @@ def _refusal(plan: Plan, line: Line, reason: str, why: str) -> tuple[str, Summar
     answer |= {"verified_status": "rejected", **dict(zip(WHY, (reason, why), strict=True))}
     examples = [Rejection(0, line.place, why)]
     summary = replace(NO_ROWS, rows=1, rejected=1, reasons={reason: 1}, examples=examples)
-    return as_json(answer) + "\n", summary
+    return dump_json(answer) + "\n", summary

@@ -13,7 +13,7 @@ from reqlang.core.batch_results import BatchResult
 from reqlang.data.batches import flag_names, set_labels
 from reqlang.data.columns import Mask
 from reqlang.errors import DataError
-from reqlang.io.text import as_json
+from reqlang.io.text import dump_json
 from reqlang.language.shapes import NestedField, with_keys
 from reqlang.language.types import (
     Field,
@@ -139,7 +139,7 @@ def _of_lists(kind: Type, y: list[Any]) -> pl.Series:
 
     kind = with_keys(kind)
     if is_nested(kind) or is_real(item_of(kind)):
-        return pl.Series([None if v is None else as_json(v) for v in y], dtype=pl.String)
+        return pl.Series([None if v is None else dump_json(v) for v in y], dtype=pl.String)
     return _column(kind, [sorted(v) if isinstance(v, frozenset) else v for v in y])
 
 
