@@ -13,7 +13,17 @@ from reqlang.data.columns import Array, Mask
 from reqlang.data.labels import LabelSpace
 from reqlang.data.values import items_of
 from reqlang.errors import DataError
-from reqlang.language.types import BOOL, Field, RankingType, RowType, SeqType, SetType, describe
+from reqlang.language.types import (
+    BOOL,
+    COUNT,
+    Field,
+    RankingType,
+    RowType,
+    SeqType,
+    SetType,
+    describe,
+    item_of,
+)
 from reqlang.scores.headings import positions_of
 from reqlang.scores.layout import item_space
 from reqlang.scores.rankings import read_discounts
@@ -150,6 +160,11 @@ def scored_spaces(outputs: Sequence[Field], what: str) -> list[LabelSpace]:
         raise DataError(f"`{what}` has nothing to score, since the rules declare no output")
     spaces = []
     for output in outputs:
+        if item_of(output.type) == COUNT:  # It holds a part of the shape, and has no user's name.
+            raise DataError(
+                f"`{what}` cannot tell an optional part or the length of a nested sequence; "
+                "pass the model's answer as `y` or as `candidates`"
+            )
         if (space := item_space(output)) is None:
             raise DataError(
                 f"{named(output.name)} is a {describe(output.type)}, which takes no {what}, "

@@ -239,3 +239,8 @@ def test_a_ranking_is_scored_beside_a_number_and_repaired_by_weights():
 def test_a_candidate_keeps_the_length_of_a_sequence_that_may_change():
     rules = reqlang.loads("output s: seq of int  rule two: sum(s) == 2  repair s")
     assert rules.verify(None, [1], candidates=[[1, 1], [2]]).y == [2]
+
+
+def test_scores_for_an_optional_output_are_refused_in_the_users_words():
+    with pytest.raises(DataError, match="cannot tell an optional part"):
+        reqlang.loads("output a: optional {u, v}").verify(None, scores=[2, 1])
