@@ -69,7 +69,8 @@ class LabelEngine(Engine):
         for position in order:
             if all(instance.verdicts(y := (space.value(position),))):
                 return Proposal(y)
-        holds = np.array(list(instance.known.values()), dtype=bool).reshape(space.size, -1)
+        holds = np.array(list(instance.known.values()), dtype=bool)
+        holds = holds.reshape(space.size, len(constraint.names))
         return self._infeasible(conflicts.from_verdicts(holds.T[:, None, :]))
 
     def propose_rows(self, rows: Rows) -> Iterator[Proposals]:

@@ -224,3 +224,14 @@ def test_a_bad_number_in_a_long_table_is_named(bad):
     assert rules.check({"items": items})
     items["price"][7] = bad
     assert "items[7].price" in str(rules.check({"items": items}))
+
+
+@pytest.mark.parametrize("rule", ["", "rule cheap: pick.price < 5"])
+def test_no_row_can_be_picked_from_an_empty_table(rule):
+    rules = reqlang.loads(
+        f"input items: table {{id: text, price: real}}  output pick: row of items  {rule}"
+    )
+    x = {"items": []}
+    assert rules.verify(x, scores=[], on_reject="mark").reason == "infeasible"
+    assert rules.verify_batch([x], scores=[[]], on_reject="mark")[0].reason == "infeasible"
+    assert (rules.feasible(x), rules.count(x), rules.alternatives(x, 2, scores=[])) == ([], 0, [])
