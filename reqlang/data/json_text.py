@@ -16,6 +16,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from reqlang.data.foreign import plain
+from reqlang.data.tabular import is_keyed
 from reqlang.language.floats import as_printed
 from reqlang.language.types.base import BadValue
 from reqlang.wording import named, quoted
@@ -142,6 +143,10 @@ def record_fields(value: Any) -> Mapping[Any, Any] | None:
     """Those of a record of any class."""
     if isinstance(value, Mapping):
         return value
+    if isinstance(value, np.void) and value.dtype.names:
+        return {name: value[name] for name in value.dtype.names}
+    if is_keyed(value) and all(isinstance(key, str) for key in value.keys()):  # noqa: SIM118
+        return dict(value)  # Such as a pandas row.
     if is_dataclass(value):
         return {each.name: getattr(value, each.name, None) for each in fields(value)}
     if hasattr(value, "model_extra"):

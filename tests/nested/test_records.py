@@ -7,6 +7,7 @@ import itertools
 import json
 import random
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -331,3 +332,12 @@ def test_lint_finds_faults_in_records():
         rule same: r.n == a.n  rule no_y: r.k != y  rule idle: r.n < 7  rule unsure: a.m > 0
     """)
     assert {"gap", "dead_label", "vacuous", "unknown"} <= {each.kind for each in rules.lint()}
+
+
+def test_a_struct_or_a_pandas_row_names_the_field_that_changed():
+    rules = reqlang.loads("output r: {a: int, b: int}  rule same: r.a == r.b  repair r.a")
+    struct = np.array([(1, 2)], dtype=[("a", int), ("b", int)])[0]
+    for answer in (struct, pd.Series({"a": 1, "b": 2})):
+        result = rules.verify(None, answer)
+        assert result.changed == {"r.a": (1, 2)}
+        assert result.to_dict()["proposed"] == {"a": 1, "b": 2}
