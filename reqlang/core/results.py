@@ -308,7 +308,7 @@ def _changes(path: str, old: Any, new: Any) -> Iterator[tuple[str, tuple[Any, An
     elif isinstance(new, list | tuple) and type(old) is type(new) and len(old) == len(new):
         for at, pair in enumerate(zip(old, new, strict=True)):
             yield from _changes(f"{path}[{at}]", *pair)
-    elif old is None or getattr(old, "ndim", 0) or _exact(old) != _exact(new):
+    elif old is None or getattr(old, "ndim", 0) > 0 or _exact(old) != _exact(new):
         yield path, (old, new)
 
 
