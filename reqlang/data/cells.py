@@ -172,14 +172,22 @@ class Struct:
 
     def _cell(self, name: str, row: int) -> object:
         cells = self.field(name)
-        widens = isinstance(cells, Packed) and cells.values.dtype in (np.float16, np.float32)
-        if self.original is not None and not widens and not isinstance(cells, Nested | Struct):
+        if self.original is not None and not _widens(cells):
             with suppress(OverflowError, ValueError, KeyError):  # Python may have no such value.
                 return self.original(name, row)
         return as_python(cells[row])
 
 
 Cells: TypeAlias = Packed | Strings | Coded | Nested | Patched | Flags | Struct | Sequence[object]
+
+
+def _widens(cells: Cells) -> bool:
+    """Whether it holds narrow floats, which its library would make into other numbers."""
+    if isinstance(cells, Struct):
+        return any(_widens(cells.field(name)) for name in cells.fields)
+    if isinstance(cells, Nested):
+        return _widens(cells.items)
+    return isinstance(cells, Packed) and cells.values.dtype in (np.float16, np.float32)
 
 
 def as_python(cell: object) -> object:

@@ -179,7 +179,12 @@ def _struct(
     columns: dict[str, Any], read: Callable[[Any], Cells], size: int, present: Mask | None
 ) -> Struct:
     fields = {name: partial(read, column) for name, column in columns.items()}
-    return Struct(fields, size, present, lambda name, row: plain(columns[name][row]))
+
+    def original(name: str, row: int) -> object:
+        cell = columns[name][row]
+        return cell.to_list() if is_a(cell, "polars", "Series") else plain(cell)
+
+    return Struct(fields, size, present, original)
 
 
 def _without_threads(series: Any) -> Cells:

@@ -2,10 +2,12 @@
 
 import copy
 import dataclasses
+import datetime
 import enum
 import itertools
 import json
 import random
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -192,6 +194,13 @@ def test_a_malformed_answer_is_invalid_with_its_path(old, new, path, cause):
     result = reqlang.loads(REFUND).verify(ORDER, text, on_reject="mark")
     assert (result.reason, list(result.invalid)) == ("invalid_output", [path])
     assert cause in result.invalid[path]
+
+
+@pytest.mark.parametrize("frame", [pl.DataFrame, pa.table])
+def test_a_struct_keeps_its_undeclared_fields_as_they_are(frame):
+    others = {"fees": [Decimal("1.10")], "seen": [datetime.datetime(2024, 1, 1)], "by": {"id": 7}}
+    rules = reqlang.loads("output r: {n: int in 0..5}")
+    assert rules.verify_batch(None, frame({"r": [{"n": 9} | others]})).y == [{"n": 5} | others]
 
 
 def test_a_value_that_repeats_itself_is_refused_by_its_size():
