@@ -301,6 +301,7 @@ def compared(constraint: Constraint, proposed: Any) -> Compared:
 def _changes(path: str, old: Any, new: Any) -> Iterator[tuple[str, tuple[Any, Any]]]:
     if old is new:
         return
+    old = old.tolist() if isinstance(old, np.ndarray) and isinstance(new, list) else old
     before, after = record_fields(old), record_fields(new)
     if before is not None and after is not None:
         for name, value in after.items():

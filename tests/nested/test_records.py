@@ -203,6 +203,11 @@ def test_a_struct_keeps_its_undeclared_fields_as_they_are(frame):
     assert rules.verify_batch(None, frame({"r": [{"n": 9} | others]})).y == [{"n": 5} | others]
 
 
+def test_a_change_inside_an_array_has_its_position():
+    rules = reqlang.loads("output r: {v: seq of real in 0..}")
+    assert rules.verify(None, {"v": np.array([2.0, -1.0])}).changed == {"r.v[1]": (-1, 0)}
+
+
 def test_a_value_that_repeats_itself_is_refused_by_its_size():
     rules = reqlang.loads("input cube: seq of seq of seq of int")
     assert "1,000,000 items" in str(rules.check({"cube": [[[0] * 900] * 900] * 900}))
