@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
@@ -62,6 +62,18 @@ _MOST_WORK = 200_000  # Keywords, members and lines of comment, once each `$ref`
 _LONGEST = 400  # Characters of a comment, a name or a member.
 _MOST_DIGITS = 100
 _PLACES = {Fraction(1, 10**places): places for places in range(19)}
+
+_TIGHTER: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(["minimum", "exclusiveMinimum", "minItems"], max),
+    **dict.fromkeys(["maximum", "exclusiveMaximum", "maxItems"], min),
+}
+_FORMS: dict[str, list[type]] = {
+    "null": [type(None)],
+    "boolean": [bool],
+    "string": [str],
+    "integer": [int, float, Decimal],
+    "number": [int, float, Decimal],
+}
 
 
 class _NoType(Exception):
@@ -136,7 +148,8 @@ class _Reader:
     def __init__(self, root: Schema, file: str) -> None:
         self._root, self._file = root, file
         self._parts = self._work = 0
-        self._shown: dict[int, str] = {}  # By `id`, since a long value may be met many times.
+        # By `id`, since a long value may be met many times. Holding it keeps the `id` its own.
+        self._shown: dict[int, tuple[str, object]] = {}
 
     def field(self, name: str, schema: object, required: bool, path: tuple[int, ...]) -> Drafted:
         above: list[str] = []
@@ -163,7 +176,7 @@ class _Reader:
         present = [each for each in choices if each.get("type") != "null"]
         nullable = len(present) < len(choices) or any(map(_allows_null, present))
         if not present:
-            raise _NoType("it is always null")
+            raise _NoType("it is always null" if choices else "no value fits it")
         own = self._one_of(present)
         parts = own.get("properties", own.get("items"))
         if isinstance(parts, dict) and "properties" in own and id(parts) in path:
@@ -181,8 +194,8 @@ class _Reader:
         if not isinstance(value, dict | list):
             return _cut(dump_json(value[: _LONGEST + 1] if isinstance(value, str) else value))
         if id(value) not in self._shown:
-            self._shown[id(value)] = _cut(dump_json(value))
-        return self._shown[id(value)]
+            self._shown[id(value)] = _cut(dump_json(value)), value
+        return self._shown[id(value)][0]
 
     def _choices(self, schema: object, outer: Schema, refs: tuple[str, ...]) -> Iterator[Schema]:
         """The alternatives, each with its references followed and at most one `type`."""
@@ -191,32 +204,64 @@ class _Reader:
         if len(refs) > MAX_LEVELS:
             raise _NoType("its references go too deep")
         self._spend(1 + len(schema) + len(outer))
-        own = schema | outer
-        for word in ("properties", "required"):
-            match schema.get(word), outer.get(word):
-                case dict(inner), dict(more):
-                    own[word] = inner | more
-                case list(names), list(others):
-                    own[word] = names + others
-                case _:
-                    continue
-            self._spend(len(own[word]))
+        own = self._both(_with_enum(schema), outer)
         if isinstance(ref := own.pop("$ref", None), str):
             if ref in refs:
                 raise _NoType("it contains itself")
             yield from self._choices(self._target(ref), own, (*refs, ref))
-        elif isinstance(parts := own.pop("allOf", None), list) and parts:
-            self._spend(len(parts))
-            rest = {"allOf": parts[1:]} if parts[1:] else {}
-            yield from self._choices(parts[0], own | rest, (*refs, ""))
         elif word := next((w for w in ("anyOf", "oneOf") if isinstance(own.get(w), list)), ""):
             for part in own.pop(word):
                 yield from self._choices(part, own, (*refs, ""))
-        elif isinstance(own.get("type"), list):
-            self._spend(len(own) * len(own["type"]))
-            yield from (own | {"type": name} for name in own["type"])
+        elif isinstance(parts := own.pop("allOf", None), list) and parts:
+            self._spend(len(parts))
+            rest = {"allOf": parts[1:]} if parts[1:] else {}
+            first = {} if parts[0] is True else parts[0]
+            yield from self._choices(first, own | rest, (*refs, ""))
         else:
-            yield own
+            names = own["type"] if isinstance(own.get("type"), list) else [own.get("type")]
+            for name in names:
+                choice = own.copy() if name is None else own | {"type": name}
+                self._spend(len(own))
+                if isinstance(members := own.get("enum"), list):
+                    self._spend(len(members) * (len(names) > 1))
+                    choice["enum"] = [member for member in members if _is_a(member, name)]
+                if choice.get("enum") != []:
+                    yield choice
+
+    def _both(self, inner: Schema, outer: Schema) -> Schema:
+        """One schema for the values that both accept."""
+        own, later = inner | outer, []
+        for word in (word for word in inner if word in outer):
+            a, b = inner[word], outer[word]
+            self._spend(sum(len(each) for each in (a, b) if isinstance(each, dict | list)))
+            match word, a, b:
+                case "properties", dict(), dict():
+                    own[word] = a | b | {n: {"allOf": [a[n], b[n]]} for n in a if n in b}
+                case "required" | "allOf", list(), list():
+                    own[word] = a + b
+                case "anyOf" | "oneOf", list(), list():
+                    later.append({word: a})
+                case "items", dict(), dict():
+                    own[word] = {"allOf": [a, b]}
+                case "enum", list(), list():
+                    plain = {m for m in b if not isinstance(m, dict | list)}
+                    own[word] = [m for m in a if isinstance(m, dict | list) or m in plain]
+                case "type", _, _:
+                    first, second = (_type_names(each) for each in (a, b))
+                    shared = first & second
+                    own[word] = sorted(shared - {"integer"} if "number" in shared else shared)
+                case _ if word in _TIGHTER and None not in (_exact(a), _exact(b)):
+                    own[word] = _TIGHTER[word](a, b, key=_exact)
+                case _ if word not in _ANNOTATIONS and word != "description" and a != b:
+                    again = word
+                    while again in own:  # No step takes such a key, so it becomes a comment.
+                        again = f"also {again}"
+                    own[again] = a
+                case _:
+                    pass
+        if later:
+            own["allOf"] = later + (own["allOf"] if isinstance(own.get("allOf"), list) else [])
+        return own
 
     def _target(self, ref: str) -> object:
         if ref != "#" and not ref.startswith("#/"):
@@ -232,11 +277,11 @@ class _Reader:
         return found
 
     def _one_of(self, choices: list[Schema]) -> Schema:
-        listed = [[own["const"]] if "const" in own else own.get("enum") for own in choices]
+        listed = [own.get("enum") for own in choices]
         if all(isinstance(members, list) for members in listed):
             self._spend(sum(len(members or ()) for members in listed))
-            own = {key: value for key, value in choices[0].items() if key != "const"}
-            return own | {"enum": [m for members in listed for m in members or () if m is not None]}
+            found = [m for members in listed for m in members or () if m is not None]
+            return choices[0] | {"enum": found}
         if len(choices) == 1:
             return choices[0]
         types = sorted(str(own.get("type")) for own in choices)
@@ -294,7 +339,9 @@ class _Reader:
             closed = items is False or (most is not None and most <= len(first))
             if not closed or any(each != first[0] for each in first):
                 raise _NoType("its items differ by position")
-            items, most = first[0], len(first) if most is None else most
+            items, most = first[0], len(first) if most is None else min(most, len(first))
+            if (least or 0) > most:
+                raise _NoType("no length fits it")
         about_items: list[str] = []
         item, nullable = self._type(items, path, about_items)
         if nullable:
@@ -323,6 +370,10 @@ class _Reader:
                 fields.append(self.field(name, schema, name in required, path))
             except _NoType as error:
                 left_out.append(f"{named(name)} is left out, since {error}.")
+        left_out += [
+            f"{named(name)} is left out, since it is required but may be anything."
+            for name in sorted(required - properties.keys())
+        ]
         if not fields:
             raise _NoType(f"none of its fields can be declared. {left_out[0][:-1]}")
         if own.get("additionalProperties") is True:
@@ -330,8 +381,27 @@ class _Reader:
         return DraftedRecord(tuple(fields), left_out)
 
 
+def _with_enum(schema: Schema) -> Schema:
+    """A `const` is an enum of one member."""
+    if "const" not in schema:
+        return schema
+    own = dict(schema)
+    only, listed = own.pop("const"), own.get("enum")
+    return own | {"enum": [] if isinstance(listed, list) and only not in listed else [only]}
+
+
+def _type_names(spelt: object) -> set[str]:
+    names = {str(name) for name in (spelt if isinstance(spelt, list) else [spelt])}
+    return names | {"integer"} if "number" in names else names
+
+
+def _is_a(member: object, name: object) -> bool:
+    """Whether a `type` lets an enum's member through. One that is not known lets all."""
+    return type(member) in _FORMS.get(str(name), [type(member)])
+
+
 def _allows_null(own: Schema) -> bool:
-    listed = [own["const"]] if "const" in own else own.get("enum")
+    listed = own.get("enum")
     return own.get("nullable") is True or (isinstance(listed, list) and None in listed)
 
 

@@ -41,6 +41,8 @@ _MEMBER_LENGTH = 80
 _MOST_FIELDS = 1000  # An object with more is a map, whose keys are data.
 _SHORT = 2000  # Rows. For so few, starting a query takes longer than running it.
 _HALF_A_CHARACTER = re.compile(r"[\ud800-\udfff]")  # JSON can spell one; a rule file cannot.
+# Rows often repeat a few people, whose names and ids then look like an enum's members.
+_OPEN_ENDED = re.compile(r"(?i:(^|[\W_])(id|name)s?)$|[a-z](Id|ID|Name)s?$")
 _INTEGER = r"^[+-]?[0-9]+$"
 _CENTS = r"[.,][0-9]{2}[^0-9.,]*$"
 _PADDED = r"^[+-]?0[0-9]"
@@ -172,7 +174,7 @@ class Part:
         self.paths[0] += 1
         return Part(self.level + 1, self.paths)
 
-    def settled(self) -> Type:
+    def settled(self, name: str = "") -> Type:
         """Raises `NoType`."""
         forms = self.forms
         if self.refusal:
@@ -180,13 +182,13 @@ class Part:
         if forms == {dict}:
             return self._record()
         if forms == {list} and self.item is not None:
-            return SeqType(self.item.settled())
+            return SeqType(self.item.settled(name))
         if forms == {datetime.date} or (forms == {str} and self.dates):
             return DATE
         if forms <= {str}:
             # Not as for an output's column: nested names and ids would all become members.
             enums = self.words.enums(output=False)
-            return enums[-1] if enums else TEXT
+            return enums[-1] if enums and not _OPEN_ENDED.search(name) else TEXT
         if forms == {bool} or forms == {int}:
             return BOOL if forms == {bool} else INT
         if forms <= {int, float, Decimal}:
@@ -199,7 +201,7 @@ class Part:
             try:
                 if not (isinstance(name, str) and is_declarable(name)):
                     raise NoType("a rule file cannot write its name")
-                kind = part.settled()
+                kind = part.settled(name)
             except NoType as error:
                 left_out.append(f"{named(str(name))} is left out, since {error}.")
                 continue

@@ -283,3 +283,48 @@ def test_one_line_of_records_is_a_row(run):
     Path("d.jsonl").write_text('{"order": {"id": 1}, "call": {"total": 2}}')
     run("init d.jsonl -o first.req", status=0)
     assert "1 row" in run("validate first.req d.jsonl", status=0).stdout
+
+
+SMALL = {"$ref": "#/$defs/small"}
+ONE, TWO, THREE = ({"const": n} for n in (1, 2, 3))
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        SMALL | {"maximum": 9, "minimum": -5},
+        SMALL | {"maximum": 2, "type": ["number", "null"]},
+        {"allOf": [SMALL, {"exclusiveMinimum": 1}, {"exclusiveMinimum": 0}]},
+        {"allOf": [{"allOf": [{"type": "integer"}, {"maximum": 2}]}, {"minimum": 1}]},
+        {"allOf": [{"enum": [1, 2]}, {"enum": [2, 3]}]},
+        {"allOf": [{"anyOf": [ONE, TWO]}], "anyOf": [TWO, THREE]},
+        {"type": ["integer", "null"], "enum": [1, 2]},
+        {"type": ["integer", "null"], "enum": [1, None]},
+        {"type": "integer", "enum": [1, None, "a"]},
+        {"allOf": [{"items": SMALL, "maxItems": 1}], "items": {"minimum": 2}, "maxItems": 5}
+        | {"type": "array"},
+        {"type": "object", "required": ["a"], "properties": {"a": {"minimum": 2}}}
+        | {"allOf": [{"properties": {"a": SMALL}}]},
+    ],
+)
+def test_a_keyword_given_twice_counts_twice(drafted, field):
+    small = {"type": "integer", "minimum": 0, "maximum": 3}
+    schema = {"properties": {"f": field}, "required": ["f"], "$defs": {"small": small}}
+    rules, judge = drafted(schema)[1], Draft202012Validator(schema)
+    scalars = [None, "a", 1.5, *range(-1, 6)]
+    for value in [*scalars, *([s] for s in scalars), [2, 2], *({"a": s} for s in scalars)]:
+        assert bool(rules.check(None, {"f": value})) == judge.is_valid({"f": value}), value
+
+
+def test_nothing_is_loosened_without_a_comment(drafted):
+    twice = {"type": "string", "allOf": [{"pattern": "^a"}, {"pattern": "z$"}]}
+    text, _ = drafted({"properties": {"t": twice}, "required": ["zz"]})
+    for said in ('"^a"', '"z$"', "`zz` is left out, since it is required"):
+        assert said in text
+
+
+def test_names_and_ids_that_repeat_stay_text(run):
+    rows = [dict.fromkeys(["first_name", "userId", "paid"], word) for word in ["x", "z"] * 5]
+    Path("d.jsonl").write_text("\n".join(json.dumps({"r": row}) for row in rows))
+    text = run("init d.jsonl", status=0).stdout
+    assert code(text) == "input r: { first_name: text, userId: text, paid: {x, z}, }"
