@@ -20,11 +20,13 @@ from reqlang.cli.options import (
     with_read_options,
     with_rules,
 )
-from reqlang.cli.terminal import conclude, escaped_on_a_terminal, progress_bar
+from reqlang.cli.stopping import end_if_requested
+from reqlang.cli.terminal import TROUBLE, conclude, escaped_on_a_terminal, progress_bar
 from reqlang.errors import DataError
 from reqlang.io import PARQUET_SUFFIXES, DataFile, ReadOptions, open_dataset
 from reqlang.io.numbers import favours_comma
 from reqlang.io.writing import open_output, open_writer, print_data
+from reqlang.language.types import is_real
 from reqlang.predictions.json_lines import answer_lines, answer_stream, usual_header
 from reqlang.predictions.plan import Plan, make_plan, outputs_of
 from reqlang.predictions.rows import Header
@@ -180,12 +182,13 @@ def verify(
             uneven = len(dataset.paths) > 1
             opened = open_writer(output, inputs=inputs, spreadsheet=spreadsheet, uneven=uneven)
             as_text = output is None or output.suffix.lower() not in PARQUET_SUFFIXES
+            reals = [name for name, output in plan.written.items() if is_real(output.type)]
             with opened as writer:
                 parts, decimal = [], reading.decimal
-                for rows, summary in pieces(partial(_verify_piece, plan)):
+                for rows, summary in pieces(partial(_verify_piece, plan, as_text)):
                     if as_text and rows.height:
                         decimal = decimal or _decimal_mark(rows.drop(plan.added))
-                        rows = _with_mark(rows, plan.added, decimal)
+                        rows = _with_mark(rows, reals, decimal)
                     writer.write(rows)
                     parts.append(summary)
     total = reduce(Summary.followed_by, parts)  # Even an empty file has a piece.
@@ -212,15 +215,16 @@ def _stream(
     total = NO_ROWS
     with escaped_on_a_terminal():
         for text, part in answer_stream(plan_for, usual, sys.stdin.buffer, reading):
+            end_if_requested(TROUBLE)  # A library may have turned an interrupt into a fault.
             print_data(text)
             notes = tuple(dict.fromkeys(total.notes + part.notes))[:_MOST_NOTES]
             total = replace(total.followed_by(part), notes=notes)
     return total
 
 
-def _verify_piece(plan: Plan, file: DataFile) -> tuple[pl.DataFrame, Summary]:
+def _verify_piece(plan: Plan, as_text: bool, file: DataFile) -> tuple[pl.DataFrame, Summary]:
     """The cells as they came and then the answers, and a summary of those."""
-    added, answers = plan.answer(file)
+    added, answers = plan.answer(file, as_text=as_text)
     summary = summarise(answers, outputs_of(plan.rules), file.place)
     summary = replace(summary, audit=plan.audit(file, answers))
     return file.cells.hstack([column.alias(name) for name, column in added.items()]), summary
@@ -235,7 +239,7 @@ def _decimal_mark(cells: pl.DataFrame) -> str:
 
 
 def _with_mark(rows: pl.DataFrame, names: Sequence[str], mark: str) -> pl.DataFrame:
-    """The reals in these columns become text. 1.234 gains a zero, so that it is never 1234."""
+    """These columns of reals become text. 1.234 gains a zero, so that it is never 1234."""
     import polars as pl
 
     return rows.with_columns(
@@ -244,5 +248,4 @@ def _with_mark(rows: pl.DataFrame, names: Sequence[str], mark: str) -> pl.DataFr
         .str.replace(_LIKE_THOUSANDS, "${1}0")
         .str.replace(".", mark, literal=True)
         for name in names
-        if rows[name].dtype == pl.Float64
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import re
 from collections import Counter
 from collections.abc import Mapping, Set
 from contextlib import suppress
@@ -24,6 +25,8 @@ from reqlang_grammar import quote_name
 
 MAX_DEPTH = 100
 MAX_CHARACTERS = 16_000_000
+HALF_A_CHARACTER = "an escape stands for half of a character"
+_SURROGATE = re.compile(r"\\(?:u|U0000)[dD][89a-fA-F]")
 
 
 class BadJson(BadValue):
@@ -76,6 +79,16 @@ def is_too_deep(text: str, value: Any) -> bool:
             return False
         level = [i for each in level for i in (each.values() if isinstance(each, dict) else each)]
     return True
+
+
+def has_half_a_character(text: str, value: Any) -> bool:
+    """`value` is what the text stands for. No file can hold half of a surrogate pair."""
+    if _SURROGATE.search(text):
+        try:
+            json.dumps(value, ensure_ascii=False, default=str).encode()
+        except UnicodeEncodeError:
+            return True
+    return False
 
 
 def parsed(text: str) -> Any:

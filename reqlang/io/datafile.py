@@ -83,6 +83,13 @@ class DataFile:
         rows = zip(*map(json_values, self.cells), strict=True)
         return [dict(zip(names, row, strict=True)) for row in rows]
 
+    def as_it_came(self, name: str) -> Raw | None:
+        """The column that a name means, if there is one."""
+        if not self.sheet.has(name):
+            return None
+        (raw,) = self._rows.fetch({self.position(name): None})
+        return raw
+
     def doubt(self, note: str) -> None:
         self._remark(self._heading.doubt(note))
 

@@ -14,7 +14,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reqlang.data.batches import folded, misspelt_keys
-from reqlang.data.json_text import MAX_DEPTH, is_too_deep, number, without_repeats
+from reqlang.data.json_text import (
+    HALF_A_CHARACTER,
+    MAX_DEPTH,
+    has_half_a_character,
+    is_too_deep,
+    number,
+    without_repeats,
+)
 from reqlang.errors import DataError
 from reqlang.io.headers import Headers
 from reqlang.io.options import ReadOptions
@@ -40,7 +47,6 @@ _EXPECTED = {
     "array": "`,` and an object, or a last `]`",
 }
 _TOO_DEEP = f"the object is nested more than {MAX_DEPTH} deep"
-_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
 _STRICT = json.JSONDecoder(parse_float=number, object_pairs_hook=without_repeats)
@@ -234,9 +240,6 @@ def _next_object(text: str, at: int, line: int, *, more: bool) -> tuple[str, dic
     own = text[at:stop]
     if is_too_deep(own, record):
         raise ValueError(_TOO_DEEP)
-    if _SURROGATE.search(own):
-        try:
-            json.dumps(record, ensure_ascii=False, default=str).encode()
-        except UnicodeEncodeError:
-            raise ValueError("an escape stands for half of a character") from None
+    if has_half_a_character(own, record):
+        raise ValueError(HALF_A_CHARACTER)
     return own, record

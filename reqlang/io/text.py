@@ -21,6 +21,7 @@ from reqlang.data.batches import composed, folded
 from reqlang.data.cells import Cells, Coded, Packed, Patched, Strings, not_null
 from reqlang.data.codes import encode_strings
 from reqlang.data.foreign import plain
+from reqlang.data.json_text import HALF_A_CHARACTER, has_half_a_character
 from reqlang.data.series import cells_of, from_list
 from reqlang.data.values import BadValue
 from reqlang.io.choices import Choice, texts_of
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
 
 MISSING_WORDS = {"na", "n/a", "null", "nan", "?", "#n/a", "<na>", "nat", "\\n"}
 _ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)
+_SHORT = 15  # Characters. A double holds any such numeral in its range.
 _GLANCE = 256  # So many cells nearly always show a decimal point, if there is one.
 _PLAIN_DECIMAL = re.compile(r"-?(0\.[0-9]+|[0-9]+\.([0-9]{1,2}|[0-9]{4,}))")  # Never thousands.
 _TO_NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # From full-width forms.
@@ -88,6 +90,11 @@ def without_marks(raw: Raw, marks: Sequence[str]) -> Raw:
     else:
         return raw
     return pl.select(pl.when(~hit).then(raw)).to_series()
+
+
+def is_double(kind: Type) -> bool:
+    """Whether a file's numerals of this type go through doubles. A `decimal` is read exactly."""
+    return is_real(kind) and kind.places is None
 
 
 def parse_cell(text: str, kind: Type) -> object:
@@ -150,7 +157,7 @@ class ColumnReader:
         kind = self.kind
         if isinstance(kind, SetType | SeqType):
             return self._items(cell, kind.item)
-        if isinstance(cell, Decimal) and is_real(kind):
+        if isinstance(cell, Decimal) and is_double(kind):
             return float(cell)
         if kind.textual and self._in_grid and not (cell is None or isinstance(cell, BadValue)):
             self._note("cells that are not text were read as text, without their formatting")
@@ -160,7 +167,7 @@ class ColumnReader:
     def _items(self, cell: object, item: Type) -> object:
         if not isinstance(cell, list):
             return cell
-        if is_real(item):
+        if is_double(item):
             return [float(each) if isinstance(each, Decimal) else each for each in cell]
         if isinstance(item, EnumType) and item.textual:
             return [(self._member(e, item) or e) if isinstance(e, str) else e for e in cell]
@@ -205,6 +212,8 @@ class ColumnReader:
         items = None if isinstance(value, list) else python_list(bare)
         if isinstance(items, list) or (items and isinstance(kind, SetType)):
             value = list(items)
+        if isinstance(value, list) and has_half_a_character(bare, value):
+            return BadValue(HALF_A_CHARACTER)
         return self._items(value, kind.item)
 
     def _member(self, text: str, kind: Labels) -> str | None:
@@ -257,6 +266,8 @@ class ColumnReader:
                 plain = (plain + "e-2").zip_with(percent, plain)
             whole = plain.str.replace(r"\.0*$", "") if dtype == pl.Int64 else plain
             numbers = whole.cast(dtype, strict=False)
+        if dtype == pl.Float64 and not is_double(self.kind):
+            numbers = numbers.set((plain.str.len_bytes() > _SHORT).fill_null(False), None)
         base = Packed(numbers.fill_null(0).to_numpy(), not_null(numbers))
         if numbers.null_count() == texts.null_count():
             return base

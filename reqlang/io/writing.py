@@ -278,7 +278,7 @@ def print_data(text: str) -> None:
     if binary is None:
         sys.stdout.write(text)
     else:
-        binary.write(text.encode())
+        binary.write(text.encode(errors="backslashreplace"))
     sys.stdout.flush()
 
 

@@ -5,10 +5,8 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import islice
 from typing import Any, BinaryIO
 
-from reqlang.data.batches import flag_names
 from reqlang.data.json_text import number
 from reqlang.errors import DataError, UnsupportedError, warn
 from reqlang.io import DataFile, ReadOptions
@@ -30,14 +28,12 @@ def answer_lines(plan: Plan, file: DataFile) -> tuple[str, Summary]:
     """Each row as it came and then its answer, and a summary of those."""
     if taken := [name for name in WHY if name in file.names]:
         raise DataError(f"{file.name} already has {named(taken[0])}; rename or remove it")
-    added, answers = plan.answer(file)
+    added, answers = plan.answer(file, as_text=True)
     outputs = outputs_of(plan.rules)
     columns = {name: json_values(column) for name, column in added.items()}
-    names = iter(plan.added)
-    for output in outputs:
-        for name in islice(names, len(flag_names(output)) if output.name in plan.spread else 1):
-            if not with_keys(output.type).textual and added[name].dtype.to_python() is str:
-                columns[name] = [v and json.loads(v, parse_float=number) for v in columns[name]]
+    for name, output in plan.written.items():
+        if not with_keys(output.type).textual and added[name].dtype.to_python() is str:
+            columns[name] = [v and json.loads(v, parse_float=number) for v in columns[name]]
     statuses = columns["verified_status"]
     columns["verified_rules"] = answers.violated_names()
     if "verified_changed" in columns:
@@ -73,23 +69,30 @@ def answer_stream(
 
     `usual` is the plan for a line that has a key for each declared name.
     """
+    from polars.exceptions import PanicException
+
     declared = [*inputs_of(usual.rules), *outputs_of(usual.rules)]
     needed = usual.fields if usual.scores is None else inputs_of(usual.rules)
     for line in lines_of(stream, reading):
         try:
             file = line.read(declared, needed)
             has = file.sheet_for(declared).has
-            plan = plan_for(Header(line.place, file.names, has, file.names, file.doubt))
+            plan = plan_for(Header(NAME, file.names, has, file.names, file.doubt))
             text, summary = answer_lines(plan, file)
         except DataError as error:
             yield _refusal(usual, line, "invalid_input", str(error))
         except UnsupportedError as error:
             yield _refusal(usual, line, "undecided", str(error))
+        except (Exception, PanicException) as error:  # The caller still waits for an answer.
+            why = f"a fault in reqlang, which is worth reporting: {type(error).__name__}: {error}"
+            yield _refusal(usual, line, "undecided", why)
         else:
             yield text, replace(summary, notes=tuple(file.notes))
 
 
 def _refusal(plan: Plan, line: Line, reason: str, why: str) -> tuple[str, Summary]:
+    why = why.removeprefix(f"{line.place}: ").removeprefix(f"{NAME}: ")  # The summary adds that.
+    why = f"the line{why.removeprefix(NAME)}" if why.startswith(NAME) else why
     answer: dict[str, Any] = dict.fromkeys(plan.added)
     answer |= {name: [] for name in ("verified_rules", "verified_changed") if name in answer}
     answer |= {"verified_status": "rejected", **dict(zip(WHY, (reason, why), strict=True))}

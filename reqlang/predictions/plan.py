@@ -11,14 +11,17 @@ from reqlang.data.answers import Answers
 from reqlang.data.batches import Batch, flag_names
 from reqlang.data.columns import Array, Mask
 from reqlang.errors import DataError, UnsupportedError
+from reqlang.io import DataFile
+from reqlang.io.text import is_double
 from reqlang.language.shapes import declared_fields
-from reqlang.language.types import Field, is_real, item_of
+from reqlang.language.types import Field, is_nested, is_real, item_of
 from reqlang.predictions.rows import Header, Rows
 from reqlang.predictions.score_columns import ScoreColumns, find_scores, unread_scores
 from reqlang.predictions.verified_columns import (
     added_names,
     changed_column,
     erased,
+    faithful_columns,
     optimal_column,
     output_columns,
     spread_sets,
@@ -63,6 +66,13 @@ class Plan:
             first.setdefault(each.name, each)
         return list(first.values())
 
+    @property
+    def written(self) -> dict[str, Field]:
+        """The output that each of the first added columns holds."""
+        outputs = outputs_of(self.rules)
+        held = (o for o in outputs for _ in (flag_names(o) if o.name in self.spread else [o]))
+        return dict(zip(self.added, held, strict=False))
+
     def verify(self, rows: Rows, inputs: Batch) -> BatchResult:
         outputs = outputs_of(self.rules)
         model: dict[str, Any]
@@ -88,15 +98,22 @@ class Plan:
             return None
         return audit(answers, Answers.read(rows.read(fields), fields), 0.95)
 
-    def answer(self, rows: Rows) -> tuple[dict[str, pl.Series], BatchResult]:
+    def answer(
+        self, rows: Rows, *, as_text: bool = False
+    ) -> tuple[dict[str, pl.Series], BatchResult]:
         """The columns to add to these rows, and the answers that they came from."""
         inputs, outputs = rows.read(inputs_of(self.rules)), outputs_of(self.rules)
         answers = self.verify(rows, inputs)
         columns = output_columns(answers, outputs, self.spread)
+        faithful = {}
+        if isinstance(rows, DataFile):
+            faithful = faithful_columns(answers, outputs, rows, as_text=as_text)
         flat = [] if self.rules.problem.is_nested else outputs
+        flat = [o for o in flat if is_double(item_of(o.type)) or o.name not in faithful]
         if reals := {o.name: columns[o.name] for o in flat if is_real(item_of(o.type))}:
             written = answers.y | reals if len(outputs) > 1 else reals
             _refuse_rounding(self.rules.check_batch(inputs, written), answers, rows)
+        columns |= faithful
         columns = erased(columns, answers, outputs) if self.erase else columns
         added = [*columns.values(), *verdict_columns(answers)]
         added += [changed_column(answers)] if self.rules.program.costs else []
@@ -134,7 +151,7 @@ def make_plan(
             "an output that is nested, or names rows of an input table, takes no columns of "
             "scores or of the truth; a table's own column can give the scores"
         )
-    if rules.problem.is_nested and erase:
+    if erase and any(is_nested(each.type) for each in outputs):
         raise UnsupportedError(
             f"{spelling.format('erase')} takes no nested output; `verified_changed` has the paths"
         )

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,12 +13,16 @@ import numpy as np
 from reqlang.core.batch_results import BatchResult
 from reqlang.data.batches import flag_names, set_labels
 from reqlang.data.columns import Mask
+from reqlang.data.json_text import parsed
 from reqlang.errors import DataError
-from reqlang.io.text import dump_json
+from reqlang.io import DataFile
+from reqlang.io.flattening import json_values
+from reqlang.io.text import dump_json, is_double
 from reqlang.language.shapes import NestedField, with_keys
 from reqlang.language.types import (
     Field,
     Labels,
+    RecordType,
     SeqType,
     SetType,
     Type,
@@ -27,7 +32,7 @@ from reqlang.language.types import (
 )
 from reqlang.predictions.rows import Header
 from reqlang.wording import listed, named
-from reqlang_grammar import quote_name
+from reqlang_grammar import compose, quote_name
 
 if TYPE_CHECKING:
     import polars as pl
@@ -80,6 +85,65 @@ def output_columns(
     return columns
 
 
+def faithful_columns(
+    answers: BatchResult, outputs: Sequence[Field], file: DataFile, *, as_text: bool
+) -> dict[str, pl.Series]:
+    """In place of those `output_columns` that would change what the file holds.
+
+    A typed file has a `real` as a double, so its further digits are kept only `as_text`.
+    """
+    import polars as pl
+
+    columns = {}
+    for output in outputs:
+        kind = with_keys(output.type)
+        if not (is_nested(kind) or is_real(item_of(kind))):
+            continue
+        y = _values(kind, answers.y[output.name] if len(outputs) > 1 else answers.y, answers.ok)
+        if is_nested(kind):
+            if isinstance(raw := file.as_it_came(output.name), pl.Series) and raw.dtype.is_nested():
+                pairs = zip(y, json_values(raw), strict=True)
+                columns[output.name] = _of_lists(kind, [_with_undeclared(kind, *p) for p in pairs])
+            continue
+        if is_double(item_of(kind)):
+            if not (as_text and isinstance(raw := file.as_it_came(output.name), list)):
+                continue
+            y = list(map(_with_digits, y, raw))
+        if any(map(_outgrows_a_double, y)):
+            columns[output.name] = _of_lists(kind, y)
+    return columns
+
+
+def _with_undeclared(kind: Type, value: Any, written: Any) -> Any:
+    """The value, with each undeclared field as it is written in the output's own column."""
+    if isinstance(kind, RecordType) and isinstance(value, dict) and isinstance(written, dict):
+        kinds = {field.name: field.type for field in kind.fields}
+        return {
+            key: written.get(key, own)
+            if (inner := kinds.get(compose(str(key)))) is None
+            else _with_undeclared(inner, own, written.get(key))
+            for key, own in value.items()
+        }
+    if isinstance(kind, SeqType) and isinstance(written, list) and is_nested(kind):
+        pairs = zip(value, written, strict=True) if isinstance(value, list) else None
+        return value if pairs is None else [_with_undeclared(kind.item, *pair) for pair in pairs]
+    return value
+
+
+def _with_digits(value: Any, cell: Any) -> Any:
+    """The number that JSON gave, where the value is what that was read as."""
+    if isinstance(value, list) and isinstance(cell, list) and len(value) == len(cell):
+        return list(map(_with_digits, value, cell))
+    read = float(cell) if isinstance(cell, Decimal) else cell
+    return cell if isinstance(cell, Decimal | int) and read == value else value
+
+
+def _outgrows_a_double(value: Any) -> bool:
+    if isinstance(value, list):
+        return any(map(_outgrows_a_double, value))
+    return isinstance(value, Decimal | int) and Decimal(repr(float(Decimal(value)))) != value
+
+
 def verdict_columns(answers: BatchResult) -> list[pl.Series]:
     import polars as pl
 
@@ -111,12 +175,9 @@ def erased(
     """With each changed cell empty, and each changed item of a list null."""
     import polars as pl
 
-    assert answers.rows is not None
     repaired, columns = np.flatnonzero(answers.status == "repaired").tolist(), dict(columns)
     for at, output in enumerate(outputs):
-        given, verified = answers.rows.answers.columns[at], answers.rows.verified[at]
-        gaps = answers.rows.with_gaps
-        pairs = {r: (gaps[r][at] if r in gaps else given[r], verified[r]) for r in repaired}
+        pairs = {row: _before_and_after(answers, outputs, at, row) for row in repaired}
         if output.name not in columns:
             for code, name in enumerate(flag_names(output)):
                 rows = [r for r, (old, new) in pairs.items() if old is None or code in old ^ new]
@@ -124,13 +185,33 @@ def erased(
             continue
         cells = columns[output.name].to_list()
         for row, (old, new) in pairs.items():
-            if isinstance(output.type, SeqType) and old is not None and type(cells[row]) is list:
-                items = zip(cells[row], old, new, strict=True)
-                cells[row] = [item if before == after else None for item, before, after in items]
+            if isinstance(output.type, SeqType) and _alike_in_length(old, new):
+                as_json = isinstance(cell := cells[row], str)
+                items = zip(parsed(cell) if as_json else cell, old, new, strict=True)
+                left = [item if before == after else None for item, before, after in items]
+                cells[row] = dump_json(left) if as_json else left
             elif old != new:
                 cells[row] = None
         columns[output.name] = pl.Series(cells, dtype=columns[output.name].dtype)
     return columns
+
+
+def _before_and_after(
+    answers: BatchResult, outputs: Sequence[Field], at: int, row: int
+) -> tuple[Any, Any]:
+    if (rows := answers.rows) is not None:
+        gaps = rows.with_gaps
+        return gaps[row][at] if row in gaps else rows.answers.columns[at][row], rows.verified[at][
+            row
+        ]
+    old, new, name = answers[row].proposed, answers[row].y, outputs[at].name
+    if len(outputs) == 1:
+        return old, new
+    return old.get(name) if isinstance(old, dict) else None, new[name]
+
+
+def _alike_in_length(old: Any, new: Any) -> bool:
+    return all(isinstance(each, Sized) for each in (old, new)) and len(old) == len(new)
 
 
 def _of_lists(kind: Type, y: list[Any]) -> pl.Series:

@@ -1,5 +1,6 @@
 """`verify` writes JSON lines, and answers a stream of them."""
 
+import csv
 import datetime
 import json
 import subprocess
@@ -148,3 +149,95 @@ def test_mistaken_flags_are_refused_before_any_line(run):
     assert "DATA" in run("verify r.req", status=2).stderr
     Path("d.jsonl").write_text(LINES[0], encoding="utf-8")
     assert "also an input" in run("verify r.req d.jsonl -o d.jsonl", status=2).stderr
+
+
+def as_csv(run, line, status=0):
+    return list(csv.DictReader(run(f"verify {line}", status=status).stdout.splitlines()))
+
+
+@pytest.mark.parametrize(
+    ("kind", "good", "bad"),
+    [
+        ("{t: text}", r'{"t": "\ud83d\ude00"}', r'{"t": "\ud800"}'),
+        ("{t: text}", r'{"t": "\\ud800"}', r'{"t": "a", "\udc00": 1}'),
+        ("{t: text}", '{"t": "a"}', r'{"\ud800": 1, "\ud800": 2}'),
+        ("{r: {t: text}}", '{"r": {"t": "a"}}', json.dumps({"r": r'{"t": "\ud800"}'})),
+        ("seq of text", '["a"]', r'["\ud800"]'),
+        ("seq of text", "['a']", r"['\U0000d800']"),
+    ],
+)
+def test_half_a_character_spoils_only_its_row(run, kind, good, bad):
+    Path("h.req").write_text(f"output o: {kind}")
+    text = "".join(json.dumps({"o": o}) + "\n" for o in (good, bad, good))
+    Path("d.jsonl").write_text(text)
+    rows = streamed("h.req", text, 1)
+    assert [row["verified_reason"] for row in rows] == [None, "invalid_output", None]
+    assert written(run, "h.req d.jsonl", 1) == rows
+    statuses = [row["verified_status"] for row in as_csv(run, "h.req d.jsonl", 1)]
+    assert statuses == ["kept", "rejected", "kept"]
+
+
+def test_a_line_that_the_engine_cannot_take_is_undecided():
+    Path("e.req").write_text("output y: real rule r: y * y <= 4")
+    rows = streamed("e.req --engine milp", '{"y": 1}\n{"y": 3}\n{"y": 2}\n', 1)
+    assert [row["verified_reason"] for row in rows] == [None, "undecided", None]
+    assert "milp" in rows[1]["verified_explanation"]
+
+
+def test_the_summary_gives_each_place_once():
+    text = '{"verified_status": 1}\n{"verified_reason": 1}\n{"cap": 1, "Note": "a", "NOTE": "b"}\n'
+    done = CliRunner().invoke(main, ["verify", "r.req", "--stream"], input=text)
+    lines = [line for line in done.stderr.splitlines() if line.startswith("standard input")]
+    assert [line.count("standard input") for line in lines] == [1, 1, 1]
+    assert lines[0].startswith("standard input, line 1: the line already has")
+
+
+def test_undeclared_fields_of_a_struct_are_written_as_in_its_column(run):
+    Path("s.req").write_text("output o: {n: int in 0..5, l: seq of {k: int in 0..5}}")
+    more = {"by": b"\xff", "at": datetime.datetime(2020, 1, 1, 3), "f": float("nan")}
+    rows = [{"o": {"n": n, **more, "l": [{"k": n, **more}]}} for n in (1, 9)]
+    pl.DataFrame(rows).write_parquet("d.parquet")
+    for row in as_csv(run, "s.req d.parquet"):
+        assert row["verified_o"] == row["o"].replace(": 9", ": 5")
+        assert row["verified_o"].count('"0xff"') == row["verified_o"].count("NaN") == 2
+    for row in written(run, "s.req d.parquet", 0):
+        assert json.dumps(row["verified_o"]) == json.dumps(row["o"]).replace(": 9", ": 5")
+
+
+@pytest.mark.parametrize("other", ["int in 0..5", "optional int in 0..5"])
+@pytest.mark.parametrize("kind", ["real", "decimal(2)"])
+def test_a_long_number_is_written_as_it_came(run, kind, other):
+    Path("n.req").write_text(f"output y: {kind} output s: seq[2] of {kind} output n: {other}")
+    text = f'{{"y": {LONG}, "s": [0.5, {LONG}], "n": 1}}\n{{"y": 0.5, "s": [1, 2], "n": 9}}\n'
+    Path("d.jsonl").write_text(text)
+    for rows in (written(run, "n.req d.jsonl", 0), streamed("n.req", text, 0)):
+        assert [row["verified_status"] for row in rows] == ["kept", "repaired"]
+        assert all(row[f"verified_{name}"] == row[name] for row in rows for name in "ys")
+    assert as_csv(run, "n.req d.jsonl")[0]["verified_y"] == LONG
+
+
+@pytest.mark.parametrize("name", ["d.jsonl", "d.csv"])
+def test_a_decimal_is_read_exactly(run, name):
+    Path("n.req").write_text(f"output y: decimal(2) rule r: y <= {LONG}")
+    numbers = [LONG, LONG.replace(".25", ".26"), "0.5"]
+    Path("d.jsonl").write_text("".join(f'{{"y": {number}}}\n' for number in numbers))
+    Path("d.csv").write_text("\n".join(["y", *numbers]))
+    rows = as_csv(run, f"n.req {name}")
+    assert [row["verified_status"] for row in rows] == ["kept", "repaired", "kept"]
+    assert [Decimal(row["verified_y"]) for row in rows] == [Decimal(LONG), Decimal(LONG), 0.5]
+
+
+def test_erase_takes_optional_outputs(run):
+    Path("e.req").write_text(
+        "output a: optional int in 0..5 output b: int output s: seq[2] of real in 0..1"
+    )
+    text = '{"a": 9, "b": 1, "s": [1, 1]}\n{"a": 2, "b": 1, "s": [0.5, 3]}\n'
+    rows = streamed("e.req --erase", text, 0)
+    assert [[row[f"verified_{name}"] for name in "abs"] for row in rows] == [
+        [None, 1, [1, 1]],
+        [2, 1, [0.5, None]],
+    ]
+    Path("e.req").write_text("output a: optional int in 0..5")
+    rows = streamed("e.req --erase", '{"a": 9}\n{"a": 2}\n', 0)
+    assert [row["verified_a"] for row in rows] == [None, 2]
+    assert "no nested" in run("verify r.req --stream --erase", status=2).stderr

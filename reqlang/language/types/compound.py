@@ -28,7 +28,7 @@ class _Items(Type):
         if isinstance(self.item, RecordType | _Items):
             return text  # JSON text is one of the forms of a nested value.
         with suppress(ValueError, RecursionError, InvalidOperation):
-            if is_real(self.item):
+            if is_real(self.item) and self.item.places is None:
                 items = json.loads(text, parse_int=float)
             else:
                 items = json.loads(text, parse_float=Decimal)

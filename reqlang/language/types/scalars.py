@@ -173,7 +173,7 @@ class NumberType(Type):
     def read_cell(self, text: str) -> object:
         if _NUMERAL.fullmatch(text):
             with suppress(InvalidOperation):
-                return Decimal(text) if self.whole else float(text)
+                return Decimal(text) if self.whole or self.places is not None else float(text)
         return text
 
     def public(self, value: Value) -> object:
