@@ -80,7 +80,9 @@ class Cause:
 
     def _in_words(self, node: Node) -> str:
         kind, value = self._shown(node)
-        plain = None if value is None or kind.ordered is False else kind.public(value)
+        if value is None:
+            return "(unknown)"
+        plain = kind.public(value)
         return plain if isinstance(plain, str) else show(kind, value)
 
     def _shown(self, node: Node) -> tuple[Type, Value]:

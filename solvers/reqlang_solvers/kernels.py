@@ -14,7 +14,9 @@ from __future__ import annotations
 import hashlib
 import inspect
 import marshal
+import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import wraps
 from types import FunctionType
 from typing import Annotated, Any, TypeAlias, TypeVar, cast
@@ -64,10 +66,22 @@ def kernel(function: F) -> F:
 def compiled(declared: F) -> F:
     """Compile a kernel now, or load it from the cache. The result is quicker to call by 0.1 µs."""
     if declared not in _compiled:
-        with one_off(), compiling():
-            if declared not in _compiled:
-                _compiled[declared] = _compile(inspect.unwrap(declared))
+        # Ctrl-C would leave Numba half imported, and only the main thread gets that.
+        with one_off():
+            if threading.current_thread() is threading.main_thread():
+                pool = ThreadPoolExecutor(1, "reqlang compiler")
+                done = pool.submit(_compile_once, declared)
+                pool.shutdown(wait=False)
+                done.result()
+            else:
+                _compile_once(declared)
     return cast(F, _compiled[declared])
+
+
+def _compile_once(declared: Callable[..., Any]) -> None:
+    with compiling():
+        if declared not in _compiled:
+            _compiled[declared] = _compile(inspect.unwrap(declared))
 
 
 def compile_all() -> None:

@@ -191,7 +191,8 @@ def test_empty_clauses_and_unused_variables(imported):
         ("ordering y_0\ny_0 > 1e99999999999", 2, "400 digits"),
         ("ordering y_0\n1e-99999999999y_0 > 1", 2, "400 digits"),
         (f"ordering y_0\n{'1' * 401}y_0 > 1", 2, "400 digits"),
-        (b"y_0\ny_1 \xff", 2, "not valid UTF-8"),
+        (b"y_0\ny_1 \xc3\xa9 \xff", 2, "not valid UTF-8"),
+        (b"y_0\ny_1 \xff", 2, 'got "y_1 ÿ"'),  # Windows-1252.
     ],
     ids=lambda value: ascii(value)[:30],
 )

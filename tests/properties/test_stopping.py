@@ -9,6 +9,7 @@ import time
 import weakref
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
 
 from reqlang_solvers.formula import Choice, among, either
@@ -29,6 +30,12 @@ rule first: y[0] != 0
 rule never: exists k in 0..(if hard then 400 else 0):
     not hard or (y[0] + 11 * y[1] + y[2] * y[3] + y[4] + k + 1000) ** 12 % 4 == 2
 """
+# A linear program sees at once that the pigeons do not fit, but not whether these sums split.
+SUMS = "input hard: bool  output y: seq[70] of {0, 1}  rule first: y[0] != 0"
+for n, sizes in enumerate(np.random.default_rng(0).integers(1, 100, (8, 70))):
+    total = " + ".join(f"{size} * y[{at}]" for at, size in enumerate(sizes))
+    SUMS += f" rule half{n}: hard implies {total} == {sizes.sum() // 2}"
+PROBLEMS = {"enumerate": (SLOW_TO_LIST, "5"), "milp": (SUMS, "70"), "auto": (SUMS, "70")}
 CHILD = """
 import signal, sys
 import reqlang
@@ -71,7 +78,7 @@ else:
 @contextmanager
 def child(engine, mode):
     """A process that searches, and a function that waits for its next line."""
-    text, length = (SLOW_TO_LIST, "5") if engine == "enumerate" else (PIGEONS, "26")
+    text, length = PROBLEMS.get(engine, (PIGEONS, "26"))
     command = [sys.executable, "-c", CHILD, text, engine, mode, length]
     lines = queue.Queue()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
