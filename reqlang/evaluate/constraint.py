@@ -30,7 +30,7 @@ from reqlang.evaluate.explanations import rows_involved, why_not
 from reqlang.evaluate.row import RowEvaluator
 from reqlang.language.program import Program, Variable
 from reqlang.language.shapes import declared_fields
-from reqlang.language.types import Field, SeqType, Value, is_real
+from reqlang.language.types import Field, SeqType, Value, is_real, item_of
 from reqlang.wording import named
 from reqlang_solvers.lazy import cached_property
 
@@ -390,7 +390,8 @@ class RuleFile:
     def public_batch(self, column: Column, answers: Answers, at: int) -> Any:
         scalars = column.values.items if isinstance(column.values, Ragged) else column
         inexact = is_real(scalars.type) and not prints_exactly(np.asarray(scalars.values))
-        if scalars.type.places is not None and answers.cells is not None:
+        kind = self.outputs[at].type  # With bad rows, a column's type lacks a decimal's places.
+        if item_of(kind).places is not None and answers.cells is not None:
             first = (answers.cells(row)[at] for row in range(min(len(column), _GLANCE)))
             items = (item for cell in first for item in (cell if type(cell) is list else [cell]))
             inexact = inexact or any(isinstance(item, Decimal) for item in items)
@@ -399,7 +400,7 @@ class RuleFile:
         # The usual array would alter text, or a number that no double holds.
         cells = (answers.cells(row)[at] if answers.cells else None for row in range(len(column)))
         pairs = zip(column, cells, strict=True)
-        rows = [None if v is None else unchanged(column.type, v, cell) for v, cell in pairs]
+        rows = [None if v is None else unchanged(kind, v, cell) for v, cell in pairs]
         return rows if isinstance(column.type, SeqType) else np.array(rows, dtype=object)
 
 

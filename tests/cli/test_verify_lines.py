@@ -219,12 +219,12 @@ def test_a_long_number_is_written_as_it_came(run, kind, other):
 @pytest.mark.parametrize("name", ["d.jsonl", "d.csv"])
 def test_a_decimal_is_read_exactly(run, name):
     Path("n.req").write_text(f"output y: decimal(2) rule r: y <= {LONG}")
-    numbers = [LONG, LONG.replace(".25", ".26"), "0.5"]
+    numbers = [LONG, LONG.replace(".25", ".26"), "0.5", "null"]
     Path("d.jsonl").write_text("".join(f'{{"y": {number}}}\n' for number in numbers))
     Path("d.csv").write_text("\n".join(["y", *numbers]))
-    rows = as_csv(run, f"n.req {name}")
-    assert [row["verified_status"] for row in rows] == ["kept", "repaired", "kept"]
-    assert [Decimal(row["verified_y"]) for row in rows] == [Decimal(LONG), Decimal(LONG), 0.5]
+    rows = as_csv(run, f"n.req {name}", 1)
+    assert [row["verified_status"] for row in rows] == ["kept", "repaired", "kept", "rejected"]
+    assert [Decimal(row["verified_y"]) for row in rows[:3]] == [Decimal(LONG), Decimal(LONG), 0.5]
 
 
 def test_erase_takes_optional_outputs(run):
