@@ -16,6 +16,7 @@ from reqlang.evaluate.constraint import RuleFile, Y
 from reqlang.language import functions
 from reqlang.language.build import Builder
 from reqlang.language.program import Node, Reduction, Relation, Rule, Variable
+from reqlang.language.shapes import NestedField, declared_fields, leaves_of
 from reqlang.language.types import BOOL, INT, SeqType, SetType, Value, describe
 from reqlang.scores.layout import MAX_CHOICE, item_space
 from reqlang.scores.reading import ScoreArguments
@@ -66,9 +67,11 @@ def _by_search(instance: Instance, goal: Goal) -> Iterator[Y]:
     problem = instance.problem
     for output in problem.outputs:
         if (space := item_space(output)) is None or (space.is_number and space.size > MAX_CHOICE):
+            declared = declared_fields(problem.program.outputs)
+            leaves = (v for f in declared if isinstance(f, NestedField) for v in leaves_of(f.shape))
+            kind = next((leaf.type for leaf in leaves if leaf.path == output.name), output.type)
             raise UnsupportedError(
-                f"`alternatives` needs finite outputs, and {named(output.name)} is "
-                f"{describe(output.type)}"
+                f"`alternatives` needs finite outputs, and {named(output.name)} is {describe(kind)}"
             )
     program, answer = problem.program, instance.answer and instance.searched(instance.answer)
     build, exclusions = Builder(program.outputs), list[Rule]()

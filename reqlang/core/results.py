@@ -18,6 +18,7 @@ from reqlang.core.failures import (
     within_limit,
 )
 from reqlang.data.columns import Mask
+from reqlang.data.foreign import attribute
 from reqlang.data.json_text import as_json, record_fields
 from reqlang.errors import Rejected
 from reqlang.evaluate.constraint import Constraint
@@ -227,8 +228,8 @@ class Result(_Findings):
         name, old = self._compared or (None if isinstance(self.y, dict) else "y", self.proposed)
         if name is not None:
             return dict(_changes(name, old, self.y))
-        old = old if isinstance(old, dict) else {}
-        return {p: pair for n, new in self.y.items() for p, pair in _changes(n, old.get(n), new)}
+        parts = (record_fields(self.y) or {}).items()
+        return {p: pair for n, new in parts for p, pair in _changes(n, _field(old, n), new)}
 
     @property
     def ok(self) -> bool:
@@ -302,15 +303,21 @@ def _changes(path: str, old: Any, new: Any) -> Iterator[tuple[str, tuple[Any, An
     if old is new:
         return
     old = old.tolist() if isinstance(old, np.ndarray) and isinstance(new, list) else old
-    before, after = record_fields(old), record_fields(new)
-    if before is not None and after is not None:
+    if record_fields(old) is not None and (after := record_fields(new)) is not None:
         for name, value in after.items():
-            yield from _changes(f"{path}.{quote_name(str(name))}", before.get(name), value)
+            yield from _changes(f"{path}.{quote_name(str(name))}", _field(old, name), value)
     elif isinstance(new, list | tuple) and type(old) is type(new) and len(old) == len(new):
         for at, pair in enumerate(zip(old, new, strict=True)):
             yield from _changes(f"{path}[{at}]", *pair)
     elif old is None or getattr(old, "ndim", 0) > 0 or _exact(old) != _exact(new):
         yield path, (old, new)
+
+
+def _field(record: Any, name: Any) -> Any:
+    if (fields := record_fields(record)) is None:
+        return None
+    is_property = name not in fields and not isinstance(record, Mapping)
+    return attribute(record, name) if is_property else fields.get(name)
 
 
 def _exact(value: Any) -> Any:

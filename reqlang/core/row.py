@@ -56,15 +56,19 @@ def verify(
     `best` searches in place of `search.repair`, and does so also where the answer is feasible.
     """
     values, invalid = problem.constraint.read_x(x)
+    nothing_to_score = False
     if problem.is_nested:
         scores = None if invalid else scores and _with_column(problem, x, scores)
         problem = problem.given(values)
         if scores is not None and any(map(_has_no_label, problem.constraint.outputs)):
-            scores, minimum = None, True  # There is nothing to score, and the search says why.
+            scores, minimum = None, True  # The search says why.
+            nothing_to_score = True
     if scores is not None and scores.factors is not None:
         raw, budget = lasting(raw), budget or Budget(problem.timeout)
     constraint = problem.constraint
     model = _ModelAnswer(problem, raw, scores, None if invalid else candidates, budget)
+    if nothing_to_score and model.raw is None:
+        model.problems = {}  # The model gave all that it could.
     y, calls = model.y, 0 if budget is None else budget.calls
     proposed = model.raw if y is None else constraint.public(y, model.raw)
 

@@ -13,6 +13,7 @@ import numpy as np
 from reqlang.data.batches import Batch, Sheet, read_sheet
 from reqlang.data.columns import Array, Column, Mask
 from reqlang.data.foreign import is_a, plain, untensor
+from reqlang.data.json_text import BadJson, parsed_answer
 from reqlang.data.outputs import read_outputs
 from reqlang.data.records import getter
 from reqlang.data.values import MISSING, BadValue, OutOfRange, items_of, public, reader
@@ -39,6 +40,14 @@ class Answer(NamedTuple):
 
     y: tuple[Value, ...] | None
     problems: dict[str, str]
+
+
+def unreadable(fields: Sequence[Field], error: BadValue) -> Answer:
+    """An answer that could not be taken apart into its outputs. Bad JSON is one problem."""
+    if not isinstance(error, BadJson):
+        return Answer(None, {field.name: str(error) for field in fields})
+    path = fields[0].name + error.below if len(fields) == 1 else error.below.removeprefix(".")
+    return Answer(None, {path or "y": str(error)})
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +125,7 @@ class AnswerReader:
         try:
             parts = self.parts(raw)
         except BadValue as error:
-            return Answer(None, {field.name: str(error) for field in self.fields})
+            return unreadable(self.fields, error)
         values = []
         problems = {}
         malformed = False
@@ -197,6 +206,8 @@ class AnswerReader:
             row = is_a(raw, "pandas", "Series") and self.fields[0].name in raw.index
             if not isinstance(raw, Mapping) and not row:
                 return [raw]
+        if isinstance(raw, str) and self.fields:
+            raw = parsed_answer(raw)
         get = getter(raw, self.fields) if self.fields else lambda name: None
         return [get(field.name) for field in self.fields]
 

@@ -177,7 +177,9 @@ class NestedColumn:
     def _record(self, record: Record, cells: Cells, counts: Array | None) -> tuple[Mask, Mask]:
         if not isinstance(cells, Struct):
             cells = Struct({}, len(cells), _all_absent(cells))
-        if any(lookalike(f.name, cells.fields, record) for f in record.type.fields if f.optional):
+        if any(
+            lookalike(f.name, cells.fields, record.fields) for f in record.type.fields if f.optional
+        ):
             raise _NotFlat
         invalid = np.zeros(len(cells), dtype=bool)
         for name, field in record.fields.items():

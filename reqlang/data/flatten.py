@@ -18,7 +18,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from reqlang.data.cells import listed_cells
-from reqlang.data.foreign import plain
+from reqlang.data.foreign import attribute, plain
 from reqlang.data.json_text import HALF_A_CHARACTER, BadJson, has_half_a_character, parsed
 from reqlang.data.series import cells_of
 from reqlang.data.tabular import is_keyed, open_frame
@@ -199,11 +199,14 @@ def _linker(leaf: Leaf, keys: Keys, table: str) -> Callable[[Value], Value]:
         allowed = f"; it has {listed(map(keys.type.show, keys.values)) or 'none'}"
         raise BadValue(f"expected a key of the table {named(table)}, got {shown}{hint}{allowed}")
 
-    if isinstance(leaf.type, SetType):
-        return lambda members: frozenset(map(position, sorted(members)))
-    return (
-        (lambda items: tuple(map(position, items))) if isinstance(leaf.type, SeqType) else position
-    )
+    def positions(held: Value) -> Value:
+        if held is None:
+            raise BadValue(MISSING)
+        if isinstance(leaf.type, SetType):
+            return frozenset(map(position, sorted(held)))
+        return tuple(map(position, held))
+
+    return positions if isinstance(leaf.type, SetType | SeqType) else position
 
 
 def path_of(root: Shape, shape: Shape, at: int, flat: Mapping[Variable, Value]) -> str:
@@ -279,7 +282,7 @@ def _leaf(leaf: Leaf) -> Step:
             else:
                 found = [usual[type(value)][value] for value in values]
         except (KeyError, BadValue):
-            own = _with_gaps(kind, read) if variable.name in reading.gaps else read
+            own = with_gaps(kind, read) if variable.name in reading.gaps else read
             if (found := reading.each(leaf, values, own)) is None:
                 return
         reading.flat[variable] = tuple(found) if many else found[0]
@@ -287,7 +290,7 @@ def _leaf(leaf: Leaf) -> Step:
     return step
 
 
-def _with_gaps(kind: Type, read: Callable[[Any], Value]) -> Callable[[Any], Value]:
+def with_gaps(kind: Type, read: Callable[[Any], Value]) -> Callable[[Any], Value]:
     """`read`, which also takes a missing number, or a list that lacks some."""
     if isinstance(kind, NumberType):
         return reader(kind)
@@ -331,7 +334,7 @@ def _record(record: Record) -> Step:
 
     def step(values: list[Any], reading: Reading) -> None:
         if not set(map(type, values)) <= as_they_are:
-            values = reading.each(record, values, lambda v: fields_of(reading.opened(v), record))
+            values = reading.each(record, values, lambda v: fields_of(reading.opened(v), names))
             if values is None:
                 return
         for name in optional:
@@ -345,19 +348,26 @@ def _record(record: Record) -> Step:
 
 
 def _refuse_lookalike(record: Record, name: str, at: int, row: Any, reading: Reading) -> None:
-    if (key := lookalike(name, row, record)) is not None:
-        problem = f"there is no such field; is it meant to be {named(name)}?"
-        reading.fault(record, at, problem, f".{quote_name(key)}")
+    if (key := lookalike(name, row, record.fields)) is not None:
+        reading.fault(record, at, misnamed(key, name), f".{quote_name(key)}")
 
 
-def lookalike(name: str, keys: Iterable[object], record: Record) -> str | None:
-    """An undeclared key that differs from a field's name only in case or spacing."""
+def misnamed(key: str, name: str) -> str:
+    """What is wrong with a lookalike."""
+    if key.startswith(f"{name}."):
+        return f"there is no such field; give {named(name)} as one value, with its fields inside"
+    return f"there is no such field; is it meant to be {named(name)}?"
+
+
+def lookalike(name: str, keys: Iterable[object], declared: Container[str]) -> str | None:
+    """An undeclared key that differs from a name only in case or spacing, or is a path into it."""
     wanted = folded(name).replace("_", "")
-    others = (key for key in keys if isinstance(key, str) and key not in record.fields)
-    return next((key for key in others if folded(key).replace("_", "") == wanted), None)
+    others = (key for key in keys if isinstance(key, str) and key not in declared)
+    alike = (k for k in others if folded(k).replace("_", "") == wanted or k.startswith(f"{name}."))
+    return next(alike, None)
 
 
-def fields_of(value: Any, record: Record) -> dict[Any, Any]:
+def fields_of(value: Any, names: Iterable[str]) -> dict[Any, Any]:
     """A record of any class as a `dict`, with its undeclared fields too."""
     if isinstance(value, np.void) and value.dtype.names:
         return {name: value[name] for name in value.dtype.names}
@@ -366,13 +376,13 @@ def fields_of(value: Any, record: Record) -> dict[Any, Any]:
         if len(fields) < len(value.keys()):
             raise BadValue("a key is given twice")
         return fields
-    declared = {name: getattr(value, name) for name in record.fields if hasattr(value, name)}
+    declared = {name: own for name in names if (own := attribute(value, name, ...)) is not ...}
     modelled = dataclasses.is_dataclass(value) or hasattr(value, "model_extra")
     other = type(value).__module__ in ("builtins", "numpy", "datetime")
     if other or isinstance(value, numbers.Number | type) or not (declared or modelled):
         raise BadValue(f"expected a record, got {given(value)}")
     held = getattr(value, "__dict__", {}) | (getattr(value, "model_extra", None) or {})
-    return dict.fromkeys(getattr(value, "_fields", ())) | held | declared
+    return {name: getattr(value, name) for name in getattr(value, "_fields", ())} | held | declared
 
 
 def _items(items: Items) -> Step:
@@ -380,7 +390,12 @@ def _items(items: Items) -> Step:
     start, length, many = items.start, items.length, items.many
     as_they_are = {list} if items.type.rows is None else set()
 
+    # A list of single values is never JSON text, whether or not it is held as one leaf.
+    of_scalars = isinstance(items.item, Leaf) and not isinstance(items.item.type, SetType | SeqType)
+
     def checked(value: Any, reading: Reading) -> list[Any]:
+        if of_scalars and isinstance(value, str):
+            raise BadValue(f"expected a sequence, got {given(value)}")
         listed = list_of(value if type(value) is list else reading.opened(value), items)
         if not least <= len(listed) <= most:
             raise BadValue(f"expected {items.type.expected}, got {len(listed):,}")
@@ -441,7 +456,7 @@ def _rows(value: Any, record: Record, is_table: bool, also: str | None) -> list[
         headings, column = list(frame.headings), frame.column
     else:
         return None
-    alike = {lookalike(f.name, headings, record) for f in record.type.fields if f.optional}
+    alike = {lookalike(f.name, headings, record.fields) for f in record.type.fields if f.optional}
     columns = {}
     for at, name in enumerate(map(composed, headings)):
         if name in record.fields or name == also or name in alike - {None} or not at:

@@ -8,11 +8,20 @@ import sys
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
+from types import BuiltinMethodType, MethodType
 from typing import Any
 
 import numpy as np
 
 from reqlang.language.types.scalars import EPOCH, LAST_DAY
+
+
+def attribute(record: object, name: str, absent: object = None) -> Any:
+    """A field of an object. A method, such as a named tuple's `count`, is none."""
+    value = getattr(record, name, absent)
+    if isinstance(value, MethodType | BuiltinMethodType):
+        return (getattr(record, "model_extra", None) or {}).get(name, absent)
+    return value
 
 
 def is_a(value: object, library: str, *classes: str) -> bool:

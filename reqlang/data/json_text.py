@@ -114,6 +114,16 @@ def parsed(text: str) -> Any:
     return value
 
 
+def parsed_answer(text: str) -> Any:
+    """A model's answer that must be JSON. Raises `BadJson`, in words that the model can act on."""
+    start = text.lstrip()[:3]
+    if start[:1] in ("{", "["):
+        return parsed(text)
+    if start == "```":
+        raise BadJson("expected a JSON object alone, with no code fence round it")
+    raise BadJson(f"expected a JSON object, got {quoted(text) if start else 'an empty text'}")
+
+
 def _repeat_in(value: Any) -> str | None:
     """The path to a key that is given twice. An object is a tuple of its pairs here."""
     if isinstance(value, tuple) and len(dict(value)) < len(value):

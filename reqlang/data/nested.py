@@ -9,15 +9,28 @@ from typing import Any
 
 import numpy as np
 
-from reqlang.data.answers import Answer, Answers, unchanged
+from reqlang.data.answers import Answer, Answers, unchanged, unreadable
 from reqlang.data.batches import Batch, Sheet, find_all, flag_names, read_sheet, rows_of
-from reqlang.data.flatten import Flattener, Keys, Reading, Tables, is_absent, list_of
+from reqlang.data.flatten import (
+    Flat,
+    Flattener,
+    Keys,
+    Reading,
+    Tables,
+    fields_of,
+    is_absent,
+    list_of,
+    lookalike,
+    misnamed,
+    with_gaps,
+)
 from reqlang.data.foreign import is_a
 from reqlang.data.frames import has_columns, open_sheet
-from reqlang.data.json_text import BadJson
-from reqlang.data.rebuild import Rebuilder
-from reqlang.data.records import getter
+from reqlang.data.json_text import BadJson, parsed_answer
+from reqlang.data.rebuild import Rebuilder, changed, like
+from reqlang.data.records import getter, is_positional
 from reqlang.data.series import cells_of
+from reqlang.data.tabular import is_keyed, open_eager
 from reqlang.data.values import MISSING, BadValue, OutOfRange, reader
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.language.program import Variable
@@ -35,6 +48,7 @@ from reqlang.language.shapes import (
 )
 from reqlang.language.types import COUNT, Field, NumberType, RecordType, Value, item_of
 from reqlang.wording import given, named
+from reqlang_grammar import quote_name
 from reqlang_solvers.lazy import cached_property
 
 
@@ -48,8 +62,9 @@ class _Reader:
     def _read(self, get: Callable[[str], object], reading: Reading) -> None:
         flat, problems = reading.flat, reading.problems
         for variable, read in self._plain:
+            own = with_gaps(variable.type, read) if variable.name in reading.gaps else read
             try:
-                flat[variable] = value = read(get(variable.name))
+                flat[variable] = value = own(get(variable.name))
                 if value is None and not variable.optional:
                     problems[variable.name] = MISSING
             except BadValue as error:
@@ -76,6 +91,11 @@ class NestedInputs(_Reader):
             return [None] * len(self.variables), {field.name: str(error) for field in self.fields}
         reading = Reading(ranges=True)
         self._read(get, reading)
+        for name, flattener in self._nested.items() if isinstance(record, dict) else ():
+            if flattener.field.optional and name not in record:
+                paths = (k for k in record if isinstance(k, str) and k.startswith(f"{name}."))
+                if key := lookalike(name, paths, [field.name for field in self.fields]):
+                    reading.problems[key] = misnamed(key, name)
         if self._keys:
             tables = {n: self._nested[n].keys(leaf, reading) for n, leaf in self._keys.items()}
             for flattener in self._nested.values():
@@ -97,11 +117,10 @@ class NestedInputs(_Reader):
         assert isinstance(shape, Items)
         assert isinstance(shape.item, Record)
         rows = list_of(Reading().opened(getter(record, self.fields)(table)), shape, name)
-        cells = [getter(Reading().opened(row), shape.item.type.fields)(name) for row in rows]
-        if missing := [at for at, cell in enumerate(cells) if cell is None]:
-            where = "" if len(missing) == len(cells) else f" in row {missing[0]}"
-            raise DataError(f"{named(table)} has no column {named(name)}{where} to give the scores")
-        return cells
+        held = [fields_of(Reading().opened(row), [*shape.item.fields, name]) for row in rows]
+        if held and not any(name in row for row in held):
+            raise DataError(f"{named(table)} has no column {named(name)} to give the scores")
+        return [np.nan if is_absent(cell := row.get(name)) else cell for row in held]
 
 
 class NestedOutputs(_Reader):
@@ -120,11 +139,7 @@ class NestedOutputs(_Reader):
         try:
             parts = self.parts(raw)
         except BadValue as error:
-            below = error.below if isinstance(error, BadJson) else ""
-            paths = [f.name + below for f in self.declared]
-            if len(paths) > 1 and below:
-                paths = [below[1:]]
-            return Answer(None, dict.fromkeys(paths, str(error))), [], False
+            return unreadable(self.declared, error), [], False
         reading = Reading(gaps=gaps)
         self._read({f.name: p for f, p in zip(self.declared, parts, strict=True)}.get, reading)
         for flattener in self._nested.values():
@@ -215,18 +230,53 @@ class NestedOutputs(_Reader):
     def parts(self, raw: Any) -> list[Any]:
         fields = self.declared
         if isinstance(raw, str) and (self.only_record or len(fields) > 1):
-            raw = Reading().opened(raw)
-        if (record := self.only_record) is not None:
-            name = fields[0].name
-            wrapped = isinstance(raw, Mapping) and len(raw) == 1 and name in raw
-            return [raw[name] if wrapped and all(f.name != name for f in record.fields) else raw]
+            raw = parsed_answer(raw)
+        if self.only_record is not None:
+            return [_unwrapped(raw, fields[0].name, [f.name for f in self.only_record.fields])]
+        if raw is None and len(fields) > 1:  # No answer is not one whose outputs are all missing.
+            raise BadValue(MISSING)
         row = is_a(raw, "pandas", "Series") and fields[0].name in raw.index
         if len(fields) == 1 and not isinstance(raw, Mapping) and not row:
             return [raw]
         if len(fields) == 1 and not row and fields[0].name not in raw and raw:
             return [raw]  # It must not pass for a missing output.
         get = getter(raw, fields)
-        return [get(field.name) for field in fields]
+        parts = [get(field.name) for field in fields]
+        absent = [f.name for f, p in zip(fields, parts, strict=True) if f.optional and p is None]
+        if absent and (held := self.named_parts(raw)):
+            for name in absent:
+                _refuse_lookalike(name, held, [field.name for field in fields])
+        return parts
+
+    def named_parts(self, raw: Any) -> dict[Any, Any] | None:
+        """All that an answer of several outputs holds, unless it is a frame or goes by position."""
+        return _named_parts(raw, [field.name for field in self.declared])
+
+
+def _named_parts(raw: Any, names: Sequence[str]) -> dict[Any, Any] | None:
+    if type(raw) is dict and all(map(str.isascii, names)):
+        return raw
+    if not (is_positional(raw) or open_eager(raw) is not None):
+        with suppress(BadValue):
+            return fields_of(raw, names)
+    return None
+
+
+def _refuse_lookalike(name: str, held: Mapping[Any, Any], declared: Container[str]) -> None:
+    if name not in held and (key := lookalike(name, held, declared)) is not None:
+        raise BadJson(misnamed(key, name), f".{quote_name(key)}")
+
+
+def _unwrapped(raw: Any, name: str, fields: Sequence[str]) -> Any:
+    """The only output's record, which may stand under its name among other keys."""
+    if name in fields or (held := _named_parts(raw, [name, *fields])) is None:
+        return raw
+    if name in held:
+        return held[name]
+    bare = held.keys().isdisjoint(fields)  # Beside a field, a key `O` is only an undeclared one.
+    others = {k: None for k in held if bare or (isinstance(k, str) and k.startswith(f"{name}."))}
+    _refuse_lookalike(name, others, fields)
+    return raw
 
 
 class NestedAnswerReader:
@@ -261,7 +311,22 @@ class NestedAnswerReader:
             else:  # Rows of a table come back as a static table's do.
                 own = None if isinstance(field.shape, Leaf) else part
                 values[field.name] = rebuilder.value(field.shape, 0, own)
-        return values[fields[0].name] if len(fields) == 1 else values
+        return (
+            values[fields[0].name] if len(fields) == 1 else self._beside_the_rest(values, flat, raw)
+        )
+
+    def _beside_the_rest(self, values: dict[str, Any], flat: Flat, raw: Any) -> Any:
+        """Several outputs, with the answer's undeclared keys. An object keeps its class."""
+        raw = parsed_answer(raw) if isinstance(raw, str) else raw
+        if raw is None or (held := self._outputs.named_parts(raw)) is None:
+            return values
+        if is_keyed(raw) or isinstance(raw, np.void):
+            return held | values
+        for variable, value in flat.items():
+            if variable.owner is None and value is not None:
+                values[variable.name] = like(variable.type, value, held.get(variable.name))
+        changes = {n: v for n, v in values.items() if v is not None and v is not held.get(n)}
+        return changed(raw, held, changes, values) if changes else raw
 
     def without_faults(self, raw: object) -> list[Value]:
         return self._outputs.without_faults(raw, self.tables)
@@ -283,7 +348,8 @@ class NestedAnswerReader:
                 if field.name in others and is_absent(parts[field.name]):
                     kind, value = rebuilder.by_key(field.type, others[field.name])
                     parts[field.name] = value if kind == field.type else kind.public(value)
-            return parts
+            whole = parsed_answer(raw) if isinstance(raw, str) else raw
+            return (self._outputs.named_parts(whole) or {}) | parts
         return raw
 
     def length(self, raw: object, at: int) -> None:

@@ -14,8 +14,10 @@ from reqlang.data.cells import Cells, Flags, Packed
 from reqlang.data.columns import Array, Column, Ragged, Texts, dense
 from reqlang.data.foreign import is_sparse, untensor
 from reqlang.data.frames import has_columns, open_sheet, read_batch
+from reqlang.data.json_text import parsed_answer
+from reqlang.data.records import getter
 from reqlang.data.series import cells_of, from_list
-from reqlang.data.values import public
+from reqlang.data.values import BadValue, public
 from reqlang.errors import DataError
 from reqlang.language.types import Field, Labels, SeqType, SetType, Type
 from reqlang.wording import given, named
@@ -34,8 +36,18 @@ def read_outputs(outputs: Any, fields: Sequence[Field]) -> Batch:
         sheet = Sheet(names, lambda at, kind: _cells(values[at], names[at], kind), None, "Y")
         batch = read_sheet(sheet, fields)
     else:
+        if isinstance(outputs, list | tuple) and any(isinstance(row, str) for row in outputs):
+            outputs = [_from_json(row, fields) if isinstance(row, str) else row for row in outputs]
         batch = read_sheet(replace(open_sheet(outputs, fields, lenient=True), title="Y"), fields)
     return replace(batch, columns={name: _dense(c) for name, c in batch.columns.items()})
+
+
+def _from_json(text: str, fields: Sequence[Field]) -> dict[str, object]:
+    try:
+        get = getter(parsed_answer(text), fields)
+    except BadValue as error:
+        return {field.name: error for field in fields}
+    return {field.name: get(field.name) for field in fields}
 
 
 def _dense(column: Column) -> Column:

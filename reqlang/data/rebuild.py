@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
 from enum import Enum
 from typing import Any
@@ -12,6 +12,7 @@ import numpy as np
 
 from reqlang.data.answers import unchanged
 from reqlang.data.flatten import Keys, Reading, Tables, fields_of, list_of
+from reqlang.data.foreign import attribute
 from reqlang.data.tabular import is_keyed, open_frame
 from reqlang.data.values import BadValue, composed, reader, show
 from reqlang.language.program import Variable
@@ -73,7 +74,7 @@ class Rebuilder:
             if raw is not None and all(a is b for a, b in zip(old, new, strict=True)):
                 return raw
             return tuple(new) if isinstance(raw, tuple) else new
-        fields = {} if raw is None else fields_of(raw, shape)
+        fields = {} if raw is None else fields_of(raw, shape.fields)
         values = {name: self.value(own, at, fields.get(name)) for name, own in shape.fields.items()}
         if raw is None:
             return values
@@ -82,7 +83,7 @@ class Rebuilder:
             for name, value in values.items()
             if value is not None and value is not fields.get(name)
         }
-        return _changed(raw, fields, changes) if changes else raw
+        return changed(raw, fields, changes, shape.fields) if changes else raw
 
     def shown(self, root: Shape, part: Leaf | Items) -> str:
         """A leaf's values or a sequence's lengths, in the lists that hold them."""
@@ -118,20 +119,20 @@ class Rebuilder:
         return range(start, start + self._held(items.length, items.many, at))
 
     def _leaf(self, leaf: Leaf, at: int, raw: object) -> object:
-        return _like(*self.by_key(leaf.type, self._held(leaf.variable, leaf.many, at)), raw)
+        return like(*self.by_key(leaf.type, self._held(leaf.variable, leaf.many, at)), raw)
 
 
-def _like(kind: Type, value: Value, raw: Any) -> object:
+def like(kind: Type, value: Value, raw: Any) -> object:
     """`raw` if it stands for the value, or else the value in the class of `raw`."""
     with suppress(BadValue):
         if raw is not None and reader(kind)(raw) == value:
             return raw
     if isinstance(kind, SeqType) and isinstance(raw, list | tuple) and len(raw) == len(value):
-        items = [_like(kind.item, *pair) for pair in zip(value, raw, strict=True)]
+        items = [like(kind.item, *pair) for pair in zip(value, raw, strict=True)]
         return tuple(items) if isinstance(raw, tuple) else items
     if isinstance(kind, SetType) and type(raw) in (list, tuple, set):
-        like = next(iter(raw), None)
-        return type(raw)(_like(kind.item, member, like) for member in sorted(value))
+        sample = next(iter(raw), None)
+        return type(raw)(like(kind.item, member, sample) for member in sorted(value))
     if isinstance(raw, Enum):
         for member in type(raw):
             with suppress(BadValue):
@@ -146,19 +147,30 @@ def _items_of(raw: Any, items: Items) -> list[Any]:
     return list_of(raw, items) if frame is None or frame.rows is None else frame.rows()
 
 
-def _changed(raw: Any, fields: dict[Any, Any], changes: dict[str, Any]) -> Any:
-    """A copy of the record, of its own class, in which these fields differ."""
-    if hasattr(raw, "model_copy"):  # Pydantic's validators may be the very ones that are asking.
-        return raw.model_copy(update=changes)
-    if hasattr(raw, "_replace"):
-        return raw._replace(**changes)
+def changed(raw: Any, fields: dict[Any, Any], changes: dict[str, Any], names: Iterable[str]) -> Any:
+    """A copy of the record in which these fields differ, and no other of `names` does.
+
+    It is a `dict` if its own class cannot hold that, as where a field is a computed property.
+    """
     if isinstance(raw, dict):
         twin = copy.copy(raw)
         twin.update({key: changes[own] for key in raw if (own := composed(key)) in changes})
         twin.update({name: value for name, value in changes.items() if name not in fields})
         return twin
-    if is_keyed(raw) or isinstance(raw, np.void):
-        return fields | changes
+    wanted = fields | changes
+    if not is_keyed(raw) and not isinstance(raw, np.void):
+        with suppress(AttributeError, TypeError, ValueError):
+            twin = _copy_with(raw, changes)
+            if all(attribute(twin, name) is wanted.get(name) for name in names):
+                return twin
+    return wanted
+
+
+def _copy_with(raw: Any, changes: dict[str, Any]) -> Any:
+    if hasattr(raw, "model_copy"):  # Pydantic's validators may be the very ones that are asking.
+        return raw.model_copy(update=changes)
+    if hasattr(raw, "_replace"):
+        return raw._replace(**changes)
     twin = copy.copy(raw)
     for name, value in changes.items():
         object.__setattr__(twin, name, value)  # A dataclass may be frozen.

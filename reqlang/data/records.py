@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from reqlang.data.batches import Sheet, composed, find_cells, misspelt_keys, warn_of_near_matches
-from reqlang.data.foreign import untensor
+from reqlang.data.foreign import attribute, untensor
 from reqlang.data.tabular import FrameView, is_keyed, open_eager
 from reqlang.data.values import MISSING, BadValue, reader
 from reqlang.errors import DataError, warn
@@ -105,13 +105,13 @@ def getter(record: Any, fields: Sequence[Field]) -> Callable[[str], object]:
     if is_positional(record):
         return _by_position(untensor(record), fields).get
     # Optional inputs would all pass for missing on an object that is not a record at all.
-    absent = [field.name for field in fields if not hasattr(record, field.name)]
+    absent = [field.name for field in fields if attribute(record, field.name, ...) is ...]
     scalar = isinstance(record, str | bytes | numbers.Number | np.generic | Set)
     if scalar or (fields and len(absent) == len(fields)):
         raise BadValue(f"expected a mapping or an object with attributes, got {given(record)}")
     if hasattr(record, "_fields") and not all(map(str.isidentifier, absent)):
         raise BadValue("a named tuple cannot hold every declared name; pass a mapping")
-    return lambda name: getattr(record, name, None)
+    return lambda name: attribute(record, name)
 
 
 def _from_only_row(frame: FrameView, fields: Sequence[Field]) -> Callable[[str], object]:

@@ -112,7 +112,8 @@ class Expressions:
                 found = self._noted(relations.member(c, *terms), terms)
                 return build.not_(found) if negated else found
             case tree.IsMissing(operand, negated):
-                missing = relations.is_missing(c, self.term(operand, scope))
+                tested = self.term(operand, scope)
+                missing = self._noted(relations.is_missing(c, tested), [tested])
                 return build.not_(missing) if negated else missing
             case tree.Addition(plus_or_minus, operands):
                 return arithmetic.add(c, plus_or_minus, self._terms(operands, scope))
@@ -223,9 +224,11 @@ class Expressions:
         return relations.branch(self.c, span, self.c.condition(condition), then, otherwise)
 
     def _field(self, whole: Term, name: tree.Name) -> Term:
+        inside = whole.inside if isinstance(whole, Nested) else None
         whole = self.c.as_record(whole)
         if isinstance(whole, Nested) and isinstance(whole.shape, Record):
-            return relations.field_of(self.c, whole, name.text, name.span)
+            field = relations.field_of(self.c, whole, name.text, name.span)
+            return field if inside is None else dataclasses.replace(field, inside=inside)
         return Typed(whole.span, self._column(whole, name))
 
     def _column(self, row: Term, column: tree.Name) -> Node:

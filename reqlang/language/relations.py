@@ -235,11 +235,18 @@ def item_at(c: Conversions, sequence: Term, position: Term) -> Term:
 def _item_at(c: Conversions, sequence: Term, position: Term) -> Term:
     if isinstance(sequence, Nested) and isinstance(sequence.shape, Items):
         held, inside = parts.indexed(c.build, sequence, c.whole_number(position))
-        return replace(held, inside=inside)
+        return replace(held, inside=_within(c, sequence, inside))
     node, kind = _sequence(c, sequence)
     at = c.whole_number(position)
     item = c.build.call(kind.item, functions.ITEM, node, at)
-    return Typed(sequence.span, item, inside=c.build.call(BOOL, functions.INSIDE, node, at))
+    inside = c.build.call(BOOL, functions.INSIDE, node, at)
+    return Typed(sequence.span, item, inside=_within(c, sequence, inside))
+
+
+def _within(c: Conversions, sequence: Term, inside: Node) -> Node:
+    """An item of a sequence that is itself outside another, as in `o[i].tags[j]`, is outside."""
+    outer = sequence.inside if isinstance(sequence, Typed | Nested) else None
+    return inside if outer is None else c.build.and_([outer, inside])
 
 
 def length_of(c: Conversions, sequence: Term) -> Node:
