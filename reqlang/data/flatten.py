@@ -372,6 +372,8 @@ def fields_of(value: Any, names: Iterable[str]) -> dict[Any, Any]:
     if isinstance(value, np.void) and value.dtype.names:
         return {name: value[name] for name in value.dtype.names}
     if is_keyed(value):
+        if not isinstance(value, Mapping) and open_frame(value) is not None:
+            raise BadValue(f"expected a record, got {given(value)}")
         fields = {composed(key): value[key] for key in value.keys()}  # noqa: SIM118 - a pandas row
         if len(fields) < len(value.keys()):
             raise BadValue("a key is given twice")

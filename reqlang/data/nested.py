@@ -10,7 +10,15 @@ from typing import Any
 import numpy as np
 
 from reqlang.data.answers import Answer, Answers, unchanged, unreadable
-from reqlang.data.batches import Batch, Sheet, find_all, flag_names, read_sheet, rows_of
+from reqlang.data.batches import (
+    Batch,
+    Sheet,
+    absent_from,
+    find_all,
+    flag_names,
+    read_sheet,
+    rows_of,
+)
 from reqlang.data.flatten import (
     Flat,
     Flattener,
@@ -91,8 +99,8 @@ class NestedInputs(_Reader):
             return [None] * len(self.variables), {field.name: str(error) for field in self.fields}
         reading = Reading(ranges=True)
         self._read(get, reading)
-        for name, flattener in self._nested.items() if isinstance(record, dict) else ():
-            if flattener.field.optional and name not in record:
+        for name, flattener in self._nested.items():
+            if flattener.field.optional and isinstance(record, Mapping) and name not in record:
                 paths = (k for k in record if isinstance(k, str) and k.startswith(f"{name}."))
                 if key := lookalike(name, paths, [field.name for field in self.fields]):
                     reading.problems[key] = misnamed(key, name)
@@ -246,6 +254,10 @@ class NestedOutputs(_Reader):
         if absent and (held := self.named_parts(raw)):
             for name in absent:
                 _refuse_lookalike(name, held, [field.name for field in fields])
+        elif absent and (frame := open_eager(raw)) is not None:
+            sheet = Sheet.of(frame)
+            for name in absent_from(sheet, fields):
+                _refuse_lookalike(name, dict.fromkeys(sheet.names), [f.name for f in fields])
         return parts
 
     def named_parts(self, raw: Any) -> dict[Any, Any] | None:
@@ -256,7 +268,7 @@ class NestedOutputs(_Reader):
 def _named_parts(raw: Any, names: Sequence[str]) -> dict[Any, Any] | None:
     if type(raw) is dict and all(map(str.isascii, names)):
         return raw
-    if not (is_positional(raw) or open_eager(raw) is not None):
+    if is_keyed(raw) or not (is_positional(raw) or open_eager(raw) is not None):
         with suppress(BadValue):
             return fields_of(raw, names)
     return None

@@ -120,7 +120,7 @@ def in_each_branch(c: Conversions, term: Term, read: Callable[[Term], Term]) -> 
     return walk(term) if holds_nested(term) else read(term)
 
 
-def field_of(c: Conversions, record: Nested, name: str, span: Span) -> Term:
+def field_of(c: Conversions, record: Nested, name: str, span: Span) -> Typed | Nested:
     assert isinstance(record.shape, Record)
     if name not in record.shape.fields:
         c.problems.refuse(

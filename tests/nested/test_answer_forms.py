@@ -6,6 +6,7 @@ import itertools
 import json
 import types
 
+import pandas as pd
 import polars as pl
 import pydantic
 import pytest
@@ -47,6 +48,15 @@ def test_a_record_is_found_under_its_name_among_other_keys(form, b):
 def test_what_was_not_read_does_not_pass(source, y):
     assert verify(source, y, {"k": 1}).reason == "invalid_output"
     assert not reqlang.loads(source).check_batch([{"k": 1}], [y])[0]
+
+
+@pytest.mark.filterwarnings("ignore:there is no column")
+@pytest.mark.parametrize("form", [pd.Series, *(lambda r, m=m: m.DataFrame([r]) for m in (pd, pl))])
+def test_a_row_of_a_frame_hides_nothing_either(form):
+    assert verify(TWO, form({"A": 9, "b": 1})).reason == "invalid_output"
+    assert verify(TWO, form({"a": 1, "z": 1})).status == "kept"
+    for row in ({"o.b": 9}, {"k": 1, "o": {"b": 9}}):
+        assert verify(ONE, form(row), {"k": 1}).status != "kept"
 
 
 def test_a_dotted_key_does_not_leave_an_optional_input_missing():
