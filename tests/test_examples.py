@@ -118,5 +118,5 @@ def test_every_ranking_is_repaired_and_proved_best():
 
 def test_the_refund_tool_runs_only_on_feasible_calls(capsys):
     assert runpy.run_path(str(EXAMPLES / "refund_tool.py"))["paid_out"] == [12.5, 52.49, 39.99]
-    steps = r'kept.*repaired.*did you mean "lamp".*`within_paid`.*kept.*`adds_up`.*valid: '
+    steps = r'kept.*repaired.*has "mug", "lamp".*`within_paid`.*kept.*`adds_up`.*valid: '
     assert re.search(steps, capsys.readouterr().out, re.S)

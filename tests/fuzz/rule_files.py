@@ -8,6 +8,7 @@ from pathlib import Path
 import reqlang
 from reqlang.io.rule_files import table_names
 from reqlang.language import types
+from reqlang.language.shapes import declared_fields
 from tests.conformance.test_conformance import CASES, truths
 
 ROOT = Path(__file__).parents[2]
@@ -35,7 +36,10 @@ def run(data, folder):
     names = table_names(path) if b"table" in data else set()
     verifier = reqlang.load(path, tables={name: _tables()[name] for name in names & {*_tables()}})
     x, y = (
-        {variable.name: _value(variable.type, len(data) + at) for at, variable in enumerate(side)}
+        {
+            variable.name: _value(variable.type, len(data) + at)
+            for at, variable in enumerate(declared_fields(side))
+        }
         for side in (verifier.program.inputs, verifier.program.outputs)
     )
     alone = verifier.check(x, next(iter(y.values())) if len(y) == 1 else y or None)
@@ -49,6 +53,10 @@ def _value(kind, turn):
         case types.SetType(item) | types.SeqType(item):
             length = getattr(kind, "length", None) or turn % 4
             return [_value(item, turn + at) for at in range(min(length, 20))]
+        case types.RecordType(fields):
+            return {field.name: _value(field.type, turn + at) for at, field in enumerate(fields)}
+        case types.GivenRow():
+            return _value(kind.key, turn)
         case types.NumberType(whole, low, high):
             usual = [0, 1, -3, 2**63] if whole else [0, 0.1, -2.5, 1e300]
             choices = [end for end in (low, high) if end is not None] or usual

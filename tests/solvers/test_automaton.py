@@ -74,10 +74,12 @@ def test_ctrl_c_is_seen_within_one_long_row():
     """The whole row is 2·10¹⁰ edges."""
     automaton, weights = Automaton.free(1000), np.zeros(20_000 * 1000)
     automaton.best(weights, np.array([0]), np.array([1]), False)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # It may have been ignored.
     threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
     start = time.process_time()
     with pytest.raises(KeyboardInterrupt):
         automaton.best(weights, np.array([0]), np.array([20_000]), False)
+    signal.signal(signal.SIGINT, before)
     assert time.process_time() - start < 3
 
 
