@@ -42,11 +42,10 @@ def score_arguments(
         raise DataError("give `scores` or `probs`, not both")
     if labels is not None:
         labels = listed_labels(labels)
-    rest = labels, transitions, lengths, factors, allow_nan, discounts
-    if probs is not None:
-        return ScoreArguments(probs, "probs", *rest)
-    if scores is not None or factors is not None:
-        return ScoreArguments(scores, "scores", *rest)
+    if scores is not None or probs is not None or factors is not None:
+        values, what = (scores, "scores") if probs is None else (probs, "probs")
+        fields = values, what, labels, transitions, lengths, factors, allow_nan, discounts
+        return tuple.__new__(ScoreArguments, fields)  # A third of the class's own cost.
     if discounts is not None:
         raise DataError("`discounts` needs `scores` or `probs`")
     if labels is not None or transitions is not None or lengths is not None:

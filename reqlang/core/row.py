@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from itertools import chain
+from itertools import chain, compress
+from operator import not_
 from typing import Any
 
 from reqlang.core import given, search
@@ -14,7 +15,7 @@ from reqlang.data.answers import Answer
 from reqlang.data.values import public
 from reqlang.engines.problem import Goal, Instance, Problem
 from reqlang.errors import DataError
-from reqlang.evaluate.constraint import Constraint, Verdicts
+from reqlang.evaluate.constraint import Constraint, Verdicts, Y
 from reqlang.evaluate.prices import BadWeight
 from reqlang.language.types import Field, RowType, SetType, item_of
 from reqlang.scores.reading import ScoreArguments, ScoreColumn
@@ -136,9 +137,13 @@ class _ModelAnswer:
         self.goal: Highest | None = None
         self.scored = constraint.outputs  # Those that the scores are for.
         self.proved = True  # False if the search for the argmax was cut short.
+        answer: tuple[Y | None, dict[str, str]]
         if scores is None:
             raw = next(candidates, _NOTHING) if raw is None and candidates is not None else raw
             answer = Answer(None, {}) if raw is _NOTHING else constraint.read_y(raw)
+        elif raw is None and (space := constraint.labels) is not None:
+            self.goal = goal = problem.scores.row(scores)
+            answer = None if goal is None else (space.value(_top(goal.weights)),), {}
         else:
             if raw is not None or problem.repairing.fixed:
                 named_outputs = given.scored_outputs(problem.repairing, scores, batch=False)
@@ -147,10 +152,11 @@ class _ModelAnswer:
                 answer, self.goal, self.proved = _scored_answer(problem, raw, scores, budget)
             else:
                 raw, self.goal = _with_argmax(problem, raw, scores, self.scored)
-                answer = constraint.read_y(raw)
-                _check_lengths(problem.lengths_of(answer.y, raw, self.scored), self.goal, answer)
+                answer = read = constraint.read_y(raw)
+                _check_lengths(problem.lengths_of(read.y, raw, self.scored), self.goal, read)
         self.raw = None if raw is _NOTHING else raw
-        self.y, self.problems = answer
+        self.y: Y | None = answer[0]
+        self.problems = answer[1]
         self.has_nan = scores is not None and self.goal is None
 
     def lengths(self, problem: Problem) -> tuple[int, ...] | None:
@@ -158,6 +164,10 @@ class _ModelAnswer:
         if self.goal and self.goal.layout and list(self.scored) == problem.outputs:
             return self.goal.layout.lengths
         return problem.lengths_of(self.y, self.raw)
+
+
+def _top(scores: Any) -> int:
+    return scores.index(max(scores)) if type(scores) is list else int(scores.argmax())
 
 
 def _beyond_repair(problem: Problem, model: _ModelAnswer) -> Reason | None:
@@ -213,7 +223,6 @@ def _scored_answer(
     problem: Problem, raw: object, scores: ScoreArguments, budget: Budget | None
 ) -> tuple[Answer, Highest | None, bool]:
     """The model's answer, the goal of a repair unless NaN spoils it, and whether it is proved."""
-    space = problem.constraint.labels
     if raw is not None:
         answer = problem.constraint.read_y(raw)
         lengths = problem.lengths_of(answer.y, raw)
@@ -222,12 +231,6 @@ def _scored_answer(
         return answer, goal, True
     if (goal := problem.scores.row(scores)) is None:
         return Answer(None, {}), None, True
-    if space is not None:
-        own_scores: Any = goal.weights
-        best = (
-            own_scores.index(max(own_scores)) if type(own_scores) is list else own_scores.argmax()
-        )
-        return Answer((space.value(int(best)),), {}), goal, True
     y, proved = (goal.argmax(), True) if budget is None else search.argmax(problem, goal, budget)
     return Answer(y, {}), goal, proved
 
@@ -264,5 +267,4 @@ def _next_feasible(instance: Instance, candidates: Iterator[object]) -> tuple[Re
 
 
 def _violated(constraint: Constraint, verdicts: Verdicts) -> tuple[str, ...]:
-    names = constraint.names
-    return tuple([names[at] for at, holds in enumerate(verdicts) if not holds])
+    return tuple(compress(constraint.names, map(not_, verdicts)))

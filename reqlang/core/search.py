@@ -21,7 +21,7 @@ from reqlang.engines.select import select
 from reqlang.errors import UnsupportedError
 from reqlang.evaluate.constraint import RuleBlock, Y, all_hold
 from reqlang.language.program import Rule
-from reqlang.language.types import Field, RowType, SeqType, describe
+from reqlang.language.types import describe
 from reqlang.scores.weights import Highest, Weights
 from reqlang.wording import named
 from reqlang_solvers.solver import Budget, GaveUp
@@ -33,13 +33,13 @@ _KEPT_CONFLICTS = 2048
 
 def repair(instance: Instance, goal: Goal) -> Repair:
     """The best feasible y for one x, or why there is none. The goal is over what engines see."""
-    if any(map(_has_no_value, instance.problem.outputs)):
+    if instance.problem.has_no_value:
         return Repair(None, "infeasible")
     task: Task = "minimum" if goal is None else "highest"
     if isinstance(goal, Nearest):
         task = "scored" if goal.scores else "nearest" if goal.prices is None else "cheapest"
     found = UNDECIDED
-    with suppress(GaveUp):
+    try:
         proposal = _first(instance, task, lambda engine: engine.propose(instance, goal))
         if proposal.y is None:
             if not instance.in_hand:
@@ -47,19 +47,13 @@ def repair(instance: Instance, goal: Goal) -> Repair:
         elif all(instance.verdicts(y := instance.whole(proposal.y))):
             unit = goal.unit if isinstance(goal, Highest) else 1
             found = Repair(y, None, (), proposal.optimal, proposal.gap and proposal.gap * unit)
+    except GaveUp:
+        pass
     if found.optimal or not instance.in_hand:
         return found
     ys = instance.in_hand if found.y is None else [found.y, *instance.in_hand]
     best = min(ys, key=lambda y: _rank(instance, goal, instance.searched(y)))
     return Repair(best, optimal=False, gap=found.gap)
-
-
-def _has_no_value(output: Field) -> bool:
-    """Whether it must name a row of an input table that is empty. No rule is to blame then."""
-    kind = output.type
-    if isinstance(kind, SeqType) and kind.bounds[0] > 0:
-        kind = kind.item
-    return isinstance(kind, RowType) and not kind.size
 
 
 def _rank(instance: Instance, goal: Goal, y: Y) -> tuple[Any, ...]:
@@ -231,9 +225,11 @@ def _first(instance: Instance, task: Task, ask: Callable[[Engine], T | None]) ->
         )
     try:
         for engine in select(instance, task):
-            with suppress(WeightsTooFarApart):
+            try:
                 if (answer := ask(engine)) is not None:
                     return answer
+            except WeightsTooFarApart:
+                continue
     finally:
         if instance.budget.calls > calls:
             problem.constraint.queries.add(solver=instance.budget.calls - calls)

@@ -11,6 +11,7 @@ import numpy as np
 from reqlang.data.columns import Array, Column, code_run
 from reqlang.data.values import reader
 from reqlang.language.types import BoolType, EnumType, Labels, NumberType, Type, Value
+from reqlang_solvers.lazy import cached_property
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +39,12 @@ class LabelSpace:
         kind = EnumType(tuple(names), title)
         return cls(title, kind, kind.size, kind.members, reader(kind))
 
-    @property
+    @cached_property
     def is_number(self) -> bool:
         return isinstance(self.type, NumberType)
 
     def value(self, position: int) -> Value:
-        return bool(position) if isinstance(self.type, BoolType) else self.first + position
+        return bool(position) if type(self.type) is BoolType else self.first + position
 
     def column(self, positions: Array) -> Column:
         if isinstance(self.type, BoolType):

@@ -24,6 +24,7 @@ from reqlang.language.sizing import sized, table_of, with_rows
 from reqlang.language.types import (
     Field,
     NumberType,
+    RowType,
     SeqType,
     SetType,
     item_of,
@@ -232,6 +233,13 @@ class Problem:
                 return False
             case kinds:
                 return len(kinds) == 1
+
+    @cached_property
+    def has_no_value(self) -> bool:
+        """Whether an output must name a row of an empty table. No rule is to blame then."""
+        kinds = (output.type for output in self.outputs)
+        needed = (k.item if isinstance(k, SeqType) and k.bounds[0] > 0 else k for k in kinds)
+        return any(isinstance(kind, RowType) and not kind.size for kind in needed)
 
     @cached_property
     def widest_int(self) -> float:

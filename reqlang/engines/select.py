@@ -48,21 +48,20 @@ def select(
 ) -> Iterator[Engine]:
     """The engines to try, in order. `rows` tells how many x of a batch would share a diagram."""
     problem = instance.problem
-    choosing = (
-        problem.engine == "auto" and task not in ("list", "scored") and problem.is_finite(task)
-    )
-    for engine in _accepting(problem, task):
-        if choosing and isinstance(engine, DiagramEngine | MilpEngine):
+    for engine in problem.selected.get(task) or _accepting(problem, task):
+        if type(engine) in (DiagramEngine, MilpEngine) and _depends_on_sums(problem, task):
             sums = problem.engine_of(MilpEngine).structure(instance)
-            if isinstance(engine, MilpEngine):
-                wanted = sums is not None and (
-                    sums.states > 0 or sums.is_cut
-                )  # Else SAT is better.
-            else:
+            if type(engine) is DiagramEngine:
                 wanted = sums is None or _suits_a_diagram(sums, rows)
+            else:  # Clauses alone are better left to SAT.
+                wanted = sums is not None and (sums.states > 0 or sums.is_cut)
             if not wanted:
                 continue
         yield engine
+
+
+def _depends_on_sums(problem: Problem, task: Task) -> bool:
+    return problem.engine == "auto" and task not in ("list", "scored") and problem.is_finite(task)
 
 
 def _suits_a_diagram(sums: Structure, rows: Callable[[], float]) -> bool:

@@ -83,7 +83,8 @@ class ScoreReader:
         for score in plain:
             if (type(score) is not float and type(score) is not int) or score != score:
                 return None
-        return Highest(plain) if what == "scores" or (min(plain) >= 0 and max(plain) <= 1) else None
+        fits = what == "scores" or (min(plain) >= 0 and max(plain) <= 1)
+        return tuple.__new__(Highest, (plain, None, 1.0)) if fits else None
 
     def _plain_set(self, scores: Any, what: str) -> Highest | None:
         if not self._one_set or what != "scores":
