@@ -73,17 +73,23 @@ class _Solver:
 
     def _run_in_thread(self) -> None:
         """Some of HiGHS' steps never look at the clock, so it may be left to end by itself."""
-        stop = threading.Event()
+        stop, finished = threading.Event(), threading.Event()
         for event in (self.highs.cbMipInterrupt, self.highs.cbSimplexInterrupt):
             event.clear()
             event.subscribe(lambda asked: asked.interrupt(stop.is_set()))
         self.set(threads=1)
-        thread = threading.Thread(target=self.highs.run, name="reqlang solver")
+
+        def run() -> None:
+            try:
+                self.highs.run()
+            finally:
+                finished.set()
+
         try:
-            thread.start()
-            while thread.is_alive():
+            threading.Thread(target=run, name="reqlang solver").start()
+            # Ctrl-C in `join` marks the thread as ended, and Python would exit while it runs.
+            while not finished.wait(0.005):
                 self._budget.check()
-                thread.join(0.005)
         finally:
             stop.set()
 
