@@ -19,7 +19,7 @@ import numpy as np
 
 from reqlang.data.cells import listed_cells
 from reqlang.data.foreign import attribute, plain
-from reqlang.data.json_text import HALF_A_CHARACTER, BadJson, has_half_a_character, parsed
+from reqlang.data.json_text import BadJson, parsed_answer
 from reqlang.data.series import cells_of
 from reqlang.data.tabular import is_keyed, open_frame
 from reqlang.data.values import (
@@ -131,9 +131,7 @@ class Reading:
             if value.lstrip()[:1] not in ("{", "["):
                 return value
             self.had_json = True
-            if has_half_a_character(value, found := parsed(value)):
-                raise BadJson(HALF_A_CHARACTER)
-            return found
+            return parsed_answer(value)
         if value is None:
             raise BadValue(MISSING)
         return value

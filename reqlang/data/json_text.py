@@ -118,7 +118,9 @@ def parsed_answer(text: str) -> Any:
     """A model's answer that must be JSON. Raises `BadJson`, in words that the model can act on."""
     start = text.lstrip()[:3]
     if start[:1] in ("{", "["):
-        return parsed(text)
+        if has_half_a_character(text, value := parsed(text)):
+            raise BadJson(HALF_A_CHARACTER)
+        return value
     if start == "```":
         raise BadJson("expected a JSON object alone, with no code fence round it")
     raise BadJson(f"expected a JSON object, got {quoted(text) if start else 'an empty text'}")

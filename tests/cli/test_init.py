@@ -109,7 +109,7 @@ def test_odd_headers_and_members_stay_text(init):
         ("1|2-3|1|2-3", "{1, 2-3}"),
         ("[1, 2]|[]|", "optional seq of int"),
         ('[1, "a"]|[2]', "text"),
-        ('["a", "\\ud800"]|["a", "\\ud800"]', "set of text"),
+        ('["a", "\\ud800"]|["a", "\\ud800"]', "text"),
         ('["a", "b"]|["b"]|["a"]', "set of {a, b}"),
         ('["a", "b", "a"]|["c", "d"]', "seq of text"),
     ],
