@@ -126,7 +126,8 @@ def mixed(random, size):
     while True:
         least, on = np.round(random.uniform(10, 50, size), 1), random.random(size) < 0.7
         power = np.round(random.uniform(0, 100, size), 2)
-        x = {"least": least, "demand": round(0.8 * power.sum(), 2)}
+        most = 60 * size  # What the plants that may be on can make.
+        x = {"least": least, "demand": min(round(0.8 * power.sum(), 2), most)}
 
         def ours(x=x, on=on, power=power):
             y = _optimal(rules.verify(x, {"on": on, "power": power}))
