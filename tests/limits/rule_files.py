@@ -32,7 +32,7 @@ def reqlang(tmp_path):
 REFUSED = PAST_A_LIMIT | {
     "rules": (joined("rule r{n}: true", 100_001), "100,000 rules"),
     "written terms": ("input a: int  rule r: 0 < a" + "+a" * 5_100_000, "5,000,000 words"),
-    "brackets": ("rule r: " + "(" * 10**7, LEVELS),
+    "brackets": ("rule r: " + "(" * 4_900_000, LEVELS),
     "a literal": ("rule r: 0 < " + "1" * 10**7, "400 digits"),
     "misspellings among many names": (
         f"input {joined('column_{n}', 50_000, ',')}: int\n"
