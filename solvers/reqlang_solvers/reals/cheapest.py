@@ -12,7 +12,7 @@ from reqlang_solvers.descent import Descent, fixed
 from reqlang_solvers.formula import Formula, conjoin
 from reqlang_solvers.points import Piece, in_range, is_real, value_at
 from reqlang_solvers.reals.distance import Aim, cost_levels
-from reqlang_solvers.reals.nearest import nearest
+from reqlang_solvers.reals.nearest import completed, nearest
 from reqlang_solvers.reals.rounding import as_doubles
 from reqlang_solvers.smt import Z3Solver
 from reqlang_solvers.solver import Budget, GaveUp
@@ -37,13 +37,7 @@ def cheapest(
             searches.append(_Search(part, aims, first, budget))
             if not searches[-1].start():
                 return None
-    for search in searches:
-        with suppress(GaveUp):
-            search.improve()
-        if search.best is None:
-            raise GaveUp("no doubles that satisfy the rules were found")
-        point |= search.best
-    return point, all(search.proved for search in searches)
+    return completed(point, searches)
 
 
 class _Search:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
+from typing import Protocol
 
 from reqlang_solvers import doubles
 from reqlang_solvers.descent import Cost, Descent
@@ -42,6 +43,18 @@ def nearest(
     searches = [_Search(*pair, solver, Fraction(1, len(broken)), budget) for pair in broken]
     if not all(search.start() for search in searches):
         return None
+    return completed(point, searches)
+
+
+class Search(Protocol):
+    best: Point | None
+    proved: bool
+
+    def improve(self) -> None: ...
+
+
+def completed(point: Point, searches: Sequence[Search]) -> tuple[Point, bool]:
+    """Add the best that each started search finds to `point`, and say whether all are proved."""
     for search in searches:
         with suppress(GaveUp):
             search.improve()
