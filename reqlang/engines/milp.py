@@ -419,7 +419,7 @@ class MilpEngine(Engine):
 def _states(program: Program, cells: dict[Variable, Cells]) -> float:
     """For each choice, the product of the partial sums of the rows that it is in, added up."""
     rows, sizes = program.rows, np.abs(program.rows.weights)
-    firsts = np.searchsorted(rows.at, np.arange(len(rows)))
+    firsts = rows.offsets()[:-1]
     owner = np.arange(len(program))
     for own in cells.values():
         owner[own.span] -= (owner[own.span] - own.first) % own.width

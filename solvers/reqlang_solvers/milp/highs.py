@@ -44,7 +44,7 @@ class _Solver:
         # A tolerance below the doubles' own error would make HiGHS miss feasible points.
         ends = np.abs(np.concatenate([rows.floor, rows.ceiling, rows.weights]))
         self.error = 1e-14 * float(ends[ends < np.inf].max(initial=0))
-        starts = np.searchsorted(rows.at, np.arange(len(rows))).astype(np.int32)
+        starts = rows.offsets()[:-1].astype(np.int32)
         status = self.highs.passModel(
             *(len(program), len(rows), len(rows.at), 2, 1, 0.0),  # By rows, and minimise.
             *(program.gains * -self.scale, program.lower, program.upper, rows.floor, rows.ceiling),
@@ -113,7 +113,7 @@ class Relaxation(_Solver):
         self.highs.changeColsCost(len(gains), columns, gains * -self.scale)
 
     def add_rows(self, rows: Rows) -> None:
-        starts = np.searchsorted(rows.at, np.arange(len(rows))).astype(np.int32)
+        starts = rows.offsets()[:-1].astype(np.int32)
         entries = len(rows.at), starts, rows.columns.astype(np.int32), rows.weights
         self.highs.addRows(len(rows), rows.floor, rows.ceiling, *entries)
 

@@ -291,7 +291,7 @@ def _settle(rows: Rows, point: Array, reals: Array, moved: Array, program: Progr
     counts = np.rint(point * grid)
     counts += (counts / grid < program.lower) * 1.0 - (counts / grid > program.upper)
     point[reached] = counts[reached] / grid
-    firsts = np.searchsorted(rows.at, np.arange(len(rows) + 1))
+    firsts = rows.offsets()
     inside = (program.lower < point) & (point < program.upper)
     liking = reals * (1 + 2 * inside + moved)
 

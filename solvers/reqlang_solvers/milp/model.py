@@ -191,6 +191,10 @@ class Rows:
     def __len__(self) -> int:
         return len(self.floor)
 
+    def offsets(self) -> Array:
+        """Where each row's entries start, and then where the last row's end."""
+        return np.searchsorted(self.at, np.arange(len(self) + 1))
+
     def sums(self, entries: Array) -> Array:
         return _sums(self.at, entries, len(self))
 
