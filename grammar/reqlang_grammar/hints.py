@@ -9,7 +9,7 @@ from reqlang_grammar import common_mistakes
 from reqlang_grammar.diagnostics import Mistake
 from reqlang_grammar.error_context import ErrorContext, shown
 from reqlang_grammar.lexer import BRACKETS, END, unclosed_name
-from reqlang_grammar.names import RESERVED, STATEMENT_WORDS, quote_name
+from reqlang_grammar.names import RESERVED, RULE_WORDS, STATEMENT_WORDS, quote_name
 from reqlang_grammar.tree import Span
 
 _FORMS = {
@@ -21,6 +21,9 @@ _FORMS = {
     "rule": 'rule name "message": condition',
     "repair": "repair name by squared weight 2",
     "assume": 'assume name "message": condition',
+    "warn": 'warn name "message": condition',
+    "dataset": 'dataset rule name "message": condition',
+    "zone": 'zone "Europe/Paris"',
 }
 _NEEDS = {
     "then": "`if`",
@@ -193,7 +196,7 @@ def _in_an_expression(at: ErrorContext) -> Mistake | None:
     if word in (*_COMPARISONS, "not") and at.after_value:
         advice = "add parentheses, or join the two tests with `and`"
         return Mistake(f"`{word}` does not chain with the test before it", span, advice)
-    if word == "," and at.wants_statement and at.statement in ("rule", "assume", "let"):
+    if word == "," and at.wants_statement and at.statement in (*RULE_WORDS, "dataset", "let"):
         advice = "join conditions with `and`; write numbers as `1000.5` or `1_000.5`"
         return Mistake("a comma cannot stand here", span, advice)
     if at.back().text == "not":

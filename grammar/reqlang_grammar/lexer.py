@@ -16,8 +16,8 @@ from itertools import islice
 
 from reqlang_grammar.diagnostics import Mistake
 from reqlang_grammar.limits import MAX_DIGITS, MAX_NESTING, MAX_RULES, MAX_TOKENS, too_deep
-from reqlang_grammar.names import RESERVED, compose, name_length, shorten
-from reqlang_grammar.tree import Boolean, Date, Name, Number, Span, String, Template
+from reqlang_grammar.names import RESERVED, RULE_WORDS, compose, name_length, shorten
+from reqlang_grammar.tree import Boolean, Date, Name, Number, Span, String, Template, Timestamp
 
 END = "$END"
 STRAY = "STRAY"  # No rule of the grammar takes it, so the parser reports it in its context.
@@ -28,10 +28,14 @@ _GAP = r"(?:\s++|\#[^\n]*+)*+"
 _WORD_PART = r"[^\s\x00-/:-@\[-^`{-\x7f]"  # Beyond ASCII this is too wide; `name_length` decides.
 _QUOTED_NAME = r"(?:`[^`]*+`)++"
 _STRING = r"""(?:"(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+')"""
+_RAW = r"""r(?:"[^"\n]*+"|'[^'\n]*+')"""
 _DIGITS = r"[0-9]++(?:_[0-9]++)*+"
 _TOKEN = re.compile(
     rf"""{_GAP}(?:
-        (?P<word> (?![0-9]) {_WORD_PART}++ )
+        (?P<raw> {_RAW} )
+      | (?P<word> (?![0-9]) {_WORD_PART}++ )
+      | (?P<timestamp> [0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}} T [0-9]{{2}}:[0-9]{{2}}
+                       (?::[0-9]{{2}}(?:\.[0-9]++)?+)?+ (?:Z|[+-][0-9]{{2}}:[0-9]{{2}})?+ (?!\w) )
       | (?P<date> [0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}} (?!\w|\.[0-9]) )
       | (?P<number> (?> (?: {_DIGITS} (?:\.(?!\.)(?:{_DIGITS})?)? | \.{_DIGITS} )
                         (?:[eE][+-]?{_DIGITS})? ) (?!\w) )
@@ -46,9 +50,11 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _RULE_HEAD = re.compile(
-    rf"""(?P<head> (?<!{_WORD_PART}) rule (?!{_WORD_PART})
-                   {_GAP} (?:{_WORD_PART}++|{_QUOTED_NAME}) {_GAP} (?:f?{_STRING}{_GAP})? : )
-      | \#.* | {_QUOTED_NAME} | {_STRING} | ["'].*""",
+    rf"""(?P<head> (?<!{_WORD_PART}) (?:rule|warn) (?!{_WORD_PART})
+                   {_GAP} (?:{_WORD_PART}++|{_QUOTED_NAME}) {_GAP}
+                   (?:tolerate {_GAP} [0-9._]++ {_GAP} %? {_GAP})?
+                   (?:(?:f?{_STRING}|{_RAW}){_GAP})? : )
+      | \#.* | {_QUOTED_NAME} | (?<!{_WORD_PART}){_RAW} | {_STRING} | ["'].*""",
     re.VERBOSE,
 )
 _BRACE = re.compile(r"\{\{?|\}\}?")
@@ -69,7 +75,7 @@ class Token:
     """The grammar's terminal. For signs and reserved words, the parser fills it in."""
     text: str
     span: Span
-    node: Name | String | Number | Date | Boolean | Template | None = None
+    node: Name | String | Number | Date | Timestamp | Boolean | Template | None = None
 
     @property
     def name(self) -> Name:
@@ -79,10 +85,15 @@ class Token:
 
 def scan(text: str, start: int = 0, stop: int = sys.maxsize) -> Iterator[Token]:
     """The tokens of a text, and then one END, placed just after the last of them."""
-    open_brackets = 0
-    for match in _TOKEN.finditer(text, start, stop):
+    open_brackets, piece = 0, ""
+    while match := _TOKEN.match(text, start, stop):
         kind = match.lastgroup or ""
+        if kind == "raw" and piece in RULE_WORDS:  # Here `r` is the rule's name.
+            start = match.start(kind) + 1
+            yield _word(piece := "r", Span(start - 1, start))
+            continue
         piece, span = match[kind], tuple.__new__(Span, match.span(kind))
+        start = span[1]
         if kind == "sign":
             open_brackets += (piece in "([{") - (piece in ")]}")
             if open_brackets > MAX_NESTING:
@@ -121,7 +132,7 @@ def check_counts(text: str) -> None:
                     Span(*match.span(match.lastgroup or 0)),
                     "move long lists of values into a `table`",
                 )
-    if text.count("rule") > MAX_RULES:
+    if text.count("rule") + text.count("warn") > MAX_RULES:
         heads = (match.start() for match in _RULE_HEAD.finditer(text) if match["head"])
         for start in islice(heads, MAX_RULES, None):
             raise Mistake(
@@ -229,6 +240,19 @@ def _date(text: str, span: Span) -> Date:
         ) from None
 
 
+def _timestamp(text: str, span: Span) -> Timestamp:
+    try:
+        return Timestamp(datetime.datetime.fromisoformat(text), span=span)
+    except ValueError:
+        raise Mistake(
+            f"there is no such time as `{shorten(text)}`", span, "write it as `2024-05-15T15:00:00`"
+        ) from None
+
+
+def _raw_string(text: str, span: Span) -> String:
+    return String(compose(text[2:-1]), True, span=span)
+
+
 def _string(text: str, span: Span) -> String:
     def unescape(match: re.Match[str]) -> str:
         if match["json"]:
@@ -243,14 +267,17 @@ def _string(text: str, span: Span) -> String:
         raise Mistake(
             f"`{match[0]}` is not an escape",
             place,
-            r"write `\\` for a backslash; the escapes are JSON's, such as `\n` and `\u00e9`",
+            r"write `\\` for a backslash; the escapes are JSON's, such as `\n` and `\u00e9`. "
+            'A string written `r"…"` has no escapes',
         )
 
     return String(compose(_ESCAPE.sub(unescape, text[1:-1])), span=span)
 
 
-_LITERALS: dict[str, tuple[str, Callable[[str, Span], Number | Date | String]]] = {
+_LITERALS: dict[str, tuple[str, Callable[[str, Span], Number | Date | Timestamp | String]]] = {
     "number": ("NUMBER", _number),
     "date": ("DATE", _date),
+    "timestamp": ("DATE", _timestamp),
     "string": ("STRING", _string),
+    "raw": ("STRING", _raw_string),
 }

@@ -9,7 +9,12 @@ RESERVED = frozenset(
     {"and", "or", "not", "implies", "iff", "if", "then", "else"}
     | {"forall", "exists", "in", "is", "where", "for", "true", "false"}
 )
-STATEMENT_WORDS = ("input", "output", "type", "table", "let", "assume", "rule", "repair")
+RULE_WORDS = ("assume", "rule", "warn")
+STATEMENT_WORDS = (
+    *("input", "output", "type", "table", "let"),
+    *RULE_WORDS,
+    *("dataset", "repair", "zone"),
+)
 
 _LETTERS = frozenset({"Lu", "Ll", "Lt", "Lm", "Lo", "Nl"})
 _MARKS_AND_DIGITS = frozenset({"Mn", "Mc", "Me", "Nd"})

@@ -85,7 +85,7 @@ def _feed(source: Source, start: str, *part: int) -> Any:
         if keyword and (not token.type or keyword in parser.choices()):
             token.type = keyword
         elif token.type == "STRING" and recent and recent[-1].type == terminals["f"]:
-            touches = recent[-1].span.end == token.span.start
+            touches = recent[-1].span.end == token.span.start and token.text[0] != "r"
             token.node = _template(source, token) if touches else token.node
         try:
             result = parser.feed_token(token)

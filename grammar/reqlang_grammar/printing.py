@@ -25,13 +25,18 @@ def unparse(node: tree.File | tree.Statement | tree.TypeExpr | tree.Expr) -> str
         case tree.Let(name, parameters, body):
             head = f"({_commas(parameters)})" if parameters else ""
             return f"let {unparse(name)}{head} = {unparse(body)}"
-        case tree.Rule(word, name, message, condition):
+        case tree.Rule(word, name, message, condition, tolerance, dataset):
+            head = f"{'dataset ' * dataset}{word} {unparse(name)}"
+            if tolerance:
+                head += f" tolerate {unparse(tolerance.amount)}{'%' * tolerance.percent}"
             said = (
                 f" f{message.written}"
                 if isinstance(message, tree.Template)
                 else _after(" ", message)
             )
-            return f"{word} {unparse(name)}{said}: {unparse(condition)}"
+            return f"{head}{said}: {unparse(condition)}"
+        case tree.Zone(zone):
+            return f"zone {unparse(zone)}"
         case tree.Repair(paths, measure, weight, position):
             head = f"repair {_commas(paths)}" + (f" by {measure}" if measure else "")
             return head + _after(" weight ", weight) + _after(" for ", position)
@@ -63,12 +68,15 @@ def _expression(node: tree.Expr) -> str:
     match node:
         case tree.Name(text):
             return quote_name(text)
-        case tree.String(text):
-            return _string(text)
+        case tree.String(text, raw):
+            quote = "'" if '"' in text else '"'
+            return f"r{quote}{text}{quote}" if raw else _string(text)
         case tree.Number(value):
             return str(value) if isinstance(value, int) else _decimal(value)
         case tree.Date(day):
             return day.isoformat()
+        case tree.Timestamp(moment):
+            return moment.isoformat().replace("+00:00", "Z")
         case tree.Boolean(truth):
             return "true" if truth else "false"
         case tree.Range(low, high):

@@ -38,6 +38,7 @@ class String(Located):
     """Quoted text, unescaped and in NFC."""
 
     text: str
+    raw: bool = field(default=False, compare=False)  # Written `r"…"`.
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +60,13 @@ class Number(Located):
 @dataclass(frozen=True, slots=True)
 class Date(Located):
     value: datetime.date
+
+
+@dataclass(frozen=True, slots=True)
+class Timestamp(Located):
+    """One without an offset is in the file's zone."""
+
+    value: datetime.datetime
 
 
 @dataclass(frozen=True, slots=True)
@@ -189,6 +197,7 @@ Expr: TypeAlias = (
     | String
     | Number
     | Date
+    | Timestamp
     | Boolean
     | Range
     | Braces
@@ -298,11 +307,21 @@ class Let(Located):
 
 
 @dataclass(frozen=True, slots=True)
+class Tolerance(Located):
+    """`tolerate 5`, or `tolerate 2%`."""
+
+    amount: Number
+    percent: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Rule(Located):
-    word: Literal["rule", "assume"]
+    word: Literal["rule", "warn", "assume"]
     name: Name
     message: String | Template | None
     condition: Expr
+    tolerance: Tolerance | None = None
+    dataset: bool = False
 
     @property
     def expressions(self) -> tuple[Expr, ...]:
@@ -322,7 +341,12 @@ class Repair(Located):
     position: Name | None
 
 
-Statement: TypeAlias = Declaration | TypeAliasStatement | Table | Let | Rule | Repair
+@dataclass(frozen=True, slots=True)
+class Zone(Located):
+    name: String
+
+
+Statement: TypeAlias = Declaration | TypeAliasStatement | Table | Let | Rule | Repair | Zone
 
 
 @dataclass(frozen=True, slots=True)
@@ -339,7 +363,7 @@ def children(node: Expr) -> tuple[Expr, ...]:
 
 
 _CHILDREN: dict[type, Callable[[Any], tuple[Expr, ...]]] = {
-    **dict.fromkeys([Name, String, Number, Date, Boolean], lambda node: ()),
+    **dict.fromkeys([Name, String, Number, Date, Timestamp, Boolean], lambda node: ()),
     **dict.fromkeys([Connective, Comparison, Addition], attrgetter("operands")),
     **dict.fromkeys([Not, Negation, IsMissing], lambda node: (node.operand,)),
     **dict.fromkeys(

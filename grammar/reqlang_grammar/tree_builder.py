@@ -247,12 +247,25 @@ def let(items: Items) -> tree.Let:
 
 
 def rule(items: Items) -> tree.Rule:
-    word, name, prefix, message, _, body = items
+    dataset, word, name, tolerated, prefix, message, _, body = items
     if prefix and not (message and isinstance(message.node, tree.Template)):
         help = 'write `f"…"` with no space, or leave the `f` out'
         raise Mistake("this `f` touches no message", prefix.span, help)
     text = message and message.node
-    return tree.Rule(word.text, name.name, text, finish(body), span=_extent(items))
+    span = _extent([dataset or word, body])
+    if dataset and word.text == "assume":
+        help = "write `dataset rule` or `dataset warn`"
+        raise Mistake("an assumption is about one x, not a data set", word.span, help)
+    return tree.Rule(word.text, name.name, text, finish(body), tolerated, bool(dataset), span=span)
+
+
+def tolerance(items: Items) -> tree.Tolerance:
+    word, amount, percent = items
+    return tree.Tolerance(amount.node, bool(percent), span=_extent([word, percent or amount]))
+
+
+def zone(items: Items) -> tree.Zone:
+    return tree.Zone(items[1].node, span=_extent(items))
 
 
 def repair(items: Items) -> tree.Repair:

@@ -126,6 +126,10 @@ def _check_rules(
         claim(statement.name, names, problems)
         expressions.next_rule()
         with contextlib.suppress(Refused):
+            if statement.word == "warn" or statement.tolerance:
+                problems.refuse("warnings and tolerance are not supported", statement.span)
+            if statement.dataset:
+                problems.refuse("rules about a data set are not supported", statement.span)
             condition = expressions.condition(statement.condition, {})
             terms += condition.size
             if terms > limits.MAX_TERMS:

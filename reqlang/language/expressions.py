@@ -96,6 +96,8 @@ class Expressions:
                 return build.constant(INT if isinstance(value, int) else REAL, value)
             case tree.Date(day):
                 return build.constant(DATE, day.toordinal())
+            case tree.Timestamp():
+                self.problems.refuse("timestamps are not supported", expr.span)
             case tree.Boolean(truth):
                 return build.constant(BOOL, truth)
             case tree.Range(low, high):

@@ -252,3 +252,9 @@ def test_threads_share_the_parser():
 def test_importing_builds_no_parser():
     code = "import lark; lark.Lark = None; import reqlang_grammar; print('imported')"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "imported"
+
+
+def test_r_is_a_prefix_unless_it_names_a_rule():
+    (rule,) = statements(r"""rule r"a \"b\"": t == r"\d\" or t == r'"' """)
+    assert (rule.name, rule.message) == (Name("r"), tree.String('a "b"'))
+    assert [each.operands[1].text for each in rule.condition.operands] == ["\\d\\", '"']

@@ -11,6 +11,11 @@ WORDS = [
     "a",
     "é",
     "rule",
+    "warn",
+    "dataset",
+    "zone",
+    "tolerate",
+    "r",
     "ranking",
     "optional",
     "set",
@@ -60,7 +65,16 @@ class RandomTrees:
     def expression(self, depth=4):
         if depth == 0:
             day = datetime.date.fromordinal(self.rng.randint(1, 900_000))
-            literals = lambda: tree.Date(day), lambda: tree.Boolean(self.flag())
+            zone = self.rng.choice(
+                [None, datetime.UTC, datetime.timezone(datetime.timedelta(hours=-3.5))]
+            )
+            time = datetime.time(15, 4, 5, self.rng.choice([0, 120]), zone)
+            literals = (
+                lambda: tree.Date(day),
+                lambda: tree.Timestamp(datetime.datetime.combine(day, time)),
+                lambda: tree.Boolean(self.flag()),
+                lambda: tree.String(self.rng.choice(["\\d+\\", 'a"b', "'", ""]), raw=True),
+            )
             return self.pick(self.name, self.string, self.number, *literals)
         choice = self.rng.choice
 
@@ -120,6 +134,15 @@ class RandomTrees:
             lambda: tree.Table(self.name(), self.maybe(self.string), self.some(self.column, 1)),
             lambda: tree.Let(self.name(), self.some(self.name, 0), self.expression()),
             lambda: tree.Rule(word, self.name(), self.maybe(self.string), self.expression()),
+            lambda: tree.Rule(
+                self.rng.choice(["rule", "warn"]),
+                self.name(),
+                self.maybe(self.string),
+                self.expression(),
+                self.maybe(lambda: tree.Tolerance(self.number(), self.flag())),
+                self.flag(),
+            ),
+            lambda: tree.Zone(self.string()),
         )
 
     def file(self):
