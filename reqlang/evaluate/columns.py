@@ -79,7 +79,7 @@ class ColumnEvaluator:
     """Threads may share it: what it keeps is the same whoever computes it."""
 
     def __init__(self, program: Program) -> None:
-        roots = [rule.condition for rule in program.assumptions + program.rules]
+        roots = [rule.condition for rule in program.assumptions + program.rules + program.warnings]
         uses = Counter(roots)
         uses.update(child for node in walk(roots) for child in node.children)
         self.shared = frozenset(node for node, count in uses.items() if count > 1)

@@ -14,9 +14,10 @@ from reqlang.language.expansion import order_lets
 from reqlang.language.expressions import Expressions
 from reqlang.language.premises import premise
 from reqlang.language.problems import Problems, Refused, rule_error
-from reqlang.language.program import Node, Program, Rule
+from reqlang.language.program import Node, Program, Rule, RuleKind
 from reqlang.language.rankings import ranking_rules
 from reqlang.language.repairs import check_repairs
+from reqlang.language.tolerance import check_tolerance
 from reqlang.language.types import Table
 from reqlang.language.usage import declared_names
 from reqlang_grammar import (
@@ -30,6 +31,8 @@ from reqlang_grammar import (
     parse_expression,
     tree,
 )
+
+_KINDS: dict[str, RuleKind] = {"rule": "rule", "assume": "assumption", "warn": "warning"}
 
 
 def decode_source(data: bytes, name: str) -> Source:
@@ -76,6 +79,7 @@ def check(source: Source, fill_tables: Callable[[Sequence[Table]], None]) -> Pro
         rules=(*ranking_rules(expressions, "output"), *rules["rule"]),
         declared=declared_names(file),
         costs=costs,
+        warnings=tuple(rules["warn"]),
     )
 
 
@@ -119,15 +123,13 @@ def _check_rules(
     statements: Sequence[tree.Rule], expressions: Expressions
 ) -> dict[str, list[Rule]]:
     problems = expressions.problems
-    rules: dict[str, list[Rule]] = {"assume": [], "rule": []}
+    rules: dict[str, list[Rule]] = {word: [] for word in _KINDS}
     names: dict[str, tree.Name] = {}
     terms = 0
     for statement in statements:
         claim(statement.name, names, problems)
         expressions.next_rule()
         with contextlib.suppress(Refused):
-            if statement.word == "warn" or statement.tolerance:
-                problems.refuse("warnings and tolerance are not supported", statement.span)
             if statement.dataset:
                 problems.refuse("rules about a data set are not supported", statement.span)
             condition = expressions.condition(statement.condition, {})
@@ -153,6 +155,8 @@ def _check_rules(
                     applies,
                     template,
                     expressions.c.origins,
+                    kind=_KINDS[statement.word],
+                    tolerance=check_tolerance(statement, problems),
                 )
             )
     return rules

@@ -10,9 +10,10 @@ import enum
 import operator
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from reqlang.language.functions import Function
+from reqlang.language.tolerance import Tolerance
 from reqlang.language.types import Field, Table, Type, Value
 from reqlang_grammar import Source, Span
 from reqlang_grammar.tree import Measure
@@ -278,9 +279,12 @@ class Origins:
         return " ".join(self.source.text[span.start : span.end].split())
 
 
+RuleKind: TypeAlias = Literal["rule", "assumption", "warning"]
+
+
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """A rule or an assumption."""
+    """A rule, a warning or an assumption."""
 
     name: str
     message: str | None
@@ -290,6 +294,15 @@ class Rule:
     template: tuple[str | Node, ...] = ()  # The parts of a message that holds values.
     origins: Origins | None = None
     built_in: bool = False  # It comes with a declared type.
+    kind: RuleKind = "rule"
+    tolerance: Tolerance | None = None  # It concerns the verdict of `validate` alone.
+
+    @property
+    def text(self) -> str:
+        """The statement as it was written, or nothing if it comes with a type."""
+        if self.built_in or self.origins is None:
+            return ""
+        return self.origins.source.text[self.span.start : self.span.end]
 
     @property
     def reads(self) -> frozenset[Variable]:
@@ -328,6 +341,7 @@ class Program:
     rules: tuple[Rule, ...]
     declared: tuple[Declared, ...]
     costs: tuple[Cost, ...] = ()  # If there are any, an output without one is fixed.
+    warnings: tuple[Rule, ...] = ()  # No part of c.
 
 
 def walk(roots: Iterable[Node]) -> Iterator[Node]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from reqlang.language.expressions import Expressions
 from reqlang.language.loops import loop
-from reqlang.language.program import Reduction, Relation, Rule
+from reqlang.language.program import Reduction, Relation, Rule, RuleKind
 from reqlang.language.relations import length_of
 from reqlang.language.terms import Typed
 from reqlang.language.types import INT, GivenRow, Labels, RankingType
@@ -37,5 +37,6 @@ def ranking_rules(expressions: Expressions, role: str) -> list[Rule]:
             )
         message = f"A ranking needs {counted(kind.length or 0, 'different member')}"
         title = f"all_different({name if variable.owner else quote_name(name)})"
-        rules.append(Rule(title, message, c.build.and_(conditions), span, built_in=True))
+        word: RuleKind = "rule" if role == "output" else "assumption"
+        rules.append(Rule(title, message, c.build.and_(conditions), span, built_in=True, kind=word))
     return rules

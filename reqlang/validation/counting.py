@@ -53,28 +53,25 @@ def report_on(
     rules = problem.rule_file()
     program, batch, step = rules.program, part.batch, rules.column_evaluator.block_rows
     absent = [variable for variable in program.outputs if variable not in part.variables]
-    skipped = [rule for rule in program.rules if not rule.condition.free.isdisjoint(absent)]
     tallies = {
-        rule: RuleTally(
-            "rule" if at >= len(program.assumptions) else "assumption",
-            rule.message,
-            applied=None if rule.premise is None else False,
-        )
-        for at, rule in enumerate(program.assumptions + program.rules)
+        rule: RuleTally.of(rule) for rule in program.assumptions + program.rules + program.warnings
     }
+    skipped = [rule for rule in tallies if not rule.condition.free.isdisjoint(absent)]
     for rule in skipped:
         del tallies[rule]
 
     passed = np.ones(batch.size, dtype=bool)
     for bad in batch.bad.values():
         passed &= ~bad
+    others = passed.copy() if any(rule.tolerance for rule in tallies) else None
     labelled = bool(program.outputs) and not absent
     searched = infeasible_rows.can_search(problem, labelled)
     pairs: Counter[tuple[str, str]] = Counter()
     suspects: list[Callable[[], Suspects]] = []
     for start in range(0, batch.size, step):
         rows = slice(start, min(start + step, batch.size))
-        block = _CountedBlock(problem, part, rows, passed[rows], None if reasons is None else [])
+        views = passed[rows], None if others is None else others[rows]
+        block = _CountedBlock(problem, part, rows, *views, None if reasons is None else [])
         tallies = {rule: block.tally(rule, so_far) for rule, so_far in tallies.items()}
         rules.queries.add(oracle=block.frame.size)
         pairs.update(block.pairs())
@@ -83,7 +80,7 @@ def report_on(
         if searched:
             suspects += block.suspects(labelled)
 
-    by_name = {rule.name: tally for rule, tally in tallies.items()}
+    by_name = {rule.name: tally for rule, tally in tallies.items() if rule.kind != "warning"}
     search: Callable[[], SearchTally | None] | None = None
     if searched:
         search = partial(infeasible_rows.find, problem, suspects, part.place, allowance)
@@ -97,6 +94,8 @@ def report_on(
         kept_pairs(pairs, by_name),
         part.notes,
         search,
+        {rule.name: tally for rule, tally in tallies.items() if rule.kind == "warning"},
+        others,
     )
 
 
@@ -108,6 +107,7 @@ class _CountedBlock:
     part: Part
     rows: slice
     passed: Mask  # A view of the part's answers.
+    passed_others: Mask | None  # The same without the rules that have a tolerance.
     blamed: list[tuple[str, Mask]] | None  # Each reason and where it applies, if wanted.
     broken: dict[Rule, Array] = field(default_factory=dict)  # Where not true, as packed bits.
     excluded: list[Mask] = field(default_factory=list)  # By a false assumption.
@@ -126,16 +126,12 @@ class _CountedBlock:
         if passed < size:
             fails = self.frame.fails(rule.condition)
             failed = int(np.count_nonzero(fails))
-            allowed = holds if so_far.kind == "rule" else ~fails  # Unknown assumptions allow.
-            np.logical_and(self.passed, allowed, out=self.passed)
-            self.broken[rule] = _packed_complement(holds)
-            if so_far.kind == "assumption":
-                self.excluded.append(fails)
+            if rule.kind != "warning":
+                self._strike(rule, holds, fails)
             if failed and so_far.failed < MAX_EXAMPLES:
                 examples += self._examples(rule, "failed", fails)
             if passed + failed < size and so_far.unknown < MAX_EXAMPLES:
                 examples += self._examples(rule, "unknown", ~(holds | fails))
-            self._blame(rule, fails, allowed)
         applied = so_far.applied
         if applied is False:
             applied = failed > 0 or self._applies(rule)
@@ -143,6 +139,16 @@ class _CountedBlock:
         return so_far.followed_by(
             RuleTally(so_far.kind, rule.message, *counts, tuple(examples), applied)
         )
+
+    def _strike(self, rule: Rule, holds: Mask, fails: Mask) -> None:
+        allowed = holds if rule.kind == "rule" else ~fails  # Unknown assumptions allow.
+        self.passed &= allowed
+        if self.passed_others is not None and rule.tolerance is None:
+            self.passed_others &= allowed
+        self.broken[rule] = _packed_complement(holds)
+        if rule.kind == "assumption":
+            self.excluded.append(fails)
+        self._blame(rule, fails, allowed)
 
     def pairs(self) -> dict[tuple[str, str], int]:
         names = [rule.name for rule in islice(self.broken, MAX_PAIRED)]

@@ -25,6 +25,8 @@ from reqlang_solvers.lazy import cached_property
 
 Pairs: TypeAlias = Mapping[tuple[str, str], int]
 
+_COUNTS = ("kind", "message", "passed", "failed", "unknown")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report:
@@ -64,6 +66,12 @@ class Report:
     together: Pairs = field(default_factory=dict)  # The rows on which neither rule is true.
     notes: tuple[str, ...] = ()  # What the reader assumed.
     _search: SearchTally | Callable[[], SearchTally | None] | None = None
+    warnings: Mapping[str, RuleTally] = field(default_factory=dict)
+    # `passed` without the rules that have a tolerance, if there are any.
+    _passed_others: Mask | None = None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update({"warnings": {}} | state)  # An earlier release's has none.
 
     @property
     def rows(self) -> int:
@@ -75,8 +83,23 @@ class Report:
 
     @property
     def ok(self) -> bool:
-        """Whether there are rows, and all of them pass."""
-        return self.rows > 0 and bool(self.passed.all())
+        """Whether there are rows, and nothing fails but what a rule tolerates."""
+        return self.rows > 0 and not self.untolerated_rows and not self.decisive
+
+    @property
+    def untolerated_rows(self) -> int:
+        """The rows that have a bad cell, or break a rule that has no tolerance."""
+        passed = self.passed if self._passed_others is None else self._passed_others
+        return self.rows - int(np.count_nonzero(passed))
+
+    @property
+    def decisive(self) -> tuple[str, ...]:
+        """The rules that are broken more than they tolerate, or by the data as a whole."""
+        return tuple(
+            name
+            for name, tally in self.rules.items()
+            if (tally.tolerance or not tally.by_row) and tally.broken > tally.allowed
+        )
 
     @property
     def invalid(self) -> dict[str, int]:
@@ -132,7 +155,8 @@ class Report:
             "ok": self.ok,
             "failed_rows": self.failed_rows,
             "rules": {
-                name: asdict(tally) | {"examples": [asdict(row) for row in tally.examples]}
+                name: {key: getattr(tally, key) for key in _COUNTS}
+                | {"examples": [asdict(row) for row in tally.examples], "applied": tally.applied}
                 for name, tally in self.rules.items()
             },
             "invalid": self.invalid,
@@ -161,6 +185,25 @@ class Report:
 
     def __repr__(self) -> str:
         return f"Report(rows={self.rows}, failed_rows={self.failed_rows}, ok={self.ok})"
+
+
+def including(report: Report, name: str, tally: RuleTally, holds: Mask | None = None) -> Report:
+    """Add a rule or a warning that was judged on all the data.
+
+    `holds` is where it is true, if it has a verdict for each row.
+    """
+    tally = replace(tally, dataset=True)
+    if tally.kind == "warning":
+        return replace(report, warnings={**report.warnings, name: tally})
+    passed, others = report.passed, report._passed_others
+    if holds is not None:
+        if tally.tolerance:
+            others = passed if others is None else others
+        elif others is not None:
+            others = others & holds
+        passed = passed & holds
+    rules = {**report.rules, name: tally}
+    return replace(report, passed=passed, rules=rules, _passed_others=others)
 
 
 def _groups(counts: Iterable[tuple[tuple[str, ...], int]]) -> list[dict[str, Any]]:
@@ -197,7 +240,8 @@ class Total:
 
     def __init__(self) -> None:
         self._passed = bytearray()
-        self._sum: Report | None = None  # All but its `passed`.
+        self._passed_others = bytearray()
+        self._sum: Report | None = None  # All but those two.
 
     @property
     def allowance(self) -> int:
@@ -208,22 +252,29 @@ class Total:
     def add(self, later: Report) -> None:
         offset = len(self._passed)
         self._passed += np.ascontiguousarray(later.passed).data
+        if later._passed_others is not None:
+            self._passed_others += np.ascontiguousarray(later._passed_others).data
         self._sum = later if self._sum is None else _added(self._sum, later, offset)
 
     def report(self) -> Report:
         assert self._sum is not None
-        return replace(self._sum, passed=np.frombuffer(self._passed, dtype=bool))
+        passed, others = (np.frombuffer(each, bool) for each in (self._passed, self._passed_others))
+        return replace(self._sum, passed=passed, _passed_others=others if len(others) else None)
 
 
 def _added(early: Report, later: Report, offset: int) -> Report:
     bad_cells = dict(early.bad_cells)
     for column, cells in later.bad_cells.items():
         bad_cells[column] = bad_cells.get(column, CellTally()).followed_by(cells, offset)
-    rules = {name: own.followed_by(later.rules[name], offset) for name, own in early.rules.items()}
+    rules, warnings = (
+        {name: own.followed_by(theirs[name], offset) for name, own in ours.items()}
+        for ours, theirs in ((early.rules, later.rules), (early.warnings, later.warnings))
+    )
     first, second = early.searched(), later.searched()
     return replace(
         early,
         rules=rules,
+        warnings=warnings,
         bad_cells=in_order(bad_cells),
         together=kept_pairs(Counter(early.together) + Counter(later.together), rules),
         notes=tuple(dict.fromkeys(early.notes + later.notes)),

@@ -7,6 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias, TypeVar
 
+from reqlang.language.program import Rule, RuleKind
+from reqlang.language.tolerance import Tolerance
+
 MAX_EXAMPLES = 3  # Of each verdict for a rule, of bad cells for a column, and of infeasible rows.
 MAX_PAIRED = 100  # Pairs are counted among the first so many rules that are ever not true.
 MAX_SOLVED = 200  # Rows that need a search of their own: only the first so many get one.
@@ -54,15 +57,44 @@ class Example(Located):
 
 @dataclass(frozen=True)
 class RuleTally:
-    """How one rule or assumption fared."""
+    """How one rule, warning or assumption fared."""
 
-    kind: Literal["rule", "assumption"]
+    kind: RuleKind
     message: str | None
     passed: int = 0
     failed: int = 0
     unknown: int = 0
     examples: tuple[Example, ...] = ()
     applied: bool | None = None  # Whether its condition was ever true. `None` if it has none.
+    text: str = ""  # The statement, as it was written.
+    tolerance: Tolerance | None = None
+    dataset: bool = False  # Whether it reads other rows, so that reports of parts do not add up.
+    # Only a rule with one verdict for all the data has this: from source text to its value.
+    measured: Mapping[str, str] | None = None
+
+    @classmethod
+    def of(cls, rule: Rule) -> RuleTally:
+        """Before any row is counted."""
+        applied = None if rule.premise is None else False
+        return cls(
+            rule.kind, rule.message, applied=applied, text=rule.text, tolerance=rule.tolerance
+        )
+
+    @property
+    def by_row(self) -> bool:
+        """If not, `passed`, `failed` and `unknown` sum to 1."""
+        return self.measured is None
+
+    @property
+    def broken(self) -> int:
+        """The verdicts that count against it. An unknown assumption excludes nothing."""
+        return self.failed + (0 if self.kind == "assumption" else self.unknown)
+
+    @property
+    def allowed(self) -> int:
+        """How many of those its tolerance allows."""
+        rows = self.passed + self.failed + self.unknown
+        return 0 if self.tolerance is None else self.tolerance.allowed(rows)
 
     def examples_of(self, verdict: Verdict) -> tuple[Example, ...]:
         return tuple(example for example in self.examples if example.verdict == verdict)
@@ -76,14 +108,13 @@ class RuleTally:
                 for each in VERDICTS
             )
             examples = failed + unknown
-        return RuleTally(
-            self.kind,
-            self.message,
-            self.passed + later.passed,
-            self.failed + later.failed,
-            self.unknown + later.unknown,
-            examples,
-            self.applied or later.applied,
+        return replace(
+            self,
+            passed=self.passed + later.passed,
+            failed=self.failed + later.failed,
+            unknown=self.unknown + later.unknown,
+            examples=examples,
+            applied=self.applied or later.applied,
         )
 
 
