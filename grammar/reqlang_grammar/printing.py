@@ -109,8 +109,10 @@ def _expression(node: tree.Expr) -> str:
             return f"{_operand(row, own)}.{quote_name(column.text)}"
         case tree.Call(function, arguments):
             return f"{quote_name(function.text)}({_commas(arguments)})"
-        case tree.Aggregate(function, loop):
-            return f"{quote_name(function.text)}({_expression(loop.body)} for {_loop_head(loop)})"
+        case tree.Aggregate(function, loop, arguments):
+            items = f"{_expression(loop.body)} for {_loop_head(loop)}"
+            rest = f", {_commas(arguments)}" if arguments else ""
+            return f"{quote_name(function.text)}({items}{rest})"
         case tree.Quantifier(word, loop):
             return f"{word} {_loop_head(loop)}: {_expression(loop.body)}"
         case tree.If(condition, then, otherwise):

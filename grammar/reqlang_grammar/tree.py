@@ -173,10 +173,11 @@ class Loop(Located):
 
 @dataclass(frozen=True, slots=True)
 class Aggregate(Located):
-    """`function(body for variable in collection where condition)`."""
+    """`function(body for variable in collection where condition, arguments)`."""
 
     function: Name
     loop: Loop
+    arguments: tuple[Expr, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -366,10 +367,8 @@ _CHILDREN: dict[type, Callable[[Any], tuple[Expr, ...]]] = {
     **dict.fromkeys([Name, String, Number, Date, Timestamp, Boolean], lambda node: ()),
     **dict.fromkeys([Connective, Comparison, Addition], attrgetter("operands")),
     **dict.fromkeys([Not, Negation, IsMissing], lambda node: (node.operand,)),
-    **dict.fromkeys(
-        [Aggregate, Quantifier],
-        lambda node: _present(node.loop.collection, node.loop.where, node.loop.body),
-    ),
+    Quantifier: lambda node: _present(node.loop.collection, node.loop.where, node.loop.body),
+    Aggregate: lambda node: (*_CHILDREN[Quantifier](node), *node.arguments),
     Call: attrgetter("arguments"),
     Braces: attrgetter("items"),
     Attribute: lambda node: (node.row,),

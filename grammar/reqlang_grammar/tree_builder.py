@@ -185,9 +185,13 @@ def call(items: Items) -> Parsed:
 
 
 def aggregate(items: Items) -> Parsed:
-    function, _, body, _, *head, _ = items
-    loop = _loop(head, body, _extent(items[2:-1]))
-    return _join(tree.Aggregate(function.name, loop, span=_extent(items)), (), _parts(items))
+    function, _, body, _, *rest = items
+    signs = (at for at in range(3, len(rest), 2) if rest[at].text in (",", ")"))
+    head = rest[: next(signs)]
+    loop = _loop(head, body, _extent([body, *head]))
+    arguments = _nodes(rest[len(head) + 1 :: 2])
+    node = tree.Aggregate(function.name, loop, arguments, span=_extent(items))
+    return _join(node, (), _parts(items))
 
 
 # Statements and types

@@ -230,5 +230,5 @@ def _own_part(node: nodes.Node, places: dict[nodes.Node, int]) -> Hashable:
         case nodes.Lookup():
             return tuple(node.cells)
         case nodes.Fold():
-            return node.reduction, places.get(node.variable)
+            return node.reduction, node.level, places.get(node.variable)
     return None

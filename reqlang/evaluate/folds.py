@@ -28,7 +28,7 @@ from reqlang.evaluate.vectors import (
 )
 from reqlang.language import limits
 from reqlang.language.program import Fold, Range, Reduction
-from reqlang.language.types import item_of
+from reqlang.language.types import Number, item_of
 from reqlang_solvers.arrays import joined_ranges
 
 if TYPE_CHECKING:
@@ -133,17 +133,22 @@ def _fold_block(frame: Frame, node: Fold, items: Items, rows: Array, lengths: Ar
         child = frame.child(
             {node.variable: items.at(joined_ranges(starts, lengths))}, owners, pairs
         )
-    body = child.exactly(node.body) if node.reduction.finds_repeats else child.value(node.body)
+    body = child.exactly(node.body) if _ranks(node) else child.value(node.body)
     if node.reduction in _QUANTIFIERS:
         return logic.connect_segments(body, lengths, node.reduction is Reduction.ANY)
     where = None if node.where is None else child.value(node.where)
     return _reduce(node, body, where, lengths, frame.exact)
 
 
+def _ranks(node: Fold) -> bool:
+    """Whether its terms are compared with each other, for which they must be exact."""
+    return node.reduction.finds_repeats or node.reduction is Reduction.QUANTILE
+
+
 def _of_nothing(node: Fold) -> Vector:
     if node.reduction is Reduction.DISTINCT:
         return Vector.of(Column.of(node.type, [()]))
-    if node.reduction not in _OPERATIONS:
+    if node.reduction in (*_QUANTIFIERS, Reduction.DIFFERENT):
         return Vector(np.array([node.reduction is not Reduction.ANY]))
     return Vector(_ZERO) if node.reduction is Reduction.SUM else Vector.unknown(node.type)
 
@@ -165,11 +170,31 @@ def _reduce(node: Fold, body: Vector, where: Vector | None, lengths: Array, exac
     terms = stretch(body.values, int(lengths.sum()))
     if node.reduction.finds_repeats:
         return Vector(_without_repeats(node, terms, lengths), known)
-    values = numbers.reduce_segments(_OPERATIONS[node.reduction], terms, lengths[filled], exact)
+    if node.reduction is Reduction.QUANTILE:
+        values = _quantiles(terms, lengths[filled], node.level, exact)
+    else:
+        values = numbers.reduce_segments(_OPERATIONS[node.reduction], terms, lengths[filled], exact)
     if not filled.all():
         values = concatenate([_ZERO, values], exact)[np.cumsum(filled) * filled]
         known = known if node.reduction is Reduction.SUM else both(known, filled)
     return Vector(values, known)
+
+
+def _quantiles(terms: Values, lengths: Array, level: Number, exact: bool) -> Values:
+    """Of consecutive segments, none of which is empty."""
+    plain = terms if isinstance(terms, np.ndarray) else ratios.to_array(terms)
+    top, bottom = (np.array([part]) for part in level.as_integer_ratio())
+    place = numbers.divide(numbers.multiply(lengths - 1, top, True), bottom, True)
+    below = numbers.integers(place)
+    ranks = np.cumsum(lengths) - lengths + np.array([below, np.minimum(below + 1, lengths - 1)])
+    if len(lengths) == 1:
+        ordered = np.partition(plain, ranks.ravel())
+    else:
+        ordered = plain[np.lexsort((plain, np.repeat(np.arange(len(lengths)), lengths)))]
+    low, high = ordered[ranks]
+    share = numbers.subtract(place, below, True)
+    step = numbers.multiply(numbers.subtract(high, low, exact), share, exact)
+    return numbers.add(low, step, exact)
 
 
 def _without_repeats(node: Fold, terms: Values, lengths: Array) -> Values:

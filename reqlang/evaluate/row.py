@@ -263,9 +263,10 @@ class _Compiler:
     def _loop(self, f: Function, node: Fold) -> Compiled:
         slot = f.refer(self._slot(node.variable))
         parts = [self._read(f, node.items), slot, self._read(f, node.body)]
-        if node.reduction in _REDUCERS:
+        if node.reduction not in (Reduction.ALL, Reduction.ANY):
             where = form("True") if node.where is None else self._read(f, node.where)
-            loop = f.compile(_AGGREGATE, *parts, where, f.refer(_REDUCERS[node.reduction]))
+            reduce = _REDUCERS.get(node.reduction, partial(functions.quantile, level=node.level))
+            loop = f.compile(_AGGREGATE, *parts, where, f.refer(reduce))
         else:
             loop = f.compile(_QUANTIFIER, *parts, f.refer(node.reduction is Reduction.ANY))
         if not self._columns:

@@ -164,9 +164,11 @@ class Builder:
         where: Node | None,
         body: Node,
         repeats: int,
+        level: Number = 0,
     ) -> Node:
         """`repeats` is how many times the body counts towards the limit on terms."""
-        node = self._shared(Fold(kind, reduction, variable, items, where, body), variable)
+        fold = Fold(kind, reduction, variable, items, where, body, level)
+        node = self._shared(fold, (variable, reduction, level))
         node.free -= {variable}
         node.size = checked_size(items.size + (node.size - items.size - 1) * max(repeats, 1))
         return node

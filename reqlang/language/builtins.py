@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 
-from reqlang.language import functions
+from reqlang.language import functions, statistics
 from reqlang.language.conversions import Conversions, number_type
 from reqlang.language.functions import Function
 from reqlang.language.loops import Visit, extreme, loop, one_if
@@ -28,7 +28,8 @@ class Builtin:
     fewest: int
     most: int | None
     check: Callable[..., Node | Term]  # Takes the `Conversions`, then the arguments.
-    reduction: Reduction | None = None  # Set where it also takes `E for v in C`.
+    # Set where it also takes `E for v in C`. Takes the `Conversions`, C, v, a `Visit` and the rest.
+    over: Callable[..., Node] | None = None
 
 
 def floor(c: Conversions, number: Node) -> Node:
@@ -39,14 +40,16 @@ def negate(c: Conversions, number: Node) -> Node:
     return c.build.sum(number_type([number]), [], [number])
 
 
-def counting(c: Conversions, visit: Visit) -> Visit:
-    """Make a loop over conditions into one over ones and zeros."""
+def _over(reduction: Reduction, c: Conversions, collection: Term, name: str, visit: Visit) -> Node:
+    return loop(c, reduction, collection, name, visit)
 
+
+def _count_over(c: Conversions, collection: Term, name: str, visit: Visit) -> Node:
     def counted(item: Term) -> tuple[Node | None, Term]:
         where, body = visit(item)
         return where, one_if(c, body)
 
-    return counted
+    return loop(c, Reduction.SUM, collection, name, counted)
 
 
 def _absolute(c: Conversions, number: Node) -> Node:
@@ -104,11 +107,11 @@ def _itself(item: Term) -> tuple[None, Term]:
 def _count(c: Conversions, *terms: Term) -> Node:
     first = terms[0]
     if len(terms) == 1 and holds_nested(first):
-        return loop(c, Reduction.SUM, first, "item", counting(c, _itself))
+        return _count_over(c, first, "item", _itself)
     if len(terms) == 1 and isinstance(first, Typed):
         match first.node.type:
             case SeqType(item) if item == BOOL:
-                return loop(c, Reduction.SUM, first, "item", counting(c, _itself))
+                return _count_over(c, first, "item", _itself)
             case SeqType() | SetType():
                 c.mismatch(first, first.node, "a condition", "`len(…)` counts the items")
     return c.build.sum(INT, each(lambda term: one_if(c, term).node, terms))
@@ -180,12 +183,18 @@ def _distance(function: Function) -> Builtin:
 
 
 def _extreme(reduction: Reduction) -> Builtin:
-    return Builtin(f"{reduction.value}(a, b)", 1, None, partial(_reduce, reduction), reduction)
+    usage = f"{reduction.value}(a, b)"
+    return Builtin(usage, 1, None, partial(_reduce, reduction), partial(_over, reduction))
 
 
-def _repeats(reduction: Reduction) -> Builtin:
-    usage = f"{reduction.value}(s)` or `{reduction.value}(E for v in C)"
-    return Builtin(usage, 1, 1, partial(_reduce, reduction), reduction)
+def _aggregate(name: str, over: Callable[..., Node], *more: str) -> Builtin:
+    """`more` are examples of the arguments that follow the items."""
+
+    def check(c: Conversions, items: Term, *rest: Term) -> Node:
+        return over(c, items, "item", _itself, *rest)
+
+    forms = (f"{name}({', '.join([items, *more])})" for items in ("s", "E for v in C"))
+    return Builtin("` or `".join(forms), 1 + len(more), 1 + len(more), check, over)
 
 
 BUILTINS: dict[str, Builtin] = {
@@ -197,9 +206,13 @@ BUILTINS: dict[str, Builtin] = {
     "min": _extreme(Reduction.MIN),
     "max": _extreme(Reduction.MAX),
     "sum": dataclasses.replace(_extreme(Reduction.SUM), usage="sum(s)` or `a + b", most=1),
-    "count": Builtin("count(A, B)", 1, None, _count, Reduction.SUM),
-    "distinct": _repeats(Reduction.DISTINCT),
-    "all_different": _repeats(Reduction.DIFFERENT),
+    "count": Builtin("count(A, B)", 1, None, _count, _count_over),
+    "distinct": _aggregate("distinct", partial(_over, Reduction.DISTINCT)),
+    "all_different": _aggregate("all_different", partial(_over, Reduction.DIFFERENT)),
+    "mean": _aggregate("mean", statistics.mean),
+    "variance": _aggregate("variance", statistics.variance),
+    "median": _aggregate("median", statistics.median),
+    "quantile": _aggregate("quantile", statistics.quantile, "0.95"),
     "len": Builtin("len(s)", 1, 1, _length),
     "indices": Builtin("indices(s)", 1, 1, indices),
     "default": Builtin("default(value, fallback)", 2, 2, _default),

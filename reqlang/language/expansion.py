@@ -99,7 +99,7 @@ def mentions(expr: tree.Expr, hidden: frozenset[str], lets: Container[str]) -> s
             if part.text not in hidden:
                 names.add(part.text)
         elif type(part) is tree.Quantifier or type(part) is tree.Aggregate:
-            parts.append(part.loop.collection)
+            parts += _ungoverned(part)
             for inner in _governed(part.loop):
                 names |= mentions(inner, hidden | {part.loop.variable.text}, lets)
         else:
@@ -107,6 +107,10 @@ def mentions(expr: tree.Expr, hidden: frozenset[str], lets: Container[str]) -> s
             if type(part) is tree.Call and part.function.text in lets:
                 names.add(part.function.text)
     return names
+
+
+def _ungoverned(expr: tree.Quantifier | tree.Aggregate) -> list[tree.Expr]:
+    return [expr.loop.collection, *(expr.arguments if isinstance(expr, tree.Aggregate) else ())]
 
 
 def _governed(loop: tree.Loop) -> list[tree.Expr]:
@@ -138,8 +142,9 @@ class _Measure:
                     below = body.depth_of.get(parameter.text, 1)
                     extent.include(self.of(argument, scope), times, below)
             case tree.Quantifier(loop=loop) | tree.Aggregate(loop=loop):
-                collection = self.of(loop.collection, scope)
-                extent.include(collection)
+                collection, *arguments = (self.of(part, scope) for part in _ungoverned(expr))
+                for outside in (collection, *arguments):
+                    extent.include(outside)
                 inner = {**scope, loop.variable.text: _Extent()}
                 for part in _governed(loop):
                     extent.include(self.of(part, inner), collection.items)

@@ -10,7 +10,7 @@ from typing import NoReturn, TypeAlias, cast
 
 from reqlang.language import arithmetic, parts, relations
 from reqlang.language.build import checked_size
-from reqlang.language.builtins import BUILTINS, counting, negate
+from reqlang.language.builtins import BUILTINS, negate
 from reqlang.language.conversions import Conversions
 from reqlang.language.declarations import claim
 from reqlang.language.limits import TERMS_PER_MEMBER, PastLimit
@@ -132,10 +132,10 @@ class Expressions:
                 return dataclasses.replace(held, span=expr.span)
             case tree.Call():
                 return self._call(expr, scope)
-            case tree.Aggregate(function, head):
-                return self._aggregate(function, head, scope)
+            case tree.Aggregate():
+                return self._aggregate(expr, scope)
             case tree.Quantifier(word, head):
-                return self._loop(Reduction(word), head, scope, self._visit(head, scope))
+                return loop(c, Reduction(word), *self._head(head, scope))
             case tree.If(condition, then, None):
                 return build.implies(*each(lambda e: self.condition(e, scope), [condition, then]))
             case tree.If(condition, then, otherwise):
@@ -289,28 +289,26 @@ class Expressions:
             raise Refused
         return found
 
-    def _aggregate(self, function: tree.Name, head: tree.Loop, scope: Scope) -> Node:
-        name = function.text
+    def _aggregate(self, call: tree.Aggregate, scope: Scope) -> Node:
+        name = call.function.text
         if name not in self.declared.lets and name not in BUILTINS:
-            self._no_function(function)
-        reduction = None if name in self.declared.lets else BUILTINS[name].reduction
-        if reduction is None:
+            self._no_function(call.function)
+        if name in self.declared.lets or (over := BUILTINS[name].over) is None:
+            takers = ", ".join(f"`{other}`" for other, each in BUILTINS.items() if each.over)
             self.problems.refuse(
-                f"{quoted(name)} takes no `for`",
-                function.span,
-                "the built-in `count`, `sum`, `min`, `max`, `distinct` and `all_different` do",
+                f"{quoted(name)} takes no `for`", call.function.span, f"these do: {takers}"
             )
-        visit = self._visit(head, scope)
-        return self._loop(
-            reduction, head, scope, counting(self.c, visit) if name == "count" else visit
-        )
+        if (given := 1 + len(call.arguments)) != BUILTINS[name].fewest:
+            usage = BUILTINS[name].usage if BUILTINS[name].fewest > 1 else f"{name}(E for v in C)"
+            self._wrong_count(name, given, call.span, usage)
+        return over(self.c, *self._head(call.loop, scope), *self._terms(call.arguments, scope))
 
-    def _loop(self, reduction: Reduction, head: tree.Loop, scope: Scope, visit: Visit) -> Node:
+    def _head(self, head: tree.Loop, scope: Scope) -> tuple[Term, str, Visit]:
         try:
             collection = self.term(head.collection, scope)
         except Refused:
             collection = Anything(head.collection.span)
-        return loop(self.c, reduction, collection, head.variable.text, visit)
+        return collection, head.variable.text, self._visit(head, scope)
 
     def _visit(self, head: tree.Loop, scope: Scope) -> Visit:
         def visit(item: Term) -> tuple[Node | None, Term]:

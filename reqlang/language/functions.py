@@ -40,6 +40,15 @@ def _item(items: Sequence[Value], position: int) -> Value:
     return items[position] if 0 <= position < len(items) else None
 
 
+def quantile(terms: Sequence[Number], level: Number) -> Number | None:
+    """By linear interpolation between the two terms that are nearest in rank."""
+    if not terms:
+        return None
+    ordered, (below, share) = sorted(terms), divmod((len(terms) - 1) * level, 1)
+    low = ordered[int(below)]
+    return low + share * (ordered[int(below) + 1] - low) if share else low
+
+
 def _lower(text: str) -> str:
     return unicodedata.normalize("NFC", text.lower())
 

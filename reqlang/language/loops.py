@@ -25,22 +25,41 @@ from reqlang.language.terms import (
     Word,
     leaves,
 )
-from reqlang.language.types import BOOL, INT, EnumType, NumberType, SeqType, SetType, Storage, Type
+from reqlang.language.types import (
+    BOOL,
+    INT,
+    REAL,
+    EnumType,
+    Number,
+    NumberType,
+    SeqType,
+    SetType,
+    Storage,
+    Type,
+)
 
 # Given an item, checks the filter (if there is one) and the body.
 Visit: TypeAlias = Callable[[Term], tuple[Node | None, Term]]
 
 
-def loop(c: Conversions, reduction: Reduction, collection: Term, name: str, visit: Visit) -> Node:
+def loop(
+    c: Conversions,
+    reduction: Reduction,
+    collection: Term,
+    name: str,
+    visit: Visit,
+    level: Number = 0,
+) -> Node:
+    """`level` is that of a quantile."""
     if isinstance(collection, Branch):
         branches = [
-            Typed(part.span, loop(c, reduction, part, name, visit))
+            Typed(part.span, loop(c, reduction, part, name, visit, level))
             for part in (collection.then, collection.otherwise)
         ]
         kind, nodes = c.unify(branches)
         return c.build.if_(kind, collection.condition, *nodes)
     if isinstance(collection, Listing):
-        return _unrolled(c, reduction, collection, visit)
+        return _unrolled(c, reduction, collection, visit, level)
 
     try:
         items, repeats = _items(c, collection)
@@ -64,7 +83,7 @@ def loop(c: Conversions, reduction: Reduction, collection: Term, name: str, visi
     if reduction in (Reduction.ALL, Reduction.ANY):
         where, body = None, _filtered(c, reduction, where, body)
     items = c.steps.limited(variable, items, [body] if where is None else [where, body])
-    return c.build.fold(kind, reduction, variable, items, where, body, repeats)
+    return c.build.fold(kind, reduction, variable, items, where, body, repeats, level)
 
 
 def extreme(c: Conversions, reduction: Reduction, terms: Sequence[Term]) -> Node:
@@ -108,6 +127,9 @@ def _bodies(c: Conversions, reduction: Reduction, terms: Sequence[Term]) -> tupl
     if reduction.finds_repeats:
         kind, nodes = _single_values(c, terms)
         return BOOL if reduction is Reduction.DIFFERENT else SeqType(kind), nodes
+    if reduction is Reduction.QUANTILE:
+        kind, nodes = _bodies(c, Reduction.SUM, terms)
+        return REAL if isinstance(kind, NumberType) else kind, nodes
     if reduction is Reduction.SUM or not terms:
         nodes = [c.number(term) for term in terms]
         return number_type(nodes), nodes
@@ -138,7 +160,9 @@ def _filtered(c: Conversions, reduction: Reduction, where: Node | None, body: No
     )
 
 
-def _unrolled(c: Conversions, reduction: Reduction, listing: Listing, visit: Visit) -> Node:
+def _unrolled(
+    c: Conversions, reduction: Reduction, listing: Listing, visit: Visit, level: Number
+) -> Node:
     if not listing.items:
         with contextlib.suppress(Refused):
             visit(Anything(listing.span))
@@ -154,8 +178,8 @@ def _unrolled(c: Conversions, reduction: Reduction, listing: Listing, visit: Vis
     kind, bodies = _bodies(c, reduction, terms)
 
     filters = [where for where in wheres if where is not None]
-    if reduction.finds_repeats:
-        return _by_position(c, reduction, kind, filters, bodies)
+    if reduction.finds_repeats or reduction is Reduction.QUANTILE:
+        return _by_position(c, reduction, kind, filters, bodies, level)
     if reduction in (Reduction.MIN, Reduction.MAX):
         if filters:
             # An item that is left out stands in as one that is not, which changes nothing.
@@ -172,12 +196,19 @@ def _unrolled(c: Conversions, reduction: Reduction, listing: Listing, visit: Vis
 
 
 def _by_position(
-    c: Conversions, reduction: Reduction, kind: Type, filters: list[Node], bodies: list[Node]
+    c: Conversions,
+    reduction: Reduction,
+    kind: Type,
+    filters: list[Node],
+    bodies: list[Node],
+    level: Number,
 ) -> Node:
     """A fold over the positions of a list's items. `filters` has one for each, or is empty."""
     build = c.build
     if not bodies:
-        return build.constant(kind, True if kind == BOOL else ())
+        return build.constant(
+            kind, {Reduction.DIFFERENT: True, Reduction.DISTINCT: ()}.get(reduction)
+        )
     at = build.variable(INT, "position", "bound")
 
     def item(nodes: list[Node], first: int = 0) -> Node:
@@ -191,7 +222,7 @@ def _by_position(
     shared = number_type(bodies) if isinstance(bodies[0].type, NumberType) else bodies[0].type
     every = build.range(INT, build.constant(INT, 0), build.constant(INT, len(bodies) - 1))
     return build.fold(
-        kind, reduction, at, every, item(filters) if filters else None, item(bodies), 1
+        kind, reduction, at, every, item(filters) if filters else None, item(bodies), 1, level
     )
 
 

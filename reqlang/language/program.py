@@ -14,7 +14,7 @@ from typing import Literal, TypeAlias
 
 from reqlang.language.functions import Function
 from reqlang.language.tolerance import Tolerance
-from reqlang.language.types import Field, Table, Type, Value
+from reqlang.language.types import Field, Number, Table, Type, Value
 from reqlang_grammar import Source, Span
 from reqlang_grammar.tree import Measure
 
@@ -229,6 +229,7 @@ class Reduction(enum.Enum):
     SUM = "sum"
     MIN = "min"
     MAX = "max"
+    QUANTILE = "quantile"
     DISTINCT = "distinct"
     DIFFERENT = "all_different"
 
@@ -243,8 +244,9 @@ class Fold(Node):
 
     ALL and ANY are `And` and `Or`; their filter is part of the body, so `where` is `None`.
     The others leave out the items whose `where` is false, and are unknown if a `where` or a
-    remaining body is. An empty SUM is 0, and an empty MIN or MAX is unknown. DISTINCT is the
-    sequence of the bodies without repeats, and DIFFERENT says that there is no repeat.
+    remaining body is. An empty SUM is 0, and an empty MIN, MAX or QUANTILE is unknown.
+    DISTINCT is the sequence of the bodies without repeats, and DIFFERENT says that there is
+    no repeat.
     """
 
     reduction: Reduction
@@ -252,6 +254,7 @@ class Fold(Node):
     items: Node
     where: Node | None
     body: Node
+    level: Number = 0  # Of a QUANTILE.
 
     @property
     def children(self) -> tuple[Node, ...]:

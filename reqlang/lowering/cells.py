@@ -14,7 +14,7 @@ from reqlang.language import functions
 from reqlang.language import program as nodes
 from reqlang.language.build import Builder
 from reqlang.language.program import Call, Fold, Node, Reduction, Relation, Variable, walk
-from reqlang.language.types import BOOL, INT, Labels, SeqType, SetType, Type, item_of
+from reqlang.language.types import BOOL, INT, Labels, Number, SeqType, SetType, Type, item_of
 from reqlang.scores.layout import item_space
 from reqlang_solvers.milp.model import Affine, Model, NotLinear, TooLarge
 
@@ -197,12 +197,14 @@ class Indexed:
                 last = build.sum(INT, [length], [build.constant(INT, 1)])
                 where, body = node.where and self.of(node.where), self.of(node.body)
                 every = build.range(INT, build.constant(INT, 0), last)
-                return build.fold(node.type, node.reduction, at, every, where, body, 1)
+                return build.fold(node.type, node.reduction, at, every, where, body, 1, node.level)
             case Fold(items=Call(function=functions.ASCENDING, arguments=(items,)) | items) if (
                 self._is_set(items)
             ):
                 where, body = node.where and self.of(node.where), self.of(node.body)
-                return self._over(items, node.type, node.reduction, node.variable, where, body)
+                return self._over(
+                    items, node.type, node.reduction, node.variable, where, body, node.level
+                )
             case Call(function=functions.LENGTH, arguments=(items,)) if self._is_set(items):
                 member = build.variable(item_of(items.type), "member", "bound")
                 return self._over(items, INT, Reduction.SUM, member, None, build.constant(INT, 1))
@@ -237,6 +239,7 @@ class Indexed:
         member: Variable,
         where: Node | None,
         body: Node,
+        level: Number = 0,
     ) -> Node:
         build, labels = self._build, item_of(items.type)
         assert isinstance(labels, Labels)
@@ -248,7 +251,7 @@ class Indexed:
         else:
             where = held if where is None else build.and_([held, where])
         every = build.range(labels, build.constant(INT, 0), build.constant(INT, labels.size - 1))
-        return build.fold(kind, reduction, member, every, where, body, 1)
+        return build.fold(kind, reduction, member, every, where, body, 1, level)
 
 
 def _can_be_unknown(root: Node) -> bool:

@@ -11,6 +11,8 @@ from reqlang.language import functions
 from reqlang.language.functions import Function
 from reqlang.language.program import Relation
 from reqlang.language.types import (
+    REAL,
+    Number,
     NumberType,
     SeqType,
     SetType,
@@ -55,6 +57,7 @@ from reqlang_solvers.terms import Term
 
 # Up to this many cases are easier for a solver than the arithmetic that they replace.
 _FEW_CASES = 256
+_MOST_SORTED = 64  # The formula grows with the square of this.
 
 _RELATIONS: dict[Relation, Callable[[Term, Term], Formula]] = {
     Relation.EQ: terms.equal,
@@ -217,6 +220,30 @@ def extreme(function: Function, a: Symbolic, b: Symbolic, kind: Type) -> Symboli
     """The minimum or the maximum of two values."""
     relation = Relation.LE if function is functions.MIN else Relation.GE
     return choose(compare(relation, a, b, kind), a, b, kind)
+
+
+def quantile(taken: Sequence[tuple[Formula, Symbolic]], level: Number) -> Symbolic:
+    """Of those values whose formula holds. Sorting by insertion moves the others to the end."""
+    if len(taken) > _MOST_SORTED:
+        raise CannotLower(f"it takes a quantile of over {_MOST_SORTED} terms")
+    ordered: list[tuple[Formula, Symbolic]] = []
+    for counts, value in taken:
+        for at, (there, other) in enumerate(ordered):
+            smaller = compare(Relation.LT, value, other, REAL).true
+            swap = Condition.of(both(counts, either(negate(there), smaller)))
+            ordered[at] = either(there, counts), choose(swap, value, other, REAL)
+            counts, value = both(there, counts), choose(swap, other, value, REAL)
+        ordered.append((counts, value))
+    result: Symbolic = UNKNOWN
+    for last, (there, _) in enumerate(ordered):
+        below, share = divmod(last * level, 1)
+        between = ordered[int(below)][1]
+        if share:
+            shares = [(between, 1 - share), (ordered[int(below) + 1][1], share)]
+            between = total([_calculate(functions.MULTIPLY, [v, Fixed(s)]) for v, s in shares])
+        result = choose(Condition.of(there), between, result, REAL)
+    sure = conjoin(either(negate(counts), known(value)) for counts, value in taken)
+    return choose(Condition.of(sure), result, UNKNOWN, REAL)
 
 
 def _power(base: Term, exponent: Term) -> Term:

@@ -446,6 +446,8 @@ class RowLowering:
                         items, node.where, node.body, None, _take(escape, rows), side
                     )
                 return terms.gathered(rows, len(cases))
+            case nodes.Fold(reduction=Reduction.QUANTILE):
+                raise NotLinear("a quantile of outputs is not linear")
             case nodes.Fold():
                 terms, counts, rows = self._terms(cases, node, escape, side)
                 sign = 1 if node.reduction is Reduction.MAX else -1

@@ -188,6 +188,8 @@ def _reduce(fold: nodes.Fold, taken: Sequence[tuple[Formula, Symbolic]]) -> Symb
     kind = fold.type
     if fold.reduction is Reduction.SUM:
         return operations.total([choose(Condition.of(f), v, Fixed(0), kind) for f, v in taken])
+    if fold.reduction is Reduction.QUANTILE:
+        return operations.quantile(taken, fold.level)
     if fold.reduction.finds_repeats:
         repeats = operations.repeats(taken, fold.body.type)
         sure = conjoin(either(negate(counts), known(value)) for counts, value in taken)

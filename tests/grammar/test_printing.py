@@ -103,7 +103,7 @@ class RandomTrees:
             lambda: tree.Index(part(), part()),
             lambda: tree.Attribute(part(), self.name()),
             lambda: tree.Call(self.name(), self.some(part, 0)),
-            lambda: tree.Aggregate(self.name(), loop()),
+            lambda: tree.Aggregate(self.name(), loop(), self.some(part, 0)),
             lambda: tree.Quantifier(choice(["forall", "exists"]), loop()),
             lambda: tree.If(part(), part(), self.maybe(part)),
         )
