@@ -72,7 +72,7 @@ def given(value: object) -> str:
             return quoted(value)
         case int() | Fraction():
             return numeral(value)
-        case float() | Decimal() | datetime.date() | np.generic():
+        case float() | Decimal() | datetime.date() | datetime.timedelta() | np.generic():
             return escaped(_short(str(value)))
     return f"a value of type {escaped(type(value).__name__)}"
 

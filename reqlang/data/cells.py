@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta, timezone
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -16,7 +17,7 @@ import numpy as np
 from reqlang.data.columns import Array, Mask
 from reqlang.data.foreign import plain
 from reqlang.data.values import BadValue, reader
-from reqlang.language.types import BOOL, Member
+from reqlang.language.types import BOOL, TIMESTAMP, Member
 from reqlang.wording import named
 from reqlang_solvers.lazy import cached_property
 
@@ -36,6 +37,27 @@ class Packed:
 
     def __getitem__(self, row: int) -> object:
         return self.values[row] if self.present is None or self.present[row] else None
+
+
+@dataclass(frozen=True, eq=False)
+class Instants(Packed):
+    """Timestamps that have a zone, in UTC. Which zone they had does not matter to any type."""
+
+    def __getitem__(self, row: int) -> object:
+        if (self.present is not None and not self.present[row]) or np.isnat(self.values[row]):
+            return None
+        try:
+            return TIMESTAMP.public(TIMESTAMP.read(self.values[row]))
+        except BadValue:
+            return self._beyond(row)
+
+    def _beyond(self, row: int) -> object:
+        """A time outside UTC's years 1 to 9999, which may be inside those of another zone."""
+        for shift in (1439, -1439):
+            with suppress(BadValue):
+                clock = TIMESTAMP.read(self.values[row] + np.timedelta64(shift, "m"))
+                return TIMESTAMP.public(clock).replace(tzinfo=timezone(timedelta(minutes=shift)))
+        return BadValue(f"expected a year from 1 to 9999, got the timestamp {self.values[row]}Z")
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +118,7 @@ class Nested:
 
 @dataclass(frozen=True, eq=False)
 class Patched:
-    """Numbers, with other cells at some ascending `rows`, so a few odd ones slow nothing down."""
+    """An array, with other cells at some ascending `rows`, so a few odd ones slow nothing down."""
 
     base: Packed
     rows: Array

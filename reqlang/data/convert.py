@@ -10,11 +10,23 @@ from typing import Any
 
 import numpy as np
 
-from reqlang.data.cells import Cells, Coded, Flags, Nested, Packed, Patched, Strings, Struct
+from reqlang.data import forks
+from reqlang.data.cells import (
+    Cells,
+    Coded,
+    Flags,
+    Instants,
+    Nested,
+    Packed,
+    Patched,
+    Strings,
+    Struct,
+)
 from reqlang.data.codes import encode, encode_strings
 from reqlang.data.columns import Column, Mask, Ragged, Rows, Texts, both, dense
+from reqlang.data.timestamps import read_timestamps
 from reqlang.data.values import BadValue, reader
-from reqlang.language.types import BOOL, Labels, SeqType, SetType, Type, Value
+from reqlang.language.types import BOOL, Labels, SeqType, SetType, TimestampType, Type, Value
 
 _MANY_ROWS = 50_000  # Fewer do not repay a thread.
 _MOST_THREADS = 8
@@ -62,6 +74,11 @@ def _read(cells: Cells, kind: Type) -> Read:
     match cells:
         case Packed():
             return _packed(cells, kind)
+        case Strings(column) if isinstance(kind, TimestampType) and forks.polars_can_query():
+            import polars as pl
+
+            texts = pl.Series(column)
+            return _read(read_timestamps(texts, kind, lambda t: encode_strings(Strings(t))), kind)
         case Strings():
             members = kind.members if isinstance(kind, Labels) and kind.textual else ()
             return _read(encode_strings(cells, members), kind)
@@ -119,8 +136,13 @@ def _one_by_one(cells: Struct | Sequence[object], kind: Type) -> Read:
 def _packed(cells: Packed, kind: Type) -> Read:
     values, present = cells.values, cells.present
     fits = values.dtype.kind in kind.dtypes
+    read_array = kind.read_array
+    if isinstance(cells, Instants):
+        if not isinstance(kind, TimestampType):
+            return _all_invalid(kind, len(values), present)
+        read_array = kind.read_utc
     with np.errstate(invalid="ignore"):
-        checked = kind.read_array(values) if fits else None
+        checked = read_array(values) if fits else None
     if fits and checked is None:
         distinct, codes = np.unique(values, return_inverse=True)
         return _read(Coded(codes, list(distinct), present), kind)

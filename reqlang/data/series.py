@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from reqlang.data import forks
-from reqlang.data.cells import Cells, Coded, Nested, Packed, Strings, Struct, not_null
+from reqlang.data.cells import Cells, Coded, Instants, Nested, Packed, Strings, Struct, not_null
 from reqlang.data.codes import encode
 from reqlang.data.columns import Array, Mask
 from reqlang.data.foreign import is_a, is_sparse, plain, series_items, untensor
@@ -129,6 +129,8 @@ def _from_pandas(array: Any) -> Cells:
         return _from_arrow(array.__arrow_array__())
     if is_a(array, "pandas.arrays", "IntegerArray", "FloatingArray", "BooleanArray"):
         return Packed(array.to_numpy(array.dtype.numpy_dtype, na_value=0), ~array.isna())
+    if is_a(array, "pandas.arrays", "DatetimeArray") and array.tz is not None:
+        return Instants(np.asarray(array.tz_convert(None)), ~array.isna())
     return from_array(np.asarray(array))
 
 
@@ -166,13 +168,20 @@ def _from_polars(series: Any) -> Cells:
             # A double prints as any decimal of 15 digits, and this division rounds only once.
             return Packed(units.cast(pl.Int64).to_numpy() / float(10**dtype.scale), present)
     elif isinstance(dtype, pl.Datetime) and dtype.time_zone is not None:
-        return _zoned(series.cast(pl.String).to_list())
+        return Instants(_ticks(series).view(f"M8[{dtype.time_unit}]"), present)
+    elif isinstance(dtype, pl.Duration):
+        return Packed(_ticks(series).view(f"m8[{dtype.time_unit}]"), present)
     elif dtype.is_float() or dtype in (pl.Date, pl.Datetime):
         return Packed(series.to_numpy(), present)
     elif dtype == pl.Boolean or (dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128)):
         filled = series if present is None else series.fill_null(strategy="zero")
         return Packed(filled.to_numpy(), present)
     return _objects(series.to_list, dtype, len(series), present)
+
+
+def _ticks(series: Any) -> Array:
+    ticks: Array = series.to_physical().fill_null(0).to_numpy()
+    return ticks
 
 
 def _struct(
@@ -222,14 +231,6 @@ def _refused(what: str, size: int, present: Mask | None) -> Cells:
     return Coded(np.zeros(size, dtype=np.uint8), [problem], present)
 
 
-def _zoned(moments: list[str | None]) -> Cells:
-    """No type takes a timestamp with a zone, and Python may not know the zone."""
-    return [
-        moment and BadValue(f"expected no time zone, got the timestamp {escaped(moment)}")
-        for moment in moments
-    ]
-
-
 def _from_arrow(array: Any) -> Cells:
     import pyarrow as pa
     import pyarrow.compute as pc
@@ -263,8 +264,8 @@ def _from_arrow(array: Any) -> Cells:
         zero = False if types.is_boolean(kind) else 0
         array = array if present is None else array.fill_null(zero)
     elif types.is_timestamp(kind) and kind.tz is not None:
-        return _zoned(array.cast(pa.timestamp(kind.unit)).cast(pa.string()).to_pylist())
-    elif not (types.is_floating(kind) or types.is_date(kind) or types.is_timestamp(kind)):
+        return Instants(array.cast(pa.timestamp(kind.unit)).to_numpy(zero_copy_only=False), present)
+    elif not (types.is_floating(kind) or (types.is_temporal(kind) and not types.is_time(kind))):
         return _objects(array.to_pylist, kind, len(array), present)
     return Packed(array.to_numpy(zero_copy_only=False), present)
 

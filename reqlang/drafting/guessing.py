@@ -21,10 +21,12 @@ from reqlang.language.limits import MAX_LEVELS, MAX_PARTS
 from reqlang.language.types import (
     BOOL,
     DATE,
+    DURATION,
     INT,
     REAL,
     SCALARS,
     TEXT,
+    TIMESTAMP,
     EnumType,
     SeqType,
     SetType,
@@ -134,7 +136,7 @@ class Part:
     paths: list[int] = field(default_factory=lambda: [1])
     count: int = 0  # Of those that are not missing.
     forms: set[type] = field(default_factory=set)
-    dates: bool = True  # Whether every string is one.
+    times: list[Type] = field(default_factory=lambda: [DATE, TIMESTAMP])  # That take every value.
     words: Words = field(default_factory=Words)
     fields: dict[str, Part] = field(default_factory=dict)
     item: Part | None = None
@@ -145,9 +147,9 @@ class Part:
             return
         self.count += 1
         self.forms.add(type(value))
+        self.times = [kind for kind in self.times if _takes(kind, value)]
         if isinstance(value, str):
             self.words.add([value], 1)
-            self.dates = self.dates and _is_date(value)
         elif not isinstance(value, dict | list) or self.refusal:
             return
         elif self.level == MAX_LEVELS:
@@ -183,8 +185,10 @@ class Part:
             return self._record()
         if forms == {list} and self.item is not None:
             return SeqType(self.item.settled(name))
-        if forms == {datetime.date} or (forms == {str} and self.dates):
-            return DATE
+        if forms and self.times:
+            return self.times[0]
+        if forms == {datetime.timedelta}:
+            return DURATION
         if forms <= {str}:
             # Not as for an output's column: nested names and ids would all become members.
             enums = self.words.enums(output=False)
@@ -213,9 +217,9 @@ class Part:
         return DraftedRecord(tuple(fields), left_out)
 
 
-def _is_date(text: str) -> bool:
+def _takes(kind: Type, value: object) -> bool:
     with suppress(BadValue):
-        return bool(DATE.read(text))
+        return kind.read(value) is not None
     return False
 
 
@@ -307,7 +311,8 @@ class Looks:
         if not (self.worded or self.lettered or self.padded):
             types += [INT] if self.integers else [REAL]
         if not self.worded:
-            types += _with_digits()
+            # A bare 09:30:00 is more likely a time of day.
+            types += [kind for kind in _with_digits() if kind != DURATION or self.lettered]
         codes = all(word.isdecimal() for word in words)
         if not self.lists.count and (output or not codes):
             types += self.words.enums(output=output)
@@ -324,6 +329,8 @@ def look_at(columns: Sequence[tuple[Looks, pl.Series]]) -> None:
             for part in range(0, len(cells), 1000):
                 for value in cells.slice(part, 1000).drop_nulls().to_list():
                     looks.add_value(value)
+        elif cells.dtype == pl.Duration:
+            texts.append((looks, cells.dt.to_string("iso")))
         elif not cells.dtype.is_nested():
             with suppress(pl.exceptions.PolarsError):  # No type takes what has no text.
                 texts.append((looks, cells if cells.dtype == pl.String else cells.cast(pl.String)))

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from reqlang.data.columns import Column, Mask, both
+from reqlang.data.columns import Array, Column, Mask, both
 from reqlang.evaluate import containers, distances, distinct, folds, logic, numbers
+from reqlang.evaluate.ratios import magnitude
 from reqlang.evaluate.vectors import Values, Vector, choose, stretch, to_column, unless_all
 from reqlang.language import functions, program
+from reqlang.language.calendar import CalendarFunction, ZoneOffset
 from reqlang.language.functions import Function
 from reqlang.language.program import Call, Node, Relation
 from reqlang.language.types import Storage
@@ -180,7 +182,21 @@ def _has(frame: Frame, node: Call) -> Vector:
 def _by_definition(frame: Frame, node: Call) -> Vector:
     """A function that has no form of its own for columns."""
     arguments = [to_column(each.type, frame.exactly(each)) for each in node.arguments]
+    if (whole := _on_integers(node.function, arguments)) is not None:
+        return Vector(whole, reduce(both, (each.known for each in arguments)))
     return Vector.of(distinct.apply(node.function.apply, arguments, node.type))
+
+
+def _on_integers(function: Function, arguments: Sequence[Column]) -> Array | None:
+    """A function of the calendar on whole arrays, unless that could overflow."""
+    if not isinstance(function, CalendarFunction | ZoneOffset):
+        return None
+    arrays = [np.asarray(each.values) for each in arguments]
+    if not all(len(each) and magnitude(each) < function.limit for each in arrays):
+        return None
+    apply = function.zone.offsets if isinstance(function, ZoneOffset) else function.apply
+    result: Array = apply(*arrays)
+    return result
 
 
 def _distance(frame: Frame, node: Call) -> Vector:

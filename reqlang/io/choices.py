@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 from reqlang.data.columns import Array
 from reqlang.errors import DataError
-from reqlang.io.dates import orders_shown
+from reqlang.io.dates import orders_shown, split_times
 from reqlang.io.numbers import marks_shown, split_units
 from reqlang.io.options import OptionError, advice
 from reqlang.io.sources import Heading, Raw, Rows
-from reqlang.language.types import Type, is_int
+from reqlang.language.types import TimestampType, Type, is_int
 from reqlang.wording import named, quoted
 
 if TYPE_CHECKING:
@@ -54,11 +54,11 @@ class Evidence:
     unmarked: bool = False  # Some number has neither a point nor a comma.
     uneven: bool = False  # Some number such as 1,234 would not be whole with a decimal mark.
 
-    def add(self, subject: str, raw: Raw, lines: Array) -> None:
+    def add(self, kind: Type, raw: Raw, lines: Array) -> None:
         if (texts := texts_of(raw)) is None:
             return
         texts = texts.str.strip_chars()
-        if subject == "decimal":
+        if kind.cell_option == "decimal":
             numerals, units = split_units(texts)
             shown = marks_shown(numerals)
             self.units.update(() if units is None else units.drop_nulls().unique())
@@ -72,11 +72,12 @@ class Evidence:
             return
         import polars as pl
 
-        frame = texts.to_frame("text").with_row_index().drop_nulls()
+        dates = split_times(texts)[0] if isinstance(kind, TimestampType) else texts
+        frame = dates.to_frame("text").with_row_index().drop_nulls()
         groups = frame.group_by("text", maintain_order=True).agg(pl.first("index"), pl.len())
         for text, row, count in groups.iter_rows():
             for sign in orders_shown(text):
-                self._count(sign, count, int(lines[row]), text)
+                self._count(sign, count, int(lines[row]), texts[row])
 
     def _count(self, sign: str, count: int, line: int, text: str) -> None:
         self.counts[sign] += count
@@ -87,11 +88,11 @@ class Evidence:
         return f"{quoted(text)} at {unit} {line}"
 
 
-def survey(parts: Iterable[Rows], subjects: Mapping[int, str]) -> dict[int, Evidence]:
-    found = {position: Evidence() for position in subjects}
+def survey(parts: Iterable[Rows], kinds: Mapping[int, Type]) -> dict[int, Evidence]:
+    found = {position: Evidence() for position in kinds}
     for rows in parts:
-        for position, raw in zip(subjects, rows.fetch(dict.fromkeys(subjects)), strict=True):
-            found[position].add(subjects[position], raw, rows.lines)
+        for position, raw in zip(kinds, rows.fetch(dict.fromkeys(kinds)), strict=True):
+            found[position].add(kinds[position], raw, rows.lines)
     return found
 
 

@@ -177,8 +177,8 @@ class _Marks:
 
     def compare(self, source: Source, wanted: Mapping[int, Type]) -> None:
         heading = source.heading
-        subjects = {at: "decimal" for at, kind in wanted.items() if kind.cell_option == "decimal"}
-        for at, evidence in survey([_sample(source)] if subjects else [], subjects).items():
+        numbers = {at: kind for at, kind in wanted.items() if kind.cell_option == "decimal"}
+        for at, evidence in survey([_sample(source)] if numbers else [], numbers).items():
             shown = [sign for sign in (",", "1.234") if evidence.counts[sign]]
             if shown and not evidence.counts["."]:
                 place = f"{heading.name}, column {named(heading.names[at].strip())}"
@@ -268,7 +268,7 @@ def _sample(source: Source) -> Rows:
 
 
 def _survey(parts: Iterable[Rows], questions: Iterable[Question]) -> dict[int, Evidence]:
-    return survey(parts, {at: str(kind.cell_option) for at, kind in questions})
+    return survey(parts, dict(questions))
 
 
 class _Chooser:
@@ -280,7 +280,7 @@ class _Chooser:
     def within_sample(self, question: Question, column: Raw) -> Choice:
         """Where the sample is the whole file."""
         evidence = Evidence()
-        evidence.add(str(question[1].cell_option), column, self._sample.lines)
+        evidence.add(question[1], column, self._sample.lines)
         return self.decide(question, evidence)
 
     def decide(self, question: Question, evidence: Evidence) -> Choice:

@@ -1,4 +1,4 @@
-"""The usual spellings of a date. Any time but midnight, and any zone, is not one."""
+"""The usual spellings of a date, and of a date with a time. A date's only time is midnight."""
 
 from __future__ import annotations
 
@@ -7,6 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _MONTHS = "january february march april may june july august september october november december"
 _NUMBERS = {
@@ -26,6 +30,12 @@ _SPELLINGS = [
         rf"{_WORD}[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}",
     )
 ]
+_WITH_TIME = (
+    r"(?i)^(?P<date>.+?)(?:(?:t|,? +(?:at )?|:)(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})"
+    r"(?::(?P<second>[0-9]{2})(?:[.,](?P<fraction>[0-9]+))?)? ?(?P<half>[ap]m)? ?"
+    r"(?:(?P<utc>z|utc|gmt)|(?:utc|gmt)?(?P<offset>[+-][0-9]{2}(?::?[0-9]{2}|(?::[0-9]{2}){2})?))?)?$"
+)
+_WITHOUT_COLONS = r"^([0-9]{8}T[0-9]{2})([0-9]{2})([0-9]{2})"
 # Spreadsheets end their century with 29 and POSIX with 68, so only the rest is agreed.
 _DISPUTED = range(30, 69)
 _AGREED_FROM = 1950
@@ -90,3 +100,28 @@ def orders_shown(text: str) -> list[str]:
         year, _, day = found.parts["ymd"]
         shown += ["ymd", f"first {year}", f"last {day}"]
     return shown
+
+
+def split_times(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """What may be each cell's date, and its time as ISO 8601 writes it after one."""
+    import polars as pl
+
+    bare = texts.str.strip_chars().str.replace(_WITHOUT_COLONS, "${1}:${2}:${3}")
+    hour, half = pl.col("hour").cast(pl.Int32), pl.col("half").str.to_lowercase()
+    by_halves = pl.when(hour.is_between(1, 12)).then(hour % 12 + 12 * (half == "pm"))
+    time = pl.concat_str(
+        pl.lit("T"),
+        pl.when(half.is_null())
+        .then(hour.fill_null(0))
+        .otherwise(by_halves)
+        .cast(pl.String)
+        .str.zfill(2),
+        ":" + pl.col("minute").fill_null("00"),
+        ":" + pl.col("second").fill_null("00"),
+        ("." + pl.col("fraction")).fill_null(""),
+        pl.when(pl.col("utc").is_null())
+        .then(pl.col("offset").fill_null(""))
+        .otherwise(pl.lit("Z")),
+    )
+    parts = bare.str.extract_groups(_WITH_TIME).struct.unnest().select("date", time=time)
+    return parts["date"], parts["time"]

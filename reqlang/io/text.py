@@ -23,14 +23,16 @@ from reqlang.data.codes import encode_strings
 from reqlang.data.foreign import plain
 from reqlang.data.json_text import HALF_A_CHARACTER, has_half_a_character
 from reqlang.data.series import cells_of, from_list
+from reqlang.data.timestamps import read_timestamps
 from reqlang.data.values import BadValue
 from reqlang.io.choices import Choice, texts_of
-from reqlang.io.dates import spelled
+from reqlang.io.dates import spelled, split_times
 from reqlang.io.numbers import marks_shown, plain_numerals, split_units
 from reqlang.io.options import OptionError, advice
 from reqlang.io.sheet_xml import SheetError
 from reqlang.io.sources import Heading, Raw
 from reqlang.language.types import (
+    DATE,
     REAL,
     EnumType,
     Labels,
@@ -38,6 +40,7 @@ from reqlang.language.types import (
     SeqType,
     SetType,
     Storage,
+    TimestampType,
     Type,
     is_real,
 )
@@ -179,6 +182,8 @@ class ColumnReader:
             return Strings(self._trimmed(texts) if self._in_grid else texts)
         if kind.cell_option == "decimal":
             return self._numbers(texts)
+        if isinstance(kind, TimestampType):
+            return read_timestamps(texts, kind, lambda others: self._timestamps(others, kind))
         if isinstance(kind, EnumType) and kind.textual and "" not in kind.codes:
             return _by_distinct(texts, self._cell, kind.members)
         return _by_distinct(texts, self._cell)
@@ -204,7 +209,7 @@ class ColumnReader:
             return None
         if isinstance(kind, Labels) and kind.textual and self.heading.options.strict:
             return bare if self._in_grid else text
-        if kind.cell_option == "dates":
+        if kind == DATE:
             return self._date(bare)
         value = kind.read_cell(bare)
         if not isinstance(kind, SetType | SeqType):
@@ -244,6 +249,23 @@ class ColumnReader:
         if day is None and order is not None:
             return BadValue(f"expected a date in the order {order}, got {quoted(text)}")
         return text if day is None else day.isoformat()
+
+    def _timestamps(self, texts: pl.Series, kind: TimestampType) -> Cells:
+        """Those that are not in ISO 8601. Their dates are few, so each is read as a date is."""
+        import polars as pl
+
+        dates, times = split_times(texts)
+        read = {text: self._date(text) for text in dates.drop_nulls().unique(maintain_order=True)}
+        days = {text: day for text, day in read.items() if isinstance(day, str) and spelled(day)}
+        iso = dates.replace_strict(days, default=None, return_dtype=pl.String) + times
+        faults = {text: fault for text, fault in read.items() if isinstance(fault, BadValue)}
+        # A date that is wrong for the column's order stands for its cell, and says what is wrong.
+        unread = dates.zip_with(dates.is_in(list(faults)).fill_null(False), texts)
+        return read_timestamps(
+            iso.fill_null(unread),
+            kind,
+            lambda others: _by_distinct(others, lambda text: faults.get(text) or self._cell(text)),
+        )
 
     def _numbers(self, texts: pl.Series) -> Cells:
         import polars as pl

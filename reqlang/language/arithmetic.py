@@ -1,15 +1,15 @@
-"""Checks `+ - * / // % **`, on numbers and on dates."""
+"""Checks `+ - * / // % **`, on numbers, dates, timestamps and durations."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from reqlang.language import functions
+from reqlang.language import functions, times
 from reqlang.language.conversions import Conversions, number_type
 from reqlang.language.problems import each
 from reqlang.language.program import Constant, Node
 from reqlang.language.terms import Term, Typed
-from reqlang.language.types import INT, REAL, NumberType
+from reqlang.language.types import DURATION, INT, REAL, DurationType, NumberType, TimestampType
 
 
 def add(c: Conversions, signs: Sequence[str], terms: Sequence[Term]) -> Node:
@@ -28,12 +28,19 @@ def add(c: Conversions, signs: Sequence[str], terms: Sequence[Term]) -> Node:
                 c.whole_number(term)
             wanted = "a number" if node.type.sum_help else "another type"
             c.mismatch(term, node, wanted, node.type.sum_help or kind.sum_help)
+        if isinstance(result, TimestampType) and not (kind.extent.whole and node.type.extent.whole):
+            # A timestamp has no digits finer than a microsecond.
+            exact = c.build.sum(DurationType(whole=False), added, subtracted)
+            floor = c.build.call(DURATION, functions.FLOOR, exact)
+            added, subtracted = [floor], []
         kind = result
     return c.build.sum(kind, added, subtracted)
 
 
 def combine(c: Conversions, sign: str, left: Term, right: Term) -> Node:
-    a, b = each(c.number, [left, right])
+    a, b = each(c.number if sign == "**" else c.quantity, [left, right])
+    if isinstance(a.type, DurationType) or isinstance(b.type, DurationType):
+        return _combine_durations(c, sign, left, right)
     if sign == "**":
         if not isinstance(b, Constant) or not isinstance(b.value, int) or b.value < 0:
             c.problems.refuse(
@@ -45,5 +52,19 @@ def combine(c: Conversions, sign: str, left: Term, right: Term) -> Node:
     if sign in ("*", "%"):
         function = functions.MULTIPLY if sign == "*" else functions.MODULO
         return c.build.call(number_type([a, b]), function, a, b)
+    quotient = c.build.call(REAL, functions.DIVIDE, a, b)
+    return quotient if sign == "/" else c.build.call(INT, functions.FLOOR, quotient)
+
+
+def _combine_durations(c: Conversions, sign: str, left: Term, right: Term) -> Node:
+    a, b = each(c.quantity, [left, right])
+    if sign == "*":
+        length, number = (a, right) if isinstance(a.type, DurationType) else (b, left)
+        return times.scaled(c, functions.MULTIPLY, length, c.number(number))
+    if sign == "/" and isinstance(b.type, NumberType):
+        return times.scaled(c, functions.DIVIDE, a, b)
+    kind, _ = c.unify([left, right])
+    if sign == "%":
+        return c.build.call(kind, functions.MODULO, a, b)
     quotient = c.build.call(REAL, functions.DIVIDE, a, b)
     return quotient if sign == "/" else c.build.call(INT, functions.FLOOR, quotient)

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 
-from reqlang.language import functions, statistics
-from reqlang.language.conversions import Conversions, number_type
+from reqlang.language import calendar, functions, statistics, times
+from reqlang.language.conversions import Conversions, number_type, quantity_type
 from reqlang.language.functions import Function
 from reqlang.language.loops import Visit, extreme, loop, one_if
 from reqlang.language.problems import each
@@ -17,6 +17,7 @@ from reqlang.language.program import Call, Compare, Constant, Node, Reduction, R
 from reqlang.language.relations import branch, holds_nested, indices, is_missing, length_of
 from reqlang.language.terms import Listing, Term, Typed, Whole
 from reqlang.language.types import BOOL, INT, REAL, TEXT, NumberType, SeqType, SetType, Type
+from reqlang.language.types.times import UNITS
 from reqlang_solvers.terms import simplest
 
 _NEAR = Fraction(1, 10**9)
@@ -37,7 +38,7 @@ def floor(c: Conversions, number: Node) -> Node:
 
 
 def negate(c: Conversions, number: Node) -> Node:
-    return c.build.sum(number_type([number]), [], [number])
+    return c.build.sum(quantity_type([number]), [], [number])
 
 
 def _over(reduction: Reduction, c: Conversions, collection: Term, name: str, visit: Visit) -> Node:
@@ -53,7 +54,7 @@ def _count_over(c: Conversions, collection: Term, name: str, visit: Visit) -> No
 
 
 def _absolute(c: Conversions, number: Node) -> Node:
-    return c.build.call(number_type([number]), functions.ABS, number)
+    return c.build.call(quantity_type([number]), functions.ABS, number)
 
 
 def _round(c: Conversions, term: Term, places: Term | None = None) -> Node:
@@ -198,7 +199,7 @@ def _aggregate(name: str, over: Callable[..., Node], *more: str) -> Builtin:
 
 
 BUILTINS: dict[str, Builtin] = {
-    "abs": Builtin("abs(a)", 1, 1, lambda c, a: _absolute(c, c.number(a))),
+    "abs": Builtin("abs(a)", 1, 1, lambda c, a: _absolute(c, c.quantity(a))),
     "floor": Builtin("floor(a)", 1, 1, lambda c, a: floor(c, c.number(a))),
     "ceil": Builtin("ceil(a)", 1, 1, lambda c, a: negate(c, floor(c, negate(c, c.number(a))))),
     "round": Builtin("round(a)` or `round(a, places)", 1, 2, _round),
@@ -221,6 +222,19 @@ BUILTINS: dict[str, Builtin] = {
     "contains_word": _search(functions.CONTAINS_WORD),
     "starts_with": _search(functions.STARTS_WITH),
     "ends_with": _search(functions.ENDS_WITH),
+    **{
+        unit: Builtin(f"{unit}(n)", 1, 1, partial(times.duration, size))
+        for unit, size in UNITS.items()
+    },
+    "date": Builtin("date(t)", 1, 1, times.date_of),
+    "year": Builtin("year(d)", 1, 1, partial(times.of_date, calendar.YEAR)),
+    "month": Builtin("month(d)", 1, 1, partial(times.of_date, calendar.MONTH)),
+    "day": Builtin("day(d)", 1, 1, partial(times.of_date, calendar.DAY_OF_MONTH)),
+    "weekday": Builtin("weekday(d)", 1, 1, partial(times.of_date, calendar.WEEKDAY)),
+    "hour": Builtin("hour(t)", 1, 1, partial(times.of_clock, calendar.HOUR_OF)),
+    "minute": Builtin("minute(t)", 1, 1, partial(times.of_clock, calendar.MINUTE_OF)),
+    "add_months": Builtin("add_months(d, n)", 2, 2, times.add_months),
+    "years_between": Builtin("years_between(a, b)", 2, 2, times.years_between),
     "euclidean": _distance(functions.EUCLIDEAN),
     "manhattan": _distance(functions.MANHATTAN),
     "chebyshev": _distance(functions.CHEBYSHEV),

@@ -30,6 +30,7 @@ from reqlang.language.types import (
     REAL,
     SCALARS,
     TEXT,
+    DurationType,
     EnumType,
     GivenRow,
     Labels,
@@ -113,8 +114,14 @@ class Conversions:
         node = self.as_number(self.settle(term))
         if not isinstance(node.type, NumberType):
             help = "to add up conditions, use `count(…)`" if node.type == BOOL else None
+            help = node.type.literal_help if isinstance(node.type, DurationType) else help
             self.mismatch(term, node, "a number", help)
         return node
+
+    def quantity(self, term: Term) -> Node:
+        """A number or a duration."""
+        node = self.settle(term)
+        return node if isinstance(node.type, DurationType) else self.number(term)
 
     def whole_number(self, term: Term) -> Node:
         node = self.number(term)
@@ -318,10 +325,10 @@ class Conversions:
         rows = [kind for kind in kinds if isinstance(kind, RowType)]
         if rows and not self.members_known:
             raise Refused
-        help = None
+        help, met = None, [kind.spelling for kind in kinds if not isinstance(kind, Labels)]
         if rows:
             help = f"read a column of the row, such as `.{rows[0].table.fields[0].name}`"
-        elif literals := [t.literal_help for t in SCALARS if t in kinds and t.literal_help]:
+        elif literals := [t.literal_help for t in SCALARS if t.literal_help and t.spelling in met]:
             help = literals[-1]
         elif any(isinstance(kind, SetType | SeqType) for kind in kinds):
             help = "`in` asks whether a set or a sequence holds a value"
@@ -339,6 +346,13 @@ def number_type(nodes: Iterable[Node]) -> NumberType:
     return INT if all(is_int(node.type) for node in nodes) else REAL
 
 
+def quantity_type(nodes: Sequence[Node]) -> Type:
+    """That of a sum of numbers, or of durations."""
+    if any(isinstance(node.type, DurationType) for node in nodes):
+        return DurationType(all(node.type.extent.whole for node in nodes))
+    return number_type(nodes)
+
+
 def _has_key(kind: Type) -> bool:
     fields = kind.table.fields if isinstance(kind, GivenRow) else []
     return bool(fields) and fields[0].type.can_be_key and not fields[0].optional
@@ -347,6 +361,8 @@ def _has_key(kind: Type) -> bool:
 def _common(left: Type, right: Type) -> Type | None:
     if isinstance(left, NumberType) and isinstance(right, NumberType):
         return INT if left.whole and right.whole else REAL
+    if isinstance(left, DurationType) and isinstance(right, DurationType):
+        return DurationType(left.whole and right.whole)
     if left == right:
         return left
     for one, other in ((left, right), (right, left)):
@@ -368,7 +384,7 @@ def _common(left: Type, right: Type) -> Type | None:
 def _same_form(left: Type, right: Type) -> bool:
     """Whether a value of one type can be compared with a value of the other as it stands."""
     match left, right:
-        case NumberType(), NumberType():
+        case (NumberType(), NumberType()) | (DurationType(), DurationType()):
             return True
         case (SetType(one), SetType(other)) | (SeqType(one), SeqType(other)):
             return _same_form(one, other)

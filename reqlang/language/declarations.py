@@ -15,6 +15,7 @@ from reqlang.language.program import Variable
 from reqlang.language.shapes import Leaf, NestedField, needs_shape, nested_field, shapes_in
 from reqlang.language.types import (
     SCALARS,
+    TIMESTAMP,
     DecimalType,
     EnumType,
     Field,
@@ -29,6 +30,7 @@ from reqlang.language.types import (
     SetType,
     Table,
     TextType,
+    TimestampType,
     Type,
     describe,
     is_int,
@@ -36,6 +38,7 @@ from reqlang.language.types import (
     item_of,
     measures,
 )
+from reqlang.language.zones import zone_named, zone_names
 from reqlang_grammar import MAX_NESTING, Span, tree
 from reqlang_solvers.terms import simplest
 
@@ -55,7 +58,8 @@ class Declarations:
     ) -> None:
         self._filled = {table.name: table for table in filled}
         self._problems = problems
-        self._built_in = {kind.spelling: kind for kind in SCALARS}
+        self.timestamp = _timestamp_type(file, problems)
+        self._built_in = {kind.spelling: kind for kind in (*SCALARS, self.timestamp)}
         self._aliases: dict[str, tree.TypeAliasStatement] = {}
         self._resolving: list[str] = []
         self._refused: set[str] = set()
@@ -379,6 +383,26 @@ class Declarations:
                 f"{self._problems.quote(number.span)} is not a whole number", number.span
             )
         return number.value.numerator
+
+
+def _timestamp_type(file: tree.File, problems: Problems) -> TimestampType:
+    """That of the file's zone."""
+    names = [statement.name for statement in file.statements if isinstance(statement, tree.Zone)]
+    if not names:
+        return TIMESTAMP
+    first = names[0]
+    for other in names:
+        if other.text != first.text:
+            message = f"the zone is {quoted(first.text)} already"
+            problems.report(message, other.span, "rules have one zone, so remove one of the two")
+    try:
+        return TimestampType(zone_named(first.text))
+    except KeyError:
+        known, city = sorted(zone_names()), first.text.lower().replace(" ", "_")
+        meant = next((name for name in known if name.lower().endswith(f"/{city}")), first.text)
+        help = problems.did_you_mean(meant, known) or 'write its IANA name, such as "Europe/Paris"'
+        problems.report(f"there is no time zone {quoted(first.text)}", first.span, help)
+        return TIMESTAMP
 
 
 def _is_input_table(statement: tree.Declaration) -> bool:

@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NoReturn, TypeAlias, cast
 
-from reqlang.language import arithmetic, parts, relations
+from reqlang.language import arithmetic, parts, relations, times
 from reqlang.language.build import checked_size
 from reqlang.language.builtins import BUILTINS, negate
 from reqlang.language.conversions import Conversions
@@ -37,6 +37,7 @@ _RELATIONS = {relation.value: relation for relation in Relation}
 _FOREIGN_FUNCTIONS = {
     "all": "write `forall v in C: …`",
     "any": "write `exists v in C: …`",
+    **dict.fromkeys(["now", "today"], "declare it, as in `input now: timestamp`"),
     "pow": "write `a ** n`",
     "sqrt": "square the other side instead",
     **dict.fromkeys(["isna", "isnull", "isnan"], "write `a is missing`"),
@@ -97,7 +98,7 @@ class Expressions:
             case tree.Date(day):
                 return build.constant(DATE, day.toordinal())
             case tree.Timestamp():
-                self.problems.refuse("timestamps are not supported", expr.span)
+                return times.literal(c, expr)
             case tree.Boolean(truth):
                 return build.constant(BOOL, truth)
             case tree.Range(low, high):
@@ -122,7 +123,7 @@ class Expressions:
             case tree.Arithmetic(sign, left, right):
                 return arithmetic.combine(c, sign, *self._terms([left, right], scope))
             case tree.Negation(operand):
-                return negate(c, c.number(self.term(operand, scope)))
+                return negate(c, c.quantity(self.term(operand, scope)))
             case tree.Index(sequence, position):
                 held = relations.item_at(c, *self._terms([sequence, position], scope))
                 return dataclasses.replace(held, span=expr.span)

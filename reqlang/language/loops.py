@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from reqlang.language import functions, parts
 from reqlang.language.build import checked_size
-from reqlang.language.conversions import Conversions, number_type
+from reqlang.language.conversions import Conversions, number_type, quantity_type
 from reqlang.language.problems import Refused
 from reqlang.language.program import Node, Range, Reduction, Relation
 from reqlang.language.shapes import Items
@@ -29,6 +29,7 @@ from reqlang.language.types import (
     BOOL,
     INT,
     REAL,
+    DurationType,
     EnumType,
     Number,
     NumberType,
@@ -131,7 +132,9 @@ def _bodies(c: Conversions, reduction: Reduction, terms: Sequence[Term]) -> tupl
         kind, nodes = _bodies(c, Reduction.SUM, terms)
         return REAL if isinstance(kind, NumberType) else kind, nodes
     if reduction is Reduction.SUM or not terms:
-        nodes = [c.number(term) for term in terms]
+        nodes = [c.quantity(term) for term in terms]
+        if isinstance(quantity_type(nodes), DurationType):
+            return c.unify(terms)
         return number_type(nodes), nodes
     kind, nodes = c.unify_ordered(terms)
     if kind.storage is Storage.TEXT:
@@ -154,7 +157,7 @@ def _filtered(c: Conversions, reduction: Reduction, where: Node | None, body: No
     if where is None:
         return body
     if reduction is Reduction.SUM:
-        return c.build.if_(number_type([body]), where, body, c.build.constant(INT, 0))
+        return c.build.if_(quantity_type([body]), where, body, c.build.constant(INT, 0))
     return (
         c.build.implies(where, body) if reduction is Reduction.ALL else c.build.and_([where, body])
     )
@@ -219,7 +222,8 @@ def _by_position(
         sides = item(nodes[:half], first), item(nodes[half:], first + half)
         return build.if_(shared if nodes[0].type != BOOL else BOOL, early, *sides)
 
-    shared = number_type(bodies) if isinstance(bodies[0].type, NumberType) else bodies[0].type
+    is_quantity = isinstance(bodies[0].type, NumberType | DurationType)
+    shared = quantity_type(bodies) if is_quantity else bodies[0].type
     every = build.range(INT, build.constant(INT, 0), build.constant(INT, len(bodies) - 1))
     return build.fold(
         kind, reduction, at, every, item(filters) if filters else None, item(bodies), 1, level

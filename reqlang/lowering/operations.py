@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 from reqlang.language import functions
+from reqlang.language.calendar import CalendarFunction, ZoneOffset
 from reqlang.language.functions import Function
 from reqlang.language.program import Relation
 from reqlang.language.types import (
@@ -41,6 +42,7 @@ from reqlang.lowering.symbolic import (
     known,
     sole_choice,
 )
+from reqlang.lowering.times import absolute, time_term
 from reqlang_solvers import terms
 from reqlang_solvers.formula import (
     FALSE,
@@ -255,16 +257,12 @@ def _power(base: Term, exponent: Term) -> Term:
     return result
 
 
-def _absolute(term: Term) -> Term:
-    return terms.pick(terms.at_most(terms.linear(0), term), term, terms.scale(term, -1))
-
-
 _ARITHMETIC: dict[Function, Callable[..., Term]] = {
     functions.MULTIPLY: terms.multiply,
     functions.DIVIDE: terms.divide,
     functions.MODULO: terms.modulo,
     functions.POWER: _power,
-    functions.ABS: _absolute,
+    functions.ABS: absolute,
     functions.FLOOR: terms.floor,
 }
 
@@ -274,7 +272,10 @@ def _calculate(function: Function, arguments: Sequence[Symbolic]) -> Symbolic:
         with suppress(CannotLower):
             return apply(function.apply, arguments, _FEW_CASES)
     operands = [as_amount(argument).term for argument in arguments]
-    result = _ARITHMETIC[function](*operands)
+    if isinstance(function, CalendarFunction | ZoneOffset):
+        result = time_term(function, operands)
+    else:
+        result = _ARITHMETIC[function](*operands)
     if not result.pseudo_boolean and all(operand.pseudo_boolean for operand in operands):
         with suppress(CannotLower):  # Cases keep finite rules within reach of a SAT solver.
             return apply(function.apply, arguments, MAX_CASES)
@@ -326,7 +327,7 @@ def call(function: Function, arguments: Sequence[Symbolic], first: Type, kind: T
     """`first` is the type of the first argument, and `kind` that of the result."""
     if any(isinstance(argument, Fixed) and argument.value is None for argument in arguments):
         return UNKNOWN
-    if function in _ARITHMETIC:
+    if function in _ARITHMETIC or isinstance(function, CalendarFunction | ZoneOffset):
         return _calculate(function, arguments)
     if function in (functions.MIN, functions.MAX):
         return functools.reduce(lambda a, b: extreme(function, a, b, kind), arguments)

@@ -8,6 +8,8 @@ To add a scalar type, subclass `Type` in `scalars.py` and list it in `SCALARS`.
 | any number      | `int` or `Fraction`, never a float                 |
 | text            | `str` in NFC                                       |
 | date            | `int`, its `toordinal()`                           |
+| timestamp       | `int`, the microseconds since 1970 in UTC          |
+| duration        | `int` or `Fraction`, in microseconds               |
 | enum, row of    | `int`, the member's position, called its code      |
 | set of, seq of  | `frozenset` and `tuple` of values, none unknown    |
 
@@ -42,18 +44,22 @@ from reqlang.language.types.scalars import (
     is_int,
     is_real,
 )
+from reqlang.language.types.times import DURATION, TIMESTAMP, DurationType, TimestampType
 
 __all__ = [
     "BOOL",
     "COUNT",
     "DATE",
+    "DURATION",
     "INT",
     "REAL",
     "SCALARS",
     "TEXT",
+    "TIMESTAMP",
     "BoolType",
     "DateType",
     "DecimalType",
+    "DurationType",
     "EnumType",
     "Field",
     "GivenRow",
@@ -69,6 +75,7 @@ __all__ = [
     "Storage",
     "Table",
     "TextType",
+    "TimestampType",
     "Type",
     "Value",
     "describe",

@@ -26,6 +26,7 @@ from reqlang.language.types.base import (
     Value,
     within,
 )
+from reqlang.language.types.times import DURATION, TIMESTAMP
 from reqlang.wording import counted, given, numeral
 from reqlang_grammar import compose
 from reqlang_solvers.terms import Extent
@@ -271,7 +272,6 @@ class TextType(Type):
 @dataclass(frozen=True)
 class DateType(Type):
     spelling = "date"
-    other_spellings = ("datetime", "timestamp")
     literal_help = "a date is written 2024-01-31, without quotes"
     sum_help = "a date minus a date is days, and a date plus or minus an int is a date"
     can_be_key = True
@@ -347,4 +347,4 @@ COUNT = CountType(whole=True)
 TEXT = TextType()
 DATE = DateType()
 
-SCALARS: list[Type] = [BOOL, INT, REAL, TEXT, DATE]
+SCALARS: list[Type] = [BOOL, INT, REAL, TEXT, DATE, TIMESTAMP, DURATION]
