@@ -17,6 +17,7 @@ from reqlang.errors import DataError
 from reqlang.evaluate.constraint import RuleFile
 from reqlang.evaluate.function import PythonFunction
 from reqlang.io.rule_files import compile_program, read_bytes, read_program
+from reqlang.language.program import Program
 from reqlang.verifier import Verifier
 from reqlang.wording import given
 from reqlang_grammar import Source
@@ -30,6 +31,7 @@ def load(
     tables: Mapping[str, object] | None = None,
     timeout: float | None = _TIMEOUT,
     engine: EngineName = "auto",
+    dataset_rules: bool = True,
 ) -> Verifier:
     """Compile a rule file.
 
@@ -43,6 +45,8 @@ def load(
         Seconds of solver time for one x. `None` is no limit.
     engine : {"auto", "enumerate", "diagram", "milp", "sat", "z3"}, default "auto"
         How repairs are searched for. All give the same answers, or raise `UnsupportedError`.
+    dataset_rules : bool, default True
+        `False` leaves out the rules about a whole data set, so that rows can be verified apart.
 
     Returns
     -------
@@ -63,7 +67,7 @@ def load(
     """
     settings = _settings(engine, timeout)
     program = read_program(path, {} if tables is None else tables)
-    return Verifier(Problem(RuleFile(program), *settings))
+    return _verifier(program, settings, dataset_rules)
 
 
 def loads(
@@ -72,6 +76,7 @@ def loads(
     tables: Mapping[str, object] | None = None,
     timeout: float | None = _TIMEOUT,
     engine: EngineName = "auto",
+    dataset_rules: bool = True,
 ) -> Verifier:
     """Compile rules given as text. No table's `from` is read.
 
@@ -85,6 +90,8 @@ def loads(
         Seconds of solver time for one x. `None` is no limit.
     engine : {"auto", "enumerate", "diagram", "milp", "sat", "z3"}, default "auto"
         How repairs are searched for. All give the same answers, or raise `UnsupportedError`.
+    dataset_rules : bool, default True
+        `False` leaves out the rules about a whole data set, so that rows can be verified apart.
 
     Returns
     -------
@@ -107,7 +114,7 @@ def loads(
         raise DataError(f"expected rules as text, got {given(text)}; `load` takes a path")
     settings = _settings(engine, timeout)
     program = compile_program(Source("<rules>", text), {} if tables is None else tables, None)
-    return Verifier(Problem(RuleFile(program), *settings))
+    return _verifier(program, settings, dataset_rules)
 
 
 def from_function(c: Callable[[Any, Any], object], labels: Iterable[Any]) -> Verifier:
@@ -179,6 +186,15 @@ def verifier_of(rules: Verifier | str | os.PathLike[str]) -> Verifier:
 def _settings(engine: EngineName, timeout: object) -> tuple[EngineName, float | None]:
     arguments.choice("engine", engine, get_args(EngineName))
     return engine, arguments.seconds(timeout)
+
+
+def _verifier(
+    program: Program, settings: tuple[EngineName, float | None], dataset_rules: object
+) -> Verifier:
+    if not isinstance(dataset_rules, bool):
+        raise DataError(f"`dataset_rules` is True or False, got {given(dataset_rules)}")
+    kept = program if dataset_rules else program.without_dataset_rules()
+    return Verifier(Problem(RuleFile(kept), *settings))
 
 
 class _Compiled:

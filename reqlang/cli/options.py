@@ -94,11 +94,21 @@ def with_rules(command: Callable[..., None]) -> Callable[..., None]:
         help="How to search for feasible outputs.",
     )
     @timeout_option(10.0, "one row")
+    @click.option(
+        "--no-dataset-rules", is_flag=True, help="Leave out the rules about a whole data set."
+    )
     @functools.wraps(command)
     def loaded(
-        rules: Path, tables: dict[str, Path], engine: EngineName, timeout: float, **rest: Any
+        rules: Path,
+        tables: dict[str, Path],
+        engine: EngineName,
+        timeout: float,
+        no_dataset_rules: bool,
+        **rest: Any,
     ) -> None:
-        verifier = load(rules, tables=tables, engine=engine, timeout=timeout)
+        verifier = load(
+            rules, tables=tables, engine=engine, timeout=timeout, dataset_rules=not no_dataset_rules
+        )
         named = [rules.parent / table.path for table in verifier.program.tables if table.path]
         command(verifier, [rules, *tables.values(), *named], **rest)
 

@@ -142,6 +142,7 @@ class Problem:
             "tables": {table.name: stored_rows(table).columns for table in program.tables},
             "engine": self.engine,
             "timeout": self.timeout,
+            "dataset_rules": not program.left_out,
         }
 
     @classmethod
@@ -152,6 +153,8 @@ class Problem:
             return cls(PythonFunction(state["function"], state["labels"]))
         tables = {name: TableRows(rows) for name, rows in state["tables"].items()}
         program = compile_program(Source(state["name"], state["text"]), tables, None)
+        if not state.get("dataset_rules", True):
+            program = program.without_dataset_rules()
         return cls(RuleFile(program), state["engine"], state["timeout"])
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from reqlang.data.columns import Array, Column, Mask, Ragged, Texts, as_matrix
+from reqlang.data.columns import Array, Column, Mask, Ragged, Texts, as_matrix, both
 from reqlang.evaluate import distinct
 from reqlang.evaluate.vectors import Values, Vector, is_matrix, pick, unless_all
 from reqlang.language.types import REAL, Labels, Type, Value
@@ -30,7 +30,8 @@ def item(sequences: Ragged, positions: Array, kind: Type) -> Vector:
     known, places = unless_all(within), sequences.starts + positions
     if known is not None:
         places *= known
-    return Vector(sequences.items.values[places.astype(np.intp, copy=False)], known)
+    found = sequences.items.take(places.astype(np.intp, copy=False))
+    return Vector(found.values, both(known, found.known))  # A column of `rows` has unknown items.
 
 
 def has(sets: Values, rows: Array | None, member: Vector, kind: Type) -> Mask:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from itertools import islice
 from typing import Literal
@@ -188,6 +188,17 @@ class Builder:
         twin.free -= {node.variable} if isinstance(node, Fold) else _NOTHING
         self._degrees[twin] = self._degrees[node]
         return twin
+
+    def substituted(self, node: Node, changes: Mapping[Variable, Node]) -> Node:
+        """The node with others in the place of some of its variables."""
+        done: dict[Node, Node] = dict(changes.items())
+
+        def visit(part: Node) -> Node:
+            if part not in done and not part.free.isdisjoint(changes):
+                done[part] = self.rebuilt(part, [visit(child) for child in part.children])
+            return done.get(part, part)
+
+        return visit(node)
 
     def _chain(self, form: type[And | Or], operands: Iterable[Node], decisive: bool) -> Node:
         kept: dict[Node, None] = {}

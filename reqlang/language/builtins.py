@@ -145,6 +145,26 @@ def _default(c: Conversions, value: Term, fallback: Term) -> Node | Term:
     return c.build.default(kind, *nodes)
 
 
+def _of_one_row(c: Conversions, term: Term) -> Node:
+    node = c.key_of(c.settle(c.spelt(term)))
+    c.other_rows.refuse_given_rows(node.type, term.span)
+    return node
+
+
+def _previous(c: Conversions, term: Term) -> Node:
+    return c.other_rows.previous(_of_one_row(c, term))
+
+
+def _unique(c: Conversions, *terms: Term) -> Node:
+    keys = each(partial(_of_one_row, c), terms)
+    for term, key in zip(terms, keys, strict=True):
+        if isinstance(key.type, SetType | SeqType):
+            c.mismatch(
+                term, key, "a single value", "`all_different(s)` compares a sequence's items"
+            )
+    return c.other_rows.unique(keys)
+
+
 def plain(usage: str, function: Function, takes: Sequence[Type], gives: Type) -> Builtin:
     """A function of scalars of fixed types. Its `apply` is all that evaluating and solving need."""
 
@@ -214,6 +234,8 @@ BUILTINS: dict[str, Builtin] = {
     "variance": _aggregate("variance", statistics.variance),
     "median": _aggregate("median", statistics.median),
     "quantile": _aggregate("quantile", statistics.quantile, "0.95"),
+    "unique": Builtin("unique(a)` or `unique(a, b)", 1, None, _unique),
+    "previous": Builtin("previous(a)", 1, 1, _previous),
     "len": Builtin("len(s)", 1, 1, _length),
     "indices": Builtin("indices(s)", 1, 1, indices),
     "default": Builtin("default(value, fallback)", 2, 2, _default),

@@ -17,6 +17,7 @@ from reqlang.language.problems import Problems, Refused, rule_error
 from reqlang.language.program import Node, Program, Rule, RuleKind
 from reqlang.language.rankings import ranking_rules
 from reqlang.language.repairs import check_repairs
+from reqlang.language.rows import ONLY_IN_DATASET_RULES
 from reqlang.language.tolerance import check_tolerance
 from reqlang.language.types import Table
 from reqlang.language.usage import declared_names
@@ -79,6 +80,8 @@ def check(source: Source, fill_tables: Callable[[Sequence[Table]], None]) -> Pro
         rules=(*ranking_rules(expressions, "output"), *rules["rule"]),
         declared=declared_names(file),
         costs=costs,
+        dataset_rules=tuple(rules["dataset"]),
+        rows=conversions.other_rows.rows if rules["dataset"] else None,
         warnings=tuple(rules["warn"]),
     )
 
@@ -124,14 +127,13 @@ def _check_rules(
 ) -> dict[str, list[Rule]]:
     problems = expressions.problems
     rules: dict[str, list[Rule]] = {word: [] for word in _KINDS}
+    rules["dataset"] = []
     names: dict[str, tree.Name] = {}
     terms = 0
     for statement in statements:
         claim(statement.name, names, problems)
         expressions.next_rule()
         with contextlib.suppress(Refused):
-            if statement.dataset:
-                problems.refuse("rules about a data set are not supported", statement.span)
             condition = expressions.condition(statement.condition, {})
             terms += condition.size
             if terms > limits.MAX_TERMS:
@@ -146,19 +148,21 @@ def _check_rules(
                 )
             message, template = _message(statement.message, expressions)
             applies = premise(expressions, statement.condition)
-            rules[statement.word].append(
-                Rule(
-                    statement.name.text,
-                    message,
-                    condition,
-                    statement.span,
-                    applies,
-                    template,
-                    expressions.c.origins,
-                    kind=_KINDS[statement.word],
-                    tolerance=check_tolerance(statement, problems),
-                )
+            rule = Rule(
+                statement.name.text,
+                message,
+                condition,
+                statement.span,
+                applies,
+                template,
+                expressions.c.origins,
+                kind=_KINDS[statement.word],
+                tolerance=check_tolerance(statement, problems),
             )
+            if not statement.dataset and expressions.c.other_rows.are_read_by(rule.reads):
+                help = f"write `dataset {statement.word}`" if statement.word != "assume" else None
+                problems.refuse(ONLY_IN_DATASET_RULES, statement.condition.span, help)
+            rules["dataset" if statement.dataset else statement.word].append(rule)
     return rules
 
 

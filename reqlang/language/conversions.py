@@ -11,6 +11,7 @@ from reqlang.language.declarations import Declarations
 from reqlang.language.problems import Problems, Refused, each, quoted
 from reqlang.language.program import Constant, Node, Origins
 from reqlang.language.repeats import Repeats
+from reqlang.language.rows import DATA_ROW, OtherRows
 from reqlang.language.shapes import parts_of
 from reqlang.language.steps import Steps
 from reqlang.language.terms import (
@@ -58,6 +59,7 @@ class Conversions:
         self.problems = problems
         self.repeats = Repeats()
         self.steps = Steps(build)
+        self.other_rows = OtherRows(declarations, build, problems)
         self.origins = Origins(problems.source)
         # `let`s share branches, so a walk that forgot them could double at each level.
         self._settled: dict[tuple[Branch, Type | None], Node] = {}
@@ -157,7 +159,8 @@ class Conversions:
         return parts.row_of(self.declarations.nested[row.type.name].shape, row, span)
 
     def as_record(self, term: Term) -> Term:
-        is_row = isinstance(term, Typed) and isinstance(term.node.type, GivenRow)
+        kind = term.node.type if isinstance(term, Typed) else None
+        is_row = isinstance(kind, GivenRow) and kind != DATA_ROW
         return self.row_of(self.settle(term), term.span) if is_row else term
 
     def key_of(self, node: Node) -> Node:

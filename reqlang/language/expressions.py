@@ -17,6 +17,7 @@ from reqlang.language.limits import TERMS_PER_MEMBER, PastLimit
 from reqlang.language.loops import Visit, loop
 from reqlang.language.problems import Refused, each, quoted
 from reqlang.language.program import And, Constant, Node, Not, Origins, Reduction, Relation
+from reqlang.language.rows import DATA_ROW
 from reqlang.language.shapes import Record
 from reqlang.language.terms import (
     Anything,
@@ -34,6 +35,7 @@ from reqlang_grammar import Span, quote_name, tree
 Scope: TypeAlias = Mapping[str, Term]
 
 _RELATIONS = {relation.value: relation for relation in Relation}
+_PASS_THROUGH = ("default", "previous")  # Their truth value is that of an argument.
 _FOREIGN_FUNCTIONS = {
     "all": "write `forall v in C: …`",
     "any": "write `exists v in C: …`",
@@ -180,6 +182,8 @@ class Expressions:
             self.problems.refuse(f"{quoted(text)} is a type, where a value is needed", span)
         elif text in self.declared.names:
             raise Refused
+        elif self.c.other_rows.are_named(text):
+            found = self.c.other_rows.whole(span)
         else:
             word = self.bare_words[span] = Word(span, text, True, scope)
             return word
@@ -227,6 +231,8 @@ class Expressions:
         return relations.branch(self.c, span, self.c.condition(condition), then, otherwise)
 
     def _field(self, whole: Term, name: tree.Name) -> Term:
+        if isinstance(whole, Typed) and whole.node.type == DATA_ROW:
+            return self.c.other_rows.field(whole, name)
         inside = whole.inside if isinstance(whole, Nested) else None
         whole = self.c.as_record(whole)
         if isinstance(whole, Nested) and isinstance(whole.shape, Record):
@@ -269,7 +275,7 @@ class Expressions:
         if not builtin.fewest <= len(arguments) <= (builtin.most or len(arguments)):
             self._wrong_count(name, len(arguments), call.span, builtin.usage)
         checked = builtin.check(self.c, *arguments)
-        is_test = isinstance(checked, Node) and checked.type == BOOL and name != "default"
+        is_test = isinstance(checked, Node) and checked.type == BOOL and name not in _PASS_THROUGH
         return self._noted(cast(Node, checked), arguments) if is_test else checked
 
     def _call_let(self, let: tree.Let, span: Span, arguments: Sequence[Term]) -> Term:

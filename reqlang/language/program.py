@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import enum
 import operator
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 from reqlang.language.functions import Function
@@ -335,6 +335,24 @@ class Declared:
 
 
 @dataclass(frozen=True, eq=False)
+class Rows:
+    """The variables through which a data set rule reads other rows.
+
+    A column is a sequence with an item for each row, and an item may be unknown. It is read only
+    by `ITEM`, and has the role of its input or output. A bare name is that variable itself.
+    """
+
+    size: Variable
+    position: Variable  # Of the row that gets the verdict, from 0.
+    positions: Node  # The `items` of each fold over `rows`.
+    columns: Mapping[Variable, Variable]  # By the input or output. Only those that are read.
+
+    def is_per_row(self, rule: Rule) -> bool:
+        """Whether the rule has a verdict for each row, and not one for them all."""
+        return bool(rule.reads - {self.size, *self.columns.values()})
+
+
+@dataclass(frozen=True, eq=False)
 class Program:
     source: Source
     inputs: tuple[Variable, ...]
@@ -345,6 +363,13 @@ class Program:
     declared: tuple[Declared, ...]
     costs: tuple[Cost, ...] = ()  # If there are any, an output without one is fixed.
     warnings: tuple[Rule, ...] = ()  # No part of c.
+    dataset_rules: tuple[Rule, ...] = ()  # Warnings too. They are no part of c.
+    rows: Rows | None = None  # Set if there are data set rules.
+    left_out: tuple[str, ...] = ()  # The data set rules, if the file was loaded without them.
+
+    def without_dataset_rules(self) -> Program:
+        names = tuple(rule.name for rule in self.dataset_rules)
+        return replace(self, dataset_rules=(), rows=None, left_out=self.left_out + names)
 
 
 def walk(roots: Iterable[Node]) -> Iterator[Node]:

@@ -9,6 +9,7 @@ from reqlang.language.expressions import Expressions
 from reqlang.language.parts import index_of
 from reqlang.language.problems import Refused, quoted
 from reqlang.language.program import Constant, Cost, Node, Relation, Variable
+from reqlang.language.rows import ONLY_IN_DATASET_RULES
 from reqlang.language.shapes import (
     Items,
     Maybe,
@@ -112,6 +113,8 @@ def _weight(
         return build.constant(INT, 1), None
     weight = expressions.c.number(expressions.term(written, scope))
     allow_depth(weight.depth)
+    if expressions.c.other_rows.are_read_by(weight.free):
+        problems.refuse(ONLY_IN_DATASET_RULES, written.span)
     read = (v for v in weight.free if item_of(v.type) != COUNT)  # A repair keeps the shape.
     if outputs := sorted(v.name for v in read if v.role == "output"):
         problems.refuse(f"a weight may read inputs, but not {quoted(outputs[0])}", written.span)
