@@ -77,7 +77,7 @@ def _ask(
         check = rules.check(values, answer_in(values, rules.program.outputs))
         check.invalid.update(unparsed)
         facts = {"violated": check.violated, "unknown": check.unknown, "invalid": check.invalid}
-        return Reply(bool(check), str(check), facts)
+        return Reply(bool(check), str(check), facts | {"warnings": check.warnings})
     try:
         feasible = _first_feasible(rules, values, length)
     except Rejected as rejection:

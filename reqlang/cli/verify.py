@@ -131,6 +131,7 @@ def verify(
     PREFIX + output + _ + label.
 
     Writes every row as it came, plus verified_<output>, verified_status and verified_rules.
+    If the rules have a `warn`, verified_warnings lists those that the verified output raises.
     If the rules have a `repair` statement, verified_changed lists what was changed.
     -o writes Parquet or JSON lines if the name ends in .parquet or .jsonl, and otherwise CSV.
     Without -o they go to standard output as CSV, and the summary goes to standard error.

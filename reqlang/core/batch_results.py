@@ -10,11 +10,11 @@ from typing import Any, get_args
 
 import numpy as np
 
-from reqlang.core.failures import Explanation
+from reqlang.core.failures import Explanation, of_feasible
 from reqlang.core.results import NAN_SCORES, Reason, Repair, Result, compared
 from reqlang.data.answers import Answers
 from reqlang.data.columns import Array, Column, Mask
-from reqlang.evaluate.constraint import Constraint, Inputs, Y
+from reqlang.evaluate.constraint import Constraint, Inputs, RuleBlock, RuleFile, Y
 from reqlang_solvers.lazy import cached_property
 
 # A row's outcome is its place here.
@@ -163,10 +163,13 @@ class VerifiedRows:
         given = cells[0] if len(cells) == 1 else raw
         y = answers.y(row) or self.with_gaps.get(row)
         result.proposed = given if y is None else constraint.public(y, given)
+        verified = None
         if result.ok:
             verified = tuple(column[row] for column in self.verified)
             result.y = constraint.public(verified, None if y is None else given)
         if result.status == "kept":
+            if constraint.warns and verified is not None:
+                result._why = of_feasible(constraint, constraint.row(self.inputs, row)[0], verified)
             return result
         result._compared = compared(constraint, None if y is None else result.proposed)
         x, invalid = constraint.row(self.inputs, row)
@@ -178,8 +181,21 @@ class VerifiedRows:
             if y is not None and result.violated
             else ()
         )
-        result._why = Explanation(constraint, x, y, verdicts, given, result.reason, result.conflict)
+        result._why = Explanation(
+            constraint, x, y, verdicts, given, result.reason, result.conflict, final=verified
+        )
         return result
+
+    def warnings(self) -> RuleFlags:
+        rules = self.constraint
+        assert isinstance(rules, RuleFile)
+        names = [rule.name for rule in rules.program.warnings]
+        flags, ok = RuleFlags(names, self.inputs.size), self.outcomes.codes <= REPAIRED
+        for block in self.constraint.blocks(self.inputs):
+            assert isinstance(block, RuleBlock)
+            warned = block.warned([column.take(block.rows) for column in self.verified])
+            flags.add(block.rows.start, np.arange(len(names)), warned & ok[block.rows])
+        return flags
 
 
 class BatchResult:
@@ -260,6 +276,29 @@ class BatchResult:
         [('even',), ()]
         """
         return self.outcomes.violated.all_names()
+
+    def warning_names(self) -> list[tuple[str, ...]]:
+        """List the `warn`s that are not true of each row's verified output.
+
+        Returns
+        -------
+        list of tuple of str
+            A rejected row has none.
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> rules = reqlang.loads("output n: int in 0..9  warn even: n % 2 == 0")
+        >>> rules.verify_batch(None, [3, 4]).warning_names()
+        [('even',), ()]
+        """
+        return list(self._warning_names)
+
+    @cached_property
+    def _warning_names(self) -> list[tuple[str, ...]]:
+        if self.rows is None:
+            return [result.warnings for result in self]
+        return self.rows.warnings().all_names() if self.rows.constraint.warns else [()] * len(self)
 
     def __len__(self) -> int:
         return len(self.outcomes.codes)

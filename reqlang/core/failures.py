@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from reqlang.data.json_text import as_json
+from reqlang.evaluate.causes import Cause
 from reqlang.evaluate.constraint import Constraint, RuleFile, Verdicts, Y
-from reqlang.language.types import is_real, item_of
+from reqlang.evaluate.explanations import why_not
+from reqlang.language.program import Rule, Variable
+from reqlang.language.types import Value, is_real, item_of
 from reqlang.wording import counted, named
 from reqlang_grammar import printable
 
@@ -31,7 +34,8 @@ class Failure:
         The bad value, or the first item on which a `forall` fails.
     values : dict
         Both sides of the comparison that failed, by their text in the rule.
-    severity : {"error"}
+    severity : {"error", "warning"}
+        A warning comes from a `warn`, and does not make the answer infeasible.
 
     Examples
     --------
@@ -47,7 +51,7 @@ class Failure:
     verdict: Literal["false", "unknown", "invalid"]
     path: str | None = None
     values: Mapping[str, Any] = field(default_factory=dict)
-    severity: Literal["error"] = "error"
+    severity: Literal["error", "warning"] = "error"
     _evidence: str = field(default="", compare=False, repr=False)  # The values, in words.
 
     def to_dict(self) -> dict[str, Any]:
@@ -68,8 +72,12 @@ class Failure:
     def __str__(self) -> str:
         if self.rule is None:
             return f"{named(self.path or '')}: {self.message}"
-        state = "is broken" if self.verdict == "false" else "cannot be decided"
-        text = f"Rule {named(self.rule)} {state}" + (f" at {named(self.path)}" if self.path else "")
+        word, state = (
+            ("Rule", "is broken") if self.severity == "error" else ("Warning", "is raised")
+        )
+        text = f"{word} {named(self.rule)} "
+        text += state if self.verdict == "false" else "cannot be decided"
+        text += f" at {named(self.path)}" if self.path else ""
         text += f": {self.message}" if self.message else ""
         return printable(text + (f" ({self._evidence})" if self._evidence else ""))
 
@@ -79,6 +87,7 @@ class Explained(NamedTuple):
 
     text: str
     broken: tuple[Failure, ...]
+    warned: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return self.text
@@ -86,10 +95,13 @@ class Explained(NamedTuple):
     def broken_rules(self) -> tuple[Failure, ...]:
         return self.broken
 
+    def warnings(self) -> tuple[str, ...]:
+        return self.warned
+
 
 @dataclass(slots=True, eq=False)
 class Explanation:
-    """Why a pair is not feasible. It is worked out only if somebody reads it, and is no query."""
+    """What is wrong with a pair. It is worked out only if somebody reads it, and is no query."""
 
     constraint: Constraint
     x: Any
@@ -99,6 +111,7 @@ class Explanation:
     reason: str | None = None
     conflict: Sequence[str] = ()
     note: str = ""
+    final: Y | None = None  # The y that was checked or returned, which may be `y` itself.
 
     def _verdicts(self) -> Verdicts:
         return self.verdicts() if callable(self.verdicts) else self.verdicts
@@ -110,22 +123,57 @@ class Explanation:
             why += (
                 "\nif a rule asks for a number that no double is, as `3 * y == 1` does, use `near`"
             )
-        return f"{why}\n{self.note}".strip("\n")
+        warned = (f"warning {named(found[0].name)} {why_not(*found)}" for found in self._warned())
+        return "\n".join(filter(None, [why.strip("\n"), self.note, *warned]))
+
+    def _warned(self) -> Iterable[tuple[Rule, bool | None, dict[Variable, Value]]]:
+        if self.final is None or not self.constraint.warns:
+            return ()
+        assert isinstance(self.constraint, RuleFile)
+        return self.constraint.warnings(self.x, self.final)
+
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(rule.name for rule, _, _ in self._warned())
 
     def broken_rules(self) -> tuple[Failure, ...]:
         constraint, verdicts = self.constraint, self._verdicts()
         if not isinstance(constraint, RuleFile):
             return named_failures(constraint.names if verdicts else (), verdicts == [None])
-        failures = []
-        for verdict, cause in constraint.causes(self.x, self.y, verdicts, self.raw):
-            values = {side.text: side.public for side in cause.sides}
-            state: Any = "unknown" if verdict is None else "false"
-            rest = cause.message, state, cause.path, values, "error", cause.evidence
-            failures.append(Failure(cause.rule.name, *rest))  # type: ignore[arg-type]
-        return tuple(failures)
+        causes = [*constraint.causes(self.x, self.y, verdicts, self.raw)]
+        if constraint.warns:
+            causes += self._warning_causes(constraint, bool(verdicts) or self.y is self.final)
+        return tuple(_failure(*each) for each in causes)
+
+    def _warning_causes(self, rules: RuleFile, sound: bool) -> Iterator[tuple[bool | None, Cause]]:
+        """Those of the model's answer. What a bad value leaves unknown is omitted."""
+        y = self.y if sound else None
+        known = rules.answer_reader.without_faults(self.raw) if y is None else y
+        for rule, verdict, values in rules.warnings(self.x, tuple(known)):
+            if verdict is False or y is not None:
+                yield verdict, Cause.of(rule, values)
+
+    def worked_out(self) -> Explained:
+        return Explained(str(self), self.broken_rules(), self.warnings())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Explained, (str(self), self.broken_rules())
+        return Explained, tuple(self.worked_out())
+
+
+def of_feasible(constraint: Constraint, x: Any, y: Y) -> Explanation:
+    """For a feasible pair, of which only a `warn` can have something to say."""
+    return Explanation(constraint, x, y, (True,) * len(constraint.names), final=y)
+
+
+def _failure(verdict: bool | None, cause: Cause) -> Failure:
+    return Failure(
+        cause.rule.name,
+        cause.message,
+        "unknown" if verdict is None else "false",
+        cause.path,
+        {side.text: side.public for side in cause.sides},
+        "warning" if cause.rule.kind == "warning" else "error",
+        cause.evidence,
+    )
 
 
 def named_failures(rules: Iterable[str], unknown: bool = False) -> tuple[Failure, ...]:
@@ -142,7 +190,10 @@ def all_failures(
 def feedback(failures: Sequence[Failure], closing: str) -> str:
     if not failures:
         return ""
-    headline = f"The answer has {counted(len(failures), 'problem')}. {closing}"
+    errors = sum(failure.severity == "error" for failure in failures)
+    counts = {"problem": errors, "warning": len(failures) - errors}
+    found = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+    headline = f"The answer has {found}. {closing}"
     return within_limit(headline, list(map(str, failures)), "\n- ")
 
 

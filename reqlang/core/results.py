@@ -61,10 +61,15 @@ class _Findings:
 
     @property
     def failures(self) -> tuple[Failure, ...]:
-        """Each bad value and broken rule of the model's answer. They cost no oracle query."""
+        """Each bad value, broken rule and warning of the model's answer, for no oracle query."""
         if isinstance(why := self._why, Explanation):
-            self._why = Explained(str(why), why.broken_rules())  # type: ignore[misc]
+            self._why = why.worked_out()  # type: ignore[misc]
         return all_failures(self.invalid, self.violated, self._why)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """The `warn`s that are not true of the checked or returned y. They cost no oracle query."""
+        return () if isinstance(self._why, str) else self._why.warnings()
 
     def feedback(self) -> str:
         """Say what is wrong with the answer, in a short text to send back to a language model.
@@ -83,7 +88,8 @@ class _Findings:
         - Rule `least` is broken: Order at least five (n = 3)
         """
         closing = _HOPELESS.get(getattr(self, "reason", ""), "Correct it, and answer again.")
-        return feedback(self.failures, closing)
+        accepted = self.status == "kept" if isinstance(self, Result) else bool(self)
+        return feedback(self.failures, "It is accepted as it is." if accepted else closing)
 
     def to_dict(self) -> dict[str, Any]:
         """Give the attributes as plain JSON values.
@@ -142,7 +148,7 @@ class Check(_Findings):
     invalid: dict[str, str] = field(default_factory=dict)
     _why: Explanation | Explained | str = field(default="", compare=False, repr=False)
 
-    _PLAIN = ("ok", "violated", "unknown", "invalid")
+    _PLAIN = ("ok", "violated", "unknown", "invalid", "warnings")
 
     def __bool__(self) -> bool:
         return not self.violated and not self.invalid
@@ -205,7 +211,7 @@ class Result(_Findings):
 
     _PLAIN = (
         *("y", "status", "ok", "proposed", "changed", "violated", "reason", "conflict", "invalid"),
-        *("optimal", "gap", "queries", "solver_calls"),
+        *("optimal", "gap", "queries", "solver_calls", "warnings"),
     )
 
     def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:

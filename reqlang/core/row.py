@@ -9,7 +9,7 @@ from typing import Any
 
 from reqlang.core import given, search
 from reqlang.core.arguments import lasting
-from reqlang.core.failures import Explanation
+from reqlang.core.failures import Explanation, of_feasible
 from reqlang.core.results import NAN_SCORES, Check, Reason, Repair, Result, compared
 from reqlang.data.answers import Answer
 from reqlang.data.values import public
@@ -34,10 +34,12 @@ def check(constraint: Constraint, x: object, raw: object) -> Check:
         return Check((), (), invalid | problems, Explanation(reader, values, None, (), raw))
     verdicts = constraint.ask(values, y)
     if all(verdicts):
-        return Check((), (), invalid)
+        return Check(
+            (), (), invalid, of_feasible(constraint, values, y) if constraint.warns else ""
+        )
     names = constraint.names
     unknown = [names[at] for at, v in enumerate(verdicts) if v is None] if None in verdicts else ()
-    why = Explanation(constraint, values, y, verdicts)
+    why = Explanation(constraint, values, y, verdicts, final=y)
     return Check(_violated(constraint, verdicts), tuple(unknown), {}, why)
 
 
@@ -80,7 +82,10 @@ def verify(
     was_asked = y is not None and not model.problems
     verdicts = constraint.ask(values, y) if y is not None and was_asked else ()
     if was_asked and all(verdicts) and best is None:
-        return Result(proposed, "kept", proposed, (), 1, calls, model.proved)
+        kept = Result(proposed, "kept", proposed, (), 1, calls, model.proved)
+        if constraint.warns and y is not None:
+            kept._why = of_feasible(constraint, values, y)
+        return kept
 
     problem = problem.repairing
     if y is None and (y := given.with_gaps(problem, model.raw)) is not None:
@@ -113,7 +118,15 @@ def verify(
         repair.conflict,
         model.problems | NAN_SCORES if model.has_nan else model.problems,
         Explanation(
-            constraint, values, y, verdicts, model.raw, repair.reason, repair.conflict, note
+            constraint,
+            values,
+            y,
+            verdicts,
+            model.raw,
+            repair.reason,
+            repair.conflict,
+            note,
+            repair.y,
         ),
         repair.gap if model.proved else None,
         compared(constraint, None if y is None else proposed),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from functools import reduce
 from itertools import repeat
@@ -28,7 +29,7 @@ from reqlang.evaluate.clauses import ClauseTable, split_clauses
 from reqlang.evaluate.columns import ColumnEvaluator, Frame
 from reqlang.evaluate.explanations import rows_involved, why_not
 from reqlang.evaluate.row import RowEvaluator
-from reqlang.language.program import Program, Variable
+from reqlang.language.program import Program, Rule, Variable
 from reqlang.language.shapes import declared_fields
 from reqlang.language.types import Field, SeqType, Value, is_real, item_of
 from reqlang.wording import named
@@ -97,6 +98,7 @@ class Constraint(Protocol):
     """c(x, y). A rule file meets this, and so does a Python function."""
 
     names: tuple[str, ...]  # Of the rules.
+    warns: bool  # Whether it has a `warn`.
     inputs: tuple[Field, ...] | None  # `None` if x is passed on untouched.
     outputs: tuple[Field, ...]  # With one for each variable of a nested output.
     declared_outputs: tuple[Field, ...]
@@ -227,6 +229,11 @@ class RuleBlock(Block):
             self._selected = rows, self.frame.bind({}, rows)
         return self._selected[1]
 
+    def warned(self, y: Sequence[Column]) -> Mask:
+        """Where each `warn` is not true, as (warning, row). It is no query."""
+        pairs = self.frame.bind(dict(zip(self._program.outputs, y, strict=True)))
+        return ~np.array([pairs.holds(rule.condition) for rule in self._program.warnings])
+
     def _evaluate(self, rows: Array | None, y: Sequence[Column]) -> Holds:
         pairs = self.select(rows).bind(dict(zip(self._program.outputs, y, strict=True)))
         count = len(self._program.rules)
@@ -250,6 +257,7 @@ class RuleFile:
         self.program = program
         self.queries = Queries()
         self.names = tuple(rule.name for rule in program.rules)
+        self.warns = bool(program.warnings)
         self._x: RecordReader | NestedInputs
         if any(variable.owner for variable in program.inputs):
             self._x = NestedInputs(program.inputs)
@@ -272,6 +280,11 @@ class RuleFile:
     @cached_property
     def row_evaluator(self) -> RowEvaluator:
         return RowEvaluator(self.program, lambda: self.column_evaluator)
+
+    @cached_property
+    def _warning_evaluator(self) -> RowEvaluator:
+        warnings = replace(self.program, assumptions=(), rules=self.program.warnings)
+        return RowEvaluator(warnings, lambda: self.column_evaluator)
 
     @cached_property
     def column_evaluator(self) -> ColumnEvaluator:
@@ -353,6 +366,15 @@ class RuleFile:
             if verdict is False or (verdict is None and verdicts):
                 yield verdict, Cause.of(rule, values)
 
+    def warnings(
+        self, x: Sequence[Value], y: Y
+    ) -> Iterator[tuple[Rule, bool | None, dict[Variable, Value]]]:
+        """Each `warn` that is not true, with its verdict and the values. It is no query."""
+        program = self.program
+        values = dict(zip(program.inputs + program.outputs, [*x, *y], strict=True))
+        verdicts = zip(program.warnings, self._warning_evaluator.verdicts(x, y), strict=True)
+        return ((rule, verdict, values) for rule, verdict in verdicts if not verdict)
+
     def read_inputs(self, X: object, size: int | None = None) -> Batch:
         return read_batch(X, self._x.fields, size=size, lenient=True)
 
@@ -427,3 +449,8 @@ class _ForOneX(RuleFile):
     ) -> Iterator[tuple[bool | None, Cause]]:
         written = self._written
         return RuleFile.causes(written.given(x), x, y, verdicts, raw)
+
+    def warnings(
+        self, x: Sequence[Value], y: Y
+    ) -> Iterator[tuple[Rule, bool | None, dict[Variable, Value]]]:
+        return self._written.warnings(x, y)

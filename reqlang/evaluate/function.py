@@ -44,6 +44,7 @@ class PythonFunction:
         self.function = function
         self.queries = Queries()
         self.names: tuple[str, ...] = (getattr(function, "__name__", type(function).__name__),)
+        self.warns = False
         self.members = tuple(labels)
         try:
             self._codes = {label: code for code, label in enumerate(self.members)}

@@ -36,6 +36,8 @@ def answer_lines(plan: Plan, file: DataFile) -> tuple[str, Summary]:
             columns[name] = [v and json.loads(v, parse_float=number) for v in columns[name]]
     statuses = columns["verified_status"]
     columns["verified_rules"] = answers.violated_names()
+    if plan.rules.program.warnings:
+        columns["verified_warnings"] = answers.warning_names()
     if "verified_changed" in columns:
         columns["verified_changed"] = [
             list(answers[row].changed) if status == "repaired" else []
@@ -94,7 +96,9 @@ def _refusal(plan: Plan, line: Line, reason: str, why: str) -> tuple[str, Summar
     why = why.removeprefix(f"{line.place}: ").removeprefix(f"{NAME}: ")  # The summary adds that.
     why = f"the line{why.removeprefix(NAME)}" if why.startswith(NAME) else why
     answer: dict[str, Any] = dict.fromkeys(plan.added)
-    answer |= {name: [] for name in ("verified_rules", "verified_changed") if name in answer}
+    lists = ["verified_rules", "verified_changed"]
+    lists += ["verified_warnings"] * bool(plan.rules.program.warnings)
+    answer |= {name: [] for name in lists if name in answer}
     answer |= {"verified_status": "rejected", **dict(zip(WHY, (reason, why), strict=True))}
     examples = [Rejection(0, line.place, why)]
     summary = replace(NO_ROWS, rows=1, rejected=1, reasons={reason: 1}, examples=examples)

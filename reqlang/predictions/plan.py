@@ -22,6 +22,7 @@ from reqlang.predictions.verified_columns import (
     changed_column,
     erased,
     faithful_columns,
+    names_column,
     optimal_column,
     output_columns,
     spread_sets,
@@ -116,6 +117,7 @@ class Plan:
         columns |= faithful
         columns = erased(columns, answers, outputs) if self.erase else columns
         added = [*columns.values(), *verdict_columns(answers)]
+        added += [names_column(answers.warning_names())] if self.rules.program.warnings else []
         added += [changed_column(answers)] if self.rules.program.costs else []
         added += [optimal_column(answers)] if self.mark_optimal else []
         return dict(zip(self.added, added, strict=True)), answers
@@ -144,7 +146,8 @@ def make_plan(
         raise DataError(f"give {either}, not both")
     what, where = ("scores", scores) if probs is None else ("probs", probs)
     spread = spread_sets(header, outputs, scored=where is not None)
-    marks = ["changed"] * bool(rules.program.costs) + ["optimal"] * mark_optimal
+    marks = ["warnings"] * bool(rules.program.warnings)
+    marks += ["changed"] * bool(rules.program.costs) + ["optimal"] * mark_optimal
     added = added_names(header, outputs, spread, marks) if writes else []
     if rules.problem.is_nested and not (truth is None and where is None):
         raise UnsupportedError(

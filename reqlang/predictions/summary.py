@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from reqlang.data.labels import LabelSpace
 from reqlang.language.types import Field
 from reqlang.validation.audit import Audit
 from reqlang.validation.tally import MAX_EXAMPLES
-from reqlang.wording import counted
+from reqlang.wording import counted, named
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Summary:
     examples: list[Rejection]
     notes: tuple[str, ...] = ()  # What was assumed in reading.
     audit: Audit | None = None  # If the true outputs are known.
+    warnings: Mapping[str, int] = field(default_factory=dict)  # The rows that raise each.
 
     @property
     def ok(self) -> bool:
@@ -59,6 +61,7 @@ class Summary:
             labels=self.labels or later.labels,
             examples=[*self.examples, *moved][:MAX_EXAMPLES],
             audit=self.audit and later.audit and self.audit.followed_by(later.audit),
+            warnings=_by_name(Counter(self.warnings) + Counter(later.warnings)),
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -83,6 +86,7 @@ class Summary:
                 f"Feasible, but not proved optimal in time: {counted(self.not_optimal, 'row')}. "
                 "A longer --timeout may find better, and --mark-optimal shows which they are."
             )
+        lines += [f"Warning {named(w)}: {counted(n, 'row')}." for w, n in self.warnings.items()]
         lines += [f"{example.place}: {example.explanation}" for example in self.examples]
         if self.rejected > len(self.examples):
             lines.append(f"and {self.rejected - len(self.examples):,} more")
@@ -119,4 +123,10 @@ def summarise(
             Rejection(row, place(row), str(answers[row]))
             for row in rejected[:MAX_EXAMPLES].tolist()
         ],
+        warnings=_by_name(Counter(chain.from_iterable(answers.warning_names()))),
     )
+
+
+def _by_name(counts: Mapping[str, int]) -> dict[str, int]:
+    """An order that does not depend on how the data was split."""
+    return dict(sorted(counts.items()))

@@ -147,12 +147,15 @@ def _outgrows_a_double(value: Any) -> bool:
 def verdict_columns(answers: BatchResult) -> list[pl.Series]:
     import polars as pl
 
-    violated = answers.violated_names()
-    joined = {names: ";".join(map(quote_name, names)) or None for names in set(violated)}
-    return [
-        pl.Series(answers.status.tolist(), dtype=pl.String),
-        pl.Series([joined[names] for names in violated], dtype=pl.String),
-    ]
+    status = pl.Series(answers.status.tolist(), dtype=pl.String)
+    return [status, names_column(answers.violated_names())]
+
+
+def names_column(rules: Sequence[tuple[str, ...]]) -> pl.Series:
+    import polars as pl
+
+    joined = {names: ";".join(map(quote_name, names)) or None for names in set(rules)}
+    return pl.Series([joined[names] for names in rules], dtype=pl.String)
 
 
 def optimal_column(answers: BatchResult) -> pl.Series:

@@ -20,6 +20,7 @@ def test_json_tells_unknown_from_false(run):
         "violated": ["affordable", "poor_history"],
         "unknown": ["affordable"],
         "invalid": {},
+        "warnings": [],
     }
 
 

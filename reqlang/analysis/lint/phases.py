@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 from reqlang.analysis.lint import dead_labels, gaps, rules
@@ -11,6 +12,7 @@ from reqlang.analysis.lint.linter import Linter, finding_at
 from reqlang.analysis.results import SEVERITIES, Finding
 from reqlang.engines.problem import Problem
 from reqlang.errors import UnsupportedError
+from reqlang.evaluate.constraint import RuleFile
 from reqlang.language import functions
 from reqlang.language.program import Call, Constant, Program, Rule, walk
 from reqlang.wording import given, named
@@ -33,6 +35,8 @@ def lint(
         linter = Linter(problem, max_length, agenda)
         _ask_all(linter, progress or (lambda done, total: None))
         findings = linter.findings + linter.open_questions()
+        if program.warnings and linter.has_inputs:
+            findings += _of_warnings(program, max_length, agenda)
     except (GaveUp, UnsupportedError) as reason:
         findings = [finding_at(program, NOWHERE, "undecided", f"no rule was analysed: {reason}")]
     finally:
@@ -49,8 +53,16 @@ def lint(
     return sorted(findings, key=lambda f: (_ORDER[f.kind], f.line, f.column))
 
 
+def _of_warnings(program: Program, max_length: int, agenda: Agenda) -> list[Finding]:
+    """In a space of their own, so that they change no finding about the rules."""
+    linter = Linter(Problem(RuleFile(replace(program, rules=program.warnings))), max_length, agenda)
+    for warning in linter.rules:
+        rules.find_constant_warning(linter, warning)
+    return linter.findings + linter.open_questions()
+
+
 def _unspaced_words(program: Program) -> Iterator[Finding]:
-    for rule in program.assumptions + program.rules:
+    for rule in program.assumptions + program.rules + program.warnings:
         for node in walk([rule.condition]):
             match node:
                 case Call(function=functions.CONTAINS_WORD, arguments=(_, Constant(value=word))):

@@ -53,6 +53,21 @@ def _is_vacuous(linter: Linter, rule: Rule) -> None:
         linter.report("vacuous", [rule], message)
 
 
+def find_constant_warning(linter: Linter, warning: Rule) -> None:
+    """The linter's rules are the file's warnings."""
+    question, holds = "whether {} is always or never raised", linter.holds[warning]
+    with linter.asking(question, warning):
+        linter.agenda.check()
+        never = not linter.possible(negate(holds))
+        if not never and linter.possible(holds):
+            return
+        if limits := linter.limits([warning.condition]):
+            linter.within_limits(question, warning, limits)
+            return
+        how = "always true, so it is never" if never else "never true, so it is always"
+        linter.report("vacuous", [warning], f"warning {named(warning.name)} is {how} raised")
+
+
 def find_redundant(linter: Linter, rule: Rule) -> None:
     if rule in linter.vacuous:
         return
