@@ -120,6 +120,9 @@ def test_the_commands_and_dask(tmp_path, monkeypatch):
     assert "Warning `even`: 1 row." in run("verify", "w.req", "d.csv", "-o", "out.jsonl")
     lines = map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())
     assert [line["verified_warnings"] for line in lines] == [[], ["even", "capped"]]
+    exported = run("export", "w.req", "--to", "smtlib")
+    assert "least" in exported
+    assert "capped" not in exported
     frame = dd.from_dict({"cap": [9, 2], "n": [5, 1]}, npartitions=2)
     verified = reqlang.dask.verify("w.req", frame).compute(scheduler="sync")
     assert verified["verified_warnings"].tolist() == ["even", "even;capped"]
@@ -136,4 +139,3 @@ def test_lint_reads_warnings_and_the_other_analyses_leave_them_out():
     ]
     assert rules.diff(plain).equivalent
     assert not rules.prove("n % 2 == 0")
-    assert rules.export("smtlib") == plain.export("smtlib")
