@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import json
 import math
 import re
@@ -20,6 +21,7 @@ from reqlang.data.foreign import plain
 from reqlang.data.tabular import is_keyed
 from reqlang.language.floats import as_printed
 from reqlang.language.types.base import BadValue
+from reqlang.language.types.times import iso_duration
 from reqlang.wording import named, quoted
 from reqlang_grammar import quote_name
 
@@ -161,6 +163,10 @@ def as_json(value: Any, depth: int = 0) -> Any:
         )
     elif isinstance(value, list | tuple | np.ndarray):
         return [as_json(each, depth + 1) for each in value]
+    elif isinstance(value, datetime.datetime) and value.tzinfo:
+        return value.isoformat()
+    elif isinstance(value, datetime.timedelta):
+        return iso_duration(value)
     return str(value)
 
 

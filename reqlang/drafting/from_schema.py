@@ -35,6 +35,7 @@ from reqlang.language.types import (
     DATE,
     REAL,
     TEXT,
+    TIMESTAMP,
     DecimalType,
     EnumType,
     Number,
@@ -304,9 +305,8 @@ class _Reader:
                 return BOOL
             case "integer" | "number":
                 return _number(own, whole=name == "integer")
-            case "string" if own.get("format") == "date":
-                del own["format"]
-                return DATE
+            case "string" if own.get("format") in ("date", "date-time"):
+                return DATE if own.pop("format") == "date" else TIMESTAMP
             case "string":
                 return TEXT
             case "array":

@@ -30,10 +30,11 @@ _SPELLINGS = [
         rf"{_WORD}[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}",
     )
 ]
-_WITH_TIME = (
-    r"(?i)^(?P<date>.+?)(?:(?:t|,? +(?:at )?|:)(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})"
+_TIME_STARTS = r"(?i)(?:t|,? +(?:at )?|:)[0-9]{1,2}:[0-9]{2}"
+_TIME = (
+    r"(?i)^[^0-9]+(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})"
     r"(?::(?P<second>[0-9]{2})(?:[.,](?P<fraction>[0-9]+))?)? ?(?P<half>[ap]m)? ?"
-    r"(?:(?P<utc>z|utc|gmt)|(?:utc|gmt)?(?P<offset>[+-][0-9]{2}(?::?[0-9]{2}|(?::[0-9]{2}){2})?))?)?$"
+    r"(?:(?P<utc>z|utc|gmt)|(?:utc|gmt)?(?P<offset>[+-][0-9]{2}(?::?[0-9]{2}|(?::[0-9]{2}){2})?))?$"
 )
 _WITHOUT_COLONS = r"^([0-9]{8}T[0-9]{2})([0-9]{2})([0-9]{2})"
 # Spreadsheets end their century with 29 and POSIX with 68, so only the rest is agreed.
@@ -103,25 +104,28 @@ def orders_shown(text: str) -> list[str]:
 
 
 def split_times(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """What may be each cell's date, and its time as ISO 8601 writes it after one."""
+    """What may be each cell's date, and the time that follows it. A date alone is its midnight."""
+    bare = texts.str.strip_chars()
+    if bare.str.contains(_WITHOUT_COLONS).any():
+        bare = bare.str.replace(_WITHOUT_COLONS, "${1}:${2}:${3}")
+    starts = bare.str.find(_TIME_STARTS)
+    return bare.str.slice(0, starts), bare.str.slice(starts).fill_null("T00:00")
+
+
+def iso_times(times: pl.Series) -> pl.Series:
+    """Each of those times as ISO 8601 writes it after a date, or null."""
     import polars as pl
 
-    bare = texts.str.strip_chars().str.replace(_WITHOUT_COLONS, "${1}:${2}:${3}")
     hour, half = pl.col("hour").cast(pl.Int32), pl.col("half").str.to_lowercase()
     by_halves = pl.when(hour.is_between(1, 12)).then(hour % 12 + 12 * (half == "pm"))
-    time = pl.concat_str(
-        pl.lit("T"),
-        pl.when(half.is_null())
-        .then(hour.fill_null(0))
-        .otherwise(by_halves)
-        .cast(pl.String)
-        .str.zfill(2),
-        ":" + pl.col("minute").fill_null("00"),
+    offset = pl.when(pl.col("utc").is_null()).then("offset").otherwise(pl.lit("Z"))
+    written = pl.concat_str(
+        "T" + pl.when(half.is_null()).then(hour).otherwise(by_halves).cast(pl.String).str.zfill(2),
+        ":" + pl.col("minute"),
         ":" + pl.col("second").fill_null("00"),
         ("." + pl.col("fraction")).fill_null(""),
-        pl.when(pl.col("utc").is_null())
-        .then(pl.col("offset").fill_null(""))
-        .otherwise(pl.lit("Z")),
+        offset.fill_null(""),
     )
-    parts = bare.str.extract_groups(_WITH_TIME).struct.unnest().select("date", time=time)
-    return parts["date"], parts["time"]
+    distinct = times.unique()
+    parts = distinct.str.extract_groups(_TIME).struct.unnest()
+    return times.replace_strict(distinct, parts.select(written).to_series(), return_dtype=pl.String)

@@ -26,7 +26,7 @@ from reqlang.data.series import cells_of, from_list
 from reqlang.data.timestamps import read_timestamps
 from reqlang.data.values import BadValue
 from reqlang.io.choices import Choice, texts_of
-from reqlang.io.dates import spelled, split_times
+from reqlang.io.dates import iso_times, spelled, split_times
 from reqlang.io.numbers import marks_shown, plain_numerals, split_units
 from reqlang.io.options import OptionError, advice
 from reqlang.io.sheet_xml import SheetError
@@ -257,7 +257,7 @@ class ColumnReader:
         dates, times = split_times(texts)
         read = {text: self._date(text) for text in dates.drop_nulls().unique(maintain_order=True)}
         days = {text: day for text, day in read.items() if isinstance(day, str) and spelled(day)}
-        iso = dates.replace_strict(days, default=None, return_dtype=pl.String) + times
+        iso = dates.replace_strict(days, default=None, return_dtype=pl.String) + iso_times(times)
         faults = {text: fault for text, fault in read.items() if isinstance(fault, BadValue)}
         # A date that is wrong for the column's order stands for its cell, and says what is wrong.
         unread = dates.zip_with(dates.is_in(list(faults)).fill_null(False), texts)

@@ -130,7 +130,7 @@ def _bodies(c: Conversions, reduction: Reduction, terms: Sequence[Term]) -> tupl
         return BOOL if reduction is Reduction.DIFFERENT else SeqType(kind), nodes
     if reduction is Reduction.QUANTILE:
         kind, nodes = _bodies(c, Reduction.SUM, terms)
-        return REAL if isinstance(kind, NumberType) else kind, nodes
+        return REAL if isinstance(kind, NumberType) else DurationType(whole=False), nodes
     if reduction is Reduction.SUM or not terms:
         nodes = [c.quantity(term) for term in terms]
         if isinstance(quantity_type(nodes), DurationType):

@@ -192,7 +192,7 @@ def _exact(kind: Type, value: Value) -> object:
 
 
 def _to_json(value: Any) -> object:
-    if isinstance(value, datetime.date):
+    if type(value) is datetime.date:  # A timestamp or a duration is read back from its text.
         return {"date": value.isoformat()}
     if isinstance(value, Integral):
         return int(value)

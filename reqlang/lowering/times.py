@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from reqlang.language.calendar import CalendarFunction, ZoneOffset
 from reqlang.language.zones import CYCLE, EARLIEST, REGULAR, Zone
 from reqlang_solvers import terms
+from reqlang_solvers.formula import FALSE, TRUE, both, disjoin, negate
 from reqlang_solvers.terms import Term
 
 
@@ -52,7 +55,7 @@ class _Whole:
 
 
 def _offset(zone: Zone, instant: Term) -> Term:
-    """A search among the clock changes that the instant's bounds leave."""
+    """By the periods between the clock changes that the instant's bounds leave."""
     _, least, most = instant.extent
     low = EARLIEST if least is None else math.floor(least)
     if most is None or most >= REGULAR + CYCLE:
@@ -60,11 +63,11 @@ def _offset(zone: Zone, instant: Term) -> Term:
         instant = terms.pick(terms.at_most(instant, terms.linear(REGULAR)), instant, folded.term)
         low, most = min(low, REGULAR), REGULAR + CYCLE
 
-    def search(periods: Sequence[tuple[int, int]]) -> Term:
-        if len(periods) == 1:
-            return terms.linear(periods[0][1])
-        early, late = periods[: len(periods) // 2], periods[len(periods) // 2 :]
-        is_late = terms.at_most(terms.linear(late[0][0]), instant)
-        return terms.pick(is_late, search(late), search(early))
-
-    return search([(low, zone.offset(low)), *zone.changes(low, math.ceil(most))])
+    changes = zone.changes(low, math.ceil(most))
+    offsets = [zone.offset(low), *(offset for _, offset in changes)]
+    passed = [TRUE, *(terms.at_most(terms.linear(at), instant) for at, _ in changes), FALSE]
+    periods = defaultdict(list)
+    for offset, (started, ended) in zip(offsets, pairwise(passed), strict=True):
+        periods[offset].append(both(started, negate(ended)))
+    usual = max(periods, key=lambda offset: len(periods[offset]))
+    return terms.linear(usual, ((disjoin(each), n - usual) for n, each in periods.items()))

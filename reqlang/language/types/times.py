@@ -130,13 +130,12 @@ class TimestampType(Type):
         return _microseconds(values, *self.ends)
 
     def public(self, value: Value) -> datetime.datetime:
-        """In UTC, since Python compares and subtracts the times of other zones by the clock."""
+        """In UTC, since Python compares and subtracts the times of other zones by the clock.
+
+        A batch holds these too: NumPy's own have no zone, and would be read back as local times.
+        """
         ahead = 0 if _FIRST <= value <= _LAST else self.zone.offset(value)
         return _moment(value, ahead)
-
-    def public_array(self, values: Array) -> Array:
-        """NumPy's timestamps have no zone, so in any other they would be read as local times."""
-        return values.astype("M8[us]") if self.zone.is_utc else super().public_array(values)
 
     def show(self, value: Value) -> str:
         local = self.zone.offset(value)
@@ -169,7 +168,7 @@ class DurationType(Type):
 
     @property
     def extent(self) -> Extent:
-        return Extent(self.whole)
+        return Extent(self.whole, -_LONGEST, _LONGEST)
 
     def plus(self, sign: str, other: Type) -> Type | None:
         return DurationType(self.whole and other.whole) if isinstance(other, DurationType) else None
@@ -203,6 +202,16 @@ class DurationType(Type):
 
     def json_schema(self) -> dict[str, Any]:
         return {"type": "string", "format": "duration"}
+
+
+def iso_duration(length: datetime.timedelta) -> str:
+    """As JSON Schema's format has it, which skips no unit after the `T`."""
+    size = abs(length)
+    minutes, seconds = divmod(size.seconds, 60)
+    fraction = f".{size.microseconds:06}".rstrip(".0")
+    days = f"{size.days}D" if size.days else ""
+    sign = "-" if length.days < 0 else ""
+    return f"{sign}P{days}T{minutes // 60}H{minutes % 60}M{seconds}{fraction}S"
 
 
 def _moment(instant: int, ahead: int) -> datetime.datetime:
