@@ -1,25 +1,29 @@
 """Text becomes codes: the distinct strings, and each row's position among them.
 
 This is most of the time that it takes to read a frame, so each library does its own.
+A long column of keys or prose would gain nothing from codes, so it stays in Polars.
 """
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from reqlang.data.cells import Coded, Strings, not_null
-from reqlang.data.columns import Array, Mask
+from reqlang.data import forks
+from reqlang.data.cells import Coded, Strings, listed_cells, not_null
+from reqlang.data.columns import FEW_TEXTS, Array, Mask, Texts
 from reqlang.data.foreign import is_a
+from reqlang_grammar import compose
 
 if TYPE_CHECKING:
     import polars as pl
 
 T = TypeVar("T", bound=Hashable)
 
-_FEW_ROWS = 256  # Python is done with so many before Polars has planned a query.
+_MANY_ROWS = 4096
+_SAMPLE = 1024
 _FEW_MEMBERS = 16
 _FEW_TWINS = 2  # Each member with the length of an earlier one costs a comparison.
 
@@ -44,6 +48,50 @@ def encode_strings(strings: Strings, members: Sequence[Any] = ()) -> Coded:
     return Coded(codes, [*members, *others] if others else members, present)
 
 
+def varied_texts(strings: Strings) -> tuple[Texts, Mask | None] | None:
+    """The texts and the rows that have one, if the column is long and its cells mostly differ."""
+    column = strings.column
+    if len(column) < _MANY_ROWS:
+        return None
+    middle = len(column) // 2
+    sample = listed_cells(Strings(column[middle : middle + _SAMPLE]))
+    if 2 * len(set(sample)) <= len(sample) - sample.count(None) or not forks.polars_can_query():
+        return None
+    import polars as pl
+
+    series = pl.Series(column).rechunk()
+    filled = series.fill_null("")
+    return Texts.of_series(redo_beyond_latin(filled, filled, compose)), not_null(series)
+
+
+def redo_beyond_latin(
+    texts: pl.Series, results: pl.Series, function: Callable[[str], object]
+) -> pl.Series:
+    """`results`, with Python's own for each text that has a character past U+017F.
+
+    Up to there all text is in NFC, and all versions of Unicode agree on case and category.
+    """
+    import polars as pl
+
+    rows = (texts.str.len_bytes() != texts.str.len_chars()).arg_true()
+    rows = rows.filter(texts.gather(rows).str.contains(r"[^\x00-\x{17f}]"))
+    if not len(rows):
+        return results
+    codes, distinct = encode(texts.gather(rows).to_list())
+    redone = pl.Series(list(map(function, distinct)), dtype=results.dtype)
+    return results.clone().scatter(rows, redone.gather(codes))
+
+
+def series_codes(series: pl.Series) -> Array:
+    """The codes that `encode` would give."""
+    import polars as pl
+
+    numbered = series.to_frame("text").with_row_index("row")
+    rows = numbered.select(pl.col("row").first().over("text")).to_series().to_numpy()
+    codes: Array = (np.cumsum(rows == np.arange(len(rows))) - 1).take(rows)
+    return codes
+
+
 def _from_arrow(column: Any, members: Sequence[str]) -> tuple[Array, list[str], Mask | None]:
     import pyarrow as pa
 
@@ -63,7 +111,7 @@ def _from_polars(column: pl.Series, members: Sequence[str]) -> tuple[Array, list
     import polars as pl
 
     present = not_null(column)
-    if len(column) <= _FEW_ROWS:
+    if len(column) <= FEW_TEXTS:
         codes, texts = encode([*members, *column.drop_nulls().to_list()])
         placed = np.zeros(len(column), dtype=codes.dtype)
         placed[slice(None) if present is None else present] = codes[len(members) :]

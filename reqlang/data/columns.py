@@ -19,11 +19,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from reqlang.data import forks
 from reqlang.language.floats import Doubles, as_printed
 from reqlang.language.types import (
     Labels,
@@ -38,6 +39,9 @@ from reqlang.language.types.base import Array as Array
 from reqlang.language.types.base import Mask as Mask
 from reqlang_solvers.arrays import joined_ranges
 
+if TYPE_CHECKING:
+    import polars as pl
+
 Rows: TypeAlias = slice | NDArray[np.integer[Any]]
 
 # A column's values and its known rows, with a `Ragged` as its starts, lengths and items, and
@@ -45,6 +49,27 @@ Rows: TypeAlias = slice | NDArray[np.integer[Any]]
 _Stored: TypeAlias = "tuple[Array | Texts | list[Any] | tuple[Array, Array, _Stored], Mask | None]"
 
 _FILLERS = {Storage.TEXT: "", Storage.ITEMS: ()}
+FEW_TEXTS = 256  # Python is done with so many before Polars has planned a query.
+
+
+@dataclass(frozen=True, eq=False)
+class SeriesStrings(Sequence[str]):
+    """Strings that stay in Polars, where Python's own would cost more than the rules do."""
+
+    series: pl.Series  # In one chunk, and with no null.
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    def __getitem__(self, at: int) -> str:  # type: ignore[override]
+        string: str = self.series[int(at)]
+        return string
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.series.to_list())
+
+    def __reduce__(self) -> tuple[type, tuple[list[str]]]:
+        return list, (list(self),)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +84,21 @@ class Texts:
 
     def __getitem__(self, rows: Rows) -> Texts:
         return Texts(self.codes[rows], self.strings)
+
+    @classmethod
+    def of_series(cls, series: pl.Series) -> Texts:
+        """`series` is not empty, has no null, and is in NFC."""
+        return cls(np.arange(len(series)), SeriesStrings(series.rechunk()))
+
+    def series(self) -> pl.Series | None:
+        """Each row's string, if Polars holds them already and is the quicker."""
+        if not isinstance(self.strings, SeriesStrings) or len(self) <= FEW_TEXTS:
+            return None
+        if not forks.polars_can_query():
+            return None
+        first, series = int(self.codes[0]), self.strings.series
+        consecutive = np.array_equal(self.codes, np.arange(first, first + len(self)))
+        return series.slice(first, len(self)) if consecutive else series.gather(self.codes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +170,9 @@ class Column(Sequence[Value]):
         if self.known is None and isinstance(values, np.ndarray) and values.ndim == 1:
             listed = values.tolist()
             return map(as_printed, listed) if values.dtype.kind == "f" else iter(listed)
+        series = values.series() if self.known is None and isinstance(values, Texts) else None
+        if series is not None:
+            return iter(series.to_list())
         return map(self.__getitem__, range(len(self)))
 
 

@@ -22,11 +22,11 @@ from reqlang.data.cells import (
     Strings,
     Struct,
 )
-from reqlang.data.codes import encode, encode_strings
+from reqlang.data.codes import encode, encode_strings, varied_texts
 from reqlang.data.columns import Column, Mask, Ragged, Rows, Texts, both, dense
 from reqlang.data.timestamps import read_timestamps
 from reqlang.data.values import BadValue, reader
-from reqlang.language.types import BOOL, Labels, SeqType, SetType, TimestampType, Type, Value
+from reqlang.language.types import BOOL, TEXT, Labels, SeqType, SetType, TimestampType, Type, Value
 
 _MANY_ROWS = 50_000  # Fewer do not repay a thread.
 _MOST_THREADS = 8
@@ -80,6 +80,8 @@ def _read(cells: Cells, kind: Type) -> Read:
             texts = pl.Series(column)
             return _read(read_timestamps(texts, kind, lambda t: encode_strings(Strings(t))), kind)
         case Strings():
+            if kind == TEXT and (varied := varied_texts(cells)):
+                return _settle(kind, varied[0], None, varied[1])
             members = kind.members if isinstance(kind, Labels) and kind.textual else ()
             return _read(encode_strings(cells, members), kind)
         case Coded(codes, distinct, present):

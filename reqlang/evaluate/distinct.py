@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
-from itertools import repeat
-from typing import cast
+from itertools import accumulate, chain, repeat
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from reqlang.data.codes import encode, series_codes
 from reqlang.data.columns import Array, Column, Mask, Ragged, Texts, both
 from reqlang.evaluate import numbers, ratios
 from reqlang.evaluate.numbers import Numbers
@@ -16,10 +17,15 @@ from reqlang.evaluate.ratios import Ratio
 from reqlang.language.program import Relation
 from reqlang.language.types import BOOL, TEXT, Type, Value
 
+if TYPE_CHECKING:
+    import polars as pl
+
 
 def _in_use(texts: Texts) -> Texts:
     if len(texts) == 1:
         return Texts(np.zeros(1, dtype=np.intp), [texts.strings[int(texts.codes[0])]])
+    if (series := texts.series()) is not None:
+        return Texts(*encode(series.to_list()))
     used = np.zeros(len(texts.strings), dtype=bool)
     used[texts.codes] = True
     if used.all() or not len(texts):
@@ -60,12 +66,45 @@ def _coded(column: Column) -> tuple[Array, Sequence[Value]]:
 
 
 def lengths(texts: Texts) -> Array:
+    if (series := texts.series()) is not None:
+        return series.str.len_chars().to_numpy().astype(np.int64)
     texts = _in_use(texts)
     return np.fromiter(map(len, texts.strings), dtype=np.int64).take(texts.codes)
 
 
+def in_polars(*columns: Texts) -> list[pl.Series] | None:
+    """All the columns in Polars, if one is there already."""
+    held = [column.series() for column in columns]
+    if all(series is None for series in held):
+        return None
+    try:
+        return [_moved(c) if s is None else s for c, s in zip(columns, held, strict=True)]
+    except UnicodeEncodeError:  # Polars cannot hold half a character.
+        return None
+
+
+def concatenate(parts: Sequence[Texts]) -> Texts:
+    if (held := in_polars(*parts)) is not None:
+        import polars as pl
+
+        return Texts.of_series(pl.concat(held))
+    offsets = accumulate((len(part.strings) for part in parts), initial=0)
+    codes = [part.codes.astype(np.intp) + at for part, at in zip(parts, offsets, strict=False)]
+    return Texts(np.concatenate(codes), list(chain.from_iterable(p.strings for p in parts)))
+
+
+def _moved(texts: Texts) -> pl.Series:
+    import polars as pl
+
+    texts = _in_use(texts)
+    return pl.Series(list(texts.strings), dtype=pl.String).gather(texts.codes)
+
+
 def shared_codes(a: Texts, b: Texts) -> tuple[Array, Array]:
     """Integers that are equal exactly where the strings are."""
+    if (pair := in_polars(a, b)) is not None:
+        shared = series_codes(pair[0].clone().append(pair[1]))
+        return shared[: len(a)], shared[len(a) :]
     codes: dict[str, int] = {}
 
     def recode(texts: Texts) -> Array:
@@ -76,6 +115,8 @@ def shared_codes(a: Texts, b: Texts) -> tuple[Array, Array]:
 
 
 def compare_texts(relation: Relation, a: Texts, b: Texts) -> Mask:
+    if (pair := in_polars(a, b)) is not None:  # UTF-8 is in the order of its code points.
+        return np.asarray(relation.test(*pair).to_numpy())
     if len(a) == len(b) and relation in (Relation.EQ, Relation.NE):
         holds: Mask = relation.test(*shared_codes(a, b))
         return holds

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from reqlang.data.columns import Array, Column, Mask, both
-from reqlang.evaluate import containers, distances, distinct, folds, logic, numbers
+from reqlang.evaluate import containers, distances, distinct, folds, logic, numbers, texts
 from reqlang.evaluate.ratios import magnitude
 from reqlang.evaluate.vectors import Values, Vector, choose, stretch, to_column, unless_all
 from reqlang.language import functions, program
@@ -199,6 +199,11 @@ def _on_integers(function: Function, arguments: Sequence[Column]) -> Array | Non
     return result
 
 
+def _text(frame: Frame, node: Call) -> Vector:
+    arguments = [to_column(each.type, frame.exactly(each)) for each in node.arguments]
+    return Vector.of(texts.apply(node.function, arguments, node.type))
+
+
 def _distance(frame: Frame, node: Call) -> Vector:
     first, second = map(frame.source, node.arguments)
     return distances.distance(node.function, *first, *second)
@@ -219,6 +224,7 @@ FUNCTIONS: dict[Function, Callable[[Frame, Call], Vector]] = {
     functions.INSIDE: _inside,
     functions.HAS: _has,
     **dict.fromkeys(distances.STEPS, _distance),
+    **dict.fromkeys(texts.FORMS, _text),
 }
 
 OPERATIONS: dict[type[Node], Callable[[Frame, Any], Vector]] = {

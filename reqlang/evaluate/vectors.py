@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, chain
+from itertools import accumulate
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from reqlang.data.columns import Array, CodeRun, Column, Mask, Ragged, Rows, Texts
-from reqlang.evaluate import numbers, ratios
+from reqlang.evaluate import distinct, numbers, ratios
 from reqlang.evaluate.ratios import Ratio
 from reqlang.language.types import (
     INT,
@@ -96,9 +96,7 @@ def concatenate(parts: Sequence[Values], exact: bool) -> Values:
     if len(parts) == 1:
         return first
     if isinstance(first, Texts):
-        offsets = accumulate((len(part.strings) for part in parts), initial=0)
-        codes = [part.codes.astype(np.intp) + at for part, at in zip(parts, offsets, strict=False)]
-        return Texts(np.concatenate(codes), list(chain.from_iterable(p.strings for p in parts)))
+        return distinct.concatenate(parts)
     if isinstance(first, Ragged) or is_matrix(first):
         return _concatenate_ragged([as_ragged(part) for part in parts])
     return numbers.merge(np.concatenate, parts, exact)

@@ -11,7 +11,7 @@ import numpy as np
 from reqlang.generate.goal import Goal
 from reqlang.generate.scanner import OPENING, Scan, Scanner
 from reqlang.generate.vocabulary import Indices, Lexicon, Vocabulary, split
-from reqlang.language.functions import joins_word
+from reqlang.language.text import joins_word
 from reqlang_solvers.lazy import cached_property
 
 

@@ -40,15 +40,16 @@ from reqlang.language.program import (
     Sum,
     Variable,
 )
+from reqlang.language.text import CONTAINS, CONTAINS_WORD, ENDS_WITH, LOWER, STARTS_WITH
 from reqlang.language.types import BOOL, TEXT, NumberType, Value
 
 Bindings: TypeAlias = dict[Variable, Value]
 
 _PLACES: dict[functions.Function, Place] = {
-    functions.CONTAINS: "anywhere",
-    functions.CONTAINS_WORD: "word",
-    functions.STARTS_WITH: "start",
-    functions.ENDS_WITH: "end",
+    CONTAINS: "anywhere",
+    CONTAINS_WORD: "word",
+    STARTS_WITH: "start",
+    ENDS_WITH: "end",
 }
 _MOST_VISITS = 50_000  # Nested `iff`s double at each level. What lies beyond does not steer.
 
@@ -183,7 +184,7 @@ class _Lowering:
         match node:
             case Variable() if node is self._text:
                 return False
-            case Call(function=functions.LOWER, arguments=(inner,)):
+            case Call(function=function, arguments=(inner,)) if function is LOWER:
                 self._lowered(inner)
                 return True
         raise _CannotSteer

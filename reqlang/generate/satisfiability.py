@@ -19,7 +19,7 @@ from reqlang.generate.conditions import (
 )
 from reqlang.generate.goal import Goal
 from reqlang.generate.scanner import OPENING, Scan
-from reqlang.language.functions import joins_word
+from reqlang.language.text import joins_word
 
 _SearchState: TypeAlias = tuple[Scan, int, int]  # A scan, the patterns found, and the length.
 

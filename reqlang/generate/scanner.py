@@ -14,7 +14,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from reqlang.generate.conditions import Contains, LongerThan, Pattern, TextCondition, leaves
-from reqlang.language.functions import joins_word
+from reqlang.language.text import joins_word
 from reqlang_solvers.lazy import cached_property
 
 _LAST_CASED = 0x1E921

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reqlang.errors import UnsupportedError
-from reqlang.language.functions import joins_word
+from reqlang.language.text import joins_word
 
 Tokens: TypeAlias = tuple[int, ...]
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 
-from reqlang.language import calendar, functions, statistics, times
+from reqlang.language import calendar, functions, statistics, text, times
 from reqlang.language.conversions import Conversions, number_type, quantity_type
 from reqlang.language.functions import Function
 from reqlang.language.loops import Visit, extreme, loop, one_if
@@ -188,6 +188,25 @@ def _search(function: Function) -> Builtin:
     return plain(f"{function.name}(text, part)", function, [TEXT, TEXT], BOOL)
 
 
+def _split(c: Conversions, *terms: Term) -> Node:
+    whole, separator = each(c.text, terms)
+    if isinstance(separator, Constant) and separator.value == "":
+        c.problems.refuse("the separator is empty", terms[1].span, "`substring` gives a character")
+    return c.build.call(SeqType(TEXT), text.SPLIT, whole, separator)
+
+
+def _matches(c: Conversions, *terms: Term) -> Node:
+    subject, pattern = each(c.text, terms)
+    if not isinstance(pattern, Constant) or pattern.value is None:
+        help = "write it in quotes, here or in a `let`; the text comes first"
+        c.problems.refuse("the pattern must be a fixed text", terms[1].span, help)
+    try:
+        text.compile_pattern(pattern.value)
+    except text.BadPattern as error:
+        c.problems.refuse(str(error), terms[1].span, error.help)
+    return c.build.call(BOOL, text.MATCHES, subject, pattern)
+
+
 def _distance(function: Function) -> Builtin:
     def check(c: Conversions, *terms: Term) -> Node:
         lengths = set()
@@ -239,11 +258,16 @@ BUILTINS: dict[str, Builtin] = {
     "len": Builtin("len(s)", 1, 1, _length),
     "indices": Builtin("indices(s)", 1, 1, indices),
     "default": Builtin("default(value, fallback)", 2, 2, _default),
-    "lower": plain("lower(text)", functions.LOWER, [TEXT], TEXT),
-    "contains": _search(functions.CONTAINS),
-    "contains_word": _search(functions.CONTAINS_WORD),
-    "starts_with": _search(functions.STARTS_WITH),
-    "ends_with": _search(functions.ENDS_WITH),
+    "lower": plain("lower(text)", text.LOWER, [TEXT], TEXT),
+    "upper": plain("upper(text)", text.UPPER, [TEXT], TEXT),
+    "trim": plain("trim(text)", text.TRIM, [TEXT], TEXT),
+    "substring": plain("substring(text, start, length)", text.SUBSTRING, [TEXT, INT, INT], TEXT),
+    "split": Builtin("split(text, separator)", 2, 2, _split),
+    "matches": Builtin("matches(text, pattern)", 2, 2, _matches),
+    "contains": _search(text.CONTAINS),
+    "contains_word": _search(text.CONTAINS_WORD),
+    "starts_with": _search(text.STARTS_WITH),
+    "ends_with": _search(text.ENDS_WITH),
     **{
         unit: Builtin(f"{unit}(n)", 1, 1, partial(times.duration, size))
         for unit, size in UNITS.items()

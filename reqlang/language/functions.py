@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 import operator
-import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -49,26 +48,6 @@ def quantile(terms: Sequence[Number], level: Number) -> Number | None:
     return low + share * (ordered[int(below) + 1] - low) if share else low
 
 
-def _lower(text: str) -> str:
-    return unicodedata.normalize("NFC", text.lower())
-
-
-def joins_word(character: str) -> bool:
-    """Whether a character continues a word. Vowel signs and accents are parts of letters."""
-    return character.isalnum() or unicodedata.category(character).startswith("M")
-
-
-def _contains_word(text: str, word: str) -> bool:
-    start = text.find(word)
-    while start >= 0:
-        end = start + len(word)
-        neighbours = text[max(start - 1, 0) : start] + text[end : end + 1]
-        if not any(map(joins_word, neighbours)):
-            return True
-        start = text.find(word, start + 1)
-    return False
-
-
 def _add_in_order(terms: Iterable[float]) -> float:
     # `sum` compensates from Python 3.12 on, and columns must round the same way.
     total = 0.0
@@ -105,12 +84,6 @@ ITEM = Function("[]", _item, partial=True)
 INSIDE = Function("inside", _inside)  # (sequence, position)
 HAS = Function("has", operator.contains)  # (set, a value of its item type)
 ASCENDING = Function("ascending", lambda members: tuple(sorted(members)))  # Only a fold takes it.
-
-LOWER = Function("lower", _lower)
-CONTAINS = Function("contains", operator.contains)
-CONTAINS_WORD = Function("contains_word", _contains_word)
-STARTS_WITH = Function("starts_with", str.startswith)
-ENDS_WITH = Function("ends_with", str.endswith)
 
 EUCLIDEAN = _distance("euclidean", lambda gaps: math.sqrt(_add_in_order(g * g for g in gaps)))
 MANHATTAN = _distance("manhattan", _add_in_order)

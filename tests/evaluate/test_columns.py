@@ -11,6 +11,7 @@ from reqlang.evaluate import folds, operations, ratios
 from reqlang.evaluate.columns import ColumnEvaluator
 from reqlang.evaluate.row import compile_node
 from reqlang.language import functions
+from reqlang.language import text as text_functions
 from reqlang.language.checker import check
 from reqlang.language.floats import as_printed
 from reqlang.language.program import Range, walk
@@ -226,7 +227,8 @@ def holds(text, *arrays):
 
 
 def test_every_column_form_is_of_a_declared_function():
-    declared = {f for f in vars(functions).values() if isinstance(f, functions.Function)}
+    names = vars(functions) | vars(text_functions)
+    declared = {f for f in names.values() if isinstance(f, functions.Function)}
     assert declared > set(operations.FUNCTIONS)
 
 

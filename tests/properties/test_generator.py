@@ -14,6 +14,7 @@ FEATURES = [
         rf"\b{name}\("
         for name in ("lower", "contains", "contains_word", "starts_with", "ends_with")
     ),
+    *(rf"\b{name}\(" for name in ("upper", "trim", "substring", "split", "matches")),
     *(rf"\b{name}\(" for name in ("euclidean", "manhattan", "chebyshev")),
     *(rf"\b{name}\([^()]* for " for name in ("count", "sum", "min", "max")),
     *(

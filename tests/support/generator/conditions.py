@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+import re
 import unicodedata
 from dataclasses import replace
 from fractions import Fraction
@@ -23,6 +24,7 @@ from tests.support.generator.terms import (
     any_of,
     call,
     implies,
+    literal,
     negate,
     relate,
     strict,
@@ -50,6 +52,8 @@ TEXT_TESTS = {
     "starts_with": str.startswith,
     "ends_with": str.endswith,
 }
+# These mean the same to Python's `re`, if its classes are ASCII.
+PATTERNS = [r"\w+", r"[a-c]*", r"a.*", r".", r"[^a]+", r"(?s).*\bcat\b.*", r"(a|b|\W)*", r"\S?\d?"]
 # For each connective: its level, those of its two sides, and its truth table.
 CONNECTIVES = {
     "and": (AND, AND, NOT, lambda a, b: all_of([a, b])),
@@ -218,3 +222,12 @@ def text_test(scope, _):
     name, text = scope.pick(TEXT_TESTS), wording(scope)
     part = scope.counterpart(text, TEXT) if scope.chance(0.6) else wording(scope)
     return call(name, BOOL, TEXT_TESTS[name], text, part)
+
+
+@form(FORMS, 1.5, "bool", "test")
+def pattern_test(scope, _):
+    def matches(text, pattern):
+        return re.fullmatch(pattern, text, re.ASCII) is not None
+
+    pattern = literal(scope.rng, TEXT, scope.pick(PATTERNS))
+    return call("matches", BOOL, matches, wording(scope), pattern)

@@ -5,7 +5,7 @@ import operator
 import unicodedata
 from fractions import Fraction
 
-from tests.support.generator.kinds import DATE, INT, REAL, TEXT, fits
+from tests.support.generator.kinds import DATE, INT, REAL, TEXT, fits, seq_of
 from tests.support.generator.scope import column_of, form
 from tests.support.generator.terms import (
     ATOM,
@@ -18,6 +18,7 @@ from tests.support.generator.terms import (
     SUM,
     Term,
     call,
+    literal,
     number_literal,
     strict,
 )
@@ -164,6 +165,33 @@ def days_later(scope, kind):
 @form(FORMS, 4, "text")
 def lower_case(scope, kind):
     return call("lower", TEXT, lambda t: unicodedata.normalize("NFC", t.lower()), wording(scope))
+
+
+@form(FORMS, 2, "text")
+def upper_case(scope, kind):
+    return call("upper", TEXT, lambda t: unicodedata.normalize("NFC", t.upper()), wording(scope))
+
+
+@form(FORMS, 2, "text")
+def trimmed(scope, kind):
+    return call("trim", TEXT, str.strip, wording(scope))
+
+
+@form(FORMS, 3, "text")
+def substring(scope, kind):
+    def cut(text, start, length):
+        return None if min(start, length) < 0 else text[start:][:length]
+
+    return call("substring", TEXT, cut, wording(scope), small(scope), small(scope))
+
+
+@form(FORMS, 2, "text", "int")
+def parts(scope, kind):
+    separator = literal(scope.rng, TEXT, scope.pick([" ", "a", "-", "at"]))
+    split = call(
+        "split", seq_of(TEXT), lambda t, s: (*t.split(s),) if t else (), wording(scope), separator
+    )
+    return item_of(scope, split) if kind is TEXT else call("len", INT, len, split)
 
 
 def item_of(scope, sequence):
