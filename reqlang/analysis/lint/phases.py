@@ -13,7 +13,7 @@ from reqlang.analysis.results import SEVERITIES, Finding
 from reqlang.engines.problem import Problem
 from reqlang.errors import UnsupportedError
 from reqlang.evaluate.constraint import RuleFile
-from reqlang.language import functions
+from reqlang.language import text
 from reqlang.language.program import Call, Constant, Program, Rule, walk
 from reqlang.wording import given, named
 from reqlang_grammar.tree import NOWHERE
@@ -65,7 +65,7 @@ def _unspaced_words(program: Program) -> Iterator[Finding]:
     for rule in program.assumptions + program.rules + program.warnings:
         for node in walk([rule.condition]):
             match node:
-                case Call(function=functions.CONTAINS_WORD, arguments=(_, Constant(value=word))):
+                case Call(function=text.CONTAINS_WORD, arguments=(_, Constant(value=word))):
                     ends = (unicodedata.name(letter, "") for letter in word[:1] + word[-1:])
                     if any(name.startswith(_UNSPACED_SCRIPTS) for name in ends):
                         message = (
