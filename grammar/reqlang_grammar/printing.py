@@ -110,9 +110,9 @@ def _expression(node: tree.Expr) -> str:
         case tree.Call(function, arguments):
             return f"{quote_name(function.text)}({_commas(arguments)})"
         case tree.Aggregate(function, loop, arguments):
-            items = f"{_expression(loop.body)} for {_loop_head(loop)}"
+            terms = f"{_expression(loop.body)} for {_loop_head(loop)}"
             rest = f", {_commas(arguments)}" if arguments else ""
-            return f"{quote_name(function.text)}({items}{rest})"
+            return f"{quote_name(function.text)}({terms}{rest})"
         case tree.Quantifier(word, loop):
             return f"{word} {_loop_head(loop)}: {_expression(loop.body)}"
         case tree.If(condition, then, otherwise):

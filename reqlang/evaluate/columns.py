@@ -26,6 +26,7 @@ from reqlang.data.columns import (
 )
 from reqlang.evaluate import logic, numbers, ratios
 from reqlang.evaluate.estimates import Estimate
+from reqlang.evaluate.joins import Index
 from reqlang.evaluate.operations import OPERATIONS
 from reqlang.evaluate.vectors import Vector, pick, stretch, to_column
 from reqlang.language.program import Constant, Lookup, Node, Program, Variable, walk
@@ -78,8 +79,9 @@ class LookupCells:
 class ColumnEvaluator:
     """Threads may share it: what it keeps is the same whoever computes it."""
 
-    def __init__(self, program: Program) -> None:
-        roots = [rule.condition for rule in program.assumptions + program.rules + program.warnings]
+    def __init__(self, program: Program | None = None) -> None:
+        rules = () if program is None else program.assumptions + program.rules + program.warnings
+        roots = [rule.condition for rule in rules]
         uses = Counter(roots)
         uses.update(child for node in walk(roots) for child in node.children)
         self.shared = frozenset(node for node, count in uses.items() if count > 1)
@@ -131,6 +133,7 @@ class Frame:
         self._rows: Array | None = None  # The parent's row for each of these, or one for all.
         self._run: Frame | None = None  # Has the same rows, and binds one variable only.
         self._latest: tuple[Node, Vector] | None = None
+        self.indexes: dict[Node, Index] = {}  # Of the joins with tables that it binds.
 
     def evaluate(self, node: Node) -> Column:
         """A column of length `size`, or of length 1 if it is the same for all rows."""
@@ -183,16 +186,28 @@ class Frame:
         child._run = None if self.exact else run
         return child
 
+    def alone(self, variables: frozenset[Variable], exact: bool = False) -> Frame:
+        """A frame with only these variables, and with one row if they do not vary."""
+        size = self.size if any(map(self.varies, variables)) else 1
+        rows = None if size > 1 else np.zeros(1, dtype=np.intp)
+        bound: dict[Node, Vector] = {v: self.value(v).take(rows) for v in variables}
+        return Frame(self.evaluator if variables else ColumnEvaluator(), size, bound, exact=exact)
+
+    def home_of(self, variables: frozenset[Variable]) -> tuple[Frame, Array | None]:
+        """The outermost frame that has them all, and its row for each row of this one."""
+        frame, rows = self, None
+        while frame._parent is not None and variables.isdisjoint(frame._variables):
+            if frame._rows is not None:
+                rows = pick(frame._rows, rows)
+            frame = frame._parent
+        return frame, rows
+
     def _home(self, node: Node) -> tuple[Frame, Array | None]:
         """The frame that computes a node, and its row for each row of this one."""
         if not node.free:
             estimated = self.exact and not isinstance(node, Constant)
             return self if estimated else self.evaluator.constants, None
-        frame, rows = self, None
-        while frame._parent is not None and node.free.isdisjoint(frame._variables):
-            if frame._rows is not None:
-                rows = pick(frame._rows, rows)
-            frame = frame._parent
+        frame, rows = self.home_of(node.free)
         if frame._run is not None and node.free <= frame._run._variables:
             frame = frame._run
         return frame, rows

@@ -37,7 +37,7 @@ def _in_use(texts: Texts) -> Texts:
 def apply(function: Callable[..., Value], arguments: Sequence[Column], kind: Type) -> Column:
     """The function of each row's arguments. It is unknown where one of them is."""
     known = reduce(both, (argument.known for argument in arguments))
-    codes, values = zip(*map(_coded, arguments), strict=True)
+    codes, values = zip(*map(coded, arguments), strict=True)
     varying = [own for own in codes if len(own) > 1] or [codes[0]]
     rows, firsts = varying[0], None
     for more in varying[1:]:
@@ -53,7 +53,7 @@ def apply(function: Callable[..., Value], arguments: Sequence[Column], kind: Typ
     return Column(kind, results.values, both(results.known, known))
 
 
-def _coded(column: Column) -> tuple[Array, Sequence[Value]]:
+def coded(column: Column) -> tuple[Array, Sequence[Value]]:
     """Each row's place among the values that the column holds. An unknown row holds some value."""
     values = column.values
     if isinstance(values, Texts):

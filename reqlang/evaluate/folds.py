@@ -48,30 +48,32 @@ _OPERATIONS: dict[Reduction, np.ufunc] = {
 
 @dataclass(frozen=True)
 class Items:
-    """Row i has `lengths[i]` items from `starts[i]` on: those of `pool`, or else the integers."""
+    """Row i has `lengths[i]` items from `starts[i]` on: those of `pool`, or else the integers.
+
+    With `order`, those are places in it, and it holds the places in `pool`.
+    """
 
     starts: Array
     lengths: Array
     known: Mask | None
     pool: Values | None = None
+    order: Array | None = None
 
     def at(self, places: Array) -> Vector:
+        places = places if self.order is None else self.order[places]
         return Vector(places if self.pool is None else self.pool[places])
 
 
-def fold(frame: Frame, node: Fold) -> Vector:
-    items = items_of(frame, node)
-    size = frame.size if any(map(frame.varies, node.free)) else 1
+def over(frame: Frame, node: Fold, items: Items, size: int) -> Vector:
+    """The fold of these items, taken as known, in the frame's first `size` rows."""
     same_items = len(items.starts) == len(items.lengths) == 1
     count = int(items.lengths[0]) if same_items else 0
     if 0 < count < _LONG <= size and node.reduction in (*_QUANTIFIERS, Reduction.SUM):
-        result = _item_by_item(frame, node, items)
-    else:
-        lengths = stretch(items.lengths, size)
-        blocks = list(_blocks(lengths, 1 if count >= _LONG else _BLOCK_PAIRS))
-        parts = [_fold_block(frame, node, items, rows, lengths[rows]) for rows in blocks]
-        result = join(parts, [len(rows) for rows in blocks], frame.exact)
-    return Vector(result.values, both(result.known, items.known))
+        return _item_by_item(frame, node, items)
+    lengths = stretch(items.lengths, size)
+    blocks = list(_blocks(lengths, 1 if count >= _LONG else _BLOCK_PAIRS))
+    parts = [_fold_block(frame, node, items, rows, lengths[rows]) for rows in blocks]
+    return join(parts, [len(rows) for rows in blocks], frame.exact)
 
 
 def items_of(frame: Frame, node: Fold) -> Items:
@@ -123,7 +125,7 @@ def _item_by_item(frame: Frame, node: Fold, items: Items) -> Vector:
 def _fold_block(frame: Frame, node: Fold, items: Items, rows: Array, lengths: Array) -> Vector:
     pairs = int(lengths.sum())
     if not pairs:
-        return _of_nothing(node)
+        return of_nothing(node)
     starts = pick(items.starts, rows)
     if len(rows) == 1 and items.pool is None and not node.items.free and starts.dtype != object:
         first = int(starts[0])
@@ -134,7 +136,7 @@ def _fold_block(frame: Frame, node: Fold, items: Items, rows: Array, lengths: Ar
             {node.variable: items.at(joined_ranges(starts, lengths))}, owners, pairs
         )
     body = child.exactly(node.body) if _ranks(node) else child.value(node.body)
-    if node.reduction in _QUANTIFIERS:
+    if node.is_quantifier:
         return logic.connect_segments(body, lengths, node.reduction is Reduction.ANY)
     where = None if node.where is None else child.value(node.where)
     return _reduce(node, body, where, lengths, frame.exact)
@@ -145,7 +147,7 @@ def _ranks(node: Fold) -> bool:
     return node.reduction.finds_repeats or node.reduction is Reduction.QUANTILE
 
 
-def _of_nothing(node: Fold) -> Vector:
+def of_nothing(node: Fold) -> Vector:
     if node.reduction is Reduction.DISTINCT:
         return Vector.of(Column.of(node.type, [()]))
     if node.reduction in (*_QUANTIFIERS, Reduction.DIFFERENT):
@@ -163,7 +165,7 @@ def _reduce(node: Fold, body: Vector, where: Vector | None, lengths: Array, exac
         body, lengths = body.take(kept), np.diff(kept.searchsorted(ends), prepend=0)
     filled = lengths > 0
     if not filled.any():
-        nothing = _of_nothing(node)
+        nothing = of_nothing(node)
         return Vector(nothing.values, both(nothing.known, known))
     if body.known is not None:
         known = both(known, ~logic.any_in_segments(~body.known, lengths))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from reqlang.data.columns import Array, Column, Mask, both
-from reqlang.evaluate import containers, distances, distinct, folds, logic, numbers, texts
+from reqlang.evaluate import containers, distances, distinct, joins, logic, numbers, texts
 from reqlang.evaluate.ratios import magnitude
 from reqlang.evaluate.vectors import Values, Vector, choose, stretch, to_column, unless_all
 from reqlang.language import functions, program
@@ -239,5 +239,5 @@ OPERATIONS: dict[type[Node], Callable[[Frame, Any], Vector]] = {
     program.If: _if,
     program.Default: _default,
     program.Missing: _missing,
-    program.Fold: folds.fold,
+    program.Fold: joins.fold,
 }

@@ -14,10 +14,12 @@ from functools import partial
 from typing import TypeAlias
 
 from reqlang.data.columns import Column
+from reqlang.evaluate import joins
 from reqlang.evaluate.clauses import Clauses, literals, simple_tests
 from reqlang.evaluate.columns import ColumnEvaluator
 from reqlang.evaluate.syntax import Compiled, Function, Slots, Syntax, either, form
 from reqlang.language import functions, limits
+from reqlang.language.joins import Join
 from reqlang.language.program import (
     And,
     Call,
@@ -47,6 +49,7 @@ Columns: TypeAlias = Callable[[], ColumnEvaluator] | None
 
 _FEWEST_CLAUSES, _MOST_CLAUSES = 16, 2048  # Each test of a clause keeps a bit for every rule.
 _LONG_TABLE, _LONG_LOOP = 100, 500
+_LONG_JOIN = 64  # For a loop round a join with a table of x, which only columns index.
 _LISTED_CELLS = 2_000  # A list is quicker to read than a column, but slow to make.
 _MAX_INLINED = 32  # Terms.
 _MAX_WRITTEN_OUT = 16  # Operands or rules. More are looped over.
@@ -254,25 +257,47 @@ class _Compiler:
         )
 
     def _fold(self, f: Function, node: Fold) -> Compiled:
-        if self._columns and any(map(_is_over_a_long_table, walk([node]))):
+        if join := joins.table_join(node):
+            compiled = self._join(f, node, join)
+        elif self._columns and any(map(_scans_a_long_table, walk([node]))):
             compiled = self._in_columns(node)
         else:
             compiled = self._loop(f, node)
         return _once(compiled, self._slot(node)) if node.free <= self._given else compiled
 
+    def _join(self, f: Function, node: Fold, join: Join) -> Compiled:
+        sought = f.compile("return _0", form("[*_]", *[self._read(f, key) for key in join.sought]))
+        if join.by_group:
+            return lambda slots: table_index(node).result(sought(slots))
+        inner, slot = Function(), self._slot(object())
+        loop = self._visit(inner, node, form("slots[_0]", inner.refer(slot)))
+        scans = any(map(_scans_a_long_table, walk(node.children)))
+        most = math.inf if not self._columns else 0 if scans else _LONG_TABLE
+        in_columns = self._in_columns(node) if self._columns else loop
+
+        def joined(slots: Slots) -> Value:
+            slots[slot] = table_index(node).candidates(sought(slots), most)
+            return (in_columns if slots[slot] is None else loop)(slots)
+
+        return joined
+
     def _loop(self, f: Function, node: Fold) -> Compiled:
-        slot = f.refer(self._slot(node.variable))
-        parts = [self._read(f, node.items), slot, self._read(f, node.body)]
-        if node.reduction not in (Reduction.ALL, Reduction.ANY):
-            where = form("True") if node.where is None else self._read(f, node.where)
-            reduce = _REDUCERS.get(node.reduction, partial(functions.quantile, level=node.level))
-            loop = f.compile(_AGGREGATE, *parts, where, f.refer(reduce))
-        else:
-            loop = f.compile(_QUANTIFIER, *parts, f.refer(node.reduction is Reduction.ANY))
+        loop = self._visit(f, node, self._read(f, node.items))
         if not self._columns:
             return loop
+        inner = (each for each in walk(node.children) if isinstance(each, Fold))
+        joins_x = any(each.items.free and joins.join_of(each) for each in inner)
+        long = _LONG_JOIN if joins_x else _LONG_LOOP
         items, in_columns = self.compile(node.items), self._in_columns(node)
-        return lambda slots: (loop if len(items(slots) or ()) < _LONG_LOOP else in_columns)(slots)
+        return lambda slots: (loop if len(items(slots) or ()) < long else in_columns)(slots)
+
+    def _visit(self, f: Function, node: Fold, items: Syntax) -> Compiled:
+        parts = [items, f.refer(self._slot(node.variable)), self._read(f, node.body)]
+        if not node.is_quantifier:
+            where = form("True") if node.where is None else self._read(f, node.where)
+            reduce = _REDUCERS.get(node.reduction, partial(functions.quantile, level=node.level))
+            return f.compile(_AGGREGATE, *parts, where, f.refer(reduce))
+        return f.compile(_QUANTIFIER, *parts, f.refer(node.reduction is Reduction.ANY))
 
     def _in_columns(self, node: Node) -> Compiled:
         evaluator = self._columns
@@ -294,10 +319,16 @@ class _Compiler:
         return _once(read, self._slot((variable, Column))) if variable in self._given else read
 
 
-def _is_over_a_long_table(node: Node) -> bool:
+def table_index(node: Fold) -> joins.Index:
+    """For a loop that has a `joins.table_join`."""
+    return joins.table_index(node, lambda: ColumnEvaluator().constants)
+
+
+def _scans_a_long_table(node: Node) -> bool:
     if not isinstance(node, Fold) or not isinstance(node.items, Range):
         return False
-    return isinstance(kind := node.variable.type, RowType) and kind.size >= _LONG_TABLE
+    is_long = isinstance(kind := node.variable.type, RowType) and kind.size >= _LONG_TABLE
+    return is_long and not joins.table_join(node)
 
 
 def _once(compiled: Compiled, slot: int) -> Compiled:

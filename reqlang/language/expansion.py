@@ -142,8 +142,8 @@ class _Measure:
                     below = body.depth_of.get(parameter.text, 1)
                     extent.include(self.of(argument, scope), times, below)
             case tree.Quantifier(loop=loop) | tree.Aggregate(loop=loop):
-                collection, *arguments = (self.of(part, scope) for part in _ungoverned(expr))
-                for outside in (collection, *arguments):
+                collection, *others = (self.of(part, scope) for part in _ungoverned(expr))
+                for outside in (collection, *others):
                     extent.include(outside)
                 inner = {**scope, loop.variable.text: _Extent()}
                 for part in _governed(loop):

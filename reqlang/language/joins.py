@@ -35,7 +35,18 @@ class Join:
     sought: tuple[Node, ...]  # These do not read it.
     rest: Fold  # The same loop and variable, without the equalities.
     possible: Node  # Never unknown.
-    by_group: bool  # `rest` and `possible` read only the item, so each key has one result.
+    any_possible: Fold  # Whether `possible` is true of some item.
+    table: frozenset[Variable]  # What the items are read from. A table of the file needs none.
+
+    @property
+    def by_group(self) -> bool:
+        """Whether `rest` and `possible` read only the item, so that each key has one result."""
+        return self.rest.free <= self.table
+
+    @property
+    def item_is_possible(self) -> bool:
+        """Whether `possible` reads only the item."""
+        return self.any_possible.free <= self.table
 
 
 def find_join(fold: Fold, table: frozenset[Variable] = frozenset()) -> Join | None:
@@ -47,7 +58,8 @@ def find_join(fold: Fold, table: frozenset[Variable] = frozenset()) -> Join | No
     true = build.constant(BOOL, True)
 
     def split(condition: Node, truth: bool = True) -> tuple[dict[tuple[Node, Node], None], Node]:
-        pairs, others = {}, []
+        pairs: dict[tuple[Node, Node], None] = {}
+        others = []
         for part in _conjuncts(build, condition, truth):
             if pair := _sides(part, fold.variable, own):
                 pairs[pair] = None
@@ -55,7 +67,7 @@ def find_join(fold: Fold, table: frozenset[Variable] = frozenset()) -> Join | No
                 others.append(part)
         return pairs, build.and_(others)
 
-    if fold.reduction in (Reduction.ALL, Reduction.ANY):
+    if fold.is_quantifier:
         pairs, others = split(body, fold.reduction is Reduction.ANY)
         body = others if fold.reduction is Reduction.ANY else build.not_(others)
     else:
@@ -75,9 +87,11 @@ def find_join(fold: Fold, table: frozenset[Variable] = frozenset()) -> Join | No
     rest = build.fold(
         fold.type, fold.reduction, fold.variable, fold.items, where, body, 1, fold.level
     )
+    some = build.fold(BOOL, Reduction.ANY, fold.variable, fold.items, None, possible, 1)
     assert isinstance(rest, Fold)
+    assert isinstance(some, Fold)
     keys, sought = zip(*pairs, strict=True)
-    return Join(keys, sought, rest, possible, rest.free <= table)
+    return Join(keys, sought, rest, possible, some, table & fold.free)
 
 
 def _conjuncts(build: Builder, node: Node, truth: bool) -> Iterator[Node]:

@@ -238,7 +238,7 @@ class Reduction(enum.Enum):
         return self in (Reduction.DISTINCT, Reduction.DIFFERENT)
 
 
-@dataclass(eq=False, slots=True, repr=False)
+@dataclass(eq=False, slots=True, weakref_slot=True, repr=False)
 class Fold(Node):
     """`body` over each item of a set, a sequence or a `Range`. Unknown where `items` is.
 
@@ -255,6 +255,10 @@ class Fold(Node):
     where: Node | None
     body: Node
     level: Number = 0  # Of a QUANTILE.
+
+    @property
+    def is_quantifier(self) -> bool:
+        return self.reduction in (Reduction.ALL, Reduction.ANY)
 
     @property
     def children(self) -> tuple[Node, ...]:

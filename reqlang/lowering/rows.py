@@ -16,7 +16,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from reqlang.data.columns import Array, Mask
-from reqlang.evaluate import distinct, folds, logic, numbers
+from reqlang.evaluate import distinct, joins, logic, numbers
 from reqlang.evaluate.columns import Frame
 from reqlang.evaluate.estimates import Estimate
 from reqlang.evaluate.vectors import Vector, stretch
@@ -502,7 +502,7 @@ class RowLowering:
         """The cases of a loop's body, and the case that each belongs to."""
         if self._reads.parts(fold.items):
             raise NotLinear("what a loop runs over depends on an output")
-        items = folds.items_of(cases.frame, fold)
+        items = joins.needed_items(cases.frame, fold, self._cells)
         if items.known is not None:
             self._forbid(stretch(~items.known, len(cases)), escape)
         lengths = stretch(items.lengths, len(cases))

@@ -8,7 +8,8 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from reqlang.errors import UnsupportedError
-from reqlang.evaluate.row import compile_node
+from reqlang.evaluate.joins import table_join
+from reqlang.evaluate.row import compile_node, table_index
 from reqlang.language import functions
 from reqlang.language import program as nodes
 from reqlang.language.limits import MAX_RANGE
@@ -144,8 +145,16 @@ class Scope:
                 return self._fold(node)
         raise CannotLower(f"a {type(node).__name__} has no formula")
 
+    def _items(self, fold: nodes.Fold) -> Symbolic:
+        """Less the rows of a table that constant keys rule out."""
+        if join := table_join(fold):
+            sought = [key.value for key in map(self.lower, join.sought) if isinstance(key, Fixed)]
+            if len(sought) == len(join.sought):
+                return Fixed(tuple(table_index(fold).candidates(sought, math.inf) or ()))
+        return self.lower(fold.items)
+
     def _fold(self, fold: nodes.Fold) -> Symbolic:
-        items = operations.as_collection(self.lower(fold.items), fold.items.type)
+        items = operations.as_collection(self._items(fold), fold.items.type)
         visits = (
             (there, Scope({fold.variable: item}, self._compiled, self))
             for there, item in items.entries

@@ -17,6 +17,7 @@ FEATURES = [
     *(rf"\b{name}\(" for name in ("upper", "trim", "substring", "split", "matches")),
     *(rf"\b{name}\(" for name in ("euclidean", "manhattan", "chebyshev")),
     *(rf"\b{name}\([^()]* for " for name in ("count", "sum", "min", "max")),
+    *(rf"\b{name}\(" for name in ("mean", "variance", "median", "quantile")),
     *(
         rf"\b{name}\([^()]*{end}"
         for name in ("distinct", "all_different")

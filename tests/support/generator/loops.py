@@ -1,7 +1,9 @@
 """Quantifiers and aggregates, and the collections that they run over."""
 
 import itertools
+import statistics
 from dataclasses import dataclass, replace
+from fractions import Fraction
 
 from tests.support.generator.conditions import connect
 from tests.support.generator.kinds import BOOL, INT, REAL, TEXT, bounded, fits
@@ -177,6 +179,41 @@ def aggregate(scope, kind):
         return (min if name == "min" else max)(terms, default=None)
 
     return Term(f"{name}({body.at(IFF)} for {loop.head})", kind, meaning)
+
+
+def quantile(terms, level):
+    """The level is a multiple of 1/20."""
+    if level in (0, 1) or len(terms) < 2:
+        return (max if level else min)(terms, default=None)
+    return statistics.quantiles(terms, n=20, method="inclusive")[int(level * 20) - 1]
+
+
+def statistic(rng):
+    """A call with a place for its items, and its meaning on a list of them."""
+    level = rng.choice(["0", "0.05", "0.25", "0.5", "0.7", "0.95", "1"])
+    text, fewest, function = rng.choice(
+        [
+            ("mean({})", 1, statistics.mean),
+            ("variance({})", 2, statistics.variance),
+            ("median({})", 1, statistics.median),
+            (f"quantile({{}}, {level})", 1, lambda terms: quantile(terms, Fraction(level))),
+        ]
+    )
+    return text, lambda terms: function([*map(Fraction, terms)]) if len(terms) >= fewest else None
+
+
+@form(FORMS, 3, "real")
+def of_statistic(scope, _):
+    text, function = statistic(scope.rng)
+    items = scope.some(lambda kind: kind.tag in ("set", "seq") and kind.item.tag in ("int", "real"))
+    if items and scope.chance(0.3):
+        return Term(text.format(items.text), REAL, strict(function, items))
+    loop = _loop(scope)
+    if loop is None:
+        return None
+    body = loop.scope.make(scope.pick([INT, REAL]))
+    meaning = strict(function, lambda values: loop.terms(values, body))
+    return Term(text.format(f"{body.at(IFF)} for {loop.head}"), REAL, meaning)
 
 
 @form(FORMS, 2.5, "bool")
