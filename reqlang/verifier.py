@@ -637,8 +637,9 @@ class Verifier:
             Files, lazy frames, Arrow readers, DuckDB relations, cursors and iterables of frames
             are read a piece at a time.
         **reading
-            How to read files, as the command's flags say it: `sheet="2024"`. `strict` and
-            `missing` apply to data in memory too.
+            How to read files, as the command's flags say it: `sheet="2024"`. With `query`, the
+            data is a database's file or URL. `constants` gives inputs that are the same for every
+            row. It, `strict` and `missing` apply to data in memory too.
 
         Returns
         -------

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from reqlang.cli.options import FILE, with_read_options
+from reqlang.cli.options import FILE, with_data_options
 from reqlang.cli.terminal import say
 from reqlang.drafting import draft_from_schema, draft_rules
 from reqlang.errors import DataError
@@ -18,7 +18,7 @@ from reqlang.wording import escaped
 
 
 @click.command()
-@click.argument("data", nargs=-1, type=FILE)
+@click.argument("data", nargs=-1, type=click.Path(readable=False))
 @click.option("-o", "target", type=FILE, metavar="FILE", help="Write a new file. Never overwrites.")
 @click.option(
     "--output",
@@ -33,9 +33,9 @@ from reqlang.wording import escaped
     metavar="FILE",
     help="In place of DATA: declare the output that this JSON Schema or tool describes.",
 )
-@with_read_options
+@with_data_options
 def init(
-    data: tuple[Path, ...],
+    data: tuple[str, ...],
     target: Path | None,
     outputs: tuple[str, ...],
     schema: Path | None,

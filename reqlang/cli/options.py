@@ -13,7 +13,7 @@ import click
 
 from reqlang.engines.problem import EngineName
 from reqlang.io import ReadOptions
-from reqlang.io.options import DATE_ORDERS, DECIMALS, FORMATS
+from reqlang.io.options import DATE_ORDERS, DECIMALS, FORMATS, CellText
 from reqlang.io.workers import Mapper
 from reqlang.loading import load
 from reqlang.wording import named, quoted
@@ -115,16 +115,16 @@ def with_rules(command: Callable[..., None]) -> Callable[..., None]:
     return loaded
 
 
-def _columns(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> object:
-    columns = {}
+def _by_name(_: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> object:
+    texts = {}
     for pair in pairs:
-        name, sign, header = pair.partition("=")
+        name, sign, text = pair.partition("=")
         if not (name and sign):
-            raise click.BadParameter(f"expected NAME=HEADER, got {quoted(pair)}")
-        if name in columns:
+            raise click.BadParameter(f"expected {option.metavar}, got {quoted(pair)}")
+        if name in texts:
             raise click.BadParameter(f"{named(name)} is given twice")
-        columns[name] = header
-    return columns or None
+        texts[name] = CellText(text)
+    return texts or None
 
 
 _READ_FLAGS = [
@@ -143,7 +143,7 @@ _READ_FLAGS = [
         "columns",
         metavar="NAME=HEADER",
         multiple=True,
-        callback=_columns,
+        callback=_by_name,
         help="The column for a declared name, by header or position from 1.",
     ),
     click.option(
@@ -162,15 +162,34 @@ _READ_FLAGS = [
         multiple=True,
         help="One more spelling of a missing cell. May be repeated.",
     ),
+    click.option(
+        "--query",
+        metavar="SQL",
+        help="Read this SELECT's rows. DATA is a SQLite or DuckDB file, or a database URL.",
+    ),
 ]
+_set_option = click.option(
+    "--set",
+    "constants",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=_by_name,
+    help="An input that is the same for every row. May be repeated.",
+)
 
 
 def with_read_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add the flags, and pass them on together as `reading`."""
+    """Add the flags for reading data against rules, and pass them on together as `reading`."""
+    return _set_option(with_data_options(command))
+
+
+def with_data_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Likewise, for only the flags that need no rules."""
 
     @functools.wraps(command)
     def gathered(*args: Any, **values: Any) -> Any:
-        reading = ReadOptions(**{each.name: values.pop(each.name) for each in fields(ReadOptions)})
+        names = [each.name for each in fields(ReadOptions) if each.name in values]
+        reading = ReadOptions(**{name: values.pop(name) for name in names})
         return command(*args, reading=reading, **values)
 
     decorated: Callable[..., Any] = gathered

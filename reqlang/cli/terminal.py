@@ -16,6 +16,7 @@ import click
 
 from reqlang.cli.stopping import end_if_requested, stoppable
 from reqlang.errors import ReqlangError, RuleError
+from reqlang.io.urls import without_passwords
 from reqlang.validation import progress
 from reqlang_grammar import printable
 
@@ -102,7 +103,8 @@ def _failures_explained() -> Iterator[None]:
         end_if_requested(TROUBLE)  # A library may have turned the interrupt into any error.
         with contextlib.suppress(OSError):
             if not isinstance(failure, BrokenPipeError):
-                say(_explanation(failure), err=True)
+                # A database's URL may have been typed in the place of any argument.
+                say(without_passwords(_explanation(failure)), err=True)
         _drop_unwritable_output()
         sys.exit(TROUBLE)
 

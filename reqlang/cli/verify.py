@@ -24,6 +24,7 @@ from reqlang.cli.stopping import end_if_requested
 from reqlang.cli.terminal import TROUBLE, conclude, escaped_on_a_terminal, progress_bar
 from reqlang.errors import DataError
 from reqlang.io import PARQUET_SUFFIXES, DataFile, ReadOptions, open_dataset
+from reqlang.io.constants import check_constants
 from reqlang.io.numbers import favours_comma
 from reqlang.io.writing import open_output, open_writer, print_data
 from reqlang.language.types import is_real
@@ -213,7 +214,7 @@ def _stream(
     # A mistake in the flags is met here, and not as the rejection of every line.
     usual = plan_for(usual_header(rules, prefix))
     rules.prepare()
-    total = NO_ROWS
+    total = replace(NO_ROWS, notes=tuple(check_constants(reading, rules.program)))
     with escaped_on_a_terminal():
         for text, part in answer_stream(plan_for, usual, sys.stdin.buffer, reading):
             end_if_requested(TROUBLE)  # A library may have turned an interrupt into a fault.

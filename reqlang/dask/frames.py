@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -157,6 +157,7 @@ def validate(
     *,
     strict: bool = False,
     missing: Sequence[str] = (),
+    constants: Mapping[str, object] | None = None,
 ) -> Report:
     """Count what passes and fails in a Dask DataFrame, on Dask's current scheduler.
 
@@ -170,6 +171,8 @@ def validate(
         Whether every declared column must be there, optional ones and outputs too.
     missing : list of str, optional
         More spellings of a missing cell.
+    constants : mapping, optional
+        The inputs that are the same for every row, by name.
 
     Returns
     -------
@@ -190,7 +193,9 @@ def validate(
     >>> reqlang.dask.validate(rules, frame).failed_rows
     1
     """
-    return _verifier(rules).validate(_checked(frame), strict=strict, missing=missing)
+    return _verifier(rules).validate(
+        _checked(frame), strict=strict, missing=missing, constants=constants
+    )
 
 
 def _verifier(rules: Verifier | str | os.PathLike[str]) -> Verifier:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reqlang.data.cells import Cells, Nested, Struct
+from reqlang.data.cells import Cells, Coded, Nested, Struct
 from reqlang.data.codes import encode
 from reqlang.data.columns import Array, Column, Mask, Ragged, Texts
 from reqlang.data.convert import read_all, unknown, without_rows
@@ -88,11 +88,16 @@ class NestedColumn:
         self._tables: Mapping[str, KeyColumn] = {}
         self._columns: dict[Variable, Column] = {}
         self.bad: Mask
-        try:
-            invalid, present = self._read(field.shape, cells, None)
-            self.bad = invalid | ~present
-        except _NotFlat:
-            self._by_row()
+        if isinstance(cells, Coded) and cells.present is None and len(cells.distinct) == 1:
+            one = NestedColumn(field, cells.distinct)  # Every row has it, so it is read once.
+            self._columns = {v: column.take(cells.codes) for v, column in one._columns.items()}
+            self.bad = one.bad[cells.codes]
+        else:
+            try:
+                invalid, present = self._read(field.shape, cells, None)
+                self.bad = invalid | ~present
+            except _NotFlat:
+                self._by_row()
         self._unknown = self.bad
 
     def table(self) -> dict[str, KeyColumn]:

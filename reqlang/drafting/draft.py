@@ -21,7 +21,7 @@ from reqlang.wording import counted, listed, named, nearest, quoted
 from reqlang_grammar import printable
 
 
-def draft_rules(paths: Sequence[Path], outputs: Sequence[str], reading: ReadOptions) -> str:
+def draft_rules(paths: Sequence[str | Path], outputs: Sequence[str], reading: ReadOptions) -> str:
     """The text of a rule file that this data passes, when it is read with the same options."""
     with open_dataset(paths, reading) as data:
         survey = _Survey(reading)

@@ -18,6 +18,7 @@ from reqlang.data.batches import (
 )
 from reqlang.data.cells import Cells
 from reqlang.io.choices import Choice
+from reqlang.io.constants import with_constants
 from reqlang.io.flattening import json_values
 from reqlang.io.headers import FileSheet, Headers
 from reqlang.io.options import OptionError, advice
@@ -115,11 +116,12 @@ class DataFile:
         sheet = self.sheet_for(fields)
         wanted = wanted_columns(sheet.headers, fields)
         self._fetched = dict(zip(wanted.items(), self._rows.fetch(wanted), strict=True))
-        absent = absent_from(sheet, fields)
+        whole = with_constants(sheet, fields, self._heading.options)
+        absent = absent_from(whole, fields)
         try:
             if self._heading.options.strict:
-                require_columns(sheet, fields)
-            batch = read_sheet(sheet, fields)
+                require_columns(whole, fields)
+            batch = read_sheet(whole, fields)
         except MissingColumnError as error:
             raise OptionError(f"{error} ({_way_out(sheet.headers, error.names[0])})") from None
         finally:

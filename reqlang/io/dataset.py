@@ -15,12 +15,14 @@ import numpy as np
 from reqlang.data.batches import flag_names
 from reqlang.errors import DataError
 from reqlang.io.choices import Choice, Evidence, decide, survey, texts_of
+from reqlang.io.constants import check_constants, in_the_data, refuse_columns
 from reqlang.io.datafile import DataFile, Question, wanted_columns
 from reqlang.io.formats import File, files_of, open_source
 from reqlang.io.headers import Headers
 from reqlang.io.numbers import favours_comma
 from reqlang.io.options import OptionError, ReadOptions, advice
 from reqlang.io.sources import Block, Heading, Raw, Rows, Source
+from reqlang.io.urls import without_passwords
 from reqlang.io.workers import Mapper, Processed, T
 from reqlang.language.program import Program
 from reqlang.language.shapes import declared_fields
@@ -60,9 +62,14 @@ class Piece:
 
 class DataSet:
     def __init__(
-        self, paths: Sequence[str | os.PathLike[str]], options: ReadOptions, declared: Sequence[str]
+        self,
+        paths: Sequence[str | os.PathLike[str]],
+        options: ReadOptions,
+        programs: Sequence[Program],
     ) -> None:
-        self._notes: list[str] = []
+        self._notes = check_constants(options, *programs)
+        fields = [f for each in programs for f in declared_fields(each.inputs + each.outputs)]
+        declared = list(dict.fromkeys(each.name for each in in_the_data(fields, options)))
         self._file_notes: dict[str, None] = {}
         self.options, self._declared = options, declared
         with ExitStack() as stack:
@@ -71,10 +78,14 @@ class DataSet:
             self._first = self._open(self._files[0])
             self._headings = [self._first.heading]
             self._headings += (self._open(file).heading for file in self._files[1:])
+            for heading in self._headings if options.constants else ():
+                headers = Headers(heading, frozenset(declared))
+                refuse_columns(heading.name, headers.has, fields, options)
             self._stack = stack.pop_all()
         self.paths = [file.path for file in self._files]
         self.names = self._headings[0].names
         self.size = sum(heading.stream.size for heading in self._headings)
+        self.query = options.query and without_passwords(options.query)  # For reports.
         self.name = self._headings[0].name
         if len(self._files) > 1:
             self.name += f" and {counted(len(self._files) - 1, 'other file')}"
@@ -99,7 +110,7 @@ class DataSet:
         self._notes.append(f"{self.name}: {self.options.doubt(self.name, note)}")
 
     def has(self, name: str) -> bool:
-        files = {bool(Headers(h).candidates(name)): h.name for h in self._headings[::-1] if h.names}
+        files = {Headers(h).has(name): h.name for h in self._headings[::-1] if h.names}
         if len(files) > 1:
             raise DataError(
                 f"{files[False]} has no column for {named(name)}, but {files[True]} has; "
@@ -197,14 +208,11 @@ def open_dataset(
 ) -> DataSet:
     """Each path is a file, a folder, or "-" for standard input. Use it in a `with`.
 
+    With a query, each is a database's file or URL.
+
     `programs` are the rules that the data is for. Their names head a file that has no header.
     """
-    names = (
-        each.name
-        for program in programs
-        for each in declared_fields(program.inputs + program.outputs)
-    )
-    return DataSet(paths, options, list(dict.fromkeys(names)))
+    return DataSet(paths, options, programs)
 
 
 def open_data(

@@ -46,7 +46,7 @@ def _writable(column: pl.Series) -> pl.Series:
     if kind == pl.Duration:
         return column.dt.to_string("iso")
     if kind == pl.Binary:
-        return _texts([None if cell is None else _bytes_text(cell) for cell in column])
+        return _texts(list(map(as_text, column)))
     if kind == pl.Object:
         return _texts([None if cell is None else str(cell) for cell in column])
     if kind in (pl.Date, pl.Datetime):
@@ -86,12 +86,6 @@ def _iso(moments: pl.Series) -> pl.Series:
     import polars as pl
 
     return moments if moments.dtype == pl.String else moments.dt.to_string("iso:strict")
-
-
-def _bytes_text(cell: bytes) -> str:
-    """Some programs store their text as bytes."""
-    text = cell.decode(errors="surrogateescape")
-    return text if text.isprintable() else "0x" + cell.hex()
 
 
 def json_values(column: pl.Series) -> list[Any]:

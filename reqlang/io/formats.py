@@ -7,7 +7,6 @@ import re
 import shutil
 import stat
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -19,15 +18,18 @@ from zipfile import ZipFile
 from reqlang.data.batches import folded
 from reqlang.data.forks import require_polars
 from reqlang.errors import DataError
+from reqlang.io.databases import database_at, database_file, refuse_database
 from reqlang.io.delimited import open_delimited
 from reqlang.io.json_rows import open_json
-from reqlang.io.options import ReadOptions
+from reqlang.io.options import OptionError, ReadOptions, advice
 from reqlang.io.parquet import PARQUET_SUFFIXES, open_parquet
+from reqlang.io.query_results import run_query
 from reqlang.io.sources import Block, Heading, Raw, Rows, Source
 from reqlang.io.streams import Stream, blaming
 from reqlang.io.text import as_text
+from reqlang.io.urls import is_url
 from reqlang.io.workbook import open_workbook
-from reqlang.io.writing import scratch
+from reqlang.io.writing import scratch_folder
 from reqlang.language.types import REAL, Type
 from reqlang.wording import counted, escaped, listed, named, quoted
 
@@ -48,8 +50,6 @@ _UNREAD = {
     b"ARROW1\0": "an Arrow file",
     b"Obj\x01": "an Avro file",
     b"\x93NUMPY": "a NumPy array",
-    b"SQLite format 3\0": "a SQLite database",
-    b".{8}DUCK..\0\0": "a DuckDB database",
 }
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _JSON_START = re.compile(rb'\s*(\[\s*(\{|\]\s*$)|\{\s*["}])')
@@ -60,12 +60,35 @@ class File(NamedTuple):
     name: str  # For messages.
     given: Path = Path()  # The folder that the user named, or that holds the file they named.
     below: Path = Path()  # The folders from there to the file.
+    result: Source | None = None  # Of the query, where this is a database.
 
 
 def files_of(
     path: str | os.PathLike[str], options: ReadOptions, stack: ExitStack, notes: list[str]
 ) -> list[File]:
-    """What can be read only once is copied first."""
+    """What can be read only once is copied first, and so are the rows of a query."""
+    if options.query is None:
+        if is_url(path):
+            raise OptionError(
+                "DATA is no file, but a URL, which is not shown since it may hold a password; "
+                f"to read a database, {advice('query', 'SQL')}"
+            )
+        return _files_at(path, options, stack, notes)
+    if is_url(path):
+        database = database_at(os.fspath(path))
+    elif os.path.isdir(path):
+        raise DataError(f"{escaped(os.fspath(path))}: this is a folder, and --query needs a file")
+    else:
+        (file,) = _files_at(path, options, stack, notes)
+        database = database_file(file.path, file.name)
+    require_polars(database.name)
+    result = run_query(database, options, stack.enter_context(scratch_folder()))
+    return [File(database.path or result.heading.stream.path, database.name, result=result)]
+
+
+def _files_at(
+    path: str | os.PathLike[str], options: ReadOptions, stack: ExitStack, notes: list[str]
+) -> list[File]:
     if path == "-" or os.fspath(path) == "-":
         with blaming(name := "standard input"):
             if getattr(sys.stdin, "buffer", None) is None:
@@ -113,7 +136,7 @@ def _in_counting_order(path: Path) -> tuple[str, str]:
 
 
 def _spooled(file: BinaryIO, stack: ExitStack) -> Path:
-    path = stack.enter_context(scratch(Path(tempfile.mkdtemp(prefix="reqlang-")))) / "input"
+    path = stack.enter_context(scratch_folder()) / "input"
     with path.open("wb") as copy:
         shutil.copyfileobj(file, copy)
     return path
@@ -126,7 +149,10 @@ def _suffix(path: Path) -> str:
 def open_source(
     file: File, options: ReadOptions, declared: Sequence[str], most_rows: int | None = None
 ) -> Source:
+    if file.result is not None:
+        return file.result
     require_polars(file.name)
+    refuse_database(file.path, file.name)
     stream, form = _recognised(Stream.of(file.path, file.name), options.format)
     source: Source
     if form in ("parquet", "xlsx", "xls", "ods"):

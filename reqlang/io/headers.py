@@ -49,6 +49,9 @@ class Headers:
             return positions
         return [at for at in self._alike.get(_loose(name), []) if at not in self._taken]
 
+    def has(self, name: str) -> bool:
+        return bool(self.candidates(name))
+
     def position(self, name: str) -> int:
         first, *others = self.candidates(name)
         title, names = self.heading.title, self.heading.names
@@ -110,7 +113,7 @@ class FileSheet(Sheet):
     remark: Callable[[str], None]
 
     def has(self, name: str) -> bool:
-        return bool(self.headers.candidates(name))
+        return self.headers.has(name)
 
     def get(self, name: str, kind: Type) -> Cells:
         position = self.headers.position(name)

@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 from reqlang.data.batches import flag_names, misspelt_keys
 from reqlang.errors import DataError
+from reqlang.io.constants import in_the_data
 from reqlang.io.datafile import DataFile
 from reqlang.io.dataset import Piece
 from reqlang.io.headers import Headers
@@ -48,7 +49,7 @@ class Line:
         headers = Headers(Heading(_STREAM, self.options, NAME, keys, "line"), names)
         absent = [
             field.name
-            for field in needed
+            for field in in_the_data(needed, self.options)
             if not any(map(headers.candidates, [field.name, *flag_names(field)]))
         ]
         doubts = misspelt_keys(absent, (key for key in record if key not in names), [record])

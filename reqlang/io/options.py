@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Number
 
 from reqlang.errors import DataError
-from reqlang.wording import given, listed, quoted
+from reqlang.wording import given, listed, named, quoted
+from reqlang_grammar import compose
 
 FORMATS = ("csv", "tsv", "jsonl", "json", "parquet", "xlsx", "xls", "ods")
 DECIMALS = (".", ",")
@@ -18,6 +19,10 @@ _SEPARATORS = {name: mark for mark, name in SEPARATOR_NAMES.items()} | {"\\t": "
 
 class OptionError(DataError):
     """A file cannot be read as it is, and the message names a reading option that would help."""
+
+
+class CellText(str):
+    """A constant from the command line, which is read as a file's cell and not as a value."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,8 @@ class ReadOptions:
     skip_footer: int = 0
     ragged: bool = False
     missing: Sequence[str] = ()  # More spellings of a missing cell. It is kept as a tuple.
+    query: str | None = None
+    constants: Mapping[str, object] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
         for name, allowed in (("decimal", DECIMALS), ("dates", DATE_ORDERS), ("format", FORMATS)):
@@ -54,6 +61,9 @@ class ReadOptions:
         footer = self.skip_footer
         _expect(type(footer) is int and footer >= 0, "skip_footer", "a number of lines", footer)
         object.__setattr__(self, "missing", _marks(self.missing))
+        stated = self.query is None or (isinstance(self.query, str) and bool(self.query.strip()))
+        _expect(stated, "query", "a SELECT statement", self.query)
+        object.__setattr__(self, "constants", _constants(self.constants))
         if self.separator is not None:
             mark = _SEPARATORS.get(str(self.separator), self.separator)
             single = isinstance(mark, str) and len(mark) == 1 and mark.isascii()
@@ -100,6 +110,20 @@ def _marks(missing: object) -> tuple[str, ...]:
         usable = isinstance(mark, str | Number) and not isinstance(mark, bool)
         _expect(usable, "missing", 'a list of strings or numbers such as ["-", -999]', mark)
     return tuple(str(mark).strip() for mark in marks)
+
+
+def _constants(constants: object) -> dict[str, object]:
+    constants = {} if constants is None else constants
+    wanted = "a mapping from the names of inputs to values"
+    _expect(isinstance(constants, Mapping), "constants", wanted, constants)
+    assert isinstance(constants, Mapping)
+    values: dict[str, object] = {}
+    for name, value in constants.items():
+        _expect(isinstance(name, str), "constants", wanted, name)
+        if compose(name) in values:
+            raise DataError(f"the constant {named(name)} is given twice")
+        values[compose(name)] = list(value) if isinstance(value, Iterator) else value
+    return values
 
 
 def _is_count(value: object) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 from reqlang.errors import DataError, RuleError
 from reqlang.io import cause_of
 from reqlang.io.tables import fill_tables
+from reqlang.io.urls import without_passwords
 from reqlang.language.checker import check, decode_source
 from reqlang.language.program import Program
 from reqlang.wording import given
@@ -57,4 +58,5 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
             data = file.read(2**16)  # Asking for the limit at once would allocate that much.
             return data if len(data) < 2**16 else data + file.read(2 * MAX_BYTES)
     except (OSError, ValueError) as error:
-        raise UnreadableRules(f"{printable(name)} cannot be read: {cause_of(error)}") from None
+        shown = printable(without_passwords(name))  # It may be a misplaced URL of a database.
+        raise UnreadableRules(f"{shown} cannot be read: {cause_of(error)}") from None

@@ -111,6 +111,9 @@ def as_text(cell: object) -> str | None:
         return str(cell.args[1])
     if isinstance(cell, bool | list | dict):
         return dump_json(cell)
+    if isinstance(cell, bytes):  # Some programs store their text as bytes.
+        text = cell.decode(errors="surrogateescape")
+        return text if text.isprintable() else "0x" + cell.hex()
     return None if cell is None else str(cell)
 
 

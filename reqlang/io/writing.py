@@ -8,7 +8,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, BinaryIO, Protocol
 
@@ -39,6 +39,11 @@ def scratch(path: Path) -> Iterator[Path]:
     finally:
         _remove(path)
         _in_use.discard(path)
+
+
+def scratch_folder() -> AbstractContextManager[Path]:
+    """One that only this user can enter."""
+    return scratch(Path(tempfile.mkdtemp(prefix="reqlang-")))
 
 
 def remove_all_scratch() -> None:

@@ -22,8 +22,10 @@ from reqlang.data.frames import has_columns, in_pieces, open_sheet, position_not
 from reqlang.data.records import is_one_sequence, is_positional
 from reqlang.errors import DataError
 from reqlang.io import DataFile, ReadOptions
+from reqlang.io.constants import check_constants, in_the_data, with_constants
 from reqlang.language.program import Program, Variable
 from reqlang.language.shapes import declared_fields
+from reqlang.language.types import Field
 from reqlang.validation.tally import place_in_memory
 
 
@@ -55,10 +57,14 @@ def in_memory(program: Program, data: Any, options: ReadOptions) -> Iterator[Par
     """At least one. Data that is not in memory yet comes a piece at a time."""
     fields = declared_fields(variables_of(program, True))
     immutable, start, first = is_a(data, "polars", "DataFrame"), 0, None
-    by_position = position_notes(data, fields)
-    for rows in in_pieces(data, fields, by_name=options.strict):
-        variables = variables_of(program, options.strict or not _holds_only_inputs(rows, program))
-        sheet = open_sheet(rows, declared_fields(variables))
+    constants, columns = check_constants(options, program), in_the_data(fields, options)
+    inputs = in_the_data(declared_fields(program.inputs), options)
+    by_position = position_notes(data, columns)
+    for rows in in_pieces(data, columns, by_name=options.strict):
+        labelled = options.strict or not _holds_only_inputs(rows, inputs)
+        sheet = open_sheet(rows, columns if labelled else inputs)
+        sheet = sheet.with_missing(options.missing) if options.missing else sheet
+        sheet = with_constants(sheet, fields, options)
         if options.strict:
             require_columns(sheet, fields)
         doubts = [options.doubt(sheet.title, note) for note in (*by_position, *sheet.doubts)]
@@ -68,9 +74,8 @@ def in_memory(program: Program, data: Any, options: ReadOptions) -> Iterator[Par
                 f"only some of the frames hold the outputs, and this changes at row {start:,}; "
                 "validate them separately"
             )
-        sheet = sheet.with_missing(options.missing) if options.missing else sheet
         batch = read_sheet(sheet, declared_fields(variables))
-        notes = (*doubts, *near_matches(sheet, fields))
+        notes = (*constants, *doubts, *near_matches(sheet, fields))
         yield Part(batch, variables, place_in_memory, notes, immutable)
         start, first = start + batch.size, variables
 
@@ -83,11 +88,10 @@ def _named_in(sheet: Sheet, program: Program) -> tuple[Variable, ...]:
     return variables_of(program, labelled)
 
 
-def _holds_only_inputs(rows: Any, program: Program) -> bool:
+def _holds_only_inputs(rows: Any, fields: list[Field]) -> bool:
     """Whether these are rows without names, and too narrow to hold the outputs as well."""
     if has_columns(rows) or not is_positional(rows) or getattr(rows, "ndim", 1) == 0:
         return False
-    fields = declared_fields(program.inputs)
     if not len(rows):
         return bool(np.shape(rows)[1:] == (len(fields),))
     first = rows[0]

@@ -20,6 +20,7 @@ from reqlang.data.tabular import is_frame
 from reqlang.engines.problem import Problem
 from reqlang.errors import DataError
 from reqlang.io import DataFile, DataSet, ReadOptions, open_dataset
+from reqlang.io.constants import check_constants
 from reqlang.io.workers import Mapper, pickled, read_ahead, unpickle_once
 from reqlang.language.shapes import declared_fields
 from reqlang.validation import parts
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 def validate(problem: Problem, data: Any, *, reading: Mapping[str, Any]) -> Report:
     """The report on files as one data set, an iterable of frames, or anything that X may be."""
     options = _read_options(reading)
+    check_constants(options, problem.rule_file().program)  # Before a row is taken from a stream.
     if isinstance(data, Iterator) and not has_columns(data):
         first = list(islice(data, 1))
         data = chain(first, data) if any(map(is_frame, first)) else [*first, *data]
@@ -42,7 +44,7 @@ def validate(problem: Problem, data: Any, *, reading: Mapping[str, Any]) -> Repo
     if all(isinstance(path, str | os.PathLike) for path in paths):
         with open_dataset(paths, options, problem.program) as dataset:
             return validate_dataset(problem, dataset)
-    usual = ReadOptions(strict=options.strict, missing=options.missing)
+    usual = ReadOptions(strict=options.strict, missing=options.missing, constants=options.constants)
     if others := [name for name in reading if getattr(options, name) != getattr(usual, name)]:
         raise DataError(
             f"{listed(map(named, others))} can be given only with files, not with a frame"
