@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -68,6 +69,9 @@ class DataSet:
         programs: Sequence[Program],
     ) -> None:
         self._notes = check_constants(options, *programs)
+        if options.query is not None and programs:  # A draft of rules repeats the flags instead.
+            query = re.sub(r"\s*\n\s*", " ", without_passwords(options.query).strip())
+            self._notes.append(f"the rows are those of the query: {escaped(query)}")
         fields = [f for each in programs for f in declared_fields(each.inputs + each.outputs)]
         declared = list(dict.fromkeys(each.name for each in in_the_data(fields, options)))
         self._file_notes: dict[str, None] = {}
@@ -85,7 +89,6 @@ class DataSet:
         self.paths = [file.path for file in self._files]
         self.names = self._headings[0].names
         self.size = sum(heading.stream.size for heading in self._headings)
-        self.query = options.query and without_passwords(options.query)  # For reports.
         self.name = self._headings[0].name
         if len(self._files) > 1:
             self.name += f" and {counted(len(self._files) - 1, 'other file')}"

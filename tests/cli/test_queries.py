@@ -56,6 +56,7 @@ def test_every_command_reads_a_query_as_it_reads_the_file(run, source):
     both = [["loans.csv"], [source, "--query", ALL]]
     file, query = (run("validate loan.req --json", *words, status=1) for words in both)
     assert counts(query) == counts(file)
+    assert json.loads(query.stdout)["notes"] == [f"the rows are those of the query: {ALL}"]
     file, query = (run("cost loan.req --json", *words, status=0) for words in both)
     assert json.loads(query.stdout)["inference"] == json.loads(file.stdout)["inference"]
     file, query = (run("verify loan.req --probs p_", *words, status=0) for words in both)
