@@ -639,7 +639,8 @@ class Verifier:
         **reading
             How to read files, as the command's flags say it: `sheet="2024"`. With `query`, the
             data is a database's file or URL. `constants` gives inputs that are the same for every
-            row. It, `strict` and `missing` apply to data in memory too.
+            row, and `id` is a column by which to name rows. These two, `strict` and `missing`
+            apply to data in memory too.
 
         Returns
         -------

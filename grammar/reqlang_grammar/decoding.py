@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from reqlang_grammar.diagnostics import Diagnostic, SyntaxFault
 from reqlang_grammar.limits import MAX_BYTES, too_large
-from reqlang_grammar.source import Source
+from reqlang_grammar.source import Source, digest
 from reqlang_grammar.tree import Span
 
 _WIDE = [f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")]
@@ -44,7 +44,7 @@ def decode(data: bytes, name: str) -> Source:
         raise SyntaxFault(Source(name, ""), too_large().diagnostic)
     encoding = encoding_of(data)
     try:
-        return Source(name, data.decode(encoding))
+        return Source(name, data.decode(encoding), digest(data))
     except UnicodeDecodeError as error:
         offset = len(Source(name, data[: error.start].decode(encoding)).text)
         diagnostic = Diagnostic(

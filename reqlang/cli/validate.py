@@ -5,87 +5,36 @@ from __future__ import annotations
 import os
 import re
 from contextlib import ExitStack
-from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
 
 import click
 
 from reqlang.cli.options import FILE, mapper_at, scheduler_option, with_read_options, with_rules
 from reqlang.cli.terminal import conclude, escaped_on_a_terminal, progress_bar
-from reqlang.errors import DataError
 from reqlang.io import ReadOptions, open_dataset
 from reqlang.io.writing import open_output, open_writer
-from reqlang.validation.report import Report
-from reqlang.validation.text import as_text, skipped_count
+from reqlang.language.tolerance import Tolerance
+from reqlang.validation.report import limited
 from reqlang.validation.validation import validate_dataset
 from reqlang.verifier import Verifier
-from reqlang.wording import counted, quoted
+from reqlang.wording import quoted
 
 
-@dataclass(frozen=True)
-class Limit:
-    """How many failing rows to put up with."""
-
-    text: str
-    amount: int | Fraction  # A count of rows, or a share of them.
-
-    @classmethod
-    def parse(cls, text: str) -> Limit:
-        text = text.strip()
-        if re.fullmatch(r"[0-9]{1,30}", text):
-            return cls(text, int(text))
-        if found := re.fullmatch(r"([0-9]{0,30}\.?[0-9]{1,30}) ?(%?)", text):
-            share = Fraction(found[1]) / (100 if found[2] else 1)
-            if share < 1 or (share == 1 and found[2]):  # `1.0` could be one row, or all of them.
-                return cls(text, share)
-        raise DataError(
-            "expected a count such as 10, a share below 1 such as 0.01, or a percentage such as "
-            f"1%, got {quoted(text)}"
-        )
-
-    def allowed(self, rows: int) -> int:
-        return self.amount if isinstance(self.amount, int) else int(self.amount * rows)
-
-
-@dataclass(frozen=True)
-class Limited:
-    """A report, whose verdict is the limit's."""
-
-    report: Report
-    limit: Limit
-
-    @property
-    def allowed(self) -> int:
-        return self.limit.allowed(self.report.rows)
-
-    @property
-    def ok(self) -> bool:
-        return self.report.rows > 0 and self.report.failed_rows <= self.allowed
-
-    def to_dict(self) -> dict[str, Any]:
-        verdict = {"limit": self.limit.text, "allowed": self.allowed, "met": self.ok}
-        return self.report.to_dict() | {"max_failed": verdict}
-
-    def __str__(self) -> str:
-        report = self.report
-        if not report.rows:
-            return as_text(report)
-        verdict, side = ("OK", "within") if self.ok else ("FAILED", "more than")
-        return as_text(
-            report,
-            f"{verdict}: {report.failed_rows:,} of {counted(report.rows, 'row')} did not pass, "
-            f"which is {side} the {self.allowed:,} that --max-failed {self.limit.text} allows."
-            + skipped_count(report),
-        )
-
-
-def _limit(_context: object, _option: object, text: str | None) -> Limit | None:
-    try:
-        return None if text is None else Limit.parse(text)
-    except DataError as error:
-        raise click.BadParameter(str(error)) from None
+def _limit(_context: object, _option: object, text: str | None) -> Tolerance | None:
+    if text is None:
+        return None
+    text = text.strip()
+    if re.fullmatch(r"[0-9]{1,30}", text):
+        return Tolerance(text, int(text))
+    if found := re.fullmatch(r"([0-9]{0,30}\.?[0-9]{1,30}) ?(%?)", text):
+        share = Fraction(found[1]) / (100 if found[2] else 1)
+        if share < 1 or (share == 1 and found[2]):  # `1.0` could be one row, or all of them.
+            return Tolerance(text, share)
+    raise click.BadParameter(
+        "expected a count such as 10, a share below 1 such as 0.01, or a percentage such as "
+        f"1%, got {quoted(text)}"
+    )
 
 
 @click.command()
@@ -105,8 +54,10 @@ def _limit(_context: object, _option: object, text: str | None) -> Limit | None:
     "--max-failed",
     callback=_limit,
     metavar="LIMIT",
-    help="Exit 0 if at most this many rows fail: a count, or a share such as 1% or 0.01.",
+    help="Exit 0 if at most this many rows fail: a count, or a share such as 1% or 0.01. "
+    "A rule with `tolerate` is judged by that alone.",
 )
+@click.option("--id", metavar="COLUMN", help="Name the rows of the report by this column too.")
 @scheduler_option
 @with_read_options
 def validate(
@@ -116,7 +67,7 @@ def validate(
     html: Path | None,
     failures: Path | None,
     spreadsheet: bool,
-    max_failed: Limit | None,
+    max_failed: Tolerance | None,
     scheduler: str | None,
     reading: ReadOptions,
     as_json: bool,
@@ -124,7 +75,7 @@ def validate(
     """Count the rows of DATA that break each rule.
 
     Several files, or a folder, count as one data set, and - is standard input.
-    Exits 1 if a row does not pass, or there are no rows.
+    Exits 1 if more rows fail than is tolerated, a data set rule fails, or there are no rows.
     """
     if spreadsheet and failures is None:
         raise click.UsageError("--spreadsheet guards the file of --failures, so give that too")
@@ -152,7 +103,7 @@ def validate(
             report = validate_dataset(
                 rules.problem, dataset, failures=write, progress=progress, mapper=mapper
             )
+        report = limited(report, max_failed)
         if page is not None:
             page.write(report.to_html())
-    outcome = report if max_failed is None else Limited(report, max_failed)
-    conclude(outcome, as_json=as_json, err=printed)
+    conclude(report, as_json=as_json, err=printed)

@@ -158,6 +158,7 @@ def validate(
     strict: bool = False,
     missing: Sequence[str] = (),
     constants: Mapping[str, object] | None = None,
+    id: str | None = None,
 ) -> Report:
     """Count what passes and fails in a Dask DataFrame, on Dask's current scheduler.
 
@@ -173,6 +174,8 @@ def validate(
         More spellings of a missing cell.
     constants : mapping, optional
         The inputs that are the same for every row, by name.
+    id : str, optional
+        A column by which the report names rows.
 
     Returns
     -------
@@ -194,7 +197,7 @@ def validate(
     1
     """
     return _verifier(rules).validate(
-        _checked(frame), strict=strict, missing=missing, constants=constants
+        _checked(frame), strict=strict, missing=missing, constants=constants, id=id
     )
 
 

@@ -139,6 +139,7 @@ class Problem:
             "version": _VERSION,
             "name": program.source.name,
             "text": program.source.text,
+            "sha256": program.source.sha256,
             "tables": {table.name: stored_rows(table).columns for table in program.tables},
             "engine": self.engine,
             "timeout": self.timeout,
@@ -152,7 +153,8 @@ class Problem:
         if "function" in state:
             return cls(PythonFunction(state["function"], state["labels"]))
         tables = {name: TableRows(rows) for name, rows in state["tables"].items()}
-        program = compile_program(Source(state["name"], state["text"]), tables, None)
+        source = Source(state["name"], state["text"], state.get("sha256", ""))
+        program = compile_program(source, tables, None)
         if not state.get("dataset_rules", True):
             program = program.without_dataset_rules()
         return cls(RuleFile(program), state["engine"], state["timeout"])

@@ -55,6 +55,7 @@ class DataFile:
         declared: frozenset[str] = frozenset(),
     ) -> None:
         self.name, self.names, self.lines = heading.name, heading.names, rows.lines
+        self.options = heading.options
         self.notes: list[str] = []
         self._heading, self._rows, self._declared = heading, rows, declared
         self._choose, self._settled = choose, dict(settled)

@@ -105,6 +105,10 @@ class DataSet:
         return tuple(self._file_notes | dict.fromkeys(self._notes))
 
     @property
+    def file_names(self) -> list[str]:
+        return [heading.name for heading in self._headings]
+
+    @property
     def every_name(self) -> list[str]:
         """The headers of all the files."""
         return list(dict.fromkeys(name for heading in self._headings for name in heading.names))

@@ -37,6 +37,7 @@ class ReadOptions:
     format: str | None = None
     columns: Mapping[str, str | int] | None = field(default=None, hash=False)
     strict: bool = False
+    id: str | None = field(default=None, kw_only=True)  # The column that names a report's rows.
     no_header: bool = False
     skip_footer: int = 0
     ragged: bool = False
@@ -55,6 +56,7 @@ class ReadOptions:
         in_range = year is None or (_is_count(year) and 100 <= year <= 9900)
         _expect(in_range, "years_from", "a year such as 1950", year)
         _expect(sheet is None or _is_key(sheet), "sheet", "a name, or a position from 1", sheet)
+        _expect(isinstance(self.id, str | None), "id", "the name of a column", self.id)
         for name in ("strict", "no_header", "ragged"):
             _expect(type(getattr(self, name)) is bool, name, "True or False", getattr(self, name))
         _expect(not (self.no_header and line), "header_line", "absent with `no_header`", line)

@@ -158,6 +158,7 @@ def _check_rules(
                 expressions.c.origins,
                 kind=_KINDS[statement.word],
                 tolerance=check_tolerance(statement, problems),
+                written=statement.condition.span,
             )
             if not statement.dataset and expressions.c.other_rows.are_read_by(rule.reads):
                 help = f"write `dataset {statement.word}`" if statement.word != "assume" else None

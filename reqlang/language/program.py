@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import enum
 import operator
+import textwrap
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
@@ -303,13 +304,15 @@ class Rule:
     built_in: bool = False  # It comes with a declared type.
     kind: RuleKind = "rule"
     tolerance: Tolerance | None = None  # It concerns the verdict of `validate` alone.
+    written: Span | None = None  # Its condition, unless it comes with a type.
 
     @property
     def text(self) -> str:
-        """The statement as it was written, or nothing if it comes with a type."""
-        if self.built_in or self.origins is None:
+        """The condition as it was written."""
+        if self.written is None or self.origins is None:
             return ""
-        return self.origins.source.text[self.span.start : self.span.end]
+        first, end, rest = self.origins.source.text[slice(*self.written)].partition("\n")
+        return first + end + textwrap.indent(textwrap.dedent(rest), "  ")
 
     @property
     def reads(self) -> frozenset[Variable]:
@@ -374,6 +377,11 @@ class Program:
     def without_dataset_rules(self) -> Program:
         names = tuple(rule.name for rule in self.dataset_rules)
         return replace(self, dataset_rules=(), rows=None, left_out=self.left_out + names)
+
+    @property
+    def sha256(self) -> str:
+        """What identifies the rules in force: for a file, what `sha256sum` gives."""
+        return self.source.sha256
 
 
 def walk(roots: Iterable[Node]) -> Iterator[Node]:

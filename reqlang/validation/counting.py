@@ -30,9 +30,11 @@ from reqlang.validation.tally import (
     BadCell,
     CellTally,
     Example,
+    Ids,
     RuleTally,
     SearchTally,
     Verdict,
+    identified,
 )
 from reqlang.wording import given
 from reqlang_grammar import printable, quote_name
@@ -81,9 +83,11 @@ def report_on(
             suspects += block.suspects(labelled)
 
     by_name = {rule.name: tally for rule, tally in tallies.items() if rule.kind != "warning"}
-    search: Callable[[], SearchTally | None] | None = None
+    search: SearchTally | Callable[[], SearchTally | None] | None = None
     if searched:
-        search = partial(infeasible_rows.find, problem, suspects, part.place, allowance)
+        search = partial(_search, problem, suspects, part.place, part.ids, allowance)
+        if part.ids and not part.immutable:  # The caller may change the ids before the search.
+            search = search()
     return Report(
         passed,
         by_name,
@@ -97,6 +101,17 @@ def report_on(
         {rule.name: tally for rule, tally in tallies.items() if rule.kind == "warning"},
         others,
     )
+
+
+def _search(
+    problem: Problem,
+    suspects: list[Callable[[], Suspects]],
+    place: Callable[[int], str],
+    ids: Ids | None,
+    allowance: int,
+) -> SearchTally | None:
+    found = infeasible_rows.find(problem, suspects, place, allowance)
+    return found and found.identified(ids)
 
 
 @dataclass
@@ -137,7 +152,9 @@ class _CountedBlock:
             applied = failed > 0 or self._applies(rule)
         counts = passed, failed, size - passed - failed
         return so_far.followed_by(
-            RuleTally(so_far.kind, rule.message, *counts, tuple(examples), applied)
+            RuleTally(
+                so_far.kind, rule.message, *counts, identified(examples, self.part.ids), applied
+            )
         )
 
     def _strike(self, rule: Rule, holds: Mask, fails: Mask) -> None:
@@ -262,7 +279,7 @@ def _bad_cells(part: Part, name: str) -> CellTally:
     cells = (
         BadCell(row, part.place(row), part.batch.problem(name, row)) for row in _first_rows(bad)
     )
-    return CellTally(int(np.count_nonzero(bad)), tuple(cells))
+    return CellTally(int(np.count_nonzero(bad)), identified(tuple(cells), part.ids))
 
 
 def _first_rows(mask: Mask) -> list[int]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
@@ -71,9 +72,9 @@ def unmet(tally: RuleTally) -> int:
     return tally.failed + tally.unknown
 
 
-def worst_first(report: Report) -> list[tuple[str, RuleTally]]:
+def worst_first(tallies: Mapping[str, RuleTally]) -> list[tuple[str, RuleTally]]:
     """Ties stay in file order."""
-    return sorted(report.rules.items(), key=lambda item: -unmet(item[1]))
+    return sorted(tallies.items(), key=lambda item: -unmet(item[1]))
 
 
 def largest_pairs(report: Report) -> list[tuple[tuple[str, str], int]]:
@@ -86,7 +87,7 @@ def overlaps(report: Report) -> Overlaps:
     for pair, _ in largest_pairs(report):
         if len(chosen.union(pair)) <= _GRID_RULES:
             chosen.update(pair)
-    names = [name for name, _ in worst_first(report) if name in chosen]
+    names = [name for name, _ in worst_first(report.rules) if name in chosen]
 
     def both(one: str, other: str) -> int:
         if one == other:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,16 +18,19 @@ from reqlang.data.batches import (
     refuse_lookalikes,
     require_columns,
 )
-from reqlang.data.foreign import is_a
+from reqlang.data.foreign import is_a, plain
 from reqlang.data.frames import has_columns, in_pieces, open_sheet, position_notes
 from reqlang.data.records import is_one_sequence, is_positional
 from reqlang.errors import DataError
 from reqlang.io import DataFile, ReadOptions
 from reqlang.io.constants import check_constants, in_the_data, with_constants
+from reqlang.io.text import as_text
 from reqlang.language.program import Program, Variable
 from reqlang.language.shapes import declared_fields
-from reqlang.language.types import Field
-from reqlang.validation.tally import place_in_memory
+from reqlang.language.types import TEXT, Field
+from reqlang.validation.tally import Ids, place_in_memory
+from reqlang.wording import listed, named, nearest
+from reqlang_solvers.lazy import cached_property
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class Part:
     place: Callable[[int], str]
     notes: tuple[str, ...] = ()
     immutable: bool = True  # Whether its cells are sure to stay as they are.
+    ids: Ids | None = None
 
 
 def variables_of(program: Program, labelled: bool) -> tuple[Variable, ...]:
@@ -50,7 +55,37 @@ def holds_outputs(program: Program, has: Callable[[str], bool]) -> bool:
 
 def of_file(file: DataFile, variables: tuple[Variable, ...]) -> Part:
     batch = file.read(declared_fields(variables))
-    return Part(batch, variables, file.place, tuple(file.notes))
+    ids = None
+    if (name := file.options.id) is not None and (file.names or batch.size):
+        _require_id(file.sheet, name)
+        file.position(name)  # It refuses a column that is there twice.
+        ids = _IdColumn(partial(file.as_it_came, name))
+    return Part(batch, variables, file.place, tuple(file.notes), ids=ids)
+
+
+@dataclass
+class _IdColumn:
+    """Each id as it was written. The column is read only if a row has to be named."""
+
+    fetch: Callable[[], Any]
+
+    @cached_property
+    def _cells(self) -> Any:
+        return self.fetch()
+
+    def __call__(self, row: int) -> str | None:
+        return as_text(plain(self._cells[row])) or None
+
+
+def _require_id(sheet: Sheet, name: str) -> None:
+    if not sheet.has(name):
+        meant = nearest(name, sheet.names)
+        hint = (
+            f"did you mean {named(meant)}?"
+            if meant
+            else f"it has {listed(map(named, sheet.names))}"
+        )
+        raise DataError(f"{sheet.title} has no column {named(name)} to name the rows by; {hint}")
 
 
 def in_memory(program: Program, data: Any, options: ReadOptions) -> Iterator[Part]:
@@ -59,8 +94,10 @@ def in_memory(program: Program, data: Any, options: ReadOptions) -> Iterator[Par
     immutable, start, first = is_a(data, "polars", "DataFrame"), 0, None
     constants, columns = check_constants(options, program), in_the_data(fields, options)
     inputs = in_the_data(declared_fields(program.inputs), options)
-    by_position = position_notes(data, columns)
-    for rows in in_pieces(data, columns, by_name=options.strict):
+    undeclared = options.id is not None and options.id not in column_names(fields)
+    wanted = [*columns, Field(str(options.id), TEXT)] if undeclared else columns
+    by_position = [] if undeclared else position_notes(data, columns)
+    for rows in in_pieces(data, wanted, by_name=options.strict or undeclared):
         labelled = options.strict or not _holds_only_inputs(rows, inputs)
         sheet = open_sheet(rows, columns if labelled else inputs)
         sheet = sheet.with_missing(options.missing) if options.missing else sheet
@@ -76,7 +113,11 @@ def in_memory(program: Program, data: Any, options: ReadOptions) -> Iterator[Par
             )
         batch = read_sheet(sheet, declared_fields(variables))
         notes = (*constants, *doubts, *near_matches(sheet, fields))
-        yield Part(batch, variables, place_in_memory, notes, immutable)
+        ids = None
+        if options.id is not None and (sheet.names or batch.size):
+            _require_id(sheet, options.id)
+            ids = _IdColumn(partial(sheet.get, options.id, TEXT))
+        yield Part(batch, variables, place_in_memory, notes, immutable, ids)
         start, first = start + batch.size, variables
 
 

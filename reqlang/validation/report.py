@@ -11,21 +11,24 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from reqlang.data.columns import Mask
+from reqlang.errors import UnsupportedError
+from reqlang.language.tolerance import Tolerance
 from reqlang.validation.page import as_html
+from reqlang.validation.run import Run
 from reqlang.validation.tally import (
     MAX_PAIRED,
     CellTally,
     Infeasible,
     LabelTally,
+    Located,
     RuleTally,
     SearchTally,
 )
 from reqlang.validation.text import as_text
+from reqlang.wording import named
 from reqlang_solvers.lazy import cached_property
 
 Pairs: TypeAlias = Mapping[tuple[str, str], int]
-
-_COUNTS = ("kind", "message", "passed", "failed", "unknown")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,12 +38,14 @@ class Report:
     Attributes
     ----------
     ok : bool
-        Whether there are rows, and all of them pass.
+        Whether there are rows, and nothing fails but what a rule tolerates.
     rows, failed_rows : int
     passed : ndarray of bool
         c(x, y) for each row.
-    rules : mapping
-        By name, the rows on which each rule failed or was unknown, with examples.
+    rules, warnings : mapping
+        By name, the rows on which each failed or was unknown, with examples.
+    run : Run or None
+        The rule file (`rules`), its `sha256`, the files of `data`, and the `time` of the start.
     invalid, bad_cells : mapping
         By column, the number of bad cells, and examples.
     skipped : tuple of str
@@ -69,6 +74,9 @@ class Report:
     warnings: Mapping[str, RuleTally] = field(default_factory=dict)
     # `passed` without the rules that have a tolerance, if there are any.
     _passed_others: Mask | None = None
+    _infeasible_pairs: int | None = None  # `failed_rows` without the data set rules, if any.
+    run: Run | None = None
+    _max_failed: Tolerance | None = None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update({"warnings": {}} | state)  # An earlier release's has none.
@@ -84,7 +92,8 @@ class Report:
     @property
     def ok(self) -> bool:
         """Whether there are rows, and nothing fails but what a rule tolerates."""
-        return self.rows > 0 and not self.untolerated_rows and not self.decisive
+        allowed = 0 if self._max_failed is None else self._max_failed.allowed(self.rows)
+        return self.rows > 0 and self.untolerated_rows <= allowed and not self.decisive
 
     @property
     def untolerated_rows(self) -> int:
@@ -102,13 +111,20 @@ class Report:
         )
 
     @property
+    def let_through(self) -> tuple[str, ...]:
+        """The rules whose failures only `--max-failed` puts up with."""
+        if not self.ok:
+            return ()
+        return tuple(name for name, own in self.rules.items() if own.broken and not own.tolerance)
+
+    @property
     def invalid(self) -> dict[str, int]:
         """The number of bad cells in each column that has any."""
         return {column: tally.count for column, tally in self.bad_cells.items()}
 
     @property
     def labels(self) -> LabelTally | None:
-        failed = self.failed_rows
+        failed = self.failed_rows if self._infeasible_pairs is None else self._infeasible_pairs
         return LabelTally(self.rows - failed, failed) if self.labelled else None
 
     @property
@@ -144,24 +160,51 @@ class Report:
         Returns
         -------
         Report
+
+        Raises
+        ------
+        UnsupportedError
+            If a rule is about the whole data set, since no part can judge it.
         """
+        for name, tally in {**self.rules, **self.warnings, **later.rules, **later.warnings}.items():
+            if tally.dataset:
+                raise UnsupportedError(
+                    f"{named(name)} is about the whole data set, so reports of its parts do not "
+                    "add up; validate the parts together"
+                )
         return merged([self, later])
+
+    def without_run(self) -> Report:
+        """Leave out the names, the hash and the time, so that two reports can be compared.
+
+        Returns
+        -------
+        Report
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> rules = reqlang.loads("input n: int  rule small: n < 3")
+        >>> one, other = (rules.validate({"n": [1, 3]}).without_run() for _ in range(2))
+        >>> one.to_dict() == other.to_dict()
+        True
+        """
+        return replace(self, run=None)
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but `passed`, in plain values that JSON can hold."""
         labels, infeasible = self.labels, self.infeasible
-        return {
+        plain = {
+            "verdict": "ok" if self.ok else "failed",
+            "run": self.run and self.run.to_dict(),
             "rows": self.rows,
-            "ok": self.ok,
+            "ok": replace(self, _max_failed=None).ok,
             "failed_rows": self.failed_rows,
-            "rules": {
-                name: {key: getattr(tally, key) for key in _COUNTS}
-                | {"examples": [asdict(row) for row in tally.examples], "applied": tally.applied}
-                for name, tally in self.rules.items()
-            },
+            "rules": {name: _plain_tally(tally) for name, tally in self.rules.items()},
+            "warnings": {name: _plain_tally(tally) for name, tally in self.warnings.items()},
             "invalid": self.invalid,
             "invalid_examples": {
-                column: [asdict(cell) for cell in tally.examples]
+                column: [_plain_row(cell) for cell in tally.examples]
                 for column, tally in self.bad_cells.items()
             },
             "skipped": list(self.skipped),
@@ -172,6 +215,14 @@ class Report:
             "together": _groups(self.together.items()),
             "notes": list(self.notes),
         }
+        if (limit := self._max_failed) is not None:
+            plain["max_failed"] = {
+                "limit": limit.text,
+                "allowed": limit.allowed(self.rows),
+                "met": self.ok,
+                "let_through": list(self.let_through),
+            }
+        return plain
 
     def to_html(self) -> str:
         """A page that needs no other file."""
@@ -195,6 +246,8 @@ def including(report: Report, name: str, tally: RuleTally, holds: Mask | None = 
     tally = replace(tally, dataset=True)
     if tally.kind == "warning":
         return replace(report, warnings={**report.warnings, name: tally})
+    if report._infeasible_pairs is None:
+        report = replace(report, _infeasible_pairs=report.failed_rows)
     passed, others = report.passed, report._passed_others
     if holds is not None:
         if tally.tolerance:
@@ -204,6 +257,25 @@ def including(report: Report, name: str, tally: RuleTally, holds: Mask | None = 
         passed = passed & holds
     rules = {**report.rules, name: tally}
     return replace(report, passed=passed, rules=rules, _passed_others=others)
+
+
+def limited(report: Report, max_failed: Tolerance | None) -> Report:
+    """The report whose verdict puts up with so many of its `untolerated_rows`."""
+    return replace(report, _max_failed=max_failed)
+
+
+def _plain_row(found: Located) -> dict[str, Any]:
+    return {key: value for key, value in asdict(found).items() if key != "id" or value is not None}
+
+
+def _plain_tally(tally: RuleTally) -> dict[str, Any]:
+    tolerance = tally.tolerance and {
+        "limit": tally.tolerance.text,
+        "allowed": tally.allowed,
+        "met": tally.broken <= tally.allowed,
+    }
+    examples = list(map(_plain_row, tally.examples))
+    return asdict(tally) | {"examples": examples, "tolerance": tolerance}
 
 
 def _groups(counts: Iterable[tuple[tuple[str, ...], int]]) -> list[dict[str, Any]]:
@@ -216,7 +288,7 @@ def _plain(found: Infeasible) -> dict[str, Any]:
         "undecided": found.undecided,
         "unsearched": found.unsearched,
         "conflicts": _groups(found.conflicts.items()),
-        "examples": [asdict(row) | {"conflict": list(row.conflict)} for row in found.examples],
+        "examples": [_plain_row(row) | {"conflict": list(row.conflict)} for row in found.examples],
     }
 
 
@@ -275,6 +347,7 @@ def _added(early: Report, later: Report, offset: int) -> Report:
         early,
         rules=rules,
         warnings=warnings,
+        run=early.run and later.run and early.run.followed_by(later.run),
         bad_cells=in_order(bad_cells),
         together=kept_pairs(Counter(early.together) + Counter(later.together), rules),
         notes=tuple(dict.fromkeys(early.notes + later.notes)),

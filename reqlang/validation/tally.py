@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias, TypeVar
 
@@ -23,6 +23,7 @@ Conflict: TypeAlias = tuple[str, ...]
 class Located:
     row: int  # Counted from 0, through all the data.
     place: str  # Such as "loans.csv, line 12", or "row 11" for data in memory.
+    id: str | None = field(default=None, kw_only=True)  # Its cell in the column that names rows.
 
 
 _Located = TypeVar("_Located", bound=Located)
@@ -30,6 +31,13 @@ _Located = TypeVar("_Located", bound=Located)
 
 def place_in_memory(row: int) -> str:
     return f"row {row}"
+
+
+Ids: TypeAlias = Callable[[int], str | None]
+
+
+def identified(found: Sequence[_Located], ids: Ids | None) -> tuple[_Located, ...]:
+    return tuple(found if ids is None else (replace(each, id=ids(each.row)) for each in found))
 
 
 def _joined(
@@ -66,7 +74,7 @@ class RuleTally:
     unknown: int = 0
     examples: tuple[Example, ...] = ()
     applied: bool | None = None  # Whether its condition was ever true. `None` if it has none.
-    text: str = ""  # The statement, as it was written.
+    text: str = ""  # The condition, as it was written.
     tolerance: Tolerance | None = None
     dataset: bool = False  # Whether it reads other rows, so that reports of parts do not add up.
     # Only a rule with one verdict for all the data has this: from source text to its value.
@@ -198,12 +206,16 @@ class SearchTally:
             _joined(self.solved, later.solved, offset, len(self.solved) + self.allowance),
         )
 
+    def identified(self, ids: Ids | None) -> SearchTally:
+        examples, solved = identified(self.examples, ids), identified(self.solved, ids)
+        return replace(self, examples=examples, solved=solved)
+
     def summary(self) -> Infeasible:
         lost = [found for found in self.solved if found.outcome == "infeasible"]
         conflicts = Counter(self.conflicts) + Counter(found.conflict for found in lost)
         examples = [
             *self.examples,
-            *(InfeasibleRow(f.row, f.place, f.conflict, f.values) for f in lost),
+            *(InfeasibleRow(f.row, f.place, f.conflict, f.values, id=f.id) for f in lost),
         ]
         return Infeasible(
             conflicts.total(),

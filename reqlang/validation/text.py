@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from reqlang.validation.tally import MAX_SOLVED, CellTally, Example, RuleTally
+from reqlang.validation.tally import MAX_SOLVED, CellTally, Example, Located, RuleTally
 from reqlang.wording import aligned, counted
 from reqlang_grammar import printable, quote_name
 
@@ -14,18 +14,21 @@ if TYPE_CHECKING:
 
 
 _LISTED = 5  # Of conflicts, and of pairs of rules.
+_FILES = 20
+_LONGEST_RULE, _LONGEST_ID = 2000, 200  # Characters. JSON has them whole.
 
 
-def as_text(report: Report, verdict: str | None = None) -> str:
-    """`verdict` stands in for the headline."""
-    sections = [[verdict or headline(report)]]
-    if report.rows and report.rules:
-        sections.append(_counts(report))
-    sections += [_rule(name, tally) for name, tally in report.rules.items() if tally.examples]
+def as_text(report: Report) -> str:
+    sections = [[headline(report), *(f"  {line}" for line in grounds(report))], _run(report)]
+    if report.rows:
+        sections += [_counts("rule", report.rules), *_findings(report.rules)]
     sections += [_column(name, tally) for name, tally in report.bad_cells.items()]
+    if report.rows:
+        sections += [_counts("warning", report.warnings), *_findings(report.warnings)]
     if report.absent_outputs:
         sections.append([skipped_note(report)])
     sections += [
+        _without_findings(report),
         _together(report),
         [labels_note(report)],
         _infeasible(report),
@@ -40,18 +43,93 @@ def as_text(report: Report, verdict: str | None = None) -> str:
 def headline(report: Report) -> str:
     if not report.rows:
         return "FAILED: the data has no rows, so nothing was checked."
-    skipped = skipped_count(report)
-    if report.ok:
-        return f"OK: {counted(report.rows, 'row')} passed.{skipped}"
-    return f"FAILED: {report.failed_rows:,} of {counted(report.rows, 'row')} did not pass.{skipped}"
+    rows = counted(report.rows, "row")
+    said = f"{report.failed_rows:,} of {rows} did not pass"
+    if report._max_failed is not None and _is_about_rows_alone(report):
+        said += f", {_against_limit(report)}"
+    elif not report.failed_rows:
+        said = f"{rows} passed" + ("" if report.ok else ", but the data as a whole did not")
+    elif report.ok:
+        said += ", which is within what is tolerated"
+    raised = sum(bool(tally.broken) for tally in report.warnings.values())
+    return (
+        f"{'OK' if report.ok else 'FAILED'}: {said}."
+        + f" Raised {counted(raised, 'warning')}." * bool(raised)
+        + f" Skipped {counted(len(report.skipped), 'rule')}." * bool(report.skipped)
+    )
 
 
-def skipped_count(report: Report) -> str:
-    return f" Skipped {counted(len(report.skipped), 'rule')}." if report.skipped else ""
+def grounds(report: Report) -> list[str]:
+    """What the verdict rests on, where the headline does not say all."""
+    if not report.rows:
+        return []
+    tolerated = (name for name, tally in report.rules.items() if tally.tolerance and tally.broken)
+    names = dict.fromkeys([*report.decisive, *tolerated])
+    lines = [f"{quote_name(name)} {outcome(report.rules[name])}." for name in names]
+    if report.untolerated_rows and not _is_about_rows_alone(report):
+        others = counted(report.untolerated_rows, "row")
+        limit = f", {_against_limit(report)}" if report._max_failed else ""
+        lines.append(f"{others} did not pass for a reason that no rule tolerates{limit}.")
+    if report.ok and report.untolerated_rows:
+        counts = {quote_name(name): report.rules[name].broken for name in report.let_through}
+        counts |= {f"invalid {quote_name(name)}": n for name, n in report.invalid.items()}
+        each = (f"{name} ({counted(rows, 'row')})" for name, rows in counts.items())
+        lines.append(f"--max-failed let through: {', '.join(each)}.")
+    return lines
+
+
+def _is_about_rows_alone(report: Report) -> bool:
+    """Whether the number of rows that did not pass is all that the verdict depends on."""
+    return report.untolerated_rows == report.failed_rows and not report.decisive
+
+
+def _against_limit(report: Report) -> str:
+    assert report._max_failed is not None
+    allowed, limit = report._max_failed.allowed(report.rows), report._max_failed.text
+    side = "within" if report.untolerated_rows <= allowed else "more than"
+    return f"which is {side} the {allowed:,} that --max-failed {limit} allows"
+
+
+def outcome(tally: RuleTally) -> str:
+    """Of a rule that has one verdict, or a tolerance. It follows the rule's name."""
+    if not tally.by_row:
+        verb = "holds" if tally.passed else "does not hold" if tally.failed else "cannot be decided"
+        return f"{verb} for the data as a whole"
+    if tally.tolerance is None:
+        return ""
+    side = "within" if tally.broken <= tally.allowed else "more than"
+    return (
+        f"is broken on {counted(tally.broken, 'row')}, which is {side} the {tally.allowed:,} "
+        f"that `tolerate {tally.tolerance.text}` allows"
+    )
+
+
+def run_facts(report: Report) -> dict[str, str]:
+    if (run := report.run) is None:
+        return {}
+    data = ", ".join(run.data[:_FILES]) or "given in Python"
+    if len(run.data) > _FILES:
+        data += f" and {counted(len(run.data) - _FILES, 'other file')}"
+    return {
+        "Rules": "given in Python" if run.rules == "<rules>" else run.rules,
+        "SHA-256": run.sha256,
+        "Data": data,
+        "Run at": f"{run.time:%Y-%m-%d %H:%M:%S.%f} UTC",
+    }
 
 
 def title(name: str, tally: RuleTally) -> str:
-    return quote_name(name) + (" (assumption)" if tally.kind == "assumption" else "")
+    return quote_name(name) + ("" if tally.kind == "rule" else f" ({tally.kind})")
+
+
+def condition(tally: RuleTally) -> list[str]:
+    """Its lines. A generated rule can be longer than anyone would read."""
+    text = tally.text if len(tally.text) <= _LONGEST_RULE else tally.text[:_LONGEST_RULE] + "…"
+    return text.expandtabs(4).split("\n") if text else []
+
+
+def where(found: Located) -> str:
+    return found.place if found.id is None else f"{found.place} (id {found.id[:_LONGEST_ID]})"
 
 
 def values_of(example: Example) -> str:
@@ -99,7 +177,7 @@ def unsettled_note(report: Report) -> str:
     """What the search for feasible outputs left open."""
     found = report.infeasible
     if found is None:
-        if report.rows and (report.skipped or (report.labelled and not report.ok)):
+        if report.rows and (report.skipped or (report.labels and report.labels.inconsistent)):
             return (
                 "Feasible outputs were not searched for: that is not possible for text, dates, or "
                 "a sequence of unknown length, and `--engine` may rule out others."
@@ -138,12 +216,21 @@ def next_steps(report: Report) -> list[str]:
             f"Correct the invalid cells, or the declaration, starting with {quote_name(column)}. "
             "A column that may be empty must be `optional`."
         )
-    worst = max(report.rules, key=lambda name: report.rules[name].failed, default=None)
-    if worst is not None and (failed := report.rules[worst].failed):
+    counts = {
+        name: tally.failed
+        for name, tally in report.rules.items()
+        if tally.by_row and tally.broken > tally.allowed
+    }
+    worst = max(counts, key=counts.__getitem__, default=None)
+    if worst is not None and (failed := counts[worst]):
         steps.append(
             f"Start with {quote_name(worst)}, which fails on {share(failed, report.rows)} of the "
             "rows: correct them, or change it if they are right."
         )
+    if whole := [name for name in report.decisive if not report.rules[name].by_row]:
+        steps.append(f"See what was measured for {_names(whole)}: no one row is to blame.")
+    if report.let_through:
+        steps.append("Give `tolerate 0` to each rule that --max-failed must never let through.")
     if any(tally.unknown and tally.kind == "rule" for tally in report.rules.values()):
         steps.append(
             "An unknown rule met a missing value or a zero divisor. Fill the value in, or say "
@@ -163,23 +250,52 @@ def _names(names: Sequence[str]) -> str:
     return ", ".join(map(quote_name, names))
 
 
-def _counts(report: Report) -> list[str]:
-    table = [["rule", "passed", "failed", "unknown"]]
-    for name, tally in report.rules.items():
+def _run(report: Report) -> list[str]:
+    return [f"{name + ':':9}{value}" for name, value in run_facts(report).items()]
+
+
+def _counts(noun: str, tallies: Mapping[str, RuleTally]) -> list[str]:
+    table = [[noun, "passed", "failed", "unknown"]]
+    for name, tally in tallies.items():
+        shown = quote_name(name) if tally.kind == noun else title(name, tally)
+        shown += "" if tally.by_row else " (all the data)"
         counts = (tally.passed, tally.failed, tally.unknown)
-        table.append([printable(title(name, tally)), *(f"{count:,}" for count in counts)])
-    return aligned(table)
+        table.append([printable(shown), *(f"{count:,}" for count in counts)])
+    return aligned(table) if tallies else []
+
+
+def _has_findings(tally: RuleTally) -> bool:
+    return bool(tally.failed or tally.unknown or tally.measured)
+
+
+def _findings(tallies: Mapping[str, RuleTally]) -> list[list[str]]:
+    return [_rule(name, tally) for name, tally in tallies.items() if _has_findings(tally)]
 
 
 def _rule(name: str, tally: RuleTally) -> list[str]:
     heading = title(name, tally) + (f": {tally.message}" if tally.message else "")
-    lines = [f"{found.place}: {values_of(found) or found.verdict}" for found in tally.examples]
-    return _listing(heading, lines, tally.failed + tally.unknown)
+    lines = [heading, *(f"  | {line}" for line in condition(tally))]
+    if outcome(tally):
+        lines.append(f"  It {outcome(tally)}.")
+    if tally.measured is not None:
+        return lines + [f"  {text} = {value}" for text, value in tally.measured.items()]
+    found = [f"{where(each)}: {values_of(each) or each.verdict}" for each in tally.examples]
+    return lines + _listing("", found, tally.failed + tally.unknown)[1:]
+
+
+def _without_findings(report: Report) -> list[str]:
+    lines = []
+    for name, tally in {**report.rules, **report.warnings}.items():
+        if report.rows and not _has_findings(tally):
+            first, *rest = condition(tally) or [tally.message or ""]
+            tolerance = f" tolerate {tally.tolerance.text}" if tally.tolerance else ""
+            lines += [f"{title(name, tally)}{tolerance}: {first}", *rest]
+    return _listing("True throughout", lines)
 
 
 def _column(name: str, tally: CellTally) -> list[str]:
     heading = f"column {quote_name(name)}: {counted(tally.count, 'invalid cell')}"
-    lines = [f"{cell.place}: {cell.problem}" for cell in tally.examples]
+    lines = [f"{where(cell)}: {cell.problem}" for cell in tally.examples]
     return _listing(heading, lines, tally.count)
 
 
@@ -202,7 +318,7 @@ def _infeasible(report: Report) -> list[str]:
         lines.append(f"and {counted(len(conflicts) - _LISTED, 'other conflict')}")
     for row in found.examples:
         values = _assignments(row.values)
-        lines.append(f"{row.place}: {values + ' ' if values else ''}({_all_of(row.conflict)})")
+        lines.append(f"{where(row)}: {values + ' ' if values else ''}({_all_of(row.conflict)})")
     return _listing(infeasible_heading(report), lines)
 
 

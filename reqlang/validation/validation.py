@@ -27,6 +27,7 @@ from reqlang.validation import parts
 from reqlang.validation.counting import Reasons, report_on
 from reqlang.validation.parts import Part
 from reqlang.validation.report import Report, Total, merged
+from reqlang.validation.run import Run
 from reqlang.wording import listed, named
 
 if TYPE_CHECKING:
@@ -44,14 +45,17 @@ def validate(problem: Problem, data: Any, *, reading: Mapping[str, Any]) -> Repo
     if all(isinstance(path, str | os.PathLike) for path in paths):
         with open_dataset(paths, options, problem.program) as dataset:
             return validate_dataset(problem, dataset)
-    usual = ReadOptions(strict=options.strict, missing=options.missing, constants=options.constants)
+    usual = ReadOptions(
+        strict=options.strict, missing=options.missing, constants=options.constants, id=options.id
+    )
     if others := [name for name in reading if getattr(options, name) != getattr(usual, name)]:
         raise DataError(
             f"{listed(map(named, others))} can be given only with files, not with a frame"
         )
+    run = Run.starting(problem.rule_file().program)
     if is_a(data, "dask.dataframe", "DataFrame"):
-        return _validate_dask(problem, data, options)
-    return _validate_in_memory(problem, data, options)
+        return replace(_validate_dask(problem, data, options), run=run)
+    return replace(_validate_in_memory(problem, data, options), run=run)
 
 
 def _validate_in_memory(problem: Problem, data: object, options: ReadOptions) -> Report:
@@ -88,6 +92,7 @@ def validate_dataset(
     `failures` gets each piece's failing rows, and `progress` its size in bytes.
     """
     program, total = problem.rule_file().program, Total()
+    run = Run.starting(program, dataset.file_names)
     notes = [note for table in program.tables for note in table.notes]
     notes += dataset.notes  # Those on the files as a whole come first.
     labelled = parts.holds_outputs(program, dataset.has) or dataset.options.strict
@@ -109,7 +114,7 @@ def validate_dataset(
             for file, part in ready:
                 add(*_evaluate(problem, file, part, total.allowance, failures is not None))
                 del file, part  # Before the next is read.
-    return replace(total.report(), notes=tuple(dict.fromkeys([*notes, *dataset.notes])))
+    return replace(total.report(), notes=tuple(dict.fromkeys([*notes, *dataset.notes])), run=run)
 
 
 def _validate_piece(

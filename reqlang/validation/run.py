@@ -1,0 +1,33 @@
+"""What a report is about, and when it was made."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from reqlang.language.program import Program
+
+
+@dataclass(frozen=True)
+class Run:
+    rules: str  # The rule file, as it was named.
+    sha256: str
+    data: tuple[str, ...]  # The files, as they were named. Data in memory has no name.
+    time: datetime.datetime  # When it started, in UTC.
+
+    @classmethod
+    def starting(cls, program: Program, data: Iterable[str] = ()) -> Run:
+        now = datetime.datetime.now(datetime.UTC)
+        return cls(program.source.name, program.sha256, tuple(data), now)
+
+    def followed_by(self, later: Run) -> Run | None:
+        """`None` if no one rule file can be named for both."""
+        if self.sha256 != later.sha256:
+            return None
+        return replace(self, data=self.data + later.data, time=min(self.time, later.time))
+
+    def to_dict(self) -> dict[str, Any]:
+        time = self.time.isoformat(timespec="microseconds")
+        return {"rules": self.rules, "sha256": self.sha256, "data": list(self.data), "time": time}
