@@ -114,7 +114,7 @@ def run_facts(report: Report) -> dict[str, str]:
         "Rules": "given in Python" if run.rules == "<rules>" else run.rules,
         "SHA-256": run.sha256,
         "Data": data,
-        "Run at": f"{run.time:%Y-%m-%d %H:%M:%S.%f} UTC",
+        "Run at": f"{run.time:%Y-%m-%d %H:%M:%S} UTC",
     }
 
 

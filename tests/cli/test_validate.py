@@ -131,6 +131,7 @@ def test_max_failed_decides_the_status(run, small, limit, allowed):
     assert headline.startswith("OK: 29 of 100" if met else "FAILED: 29 of 100")
     assert f"the {allowed} that --max-failed {limit} allows" in headline
     report = json.loads(run(line, "--json", status=int(not met)).stdout)
+    assert report["max_failed"].pop("let_through") == ["low"] * met
     assert report["max_failed"] == {"limit": limit, "allowed": allowed, "met": met}
 
 

@@ -146,7 +146,7 @@ def test_the_log_of_zero_is_a_score(rules):
 
 
 def same_reports(ours, theirs):
-    assert ours.to_dict() == theirs.to_dict()
+    assert ours.without_run().to_dict() == theirs.without_run().to_dict()
     assert ours.passed.tolist() == theirs.passed.tolist()
 
 

@@ -135,7 +135,7 @@ def test_changing_the_data_afterwards_changes_no_report():
 def test_any_split_merges_to_the_report_of_the_whole(name, labelled):
     rules, ys, _ = problem(name)
     frame = pl.DataFrame(draw(ys, 2000, labelled))
-    whole = rules.validate(frame)
+    whole = rules.validate(frame).without_run()
     assert (whole.infeasible.unsearched > 0) == (name in ("many labels", "counted"))
     for seed in range(3):
         cuts = [0, *sorted(random.Random(seed).choices(range(2000), k=3)), 1999, 2000, 2000]
@@ -143,7 +143,7 @@ def test_any_split_merges_to_the_report_of_the_whole(name, labelled):
         parts = pickle.loads(pickle.dumps(parts))
         from_the_right = reduce(lambda later, early: early.followed_by(later), parts[::-1])
         for total in (merged(parts), reduce(Report.followed_by, parts), from_the_right):
-            assert json.dumps(total.to_dict()) == json.dumps(whole.to_dict())
+            assert json.dumps(total.without_run().to_dict()) == json.dumps(whole.to_dict())
             assert np.array_equal(total.passed, whole.passed)
     assert json.loads(json.dumps(whole.to_dict())) == whole.to_dict()
 
@@ -231,7 +231,7 @@ def test_a_lazy_frame_streams_only_the_declared_columns():
     frame = pl.DataFrame(draw(ys, 1000))[np.arange(300_000) % 1000]
     lazy = frame.lazy().with_columns(junk=pl.format("x{}", "a").cast(pl.Int64))
     report, whole = rules.validate(lazy), rules.validate(frame)
-    assert report.to_dict() == whole.to_dict()
+    assert report.without_run().to_dict() == whole.without_run().to_dict()
     assert np.array_equal(report.passed, whole.passed)
     assert rules.validate(lazy.head(0)).rows == 0
     with pytest.raises(reqlang.DataError, match="LazyFrame cannot be computed"):

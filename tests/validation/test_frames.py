@@ -32,7 +32,7 @@ def test_a_stream_gives_the_report_of_the_whole(name):
     report = RULES.validate(stream)
     assert report.passed.tolist() == ((n % 2 == 0) & (n <= n[-3])).tolist()
     assert [found.place for found in report.rules["small"].examples] == [f"row {r}" for r in n[-2:]]
-    assert report.to_dict() == RULES.validate(table).to_dict()
+    assert report.without_run().to_dict() == RULES.validate(table).without_run().to_dict()
 
 
 @pytest.mark.parametrize("reader", [False, True])

@@ -39,7 +39,7 @@ def test_a_share_is_none_or_all_only_when_it_is(part, shown):
 def test_each_of_a_thousand_rules_has_a_bar_and_the_worst_comes_first():
     page = divisors_report(range(1001, 1, -1), 50).to_html()
     assert page.count('class="rq-bar"') == 1000
-    assert "Unknown by_2 25 25 0 by_3 33 17 0" in words(page)
+    assert "Unknown by_2 25 25 0 n % 2 != 0 by_3 33 17 0" in words(page)
     assert "only among the first 100 rules" in page
 
 

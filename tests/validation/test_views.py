@@ -12,9 +12,11 @@ adult (assumption)       6       0        1
 capped                   2       4        1
 
 adult (assumption)
+  | age >= 18
   row 6: unknown, with age = "old" (invalid)
 
 capped: No more than 10
+  | n <= 10
   row 1: n = 11
   row 2: n = 12
   row 3: n = 13
@@ -55,7 +57,7 @@ def report():
 
 
 def test_the_text(report):
-    assert str(report) == TEXT
+    assert str(report.without_run()) == TEXT
 
 
 def test_the_page_holds_the_counts_and_examples(report):
