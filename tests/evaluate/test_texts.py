@@ -155,7 +155,7 @@ def test_long_columns_meet_sets_and_tables():
     keys = [f"é{number}" for number in range(ROWS)]
     rules = reqlang.loads(
         """input t: text  input tags: set of text  table known {key: text, name: text}
-        rule a: t in tags or exists k in known: k.name == upper(t)""",
+        rule a: t in tags or (exists k in known: k.name == upper(t))""",
         tables={"known": pl.DataFrame({"key": keys, "name": [key.upper() for key in keys]})},
     )
     asked = [f"é{3 * number}" for number in range(ROWS)]

@@ -53,3 +53,23 @@ def test_a_pickled_verifier_repairs_by_a_pattern():
 def test_a_hard_pattern_takes_linear_time():
     rules = reqlang.loads("input t: text output y: bool rule a: y == matches(t, '(a+)+b')")
     assert rules.check({"t": "a" * 100_000}, False)
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "not matches(t, '[0-9]{5}z')",
+        "len(split(t, ';')) < 7",
+        "len(upper(t)) == len(t)",
+        "len(t) - len(trim(t)) < 5",
+        "substring(t, 40, 1) != 'q'",
+    ],
+)
+def test_a_false_claim_about_text_is_never_proved(claim):
+    assert reqlang.loads("input t: text").prove(claim).holds is not True
+
+
+def test_a_claim_about_an_enum_is_settled():
+    rules = reqlang.loads("output y: {ab, cd, c1} rule a: matches(y, '[a-z]+')")
+    assert rules.prove("y != c1").holds is True
+    assert rules.prove("upper(y) == 'AB'").holds is False
