@@ -183,6 +183,13 @@ def verifier_of(rules: Verifier | str | os.PathLike[str]) -> Verifier:
     return _current(rules)
 
 
+def row_verifier_of(rules: Verifier | str | os.PathLike[str], what: str) -> Verifier:
+    """`verifier_of` for `what`, whose answer for a row depends on no other row."""
+    verifier = verifier_of(rules)
+    verifier.problem.refuse_dataset_rules(what)
+    return verifier
+
+
 def _settings(engine: EngineName, timeout: object) -> tuple[EngineName, float | None]:
     arguments.choice("engine", engine, get_args(EngineName))
     return engine, arguments.seconds(timeout)

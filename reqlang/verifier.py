@@ -156,6 +156,8 @@ class Verifier:
             If no output can be returned.
         DataError
             If the scores or another argument cannot be used.
+        UnsupportedError
+            If a data set rule reads an output. Only `verify_batch` can enforce that.
 
         Examples
         --------
@@ -164,6 +166,8 @@ class Verifier:
         >>> rules.verify({"n": 1}, scores=[0.1, 0.2, 0.3, 0.4]).y
         1
         """
+        if self.problem.dataset_rules:
+            self.problem.refuse_dataset_rules("`verify`")
         if strategy != "best" or on_reject != "raise":
             arguments.policy(strategy, on_reject)
         marking = on_reject == "mark"
@@ -230,6 +234,7 @@ class Verifier:
         >>> rules.alternatives({"n": 2}, 2, scores=[0.2, 0.1, 0.3, 0.4])
         [2, 0]
         """
+        self.problem.refuse_dataset_rules("`alternatives`")
         k, budget = arguments.count("k", k, 0), arguments.budget(timeout)
         if score_column is not None:
             scores = arguments.score_column(self.problem, score_column, scores, probs)
@@ -319,6 +324,7 @@ class Verifier:
         >>> rules.minimum({"n": 2})
         0
         """
+        self.problem.refuse_dataset_rules("`minimum`")
         return listing.minimum(self.problem, x, arguments.amount("length", length))
 
     def feasible(
@@ -351,6 +357,7 @@ class Verifier:
         >>> rules.feasible({"n": 2})
         [0, 1, 2]
         """
+        self.problem.refuse_dataset_rules("`feasible`")
         length, limit = arguments.amount("length", length), arguments.amount("limit", limit)
         return listing.feasible(self.problem, x, length, limit)
 
@@ -380,6 +387,7 @@ class Verifier:
         >>> rules.count({"n": 2})
         3
         """
+        self.problem.refuse_dataset_rules("`count`")
         return listing.count(self.problem, x, arguments.amount("length", length))
 
     def check_batch(self, X: object, Y: object = None) -> Mask:
@@ -466,7 +474,9 @@ class Verifier:
         on_reject: OnReject = "raise",
         timeout: float | EllipsisType | None = ...,
     ) -> BatchResult:
-        """Give each row the answer that `verify` would.
+        """Give each row the answer that `verify` would, and then enforce the data set rules.
+
+        If the rows break one that reads an output, all are repaired together in one more search.
 
         Parameters
         ----------
@@ -505,6 +515,8 @@ class Verifier:
             For the first row that has no output to return.
         DataError
             If the data, the scores or another argument cannot be used.
+        UnsupportedError
+            If the rows must be repaired together, and a rule is not linear in the outputs.
 
         Examples
         --------
@@ -623,6 +635,7 @@ class Verifier:
         >>> rules.wrap(lambda x: [0.1, 0.2, 0.3, 0.4], output="probs")({"n": 2})
         2
         """
+        self.problem.refuse_dataset_rules("`wrap`")
         arguments.choice("output", output, ("label", "scores", "probs"))
         if not callable(model):
             raise DataError(f"`model` must be a callable of x, got {given(model)}")

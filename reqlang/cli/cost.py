@@ -181,6 +181,7 @@ def _count(
         transitions=None,
         strategy="best",
         spelling="--{}",
+        apart="`cost`",
         truth=truth,
         writes=False,
     )

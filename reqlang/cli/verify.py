@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from pathlib import Path
@@ -22,10 +22,12 @@ from reqlang.cli.options import (
 )
 from reqlang.cli.stopping import end_if_requested
 from reqlang.cli.terminal import TROUBLE, conclude, escaped_on_a_terminal, progress_bar
+from reqlang.core.batch_results import BatchResult
 from reqlang.errors import DataError
 from reqlang.io import PARQUET_SUFFIXES, DataFile, ReadOptions, open_dataset
 from reqlang.io.constants import check_constants
 from reqlang.io.numbers import favours_comma
+from reqlang.io.workers import T
 from reqlang.io.writing import open_output, open_writer, print_data
 from reqlang.language.types import is_real
 from reqlang.predictions.json_lines import answer_lines, answer_stream, usual_header
@@ -136,6 +138,7 @@ def verify(
     If the rules have a `repair` statement, verified_changed lists what was changed.
     -o writes Parquet or JSON lines if the name ends in .parquet or .jsonl, and otherwise CSV.
     Without -o they go to standard output as CSV, and the summary goes to standard error.
+    Under a data set rule that reads an output, all rows are held in memory and repaired together.
     Exits 1 only if a row was rejected.
     """
     if output == Path("-"):
@@ -160,6 +163,7 @@ def verify(
         discounts=discounts,
         strategy=strategy,
         spelling="--{}",
+        apart="--stream" if stream else None,
         truth=truth,
         score_column=score_column,
         mark_optimal=mark_optimal,
@@ -168,6 +172,8 @@ def verify(
     if stream:
         prefix = probs if scores is None else scores
         conclude(_stream(rules, plan_for, prefix, reading), as_json=as_json, err=True)
+    if scheduler is not None:
+        rules.problem.refuse_dataset_rules("--scheduler")
     rows_shown = output is None and sys.stdout.isatty()  # A bar would be drawn over them.
     with (
         mapper_at(scheduler) as mapper,
@@ -178,6 +184,9 @@ def verify(
         plan, inputs = plan_for(Header.of(dataset)), [*sources, *dataset.paths]
         pieces: Callable[..., Iterable[Any]]
         pieces = partial(dataset.map, fields=plan.fields, progress=progress, mapper=mapper)
+        notes: list[str] = []
+        if rules.problem.dataset_rules:
+            pieces = partial(_together, plan, list(pieces(lambda file: file)), notes)
         if output is not None and output.suffix.lower() == ".jsonl":
             parts = _write_lines(pieces(partial(answer_lines, plan)), output, inputs)
         else:
@@ -194,7 +203,17 @@ def verify(
                     writer.write(rows)
                     parts.append(summary)
     total = reduce(Summary.followed_by, parts)  # Even an empty file has a piece.
-    conclude(replace(total, notes=dataset.notes), as_json=as_json, err=output is None)
+    total = replace(total, notes=tuple(dict.fromkeys([*notes, *dataset.notes])))
+    conclude(total, as_json=as_json, err=output is None)
+
+
+def _together(
+    plan: Plan, files: Sequence[DataFile], notes: list[str], work: Callable[..., T]
+) -> Iterator[T]:
+    """`work(file, answers)` for the pieces of one batch. `notes` gets what was assumed in them."""
+    for file, answers in zip(files, plan.verify_together(files), strict=True):
+        yield work(file, answers)
+        notes += file.notes
 
 
 def _write_lines(
@@ -224,9 +243,11 @@ def _stream(
     return total
 
 
-def _verify_piece(plan: Plan, as_text: bool, file: DataFile) -> tuple[pl.DataFrame, Summary]:
+def _verify_piece(
+    plan: Plan, as_text: bool, file: DataFile, answers: BatchResult | None = None
+) -> tuple[pl.DataFrame, Summary]:
     """The cells as they came and then the answers, and a summary of those."""
-    added, answers = plan.answer(file, as_text=as_text)
+    added, answers = plan.answer(file, answers, as_text=as_text)
     summary = summarise(answers, outputs_of(plan.rules), file.place)
     summary = replace(summary, audit=plan.audit(file, answers))
     return file.cells.hstack([column.alias(name) for name, column in added.items()]), summary

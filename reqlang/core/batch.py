@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
 
-from reqlang.core import given, requests, search
+from reqlang.core import given, joint, requests, search
 from reqlang.core.batch_results import OUTCOMES, REPAIRED, BatchResult, Outcomes, VerifiedRows
 from reqlang.core.masks import read_pairs
 from reqlang.core.results import Repair
@@ -31,7 +31,9 @@ from reqlang_solvers.solver import Budget
 
 # Gives the scores of just these rows, which need repair. It spares a model the work for the rest.
 FetchScores: TypeAlias = Callable[[Array], ScoreArguments]
+Arguments: TypeAlias = tuple[object, object, ScoreArguments | FetchScores | None]  # X, Y, scores.
 
+NESTED_BATCH = "a batch with an output that is nested or optional, or names rows of an input table,"
 _WEIGHTS_AT_A_TIME = 1 << 21
 
 
@@ -46,8 +48,30 @@ def verify_batch(
     """Keep, repair or reject each answer: those of `Y`, or else each row's argmax."""
     if problem.is_nested:
         assert not callable(scores)
+        problem.refuse_dataset_rules(NESTED_BATCH)
         return requests.verify_batch(problem, X, Y, scores, minimum, budget)
-    batch = _Batch(problem, X, Y, scores, minimum, budget or Budget(problem.timeout))
+    return verify_parts(problem, [(X, Y, scores)], minimum, budget)[0]
+
+
+def verify_parts(
+    problem: Problem, parts: Iterable[Arguments], minimum: bool, budget: Budget | None = None
+) -> list[BatchResult]:
+    """For one batch that comes in parts, of outputs that are not nested."""
+    budget = budget or Budget(problem.timeout)
+    apart = [_verify_apart(problem, *part, minimum, budget) for part in parts]
+    together = joint.enforce(problem, apart, minimum, budget)
+    return [BatchResult(rows.y, rows.outcomes, rows.result, rows) for rows in together]
+
+
+def _verify_apart(
+    problem: Problem,
+    X: object,
+    Y: object,
+    scores: ScoreArguments | FetchScores | None,
+    minimum: bool,
+    budget: Budget,
+) -> joint.Part:
+    batch = _Batch(problem, X, Y, scores, minimum, budget)
     outcomes = batch.outcomes
     for block in problem.constraint.blocks(batch.inputs, batch.rows_at_a_time):
         answers, weights = batch.answers_of(block)
@@ -95,7 +119,8 @@ class _Batch:
         read = _read(problem, X, Y, arguments, minimum, self._scored)
         self.inputs, self._given, self._scores = read
         self._with_gaps: dict[int, tuple[Value, ...]] = {}
-        self.outcomes = Outcomes.blank(problem.constraint.names, self.inputs.size)
+        names = problem.constraint.names + tuple(rule.name for rule in problem.dataset_rules)
+        self.outcomes = Outcomes.blank(names, self.inputs.size)
         slots = 0 if self._scores is None else self._scores.slots_for_a_row
         self.rows_at_a_time = max(_WEIGHTS_AT_A_TIME // slots, 1) if slots else None
         self._argmaxes: list[list[Column]] = []
@@ -192,7 +217,7 @@ class _Batch:
                 )
         self._one_by_one(rows, own, np.flatnonzero(left).tolist())
 
-    def result(self) -> BatchResult:
+    def result(self) -> joint.Part:
         constraint, answers = self._problem.constraint, self._given
         if answers is None:
             parts = self._argmaxes or [self._columns([])]
@@ -209,7 +234,7 @@ class _Batch:
         rows = VerifiedRows(
             constraint, self.inputs, answers, verified, self.outcomes, unusable, self._with_gaps
         )
-        return BatchResult(rows.y, self.outcomes, rows.result, rows)
+        return joint.Part(rows, self._scores, self._scored)
 
     def _have_weights(self, rows: Rows) -> Mask:
         assert isinstance(rows.block, RuleBlock)

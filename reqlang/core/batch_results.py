@@ -10,7 +10,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from reqlang.core.failures import Explanation, of_feasible
+from reqlang.core.failures import Explanation, Failure, of_feasible
 from reqlang.core.results import NAN_SCORES, Reason, Repair, Result, compared
 from reqlang.data.answers import Answers
 from reqlang.data.columns import Array, Column, Mask
@@ -43,6 +43,12 @@ class RuleFlags:
         for rule, own in zip(rules[~new].tolist(), packed[~new], strict=True):
             self._bits[rule][span] |= own
 
+    def add_rows(self, rules: Sequence[int], rows: Array, flags: Mask | bool) -> None:
+        """The same in any rows."""
+        spread = np.zeros((len(rules), self._size), dtype=bool)
+        spread[:, rows] = flags
+        self.add(0, np.array(rules, dtype=np.intp), spread)
+
     def add_names(self, row: int, names: Sequence[str]) -> None:
         for name in names:
             self._of(self._names.index(name))[row // 8] |= 128 >> row % 8
@@ -56,6 +62,9 @@ class RuleFlags:
         if rule not in self._bits:
             return np.zeros(self._size, dtype=bool)
         return np.unpackbits(self._bits[rule], count=self._size).view(bool)
+
+    def of(self, name: str) -> Mask:
+        return self.flags(self._names.index(name))
 
     def names(self, row: int) -> tuple[str, ...]:
         byte, bit = row // 8, 128 >> row % 8
@@ -82,6 +91,8 @@ class Outcomes:
     not_optimal: set[int] = field(default_factory=set)
     gaps: dict[int, float] = field(default_factory=dict)
     bad_weights: dict[int, dict[str, str]] = field(default_factory=dict)
+    # By name, the data set rules that the rows broke when each had been verified by itself.
+    across_rows: Mapping[str, Failure] = field(default_factory=dict)
 
     @classmethod
     def blank(cls, names: Sequence[str], size: int) -> Outcomes:
@@ -111,9 +122,16 @@ class Outcomes:
         if not optimal:
             self.not_optimal.add(row)
 
+    def set_optimal(self, rows: Sequence[int], optimal: bool, gap: float | None) -> None:
+        """For rows that were searched together, whatever their own searches had shown."""
+        (self.not_optimal.difference_update if optimal else self.not_optimal.update)(rows)
+        for row in rows if self.gaps else ():
+            self.gaps.pop(row, None)
+        self.gaps |= dict.fromkeys(rows, gap) if gap else {}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Pickles of the first release call the codes `outcomes`.
-        self.gaps, self.bad_weights = {}, {}
+        self.gaps, self.bad_weights, self.across_rows = {}, {}, {}
         vars(self).update({"codes" if name == "outcomes" else name: v for name, v in state.items()})
 
     def result(self, row: int) -> Result:
@@ -181,8 +199,19 @@ class VerifiedRows:
             if y is not None and result.violated
             else ()
         )
+        shared = self.outcomes.across_rows
+        failures = tuple(shared[name] for name in result.violated if name in shared)
         result._why = Explanation(
-            constraint, x, y, verdicts, given, result.reason, result.conflict, final=verified
+            constraint,
+            x,
+            y,
+            verdicts,
+            given,
+            result.reason,
+            result.conflict,
+            "",
+            verified,
+            failures,
         )
         return result
 

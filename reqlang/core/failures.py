@@ -112,6 +112,7 @@ class Explanation:
     conflict: Sequence[str] = ()
     note: str = ""
     final: Y | None = None  # The y that was checked or returned, which may be `y` itself.
+    across_rows: tuple[Failure, ...] = ()  # Data set rules that got it changed or rejected.
 
     def _verdicts(self) -> Verdicts:
         return self.verdicts() if callable(self.verdicts) else self.verdicts
@@ -119,6 +120,9 @@ class Explanation:
     def __str__(self) -> str:
         constraint = self.constraint
         why = constraint.explain(self.x, self.y, self._verdicts(), self.conflict)
+        for failure in self.across_rows:
+            line = f"data set rule {named(failure.rule or '')} does not hold for the rows together"
+            why += "\n" + printable(f"{line}: {failure.message}" if failure.message else line)
         if self.reason == "undecided" and any(is_real(item_of(o.type)) for o in constraint.outputs):
             why += (
                 "\nif a rule asks for a number that no double is, as `3 * y == 1` does, use `near`"
@@ -142,7 +146,7 @@ class Explanation:
         causes = [*constraint.causes(self.x, self.y, verdicts, self.raw)]
         if constraint.warns:
             causes += self._warning_causes(constraint, bool(verdicts) or self.y is self.final)
-        return tuple(_failure(*each) for each in causes)
+        return *(_failure(*each) for each in causes), *self.across_rows
 
     def _warning_causes(self, rules: RuleFile, sound: bool) -> Iterator[tuple[bool | None, Cause]]:
         """Those of the model's answer. What a bad value leaves unknown is omitted."""

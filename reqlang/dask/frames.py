@@ -138,6 +138,7 @@ def verify(
         discounts=discounts,
         strategy=strategy,
         spelling="`{}`",
+        apart="Dask",
         score_column=score_column,
     )
     meta = _verified(plan, empty, 0)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import suppress
+from copy import copy
 from functools import lru_cache, partial
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
@@ -17,16 +18,16 @@ from reqlang.engines.engine import Engine, Proposal, Proposals, Rows
 from reqlang.engines.milp_goals import Lowered, costs_of, gains_of, start_of, y_of
 from reqlang.engines.nearest import Nearest
 from reqlang.engines.problem import Goal, Instance, Problem, Task
-from reqlang.errors import UnsupportedError
 from reqlang.evaluate.columns import Frame
 from reqlang.evaluate.constraint import RuleBlock, Y
 from reqlang.language import functions
 from reqlang.language import program as nodes
+from reqlang.language.build import Builder
 from reqlang.language.limits import PastLimit
 from reqlang.language.program import Node, Relation, Rule, Variable, walk
 from reqlang.language.types import COUNT, SeqType, SetType, is_int, item_of
-from reqlang.lowering.cells import Cells, Indexed, Reads
-from reqlang.lowering.rows import RowLowering
+from reqlang.lowering.cells import Cells, Indexed, Reads, row_by_row
+from reqlang.lowering.rows import NonlinearRule, RowLowering
 from reqlang.scores.layout import MAX_CHOICE
 from reqlang_solvers.arrays import dot
 from reqlang_solvers.lazy import cached_property
@@ -62,12 +63,14 @@ class _Shape:
         self._reads = Reads(outputs, [output for output, n in self._counts.items() if not n])
         self._common: Lowered | None = None
         self.needs_bounds = False
-        self.obstacle: str | None = None
+        self.obstacle: NotLinear | None = None
 
     def blank(self, rows: int = 1, widest: float = _WIDEST) -> Lowered:
         listed = self._listed
         model = Model(math.inf if listed == MAX_CHOICE else widest)
         cells = {o: Cells.declare(model, o, n, rows, listed) for o, n in self._counts.items()}
+        if len(owners := self._engine.problem.owners) > 1:
+            cells = row_by_row(model, cells, owners)
         return Lowered(model, cells)
 
     def lower(
@@ -76,7 +79,11 @@ class _Shape:
         model = start.model.copy()
         lowering = RowLowering(self._reads, start.cells, model, budget)
         for condition in conditions:
-            lowering.add(condition, frame)
+            try:
+                lowering.add(condition, frame)
+            except NotLinear as obstacle:
+                obstacle.culprit = condition
+                raise
             if model.impossible:  # Its bounds may cross, and no later row could be trusted.
                 break
         return Lowered(model, start.cells, start.restricted or lowering.restricted)
@@ -118,7 +125,7 @@ class MilpEngine(Engine):
     def conditions(self) -> dict[Rule, tuple[Node, ...]]:
         """The conjuncts of each rule, with loops over positions and members."""
         program = self.problem.program
-        indexed = Indexed(program.outputs, [rule.condition for rule in program.rules])
+        indexed = Indexed(program.outputs, Builder(walk(rule.condition for rule in program.rules)))
         try:
             whole = {rule: indexed.of(rule.condition) for rule in program.rules}
         except PastLimit as limit:
@@ -235,10 +242,14 @@ class MilpEngine(Engine):
             except (Failed, TooLarge):
                 return None
             except NotLinear as reason:
-                obstacle = str(reason)
+                obstacle = copy(reason)  # Without the frames, and all that they hold.
                 shape.obstacle = None if self.problem.program.inputs else obstacle
         if self.problem.engine == "milp":
-            raise UnsupportedError(f'engine="milp" takes only linear rules, and {obstacle}')
+            culprit = obstacle and obstacle.culprit
+            rules = self.conditions.items() if culprit else ()
+            name = next((rule.name for rule, own in rules if culprit in own), None)
+            message = f'engine="milp" takes only linear rules, and {obstacle}'
+            raise NonlinearRule(message, name, str(obstacle))
         return None
 
     def _listings(self, goal: Goal) -> tuple[int, ...]:

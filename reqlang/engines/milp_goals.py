@@ -37,11 +37,11 @@ def gains_of(lowered: Lowered, weights: Array | None) -> Array:
     """The weights of a layout's slots as those of the columns."""
     if weights is None:
         return np.zeros(0, dtype=np.int64)
-    gains, slots, start = [], weights.astype(np.int64), 0
+    gains, slots, start = np.zeros(len(lowered.model.lower), np.int64), weights.astype(np.int64), 0
     for cells in lowered.cells.values():
         own = slots[start : (start := start + cells.count * max(cells.size, 1))]
-        gains.append(own[1::2] - own[::2] if cells.size == 2 else own)
-    return np.concatenate(gains)
+        gains[cells.span] = own[1::2] - own[::2] if cells.size == 2 else own
+    return gains
 
 
 def start_of(lowered: Lowered, y: Y) -> tuple[Array, Array, float]:
@@ -110,8 +110,7 @@ def costs_of(lowered: Lowered, goal: Nearest) -> Costs:
         scored, weights = dict(every[at] for at in goal.scored), np.asarray(goal.scores.weights)
         if goal.scores.layout and goal.scores.layout.count == 1 < len(weights):
             weights = np.unique(weights, return_inverse=True)[1].astype(float)  # No digit is lost.
-        columns = np.concatenate([np.arange(size)[cells.span] for cells in scored.values()])
-        values[0, columns] = -gains_of(Lowered(lowered.model, scored), weights)
+        values[0] = -gains_of(Lowered(lowered.model, scored), weights)
     largest = max(np.abs(values[1]).max(initial=0), by_measure["absolute"].max(initial=0))
     unit = unit if unit < 2**40 and unit * largest < 2**24 else 0
     return Costs(start, **by_measure, values=values, base=base, ties=ties, unit=unit)

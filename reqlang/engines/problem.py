@@ -33,6 +33,7 @@ from reqlang.lowering.split import InputParts
 from reqlang.scores.layout import MAX_CHOICE, Layout, item_space
 from reqlang.scores.scores import ScoreReader
 from reqlang.scores.weights import Highest
+from reqlang.wording import listed, named
 from reqlang_grammar import Source
 from reqlang_solvers.forks import import_before_forks
 from reqlang_solvers.kernels import compile_all
@@ -83,11 +84,11 @@ class Problem:
         self.engine = engine
         self.timeout = timeout
         self.costs = costs
-        named = {cost.output.name for cost in self.costs}
+        priced = {cost.output.name for cost in self.costs}
         self.fixed = [
             at
             for at, output in enumerate(constraint.outputs)
-            if (output.name not in named if named else not item_of(output.type).repairable)
+            if (output.name not in priced if priced else not item_of(output.type).repairable)
         ]
         self.outputs = [o for at, o in enumerate(constraint.outputs) if at not in self.fixed]
         self.scores = ScoreReader(constraint.outputs, constraint.labels)
@@ -96,6 +97,9 @@ class Problem:
         self.engines: dict[object, Any] = {}  # Each is made on first use, and keeps its caches.
         self.selected: dict[Task, list[Any]] = {}  # The engines that accept each.
         self.conflicts: dict[Hashable, tuple[str, ...]] = {}
+        # Where the outputs stand for a whole batch: the row of each item. Ties go row by row.
+        self.owners: Sequence[Array] = ()
+        self.dataset_rules = constraint.program.enforced if isinstance(constraint, RuleFile) else ()
         self.is_nested = isinstance(constraint, RuleFile) and bool(constraint.nested_outputs)
         # The input tables whose rows an output names.
         self.tables = list({r.name: r for o in constraint.outputs if (r := given_row(o.type))})
@@ -179,6 +183,16 @@ class Problem:
     def refuse_nested(self, what: str) -> None:
         if self.is_nested:
             raise UnsupportedError(f"{what} {NOT_FOR_NESTED}")
+
+    def refuse_dataset_rules(self, what: str) -> None:
+        """For whatever answers only some rows at a time, and so cannot enforce them."""
+        if self.dataset_rules:
+            names = listed(named(rule.name) for rule in self.dataset_rules)
+            raise UnsupportedError(
+                f"{what} answers only some rows at a time, so it cannot enforce the data set "
+                f"{'rules' if self.dataset_rules[1:] else 'rule'} {names}; to leave those out, "
+                "load with `dataset_rules=False`, or pass --no-dataset-rules"
+            )
 
     def rule_file(self, what: str = "this") -> RuleFile:
         if not isinstance(self.constraint, RuleFile):

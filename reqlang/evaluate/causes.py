@@ -63,7 +63,8 @@ class Cause:
     def message(self) -> str | None:
         if not self.rule.template:
             return self.rule.message
-        return "".join(p if isinstance(p, str) else self._in_words(p) for p in self.rule.template)
+        parts = self.rule.template
+        return "".join(p if isinstance(p, str) else in_words(*self._shown(p)) for p in parts)
 
     @property
     def verdict(self) -> bool | None:
@@ -77,13 +78,6 @@ class Cause:
 
     def __str__(self) -> str:
         return ", ".join(filter(None, [self.path and f"at {self.path}", self.evidence]))
-
-    def _in_words(self, node: Node) -> str:
-        kind, value = self._shown(node)
-        if value is None:
-            return "(unknown)"
-        plain = kind.public(value)
-        return plain if isinstance(plain, str) else show(kind, value)
 
     def _shown(self, node: Node) -> tuple[Type, Value]:
         return Rebuilder.of(self.values).by_key(node.type, self._value(node))
@@ -153,3 +147,11 @@ class Cause:
         place = at if by_place else show(variable.type, items[at])
         self.path = paths[variable.name] = f"{paths.get(head, head)}{dot}{rest}[{place}]"
         return True
+
+
+def in_words(kind: Type, value: Value) -> str:
+    """A value as a rule's message has it."""
+    if value is None:
+        return "(unknown)"
+    plain = kind.public(value)
+    return plain if isinstance(plain, str) else show(kind, value)

@@ -13,7 +13,7 @@ from reqlang.errors import DataError
 from reqlang.generate.guide import Guide, make_guides
 from reqlang.generate.processor import each_x
 from reqlang.generate.writer import Writer, check_context_length, encode_prompts
-from reqlang.loading import verifier_of
+from reqlang.loading import row_verifier_of
 from reqlang.verifier import OnReject, Verifier
 from reqlang.wording import counted
 
@@ -83,7 +83,10 @@ def generate(
     """
     arguments.choice("on_reject", on_reject, ("raise", "mark"))
     tries, batch_size = arguments.count("tries", tries), arguments.count("batch_size", batch_size)
-    verifier, writer = verifier_of(rules), Writer(model, tokenizer, encouragement, options)
+    verifier, writer = (
+        row_verifier_of(rules, "`generate`"),
+        Writer(model, tokenizer, encouragement, options),
+    )
     prompts = encode_prompts(model, tokenizer, prompt)
     budget = writer.budget(prompts)
     check_context_length(model, prompts, budget)

@@ -20,7 +20,7 @@ from reqlang.errors import DataError
 from reqlang.generate.automaton import State
 from reqlang.generate.guide import Guide, make_guides
 from reqlang.generate.vocabulary import Tokens, decode
-from reqlang.loading import verifier_of
+from reqlang.loading import row_verifier_of
 from reqlang.verifier import Verifier
 from reqlang.wording import counted, given
 
@@ -184,7 +184,9 @@ class RuleProcessor(Steering):
         if xs == []:
             raise DataError("`x` has no rows")
         guides = []
-        for row, guide in enumerate(make_guides(tokenizer, verifier_of(rules), xs or [x], budget)):
+        for row, guide in enumerate(
+            make_guides(tokenizer, row_verifier_of(rules, "steering"), xs or [x], budget)
+        ):
             if isinstance(guide, Result):
                 raise rejection(guide, row if xs else None)
             guides.append(guide)

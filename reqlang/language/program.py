@@ -353,6 +353,7 @@ class Rows:
     position: Variable  # Of the row that gets the verdict, from 0.
     positions: Node  # The `items` of each fold over `rows`.
     columns: Mapping[Variable, Variable]  # By the input or output. Only those that are read.
+    keys: dict[Node, Sequence[Node]] = field(default_factory=dict)  # Those of each `unique`.
 
     def is_per_row(self, rule: Rule) -> bool:
         """Whether the rule has a verdict for each row, and not one for them all."""
@@ -373,6 +374,12 @@ class Program:
     dataset_rules: tuple[Rule, ...] = ()  # Warnings too. They are no part of c.
     rows: Rows | None = None  # Set if there are data set rules.
     left_out: tuple[str, ...] = ()  # The data set rules, if the file was loaded without them.
+
+    @property
+    def enforced(self) -> tuple[Rule, ...]:
+        """The data set rules that a verifier must see to: those that read an output."""
+        rules = (rule for rule in self.dataset_rules if rule.kind == "rule")
+        return tuple(r for r in rules if any(v.role == "output" for v in r.condition.free))
 
     def without_dataset_rules(self) -> Program:
         names = tuple(rule.name for rule in self.dataset_rules)

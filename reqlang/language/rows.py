@@ -95,7 +95,9 @@ class OtherRows:
         # With this in the condition, even a key that is a constant has a verdict for each row.
         unknown = build.or_(build.missing(key) for key in [*keys, self.rows.position])
         alone = build.compare(Relation.LE, count, one)
-        return build.if_(BOOL, unknown, build.constant(BOOL, None), alone)
+        verdict = build.if_(BOOL, unknown, build.constant(BOOL, None), alone)
+        self.rows.keys[verdict] = keys
+        return verdict
 
     def _cell(self, variable: Variable, row: Node) -> Node:
         if variable not in self._columns:

@@ -15,7 +15,7 @@ from reqlang.data.columns import Array, Column, Mask
 from reqlang.data.labels import LabelSpace
 from reqlang.engines.labels import closeness, highest_feasible
 from reqlang.errors import DataError
-from reqlang.loading import verifier_of
+from reqlang.loading import row_verifier_of
 from reqlang.scores.headings import listed_labels
 from reqlang.scores.layout import listable
 from reqlang.scores.reading import ScoreArguments, read_label
@@ -102,7 +102,7 @@ def select(
     >>> select(rules, models, {"n": [1, 0]}, ["a", "a"]).index
     1
     """
-    verifier = verifier_of(rules)
+    verifier = row_verifier_of(rules, "`select`")
     arguments.choice("when", when, ("learning", "inference"))
     arguments.choice("output", output, ("label", "scores", "probs"))
     if labels is not None and output == "label":
@@ -142,7 +142,7 @@ def count_mistakes(
                 answers = _read_labels(verifier, said)
             else:
                 given_scores = ScoreArguments(said, output, listed_labels(labels))
-                scores = read_label(space, given_scores, len(truth), batch=True).values
+                scores = read_label(space, given_scores, len(truth), batch=True).compared
                 answers = space.column(argmax_of_rows(scores))
             if len(answers) != len(truth):
                 raise DataError(

@@ -29,7 +29,7 @@ from reqlang.learn.tags import (
     tag_space,
 )
 from reqlang.learn.training import STAGES, UPDATES, Learner, Run, Setup, fingerprint
-from reqlang.loading import verifier_of
+from reqlang.loading import row_verifier_of
 from reqlang.theory import arguments
 from reqlang.validation.progress import progress_bar
 from reqlang.verifier import OnReject, Verifier
@@ -149,7 +149,7 @@ class SequenceTagger:
         ['B', 'O']
         """
         self._check_parameters()
-        verifier = None if self.rules is None else verifier_of(self.rules)
+        verifier = None if self.rules is None else row_verifier_of(self.rules, "`SequenceTagger`")
         words, index = learn_features(features)
         rows = read_tags(tags, words.lengths)
         classes = list(tag_space(verifier).members) if verifier else found_classes(rows)

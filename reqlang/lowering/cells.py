@@ -33,6 +33,7 @@ class Cells:
     first: int
     count: int
     space: LabelSpace | None  # Of a choice.
+    moved: Array | None = None  # Where each column is, if those of the outputs take turns.
 
     @classmethod
     def declare(cls, model: Model, output: Variable, count: int, rows: int, listed: int) -> Cells:
@@ -74,12 +75,14 @@ class Cells:
         return 1 if self.size in (0, 2) else self.size
 
     @property
-    def span(self) -> slice:
+    def span(self) -> slice | Array:
         """The columns of the first x."""
-        return slice(self.first, self.first + self.count * self.width)
+        span = slice(self.first, self.first + self.count * self.width)
+        return span if self.moved is None else self.moved[span]
 
     def columns(self, places: Array) -> Array:
-        return np.asarray(self.first + places * self.width)
+        columns = self.first + places * self.width
+        return np.asarray(columns if self.moved is None else self.moved[columns])
 
     def numbers(self, places: Array) -> Affine:
         """The values of these numbers. A decimal's column counts its steps."""
@@ -109,6 +112,16 @@ class Cells:
         if self.size == 2:
             return self.weigh(np.repeat(places, 2), np.tile(np.eye(2), (len(places), 1)))
         return Affine.of((self.columns(places)[:, None] + np.arange(self.size)).ravel())
+
+
+def row_by_row(
+    model: Model, cells: dict[Variable, Cells], owners: Sequence[Array]
+) -> dict[Variable, Cells]:
+    """The cells, with their columns in the order of the rows that own them."""
+    pairs = zip(cells.values(), owners, strict=True)
+    rows = np.concatenate([np.repeat(own, each.width) for each, own in pairs])
+    moved = model.reorder(np.argsort(rows, kind="stable"))
+    return {output: replace(own, moved=moved) for output, own in cells.items()}
 
 
 class Reads:
@@ -173,12 +186,17 @@ class Reads:
 
 
 class Indexed:
-    """Rewrites rules so that every loop over an output is one over its positions or members."""
+    """Rewrites rules so that every loop over an output is one over its positions or members.
 
-    def __init__(self, outputs: Sequence[Variable], roots: Sequence[Node]) -> None:
+    What may be unknown is rewritten too, as a test of that, where x alone decides it.
+    """
+
+    def __init__(self, outputs: Sequence[Node], build: Builder) -> None:
         self._outputs = frozenset(outputs)
-        self._build = Builder(walk(roots))
+        self._variables = {v for output in outputs for v in output.free if v.role == "output"}
+        self._build = build
         self._done: dict[Node, Node] = {}
+        self._known: dict[Node, Node | None] = {}
 
     def of(self, node: Node) -> Node:
         if node not in self._done:
@@ -188,14 +206,13 @@ class Indexed:
     def _rewrite(self, node: Node) -> Node:
         build = self._build
         match node:
-            case Fold(items=Variable(type=SeqType()) as items) if items in self._outputs:
+            case Fold(items=Node(type=SeqType()) as items) if items in self._outputs:
                 at = build.variable(INT, "position", "bound")
-                self._done[node.variable] = build.call(
-                    node.variable.type, functions.ITEM, items, at
-                )
+                item = {node.variable: build.call(node.variable.type, functions.ITEM, items, at)}
                 length = build.call(INT, functions.LENGTH, items)
                 last = build.sum(INT, [length], [build.constant(INT, 1)])
-                where, body = node.where and self.of(node.where), self.of(node.body)
+                where = node.where and self.of(build.substituted(node.where, item))
+                body = self.of(build.substituted(node.body, item))
                 every = build.range(INT, build.constant(INT, 0), last)
                 return build.fold(node.type, node.reduction, at, every, where, body, 1, node.level)
             case Fold(items=Call(function=functions.ASCENDING, arguments=(items,)) | items) if (
@@ -209,15 +226,10 @@ class Indexed:
                 member = build.variable(item_of(items.type), "member", "bound")
                 return self._over(items, INT, Reduction.SUM, member, None, build.constant(INT, 1))
             case Call(function=functions.HAS, arguments=(items, asked)) if self._is_set(items):
-                if not (asked := self.of(asked)).free.isdisjoint(self._outputs):
+                if not (asked := self.of(asked)).free.isdisjoint(self._variables):
                     member = build.variable(asked.type, "member", "bound")
                     same = build.compare(Relation.EQ, asked, member)
                     return self._over(items, BOOL, Reduction.ANY, member, None, same)
-            case nodes.Default(value=Call(function=functions.ITEM, arguments=(items, at))):
-                if items in self._outputs:
-                    inside = build.call(BOOL, functions.INSIDE, items, self.of(at))
-                    inside = build.default(BOOL, inside, build.constant(BOOL, False))
-                    return build.if_(node.type, inside, *map(self.of, node.children))
             case nodes.Default(value=Fold(reduction=Reduction.MIN | Reduction.MAX) as fold):
                 if not any(map(_can_be_unknown, fold.children)):  # Then only its being empty is.
                     where = fold.where or build.constant(BOOL, True)
@@ -225,7 +237,38 @@ class Indexed:
                         BOOL, Reduction.ANY, fold.variable, fold.items, None, where, 1
                     )
                     return build.if_(node.type, *map(self.of, (some, *node.children)))
+            case nodes.Default() | nodes.Missing() if not node.free.isdisjoint(self._variables):
+                value, *fallback = map(self.of, node.children)
+                if (known := self._is_known(value)) is not None:
+                    if fallback:
+                        return build.if_(node.type, known, value, *fallback)
+                    return build.not_(known)
         return build.rebuilt(node, [self.of(child) for child in node.children])
+
+    def _is_known(self, node: Node) -> Node | None:
+        """The condition that a node is known, if it has a plain one. That is never unknown."""
+        if node not in self._known:
+            self._known[node] = self._find_known(node)
+        return self._known[node]
+
+    def _find_known(self, node: Node) -> Node | None:
+        build, false = self._build, self._build.constant(BOOL, False)
+        if node.free.isdisjoint(self._variables):
+            return build.not_(build.missing(node))
+        match node:
+            case Call(function=functions.ITEM, arguments=(items, at)) if items in self._outputs:
+                return build.default(BOOL, build.call(BOOL, functions.INSIDE, items, at), false)
+            case nodes.If() if node.condition.free.isdisjoint(self._variables):
+                then, otherwise = self._is_known(node.then), self._is_known(node.otherwise)
+                if then is None or otherwise is None:
+                    return None
+                return build.default(BOOL, build.if_(BOOL, node.condition, then, otherwise), false)
+            case Call() if node.function.partial:
+                return None
+            case Variable() | Call() | nodes.Compare() | nodes.Sum() | nodes.Not():
+                parts = [known for child in node.children if (known := self._is_known(child))]
+                return build.and_(parts) if len(parts) == len(node.children) else None
+        return None
 
     def _is_set(self, node: Node) -> bool:
         kind = node.type

@@ -16,6 +16,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from reqlang.data.columns import Array, Mask
+from reqlang.errors import UnsupportedError
 from reqlang.evaluate import distinct, joins, logic, numbers
 from reqlang.evaluate.columns import Frame
 from reqlang.evaluate.estimates import Estimate
@@ -43,6 +44,14 @@ from reqlang_solvers.milp.model import Affine, Model, NotLinear, TooLarge
 from reqlang_solvers.solver import Budget
 
 _FREE_STEPS = 512
+
+
+class NonlinearRule(UnsupportedError):
+    """`obstacle` is a clause that says why the rule of this name has no linear program."""
+
+    def __init__(self, message: str, rule: str | None = None, obstacle: str = "") -> None:
+        super().__init__(message)
+        self.rule, self.obstacle = rule, obstacle
 
 
 def _take(escape: Escape, rows: Array) -> Escape:

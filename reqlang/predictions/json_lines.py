@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, BinaryIO
 
+from reqlang.core.batch_results import BatchResult
 from reqlang.data.json_text import number
 from reqlang.errors import DataError, UnsupportedError, warn
 from reqlang.io import DataFile, ReadOptions
@@ -24,11 +25,13 @@ from reqlang.wording import named
 WHY = ("verified_reason", "verified_explanation")
 
 
-def answer_lines(plan: Plan, file: DataFile) -> tuple[str, Summary]:
+def answer_lines(
+    plan: Plan, file: DataFile, answers: BatchResult | None = None
+) -> tuple[str, Summary]:
     """Each row as it came and then its answer, and a summary of those."""
     if taken := [name for name in WHY if name in file.names]:
         raise DataError(f"{file.name} already has {named(taken[0])}; rename or remove it")
-    added, answers = plan.answer(file, as_text=True)
+    added, answers = plan.answer(file, answers, as_text=True)
     outputs = outputs_of(plan.rules)
     columns = {name: json_values(column) for name, column in added.items()}
     for name, output in plan.written.items():

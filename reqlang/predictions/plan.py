@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from reqlang.core import arguments, batch
 from reqlang.core.batch_results import BatchResult
 from reqlang.data.answers import Answers
 from reqlang.data.batches import Batch, flag_names
@@ -28,6 +29,7 @@ from reqlang.predictions.verified_columns import (
     spread_sets,
     verdict_columns,
 )
+from reqlang.scores.reading import ScoreColumn
 from reqlang.validation.audit import Audit, audit
 from reqlang.verifier import Strategy, Verifier
 from reqlang.wording import listed, named
@@ -74,25 +76,28 @@ class Plan:
         held = (o for o in outputs for _ in (flag_names(o) if o.name in self.spread else [o]))
         return dict(zip(self.added, held, strict=False))
 
-    def verify(self, rows: Rows, inputs: Batch) -> BatchResult:
-        outputs = outputs_of(self.rules)
-        model: dict[str, Any]
+    def _arguments(self, rows: Rows, inputs: Batch) -> batch.Arguments:
+        outputs, Y = outputs_of(self.rules), None
+        scored: dict[str, object] = {"scores": None, "probs": None}
         if self.score_column is not None:
-            model = {"score_column": self.score_column}
+            scored["scores"] = ScoreColumn(self.score_column)
         elif self.scores is None:
-            model = {"Y": rows.read(outputs)}
+            Y = rows.read(outputs)
         else:
-            model = {self.scores.what: self.scores.read(rows, outputs)}
+            scored[self.scores.what] = self.scores.read(rows, outputs)
             if unscored := self.scores.unscored(outputs):
-                model["Y"] = rows.read(unscored)
-        return self.rules.verify_batch(
-            inputs,
-            **model,
-            transitions=self.transitions,
-            discounts=self.discounts,
-            strategy=self.strategy,
-            on_reject="mark",
-        )
+                Y = rows.read(unscored)
+        rest = None, self.transitions, None, None, True, self.discounts
+        return inputs, Y, arguments.score_arguments(scored["scores"], scored["probs"], *rest)
+
+    def verify(self, rows: Rows, inputs: Batch) -> BatchResult:
+        given = self._arguments(rows, inputs)
+        return batch.verify_batch(self.rules.problem, *given, self.strategy == "minimum")
+
+    def verify_together(self, parts: Sequence[Rows]) -> list[BatchResult]:
+        """The answers for each part of one batch."""
+        given = (self._arguments(rows, rows.read(inputs_of(self.rules))) for rows in parts)
+        return batch.verify_parts(self.rules.problem, given, self.strategy == "minimum")
 
     def audit(self, rows: Rows, answers: BatchResult) -> Audit | None:
         if not (fields := self.truth_fields):
@@ -100,11 +105,11 @@ class Plan:
         return audit(answers, Answers.read(rows.read(fields), fields), 0.95)
 
     def answer(
-        self, rows: Rows, *, as_text: bool = False
+        self, rows: Rows, answers: BatchResult | None = None, *, as_text: bool = False
     ) -> tuple[dict[str, pl.Series], BatchResult]:
-        """The columns to add to these rows, and the answers that they came from."""
+        """The columns to add to these rows, and the answers that they came from, unless given."""
         inputs, outputs = rows.read(inputs_of(self.rules)), outputs_of(self.rules)
-        answers = self.verify(rows, inputs)
+        answers = self.verify(rows, inputs) if answers is None else answers
         columns = output_columns(answers, outputs, self.spread)
         faithful = {}
         if isinstance(rows, DataFile):
@@ -132,6 +137,7 @@ def make_plan(
     transitions: Array | None,
     strategy: Strategy,
     spelling: str,
+    apart: str | None,
     truth: str | None = None,
     writes: bool = True,
     discounts: object = None,
@@ -139,8 +145,13 @@ def make_plan(
     mark_optimal: bool = False,
     erase: bool = False,
 ) -> Plan:
-    """`spelling` turns an option's name into what the user types, as `--{}` does."""
+    """`spelling` turns an option's name into what the user types, as `--{}` does.
+
+    `apart` names the caller, unless it will verify all the rows together where the rules need it.
+    """
     outputs = outputs_of(rules)
+    if apart is not None or rules.problem.is_nested:
+        rules.problem.refuse_dataset_rules(apart or batch.NESTED_BATCH)
     either = f"{spelling.format('scores')} or {spelling.format('probs')}"
     if scores is not None and probs is not None:
         raise DataError(f"give {either}, not both")

@@ -41,6 +41,8 @@ class Summary:
     notes: tuple[str, ...] = ()  # What was assumed in reading.
     audit: Audit | None = None  # If the true outputs are known.
     warnings: Mapping[str, int] = field(default_factory=dict)  # The rows that raise each.
+    # For each data set rule, how many rows were repaired for its sake.
+    dataset_repairs: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def ok(self) -> bool:
@@ -62,6 +64,7 @@ class Summary:
             examples=[*self.examples, *moved][:MAX_EXAMPLES],
             audit=self.audit and later.audit and self.audit.followed_by(later.audit),
             warnings=_by_name(Counter(self.warnings) + Counter(later.warnings)),
+            dataset_repairs=dict(Counter(self.dataset_repairs) + Counter(later.dataset_repairs)),
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -81,6 +84,10 @@ class Summary:
             )
         if self.bound is None or self.solver_calls:
             lines[-1] += f" Solver calls: {self.solver_calls:,}."
+        lines += [
+            f"Repaired for the data set rule {named(name)}: {counted(count, 'row')}."
+            for name, count in self.dataset_repairs.items()
+        ]
         if self.not_optimal:
             lines.append(
                 f"Feasible, but not proved optimal in time: {counted(self.not_optimal, 'row')}. "
@@ -108,6 +115,8 @@ def summarise(
     kept = int(np.count_nonzero(answers.status == "kept"))
     searched = len(answers) - kept - reasons["invalid_input"] - reasons["invalid_output"]
     space = LabelSpace.of(outputs[0].name, outputs[0].type) if len(outputs) == 1 else None
+    across_rows, violated = answers.outcomes.across_rows, answers.outcomes.violated
+    repairs = {name: int((violated.of(name) & answers.ok).sum()) for name in across_rows}
     return Summary(
         rows=len(answers),
         kept=kept,
@@ -117,13 +126,14 @@ def summarise(
         not_optimal=int(np.count_nonzero(answers.ok & ~answers.optimal)),
         solver_calls=answers.solver_calls,
         queries=answers.queries,
-        bound=None if space is None else kept + space.size * searched,
+        bound=None if space is None or across_rows else kept + space.size * searched,
         labels=None if space is None else space.size,
         examples=[
             Rejection(row, place(row), str(answers[row]))
             for row in rejected[:MAX_EXAMPLES].tolist()
         ],
         warnings=_by_name(Counter(chain.from_iterable(answers.warning_names()))),
+        dataset_repairs={name: count for name, count in repairs.items() if count},
     )
 
 

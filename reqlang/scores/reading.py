@@ -74,6 +74,12 @@ class OutputScores:
     transitions: Array | None = None
     order: list[int] | None = None  # The label of each of a sequence's columns, as they came.
     discounts: Array | None = None  # A ranking's. It has lengths, but just a line for each row.
+    ranks: Array | None = None  # Of one label's scores, where the values cannot show their order.
+
+    @property
+    def compared(self) -> Array:
+        """What one x chooses its one label by."""
+        return self.values if self.ranks is None else self.ranks
 
     def __len__(self) -> int:
         return len(self.values if self.lengths is None else self.lengths)
@@ -82,7 +88,7 @@ class OutputScores:
 def read_label(
     space: LabelSpace, arguments: ScoreArguments, rows: int | None, batch: bool
 ) -> OutputScores:
-    """The scores of an output of one label, which are only compared, and so stay as they came."""
+    """The scores of an output of one label, which stay as they came for one x to compare."""
     if arguments.factors is not None:
         raise DataError("`factors` is for a sequence, and the output is a label")
     if arguments.transitions is not None or arguments.lengths is not None:
@@ -97,11 +103,14 @@ def read_label(
     if values.shape[1] < space.size:  # A bool's one score, against even odds.
         even = np.full((len(values), 1), 0.5 if arguments.what == "probs" else 0.0)
         values = np.hstack([even, values])
+    probs, ranks = arguments.what == "probs", None
     if absent is not None:
+        ranks = values
         if values.dtype.kind != "f" or np.isneginf(values).any():  # Absent labels rank lower still.
-            values = np.unique(values, return_inverse=True)[1].reshape(values.shape)
-        values = np.where(absent, -np.inf, values)
-    return OutputScores(values, unusable=unusable)
+            ranks = np.unique(values, return_inverse=True)[1].reshape(values.shape)
+        ranks = np.where(absent, -np.inf, ranks)
+        values = np.where(absent, 0 if probs else -np.inf, values)
+    return OutputScores(values, probs, unusable, ranks=ranks)
 
 
 def read_outputs(

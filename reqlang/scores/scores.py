@@ -170,7 +170,7 @@ class Scores:
     def weights(self, rows: slice | Array) -> Weights | Array:
         """Those rows' scores, rounded. One label's stay as they came, as an (n, K) array."""
         if self._reader.labels is not None:
-            return self._outputs[0].values[rows]
+            return self._outputs[0].compared[rows]
         if self._factors is not None:
             return self._with_factors(np.arange(self.size)[rows])
         weights, terms = self._gathered(rows)
@@ -182,6 +182,22 @@ class Scores:
         weights, _ = self._gathered(rows)
         weights.values.clip(-INFINITE, INFINITE, out=weights.values)
         return weights
+
+    @property
+    def has_links(self) -> bool:
+        """Whether some scores are for several positions together."""
+        return bool(self.chained) or self._factors is not None
+
+    def tables(self, rows: Array) -> list[Array]:
+        """For each output, its `logits` with a line for each row, or for each of its positions."""
+        weights, terms = self._gathered(rows)
+        tables, starts = [], weights.starts
+        for at, own in enumerate(self._outputs):
+            sizes = np.broadcast_to(terms[:, 3 * at] * terms[:, 3 * at + 1], len(rows))
+            values = weights.values[joined_ranges(starts, sizes)].clip(-INFINITE, INFINITE)
+            tables.append(values.reshape(-1, own.values.shape[1]))
+            starts = starts + sizes
+        return tables
 
     def _gathered(self, rows: slice | Array) -> tuple[Weights, Array]:
         """A copy with each row's scores in the order of its slots, and its terms for rounding."""

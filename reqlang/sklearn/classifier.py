@@ -294,7 +294,7 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
         rules = self._fitted()[0]
         space = listable(rules.constraint.labels, "`mask`")
         known = responses.label_scores(self.estimator_, X, what)
-        scores = read_label(space, known, None, batch=True).values
+        scores = read_label(space, known, None, batch=True).compared
         feasible = np.broadcast_to(rules.mask(self._inputs(X)), scores.shape)
         if self.on_reject != "mark":
             self._rejected(X, np.flatnonzero(~feasible.any(axis=1))[:1])

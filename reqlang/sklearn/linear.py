@@ -19,7 +19,7 @@ from reqlang.core import arguments
 from reqlang.data.columns import Array, Mask
 from reqlang.data.labels import LabelSpace
 from reqlang.errors import DataError
-from reqlang.loading import verifier_of
+from reqlang.loading import row_verifier_of
 from reqlang.scores.layout import listable
 from reqlang.sklearn import inputs
 from reqlang.sklearn.inputs import Rules, for_rules
@@ -121,7 +121,9 @@ class MaskedLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         if hasattr(self, "coef_"):  # A failed fit must not leave old weights with new labels.
             delattr(self, "coef_")
         labels = inputs.label_column(y)
-        self.rules_ = None if self.rules is None else verifier_of(self.rules)
+        self.rules_ = (
+            None if self.rules is None else row_verifier_of(self.rules, f"`{type(self).__name__}`")
+        )
         self.features_ = None if self.features is None else clone(self.features)
         matrix = self._matrix(X, fit_to=labels)
         weights = inputs.row_weights(sample_weight, len(labels))

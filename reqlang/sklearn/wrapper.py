@@ -19,7 +19,7 @@ from reqlang.core.batch_results import BatchResult
 from reqlang.core.results import rejection
 from reqlang.data.columns import Array
 from reqlang.errors import UnsupportedError
-from reqlang.loading import verifier_of
+from reqlang.loading import row_verifier_of
 from reqlang.scores.headings import headings_of
 from reqlang.sklearn.inputs import Rules, for_rules
 from reqlang.sklearn.targets import Target
@@ -71,7 +71,9 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             If the outputs are not of a type that this estimator predicts.
         """
         arguments.policy(self.strategy, self.on_reject)
-        rules = None if self.rules is None else verifier_of(self.rules)
+        rules = (
+            None if self.rules is None else row_verifier_of(self.rules, f"`{type(self).__name__}`")
+        )
         target = None
         if rules is not None:
             rules.problem.refuse_nested(f"`{type(self).__name__}`")

@@ -12,7 +12,7 @@ from torch import Tensor
 from reqlang.core import arguments
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.language.types import RankingType, SeqType
-from reqlang.loading import verifier_of
+from reqlang.loading import row_verifier_of
 from reqlang.torch import structures
 from reqlang.torch.logits import Logits
 from reqlang.torch.one_label import OneLabel
@@ -57,7 +57,7 @@ class VerifiedHead(torch.nn.Module):
 
     def __init__(self, rules: Verifier | str | os.PathLike[str]) -> None:
         super().__init__()
-        self.rules = verifier_of(rules)
+        self.rules = row_verifier_of(rules, "a head")
         self.rules.problem.refuse_nested("a head")
         if not self.rules.constraint.outputs:
             raise UnsupportedError("a head needs an output, and these rules declare none")

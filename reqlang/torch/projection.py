@@ -20,7 +20,7 @@ from reqlang.evaluate.constraint import RuleFile
 from reqlang.language.build import Builder
 from reqlang.language.program import Cost
 from reqlang.language.types import BOOL, INT, SeqType, describe, has_any_length, is_real, item_of
-from reqlang.loading import verifier_of
+from reqlang.loading import row_verifier_of
 from reqlang.verifier import Verifier
 from reqlang.wording import counted, named
 from reqlang_solvers.arrays import joined_ranges
@@ -53,7 +53,7 @@ class Projection(nn.Module):
 
     def __init__(self, rules: Verifier | str | os.PathLike[str]) -> None:
         super().__init__()
-        self.rules = verifier_of(rules)
+        self.rules = row_verifier_of(rules, "`Projection`")
         self.rules.problem.refuse_nested("`Projection`")
         program = self.rules.problem.rule_file("`Projection`").program
         for output in program.outputs:

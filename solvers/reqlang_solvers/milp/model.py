@@ -24,6 +24,8 @@ _NOTHING = np.zeros(0, dtype=np.int64)
 class NotLinear(Exception):
     """The rules have no linear program. `str()` is a clause that says why."""
 
+    culprit: object = None  # What was being lowered, for whoever lowers it to say.
+
 
 class TooLarge(NotLinear):
     """The rules are linear, but doubles cannot hold their numbers."""
@@ -312,6 +314,15 @@ class Model:
         if len(gains) < len(self.lower):
             gains = np.concatenate([gains, np.zeros(len(self.lower) - len(gains), gains.dtype)])
         return Program(self.parts[0], self.lower, self.upper, self.whole, self.ranks, gains)
+
+    def reorder(self, order: Array) -> Array:
+        """Put the columns in this order, which then decides ties. Returns where each one went."""
+        moved = np.empty_like(order)
+        moved[order] = np.arange(len(order))
+        self.lower, self.upper = self.lower[order], self.upper[order]
+        self.whole, self.ranks = self.whole[order], self.ranks[order]
+        self.parts = [replace(part, columns=moved[part.columns]) for part in self.parts]
+        return moved
 
     def columns(self, lower: Array, upper: Array, whole: bool, rank: int = 0) -> Array:
         first = len(self.lower)
