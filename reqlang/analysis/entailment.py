@@ -178,6 +178,7 @@ def diff(old: RuleFile, new: RuleFile, max_length: int, timeout: float | None) -
         _origin(old.program),
         _origin(new.program),
         (why_lost, why_gained),
+        tuple(dict.fromkeys(old.program.dataset_names + new.program.dataset_names)),
     )
 
 

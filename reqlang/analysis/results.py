@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from reqlang.data.json_text import as_json
+from reqlang.wording import listed, named
 from reqlang_grammar import printable
 
 Severity: TypeAlias = Literal["error", "warning", "note"]
@@ -126,6 +127,8 @@ class Diff:
         A pair that this side alone accepts.
     limits : tuple of str
         Why a direction is undecided.
+    left_out : tuple of str
+        The data set rules of both sides, which are not compared.
 
     Examples
     --------
@@ -143,6 +146,7 @@ class Diff:
     old: Origin = field(repr=False)
     new: Origin = field(repr=False)
     refusals: tuple[str, str] = field(default=("", ""), repr=False)  # By the new, and by the old.
+    left_out: tuple[str, ...] = ()
 
     @property
     def equivalent(self) -> bool | None:
@@ -166,10 +170,12 @@ class Diff:
             "only_old": as_json(self.only_old),
             "only_new": as_json(self.only_new),
             "limits": list(self.limits),
-        }
+        } | ({"left_out": list(self.left_out)} if self.left_out else {})
 
     def __str__(self) -> str:
         lines = [_RELATIONS[self.stricter, self.looser][1], *_bullets(self.limits)]
+        if self.left_out:
+            lines.append(f"Data set rules are not compared: {listed(map(named, self.left_out))}.")
         sides = [("old", self.only_old, self.new), ("new", self.only_new, self.old)]
         for (side, pair, refuser), why in zip(sides, self.refusals, strict=True):
             if pair is not None:

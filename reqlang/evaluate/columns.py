@@ -88,6 +88,7 @@ class ColumnEvaluator:
         kept = sum(2 if isinstance(n.type, BoolType) else 16 for n in self.shared if n.free)
         row_bytes = 1 + 2 * len(roots) + kept
         self.block_rows = min(max(_FRAME_BYTES // row_bytes, _FEWEST_ROWS), _MOST_ROWS)
+        self.on_steps: Callable[[int], None] | None = None  # Gets the size of each inner frame.
         self.constants = Frame(self, 1, {}, lasting=True)
         self.cells = lru_cache(maxsize=len(uses) + 64)(LookupCells.of)
         self.run_frame = lru_cache(maxsize=_LASTING_RUNS)(self._run_frame)
@@ -174,6 +175,8 @@ class Frame:
         return mask if len(mask) == self.size else np.full(self.size, mask[0])
 
     def child(self, bound: Mapping[Node, Vector], rows: Array | None, size: int) -> Frame:
+        if self.evaluator.on_steps is not None:
+            self.evaluator.on_steps(size)
         child = Frame(self.evaluator, size, bound, exact=self.exact)
         child._parent = self
         child._rows = None if rows is None else rows.astype(np.intp, copy=False)

@@ -23,14 +23,19 @@ INVALID = "invalid"
 
 
 def involved(
-    rule: Rule, values: Mapping[Variable, Value], invalid: Mapping[str, str] | None = None
+    rule: Rule,
+    values: Mapping[Variable, Value],
+    invalid: Mapping[str, str] | None = None,
+    *,
+    only: frozenset[Variable] | None = None,
 ) -> dict[str, str]:
     """The inputs and then the outputs that a rule reads, each as a rule file would write it.
 
-    `invalid` is what to show for the values that do not fit their declarations.
+    `invalid` is what to show for the values that do not fit their declarations. `only` are the
+    variables to show, where a rule also reads others.
     """
     invalid = invalid or {}
-    read = sorted(rule.condition.free, key=lambda variable: (variable.role, variable.name))
+    read = sorted(rule.condition.free if only is None else only, key=lambda v: (v.role, v.name))
     if any(variable.owner for variable in read):  # Long inputs would crowd the answer out.
         read.sort(key=lambda variable: variable.role == "input")
     shown = {}

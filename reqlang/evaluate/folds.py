@@ -136,10 +136,8 @@ def _fold_block(frame: Frame, node: Fold, items: Items, rows: Array, lengths: Ar
             {node.variable: items.at(joined_ranges(starts, lengths))}, owners, pairs
         )
     body = child.exactly(node.body) if _ranks(node) else child.value(node.body)
-    if node.is_quantifier:
-        return logic.connect_segments(body, lengths, node.reduction is Reduction.ANY)
     where = None if node.where is None else child.value(node.where)
-    return _reduce(node, body, where, lengths, frame.exact)
+    return of_segments(node, body, where, lengths, frame.exact)
 
 
 def _ranks(node: Fold) -> bool:
@@ -155,7 +153,12 @@ def of_nothing(node: Fold) -> Vector:
     return Vector(_ZERO) if node.reduction is Reduction.SUM else Vector.unknown(node.type)
 
 
-def _reduce(node: Fold, body: Vector, where: Vector | None, lengths: Array, exact: bool) -> Vector:
+def of_segments(
+    node: Fold, body: Vector, where: Vector | None, lengths: Array, exact: bool
+) -> Vector:
+    """The fold of each run of consecutive terms."""
+    if node.is_quantifier:
+        return logic.connect_segments(body, lengths, node.reduction is Reduction.ANY)
     known = None
     if where is not None:
         if where.known is not None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from reqlang.data.batches import (
@@ -17,6 +18,7 @@ from reqlang.data.batches import (
     spread_out,
 )
 from reqlang.data.cells import Cells
+from reqlang.data.columns import Array
 from reqlang.io.choices import Choice
 from reqlang.io.constants import with_constants
 from reqlang.io.flattening import json_values
@@ -63,8 +65,10 @@ class DataFile:
         for note in (*heading.stream.notes, *heading.notes, *rows.notes):
             self._remark(note)
 
-    def place(self, row: int) -> str:
-        return self._heading.place(int(self.lines[row]))
+    @property
+    def place(self) -> Callable[[int], str]:
+        """Says where a row stood. It holds on to no cell."""
+        return partial(_place, self._heading, self.lines)
 
     @cached_property
     def cells(self) -> pl.DataFrame:
@@ -158,6 +162,10 @@ class DataFile:
     def _remark(self, note: str) -> None:
         if (note := f"{self.name}: {note}") not in self.notes:
             self.notes.append(note)
+
+
+def _place(heading: Heading, lines: Array, row: int) -> str:
+    return heading.place(int(lines[row]))
 
 
 def _way_out(headers: Headers, name: str) -> str:

@@ -8,7 +8,7 @@ import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from itertools import islice
-from typing import Literal
+from typing import Literal, TypeVar
 
 from reqlang.language import functions, limits
 from reqlang.language.functions import Function
@@ -34,6 +34,8 @@ from reqlang.language.program import (
 )
 from reqlang.language.types import BOOL, INT, Number, SeqType, Type, Value
 
+AnyNode = TypeVar("AnyNode", bound=Node)
+
 _NOTHING: frozenset[Variable] = frozenset()
 
 
@@ -57,10 +59,10 @@ class Builder:
         self._degrees[node] = 1
         return node
 
-    def adopt(self, variable: Variable) -> Variable:
-        """Take over a variable that another builder made."""
-        self._degrees[variable] = 1
-        return variable
+    def adopt(self, node: AnyNode) -> AnyNode:
+        """Take over a node that another builder made."""
+        self._degrees.setdefault(node, 1)
+        return node
 
     def constant(self, kind: Type, value: Value) -> Node:
         if (known := self._nodes.get((Constant, (), (kind, value)))) is not None:

@@ -163,6 +163,12 @@ def _check_rules(
             if not statement.dataset and expressions.c.other_rows.are_read_by(rule.reads):
                 help = f"write `dataset {statement.word}`" if statement.word != "assume" else None
                 problems.refuse(ONLY_IN_DATASET_RULES, statement.condition.span, help)
+            whole = statement.dataset and not expressions.c.other_rows.rows.is_per_row(rule)
+            if whole and statement.tolerance:
+                message = "this rule has one verdict for all the data, so no rows to tolerate"
+                problems.refuse(
+                    message, statement.tolerance.span, "put the margin in its condition"
+                )
             rules["dataset" if statement.dataset else statement.word].append(rule)
     return rules
 

@@ -381,9 +381,13 @@ class Program:
         rules = (rule for rule in self.dataset_rules if rule.kind == "rule")
         return tuple(r for r in rules if any(v.role == "output" for v in r.condition.free))
 
+    @property
+    def dataset_names(self) -> tuple[str, ...]:
+        """The file's data set rules, whether or not it was loaded with them."""
+        return self.left_out + tuple(rule.name for rule in self.dataset_rules)
+
     def without_dataset_rules(self) -> Program:
-        names = tuple(rule.name for rule in self.dataset_rules)
-        return replace(self, dataset_rules=(), rows=None, left_out=self.left_out + names)
+        return replace(self, dataset_rules=(), rows=None, left_out=self.dataset_names)
 
     @property
     def sha256(self) -> str:

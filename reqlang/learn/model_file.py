@@ -148,7 +148,9 @@ def _model(header: dict[str, Any], archive: zipfile.ZipFile) -> Model:
             for table, columns in rules["tables"].items()
         }
         source, timeout = Source(rules["name"], rules["text"]), seconds(rules["timeout"])
-        rule_file = RuleFile(compile_program(source, tables, None))
+        program = compile_program(source, tables, None)
+        kept = rules.get("dataset_rules", True)
+        rule_file = RuleFile(program if kept else program.without_dataset_rules())
         verifier = Verifier(Problem(rule_file, rules["engine"], timeout))
         _require(list(tag_space(verifier).members) == classes, "the rules declare other tags")
     infeasible, skipped, mistakes = (
@@ -179,7 +181,11 @@ def _rules(verifier: Verifier) -> dict[str, Any]:
         table.name: {f.name: [_exact(f.type, c) for c in table.cells[f.name]] for f in table.fields}
         for table in program.tables
     }
-    settings = {"timeout": problem.timeout, "engine": problem.engine}
+    settings = {
+        "timeout": problem.timeout,
+        "engine": problem.engine,
+        "dataset_rules": not program.left_out,
+    }
     return {"name": source.name, "text": source.text, "tables": tables, **settings}
 
 

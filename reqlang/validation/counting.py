@@ -220,13 +220,11 @@ class _CountedBlock:
 
     def _blame(self, rule: Rule, fails: Mask, allowed: Mask) -> None:
         if self.blamed is not None:
-            name = quote_name(rule.name)
-            both = ((name, fails), (f"{name} is unknown", ~(allowed | fails)))
-            self.blamed += [(reason, mask) for reason, mask in both if mask.any()]
+            self.blamed += reasons_against(rule, fails, allowed)
 
     def _examples(self, rule: Rule, verdict: Verdict, mask: Mask) -> Iterator[Example]:
         batch = self.part.batch
-        for at in _first_rows(mask):
+        for at in first_rows(mask):
             needed = (each for each in self.columns if each.owner or each in rule.reads)
             values = {each: self.columns[each][at] for each in needed}
             row = self.rows.start + at
@@ -239,6 +237,13 @@ class _CountedBlock:
             said = [str(cause) * cause.is_hidden, cause.message if rule.template else ""]
             blame = printable(": ".join(filter(None, said)))
             yield Example(row, self.part.place(row), verdict, read, blame)
+
+
+def reasons_against(rule: Rule, fails: Mask, allowed: Mask) -> list[tuple[str, Mask]]:
+    """Each reason that a rule gives some row, and where it applies."""
+    name = quote_name(rule.name)
+    both = ((name, fails), (f"{name} is unknown", ~(allowed | fails)))
+    return [(reason, mask) for reason, mask in both if mask.any()]
 
 
 def _shown(cell: object) -> str:
@@ -277,12 +282,12 @@ def _unpacked(rules: list[Array | None], rows: Array, rule: int) -> Mask:
 def _bad_cells(part: Part, name: str) -> CellTally:
     bad = part.batch.bad[name]
     cells = (
-        BadCell(row, part.place(row), part.batch.problem(name, row)) for row in _first_rows(bad)
+        BadCell(row, part.place(row), part.batch.problem(name, row)) for row in first_rows(bad)
     )
     return CellTally(int(np.count_nonzero(bad)), identified(tuple(cells), part.ids))
 
 
-def _first_rows(mask: Mask) -> list[int]:
+def first_rows(mask: Mask) -> list[int]:
     rows = np.flatnonzero(mask[:_GLANCE])
     if len(rows) < MAX_EXAMPLES:
         rows = np.flatnonzero(mask)

@@ -28,7 +28,7 @@ from reqlang.io.text import as_text
 from reqlang.language.program import Program, Variable
 from reqlang.language.shapes import declared_fields
 from reqlang.language.types import TEXT, Field
-from reqlang.validation.tally import Ids, place_in_memory
+from reqlang.validation.tally import place_in_memory
 from reqlang.wording import listed, named, nearest
 from reqlang_solvers.lazy import cached_property
 
@@ -40,7 +40,7 @@ class Part:
     place: Callable[[int], str]
     notes: tuple[str, ...] = ()
     immutable: bool = True  # Whether its cells are sure to stay as they are.
-    ids: Ids | None = None
+    ids: _IdColumn | None = None
 
 
 def variables_of(program: Program, labelled: bool) -> tuple[Variable, ...]:
@@ -74,7 +74,15 @@ class _IdColumn:
         return self.fetch()
 
     def __call__(self, row: int) -> str | None:
-        return as_text(plain(self._cells[row])) or None
+        return _id_in(self._cells, row)
+
+    def alone(self) -> Callable[[int], str | None]:
+        """The same ids, read now, and without the other columns."""
+        return partial(_id_in, self._cells)
+
+
+def _id_in(cells: Any, row: int) -> str | None:
+    return as_text(plain(cells[row])) or None
 
 
 def _require_id(sheet: Sheet, name: str) -> None:

@@ -9,9 +9,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from reqlang.data.columns import Mask
 from reqlang.data.foreign import is_a
@@ -25,13 +23,17 @@ from reqlang.io.workers import Mapper, pickled, read_ahead, unpickle_once
 from reqlang.language.shapes import declared_fields
 from reqlang.validation import parts
 from reqlang.validation.counting import Reasons, report_on
+from reqlang.validation.failing_rows import failing_rows
 from reqlang.validation.parts import Part
 from reqlang.validation.report import Report, Total, merged
 from reqlang.validation.run import Run
+from reqlang.validation.whole.judge import Judge, Share, fails_rows, share_of
 from reqlang.wording import listed, named
 
 if TYPE_CHECKING:
     import polars as pl
+
+_Wanted: TypeAlias = Literal["nothing", "reasons", "rows"]  # Of the rows that fail.
 
 
 def validate(problem: Problem, data: Any, *, reading: Mapping[str, Any]) -> Report:
@@ -59,14 +61,26 @@ def validate(problem: Problem, data: Any, *, reading: Mapping[str, Any]) -> Repo
 
 
 def _validate_in_memory(problem: Problem, data: object, options: ReadOptions) -> Report:
-    pieces = parts.in_memory(problem.rule_file().program, data, options)
-    first = report_on(problem, next(pieces))  # If it is the only one, its search can wait.
-    total = None
-    for part in pieces:
+    with Judge(problem.rule_file().program) as judge:
+        return judge.including(_by_ordinary_rules(problem, data, options, judge.add))
+
+
+def _by_ordinary_rules(
+    problem: Problem, data: object, options: ReadOptions, take: Callable[[Share | None], None]
+) -> Report:
+    """`take` gets what each part adds for the rules about the whole data set."""
+    program = problem.rule_file().program
+    first = total = None
+    for part in parts.in_memory(program, data, options):
+        take(share_of(program, part))
+        if first is None:
+            first = report_on(problem, part)  # If it is the only one, its search can wait.
+            continue
         if total is None:
             total = Total()
             total.add(first)
         total.add(report_on(problem, part, allowance=total.allowance))
+    assert first is not None
     return first if total is None else total.report()
 
 
@@ -97,41 +111,74 @@ def validate_dataset(
     notes += dataset.notes  # Those on the files as a whole come first.
     labelled = parts.holds_outputs(program, dataset.has) or dataset.options.strict
     variables = parts.variables_of(program, labelled)
-    each = partial(dataset.map, fields=declared_fields(variables), progress=progress)
+    each = partial(dataset.map, fields=declared_fields(variables))
+    # Which rows fail may be known only at the end. Their cells are then read once more.
+    postponed = failures is not None and fails_rows(program, labelled)
+    wanted: _Wanted = "nothing" if failures is None else "reasons" if postponed else "rows"
+    pieces: list[tuple[Mask, Reasons]] = []
 
-    def add(report: Report, rows: pl.DataFrame | None) -> None:
-        total.add(report)
-        if failures is not None and rows is not None:
-            failures(rows)
+    def add(found: _Found, share: Share | None) -> None:
+        total.add(found.report)
+        judge.add(share)
+        if failures is not None and found.rows is not None:
+            failures(found.rows)
+        elif postponed:
+            pieces.append((found.report.passed, found.reasons))
 
-    if mapper is not None:
-        work = partial(_validate_piece, problem, labelled, failures is not None)
-        for done in each(work, mapper=mapper, arguments=lambda: (total.allowance,)):
-            add(*done)
-    else:
-        ready = each(lambda file: (file, parts.of_file(file, variables)), mapper=read_ahead)
-        with closing(ready):
-            for file, part in ready:
-                add(*_evaluate(problem, file, part, total.allowance, failures is not None))
-                del file, part  # Before the next is read.
-    return replace(total.report(), notes=tuple(dict.fromkeys([*notes, *dataset.notes])), run=run)
+    def prepared(file: DataFile) -> tuple[DataFile, Part, Share | None]:
+        part = parts.of_file(file, variables)
+        return file, part, share_of(program, part)
+
+    with Judge(program) as judge:
+        if mapper is not None:
+            work = partial(_validate_piece, problem, labelled, wanted)
+            for done in each(
+                work, mapper=mapper, progress=progress, arguments=lambda: (total.allowance,)
+            ):
+                add(*done)
+        else:
+            with closing(each(prepared, mapper=read_ahead, progress=progress)) as ready:
+                for file, part, share in ready:
+                    add(_evaluate(problem, file, part, total.allowance, wanted), share)
+                    del file, part, share  # Before the next is read.
+        report = judge.including(total.report())
+    if failures is not None and postponed:
+        start = 0
+        with closing(each(lambda file: file, mapper=read_ahead)) as files:
+            for file, (passed, reasons) in zip(files, pieces, strict=True):
+                failures(failing_rows(file, passed, reasons, judge.broken, start))
+                start += len(passed)
+    return replace(report, notes=tuple(dict.fromkeys([*notes, *dataset.notes])), run=run)
+
+
+class _Found(NamedTuple):
+    """What the ordinary rules say of one piece."""
+
+    report: Report
+    reasons: Reasons
+    rows: pl.DataFrame | None
 
 
 def _validate_piece(
-    problem: Problem, labelled: bool, with_failures: bool, file: DataFile, allowance: int
-) -> tuple[Report, pl.DataFrame | None]:
-    part = parts.of_file(file, parts.variables_of(problem.rule_file().program, labelled))
-    return _evaluate(problem, file, part, allowance, with_failures)
+    problem: Problem, labelled: bool, wanted: _Wanted, file: DataFile, allowance: int
+) -> tuple[_Found, Share | None]:
+    program = problem.rule_file().program
+    part = parts.of_file(file, parts.variables_of(program, labelled))
+    return _evaluate(problem, file, part, allowance, wanted), share_of(program, part)
 
 
 def _evaluate(
-    problem: Problem, file: DataFile, part: Part, allowance: int, with_failures: bool
-) -> tuple[Report, pl.DataFrame | None]:
+    problem: Problem, file: DataFile, part: Part, allowance: int, wanted: _Wanted
+) -> _Found:
     """`allowance` is how many rows may get a search of their own."""
-    reasons: Reasons | None = [] if with_failures else None
-    report = report_on(problem, part, allowance=allowance, reasons=reasons)
+    reasons: Reasons = []
+    report = report_on(
+        problem, part, allowance=allowance, reasons=None if wanted == "nothing" else reasons
+    )
     report.searched()  # Now, so that the report lets go of the piece.
-    return report, None if reasons is None else _failing_rows(file, report.passed, reasons)
+    if wanted == "rows":
+        return _Found(report, [], failing_rows(file, report.passed, reasons))
+    return _Found(report, reasons, None)
 
 
 def _validate_dask(problem: Problem, frame: Any, options: ReadOptions) -> Report:
@@ -141,37 +188,19 @@ def _validate_dask(problem: Problem, frame: Any, options: ReadOptions) -> Report
     _validate_in_memory(problem, frame._meta, options)  # A missing column is found before any work.
     sent = delayed(pickled((problem, options)), pure=True)  # One key, which a worker fetches once.
     results = compute(*(delayed(_validate_partition)(rows, sent) for rows in frame.to_delayed()))
-    for _, queries, solver_calls in results:  # Only one run of a task gives a result.
-        problem.constraint.queries.add(queries, solver_calls)
-    return merged(report for report, _, _ in results)
+    with Judge(problem.rule_file().program) as judge:
+        for _, shares, queries, solver_calls in results:  # Only one run of a task gives a result.
+            problem.constraint.queries.add(queries, solver_calls)
+            for share in shares:
+                judge.add(share)
+        return judge.including(merged(report for report, *_ in results))
 
 
-def _validate_partition(rows: object, rules: bytes) -> tuple[Report, int, int]:
+def _validate_partition(rows: object, rules: bytes) -> tuple[Report, list[Share | None], int, int]:
     problem, options = unpickle_once(rules)
     before = problem.constraint.queries.of_this_thread()
-    report = _validate_in_memory(problem, rows, options)
+    shares: list[Share | None] = []
+    report = _by_ordinary_rules(problem, rows, options, shares.append)
     report.searched()  # Here, where the rows are.
     after = problem.constraint.queries.of_this_thread()
-    return report, after[0] - before[0], after[1] - before[1]
-
-
-def _failing_rows(file: DataFile, passed: Mask, reasons: Reasons) -> pl.DataFrame:
-    """The rows that do not pass, as they came, with where they stood and why they fail."""
-    import polars as pl
-
-    rows = np.flatnonzero(~passed)
-    cells = file.cells[rows]
-    added = {
-        "failed_file": pl.repeat(file.name, len(rows), dtype=pl.String, eager=True),
-        "failed_line": pl.Series(np.asarray(file.lines)[rows], dtype=pl.Int64),
-        "failed_reasons": pl.concat(
-            [
-                pl.Series(dtype=pl.String),
-                *(pl.Series(why, dtype=pl.String)[at] for why, at in reasons),
-            ]
-        ),
-    }
-    suffix = ""
-    while any(name + suffix in cells.columns for name in added):  # As in a file of failures.
-        suffix += "_"
-    return cells.hstack([column.alias(name + suffix) for name, column in added.items()])
+    return report, shares, after[0] - before[0], after[1] - before[1]

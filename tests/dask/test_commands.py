@@ -105,3 +105,16 @@ def test_an_absent_scheduler_is_named():
         address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
     done = run(f"{COMMANDS[0]} --scheduler {address}", 2)
     assert f"error: no Dask scheduler answered at {address}" in done.stderr
+
+
+def test_rules_about_the_data_set_give_what_one_process_gives(cluster):
+    Path("r.req").write_text(f"""{RULES}
+        input s_low: real
+        dataset rule key: unique(n, round(s_low, 1))
+        dataset rule common: count(r.grade == grade for r in rows where r.n is not missing) > 650
+        dataset rule centred: abs(mean(r.s_low for r in rows)) < 0.001""")
+    there = outcome(f"{COMMANDS[1]} --scheduler {cluster.scheduler_address}")
+    assert there == outcome(COMMANDS[1])
+    assert all(
+        0 < there[0]["rules"][name]["failed"] < 2000 for name in ("key", "common", "centred")
+    )

@@ -23,6 +23,7 @@ class Exported:
         self.declared = program.inputs + program.outputs
         self.preamble = [
             f"c(x, y) of {program.source.name}, exported by reqlang.",
+            *(f"The data set rule {quote_name(n)} is left out." for n in program.dataset_names),
             *(
                 f"Limit: {name} has at most {counted(max_length, 'item')} here."
                 for name in self.space.length_limits(self.declared)

@@ -1,0 +1,59 @@
+"""Keeps the few columns that a later pass reads, so that no source is read twice."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from tempfile import SpooledTemporaryFile
+from typing import Any
+
+from reqlang.data.columns import Column, SeriesStrings
+from reqlang.validation.tally import Ids
+
+_ROWS_IN_MEMORY = 2**20
+_BYTES_IN_MEMORY = 2**26
+
+
+@dataclass(frozen=True)
+class Kept:
+    """Of one part. It holds on to none of the other cells."""
+
+    size: int
+    columns: dict[str, Column]
+    place: Callable[[int], str]
+    ids: Ids | None
+    immutable: bool
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, thing: object) -> Any:
+        if isinstance(thing, SeriesStrings):  # Python's own strings would take far longer.
+            return SeriesStrings, (thing.series,)
+        return NotImplemented
+
+
+class Spool:
+    """The first parts stay as they are, and the rest go to a temporary file that has no name."""
+
+    def __init__(self) -> None:
+        self._first: list[Kept] = []
+        self._rows = self._written = 0
+        self._file = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
+
+    def close(self) -> None:
+        self._file.close()
+
+    def add(self, part: Kept) -> None:
+        if part.immutable and self._rows < _ROWS_IN_MEMORY and not self._written:
+            self._first.append(part)
+            self._rows += part.size
+        else:
+            _Pickler(self._file, pickle.HIGHEST_PROTOCOL).dump(part)
+            self._written += 1
+
+    def __iter__(self) -> Iterator[Kept]:
+        yield from self._first
+        self._file.seek(0)
+        for _ in range(self._written):
+            yield pickle.load(self._file)

@@ -1,0 +1,114 @@
+"""What a loop needs of the rows: a small table, which is exact however the rows were split."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from reqlang.data.columns import Array, Column, Texts
+from reqlang.evaluate import distinct, folds
+from reqlang.evaluate.columns import Frame
+from reqlang.evaluate.hashing import Groups
+from reqlang.evaluate.vectors import Vector, join, to_column
+from reqlang.language.program import Fold, Node, Reduction
+from reqlang.language.types import INT, Type
+from reqlang.validation.whole.plan import Grouping
+
+Summary: TypeAlias = list[Column]  # The keys, and then the terms.
+
+_FEW = 2**16  # Rows of summaries that are not worth merging yet.
+
+
+def in_each_row(frame: Frame, node: Node) -> Column:
+    column = frame.evaluate(node)
+    return column if len(column) == frame.size else column.take(np.zeros(frame.size, np.intp))
+
+
+def stacked(kind: Type, columns: Sequence[Column]) -> Column:
+    filled = [column for column in columns if len(column)]
+    if len(filled) < 2:
+        return filled[0] if filled else Column.of(kind, [])
+    return to_column(kind, join(list(map(Vector.of, filled)), list(map(len, filled)), exact=True))
+
+
+def grouped(columns: Sequence[Column]) -> tuple[Array, Array]:
+    """The rows in an order that keeps the same values together, and the length of each run.
+
+    Within a run the rows ascend. Rows with an unknown value are apart from those without.
+    """
+    coded = []
+    for column in columns:
+        values = column.values
+        whole = isinstance(values, np.ndarray) and values.dtype.kind in "bi"
+        codes = np.asarray(values) if whole else distinct.value_codes(Vector.of(column).values)
+        if column.known is not None:
+            coded.append(Column(INT, column.known))
+            codes = codes * column.known
+        coded.append(Column(INT, codes))
+    groups = Groups(coded, np.arange(len(columns[0])))
+    return groups.rows, groups.lengths[:-1]
+
+
+def summarise(grouping: Grouping, frame: Frame) -> Summary:
+    counts = frame.holds(grouping.counts)
+    chosen = frame if counts.all() else frame.bind({}, np.flatnonzero(counts))
+    columns = [in_each_row(chosen, node) for node in (*grouping.keys, grouping.term)]
+    return list(map(alone, _merged(grouping.fold, columns)))
+
+
+def _merged(fold: Fold, summary: Summary) -> Summary:
+    """As few rows as give the loop the same results."""
+    *keys, terms = summary
+    if not len(terms) or fold.reduction is Reduction.QUANTILE:
+        return summary
+    if fold.reduction.finds_repeats:
+        order, lengths = grouped(summary)
+        firsts = np.cumsum(lengths) - lengths
+        seconds = firsts[lengths > 1] + 1 if fold.reduction is Reduction.DIFFERENT else firsts[:0]
+        rows = np.sort(order[np.concatenate([firsts, seconds])])
+        return [column.take(rows) for column in summary]
+    lengths = np.array([len(terms)])
+    if keys:
+        order, lengths = grouped(keys)
+        terms, keys = (
+            terms.take(order),
+            [key.take(order[lengths.cumsum() - lengths]) for key in keys],
+        )
+    with np.errstate(all="ignore"):
+        results = folds.of_segments(fold, Vector.of(terms), None, lengths, exact=True)
+    column = to_column(fold.type, results)
+    same = len(column) != len(lengths)
+    return [*keys, column.take(np.zeros(len(lengths), np.intp)) if same else column]
+
+
+def alone(column: Column) -> Column:
+    """The column without the strings of the rows that it was taken from."""
+    if not isinstance(column.values, Texts) or not len(column):
+        return column if len(column) else Column.of(column.type, [])
+    codes, strings = distinct.coded(column)
+    return Column(column.type, Texts(codes, strings), column.known)
+
+
+class Total:
+    """The summaries of consecutive parts. They are merged each time that they have doubled."""
+
+    def __init__(self, grouping: Grouping) -> None:
+        self._grouping = grouping
+        self._parts: list[Summary] = []
+        self._size = self._merged_size = 0
+
+    def add(self, summary: Summary) -> None:
+        self._parts.append(summary)
+        self._size += len(summary[-1]) + 64  # A part costs something even if it is short.
+        if self._size > 2 * self._merged_size + _FEW:
+            self._size = self._merged_size = len(self.summary()[-1])
+
+    def summary(self) -> Summary:
+        if len(self._parts) != 1:
+            nodes = (*self._grouping.keys, self._grouping.term)
+            columns = [stacked(n.type, [p[at] for p in self._parts]) for at, n in enumerate(nodes)]
+            self._parts = []  # So that they can go before the merge needs room.
+            self._parts = [list(map(alone, _merged(self._grouping.fold, columns)))]
+        return self._parts[0]
