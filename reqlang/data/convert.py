@@ -141,7 +141,7 @@ def _packed(cells: Packed, kind: Type) -> Read:
     read_array = kind.read_array
     if isinstance(cells, Instants):
         if not isinstance(kind, TimestampType):
-            return _all_invalid(kind, len(values), present)
+            return _one_by_one([cells[row] for row in range(len(cells))], kind)
         read_array = kind.read_utc
     with np.errstate(invalid="ignore"):
         checked = read_array(values) if fits else None

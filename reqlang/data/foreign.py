@@ -56,7 +56,8 @@ def series_items(series: Any) -> Any:
     if is_a(series, "pyarrow", "Array", "ChunkedArray"):
         return list(series)
     if is_a(series, "polars", "Series"):
-        naive = str(series.dtype) == "Date" or getattr(series.dtype, "time_zone", "") is None
+        naive = str(series.dtype) == "Date" or hasattr(series.dtype, "time_unit")
+        naive = naive and getattr(series.dtype, "time_zone", None) is None
         return series.to_numpy() if naive or series.dtype.is_float() else series.to_list()
     return np.asarray(series)
 

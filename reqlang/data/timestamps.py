@@ -1,4 +1,8 @@
-"""A column of ISO 8601 text becomes timestamps, with no Python for each row."""
+"""A column of text becomes timestamps, with no Python for each row.
+
+Cells that differ only in their digits are read together, as a matrix of bytes. That is quicker
+than Polars' parser, which also takes more than `TimestampType.read` does, such as a 60th second.
+"""
 
 from __future__ import annotations
 
@@ -10,65 +14,96 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from reqlang.data.cells import Cells, Instants, Patched, not_null
-from reqlang.data.columns import Array, Mask, both
+from reqlang.data.columns import Array, Mask
 from reqlang.language.types import TimestampType
+from reqlang.language.zones import SECOND
 
 if TYPE_CHECKING:
     import polars as pl
 
-# Polars takes more than `TimestampType.read` does, such as a 60th second, so it gets only these.
-_DATE = "[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}"
-_HOUR, _MINUTE = "(?:[01][0-9]|2[0-3])", "[0-5][0-9]"
-_CLOCKS = {
-    f"{_HOUR}:{_MINUTE}:{_MINUTE}": "%H:%M:%S",
-    rf"{_HOUR}:{_MINUTE}:{_MINUTE}\.[0-9]{{3}}": "%H:%M:%S.%3f",
-    rf"{_HOUR}:{_MINUTE}:{_MINUTE}\.[0-9]{{6}}": "%H:%M:%S.%6f",
-    rf"{_HOUR}:{_MINUTE}:{_MINUTE}\.[0-9]{{1,9}}": "%H:%M:%S%.f",
-    f"{_HOUR}:{_MINUTE}": "%H:%M",
+# These match a cell's layout, in which each digit is 0.
+_DATES = {
+    "ymd": "(?P<year>0000)-(?P<month>00)-(?P<day>00)",
+    "dmy": "(?P<day>00?)(?P<mark>[-/.])(?P<month>00?)(?P=mark)(?P<year>0000)",
+    "mdy": "(?P<month>00?)(?P<mark>[-/.])(?P<day>00?)(?P=mark)(?P<year>0000)",
 }
-_OFFSETS = {"": "", "Z": "Z", f"[+-]{_HOUR}(?::?{_MINUTE})?": "%#z"}
-_FORMATS = {
-    f"^{_DATE}{gap}{clock}{offset}$": f"%Y-%m-%d{gap}{clock_format}{offset_format}"
-    for gap in "T "
-    for clock, clock_format in _CLOCKS.items()
-    for offset, offset_format in _OFFSETS.items()
-}
+_TIME = (
+    r"[T ](?P<hour>00):(?P<minute>00)(:(?P<second>00)(\.(?P<fraction>0{1,6})0{0,3})?)?"
+    r"(?P<offset>Z|(?P<sign>[+-])(?P<hours_ahead>00)(:?(?P<minutes_ahead>00))?)?"
+)
+_GREATEST = {"hour": 23, "minute": 59, "second": 59, "hours_ahead": 23, "minutes_ahead": 59}
+_TO_LAYOUT = str.maketrans("123456789", "0" * 9)
 _GLANCE = 64
 
 
 def read_timestamps(
-    texts: pl.Series, kind: TimestampType, read_others: Callable[[pl.Series], Cells]
+    texts: pl.Series,
+    kind: TimestampType,
+    read_others: Callable[[pl.Series], Cells],
+    order: str = "ymd",
 ) -> Cells:
     """`read_others` gets the cells that are spelt in another way, or that are not valid."""
     instants, done = np.zeros(len(texts), dtype=np.int64), np.zeros(len(texts), dtype=bool)
-    rows, left = np.arange(len(texts)), texts
+    lengths = texts.str.len_bytes().fill_null(0).to_numpy()
+    present = not_null(texts)
+    left = np.arange(len(texts)) if present is None else np.flatnonzero(present)
     tried: set[str] = set()
-    while pattern := _next_pattern(left, tried):
-        tried.add(pattern)
-        fits = left.str.contains(pattern).fill_null(False)
-        if fits.all() and left is texts:
-            instants, done = _parse(texts, _FORMATS[pattern], kind)
-            break
-        mask = fits.to_numpy()
-        instants[rows[mask]], done[rows[mask]] = _parse(left.filter(fits), _FORMATS[pattern], kind)
-        rows, left = rows[~mask], left.filter(~fits)
+    while layout := _next_layout(texts.gather(left[:: len(left) // _GLANCE + 1]), order, tried):
+        if len(left) == len(texts) and (lengths == layout.end()).all():
+            instants, done = _parse(texts, layout, kind)
+        else:
+            rows = left[lengths[left] == layout.end()]
+            instants[rows], done[rows] = _parse(texts.gather(rows), layout, kind)
+        left = left[:0] if done.all() else left[~done[left]]
     base = Instants(instants.view("M8[us]"), None if done.all() else done)
-    others = np.flatnonzero(both(~done, not_null(texts)))
-    return Patched(base, others, read_others(texts.gather(others))) if len(others) else base
+    return Patched(base, left, read_others(texts.gather(left))) if len(left) else base
 
 
-def _next_pattern(texts: pl.Series, tried: set[str]) -> str | None:
-    filled = texts.drop_nulls()
-    for text in filled.gather_every(len(filled) // _GLANCE + 1):
-        for pattern in _FORMATS if re.match(_DATE, text) else ():
-            if pattern not in tried and re.fullmatch(pattern, text):
-                return pattern
+def _next_layout(texts: pl.Series, order: str, tried: set[str]) -> re.Match[str] | None:
+    for text in texts.to_list():
+        if (layout := text.translate(_TO_LAYOUT)) not in tried:
+            tried.add(layout)
+            for date in (_DATES["ymd"], _DATES[order]):
+                if match := re.fullmatch(date + _TIME, layout):
+                    return match
     return None
 
 
-def _parse(texts: pl.Series, spelling: str, kind: TimestampType) -> tuple[Array, Mask]:
-    parsed = texts.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
-    read = kind.read_utc if spelling.endswith(("Z", "z")) else kind.read_array
-    checked = read(parsed.to_physical().fill_null(0).to_numpy().view("M8[us]"))
+def _parse(texts: pl.Series, layout: re.Match[str], kind: TimestampType) -> tuple[Array, Mask]:
+    """The instants, and which are valid. Every text is as long as the layout."""
+    import polars as pl
+
+    joined = texts.str.join("").cast(pl.Binary).item()
+    digits = np.frombuffer(joined, dtype=np.uint8).reshape(len(texts), -1).T.copy()
+    zeros = np.frombuffer(layout.string.encode(), dtype=np.uint8)[:, None]
+    digits -= zeros
+    valid: Mask = np.all(digits <= np.uint8(9) * (zeros == ord("0")), axis=0)
+
+    def number(name: str) -> Array:
+        total = np.zeros(len(texts) if layout[name] else 1, dtype=np.int32)
+        for place in range(*layout.span(name)):
+            total *= 10
+            total += digits[place]
+        if name in _GREATEST and layout[name]:
+            np.logical_and(valid, total <= _GREATEST[name], out=valid)
+        return total
+
+    year, month, day = map(number, ("year", "month", "day"))
+    valid &= (year >= 1) & (month >= 1) & (month <= 12) & (day >= 1)
+    months = (12 * (year - 1970) + month - 1) * valid
+    first = months.min()
+    starts = np.arange(first, months.max() + 2).astype("M8[M]").astype("M8[D]").view(np.int64)
+    months = (months - first).astype(np.intp)
+    valid &= day <= np.diff(starts).take(months)
+
+    sign = -1 if layout["sign"] == "-" else 1
+    ahead = sign * (60 * number("hours_ahead") + number("minutes_ahead"))
+    clock = 3600 * number("hour") + 60 * (number("minute") - ahead) + number("second")
+    counts = (86_400 * starts).take(months)
+    counts += 86_400 * (day - 1) + clock
+    counts *= SECOND
+    if fraction := layout["fraction"]:
+        counts += number("fraction") * 10 ** (6 - len(fraction))
+    checked = (kind.read_utc if layout["offset"] else kind.read_array)(counts.view("M8[us]"))
     assert checked is not None
-    return checked[0], reduce(np.logical_and, checked[1], parsed.is_not_null().to_numpy())
+    return checked[0], reduce(np.logical_and, checked[1], valid)

@@ -16,7 +16,7 @@ from reqlang.language import functions, program
 from reqlang.language.calendar import CalendarFunction, ZoneOffset
 from reqlang.language.functions import Function
 from reqlang.language.program import Call, Node, Relation
-from reqlang.language.types import Storage
+from reqlang.language.types import DATE, Storage
 
 if TYPE_CHECKING:
     from reqlang.evaluate.columns import Frame
@@ -195,8 +195,11 @@ def _on_integers(function: Function, arguments: Sequence[Column]) -> Array | Non
     if not all(len(each) and magnitude(each) < function.limit for each in arrays):
         return None
     apply = function.zone.offsets if isinstance(function, ZoneOffset) else function.apply
-    result: Array = apply(*arrays)
-    return result
+    if len(arrays) == 1 and arguments[0].type == DATE:  # Many rows share each day.
+        first, last = int(arrays[0].min()), int(arrays[0].max())
+        if last - first < len(arrays[0]):
+            return np.asarray(apply(np.arange(first, last + 1))[arrays[0] - first])
+    return np.asarray(apply(*arrays))
 
 
 def _text(frame: Frame, node: Call) -> Vector:

@@ -72,7 +72,7 @@ class Evidence:
             return
         import polars as pl
 
-        dates = split_times(texts)[0] if isinstance(kind, TimestampType) else texts
+        dates = split_times(texts)[0] if isinstance(kind.written_as, TimestampType) else texts
         frame = dates.to_frame("text").with_row_index().drop_nulls()
         groups = frame.group_by("text", maintain_order=True).agg(pl.first("index"), pl.len())
         for text, row, count in groups.iter_rows():

@@ -185,8 +185,8 @@ class ColumnReader:
             return Strings(self._trimmed(texts) if self._in_grid else texts)
         if kind.cell_option == "decimal":
             return self._numbers(texts)
-        if isinstance(kind, TimestampType):
-            return read_timestamps(texts, kind, lambda others: self._timestamps(others, kind))
+        if isinstance(own := kind.written_as, TimestampType):
+            return self._timestamps(texts, own)
         if isinstance(kind, EnumType) and kind.textual and "" not in kind.codes:
             return _by_distinct(texts, self._cell, kind.members)
         return _by_distinct(texts, self._cell)
@@ -212,7 +212,7 @@ class ColumnReader:
             return None
         if isinstance(kind, Labels) and kind.textual and self.heading.options.strict:
             return bare if self._in_grid else text
-        if kind == DATE:
+        if kind.written_as == DATE:
             return self._date(bare)
         value = kind.read_cell(bare)
         if not isinstance(kind, SetType | SeqType):
@@ -254,7 +254,12 @@ class ColumnReader:
         return text if day is None else day.isoformat()
 
     def _timestamps(self, texts: pl.Series, kind: TimestampType) -> Cells:
-        """Those that are not in ISO 8601. Their dates are few, so each is read as a date is."""
+        """Most columns are in one of a few layouts of digits."""
+        order = self.chosen if self.chosen in ("dmy", "mdy") else "ymd"
+        return read_timestamps(texts, kind, lambda others: self._spelt_out(others, kind), order)
+
+    def _spelt_out(self, texts: pl.Series, kind: TimestampType) -> Cells:
+        """Timestamps in any spelling. Their dates are few, so each is read as a date is."""
         import polars as pl
 
         dates, times = split_times(texts)

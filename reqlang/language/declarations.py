@@ -197,7 +197,7 @@ class Declarations:
                 f"{quoted(key.name)} cannot be the key of {quoted(table.name)}",
                 span,
                 "`row of` knows a row by its first column: "
-                "put a required text, int, date or enum column first",
+                "put a required text, int, date, timestamp or enum column first",
             )
 
     def _resolve(self, written: tree.TypeExpr, owner: str) -> Type:

@@ -268,7 +268,7 @@ _ARITHMETIC: dict[Function, Callable[..., Term]] = {
 
 
 def _calculate(function: Function, arguments: Sequence[Symbolic]) -> Symbolic:
-    if not _has_amount(*arguments):
+    if isinstance(function, CalendarFunction) or not _has_amount(*arguments):
         with suppress(CannotLower):
             return apply(function.apply, arguments, _FEW_CASES)
     operands = [as_amount(argument).term for argument in arguments]

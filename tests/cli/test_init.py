@@ -102,7 +102,7 @@ def test_odd_headers_and_members_stay_text(init):
         ("007|007|008|008", "text"),
         ("00|01|01", "text"),
         ("1.5|inf", "text"),
-        ("2024-01-01 12:30|2024-01-02 08:00", "text"),
+        ("2024-01-01 12:30|2024-01-02 08:00", "timestamp"),
         ("2020-03-01|2020-13-45", "text"),
         ("|", "optional text"),
         ("a|b|NA|a|b", "optional {a, b}"),
@@ -140,7 +140,7 @@ def test_every_file_has_its_say(init):
 
 
 def test_a_column_of_no_type_is_left_out(init):
-    noon = datetime.datetime(2024, 1, 1, 12)
+    noon = datetime.time(12)
     pl.DataFrame({"n": [5], "at": [noon], "record": [{"a": noon}]}).write_parquet("t.parquet")
     assert init("t.parquet") == {"n": "int"}
     assert "`at` is left out" in written()
@@ -219,3 +219,18 @@ def test_a_file_is_written_once(run):
 def test_a_refusal_names_its_cause_and_writes_nothing(run, arguments, cause):
     assert cause in run("init -o new.req", *map(str, arguments), status=2).stderr
     assert not Path("new.req").exists()
+
+
+def test_timestamps_and_durations(init):
+    Path("d.csv").write_text(
+        "iso,local,day,took,clock\n"
+        "2024-05-13T15:04:00Z,13/05/2024 15:04,2024-05-13 00:00,PT1H,09:30:00\n"
+        "2024-05-14T00:00:00+02:00,14/05/2024,2024-05-14 00:00,2 days 01:00:00,10:30:00\n"
+    )
+    assert list(init("d.csv").values()) == ["timestamp", "timestamp", "date", "duration", "text"]
+    moment = datetime.datetime(2024, 5, 13, tzinfo=datetime.UTC)
+    row = {"at": moment, "took": datetime.timedelta(hours=1)}
+    pl.DataFrame([row | {"inner": row}]).write_parquet("d.parquet")
+    kinds = init("d.parquet")
+    assert (kinds["at"], kinds["took"]) == ("timestamp", "duration")
+    assert written().count("timestamp") == written().count("duration") == 2

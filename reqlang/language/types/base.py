@@ -99,6 +99,11 @@ class Type:
         """The reading option that settles how a file spells it: "decimal" or "dates"."""
         return None
 
+    @property
+    def written_as(self) -> Type:
+        """The type whose spellings it has: its own, or that of its members or keys."""
+        return self
+
     def read(self, value: Any) -> Value:
         """From one of Python's own values. Raises `BadValue`.
 

@@ -75,6 +75,10 @@ class Labels(Type):
     def cell_option(self) -> str | None:
         return self.member_type.cell_option
 
+    @property
+    def written_as(self) -> Type:
+        return self.member_type
+
     @cached_property
     def stored_members(self) -> list[Value]:
         """Each member as its own type stores it."""
@@ -159,6 +163,13 @@ class RowType(Labels):
         return self.table.size
 
     @property
+    def member_type(self) -> Type:
+        """A timestamp's zone cannot be told from the keys."""
+        if isinstance(self.example, datetime.datetime):
+            return self.table.fields[0].type.written_as
+        return super().member_type
+
+    @property
     def spelling(self) -> str:
         return f"row of {self.name}"
 
@@ -211,6 +222,10 @@ class GivenRow(Type):
     @property
     def example(self) -> object:
         return self.key.example
+
+    @property
+    def written_as(self) -> Type:
+        return self.key.written_as
 
     def read_cell(self, text: str) -> object:
         return self.key.read_cell(text)

@@ -233,8 +233,8 @@ def _clock_and_offset(value: object) -> tuple[int, int | None]:
         return count, None if ahead is None else ahead // MICROSECOND
     if isinstance(moment, datetime.date):
         return (moment.toordinal() - UNIX_EPOCH.toordinal()) * DAY, None
-    if isinstance(moment, np.datetime64) and (count := _count(moment)) is not None:
-        return count, None
+    if isinstance(moment, np.datetime64) and (clock := _count(moment)) is not None:
+        return clock, None
     raise BadValue(f"expected a timestamp such as 2024-01-31T09:30:00, got {given(value)}")
 
 
