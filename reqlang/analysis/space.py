@@ -20,6 +20,7 @@ from reqlang.language.shapes import Items, Leaf, NestedField, Shape, parts_of
 from reqlang.language.types import (
     BOOL,
     TEXT,
+    TimestampType,
     Type,
     Value,
     describe,
@@ -100,6 +101,12 @@ class Space:
             _refuse_unfit(name, kinds, max_length)
         for fields in self._nested.values():
             self._kinds |= leaf_types(fields, max_length)
+        items = (item_of(kind).written_as for kinds in self._kinds.values() for kind in kinds)
+        if len(zones := {t.zone.name for t in items if isinstance(t, TimestampType)}) > 1:
+            raise UnsupportedError(
+                f"the rules have the zones {' and '.join(sorted(zones))}, so a local time is "
+                "another instant in each, and they cannot be compared"
+            )
         self._fields = [field for fields in self._nested.values() for field in fields]
         self._open = dict(pair for f in self._fields for pair in open_paths(f.shape, max_length))
         rules = (rule for p in programs for rule in p.assumptions + p.rules)

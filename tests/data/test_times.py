@@ -232,3 +232,10 @@ def test_a_zone_means_the_same_in_a_frame():
     x = {"t": "2200-07-01T08:00", "s": moments, "o": {"at": "2200-07-01T12:00Z"}}
     assert rules.check(x, {"at": x["t"], "ok": True})
     assert rules.check(frame, {"at": x["t"], "ok": True})
+
+
+def test_diff_needs_one_zone():
+    local, same = equal_to("2024-01-01T09:00"), equal_to("2024-01-01T00:00Z")
+    assert local.diff(same).equivalent
+    with pytest.raises(reqlang.UnsupportedError, match="Asia/Tokyo and UTC"):
+        local.diff(equal_to("2024-01-01T00:00Z", zone="UTC"))
