@@ -73,8 +73,12 @@ def unmet(tally: RuleTally) -> int:
 
 
 def worst_first(tallies: Mapping[str, RuleTally]) -> list[tuple[str, RuleTally]]:
-    """Ties stay in file order."""
-    return sorted(tallies.items(), key=lambda item: -unmet(item[1]))
+    """Those over their tolerance lead, and ties stay in file order."""
+
+    def rank(tally: RuleTally) -> tuple[bool, int]:
+        return not (tally.tolerance and tally.broken > tally.allowed), -unmet(tally)
+
+    return sorted(tallies.items(), key=lambda item: rank(item[1]))
 
 
 def largest_pairs(report: Report) -> list[tuple[tuple[str, str], int]]:

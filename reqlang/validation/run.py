@@ -16,11 +16,12 @@ class Run:
     sha256: str
     data: tuple[str, ...]  # The files, as they were named. Data in memory has no name.
     time: datetime.datetime  # When it started, in UTC.
+    left_out: tuple[str, ...] = ()  # The file's data set rules, if it was loaded without them.
 
     @classmethod
     def starting(cls, program: Program, data: Iterable[str] = ()) -> Run:
         now = datetime.datetime.now(datetime.UTC)
-        return cls(program.source.name, program.sha256, tuple(data), now)
+        return cls(program.source.name, program.sha256, tuple(data), now, program.left_out)
 
     def followed_by(self, later: Run) -> Run | None:
         """`None` if no one rule file can be named for both."""
@@ -29,5 +30,10 @@ class Run:
         return replace(self, data=self.data + later.data, time=min(self.time, later.time))
 
     def to_dict(self) -> dict[str, Any]:
-        time = self.time.isoformat(timespec="microseconds")
-        return {"rules": self.rules, "sha256": self.sha256, "data": list(self.data), "time": time}
+        return {
+            "rules": self.rules,
+            "sha256": self.sha256,
+            "data": list(self.data),
+            "time": self.time.isoformat(timespec="microseconds"),
+            "left_out": list(self.left_out),
+        }

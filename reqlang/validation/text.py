@@ -52,10 +52,12 @@ def headline(report: Report) -> str:
     elif report.ok:
         said += ", which is within what is tolerated"
     raised = sum(bool(tally.broken) for tally in report.warnings.values())
+    left_out = len(report.run.left_out) if report.run else 0
     return (
         f"{'OK' if report.ok else 'FAILED'}: {said}."
         + f" Raised {counted(raised, 'warning')}." * bool(raised)
         + f" Skipped {counted(len(report.skipped), 'rule')}." * bool(report.skipped)
+        + f" Left out {counted(left_out, 'data set rule')}." * bool(left_out)
     )
 
 
@@ -65,11 +67,11 @@ def grounds(report: Report) -> list[str]:
         return []
     tolerated = (name for name, tally in report.rules.items() if tally.tolerance and tally.broken)
     names = dict.fromkeys([*report.decisive, *tolerated])
-    lines = [f"{quote_name(name)} {outcome(report.rules[name])}." for name in names]
+    lines = [f"Rule {quote_name(name)} {outcome(report.rules[name])}." for name in names]
     if report.untolerated_rows and not _is_about_rows_alone(report):
         others = counted(report.untolerated_rows, "row")
         limit = f", {_against_limit(report)}" if report._max_failed else ""
-        lines.append(f"{others} did not pass for a reason that no rule tolerates{limit}.")
+        lines.append(f"{others} did not pass for other reasons{limit}.")
     if report.ok and report.untolerated_rows:
         counts = {quote_name(name): report.rules[name].broken for name in report.let_through}
         counts |= {f"invalid {quote_name(name)}": n for name, n in report.invalid.items()}
@@ -97,11 +99,15 @@ def outcome(tally: RuleTally) -> str:
         return f"{verb} for the data as a whole"
     if tally.tolerance is None:
         return ""
-    side = "within" if tally.broken <= tally.allowed else "more than"
-    return (
-        f"is broken on {counted(tally.broken, 'row')}, which is {side} the {tally.allowed:,} "
-        f"that `tolerate {tally.tolerance.text}` allows"
-    )
+    return f"is broken on {counted(tally.broken, 'row')}, {against_tolerance(tally)}"
+
+
+def against_tolerance(tally: RuleTally) -> str:
+    assert tally.tolerance is not None
+    allowed = counted(tally.allowed, "row")
+    if not isinstance(tally.tolerance.amount, int):
+        allowed = f"{tally.tolerance.text} ({allowed})"
+    return f"{'within' if tally.broken <= tally.allowed else 'over'} its tolerance of {allowed}"
 
 
 def run_facts(report: Report) -> dict[str, str]:
@@ -115,7 +121,7 @@ def run_facts(report: Report) -> dict[str, str]:
         "SHA-256": run.sha256,
         "Data": data,
         "Run at": f"{run.time:%Y-%m-%d %H:%M:%S} UTC",
-    }
+    } | ({"Without": _names(run.left_out)} if run.left_out else {})
 
 
 def title(name: str, tally: RuleTally) -> str:
@@ -158,7 +164,10 @@ def labels_note(report: Report) -> str:
     labels = report.labels
     if labels is None or not report.rows:
         return ""
-    sizes = f"Labels: {labels.consistent:,} feasible (S1), {labels.inconsistent:,} not (S0)."
+    sizes = (
+        f"Labels: the rules allow the recorded output in {counted(labels.consistent, 'row')} "
+        f"(S1), and not in {labels.inconsistent:,} (S0)."
+    )
     if not labels.inconsistent:
         return f"{sizes} The rules force no error on a verified model."
     floor = share(labels.inconsistent, report.rows)
@@ -216,18 +225,19 @@ def next_steps(report: Report) -> list[str]:
             f"Correct the invalid cells, or the declaration, starting with {quote_name(column)}. "
             "A column that may be empty must be `optional`."
         )
+    decisive = report.decisive
     counts = {
         name: tally.failed
         for name, tally in report.rules.items()
         if tally.by_row and tally.broken > tally.allowed
     }
-    worst = max(counts, key=counts.__getitem__, default=None)
+    worst = max(counts, key=lambda n: (n in decisive, counts[n]), default=None)
     if worst is not None and (failed := counts[worst]):
         steps.append(
             f"Start with {quote_name(worst)}, which fails on {share(failed, report.rows)} of the "
             "rows: correct them, or change it if they are right."
         )
-    if whole := [name for name in report.decisive if not report.rules[name].by_row]:
+    if whole := [name for name in decisive if not report.rules[name].by_row]:
         steps.append(f"See what was measured for {_names(whole)}: no one row is to blame.")
     if report.let_through:
         steps.append("Give `tolerate 0` to each rule that --max-failed must never let through.")

@@ -55,6 +55,9 @@ def test_the_page_in_a_browser(page, tmp_path):
     bars = page.locator(".rq-bar")
     assert bars.count() == 31
     assert not bars.last.is_visible()
+    page.emulate_media(media="print")
+    assert bars.last.evaluate("bar => bar.checkVisibility()")
+    page.emulate_media(media="screen")
     for summary in page.locator("summary").all():
         summary.click()
     assert bars.last.is_visible()

@@ -34,6 +34,7 @@ def test_the_run_is_in_every_view(encoding, tmp_path):
     run = report.to_dict()["run"]
     time = datetime.datetime.fromisoformat(run.pop("time"))
     assert start <= time <= datetime.datetime.now(datetime.UTC)
+    assert run.pop("left_out") == []
     assert run == {"rules": str(path), "sha256": digest, "data": [str(data)] * 2}
     assert report.to_dict()["rules"]["cap"]["text"] == "(y <= n) and\n  (y > 0)"
     for view in (str(report), report.to_html()):
