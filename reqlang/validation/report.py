@@ -72,7 +72,7 @@ class Report:
     notes: tuple[str, ...] = ()  # What the reader assumed.
     _search: SearchTally | Callable[[], SearchTally | None] | None = None
     warnings: Mapping[str, RuleTally] = field(default_factory=dict)
-    # `passed` without the rules that have a tolerance, if there are any.
+    # `passed` without the rules that have a tolerance or are about the data set, if there are any.
     _passed_others: Mask | None = None
     _infeasible_pairs: int | None = None  # `failed_rows` without the data set rules, if any.
     run: Run | None = None
@@ -97,17 +97,17 @@ class Report:
 
     @property
     def untolerated_rows(self) -> int:
-        """The rows that have a bad cell, or break a rule that has no tolerance."""
+        """The rows that have a bad cell, or break a rule of c that has no tolerance."""
         passed = self.passed if self._passed_others is None else self._passed_others
         return self.rows - int(np.count_nonzero(passed))
 
     @property
     def decisive(self) -> tuple[str, ...]:
-        """The rules that are broken more than they tolerate, or by the data as a whole."""
+        """The rules that are over their tolerance, and the broken rules about the data set."""
         return tuple(
             name
             for name, tally in self.rules.items()
-            if (tally.tolerance or not tally.by_row) and tally.broken > tally.allowed
+            if (tally.tolerance or tally.dataset) and tally.broken > tally.allowed
         )
 
     @property
@@ -250,11 +250,7 @@ def including(report: Report, name: str, tally: RuleTally, holds: Mask | None = 
         report = replace(report, _infeasible_pairs=report.failed_rows)
     passed, others = report.passed, report._passed_others
     if holds is not None:
-        if tally.tolerance:
-            others = passed if others is None else others
-        elif others is not None:
-            others = others & holds
-        passed = passed & holds
+        passed, others = passed & holds, passed if others is None else others
     rules = {**report.rules, name: tally}
     return replace(report, passed=passed, rules=rules, _passed_others=others)
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from reqlang.validation.tally import MAX_SOLVED, CellTally, Example, Located, RuleTally
-from reqlang.wording import aligned, counted
+from reqlang.wording import aligned, counted, named
 from reqlang_grammar import printable, quote_name
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def grounds(report: Report) -> list[str]:
         return []
     tolerated = (name for name, tally in report.rules.items() if tally.tolerance and tally.broken)
     names = dict.fromkeys([*report.decisive, *tolerated])
-    lines = [f"Rule {quote_name(name)} {outcome(report.rules[name])}." for name in names]
+    lines = [f"Rule {named(name)} {outcome(report.rules[name])}." for name in names]
     if report.untolerated_rows and not _is_about_rows_alone(report):
         others = counted(report.untolerated_rows, "row")
         limit = f", {_against_limit(report)}" if report._max_failed else ""
@@ -93,13 +93,12 @@ def _against_limit(report: Report) -> str:
 
 
 def outcome(tally: RuleTally) -> str:
-    """Of a rule that has one verdict, or a tolerance. It follows the rule's name."""
+    """It follows the rule's name."""
     if not tally.by_row:
         verb = "holds" if tally.passed else "does not hold" if tally.failed else "cannot be decided"
         return f"{verb} for the data as a whole"
-    if tally.tolerance is None:
-        return ""
-    return f"is broken on {counted(tally.broken, 'row')}, {against_tolerance(tally)}"
+    broken = f"is broken on {counted(tally.broken, 'row')}"
+    return f"{broken}, {against_tolerance(tally)}" if tally.tolerance else broken
 
 
 def against_tolerance(tally: RuleTally) -> str:
@@ -285,7 +284,7 @@ def _findings(tallies: Mapping[str, RuleTally]) -> list[list[str]]:
 def _rule(name: str, tally: RuleTally) -> list[str]:
     heading = title(name, tally) + (f": {tally.message}" if tally.message else "")
     lines = [heading, *(f"  | {line}" for line in condition(tally))]
-    if outcome(tally):
+    if tally.tolerance or not tally.by_row:
         lines.append(f"  It {outcome(tally)}.")
     if tally.measured is not None:
         return lines + [f"  {text} = {value}" for text, value in tally.measured.items()]

@@ -81,7 +81,7 @@ def test_a_sanctions_hit_is_named_or_refused(validate):
     assert status == 0
     assert text.splitlines()[:4] == [
         "OK: 3 of 10 rows did not pass, which is within what is tolerated. Raised 1 warning.",
-        "  Rule has_station is broken on 2 rows, within its tolerance of 20% (2 rows).",
+        "  Rule `has_station` is broken on 2 rows, within its tolerance of 20% (2 rows).",
         "  1 row did not pass for other reasons, which is within the 2 that "
         "--max-failed 20% allows.",
         "  --max-failed let through: sanctions (1 row).",
@@ -96,7 +96,7 @@ def test_a_sanctions_hit_is_named_or_refused(validate):
 
     status, text, _, _ = validate(LOANS.format("tolerate 0"), table, "--max-failed", "100%")
     assert status == 1
-    assert "sanctions is broken on 1 row, over its tolerance of 0 rows" in text
+    assert "`sanctions` is broken on 1 row, over its tolerance of 0 rows" in text
 
 
 def test_a_data_set_rule_fails_the_data_whatever_the_limit(validate):
@@ -109,7 +109,7 @@ def test_a_data_set_rule_fails_the_data_whatever_the_limit(validate):
     table = {"ref": ["x", "y", "z"], "k": ["a", "b", "b"], "n": [1, 2, 4]}
     status, text, plain, page = validate(rules, table, "--max-failed", "100%", "--id", "ref")
     assert status == 1
-    assert "Rule size does not hold for the data as a whole." in text.splitlines()[1]
+    assert "Rule `size` does not hold for the data as a whole." in text.splitlines()[1]
     assert "  len(rows) = 3" in text.splitlines()
     assert "<code>sum(r.n for r in rows)</code> = " in page
     assert "Too &lt;few&gt;" in page
@@ -119,6 +119,9 @@ def test_a_data_set_rule_fails_the_data_whatever_the_limit(validate):
 
     status, text, plain, _ = validate(rules.replace("5", "3"), table)
     assert (status, plain["failed_rows"]) == (0, 2)
+    strict = rules.replace("5", "3").replace("tolerate 2", "")
+    status, text, _, _ = validate(strict, table, "--max-failed", "100%")
+    assert (status, text.splitlines()[1]) == (1, "  Rule `key` is broken on 2 rows.")
     status, text, _, _ = validate(rules, table | {"k": ["a", "b", "c"]})
     assert text.startswith("FAILED: 3 rows passed, but the data as a whole did not.")
     status, text, _, _ = validate(rules, table, "--no-dataset-rules")
