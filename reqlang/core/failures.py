@@ -165,7 +165,7 @@ class Explanation:
 
 def of_feasible(constraint: Constraint, x: Any, y: Y) -> Explanation:
     """For a feasible pair, of which only a `warn` can have something to say."""
-    return Explanation(constraint, x, y, (True,) * len(constraint.names), final=y)
+    return Explanation(constraint, x, y, (True,) * len(constraint.names), None, None, (), "", y)
 
 
 def _failure(verdict: bool | None, cause: Cause) -> Failure:
