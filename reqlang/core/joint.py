@@ -106,7 +106,7 @@ class _Rows:
             repair, queries = self._search(stack, minimum, budget)
         except NonlinearRule as error:
             where = f"in rule {named(error.rule)}, " if error.rule else ""
-            message = "rows are repaired together only under rules that are linear in the outputs"
+            message = "rows are repaired together by a linear program"
             raise NonlinearRule(
                 f"{message}, but {where}{error.obstacle}", error.rule, error.obstacle
             ) from None

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 Known: TypeAlias = tuple[bool, ...]  # For each key.
 
 FEWEST = 16  # Items, and searches among those of one x. For fewer, a plain loop is as quick.
+_MANY_PAIRS = 2**16  # Of rows and items, for which an index repays being made for one use.
 _SELECTIVE = 4  # Visiting an item out of turn costs about so many times as much.
 
 
@@ -277,8 +278,14 @@ def fold(frame: Frame, node: Fold) -> Vector:
 def needed_items(frame: Frame, node: Fold, unknowns: Container[Variable]) -> Items:
     """A loop's items, less those that its keys rule out. `unknowns` have no values in the frame."""
     items = folds.items_of(frame, node)
-    join = table_join(node)
+    is_large = frame.size >= FEWEST and frame.size * items.lengths.max() > _MANY_PAIRS
+    join, found = table_join(node), None
+    if join is None and is_large and not node.items.free:  # Such as the rows of a batch.
+        join = find_join(node)
     if join is None or any(v in unknowns for key in join.sought for v in key.free):
         return items
-    found = _indexed(frame, node, items)
+    if table_join(node):
+        found = _indexed(frame, node, items)
+    elif items.starts.dtype != object:
+        found = Index(join, frame.alone(frozenset())), np.zeros(frame.size, dtype=np.intp)
     return (found and found[0].matching(frame, found[1])) or items

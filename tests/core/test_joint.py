@@ -82,7 +82,7 @@ def test_a_search_that_runs_out_of_time_rejects_every_row():
     ],
 )
 def test_a_rule_that_is_not_linear_is_named(rule, name):
-    with pytest.raises(UnsupportedError, match=f"linear in the outputs, but in rule `{name}`"):
+    with pytest.raises(UnsupportedError, match=f"linear program, but in rule `{name}`"):
         reqlang.loads(BUDGET + rule).verify_batch(None, [8.0, 9.0])
 
 
@@ -159,12 +159,13 @@ def test_an_assignment_matches_scipy():
     assert rules.verify_batch(None, scores=scores).y.tolist() == best.tolist()
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_capacities_and_a_budget_match_milp(seed):
-    random, size = np.random.default_rng(seed), 300
+@pytest.mark.parametrize("size", [300, 1100])
+def test_capacities_and_a_budget_match_milp(size):
+    random = np.random.default_rng(size)
     scores, cost = random.normal(size=(size, 4)), random.integers(1, 9, size)
     rules = reqlang.loads(
         "input cost: int  output site: int in 0..3  rule small: site == 3 implies cost < 7\n"
+        "rule dear: cost == 8 implies site == 0\n"
         "dataset rule room: forall s in 1..3: count(r.site == s for r in rows) <= 50\n"
         "dataset rule budget: sum(r.cost for r in rows where r.site > 0) <= 500"
     )
@@ -174,6 +175,7 @@ def test_capacities_and_a_budget_match_milp(seed):
         LinearConstraint(np.tile(np.eye(4)[1:], size), 0, 50),
         LinearConstraint(np.outer(cost, [0, 1, 1, 1]).ravel(), 0, 500),
         LinearConstraint(np.outer(cost >= 7, [0, 0, 0, 1]).ravel(), 0, 0),
+        LinearConstraint(np.outer(cost == 8, [0, 1, 1, 1]).ravel(), 0, 0),
     ]
     options = {"mip_rel_gap": 0}
     best = milp(-scores.ravel(), constraints=rows, integrality=1, bounds=(0, 1), options=options)

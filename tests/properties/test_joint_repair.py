@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy.optimize import linprog
 
 import reqlang
 from tests.support.generator.files import seeds
@@ -259,3 +260,29 @@ def test_the_best_of_all_answers(name, seed):
             "no_candidate" if statement and "z" in names else "infeasible"
         )
         assert any(rule.startswith("shared") for rule in answers[at].conflict)
+
+
+@pytest.mark.parametrize("seed", seeds(12))
+def test_reals_cost_as_little_as_in_a_linear_program(seed):
+    draw = np.random.default_rng(seed)
+    size, budget, mean = draw.integers(2, 40), draw.integers(1, 30), draw.integers(0, 3)
+    g, w, cap = draw.integers(0, 3, size), draw.integers(1, 5, size), draw.integers(1, 9, size)
+    y = draw.uniform(-2, 10, size).round(draw.integers(0, 6))
+    rules = reqlang.loads(f"""
+        input g, w, cap: int  output y: real in 0..  rule own: y <= cap  repair y weight w
+        dataset rule budget: sum(r.y for r in rows where r.g == g) <= {budget}
+        dataset rule enough: mean(r.y for r in rows) >= {mean}
+    """)
+    answers = rules.verify_batch({"g": g, "w": w, "cap": cap}, y, on_reject="mark")
+    one, sums = np.eye(size), np.vstack([g == np.arange(3)[:, None], -np.ones(size)])
+    rows = np.block([[sums, 0 * sums], [one, -one], [-one, -one]])
+    ends = np.concatenate([[budget] * 3, [-mean * size], y, -y])
+    bounds = [(0, most) for most in cap] + [(0, None)] * size
+    best = linprog(np.concatenate([0 * w, w]), rows, ends, bounds=bounds)
+    assert answers.ok.tolist() == [best.success] * size
+    assert answers.optimal.all()
+    if best.success:
+        assert w @ np.abs(answers.y - y) == pytest.approx(best.fun, rel=2e-6, abs=2e-6)
+        exact = np.array([Fraction(repr(value)) for value in answers.y.tolist()])
+        assert all(exact[g == group].sum() <= budget for group in range(3))
+        assert exact.sum() >= mean * size

@@ -18,6 +18,7 @@ from reqlang_solvers.arrays import dot
 from reqlang_solvers.kernels import Array
 from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.milp import search
+from reqlang_solvers.milp.choices import Shortened
 from reqlang_solvers.milp.highs import Relaxation, Solution, maximise
 from reqlang_solvers.milp.model import SLACK, Program, Rows
 from reqlang_solvers.milp.totals import with_totals
@@ -28,6 +29,7 @@ _WIDENINGS = 12
 _SHORT_TIME, _LARGE = 0.25, 5000  # Seconds, and entries whose prices may take too long for that.
 _SMALL = 1 << 16  # HiGHS tells apart the sums of whole gains up to this.
 _RIVALS = 12
+_MANY_ROWS = 1000
 _NONE = Solution(None, -math.inf, True)
 
 
@@ -140,6 +142,17 @@ def _first_promise(program: Program) -> Array:
 
 def _relax(program: Program, budget: Budget) -> tuple[Array, Array] | None:
     """The relaxation's best point and its prices, or `None` if it has no point."""
+    if len(program.rows) >= _MANY_ROWS:
+        short = Shortened(program)
+        if not len(short.program.rows) and np.isfinite(point := _best_bounds(short.program)).all():
+            return short.restored(point, np.zeros(0))
+        if len(short.program):
+            found = _relax_by_columns(short.program, budget)
+            return None if found is None else short.restored(*found)
+    return _relax_by_columns(program, budget)
+
+
+def _relax_by_columns(program: Program, budget: Budget) -> tuple[Array, Array] | None:
     free, size = program.lower < program.upper, 32 + 4 * _ones(program)
     if len(program) <= 2 * size:
         relaxation = Relaxation(program, budget)
