@@ -327,3 +327,10 @@ def restore(stored: _Stored, kind: Type) -> Column:
     if isinstance(values, Texts):  # As the first release stored text.
         return Column(kind, Texts(values.codes.copy(), list(values.strings)), known)
     return Column(kind, values.copy(order="K"), known)
+
+
+def copied(column: Column) -> Column:
+    """A column that the caller's later changes do not reach. Polars copies before it changes."""
+    if isinstance(column.values, Texts) and isinstance(column.values.strings, SeriesStrings):
+        return column
+    return restore(store(column), column.type)

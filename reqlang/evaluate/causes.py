@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,7 +10,8 @@ from weakref import WeakKeyDictionary
 
 from reqlang.data.rebuild import Rebuilder
 from reqlang.data.values import public, show
-from reqlang.evaluate.row import compile_node
+from reqlang.evaluate.joins import table_join
+from reqlang.evaluate.row import compile_node, table_index
 from reqlang.language.program import (
     And,
     Chain,
@@ -131,6 +133,8 @@ class Cause:
         if items is None:
             return False
         items = sorted(items) if isinstance(items, frozenset) else items
+        if join := table_join(fold):
+            items = table_index(fold).candidates([*map(self._value, join.sought)], math.inf)
         for self.values[variable] in items:
             verdicts.append(self._value(fold.body))
             if verdicts[-1] is (not wanted):

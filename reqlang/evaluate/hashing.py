@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import repeat
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from reqlang.data.columns import Array, Column
+from reqlang.data.columns import Array, Column, Texts
 from reqlang.evaluate import distinct
 from reqlang.language.types import INT, Value
 from reqlang_solvers.lazy import cached_property
+
+if TYPE_CHECKING:
+    import polars as pl
 
 ABSENT = -1
 _SLOTS_PER_KEY = 4
@@ -35,7 +39,7 @@ class _Integers:
         rows = np.flatnonzero(keys.take(self.holders) != keys)
         at = at[rows]
         while len(rows):
-            at = (at + 1) % len(self._slots)
+            at = (at + 1) & (len(self._slots) - 1)
             free = self._slots[at] == ABSENT
             self._slots[at[free]] = rows[free]
             self.holders[rows] = self._slots[at]
@@ -62,7 +66,7 @@ class _Integers:
         rows = np.flatnonzero((self._keys.take(found) != keys) & (found != ABSENT))
         at = at[rows]
         while len(rows):
-            at = (at + 1) % len(self._slots)
+            at = (at + 1) & (len(self._slots) - 1)
             found[rows] = held = self._slots[at]
             left = (self._keys[held] != keys[rows]) & (held != ABSENT)
             rows, at = rows[left], at[left]
@@ -70,12 +74,20 @@ class _Integers:
 
 
 class _Values:
-    """The values of one column, which has some and no unknown. Each has a row to stand for it."""
+    """The values of one column, which has some and no unknown. Each has a row to stand for it.
+
+    Integers, and text that lies in Polars, are searched as arrays. All else goes through a `dict`.
+    """
 
     def __init__(self, column: Column) -> None:
-        self._column = column
-        integers = _as_integers(column)
-        self._table = None if integers is None else _Integers(integers)
+        self._column, self._texts = column, _in_polars(column)
+        keys = _as_integers(column) if self._texts is None else _hashes(self._texts)
+        self._table = None if keys is None else _Integers(keys)
+        if self._table is not None and self._texts is not None:
+            holders = self._table.holders
+            rows = np.flatnonzero(holders != np.arange(len(holders)))
+            if not self._texts.gather(rows).equals(self._texts.gather(holders[rows])):
+                self._table = None  # Two texts have one hash.
         self.holders = self.find(column) if self._table is None else self._table.holders
 
     @cached_property
@@ -89,8 +101,13 @@ class _Values:
         return dict(zip(values, rows.tolist(), strict=True))
 
     def find(self, column: Column) -> Array:
-        if self._table is not None and (integers := _as_integers(column)) is not None:
-            return self._table.find(integers)
+        if self._table is not None:
+            if (integers := _as_integers(column)) is not None:
+                return self._table.find(integers)
+            if self._texts is not None and (texts := _in_polars(column)) is not None:
+                found = self._table.find(_hashes(texts))
+                same = self._texts.gather(np.maximum(found, 0).view(np.uint32)) == texts
+                return np.where(same.to_numpy(), found, ABSENT)
         codes, values = distinct.coded(column)
         rows = np.fromiter(map(self._rows.get, values, repeat(ABSENT)), np.intp, len(values))
         return rows.take(codes)
@@ -104,6 +121,14 @@ def _as_integers(column: Column) -> Array | None:
     if isinstance(values, np.ndarray) and np.can_cast(values.dtype, np.int64):
         return np.ascontiguousarray(values, dtype=np.int64)
     return None
+
+
+def _in_polars(column: Column) -> pl.Series | None:
+    return column.values.series() if isinstance(column.values, Texts) else None
+
+
+def _hashes(texts: pl.Series) -> Array:
+    return texts.hash().to_numpy().view(np.int64)
 
 
 class Groups:

@@ -99,7 +99,9 @@ class Index:
             result = folds.of_nothing(join.rest)
         else:
             found = self._matches(groups, sought, owners)
-            if join.by_group:
+            if join.rest.reduction is Reduction.ANY and join.rest.body is join.possible:
+                result = Vector(found != ABSENT)  # The equalities are all that it asks.
+            elif join.by_group:
                 result = self._results_by_group(groups, frame.exact).take(found)
             else:
                 items = self._items_of(groups, found)

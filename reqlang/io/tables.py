@@ -6,13 +6,14 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from reqlang.data.batches import Sheet, read_sheet
-from reqlang.data.columns import Column, TableRows, restore, store
+from reqlang.data.columns import Column, TableRows, copied, restore
 from reqlang.data.frames import open_sheet
 from reqlang.data.outputs import public_batch
 from reqlang.data.values import show
@@ -31,16 +32,14 @@ class _Supply:
 
     def read(self, fields: Sequence[Field]) -> dict[str, Column]:
         if isinstance(self.rows, TableRows):
-            stored = self.rows.columns
-        else:
-            batch = read_sheet(self.rows, fields)
-            if batch.bad:
-                name = min(batch.bad, key=lambda name: int(batch.bad[name].argmax()))
-                row = int(batch.bad[name].argmax())
-                problem = batch.problem(name, row)
-                raise DataError(f"{self.place(row)}, column {named(name)}: {problem}")
-            stored = {name: store(column) for name, column in batch.columns.items()}
-        return {field.name: restore(stored[field.name], field.type) for field in fields}
+            return {f.name: restore(self.rows.columns[f.name], f.type) for f in fields}
+        batch = read_sheet(self.rows, fields)
+        if batch.bad:
+            name = min(batch.bad, key=lambda name: int(batch.bad[name].argmax()))
+            row = int(batch.bad[name].argmax())
+            problem = batch.problem(name, row)
+            raise DataError(f"{self.place(row)}, column {named(name)}: {problem}")
+        return {field.name: copied(batch.columns[field.name]) for field in fields}
 
 
 def fill_tables(tables: Sequence[Table], given: Mapping[str, object], folder: Path | None) -> None:
@@ -150,18 +149,20 @@ def _fill_keys(table: Table, supply: _Supply) -> None:
         return
     column = table.cells[first.name] = supply.read([first])[first.name]
     table.size = len(column)
-    keys = np.asarray(public_batch(column)).tolist()
-    if column.known is None and len(set(keys)) == len(keys):
-        table.keys = tuple(keys)
-    elif table.keyed:
-        raise _key_fault(first, column, keys, supply.place)
-    if table.keyed and not keys:
+    table.find_keys = partial(_keys, column)  # A large table is often only searched.
+    if table.keyed and not table.size:
         raise DataError("it has no rows, and `row of` needs at least one")
+    if table.keyed and not table.keys:
+        raise _key_fault(first, column, supply.place)
 
 
-def _key_fault(
-    field: Field, column: Column, keys: list[Any], place: Callable[[int], str]
-) -> DataError:
+def _keys(column: Column) -> tuple[Any, ...]:
+    keys = tuple(np.asarray(public_batch(column)).tolist())
+    return keys if column.known is None and len(set(keys)) == len(keys) else ()
+
+
+def _key_fault(field: Field, column: Column, place: Callable[[int], str]) -> DataError:
+    keys = np.asarray(public_batch(column)).tolist()
     first: dict[object, int] = {}
     row = next(r for r, key in enumerate(keys) if key is None or first.setdefault(key, r) != r)
     cause = "the key is missing"

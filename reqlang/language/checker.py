@@ -197,7 +197,8 @@ def _report_unmet_words(expressions: Expressions) -> None:
     unmet = {word.text for word in expressions.bare_words.values()}
     declared = conversions.declarations
     for enum in [*declared.enums, *(table.row_type for table in declared.tables.values())]:
-        unmet -= unmet & enum.codes.keys()
+        if unmet:  # A large table's codes are slow to find.
+            unmet -= unmet & enum.codes.keys()
     for span, word in expressions.bare_words.items():
         if word.text in unmet and span not in conversions.problems.found:
             conversions.report_stray(word)

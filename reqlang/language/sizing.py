@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from reqlang.language import program as nodes
@@ -13,7 +14,7 @@ from reqlang.language.types import GivenRow, Member, SeqType, SetType, Table, Ty
 
 
 def table_of(name: str, keys: Sequence[Member]) -> Table:
-    return Table(name, None, size=len(keys), keys=keys, given=True)
+    return Table(name, None, size=len(keys), find_keys=partial(tuple, keys), given=True)
 
 
 def with_rows(kind: Type, tables: Mapping[str, Table]) -> Type:

@@ -230,6 +230,12 @@ class Indexed:
                     member = build.variable(asked.type, "member", "bound")
                     same = build.compare(Relation.EQ, asked, member)
                     return self._over(items, BOOL, Reduction.ANY, member, None, same)
+            case nodes.Compare() if mean := self._mean_and_bound(node):
+                relation, (total, count, bound) = mean[0], map(self.of, mean[1:])
+                scaled = build.call(bound.type, functions.MULTIPLY, bound, count)
+                some = build.compare(Relation.GT, count, build.constant(INT, 0))
+                holds = build.compare(relation, total, scaled)
+                return build.if_(BOOL, some, holds, build.constant(BOOL, None))
             case nodes.Default(value=Fold(reduction=Reduction.MIN | Reduction.MAX) as fold):
                 if not any(map(_can_be_unknown, fold.children)):  # Then only its being empty is.
                     where = fold.where or build.constant(BOOL, True)
@@ -268,6 +274,22 @@ class Indexed:
             case Variable() | Call() | nodes.Compare() | nodes.Sum() | nodes.Not():
                 parts = [known for child in node.children if (known := self._is_known(child))]
                 return build.and_(parts) if len(parts) == len(node.children) else None
+        return None
+
+    def _mean_and_bound(self, node: nodes.Compare) -> tuple[Relation, Node, Node, Node] | None:
+        """Where outputs choose a mean's terms, it is linear once its count is multiplied out."""
+        sides = (node.relation, *node.children), (node.relation.mirrored, node.right, node.left)
+        for relation, mean, bound in sides:
+            match mean:
+                case Call(
+                    function=functions.DIVIDE,
+                    arguments=(
+                        total,
+                        Fold(reduction=Reduction.SUM, body=nodes.Constant(value=1)) as count,
+                    ),
+                ) if bound.free.isdisjoint(self._variables):
+                    if not count.free.isdisjoint(self._variables):
+                        return relation, total, count, bound
         return None
 
     def _is_set(self, node: Node) -> bool:

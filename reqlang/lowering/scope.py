@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from reqlang.errors import UnsupportedError
 from reqlang.evaluate.joins import table_join
@@ -14,7 +14,7 @@ from reqlang.language import functions
 from reqlang.language import program as nodes
 from reqlang.language.limits import MAX_RANGE
 from reqlang.language.program import Node, Reduction, Relation, Rule, Variable
-from reqlang.language.types import INT, Value
+from reqlang.language.types import INT, RowType, Value
 from reqlang.lowering import operations
 from reqlang.lowering.operations import all_of, any_of, choose, compare
 from reqlang.lowering.patterns import Patterns
@@ -38,6 +38,7 @@ from reqlang_solvers.formula import FALSE, TRUE, Formula, both, conjoin, disjoin
 # How many numbers a range may span when its ends depend on a variable.
 MAX_OPEN_RANGE = 2_000
 _LONG_LOOP = 3
+_LONG_JOIN = 2_000  # Rows. With more, one formula for every x costs more than it saves.
 
 Compiled: TypeAlias = dict[Node, tuple[list[Variable], Callable[[Sequence[Value]], Value]]]
 StandIn: TypeAlias = Callable[[Node, "Scope"], Symbolic | None]
@@ -90,7 +91,7 @@ class Scope:
         if isinstance(node, nodes.Constant):
             return Fixed(node.value)
         if isinstance(node, Variable):
-            return self._values[node]
+            return self._values[node] if self._outer is None else self._value(node)
         constants = {}
         for variable in node.free:
             value = self._value(variable)
@@ -148,8 +149,12 @@ class Scope:
     def _items(self, fold: nodes.Fold) -> Symbolic:
         """Less the rows of a table that constant keys rule out."""
         if join := table_join(fold):
-            sought = [key.value for key in map(self.lower, join.sought) if isinstance(key, Fixed)]
-            if len(sought) == len(join.sought):
+            read = [self._value(variable) for key in join.sought for variable in key.free]
+            is_long = cast(RowType, fold.variable.type).size >= _LONG_JOIN
+            if is_long and any(value is None for value in read):
+                raise CannotLower("it looks rows up by an input, so each x is lowered by itself")
+            if all(isinstance(value, Fixed) for value in read):
+                sought = [cast(Fixed, self._evaluate(key)).value for key in join.sought]
                 return Fixed(tuple(table_index(fold).candidates(sought, math.inf) or ()))
         return self.lower(fold.items)
 

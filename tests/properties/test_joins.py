@@ -52,7 +52,7 @@ def test_a_join_of_two_tables_that_come_with_x(seed):
     assert verifier.check(xs[0], 1), case.loop
 
 
-@pytest.mark.parametrize("engine", ["z3", "milp"])
+@pytest.mark.parametrize("engine", ["z3", "milp", "diagram"])
 @pytest.mark.parametrize("seed", seeds(6))
 def test_solvers_see_the_same_rows(seed, engine):
     case = generate(seed, x_count=3)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import datetime
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -183,10 +183,15 @@ class Table:
     fields: list[Field] = field(default_factory=list)
     keyed: bool = False  # Some `row of` names it, so its first column must be present and unique.
     size: int = 0
-    keys: Sequence[Member] = ()  # The first column as users write it. Empty if it is no key.
+    find_keys: Callable[[], Sequence[Member]] = tuple
     notes: Sequence[str] = ()  # What was assumed in reading its file.
     cells: dict[str, Sequence[Value]] = field(default_factory=dict)
     given: bool = False  # Its rows come with each x.
+
+    @cached_property
+    def keys(self) -> Sequence[Member]:
+        """The first column as users write it. Empty if it is no key."""
+        return self.find_keys()
 
     @cached_property
     def row_type(self) -> RowType:
