@@ -85,9 +85,14 @@ def failures(cap: int, by_row: bool) -> dict[str, pl.Expr]:
     return found | {"cap": cents.sum().over("store") > cap * 100} if by_row else found
 
 
+def scanned(file: Path) -> pl.LazyFrame:
+    """A stated format is much quicker than the CSV reader's own reading of times."""
+    times = pl.col(TIMES).str.to_datetime("%Y-%m-%dT%H:%M:%S%.6f", time_unit="us", cache=False)
+    return pl.scan_csv(file).with_columns(times)
+
+
 def by_hand(data: pl.DataFrame | Path, cap: int, by_row: bool, engine: str) -> Counts:
-    times = dict.fromkeys(TIMES, pl.Datetime("us"))
-    rows = pl.scan_csv(data, schema_overrides=times) if isinstance(data, Path) else data.lazy()
+    rows = scanned(data) if isinstance(data, Path) else data.lazy()
     queries = [rows.select(**{name: e.sum() for name, e in failures(cap, by_row).items()})]
     if not by_row:
         sums = rows.group_by("store").agg((pl.col("amount") * 100).round().cast(pl.Int64).sum())
@@ -119,7 +124,7 @@ def pandera_on_pandas(data: pd.DataFrame | Path, cap: int) -> set[str]:
 
 def pandera_on_polars(data: pl.DataFrame | Path, cap: int) -> set[str]:
     if isinstance(data, Path):
-        data = pl.read_csv(data, schema_overrides=dict.fromkeys(TIMES, pl.Datetime("us")))
+        data = scanned(data).collect()
     bad, check = failures(cap, True), pandera_polars.Check
     schema = pandera_polars.DataFrameSchema(
         {

@@ -47,6 +47,10 @@ def grouped(columns: Sequence[Column]) -> tuple[Array, Array]:
             coded.append(Column(INT, column.known))
             codes = codes * column.known
         coded.append(Column(INT, codes))
+    first = np.asarray(coded[0].values)
+    if len(coded) == 1 and first.min() >= 0 and first.max() <= np.iinfo(np.uint16).max:
+        lengths = np.bincount(first)  # NumPy sorts such short codes by radix, in linear time.
+        return np.argsort(first.astype(np.uint16), kind="stable"), lengths[lengths > 0]
     groups = Groups(coded, np.arange(len(columns[0])))
     return groups.rows, groups.lengths[:-1]
 
