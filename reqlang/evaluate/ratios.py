@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Context, Decimal
 from fractions import Fraction
 
 import numpy as np
@@ -22,6 +23,8 @@ LIMIT = 2**63  # A bound this large stands for any size.
 _SHORT = 10**15
 _SCALES = np.array([float(10**places) for places in range(16)])
 _SAMPLE = 32
+_MANY, _SPAN = 256, 1e30  # So many doubles, of sizes within this, share one power of ten.
+_EXACT = Context(prec=20, Emin=-999, Emax=999, clamp=0)
 _ONE = np.ones(1, dtype=np.int64)
 
 
@@ -121,6 +124,13 @@ def of_short_decimals(doubles: Array) -> Ratio | None:
 
 def of_doubles(doubles: Array) -> Ratio:
     distinct, rows = np.unique(doubles, return_inverse=True)
+    sizes = np.abs(distinct[distinct != 0])
+    if len(sizes) > _MANY and sizes.min() > 1 / _SPAN and sizes.max() < _SPAN:
+        # A double prints in at most 17 digits. Integers add far faster than fractions do.
+        places = max(17 - math.floor(math.log10(sizes.min())), 0)
+        tops = [int(_EXACT.scaleb(Decimal(repr(each)), places)) for each in distinct.tolist()]
+        scale = np.array([10**places], dtype=object)
+        return of_integers(np.array(tops, dtype=object), scale)[rows]
     return of_numbers([as_printed(double) for double in distinct.tolist()])[rows]
 
 

@@ -3,7 +3,9 @@
 import csv
 import json
 import pickle
+import statistics
 import tracemalloc
+from fractions import Fraction
 
 import dask.dataframe as dd
 import numpy as np
@@ -58,7 +60,7 @@ def test_verdicts_examples_and_measured_values():
     assert report.warnings["typical"].measured == {"median(r.amount for r in rows)": "0.2"}
     counted = "count(r.ok for r in rows where r.shop == s)"
     assert report.rules["quota"].measured == {
-        f'{counted}, for s = "{shop}"': n for shop, n in zip("xyz", "120", strict=True)
+        f'for s = "{shop}", {counted}': n for shop, n in zip("xyz", "120", strict=True)
     }
     (fell,) = report.rules["rising"].examples
     assert (fell.row, fell.id, fell.values) == (4, "z", {"amount": "0.05"})
@@ -79,7 +81,7 @@ def test_of_many_groups_the_first_that_fail_are_shown():
         "count(r.n == g for r in rows) == 1"
     )
     measured = rules.validate({"n": [*range(50), 31, 7, 7]}).rules["once"].measured
-    assert {text.rpartition(", ")[2]: n for text, n in measured.items()} == {
+    assert {text.partition(", ")[0]: n for text, n in measured.items()} == {
         "for g = 7": "3",
         "for g = 31": "2",
     }
@@ -228,6 +230,19 @@ def test_keys_that_share_a_hash_or_hold_half_a_character():
     assert [tally.failed for tally in report.rules.values()] == [2, 2]
     halves = reqlang.loads("input t: text  dataset rule key: unique(t)")
     assert halves.validate({"t": ["\ud800", "a", "\ud800"]}).passed.tolist() == [False, True, False]
+
+
+def test_statistics_of_long_decimals_are_exact():
+    doubles = np.random.default_rng(0).normal(size=1500) * np.repeat([1e-5, 1, 1e20], 500)
+    doubles[7] = 0
+    exact = [Fraction(repr(double)) for double in doubles.tolist()]
+    mean, variance = statistics.mean(exact), statistics.variance(exact)
+    rules = reqlang.loads(f"""input x: real
+        dataset rule m: mean(r.x for r in rows) * {mean.denominator} == {mean.numerator}
+        dataset rule v: variance(r.x for r in rows) * {variance.denominator} == {variance.numerator}
+    """)
+    assert rules.validate({"x": doubles}).ok
+    assert rules.validate(pl.DataFrame({"x": part}) for part in np.split(doubles, 3)).ok
 
 
 def test_memory_grows_with_the_keys_and_not_with_the_rows():

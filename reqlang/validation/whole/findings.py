@@ -99,7 +99,7 @@ def _measured(measures: Sequence[Measure | Loop], frame: Frame) -> Iterator[tupl
             found = list(_measured(measure.measures, one))
             if not found and not one.holds(measure.fold.body)[0]:
                 found = [("its condition", show(BOOL, one.evaluate(measure.fold.body)[0]))]
-            yield from ((f"{text}, for {name} = {item}", value) for text, value in found)
+            yield from ((f"for {name} = {item}, {text}", value) for text, value in found)
 
 
 def _worst(frame: Frame, condition: Node) -> list[int]:

@@ -102,10 +102,8 @@ class Plan:
         ]
         self.rules = [self._plan(r) for r in program.dataset_rules if r not in self.skipped]
 
-        self._all_read = _read_by(self._roots(FIRST_PASS))
-        self.held = {
-            v: column for v, column in self.rows.columns.items() if column in self._all_read
-        }
+        read = _read_by(self._roots(FIRST_PASS))
+        self.held = {v: column for v, column in self.rows.columns.items() if column in read}
         self.kept = self._kept()
         self.passes = max(
             [FIRST_PASS, *(g.in_pass for g in self.groupings), *(k.in_pass + 1 for k in self.keys)]

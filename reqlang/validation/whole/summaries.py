@@ -22,8 +22,11 @@ _FEW = 2**16  # Rows of summaries that are not worth merging yet.
 
 
 def in_each_row(frame: Frame, node: Node) -> Column:
-    column = frame.evaluate(node)
-    return column if len(column) == frame.size else column.take(np.zeros(frame.size, np.intp))
+    return _stretched(frame.evaluate(node), frame.size)
+
+
+def _stretched(column: Column, size: int) -> Column:
+    return column if len(column) == size else column.take(np.zeros(size, np.intp))
 
 
 def stacked(kind: Type, columns: Sequence[Column]) -> Column:
@@ -56,10 +59,15 @@ def grouped(columns: Sequence[Column]) -> tuple[Array, Array]:
 
 
 def summarise(grouping: Grouping, frame: Frame) -> Summary:
-    counts = frame.holds(grouping.counts)
+    counts, fold = frame.holds(grouping.counts), grouping.fold
     chosen = frame if counts.all() else frame.bind({}, np.flatnonzero(counts))
-    columns = [in_each_row(chosen, node) for node in (*grouping.keys, grouping.term)]
-    return list(map(alone, _merged(grouping.fold, columns)))
+    keys = [in_each_row(chosen, key) for key in grouping.keys]
+    if chosen.size and fold.reduction is Reduction.SUM:
+        with np.errstate(all="ignore"):  # As a column, each term might have to be a `Fraction`.
+            summary = _reduced(fold, keys, chosen.exactly(grouping.term), chosen.size)
+    else:
+        summary = _merged(fold, [*keys, in_each_row(chosen, grouping.term)])
+    return list(map(alone, summary))
 
 
 def _merged(fold: Fold, summary: Summary) -> Summary:
@@ -67,24 +75,25 @@ def _merged(fold: Fold, summary: Summary) -> Summary:
     *keys, terms = summary
     if not len(terms) or fold.reduction is Reduction.QUANTILE:
         return summary
-    if fold.reduction.finds_repeats:
-        order, lengths = grouped(summary)
-        firsts = np.cumsum(lengths) - lengths
-        seconds = firsts[lengths > 1] + 1 if fold.reduction is Reduction.DIFFERENT else firsts[:0]
-        rows = np.sort(order[np.concatenate([firsts, seconds])])
-        return [column.take(rows) for column in summary]
-    lengths = np.array([len(terms)])
+    if not fold.reduction.finds_repeats:
+        return _reduced(fold, keys, Vector.of(terms), len(terms))
+    order, lengths = grouped(summary)
+    firsts = np.cumsum(lengths) - lengths
+    seconds = firsts[lengths > 1] + 1 if fold.reduction is Reduction.DIFFERENT else firsts[:0]
+    rows = np.sort(order[np.concatenate([firsts, seconds])])
+    return [column.take(rows) for column in summary]
+
+
+def _reduced(fold: Fold, keys: Sequence[Column], terms: Vector, size: int) -> Summary:
+    """One row for each key, for a loop whose results can be taken as terms."""
+    lengths = np.array([size])
     if keys:
         order, lengths = grouped(keys)
-        terms, keys = (
-            terms.take(order),
-            [key.take(order[lengths.cumsum() - lengths]) for key in keys],
-        )
+        firsts = order[lengths.cumsum() - lengths]
+        terms, keys = terms.take(order), [key.take(firsts) for key in keys]
     with np.errstate(all="ignore"):
-        results = folds.of_segments(fold, Vector.of(terms), None, lengths, exact=True)
-    column = to_column(fold.type, results)
-    same = len(column) != len(lengths)
-    return [*keys, column.take(np.zeros(len(lengths), np.intp)) if same else column]
+        results = folds.of_segments(fold, terms, None, lengths, exact=True)
+    return [*keys, _stretched(to_column(fold.type, results), len(lengths))]
 
 
 def alone(column: Column) -> Column:
