@@ -60,7 +60,7 @@ class SeqType(_Items):
     @property
     def spelling(self) -> str:
         if self.rows is not None:
-            return f"table {self.item.spelling}"
+            return f"table {self.item.spelling}" if self.rows.table.fields else "table"
         size = "" if self.length is None else f"[{self.length}]"
         if self.least or self.most is not None:
             size = f"[{self.least or ''}..{'' if self.most is None else self.most}]"

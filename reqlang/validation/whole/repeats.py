@@ -78,7 +78,8 @@ def _hashes(column: Column) -> Array:
     if column.type.storage is Storage.NUMBER and not column.type.extent.whole:
         bounded = np.clip(values, -1e300, 1e300) if values.dtype == object else values
         hashes: Array = (np.clip(bounded.astype(np.float64), -1e299, 1e299) + 0.0).view(np.uint64)
-        return hashes ^ (hashes >> np.uint64(32))
+        hashes ^= hashes >> np.uint64(32)
+        return hashes
     return np.asarray(values % 2**64 if values.dtype == object else values).astype(np.uint64)
 
 

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
 from reqlang.data.columns import Column, SeriesStrings
+from reqlang.errors import DataError
+from reqlang.io import cause_of
 from reqlang.validation.tally import Ids
 
 _ROWS_IN_MEMORY = 2**20
@@ -42,15 +45,23 @@ class Spool:
         self._file = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
 
     def close(self) -> None:
-        self._file.close()
+        with suppress(OSError):  # What could not be written is no longer needed.
+            self._file.close()
 
     def add(self, part: Kept) -> None:
         if part.immutable and self._rows < _ROWS_IN_MEMORY and not self._written:
             self._first.append(part)
             self._rows += part.size
-        else:
+            return
+        try:
             _Pickler(self._file, pickle.HIGHEST_PROTOCOL).dump(part)
-            self._written += 1
+            self._file.flush()
+        except OSError as error:
+            raise DataError(
+                "the columns that the data set rules read cannot be kept in the temporary folder: "
+                f"{cause_of(error)}; set TMPDIR to one with more room"
+            ) from None
+        self._written += 1
 
     def __iter__(self) -> Iterator[Kept]:
         yield from self._first
