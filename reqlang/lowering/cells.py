@@ -278,8 +278,10 @@ class Indexed:
 
     def _mean_and_bound(self, node: nodes.Compare) -> tuple[Relation, Node, Node, Node] | None:
         """Where outputs choose a mean's terms, it is linear once its count is multiplied out."""
-        sides = (node.relation, *node.children), (node.relation.mirrored, node.right, node.left)
-        for relation, mean, bound in sides:
+        for relation, mean, bound in (
+            (node.relation, node.left, node.right),
+            (node.relation.mirrored, node.right, node.left),
+        ):
             match mean:
                 case Call(
                     function=functions.DIVIDE,
