@@ -19,5 +19,9 @@ class MaxSatEngine(SolverEngine):
         else:
             from reqlang_solvers.smt_optimum import maximise
         whole = None if weights is None else list(map(int, weights.tolist()))
-        best = maximise(lowered.formula, layout.choices, layout.factors, whole, instance.budget)
-        return Proposal(None) if best is None else Proposal(layout.read(best.values), best.proved)
+        choices = self.problem.in_order(layout.choices)
+        best = maximise(lowered.formula, choices, layout.factors, whole, instance.budget)
+        if best is None:
+            return Proposal(None)
+        values = dict(zip(choices, best.values, strict=True))
+        return Proposal(layout.read([values[choice] for choice in layout.choices]), best.proved)

@@ -61,7 +61,7 @@ _KEPT_SIZES = 32
 _VERSION = 2  # Of pickles.
 _FEW_NUMBERS = 128  # An int with more values is better left to arithmetic, unless it has scores.
 
-E = TypeVar("E")  # An engine.
+E = TypeVar("E")
 Goal: TypeAlias = Highest | Nearest | None  # `None` is the smallest feasible y.
 
 
@@ -289,6 +289,12 @@ class Problem:
                     return None
                 lengths.append(length)
         return tuple(lengths)
+
+    def in_order(self, variables: list[E]) -> list[E]:
+        """A solver's variables, one for each part of y, in the order that settles ties."""
+        if len(self.owners) < 2:
+            return variables
+        return [variables[at] for at in np.argsort(np.concatenate(self.owners), kind="stable")]
 
     def engine_of(self, kind: Callable[[Problem], E]) -> E:
         engine: E = self.engines.get(kind) or self.engines.setdefault(kind, kind(self))

@@ -34,7 +34,8 @@ class SmtEngine(SolverEngine):
         residual, budget = Residual.of(instance), instance.budget
         scored = isinstance(goal, Nearest) and goal.scores is not None
         lowered = residual.over_choices() if scored else residual.lowered()
-        formula, unknowns, variables = lowered.formula, lowered.unknowns, lowered.unknowns.variables
+        formula, unknowns = lowered.formula, lowered.unknowns
+        variables = self.problem.in_order(unknowns.variables)
         try:
             with budget.running():
                 if not isinstance(goal, Nearest):
@@ -54,7 +55,7 @@ class SmtEngine(SolverEngine):
         if found is None:
             return Proposal(None)
         point, proved = found
-        values: list[Value] = [point[variable] for variable in variables]
+        values: list[Value] = [point[variable] for variable in unknowns.variables]
         return Proposal(unknowns.read(values), proved)
 
 

@@ -253,7 +253,7 @@ class Frame:
         home, rows = self._home(node)
         if isinstance(node, Lookup):
             codes = home._remember(node.code)
-            if codes.known is None and codes.run is None:
+            if codes.known is None and codes.run is None and isinstance(codes.values, np.ndarray):
                 rows = pick(codes.values, rows).astype(np.intp, copy=False)
                 return self.evaluator.cells(node).vector, rows
         vector = self.value(node) if home is self else home._remember(node)

@@ -74,7 +74,10 @@ def _sum(frame: Frame, node: program.Sum) -> Vector:
 
 
 def _lookup(frame: Frame, node: program.Lookup) -> Vector:
-    return frame.evaluator.cells(node).read(frame.value(node.code))
+    codes = frame.value(node.code)
+    if not isinstance(codes.values, np.ndarray):  # A position that was computed.
+        codes = _integers(frame, node.code)
+    return frame.evaluator.cells(node).read(codes)
 
 
 def _select(mask: Mask, a: Vector, b: Vector, exact: bool) -> Vector:

@@ -269,6 +269,14 @@ class Indexed:
                 if then is None or otherwise is None:
                     return None
                 return build.default(BOOL, build.if_(BOOL, node.condition, then, otherwise), false)
+            case Fold(reduction=Reduction.SUM, items=nodes.Range()):
+                # Where there is a filter, only it may be unknown.
+                body, where = self._is_known(node.body), node.where and self._is_known(node.where)
+                each = body if node.where is None else where if body is build.not_(false) else None
+                if each is None or not node.items.free.isdisjoint(self._variables):
+                    return None
+                every = build.fold(BOOL, Reduction.ALL, node.variable, node.items, None, each, 1)
+                return build.default(BOOL, every, false)
             case Call() if node.function.partial:
                 return None
             case Variable() | Call() | nodes.Compare() | nodes.Sum() | nodes.Not():

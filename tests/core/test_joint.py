@@ -139,6 +139,13 @@ def test_sequences_keep_their_lengths_and_text_stays():
     assert answers.status.tolist() == ["repaired", "kept", "kept", "repaired"]
 
 
+@pytest.mark.parametrize("kind", ["int in 0..", "int in 0..1"])
+def test_the_smallest_answers_go_row_by_row(kind):
+    rules = reqlang.loads(f"output a, b: {kind}  dataset rule one: rows[0].b + rows[1].a == 1")
+    answers = rules.verify_batch(None, {"a": [0, 0], "b": [0, 0]}, strategy="minimum")
+    assert [result.y for result in answers] == [{"a": 0, "b": 0}, {"a": 1, "b": 0}]
+
+
 def test_probabilities_multiply():
     rules = reqlang.loads("output y: {a, b, c}  dataset rule apart: unique(y)")
     probs = [[0.6, 0.39, 0.01], [0.04, 0.001, 0.002]]

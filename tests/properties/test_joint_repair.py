@@ -55,6 +55,9 @@ NUMBERS = {
     ),
     "unique(y)": lambda R: differ([r.y for r in R]),
     "default(previous(y) <= y, true)": lambda R: all(p.y <= q.y for p, q in pairwise(R)),
+    "default(previous(cap) <= y, true)": lambda R: all(
+        p.cap is None or p.cap <= q.y for p, q in pairwise(R)
+    ),
     "max(r.y for r in rows) >= 2": lambda R: max(r.y for r in R) >= 2,
 }
 BELOW_CAP = {
@@ -108,6 +111,9 @@ KINDS = {
         {
             "count(a in r.y for r in rows) <= 1": lambda R: sum("a" in r.y for r in R) <= 1,
             "sum(len(r.y) * r.w for r in rows) <= 5": lambda R: sum(len(r.y) * r.w for r in R) <= 5,
+            "default(previous(len(y)) < len(y), true)": lambda R: all(
+                len(p.y) < len(q.y) for p, q in pairwise(R)
+            ),
             "forall m in {a, b, c}: count(m in r.y for r in rows) == 1": lambda R: all(
                 sum(m in r.y for r in R) == 1 for m in LABELS
             ),
