@@ -44,17 +44,16 @@ def quota(size, labels):
         assert answers.optimal.all()
         return answers.y
 
-    def peer(presolve):
-        options = {"mip_rel_gap": 0, "presolve": presolve, "time_limit": 60}
+    def peer():
+        options = {"mip_rel_gap": 0, "presolve": False}  # Presolving makes it far slower.
         return milp(-gains, constraints=rows, integrality=1, bounds=(0, 1), options=options)
 
     def compare(y, found):
         reached = scores[y[:, None] == np.array(labels)].sum()
         np.testing.assert_allclose([reached, others.sum() - found.fun], by_sorting, rtol=1e-9)
 
-    peers = {"milp": lambda: peer(presolve=False)}
     name = f"Quota: {size:,} rows, {len(labels)} labels"
-    return Race(name, ours, peers, as_fast=1, compare=compare)
+    return Race(name, ours, {"milp": peer}, as_fast=1, compare=compare)
 
 
 def main():

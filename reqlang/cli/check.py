@@ -12,6 +12,7 @@ import click
 
 from reqlang.cli.options import with_rules
 from reqlang.cli.terminal import conclude
+from reqlang.core import arguments, listing
 from reqlang.data.batches import composed
 from reqlang.data.nested import answer_in
 from reqlang.data.values import BadValue, public, reader, show
@@ -98,13 +99,15 @@ def _first_feasible(rules: Verifier, x: Mapping[str, object], length: int | None
     for output in declared_fields(rules.program.outputs):
         if length is None and has_any_length(output.type):
             raise DataError(f"{named(output.name)} may have any length: choose one with --length")
+    # Like the check of a pair, this is about c(x, y) alone, whatever the data set rules.
+    problem, length = rules.problem, arguments.amount("length", length)
     try:
-        feasible = rules.feasible(x, length=length, limit=_MAX_LISTED + 1)
+        feasible = listing.feasible(problem, x, length, _MAX_LISTED + 1)
     except UnsupportedError:
         with suppress(UnsupportedError):  # Reals cannot be listed, but there may be none.
-            rules.minimum(x, length=length)
+            listing.minimum(problem, x, length)
         raise
-    return feasible or [rules.minimum(x, length=length)]  # With none, `minimum` raises the reason.
+    return feasible or [listing.minimum(problem, x, length)]  # With none, that raises the reason.
 
 
 def _parse(words: Sequence[str], variables: Sequence[Field]) -> dict[str, object]:

@@ -57,6 +57,11 @@ def test_the_pieces_of_a_file_are_one_batch(run, monkeypatch):
     assert pl.read_csv("out.csv").select((pl.col("verified_ok") == best).all()).item()
 
 
+def test_one_case_is_checked_without_them(run):
+    done = run("check rules.req region=n age=30 --json", status=0)
+    assert json.loads(done.stdout)["feasible"] == [False, True]
+
+
 def test_the_rules_can_be_left_out(run):
     done = run("verify rules.req a.csv b.jsonl --probs p_ --no-dataset-rules", status=1)
     assert "5 rows: 3 kept, 1 repaired, 1 rejected" in done.stderr
