@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from reqlang.core import arguments, batch
 from reqlang.core.batch_results import BatchResult
@@ -29,7 +29,6 @@ from reqlang.predictions.verified_columns import (
     spread_sets,
     verdict_columns,
 )
-from reqlang.scores.reading import ScoreColumn
 from reqlang.validation.audit import Audit, audit
 from reqlang.verifier import Strategy, Verifier
 from reqlang.wording import listed, named
@@ -76,28 +75,40 @@ class Plan:
         held = (o for o in outputs for _ in (flag_names(o) if o.name in self.spread else [o]))
         return dict(zip(self.added, held, strict=False))
 
-    def _arguments(self, rows: Rows, inputs: Batch) -> batch.Arguments:
-        outputs, Y = outputs_of(self.rules), None
-        scored: dict[str, object] = {"scores": None, "probs": None}
+    def _predictions(self, rows: Rows) -> dict[str, Any]:
+        """As `verify_batch` takes them."""
+        outputs = outputs_of(self.rules)
         if self.score_column is not None:
-            scored["scores"] = ScoreColumn(self.score_column)
-        elif self.scores is None:
-            Y = rows.read(outputs)
-        else:
-            scored[self.scores.what] = self.scores.read(rows, outputs)
-            if unscored := self.scores.unscored(outputs):
-                Y = rows.read(unscored)
-        rest = None, self.transitions, None, None, True, self.discounts
-        return inputs, Y, arguments.score_arguments(scored["scores"], scored["probs"], *rest)
+            return {"score_column": self.score_column}
+        if self.scores is None:
+            return {"Y": rows.read(outputs)}
+        model: dict[str, Any] = {self.scores.what: self.scores.read(rows, outputs)}
+        if unscored := self.scores.unscored(outputs):
+            model["Y"] = rows.read(unscored)
+        return model
 
     def verify(self, rows: Rows, inputs: Batch) -> BatchResult:
-        given = self._arguments(rows, inputs)
-        return batch.verify_batch(self.rules.problem, *given, self.strategy == "minimum")
+        return self.rules.verify_batch(
+            inputs,
+            **self._predictions(rows),
+            transitions=self.transitions,
+            discounts=self.discounts,
+            strategy=self.strategy,
+            on_reject="mark",
+        )
 
     def verify_together(self, parts: Sequence[Rows]) -> list[BatchResult]:
         """The answers for each part of one batch."""
-        given = (self._arguments(rows, rows.read(inputs_of(self.rules))) for rows in parts)
-        return batch.verify_parts(self.rules.problem, given, self.strategy == "minimum")
+
+        def read(rows: Rows) -> batch.Arguments:
+            inputs, model = rows.read(inputs_of(self.rules)), self._predictions(rows)
+            scores, probs = model.get("scores"), model.get("probs")
+            scored = arguments.score_arguments(
+                scores, probs, None, self.transitions, None, None, True, self.discounts
+            )
+            return inputs, model.get("Y"), scored
+
+        return batch.verify_parts(self.rules.problem, map(read, parts), self.strategy == "minimum")
 
     def audit(self, rows: Rows, answers: BatchResult) -> Audit | None:
         if not (fields := self.truth_fields):
