@@ -148,6 +148,7 @@ def _default(c: Conversions, value: Term, fallback: Term) -> Node | Term:
 def _of_one_row(c: Conversions, term: Term) -> Node:
     node = c.key_of(c.settle(c.spelt(term)))
     c.other_rows.refuse_given_rows(node.type, term.span)
+    c.other_rows.refuse_loop_items(node, term.span)
     return node
 
 

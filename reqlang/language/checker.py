@@ -78,7 +78,7 @@ def check(source: Source, fill_tables: Callable[[Sequence[Table]], None]) -> Pro
         tables=tables,
         assumptions=(*ranking_rules(expressions, "input"), *rules["assume"]),
         rules=(*ranking_rules(expressions, "output"), *rules["rule"]),
-        declared=declared_names(file),
+        declared=declared_names(file, conversions.other_rows.names_read),
         costs=costs,
         dataset_rules=tuple(rules["dataset"]),
         rows=conversions.other_rows.rows if rules["dataset"] else None,

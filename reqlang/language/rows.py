@@ -36,6 +36,7 @@ class OtherRows:
         self._shape = Items("rows", kind, Record("rows", RecordType(()), {}), None, size, False)
         positions = parts.positions(build, self.whole(tree.NOWHERE))
         self._columns: dict[Variable, Variable] = {}
+        self.names_read: set[str] = set()  # Of the inputs and outputs, as in `r.amount`.
         self.rows = Rows(size, build.variable(INT, "position", "input"), positions, self._columns)
 
     def are_named(self, word: str) -> bool:
@@ -60,6 +61,7 @@ class OtherRows:
                 name.span,
                 self._problems.did_you_mean(name.text, known),
             )
+        self.names_read.add(name.text)
         if nested is None:
             variable = declared.variables[name.text]
             self.refuse_given_rows(variable.type, name.span)
@@ -74,6 +76,17 @@ class OtherRows:
         if rows and rows != DATA_ROW:
             self._problems.refuse(
                 f"each row has its own {quoted(rows.name)}, whose rows no other row can read", span
+            )
+
+    def refuse_loop_items(self, node: Node, span: Span) -> None:
+        """A loop's item is the same in each row, so `previous(r.a)` would be `r.a` itself."""
+        if _reads_a_loop(node) and node.free.isdisjoint(
+            [self.rows.position, *self._declared.variables.values()]
+        ):
+            self._problems.refuse(
+                f"{self._problems.quote(span)} belongs to a loop, and not to the current row",
+                span,
+                "use bare names with no loop over `rows`, as in `previous(a)` and `unique(a)`",
             )
 
     def previous(self, node: Node) -> Node:
@@ -96,7 +109,8 @@ class OtherRows:
         unknown = build.or_(build.missing(key) for key in [*keys, self.rows.position])
         alone = build.compare(Relation.LE, count, one)
         verdict = build.if_(BOOL, unknown, build.constant(BOOL, None), alone)
-        self.rows.keys[verdict] = keys
+        if not any(map(_reads_a_loop, keys)):  # Otherwise a row has more than one key.
+            self.rows.keys[verdict] = keys
         return verdict
 
     def _cell(self, variable: Variable, row: Node) -> Node:
@@ -113,6 +127,10 @@ class OtherRows:
             if self._declared.variables.get(variable.name) is variable
         }
         return self._build.substituted(node, {**cells, self.rows.position: row})
+
+
+def _reads_a_loop(node: Node) -> bool:
+    return any(variable.role == "bound" for variable in node.free)
 
 
 def _moved(shape: Shape, cell: Callable[[Variable], Node]) -> Shape:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from reqlang.language.expansion import mentions
 from reqlang.language.program import Declared
 from reqlang_grammar import tree
 
 
-def declared_names(file: tree.File) -> tuple[Declared, ...]:
+def declared_names(file: tree.File, columns_read: Iterable[str]) -> tuple[Declared, ...]:
     """For a file without errors. A name is also read through the declaration of one that is."""
     lets = {statement.name.text for statement in file.statements if isinstance(statement, tree.Let)}
     types = {s.name.text for s in file.statements if isinstance(s, tree.TypeAliasStatement)}
@@ -30,8 +30,8 @@ def declared_names(file: tree.File) -> tuple[Declared, ...]:
             case tree.Let(name, parameters, body):
                 names.append((name, "let"))
                 needs[name.text] = mentions(body, frozenset(p.text for p in parameters), lets)
+    pending = list(columns_read)  # Those of `rows`, which only types tell from other fields.
     for statement in file.statements:
-        pending: list[str] = []
         match statement:
             case tree.Rule() if needs:  # Once every name is read, no rule need be walked.
                 pending += (

@@ -132,6 +132,9 @@ def test_nested_values_and_lets_across_rows():
         ("repair ok weight len(rows)", "can be read only by a `dataset` rule"),
         ("dataset rule r: sum(r.amonut for r in rows) > 0", "`rows` has no column `amonut`"),
         ("input s: seq of int  dataset rule r: unique(s)", "where a single value is needed"),
+        ("dataset rule r: forall r in rows: unique(r.id)", "`r.id` belongs to a loop"),
+        ("dataset rule r: forall r in rows: default(previous(r.id) <= r.id, true)", "to a loop"),
+        ("input s: seq of int  dataset rule r: forall i in s: previous(i) < i", "to a loop"),
         ("dataset rule r tolerate 1: len(rows) > 0", "no rows to tolerate"),
         ("input t: table {k: int}  dataset rule r: len(rows[0].t) > 0", "each row has its own `t`"),
     ],
@@ -139,6 +142,26 @@ def test_nested_values_and_lets_across_rows():
 def test_errors(text, message):
     with pytest.raises(reqlang.RuleError, match=message):
         reqlang.loads(DECLARED + text)
+
+
+def test_a_key_may_depend_on_a_loop():
+    rules = reqlang.loads("""
+        input s: seq[2] of int
+        dataset rule each_place: forall i in indices(s): unique(s[i])
+        dataset rule rising: forall i in indices(s): default(previous(s[i]) < s[i], true)""")
+    rows = [{"s": s} for s in ([1, 2], [2, 3], [3, 3], [4, 5])]
+    for data in rows, (pd.DataFrame([row]) for row in rows):
+        report = rules.validate(data)
+        assert report.passed.tolist() == [True, False, False, True]
+        assert [counts(tally) for tally in report.rules.values()] == [(2, 2, 0), (3, 1, 0)]
+
+
+def test_lint_takes_a_column_of_rows_as_read():
+    rules = reqlang.loads("""
+        type Order = {cost: real}
+        input order: Order  input spare: int  output ok: bool
+        dataset rule budget: sum(r.order.cost for r in rows where r.ok) <= 9""")
+    assert [finding.message for finding in rules.lint()] == ["no rule reads the input `spare`"]
 
 
 def test_the_files_own_words_win():
