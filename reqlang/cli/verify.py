@@ -169,9 +169,11 @@ def verify(
         mark_optimal=mark_optimal,
         erase=erase,
     )
+    enforced = {rule.name for rule in rules.program.enforced}
+    left_out = tuple(name for name in rules.program.dataset_names if name not in enforced)
     if stream:
-        prefix = probs if scores is None else scores
-        conclude(_stream(rules, plan_for, prefix, reading), as_json=as_json, err=True)
+        total = _stream(rules, plan_for, probs if scores is None else scores, reading)
+        conclude(replace(total, left_out=left_out), as_json=as_json, err=True)
     if scheduler is not None:
         rules.problem.refuse_dataset_rules("--scheduler")
     rows_shown = output is None and sys.stdout.isatty()  # A bar would be drawn over them.
@@ -203,7 +205,7 @@ def verify(
                     writer.write(rows)
                     parts.append(summary)
     total = reduce(Summary.followed_by, parts)  # Even an empty file has a piece.
-    total = replace(total, notes=tuple(dict.fromkeys([*notes, *dataset.notes])))
+    total = replace(total, notes=tuple(dict.fromkeys([*notes, *dataset.notes])), left_out=left_out)
     conclude(total, as_json=as_json, err=output is None)
 
 

@@ -83,6 +83,8 @@ def loop(
     kind, (body,) = _bodies(c, reduction, [term])
     if reduction in (Reduction.ALL, Reduction.ANY):
         where, body = None, _filtered(c, reduction, where, body)
+    else:
+        c.other_rows.refuse_bare_term(body, variable, term.span)
     items = c.steps.limited(variable, items, [body] if where is None else [where, body])
     return c.build.fold(kind, reduction, variable, items, where, body, repeats, level)
 

@@ -80,14 +80,24 @@ class OtherRows:
 
     def refuse_loop_items(self, node: Node, span: Span) -> None:
         """A loop's item is the same in each row, so `previous(r.a)` would be `r.a` itself."""
-        if _reads_a_loop(node) and node.free.isdisjoint(
-            [self.rows.position, *self._declared.variables.values()]
-        ):
+        if _reads_a_loop(node) and not self._reads_this_row(node):
             self._problems.refuse(
                 f"{self._problems.quote(span)} belongs to a loop, and not to the current row",
                 span,
                 "use bare names with no loop over `rows`, as in `previous(a)` and `unique(a)`",
             )
+
+    def refuse_bare_term(self, term: Node, row: Variable, span: Span) -> None:
+        """`sum(a for r in rows)` would add the current row's `a` once for each row."""
+        if row.type == DATA_ROW and row not in term.free and self._reads_this_row(term):
+            self._problems.refuse(
+                f"{self._problems.quote(span)} reads the current row, and not {quoted(row.name)}",
+                span,
+                f"write {quoted(row.name + '.')} before a column's name",
+            )
+
+    def _reads_this_row(self, node: Node) -> bool:
+        return not node.free.isdisjoint([self.rows.position, *self._declared.variables.values()])
 
     def previous(self, node: Node) -> Node:
         build = self._build

@@ -15,7 +15,7 @@ from reqlang.data.labels import LabelSpace
 from reqlang.language.types import Field
 from reqlang.validation.audit import Audit
 from reqlang.validation.tally import MAX_EXAMPLES
-from reqlang.wording import counted, named
+from reqlang.wording import counted, listed, named
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Summary:
     warnings: Mapping[str, int] = field(default_factory=dict)  # The rows that raise each.
     # For each data set rule, how many rows were repaired for its sake.
     dataset_repairs: Mapping[str, int] = field(default_factory=dict)
+    left_out: tuple[str, ...] = ()  # The data set rules and warnings that were not looked at.
 
     @property
     def ok(self) -> bool:
@@ -88,6 +89,11 @@ class Summary:
             f"Repaired for the data set rule {named(name)}: {counted(count, 'row')}."
             for name, count in self.dataset_repairs.items()
         ]
+        if self.left_out:
+            lines.append(
+                f"Data set rules not checked: {listed(map(named, self.left_out))}. "
+                "`reqlang validate` judges them."
+            )
         if self.not_optimal:
             lines.append(
                 f"Feasible, but not proved optimal in time: {counted(self.not_optimal, 'row')}. "

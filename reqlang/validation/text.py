@@ -72,6 +72,8 @@ def grounds(report: Report) -> list[str]:
         others = counted(report.untolerated_rows, "row")
         limit = f", {_against_limit(report)}" if report._max_failed else ""
         lines.append(f"{others} did not pass for other reasons{limit}.")
+    if report._max_failed is not None and report.decisive:
+        lines.append("--max-failed excuses no data set rule, and no rule with `tolerate`.")
     if report.ok and report.untolerated_rows:
         counts = {quote_name(name): report.rules[name].broken for name in report.let_through}
         counts |= {f"invalid {quote_name(name)}": n for name, n in report.invalid.items()}
@@ -138,7 +140,9 @@ def where(found: Located) -> str:
 
 
 def values_of(example: Example) -> str:
-    shown = _assignments(example.values) + (f" ({example.cause})" if example.cause else "")
+    shown = _assignments(example.values)
+    if example.cause:
+        shown = f"{shown} ({example.cause})" if shown else example.cause
     return f"unknown, with {shown}" if shown and example.verdict == "unknown" else shown
 
 
@@ -236,8 +240,14 @@ def next_steps(report: Report) -> list[str]:
             f"Start with {quote_name(worst)}, which fails on {share(failed, report.rows)} of the "
             "rows: correct them, or change it if they are right."
         )
-    if whole := [name for name in decisive if not report.rules[name].by_row]:
-        steps.append(f"See what was measured for {_names(whole)}: no one row is to blame.")
+    whole = [name for name in decisive if not report.rules[name].by_row]
+    if measured := [name for name in whole if report.rules[name].measured]:
+        steps.append(f"See what was measured for {_names(measured)}.")
+    if unmeasured := [name for name in whole if name not in measured]:
+        steps.append(
+            f"No rows are shown for {_names(unmeasured)}. To have a verdict for each row, write "
+            "`a > 0` in place of `forall r in rows: r.a > 0`."
+        )
     if report.let_through:
         steps.append("Give `tolerate 0` to each rule that --max-failed must never let through.")
     if any(tally.unknown and tally.kind == "rule" for tally in report.rules.values()):

@@ -65,6 +65,13 @@ def test_one_case_is_checked_without_them(run):
 def test_the_rules_can_be_left_out(run):
     done = run("verify rules.req a.csv b.jsonl --probs p_ --no-dataset-rules", status=1)
     assert "5 rows: 3 kept, 1 repaired, 1 rejected" in done.stderr
+    assert "Data set rules not checked: `one`." in done.stderr
+
+
+def test_the_summary_names_what_is_left_to_validate(run):
+    Path("rules.req").write_text(RULES + "dataset rule key: unique(region)  dataset warn w: ok")
+    done = run("verify rules.req b.jsonl b.jsonl --probs p_ -o out.csv --json", status=0)
+    assert json.loads(done.stdout)["left_out"] == ["key", "w"]
 
 
 @pytest.mark.parametrize(

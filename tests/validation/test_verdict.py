@@ -155,3 +155,12 @@ def test_a_tolerance_that_means_nothing(head, complaint):
     with pytest.raises(reqlang.RuleError, match=complaint) as caught:
         reqlang.loads(f"input n: int\n{head}: n > 0")
     assert (caught.value.line, caught.value.column) == (2, 8)
+
+
+def test_the_report_says_what_a_limit_and_one_verdict_cannot_do(validate):
+    rules = "input a: int  dataset rule key: unique(a)  dataset rule all: forall r in rows: r.a > 1"
+    status, text, *_ = validate(rules, {"a": [1, 2, 2]}, "--max-failed", "100%")
+    assert status == 1
+    assert "--max-failed excuses no data set rule" in text
+    assert "No rows are shown for all." in text
+    assert "what was measured" not in text

@@ -129,6 +129,8 @@ class Writer:
         else:
             text, reduce = rng.choice(list(REDUCTIONS.items()))
             term_text, term = self.number([row, *seen] if rng.random() < 0.2 else [row], depth)
+        if "" in seen and f"{row}." not in term_text:  # One of the current row alone is refused.
+            term_text, term = self.cell(row, "chosen" if text == "count({})" else "n")
         filtered = rng.random() < 0.8
 
         def value(scope):
