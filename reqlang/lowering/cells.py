@@ -277,6 +277,8 @@ class Indexed:
                     return None
                 every = build.fold(BOOL, Reduction.ALL, node.variable, node.items, None, each, 1)
                 return build.default(BOOL, every, false)
+            case nodes.Lookup() if all(cell is not None for cell in node.cells):
+                return self._is_known(node.code)
             case Call() if node.function.partial:
                 return None
             case Variable() | Call() | nodes.Compare() | nodes.Sum() | nodes.Not():

@@ -34,6 +34,11 @@ def test_a_row_says_which_rule_it_was_changed_for():
         assert [(f.rule, f.message) for f in result.failures] == [("two", "3 are too many")]
 
 
+def test_an_enum_of_integers_is_put_in_order():
+    rules = reqlang.loads("output y: {1, 2, 5}  dataset rule up: default(previous(y) <= y, true)")
+    assert rules.verify_batch(None, scores=[[0, 1, 3], [2, 4, 0]]).y.tolist() == [2, 2]
+
+
 def test_a_batch_that_meets_the_rules_takes_no_search():
     answers = reqlang.loads(LOANS).verify_batch({"age": [30, 40, 50]}, [True, False, True])
     assert (answers.status.tolist(), answers.queries, answers.solver_calls) == (["kept"] * 3, 3, 0)
