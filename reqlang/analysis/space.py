@@ -28,7 +28,7 @@ from reqlang.language.types import (
     is_real,
     item_of,
 )
-from reqlang.lowering.scope import Compiled, Scope
+from reqlang.lowering.scope import Scope
 from reqlang.lowering.symbolic import (
     CannotLower,
     Condition,
@@ -147,8 +147,7 @@ class Space:
             self._values |= values
             self._fits |= dict.fromkeys(values, fits)
         self._programs = programs
-        self._compiled: Compiled = {}
-        self._scope = Scope(self._values, self._compiled, stand_in=lambda *_: check())
+        self._scope = Scope(self._values, {}, check)
         self._conditions: dict[Node, Condition] = {}
         self._latest: tuple[Program, tuple[Value, ...], Scope] | None = None
 
@@ -169,7 +168,7 @@ class Space:
         """The condition with the outputs fixed. Calls for one y in a row share their work."""
         if self._latest is None or self._latest[:2] != (program, tuple(y)):
             fixed = dict(zip(program.outputs, map(Fixed, y), strict=True))
-            self._latest = program, tuple(y), Scope(fixed, self._compiled, self._scope)
+            self._latest = program, tuple(y), self._scope.inner(fixed)
         return _lowered(node, self._latest[2])
 
     def pin(self, point: Point, variables: Iterable[terms.Variable]) -> Formula:

@@ -147,6 +147,10 @@ class Column(Sequence[Value]):
             return Column(self.type, values[rows] if by_member is None else by_member.T, known)
         return Column(self.type, values[rows], known)
 
+    def stretched(self, size: int) -> Column:
+        """With `size` rows, if it has only one for all."""
+        return self if len(self) == size else self.take(np.zeros(size, dtype=np.intp))
+
     def __len__(self) -> int:
         return len(self.values)
 

@@ -60,7 +60,7 @@ def read_all(columns: Sequence[tuple[Cells, Type]]) -> list[Read]:
 
 
 def unknown(kind: Type, size: int) -> Column:
-    return Column.of(kind, [None]).take(np.zeros(size, dtype=np.intp))
+    return Column.of(kind, [None]).stretched(size)
 
 
 def without_rows(column: Column, rows: Mask) -> Column:

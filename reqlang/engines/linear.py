@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -29,6 +31,16 @@ if TYPE_CHECKING:
 _KEPT_LENGTHS = 256
 _DENSE = 128  # Its matrices are dense, so longer sequences are better left to a sparse program.
 _DENSE_SQUARES = 1024
+_LEAST_SECONDS = 0.025  # For lowering. It is within what any timeout may be overrun by.
+_POOLED_SECONDS = 5  # The rows of a batch pool their time for lowering, up to this.
+
+
+@dataclass
+class _Shared:
+    """The template for every x of some lengths."""
+
+    template: LinearTemplate | None = None
+    tried: float = 0  # The seconds that were too few. No time is enough for rules with no template.
 
 
 class LinearEngine(Engine):
@@ -36,7 +48,7 @@ class LinearEngine(Engine):
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self._template = lru_cache(_KEPT_LENGTHS)(self._lower)
+        self._shared = lru_cache(_KEPT_LENGTHS)(lambda lengths: _Shared())
         self._longest = _DENSE if problem.nearest_task == "nearest" else _DENSE_SQUARES
 
     def accepts(self, task: Task) -> bool:
@@ -64,7 +76,10 @@ class LinearEngine(Engine):
                 return None
         if sum(instance.lengths) > self._longest or (squared is not None and not squared.all()):
             return None
-        template = self._template(instance.lengths) or self._lower(instance.lengths, x)
+        template = None
+        with suppress(UnsupportedError, GaveUp), budget.running():
+            template = self._template(instance.lengths, _share(budget))
+            template = template or self._lower(instance.lengths, _share(budget), x)
         parts = [
             v.array if isinstance(v, Doubles) else np.array(v, dtype=object).ravel() for v in goal.y
         ]
@@ -83,7 +98,11 @@ class LinearEngine(Engine):
 
         assert isinstance(rows.block, RuleBlock)
         for lengths, places in same_lengths(rows.lengths, len(rows)):
-            if sum(lengths) > self._longest or (template := self._template(lengths)) is None:
+            template = None
+            with suppress(GaveUp):
+                if sum(lengths) <= self._longest:
+                    template = self._template(lengths, _share(rows.budget, len(places)))
+            if template is None:
                 continue
             own, clock = rows.take(places), Clock(Budget(), rows.budget.seconds)
             cells = [cell for column in own.answers for cell in _cells(column)]
@@ -105,21 +124,42 @@ class LinearEngine(Engine):
         from reqlang_solvers.linear.branches import NotLinear
         from reqlang_solvers.linear.highs import Clock
 
-        if (template := self._template(lengths)) is not None:
+        if (template := self._template(lengths, math.inf)) is not None:
             with suppress(NotLinear):
                 clock = Clock(Budget(), None)
                 return template.problem.binding(start, template.given_rows(frame), squared, clock)
         return None
 
+    def _template(self, lengths: tuple[int, ...], seconds: float) -> LinearTemplate | None:
+        """`None` if none serves every x. Raises `GaveUp`, at once if it did so in as long."""
+        shared = self._shared(lengths)
+        if shared.template is None and shared.tried < math.inf:
+            if seconds <= 2 * shared.tried:
+                raise GaveUp("the rules take too long to lower")
+            try:
+                shared.template = self._lower(lengths, seconds)
+            except UnsupportedError:
+                shared.tried = math.inf
+            except GaveUp:
+                shared.tried = seconds
+                raise
+        return shared.template
+
     def _lower(
-        self, lengths: tuple[int, ...], x: Sequence[Value] | None = None
-    ) -> LinearTemplate | None:
+        self, lengths: tuple[int, ...], seconds: float, x: Sequence[Value] | None = None
+    ) -> LinearTemplate:
         from reqlang.lowering.linear import LinearTemplate
 
-        try:
-            return LinearTemplate(self.problem.input_parts, lengths, x)
-        except UnsupportedError:
-            return None
+        budget = Budget(seconds)
+        with budget.running():
+            return LinearTemplate(self.problem.input_parts, lengths, budget, x)
+
+
+def _share(budget: Budget, rows: int = 1) -> float:
+    """The seconds for lowering. The rest are for the next engine, which takes long loops better."""
+    if (left := budget.left()) is None:
+        return math.inf
+    return max(left / 4, min(rows * left / 4, _POOLED_SECONDS), _LEAST_SECONDS)
 
 
 def _like(given: Value, doubles: Array) -> Value:

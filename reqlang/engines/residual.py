@@ -11,7 +11,7 @@ from reqlang.engines.engine import Engine
 from reqlang.engines.problem import Instance
 from reqlang.errors import UnsupportedError
 from reqlang.evaluate.constraint import Y
-from reqlang.language.program import Node, Rule
+from reqlang.language.program import Rule
 from reqlang.lowering.scope import Scope, refusal
 from reqlang.lowering.symbolic import Fixed
 from reqlang.lowering.unknowns import Unknowns
@@ -109,11 +109,7 @@ class Residual:
         program, budget = self._parts.program, self._budget
         unknowns = Unknowns(program.outputs, self._lengths, listed)
         inputs = dict(zip(program.inputs, map(Fixed, self._x), strict=True))
-
-        def watch_the_clock(node: Node, scope: Scope) -> None:
-            budget.check()
-
-        scope = Scope(inputs | unknowns.values, self._parts.compiled, stand_in=watch_the_clock)
+        scope = Scope(inputs | unknowns.values, self._parts.compiled, budget.check)
         with budget.running():
             rules = {rule: scope.rule(rule).true for rule in program.rules}
         obstacle = None if self._z3_only else _obstacle_to_clauses(unknowns, rules)

@@ -88,7 +88,6 @@ class ColumnEvaluator:
         kept = sum(2 if isinstance(n.type, BoolType) else 16 for n in self.shared if n.free)
         row_bytes = 1 + 2 * len(roots) + kept
         self.block_rows = min(max(_FRAME_BYTES // row_bytes, _FEWEST_ROWS), _MOST_ROWS)
-        self.on_steps: Callable[[int], None] | None = None  # Gets the size of each inner frame.
         self.constants = Frame(self, 1, {}, lasting=True)
         self.cells = lru_cache(maxsize=len(uses) + 64)(LookupCells.of)
         self.run_frame = lru_cache(maxsize=_LASTING_RUNS)(self._run_frame)
@@ -111,7 +110,7 @@ def _vectors(columns: Mapping[Variable, Column]) -> dict[Node, Vector]:
 
 
 class Frame:
-    """Callers use `size`, `evaluate`, `holds`, `fails` and `bind`. The rest serves operations."""
+    """Callers use `size` and the methods from `evaluate` to `bind`. The rest is for operations."""
 
     def __init__(
         self,
@@ -135,6 +134,8 @@ class Frame:
         self._run: Frame | None = None  # Has the same rows, and binds one variable only.
         self._latest: tuple[Node, Vector] | None = None
         self.indexes: dict[Node, Index] = {}  # Of the joins with tables that it binds.
+        # Gets the size of each frame within this one, and may raise to stop the work.
+        self.on_steps: Callable[[int], None] | None = None
 
     def evaluate(self, node: Node) -> Column:
         """A column of length `size`, or of length 1 if it is the same for all rows."""
@@ -142,6 +143,10 @@ class Frame:
             return Column.of(node.type, [])
         with np.errstate(all="ignore"):
             return to_column(node.type, self.exactly(node))
+
+    def in_each_row(self, node: Node) -> Column:
+        """`evaluate`, always of length `size`."""
+        return self.evaluate(node).stretched(self.size)
 
     def holds(self, node: Node) -> Mask:
         """Where the condition is known and true. Not to be written to."""
@@ -175,12 +180,17 @@ class Frame:
         return mask if len(mask) == self.size else np.full(self.size, mask[0])
 
     def child(self, bound: Mapping[Node, Vector], rows: Array | None, size: int) -> Frame:
-        if self.evaluator.on_steps is not None:
-            self.evaluator.on_steps(size)
-        child = Frame(self.evaluator, size, bound, exact=self.exact)
+        if self.on_steps is not None:
+            self.on_steps(size)
+        child = self._inner(size, bound, self.exact)
         child._parent = self
         child._rows = None if rows is None else rows.astype(np.intp, copy=False)
         return child
+
+    def _inner(self, size: int, bound: Mapping[Node, Vector], exact: bool) -> Frame:
+        frame = Frame(self.evaluator, size, bound, exact=exact)
+        frame.on_steps = self.on_steps
+        return frame
 
     def run_child(self, variable: Variable, start: int, stop: int, row: Array) -> Frame:
         """A child in which one row of this frame meets consecutive integers."""
@@ -191,10 +201,12 @@ class Frame:
 
     def alone(self, variables: frozenset[Variable], exact: bool = False) -> Frame:
         """A frame with only these variables, and with one row if they do not vary."""
+        if not variables:  # It may outlive this call, and the rules too.
+            return Frame(ColumnEvaluator(), 1, {}, exact=exact)
         size = self.size if any(map(self.varies, variables)) else 1
         rows = None if size > 1 else np.zeros(1, dtype=np.intp)
         bound: dict[Node, Vector] = {v: self.value(v).take(rows) for v in variables}
-        return Frame(self.evaluator if variables else ColumnEvaluator(), size, bound, exact=exact)
+        return self._inner(size, bound, exact)
 
     def home_of(self, variables: frozenset[Variable]) -> tuple[Frame, Array | None]:
         """The outermost frame that has them all, and its row for each row of this one."""
@@ -287,7 +299,7 @@ class Frame:
 
     def _exact_frame(self, node: Node, rows: Array | None) -> Frame:
         bound: dict[Node, Vector] = {v: self.value(v).take(rows) for v in node.free}
-        return Frame(self.evaluator, self.size if rows is None else len(rows), bound, exact=True)
+        return self._inner(self.size if rows is None else len(rows), bound, True)
 
 
 class _RowFrame(Frame):

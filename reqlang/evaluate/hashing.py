@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 ABSENT = -1
 _SLOTS_PER_KEY = 4
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # The multiplier of Fibonacci hashing.
 
 
 class _Integers:
@@ -50,9 +50,9 @@ class _Integers:
         if self._is_dense:  # A key below the lowest wraps round, and so gets the spare slot too.
             places = np.minimum((keys - self._low).view(np.uint64), len(self._slots) - 1)
         else:
-            places = keys.view(np.uint64) * _GOLDEN
+            places = keys.view(np.uint64) * GOLDEN_RATIO
             places ^= places >> 32
-            places *= _GOLDEN
+            places *= GOLDEN_RATIO
             places >>= 64 - self._bits
         slots: Array = places.view(np.int64)
         return slots

@@ -187,8 +187,7 @@ class Index:
 
 
 def _columns(frame: Frame, nodes: Sequence[Node]) -> list[Column]:
-    columns = map(frame.evaluate, nodes)
-    return [c if len(c) == frame.size else c.take(np.zeros(frame.size, np.intp)) for c in columns]
+    return [frame.in_each_row(node) for node in nodes]
 
 
 def _by_known_keys(keys: Sequence[Column], chosen: Mask | None = None) -> dict[Known, Array]:

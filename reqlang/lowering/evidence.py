@@ -68,7 +68,6 @@ def lower_with_evidence(
         return Condition(among(choice, 0b010), among(choice, 0b001))
 
     def stand_in(node: Node, scope: Scope) -> Symbolic | None:
-        budget.check()
         if node in parts.split.conditions:
             return condition(Fact(node, parts.loop_values(node, scope)))
         if (test := parts.split.sets.get(node)) is not None:
@@ -82,5 +81,5 @@ def lower_with_evidence(
         return constants.get(node)
 
     unknowns = Unknowns(parts.program.outputs, layout.lengths, listed=True)
-    scope = Scope(unknowns.values, parts.compiled, stand_in=stand_in)
+    scope = Scope(unknowns.values, parts.compiled, budget.check, stand_in)
     return conjoin([scope.rule(rule).true for rule in parts.program.rules]), evidence

@@ -19,6 +19,7 @@ from reqlang.lowering.symbolic import Amount, CannotLower, Condition, Fixed, Sym
 from reqlang.lowering.unknowns import Unknowns
 from reqlang_solvers.formula import Choice, among, conjoin
 from reqlang_solvers.linear.problem import LinearProblem
+from reqlang_solvers.solver import Budget
 from reqlang_solvers.terms import Extent, Number, Variable, term_of
 
 _Bound = tuple[tuple[nodes.Variable, Value], ...]  # Loop variables, with their values.
@@ -33,11 +34,11 @@ class _Given:
 class LinearTemplate:
     """With `x`, it serves that x alone, and takes rules whose very shape depends on x.
 
-    Raises `UnsupportedError` for rules that it cannot take.
+    Raises `UnsupportedError` for rules that it cannot take, and `GaveUp`.
     """
 
     def __init__(
-        self, parts: InputParts, lengths: Sequence[int], x: Sequence[Value] | None = None
+        self, parts: InputParts, lengths: Sequence[int], budget: Budget, x: Sequence[Value] | None
     ) -> None:
         program = parts.program
         self._parts = parts
@@ -45,10 +46,10 @@ class LinearTemplate:
         self._given: dict[tuple[Node, _Bound], _Given] = {}
         self.unknowns = Unknowns(program.outputs, lengths, listed=False)
         if x is None:
-            scope = Scope(self.unknowns.values, parts.compiled, stand_in=self._stand_in)
+            scope = Scope(self.unknowns.values, parts.compiled, budget.check, self._stand_in)
         else:
             inputs = dict(zip(program.inputs, map(Fixed, x), strict=True))
-            scope = Scope({**inputs, **self.unknowns.values}, parts.compiled)
+            scope = Scope({**inputs, **self.unknowns.values}, parts.compiled, budget.check)
         formula = conjoin([scope.rule(rule).true for rule in program.rules])
         reals = [variable for variable in self.unknowns.variables if isinstance(variable, Number)]
         self.problem = LinearProblem(formula, reals)

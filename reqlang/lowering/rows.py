@@ -79,6 +79,7 @@ class RowLowering:
 
     def add(self, condition: Node, frame: Frame) -> None:
         cases = Cases(frame.child(self._shapes, None, frame.size), np.arange(frame.size))
+        cases.frame.on_steps = lambda _: self._budget.check()  # A choice's table may hold a loop.
         self._root, self._steps = condition, 0
         with np.errstate(all="ignore"):
             self._require(cases, condition, True, None)

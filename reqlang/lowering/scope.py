@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeAlias, cast
 
@@ -14,7 +14,7 @@ from reqlang.language import functions
 from reqlang.language import program as nodes
 from reqlang.language.limits import MAX_RANGE
 from reqlang.language.program import Node, Reduction, Relation, Rule, Variable
-from reqlang.language.types import INT, RowType, Value
+from reqlang.language.types import INT, RowType, Type, Value
 from reqlang.lowering import operations
 from reqlang.lowering.operations import all_of, any_of, choose, compare
 from reqlang.lowering.patterns import Patterns
@@ -52,6 +52,7 @@ class Scope:
     """Values for some variables, and what the nodes that read them have become.
 
     `compiled` keeps the evaluator's functions, and may be shared by all scopes of a program.
+    `check` is called at each step, and raises when the time is up.
     `stand_in` may give a node's value itself. An input that it always covers needs no value.
     """
 
@@ -59,14 +60,22 @@ class Scope:
         self,
         values: Mapping[Variable, Symbolic],
         compiled: Compiled,
-        outer: Scope | None = None,
+        check: Callable[[], object],
         stand_in: StandIn | None = None,
     ) -> None:
-        self._stand_in: StandIn | None = stand_in if outer is None else outer._stand_in
         self._values = values
         self._compiled = compiled
-        self._outer = outer
+        self._check = check
+        self._stand_in = stand_in
+        self._outer: Scope | None = None
         self._done: dict[Node, Symbolic] = {}
+
+    def inner(self, values: Mapping[Variable, Symbolic]) -> Scope:
+        """A scope within this one, with more values."""
+        self._check()
+        scope = Scope(values, self._compiled, self._check, self._stand_in)
+        scope._outer = self
+        return scope
 
     def rule(self, rule: Rule) -> Condition:
         try:
@@ -82,6 +91,7 @@ class Scope:
         while scope._outer is not None and node.free.isdisjoint(scope._values):
             scope = scope._outer  # What a loop's variable does not affect is lowered once.
         if node not in scope._done:
+            self._check()
             given = None if scope._stand_in is None else scope._stand_in(node, scope)
             scope._done[node] = given or scope._evaluate(node) or scope._translate(node)
         return scope._done[node]
@@ -159,16 +169,16 @@ class Scope:
         return self.lower(fold.items)
 
     def _fold(self, fold: nodes.Fold) -> Symbolic:
-        items = operations.as_collection(self._items(fold), fold.items.type)
+        entries, count, is_known = _entries(self._items(fold), fold.items.type)
         visits = (
-            (there, Scope({fold.variable: item}, self._compiled, self))
-            for there, item in items.entries
+            (there, self.inner({fold.variable: item}))
+            for there, item in entries
             if there is not FALSE
         )
         result: Symbolic
-        sure = [items.known]
+        sure = [is_known]
         if fold.reduction in (Reduction.ALL, Reduction.ANY):
-            patterns = Patterns(fold) if len(items.entries) >= _LONG_LOOP else None
+            patterns = Patterns(fold) if count >= _LONG_LOOP else None
             bodies = (
                 (
                     there,
@@ -195,6 +205,16 @@ class Scope:
         if isinstance(result, Collection):
             return replace(result, known=conjoin([*sure, result.known]))
         return choose(Condition.of(conjoin(sure)), result, UNKNOWN, fold.type)
+
+
+def _entries(
+    items: Symbolic, kind: Type
+) -> tuple[Iterable[tuple[Formula, Symbolic]], int, Formula]:
+    """With their number, and whether they are known. A long range is not listed beforehand."""
+    if isinstance(items, Fixed) and items.value is not None:
+        return ((TRUE, Fixed(item)) for item in items.value), len(items.value), TRUE
+    listed = operations.as_collection(items, kind)
+    return listed.entries, len(listed.entries), listed.known
 
 
 def _reduce(fold: nodes.Fold, taken: Sequence[tuple[Formula, Symbolic]]) -> Symbolic:

@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -81,6 +82,38 @@ def test_the_gap_bounds_what_a_hard_search_leaves():
     result = rules.verify(None, scores=scores, timeout=1)
     assert (result.status, result.optimal) == ("repaired", False)
     assert 0 < result.gap < 0.2 * scores[list(result.y)].sum()
+
+
+LONG_LOOPS = [
+    ("auto", "y: real", "forall r in t where r.id >= id: y >= r.least"),
+    ("auto", "y: real", "sum(abs(y - r.least) for r in t where r.id % 100 == id) <= 5"),
+    ("milp", "y: int in 0..999", "y > 0 and count(r.least % (y + 1) == id for r in t) > 90000"),
+]
+
+
+@pytest.mark.parametrize(("engine", "output", "rule"), LONG_LOOPS)
+def test_a_loop_over_a_long_table_does_not_outlast_the_timeout(engine, output, rule):
+    rules = reqlang.loads(
+        f"table t {{id: int, least: int}}  input id: int  output {output}  rule long: {rule}",
+        tables={"t": {"id": np.arange(500_000) // 2, "least": np.arange(500_000)}},
+        engine=engine,
+    )
+    rules.prepare()
+    start = time.thread_time()
+    rules.verify({"id": 5}, 1, timeout=0.1, on_reject="mark")
+    rules.verify_batch({"id": [5]}, [1], timeout=0.1, on_reject="mark")
+    assert time.thread_time() - start < 3
+
+
+def test_rules_that_are_slow_to_lower_for_every_x_go_to_the_next_engine():
+    rules = reqlang.loads(
+        "table t {id: int, least: int}  input id: int  output y: real"
+        "  rule enough: forall r in t where r.id <= id: y >= r.least",
+        tables={"t": {"id": np.arange(100_000), "least": np.arange(100_000) * 2}},
+        timeout=4,
+    )
+    rules.prepare()
+    assert [rules.verify({"id": id}, 0).y for id in (700, 90_000)] == [1400, 180_000]
 
 
 def test_after_prepare_a_repair_imports_and_compiles_nothing():

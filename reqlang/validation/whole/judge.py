@@ -123,10 +123,10 @@ class _Passes:
         self._steps: Counter[Rule] = Counter()
         self._rule: Rule | None = None
         rules = tuple(each.rewritten for each in plan.rules)
-        self._evaluator = ColumnEvaluator(replace(plan.program, rules=rules, warnings=()))
-        self._evaluator.on_steps = self._count
+        evaluator = ColumnEvaluator(replace(plan.program, rules=rules, warnings=()))
         self._refuse_long_ranges()
-        self._known = self._evaluator.frame(1, {plan.rows.size: Column.of(INT, [size])})
+        self._known = evaluator.frame(1, {plan.rows.size: Column.of(INT, [size])})
+        self._known.on_steps = self._count
         parts = list(spool) if plan.held else []
         for variable, column in plan.held.items():
             cells = stacked(variable.type, [part.columns[variable.name] for part in parts])

@@ -8,12 +8,11 @@ from reqlang.data import forks
 from reqlang.data.columns import Array, Column, Mask, Texts
 from reqlang.evaluate import distinct
 from reqlang.evaluate.columns import Frame
-from reqlang.evaluate.hashing import ABSENT, Groups
+from reqlang.evaluate.hashing import ABSENT, GOLDEN_RATIO, Groups
 from reqlang.language.types import BOOL, INT, TEXT, Storage
 from reqlang.validation.whole.plan import Key
-from reqlang.validation.whole.summaries import alone, grouped, in_each_row, stacked
+from reqlang.validation.whole.summaries import alone, grouped, stacked
 
-_MIX = np.uint64(0x9E3779B97F4A7C15)
 _BLOCK = 2**16
 
 
@@ -30,8 +29,8 @@ class Repeats:
     def hash(self, frame: Frame, rows: slice) -> None:
         hashes = self._hashes[rows]
         for node in self._key.keys:
-            column = in_each_row(frame, node)
-            hashes *= _MIX
+            column = frame.in_each_row(node)
+            hashes *= GOLDEN_RATIO
             hashes += _hashes(column)
             if column.known is not None:
                 self._known[rows] &= column.known
@@ -54,7 +53,7 @@ class Repeats:
 
     def compare(self, frame: Frame, rows: slice) -> None:
         chosen = frame.bind({}, np.flatnonzero(self.suspects()[rows]))
-        self._found.append([alone(in_each_row(chosen, node)) for node in self._key.keys])
+        self._found.append([alone(chosen.in_each_row(node)) for node in self._key.keys])
 
     def is_unique(self) -> Column:
         unique, rows = np.ones(len(self._known), dtype=bool), np.flatnonzero(self.suspects())

@@ -12,21 +12,13 @@ from reqlang.evaluate import distinct, folds
 from reqlang.evaluate.columns import Frame
 from reqlang.evaluate.hashing import Groups
 from reqlang.evaluate.vectors import Vector, join, to_column
-from reqlang.language.program import Fold, Node, Reduction
+from reqlang.language.program import Fold, Reduction
 from reqlang.language.types import INT, Type
 from reqlang.validation.whole.plan import Grouping
 
 Summary: TypeAlias = list[Column]  # The keys, and then the terms.
 
 _FEW = 2**16  # Rows of summaries that are not worth merging yet.
-
-
-def in_each_row(frame: Frame, node: Node) -> Column:
-    return _stretched(frame.evaluate(node), frame.size)
-
-
-def _stretched(column: Column, size: int) -> Column:
-    return column if len(column) == size else column.take(np.zeros(size, np.intp))
 
 
 def stacked(kind: Type, columns: Sequence[Column]) -> Column:
@@ -61,12 +53,12 @@ def grouped(columns: Sequence[Column]) -> tuple[Array, Array]:
 def summarise(grouping: Grouping, frame: Frame) -> Summary:
     counts, fold = frame.holds(grouping.counts), grouping.fold
     chosen = frame if counts.all() else frame.bind({}, np.flatnonzero(counts))
-    keys = [in_each_row(chosen, key) for key in grouping.keys]
+    keys = [chosen.in_each_row(key) for key in grouping.keys]
     if chosen.size and fold.reduction is Reduction.SUM:
         with np.errstate(all="ignore"):  # As a column, each term might have to be a `Fraction`.
             summary = _reduced(fold, keys, chosen.exactly(grouping.term), chosen.size)
     else:
-        summary = _merged(fold, [*keys, in_each_row(chosen, grouping.term)])
+        summary = _merged(fold, [*keys, chosen.in_each_row(grouping.term)])
     return list(map(alone, summary))
 
 
@@ -93,7 +85,7 @@ def _reduced(fold: Fold, keys: Sequence[Column], terms: Vector, size: int) -> Su
         terms, keys = terms.take(order), [key.take(firsts) for key in keys]
     with np.errstate(all="ignore"):
         results = folds.of_segments(fold, terms, None, lengths, exact=True)
-    return [*keys, _stretched(to_column(fold.type, results), len(lengths))]
+    return [*keys, to_column(fold.type, results).stretched(len(lengths))]
 
 
 def alone(column: Column) -> Column:
