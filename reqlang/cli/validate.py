@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from contextlib import ExitStack
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -15,7 +16,6 @@ from reqlang.cli.terminal import conclude, escaped_on_a_terminal, progress_bar
 from reqlang.io import ReadOptions, open_dataset
 from reqlang.io.writing import open_output, open_writer
 from reqlang.language.tolerance import Tolerance
-from reqlang.validation.report import limited
 from reqlang.validation.validation import validate_dataset
 from reqlang.verifier import Verifier
 from reqlang.wording import quoted
@@ -103,7 +103,7 @@ def validate(
             report = validate_dataset(
                 rules.problem, dataset, failures=write, progress=progress, mapper=mapper
             )
-        report = limited(report, max_failed)
+        report = replace(report, max_failed=max_failed)
         if page is not None:
             page.write(report.to_html())
     conclude(report, as_json=as_json, err=printed)

@@ -70,7 +70,7 @@ def _verify_apart(
     scores: ScoreArguments | FetchScores | None,
     minimum: bool,
     budget: Budget,
-) -> joint.Part:
+) -> joint.VerifiedPart:
     batch = _Batch(problem, X, Y, scores, minimum, budget)
     outcomes = batch.outcomes
     for block in problem.constraint.blocks(batch.inputs, batch.rows_at_a_time):
@@ -217,7 +217,7 @@ class _Batch:
                 )
         self._one_by_one(rows, own, np.flatnonzero(left).tolist())
 
-    def result(self) -> joint.Part:
+    def result(self) -> joint.VerifiedPart:
         constraint, answers = self._problem.constraint, self._given
         if answers is None:
             parts = self._argmaxes or [self._columns([])]
@@ -234,7 +234,7 @@ class _Batch:
         rows = VerifiedRows(
             constraint, self.inputs, answers, verified, self.outcomes, unusable, self._with_gaps
         )
-        return joint.Part(rows, self._scores, self._scored)
+        return joint.VerifiedPart(rows, self._scores, self._scored)
 
     def _have_weights(self, rows: Rows) -> Mask:
         assert isinstance(rows.block, RuleBlock)

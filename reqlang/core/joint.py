@@ -33,7 +33,7 @@ from reqlang.wording import named
 from reqlang_solvers.solver import Budget
 
 
-class Part(NamedTuple):
+class VerifiedPart(NamedTuple):
     """Consecutive rows of a batch, each verified by itself. `scores` are for those `scored`."""
 
     rows: VerifiedRows
@@ -47,7 +47,7 @@ class Part(NamedTuple):
 
 
 def enforce(
-    problem: Problem, parts: Sequence[Part], minimum: bool, budget: Budget
+    problem: Problem, parts: Sequence[VerifiedPart], minimum: bool, budget: Budget
 ) -> list[VerifiedRows]:
     """The parts, with answers that also meet the data set rules, or else with none.
 
@@ -63,7 +63,7 @@ def enforce(
 class _Rows:
     """Those of all the parts that were not rejected, one after another."""
 
-    def __init__(self, problem: Problem, parts: Sequence[Part]) -> None:
+    def __init__(self, problem: Problem, parts: Sequence[VerifiedPart]) -> None:
         self._problem, self._parts, self._rules = problem, parts, problem.rule_file()
         self._program = program = self._rules.program
         self._indices = [part.accepted for part in parts]
@@ -120,7 +120,7 @@ class _Rows:
             repair = repair if self._confirmed(columns, np.flatnonzero(changed)) else UNDECIDED
         self._rules.queries.add(queries * self._size, budget.calls)
         self._parts[0].rows.outcomes.shared_solver_calls += budget.calls
-        return self._entered(repair, columns, broken, changed, queries)
+        return self._recorded(repair, columns, broken, changed, queries)
 
     def _pinned(self, minimum: bool) -> Mask:
         """The rows that were kept, though their scores or their weights allow no repair."""
@@ -204,7 +204,7 @@ class _Rows:
         holds = RuleBlock(self._rules, inputs, len(changed)).ask(None, y) if len(changed) else []
         return bool(all_hold(holds, len(changed)).all()) and not self.broken(columns)
 
-    def _entered(
+    def _recorded(
         self,
         repair: Repair,
         columns: Mapping[Variable, Column],
@@ -253,7 +253,7 @@ class _Rows:
             for part in rule.template
         )
 
-    def _spans(self) -> Iterator[tuple[Part, Array, slice]]:
+    def _spans(self) -> Iterator[tuple[VerifiedPart, Array, slice]]:
         """Each part, its rows that are among these, and where they are."""
         start = 0
         for part, index in zip(self._parts, self._indices, strict=True):

@@ -11,7 +11,7 @@ from reqlang.data.columns import Mask
 from reqlang.errors import DataError
 from reqlang.io import DataFile
 from reqlang.validation.counting import Reasons, reasons_against
-from reqlang.validation.whole.judge import Broken
+from reqlang.validation.whole.passes import Broken
 
 if TYPE_CHECKING:
     import polars as pl

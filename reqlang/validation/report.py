@@ -46,6 +46,8 @@ class Report:
         By name, the rows on which each failed or was unknown, with examples.
     run : Run or None
         The rule file (`rules`), its `sha256`, the files of `data`, and the `time` of the start.
+    max_failed : Tolerance or None
+        How many of `untolerated_rows` the verdict puts up with. Only `--max-failed` sets it.
     invalid, bad_cells : mapping
         By column, the number of bad cells, and examples.
     skipped : tuple of str
@@ -76,7 +78,7 @@ class Report:
     _passed_others: Mask | None = None
     _infeasible_pairs: int | None = None  # `failed_rows` without the data set rules, if any.
     run: Run | None = None
-    _max_failed: Tolerance | None = None
+    max_failed: Tolerance | None = None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update({"warnings": {}} | state)  # An earlier release's has none.
@@ -92,7 +94,7 @@ class Report:
     @property
     def ok(self) -> bool:
         """Whether there are rows, and nothing fails but what a rule tolerates."""
-        allowed = 0 if self._max_failed is None else self._max_failed.allowed(self.rows)
+        allowed = 0 if self.max_failed is None else self.max_failed.allowed(self.rows)
         return self.rows > 0 and self.untolerated_rows <= allowed and not self.decisive
 
     @property
@@ -198,7 +200,7 @@ class Report:
             "verdict": "ok" if self.ok else "failed",
             "run": self.run and self.run.to_dict(),
             "rows": self.rows,
-            "ok": replace(self, _max_failed=None).ok,
+            "ok": replace(self, max_failed=None).ok,
             "failed_rows": self.failed_rows,
             "rules": {name: _plain_tally(tally) for name, tally in self.rules.items()},
             "warnings": {name: _plain_tally(tally) for name, tally in self.warnings.items()},
@@ -215,7 +217,7 @@ class Report:
             "together": _groups(self.together.items()),
             "notes": list(self.notes),
         }
-        if (limit := self._max_failed) is not None:
+        if (limit := self.max_failed) is not None:
             plain["max_failed"] = {
                 "limit": limit.text,
                 "allowed": limit.allowed(self.rows),
@@ -253,11 +255,6 @@ def including(report: Report, name: str, tally: RuleTally, holds: Mask | None = 
         passed, others = passed & holds, passed if others is None else others
     rules = {**report.rules, name: tally}
     return replace(report, passed=passed, rules=rules, _passed_others=others)
-
-
-def limited(report: Report, max_failed: Tolerance | None) -> Report:
-    """The report whose verdict puts up with so many of its `untolerated_rows`."""
-    return replace(report, _max_failed=max_failed)
 
 
 def _plain_row(found: Located) -> dict[str, Any]:

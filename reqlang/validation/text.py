@@ -45,7 +45,7 @@ def headline(report: Report) -> str:
         return "FAILED: the data has no rows, so nothing was checked."
     rows = counted(report.rows, "row")
     said = f"{report.failed_rows:,} of {rows} did not pass"
-    if report._max_failed is not None and _is_about_rows_alone(report):
+    if report.max_failed is not None and _is_about_rows_alone(report):
         said += f", {_against_limit(report)}"
     elif not report.failed_rows:
         said = f"{rows} passed" + ("" if report.ok else ", but the data as a whole did not")
@@ -70,9 +70,9 @@ def grounds(report: Report) -> list[str]:
     lines = [f"Rule {named(name)} {outcome(report.rules[name])}." for name in names]
     if report.untolerated_rows and not _is_about_rows_alone(report):
         others = counted(report.untolerated_rows, "row")
-        limit = f", {_against_limit(report)}" if report._max_failed else ""
+        limit = f", {_against_limit(report)}" if report.max_failed else ""
         lines.append(f"{others} did not pass for other reasons{limit}.")
-    if report._max_failed is not None and report.decisive:
+    if report.max_failed is not None and report.decisive:
         lines.append("--max-failed excuses no data set rule, and no rule with `tolerate`.")
     if report.ok and report.untolerated_rows:
         counts = {quote_name(name): report.rules[name].broken for name in report.let_through}
@@ -88,8 +88,8 @@ def _is_about_rows_alone(report: Report) -> bool:
 
 
 def _against_limit(report: Report) -> str:
-    assert report._max_failed is not None
-    allowed, limit = report._max_failed.allowed(report.rows), report._max_failed.text
+    assert report.max_failed is not None
+    allowed, limit = report.max_failed.allowed(report.rows), report.max_failed.text
     side = "within" if report.untolerated_rows <= allowed else "more than"
     return f"which is {side} the {allowed:,} that --max-failed {limit} allows"
 

@@ -27,7 +27,12 @@ from reqlang.validation.failing_rows import failing_rows
 from reqlang.validation.parts import Part
 from reqlang.validation.report import Report, Total, merged
 from reqlang.validation.run import Run
-from reqlang.validation.whole.judge import Judge, Share, fails_rows, share_of
+from reqlang.validation.whole.passes import (
+    Contribution,
+    DatasetValidator,
+    contribution_of,
+    fails_rows,
+)
 from reqlang.wording import listed, named
 
 if TYPE_CHECKING:
@@ -61,18 +66,21 @@ def validate(problem: Problem, data: Any, *, reading: Mapping[str, Any]) -> Repo
 
 
 def _validate_in_memory(problem: Problem, data: object, options: ReadOptions) -> Report:
-    with Judge(problem.rule_file().program) as judge:
-        return judge.including(_by_ordinary_rules(problem, data, options, judge.add))
+    with DatasetValidator(problem.rule_file().program) as whole:
+        return whole.including(_by_ordinary_rules(problem, data, options, whole.add))
 
 
 def _by_ordinary_rules(
-    problem: Problem, data: object, options: ReadOptions, take: Callable[[Share | None], None]
+    problem: Problem,
+    data: object,
+    options: ReadOptions,
+    take: Callable[[Contribution | None], None],
 ) -> Report:
     """`take` gets what each part adds for the rules about the whole data set."""
     program = problem.rule_file().program
     first = total = None
     for part in parts.in_memory(program, data, options):
-        take(share_of(program, part))
+        take(contribution_of(program, part))
         if first is None:
             first = report_on(problem, part)  # If it is the only one, its search can wait.
             continue
@@ -117,19 +125,19 @@ def validate_dataset(
     wanted: _Wanted = "nothing" if failures is None else "reasons" if postponed else "rows"
     pieces: list[tuple[Mask, Reasons]] = []
 
-    def add(found: _Found, share: Share | None) -> None:
+    def add(found: _Found, contribution: Contribution | None) -> None:
         total.add(found.report)
-        judge.add(share)
+        whole.add(contribution)
         if failures is not None and found.rows is not None:
             failures(found.rows)
         elif postponed:
             pieces.append((found.report.passed, found.reasons))
 
-    def prepared(file: DataFile) -> tuple[DataFile, Part, Share | None]:
+    def prepared(file: DataFile) -> tuple[DataFile, Part, Contribution | None]:
         part = parts.of_file(file, variables)
-        return file, part, share_of(program, part)
+        return file, part, contribution_of(program, part)
 
-    with Judge(program) as judge:
+    with DatasetValidator(program) as whole:
         if mapper is not None:
             work = partial(_validate_piece, problem, labelled, wanted)
             for done in each(
@@ -138,15 +146,15 @@ def validate_dataset(
                 add(*done)
         else:
             with closing(each(prepared, mapper=read_ahead, progress=progress)) as ready:
-                for file, part, share in ready:
-                    add(_evaluate(problem, file, part, total.allowance, wanted), share)
-                    del file, part, share  # Before the next is read.
-        report = judge.including(total.report())
+                for file, part, contribution in ready:
+                    add(_evaluate(problem, file, part, total.allowance, wanted), contribution)
+                    del file, part, contribution  # Before the next is read.
+        report = whole.including(total.report())
     if failures is not None and postponed:
         start = 0
         with closing(each(lambda file: file, mapper=read_ahead)) as files:
             for file, (passed, reasons) in zip(files, pieces, strict=True):
-                failures(failing_rows(file, passed, reasons, judge.broken, start))
+                failures(failing_rows(file, passed, reasons, whole.broken, start))
                 start += len(passed)
     return replace(report, notes=tuple(dict.fromkeys([*notes, *dataset.notes])), run=run)
 
@@ -161,10 +169,10 @@ class _Found(NamedTuple):
 
 def _validate_piece(
     problem: Problem, labelled: bool, wanted: _Wanted, file: DataFile, allowance: int
-) -> tuple[_Found, Share | None]:
+) -> tuple[_Found, Contribution | None]:
     program = problem.rule_file().program
     part = parts.of_file(file, parts.variables_of(program, labelled))
-    return _evaluate(problem, file, part, allowance, wanted), share_of(program, part)
+    return _evaluate(problem, file, part, allowance, wanted), contribution_of(program, part)
 
 
 def _evaluate(
@@ -188,19 +196,22 @@ def _validate_dask(problem: Problem, frame: Any, options: ReadOptions) -> Report
     _validate_in_memory(problem, frame._meta, options)  # A missing column is found before any work.
     sent = delayed(pickled((problem, options)), pure=True)  # One key, which a worker fetches once.
     results = compute(*(delayed(_validate_partition)(rows, sent) for rows in frame.to_delayed()))
-    with Judge(problem.rule_file().program) as judge:
-        for _, shares, queries, solver_calls in results:  # Only one run of a task gives a result.
+    with DatasetValidator(problem.rule_file().program) as whole:
+        # Only one run of a task gives a result.
+        for _, contributions, queries, solver_calls in results:
             problem.constraint.queries.add(queries, solver_calls)
-            for share in shares:
-                judge.add(share)
-        return judge.including(merged(report for report, *_ in results))
+            for contribution in contributions:
+                whole.add(contribution)
+        return whole.including(merged(report for report, *_ in results))
 
 
-def _validate_partition(rows: object, rules: bytes) -> tuple[Report, list[Share | None], int, int]:
+def _validate_partition(
+    rows: object, rules: bytes
+) -> tuple[Report, list[Contribution | None], int, int]:
     problem, options = unpickle_once(rules)
     before = problem.constraint.queries.of_this_thread()
-    shares: list[Share | None] = []
-    report = _by_ordinary_rules(problem, rows, options, shares.append)
+    contributions: list[Contribution | None] = []
+    report = _by_ordinary_rules(problem, rows, options, contributions.append)
     report.searched()  # Here, where the rows are.
     after = problem.constraint.queries.of_this_thread()
-    return report, shares, after[0] - before[0], after[1] - before[1]
+    return report, contributions, after[0] - before[0], after[1] - before[1]

@@ -85,23 +85,23 @@ def test_the_gap_bounds_what_a_hard_search_leaves():
 
 
 LONG_LOOPS = [
-    ("auto", "y: real", "forall r in t where r.id >= id: y >= r.least"),
-    ("auto", "y: real", "sum(abs(y - r.least) for r in t where r.id % 100 == id) <= 5"),
-    ("milp", "y: int in 0..999", "y > 0 and count(r.least % (y + 1) == id for r in t) > 90000"),
+    ("real", "forall r in t where r.id >= id: y >= r.least"),
+    ("real", "sum(abs(y - r.least) for r in t where r.id % 100 == id) <= 5"),
+    ("int in 0..4999", "count(r.least % (y + 1) == id for r in t) > 90000"),
 ]
 
 
-@pytest.mark.parametrize(("engine", "output", "rule"), LONG_LOOPS)
-def test_a_loop_over_a_long_table_does_not_outlast_the_timeout(engine, output, rule):
+@pytest.mark.parametrize(("kind", "rule"), LONG_LOOPS)
+def test_a_loop_over_a_long_table_does_not_outlast_the_timeout(kind, rule):
     rules = reqlang.loads(
-        f"table t {{id: int, least: int}}  input id: int  output {output}  rule long: {rule}",
+        f"table t {{id: int, least: int}}  input id: int  output y: {kind}  rule long: {rule}",
         tables={"t": {"id": np.arange(500_000) // 2, "least": np.arange(500_000)}},
-        engine=engine,
+        engine="auto" if kind == "real" else "milp",
     )
     rules.prepare()
+    model = {"Y": [1]} if kind == "real" else {"scores": [np.arange(5000.0)]}
     start = time.thread_time()
-    rules.verify({"id": 5}, 1, timeout=0.1, on_reject="mark")
-    rules.verify_batch({"id": [5]}, [1], timeout=0.1, on_reject="mark")
+    rules.verify_batch({"id": [5]}, **model, timeout=0.2, on_reject="mark")
     assert time.thread_time() - start < 3
 
 

@@ -96,7 +96,7 @@ def alone(column: Column) -> Column:
     return Column(column.type, Texts(codes, strings), column.known)
 
 
-class Total:
+class RunningSummary:
     """The summaries of consecutive parts. They are merged each time that they have doubled."""
 
     def __init__(self, grouping: Grouping) -> None:

@@ -22,14 +22,14 @@ from reqlang.validation.whole import findings
 from reqlang.validation.whole.plan import FIRST_PASS, Grouping, Plan, Planned, plan_of
 from reqlang.validation.whole.repeats import Repeats
 from reqlang.validation.whole.spool import Kept, Spool
-from reqlang.validation.whole.summaries import Summary, Total, stacked, summarise
+from reqlang.validation.whole.summaries import RunningSummary, Summary, stacked, summarise
 from reqlang.wording import named
 
 _STEPS_PER_ROW = 256  # A rule may take these, beyond `MAX_STEPS`.
 
 
 @dataclass(frozen=True)
-class Share:
+class Contribution:
     """What one part adds to the data set. Any process can work it out."""
 
     size: int
@@ -47,7 +47,7 @@ class Broken:
     fails: Mask
 
 
-def share_of(program: Program, part: Part) -> Share | None:
+def contribution_of(program: Program, part: Part) -> Contribution | None:
     if not program.dataset_rules:
         return None
     labelled, batch = len(part.variables) > len(program.inputs), part.batch
@@ -59,7 +59,7 @@ def share_of(program: Program, part: Part) -> Share | None:
         columns = {v.name: batch.columns[v.name] for v in plan.kept if v in part.variables}
         ids = part.ids.alone() if part.ids and plan.is_per_row else None
         kept = Kept(batch.size, columns, part.place, ids, part.immutable)
-    return Share(batch.size, labelled, summaries, kept)
+    return Contribution(batch.size, labelled, summaries, kept)
 
 
 def fails_rows(program: Program, labelled: bool) -> bool:
@@ -68,13 +68,13 @@ def fails_rows(program: Program, labelled: bool) -> bool:
     return any(each.per_row and each.written.kind != "warning" for each in rules)
 
 
-class Judge:
-    """Use it in a `with`. Add the share of each part in order, and then ask for the report."""
+class DatasetValidator:
+    """Use it in a `with`. Add each part's contribution in order, and then ask for the report."""
 
     def __init__(self, program: Program) -> None:
         self._program, self._size = program, 0
         self._plan: Plan | None = None
-        self._totals: dict[Grouping, Total] = {}
+        self._totals: dict[Grouping, RunningSummary] = {}
         self._spool = Spool()
         self.broken: list[Broken] = []
 
@@ -84,17 +84,19 @@ class Judge:
     def __exit__(self, *_: object) -> None:
         self._spool.close()
 
-    def add(self, share: Share | None) -> None:
-        if share is None:
+    def add(self, contribution: Contribution | None) -> None:
+        if contribution is None:
             return
         if self._plan is None:
-            self._plan = plan_of(self._program, share.labelled)
-            self._totals = {g: Total(g) for g in self._plan.groupings if g.in_pass == FIRST_PASS}
-        self._size += share.size
-        for total, summary in zip(self._totals.values(), share.summaries, strict=True):
+            self._plan = plan_of(self._program, contribution.labelled)
+            self._totals = {
+                g: RunningSummary(g) for g in self._plan.groupings if g.in_pass == FIRST_PASS
+            }
+        self._size += contribution.size
+        for total, summary in zip(self._totals.values(), contribution.summaries, strict=True):
             total.add(summary)
-        if share.kept is not None:
-            self._spool.add(share.kept)
+        if contribution.kept is not None:
+            self._spool.add(contribution.kept)
 
     def including(self, report: Report) -> Report:
         """The report of the ordinary rules, with those about the data set added."""
@@ -177,7 +179,7 @@ class _Passes:
             yield part, rows, self._known.bind(columns)
             start = rows.stop
 
-    def summarise(self, totals: dict[Grouping, Total]) -> None:
+    def summarise(self, totals: dict[Grouping, RunningSummary]) -> None:
         """Make the passes that summaries and keys need. `totals` are those of the first."""
         plan = self._plan
         repeats = {key: Repeats(key, self._size) for key in plan.keys}
@@ -185,7 +187,7 @@ class _Passes:
             hashed = [key for key in repeats if key.in_pass == number]
             hashed_before = [key for key in repeats if key.in_pass == number - 1]
             if number > FIRST_PASS:
-                totals = {g: Total(g) for g in plan.groupings if g.in_pass == number}
+                totals = {g: RunningSummary(g) for g in plan.groupings if g.in_pass == number}
                 compared = [key for key in hashed_before if repeats[key].suspects().any()]
                 for _, rows, frame in self._frames() if totals or hashed or compared else ():
                     for grouping, total in totals.items():
