@@ -190,7 +190,10 @@ def test_a_repair_keeps_times_and_they_read_back():
     """)
     rules = pickle.loads(pickle.dumps(rules))
     result = rules.verify({}, {"at": "2024-05-13T15:30:00", "took": "PT90M", "late": False})
-    assert result.failures[0].message == "It ends at 2024-05-13T17:00:00-04:00, after minutes(90)"
+    assert (
+        result.failures[0].message
+        == "It ends at 2024-05-13T17:00:00-04:00, after hours(1) + minutes(30)"
+    )
     assert result.y["late"] is True
     assert rules.check({}, json.loads(json.dumps(result.to_dict()["y"])))
     assert rules.json_schema()["properties"]["at"] == {"type": "string", "format": "date-time"}
@@ -239,3 +242,17 @@ def test_diff_needs_one_zone():
     assert local.diff(same).equivalent
     with pytest.raises(reqlang.UnsupportedError, match="Asia/Tokyo and UTC"):
         local.diff(equal_to("2024-01-01T00:00Z", zone="UTC"))
+
+
+@pytest.mark.parametrize(
+    ("length", "shown"),
+    [
+        (135_061.5, "days(1) + hours(13) + minutes(31) + seconds(1.5)"),
+        (-5400, "-hours(1) - minutes(30)"),
+        (0, "seconds(0)"),
+    ],
+)
+def test_a_duration_is_shown_as_a_rule_would_write_it(length, shown):
+    x = {"d": np.timedelta64(int(length * 1000), "ms")}
+    assert f"d = {shown}" in str(reqlang.loads("input d: duration  rule r: d > days(9)").check(x))
+    assert reqlang.loads(f"input d: duration  rule r: d == {shown}").check(x)

@@ -197,8 +197,14 @@ class DurationType(Type):
         return values.astype("m8[us]")
 
     def show(self, value: Value) -> str:
-        unit = next((unit for unit, size in UNITS.items() if value and not value % size), "seconds")
-        return f"{unit}({numeral(Fraction(value, UNITS[unit]))})"
+        parts, rest = [], abs(value)
+        for unit, size in UNITS.items():
+            count = Fraction(rest, size) if unit == "seconds" else rest // size
+            rest -= count * size
+            parts += [f"{unit}({numeral(count)})"] if count else []
+        if value < 0:
+            return "-" + " - ".join(parts)
+        return " + ".join(parts) or "seconds(0)"
 
     def json_schema(self) -> dict[str, Any]:
         return {"type": "string", "format": "duration"}
