@@ -81,7 +81,7 @@ def one_at_a_time(name: str, rules: str, rows: pl.DataFrame, table: pl.DataFrame
     xs = rows.head(CHECKS).to_dicts()
     return Race(
         f"{name}, one `check`",
-        lambda: [verifier.check(x, True) for x in xs],
+        lambda: [verifier.check(x, True).ok for x in xs],
         {"A Python set": lambda: [x["id"] in keys for x in xs]},
         calls=len(xs),
     )
