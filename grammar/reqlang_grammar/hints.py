@@ -23,6 +23,9 @@ _FORMS = {
     "assume": 'assume name "message": condition',
     "warn": 'warn name "message": condition',
     "dataset": 'dataset rule name "message": condition',
+    "include": 'include "base.req"',
+    "override": "override rule name: condition",
+    "example": "example name: {input: value} passes",
     "zone": 'zone "Europe/Paris"',
 }
 _NEEDS = {
@@ -196,7 +199,11 @@ def _in_an_expression(at: ErrorContext) -> Mistake | None:
     if word in (*_COMPARISONS, "not") and at.after_value:
         advice = "add parentheses, or join the two tests with `and`"
         return Mistake(f"`{word}` does not chain with the test before it", span, advice)
-    if word == "," and at.wants_statement and at.statement in (*RULE_WORDS, "dataset", "let"):
+    if (
+        word == ","
+        and at.wants_statement
+        and at.statement in (*RULE_WORDS, "dataset", "override", "let")
+    ):
         advice = "join conditions with `and`; write numbers as `1000.5` or `1_000.5`"
         return Mistake("a comma cannot stand here", span, advice)
     if at.back().text == "not":

@@ -13,7 +13,7 @@ RULE_WORDS = ("assume", "rule", "warn")
 STATEMENT_WORDS = (
     *("input", "output", "type", "table", "let"),
     *RULE_WORDS,
-    *("dataset", "repair", "zone"),
+    *("dataset", "repair", "zone", "include", "override", "example"),
 )
 
 _LETTERS = frozenset({"Lu", "Ll", "Lt", "Lm", "Lo", "Nl"})

@@ -22,11 +22,11 @@ def unparse(node: tree.File | tree.Statement | tree.TypeExpr | tree.Expr) -> str
             return f"type {unparse(name)} = {unparse(kind)}"
         case tree.Table(name, path, columns):
             return f"table {unparse(name)}{_after(' from ', path)} {_fields(columns)}"
-        case tree.Let(name, parameters, body):
+        case tree.Let(name, parameters, body, override):
             head = f"({_commas(parameters)})" if parameters else ""
-            return f"let {unparse(name)}{head} = {unparse(body)}"
-        case tree.Rule(word, name, message, condition, tolerance, dataset):
-            head = f"{'dataset ' * dataset}{word} {unparse(name)}"
+            return f"{'override ' * override}let {unparse(name)}{head} = {unparse(body)}"
+        case tree.Rule(word, name, message, condition, tolerance, dataset, override):
+            head = f"{'override ' * override}{'dataset ' * dataset}{word} {unparse(name)}"
             if tolerance:
                 head += f" tolerate {unparse(tolerance.amount)}{'%' * tolerance.percent}"
             said = (
@@ -35,6 +35,13 @@ def unparse(node: tree.File | tree.Statement | tree.TypeExpr | tree.Expr) -> str
                 else _after(" ", message)
             )
             return f"{head}{said}: {unparse(condition)}"
+        case tree.Include(path):
+            return f"include {unparse(path)}"
+        case tree.Example(name, base, values, word, expected):
+            head = f"example {unparse(name)}: " + (f"{unparse(base)} with " if base else "")
+            listed = ", ".join(map(_value, expected))
+            listed = f"{{{listed}}}" if word == "allows" else listed
+            return f"{head}{_value(values)} {word} {listed}".rstrip()
         case tree.Zone(zone):
             return f"zone {unparse(zone)}"
         case tree.Repair(paths, measure, weight, position):
@@ -58,6 +65,20 @@ def unparse(node: tree.File | tree.Statement | tree.TypeExpr | tree.Expr) -> str
             return f"seq{size} of {unparse(item)}"
         case tree.RecordType(fields, table):
             return "table " * table + _fields(fields)
+        case _:
+            return _expression(node)
+
+
+def _value(node: tree.Value) -> str:
+    match node:
+        case tree.MissingValue():
+            return "missing"
+        case tree.Name("missing"):
+            return "`missing`"
+        case tree.ListValue(items):
+            return f"[{', '.join(map(_value, items))}]"
+        case tree.RecordValue(fields):
+            return "{" + ", ".join(f"{unparse(f.name)}: {_value(f.value)}" for f in fields) + "}"
         case _:
             return _expression(node)
 

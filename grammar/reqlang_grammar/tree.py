@@ -52,7 +52,7 @@ class Template(Located):
 
 @dataclass(frozen=True, slots=True)
 class Number(Located):
-    """An `int` when written as digits alone. It is negative only inside a type."""
+    """An `int` when written as digits alone. It is negative only in a type or an example."""
 
     value: int | Fraction
 
@@ -305,6 +305,7 @@ class Let(Located):
     name: Name
     parameters: tuple[Name, ...]
     body: Expr
+    override: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -323,6 +324,7 @@ class Rule(Located):
     condition: Expr
     tolerance: Tolerance | None = None
     dataset: bool = False
+    override: bool = False
 
     @property
     def expressions(self) -> tuple[Expr, ...]:
@@ -347,7 +349,61 @@ class Zone(Located):
     name: String
 
 
-Statement: TypeAlias = Declaration | TypeAliasStatement | Table | Let | Rule | Repair | Zone
+@dataclass(frozen=True, slots=True)
+class Include(Located):
+    path: String
+
+
+@dataclass(frozen=True, slots=True)
+class MissingValue(Located):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class ListValue(Located):
+    items: tuple[Value, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class FieldValue(Located):
+    name: Name
+    value: Value
+
+
+@dataclass(frozen=True, slots=True)
+class RecordValue(Located):
+    fields: tuple[FieldValue, ...]
+
+
+# What an example holds. A `Call` is a duration, such as `hours(3)`.
+Value: TypeAlias = (
+    Name
+    | String
+    | Number
+    | Date
+    | Timestamp
+    | Boolean
+    | Call
+    | MissingValue
+    | ListValue
+    | RecordValue
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Example(Located):
+    """`expected` are the rules after `breaks`, or the labels after `allows`."""
+
+    name: Name
+    base: Name | None
+    values: RecordValue
+    word: Literal["passes", "breaks", "allows"]
+    expected: tuple[Value, ...]
+
+
+Statement: TypeAlias = (
+    Declaration | TypeAliasStatement | Table | Let | Rule | Repair | Zone | Include | Example
+)
 
 
 @dataclass(frozen=True, slots=True)

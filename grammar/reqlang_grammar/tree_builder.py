@@ -207,6 +207,11 @@ def _names(items: Items) -> tuple[tree.Name, ...]:
     return tuple(token.name for token in items if token.type == "NAME")
 
 
+def _built(items: Items) -> tuple[Any, ...]:
+    """The items without the signs between them."""
+    return tuple(item for item in items if not isinstance(item, Token))
+
+
 def _item_type(item: tree.TypeExpr) -> tree.TypeExpr:
     levels, level = 0, [item]
     while level:
@@ -246,21 +251,31 @@ def column(items: Items) -> tree.TableColumn:
 
 
 def let(items: Items) -> tree.Let:
-    _, name, *parameters, _, body = items
-    return tree.Let(name.name, _names(parameters), finish(body), span=_extent(items))
+    override, word, name, *parameters, _, body = items
+    span = _extent([override or word, body])
+    return tree.Let(name.name, _names(parameters), finish(body), bool(override), span=span)
 
 
 def rule(items: Items) -> tree.Rule:
-    dataset, word, name, tolerated, prefix, message, _, body = items
+    override, dataset, word, name, tolerated, prefix, message, _, body = items
     if prefix and not (message and isinstance(message.node, tree.Template)):
         help = 'write `f"…"` with no space, or leave the `f` out'
         raise Mistake("this `f` touches no message", prefix.span, help)
     text = message and message.node
-    span = _extent([dataset or word, body])
+    span = _extent([override or dataset or word, body])
     if dataset and word.text == "assume":
         help = "write `dataset rule` or `dataset warn`"
         raise Mistake("an assumption is about one x, not a data set", word.span, help)
-    return tree.Rule(word.text, name.name, text, finish(body), tolerated, bool(dataset), span=span)
+    return tree.Rule(
+        word.text,
+        name.name,
+        text,
+        finish(body),
+        tolerated,
+        bool(dataset),
+        bool(override),
+        span=span,
+    )
 
 
 def tolerance(items: Items) -> tree.Tolerance:
@@ -270,6 +285,42 @@ def tolerance(items: Items) -> tree.Tolerance:
 
 def zone(items: Items) -> tree.Zone:
     return tree.Zone(items[1].node, span=_extent(items))
+
+
+def include(items: Items) -> tree.Include:
+    return tree.Include(items[1].node, span=_extent(items))
+
+
+def example(items: Items) -> tree.Example:
+    _, name, _, base, _, values, word, *rest = items
+    expected = _names(rest) if word.text == "breaks" else _built(rest)
+    return tree.Example(
+        name.name, base and base.name, values, word.text, expected, span=_extent(items)
+    )
+
+
+def plain_value(items: Items) -> object:
+    return items[0].node
+
+
+def duration_value(items: Items) -> tree.Call:
+    return tree.Call(items[0].name, (items[2],), span=_extent(items))
+
+
+def missing_value(items: Items) -> tree.MissingValue:
+    return tree.MissingValue(span=items[0].span)
+
+
+def list_value(items: Items) -> tree.ListValue:
+    return tree.ListValue(_built(items), span=_extent(items))
+
+
+def record_value(items: Items) -> tree.RecordValue:
+    return tree.RecordValue(_built(items), span=_extent(items))
+
+
+def field_value(items: Items) -> tree.FieldValue:
+    return tree.FieldValue(items[0].name, items[2], span=_extent(items))
 
 
 def repair(items: Items) -> tree.Repair:
@@ -307,8 +358,7 @@ def named_type(items: Items) -> tree.NamedType:
 
 
 def enum_type(items: Items) -> tree.EnumType:
-    members = tuple(item for item in items if not isinstance(item, Token))
-    return tree.EnumType(members, span=_extent(items))
+    return tree.EnumType(_built(items), span=_extent(items))
 
 
 def row_type(items: Items) -> tree.RowType:

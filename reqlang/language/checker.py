@@ -53,6 +53,9 @@ def check(source: Source, fill_tables: Callable[[Sequence[Table]], None]) -> Pro
     except SyntaxFault as fault:
         raise rule_error(fault.source, [fault.diagnostic]) from None
     problems, build = Problems(source), Builder()
+    for each in file.statements:
+        if isinstance(each, tree.Include) or getattr(each, "override", False):
+            problems.stop("`include` and `override` are not supported", each.span)
     declarations = Declarations(file, build, problems)
     conversions = Conversions(declarations, build, problems)
     statements = [statement for statement in file.statements if isinstance(statement, tree.Rule)]

@@ -14,6 +14,9 @@ WORDS = [
     "warn",
     "dataset",
     "zone",
+    "with",
+    "override",
+    "passes",
     "tolerate",
     "r",
     "ranking",
@@ -61,6 +64,22 @@ class RandomTrees:
 
     def bound(self):
         return tree.Number(self.number().value * self.rng.choice([-1, 1]))
+
+    def value(self):
+        return self.pick(
+            lambda: self.expression(0),
+            self.bound,
+            tree.MissingValue,
+            lambda: tree.Call(tree.Name("hours"), (self.bound(),)),
+            lambda: tree.ListValue(self.some(self.value, 0)),
+            self.record,
+        )
+
+    def record(self):
+        return tree.RecordValue(self.some(lambda: tree.FieldValue(self.name(), self.value()), 0))
+
+    def example(self, word, expected):
+        return tree.Example(self.name(), self.maybe(self.name), self.record(), word, expected)
 
     def expression(self, depth=4):
         if depth == 0:
@@ -143,6 +162,14 @@ class RandomTrees:
                 self.flag(),
             ),
             lambda: tree.Zone(self.string()),
+            lambda: tree.Include(self.string()),
+            lambda: tree.Let(self.name(), (), self.expression(), override=True),
+            lambda: tree.Rule(
+                "rule", self.name(), None, self.expression(), None, self.flag(), True
+            ),
+            lambda: self.example("passes", ()),
+            lambda: self.example("breaks", self.some(self.name, 1)),
+            lambda: self.example("allows", self.some(self.value, 0)),
         )
 
     def file(self):
