@@ -772,7 +772,7 @@ class Verifier:
         >>> rules.diff(new).relation
         'stricter'
         """
-        from reqlang.analysis.entailment import diff
+        from reqlang.analysis.diff import diff
 
         old = self.problem.rule_file("`diff`")
         if isinstance(new, Verifier):

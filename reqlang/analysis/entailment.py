@@ -1,12 +1,12 @@
-"""`prove` and `diff`. Both seek a pair that a program accepts, and that misses some goal."""
+"""`prove`, and the search that `diff` shares: for an accepted pair that misses some goal."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from reqlang.analysis.results import Diff, Origin, Proof
+from reqlang.analysis.results import Origin, Proof
 from reqlang.analysis.space import Space
 from reqlang.core import row
 from reqlang.core.results import Check
@@ -14,11 +14,9 @@ from reqlang.data.nested import NestedInputs, answer_in
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.evaluate.constraint import RuleFile
 from reqlang.evaluate.row import compile_node
-from reqlang.language import program as nodes
 from reqlang.language.checker import check_claim
 from reqlang.language.program import Node, Program
 from reqlang.language.shapes import declared_fields
-from reqlang.language.types import Labels, item_of
 from reqlang.wording import given, named
 from reqlang_solvers.formula import FALSE, TRUE, Formula, conjoin, negate
 from reqlang_solvers.solver import Budget, GaveUp
@@ -27,23 +25,23 @@ _VACUITY_SECONDS = 1.0  # For asking whether the rules accept any pair at all.
 _UNCONFIRMED = "the evaluator did not confirm the case that the solver found"
 
 
-class _Requirement(NamedTuple):
+class Requirement(NamedTuple):
     title: str
     node: Node
     lenient: bool = False  # Being unknown is enough, as it is for an assumption.
 
 
-def _requirements(program: Program) -> list[_Requirement]:
+def requirements_of(program: Program) -> list[Requirement]:
     kinds = (("assumption", program.assumptions), ("rule", program.rules))
     return [
-        _Requirement(f"the {kind} {named(rule.name)}", rule.condition, kind == "assumption")
+        Requirement(f"the {kind} {named(rule.name)}", rule.condition, kind == "assumption")
         for kind, rules in kinds
         for rule in rules
     ]
 
 
 @dataclass(frozen=True)
-class _Counterexample:
+class Counterexample:
     """`exists` is `None` when it is undecided, and `limits` then say why."""
 
     exists: bool | None
@@ -59,7 +57,7 @@ class _Lowered:
     unsupported: list[str] = field(default_factory=list)
 
 
-def _lower(space: Space, requirements: Sequence[_Requirement], budget: Budget) -> _Lowered:
+def _lower(space: Space, requirements: Sequence[Requirement], budget: Budget) -> _Lowered:
     lowered = _Lowered()
     for title, node, lenient in requirements:
         budget.check()
@@ -76,20 +74,20 @@ def _lower(space: Space, requirements: Sequence[_Requirement], budget: Budget) -
     return lowered
 
 
-def _find_counterexample(
+def find_counterexample(
     space: Space,
     program: Program,
-    goals: Sequence[_Requirement],
+    goals: Sequence[Requirement],
     confirm: Callable[[dict[str, Any]], bool],
     budget: Budget,
     fitting: Formula = TRUE,
-) -> _Counterexample:
+) -> Counterexample:
     """`fitting` is a further goal: the declarations of another program."""
     if not goals and fitting is TRUE and not space.limits_of_declarations:
-        return _Counterexample(False)
+        return Counterexample(False)
     try:
         with budget.running():
-            given = _lower(space, _requirements(program), budget)
+            given = _lower(space, requirements_of(program), budget)
             wanted = _lower(space, goals, budget)
             declared = space.fits(program.inputs + program.outputs)
             missed = negate(conjoin([fitting, *wanted.formulas]))
@@ -101,26 +99,26 @@ def _find_counterexample(
                 witness = space.witness([declared, *given.formulas], budget)
             if witness is not None:
                 if confirm(witness.values):
-                    return _Counterexample(True, witness.values)
-                return _Counterexample(None, limits=limits or (_UNCONFIRMED,))
+                    return Counterexample(True, witness.values)
+                return Counterexample(None, limits=limits or (_UNCONFIRMED,))
             if doubts:
-                return _Counterexample(None, limits=limits)
+                return Counterexample(None, limits=limits)
             # Premises that were covered only in part do no harm if the rest are enough.
             if (
                 given.limits
                 and space.solver(budget).solve(declared, *given.exact, missed) is not None
             ):
-                return _Counterexample(None, limits=limits)
-            return _Counterexample(False)
+                return Counterexample(None, limits=limits)
+            return Counterexample(False)
     except GaveUp as reason:
-        return _Counterexample(None, limits=(str(reason),))
+        return Counterexample(None, limits=(str(reason),))
 
 
-def _check(rules: RuleFile, values: dict[str, Any]) -> Check:
+def check_pair(rules: RuleFile, values: dict[str, Any]) -> Check:
     return row.check(rules, values, answer_in(values, rules.program.outputs))
 
 
-def _origin(program: Program) -> Origin:
+def origin_of(program: Program) -> Origin:
     fields = declared_fields(program.inputs + program.outputs)
     return Origin(program.source.name, tuple(field.name for field in fields))
 
@@ -137,13 +135,13 @@ def prove(rules: RuleFile, claim: str, max_length: int, timeout: float | None) -
         return evaluate(NestedInputs(variables).read(values)[0])
 
     def refutes(values: dict[str, Any]) -> bool:
-        return bool(_check(rules, values)) and not verdict(values)
+        return bool(check_pair(rules, values)) and not verdict(values)
 
     budget = Budget(timeout)
     with budget.running():
         space = Space([program], max_length=max_length, claims=[node], check=budget.check)
-        found = _find_counterexample(
-            space, program, [_Requirement("the claim", node)], refutes, budget
+        found = find_counterexample(
+            space, program, [Requirement("the claim", node)], refutes, budget
         )
     remark = ""
     if found.values is not None:
@@ -153,83 +151,8 @@ def prove(rules: RuleFile, claim: str, max_length: int, timeout: float | None) -
         budget.seconds = (
             _VACUITY_SECONDS if budget.seconds is None else min(_VACUITY_SECONDS, budget.seconds)
         )
-        if _find_counterexample(space, program, [], refutes, budget, FALSE).exists is False:
+        if find_counterexample(space, program, [], refutes, budget, FALSE).exists is False:
             remark = "But they accept no pair at all."
     rules.queries.add(solver=budget.calls)
     holds = None if found.exists is None else not found.exists
-    return Proof(claim, holds, found.values, found.limits, _origin(program), remark)
-
-
-def diff(old: RuleFile, new: RuleFile, max_length: int, timeout: float | None) -> Diff:
-    budget = Budget(timeout)
-    with budget.running():
-        space = Space([old.program, new.program], max_length=max_length, check=budget.check)
-        left = budget.left()
-        first = Budget(None if left is None else left / 2)  # So that both directions get a turn.
-        lost, why_lost = _only(space, old, new, first)
-        gained, why_gained = _only(space, new, old, budget)
-    old.queries.add(solver=first.calls + budget.calls)
-    return Diff(
-        lost.exists,
-        gained.exists,
-        lost.values,
-        gained.values,
-        tuple(dict.fromkeys(lost.limits + gained.limits)),
-        _origin(old.program),
-        _origin(new.program),
-        (why_lost, why_gained),
-        tuple(dict.fromkeys(old.program.dataset_names + new.program.dataset_names)),
-    )
-
-
-def _only(
-    space: Space, accepting: RuleFile, refusing: RuleFile, budget: Budget
-) -> tuple[_Counterexample, str]:
-    """A pair that only the first accepts, and what the second says of it."""
-    program, other = accepting.program, refusing.program
-    why = ""
-
-    def separates(values: dict[str, Any]) -> bool:
-        nonlocal why
-        refusal = _check(refusing, values)
-        why = str(refusal)
-        return not refusal and bool(_check(accepting, values))
-
-    # A rule that both have holds already, even if no solver could take it.
-    kept = set(map(_fingerprint, _requirements(program)))
-    goals = [
-        requirement for requirement in _requirements(other) if _fingerprint(requirement) not in kept
-    ]
-    fitting = space.fits(other.inputs + other.outputs)
-    found = _find_counterexample(space, program, goals, separates, budget, fitting)
-    return found, why
-
-
-def _fingerprint(requirement: _Requirement) -> Hashable:
-    """Equal for conditions of the same form over the same names, in whichever program."""
-    places = {node: place for place, node in enumerate(nodes.walk([requirement.node]))}
-    forms = (
-        (type(node), _own_part(node, places), *[places[child] for child in node.children])
-        for node in places
-    )
-    return requirement.lenient, *forms
-
-
-def _own_part(node: nodes.Node, places: dict[nodes.Node, int]) -> Hashable:
-    match node:
-        case nodes.Variable(kind, name, role) if role != "bound":
-            item = item_of(kind)
-            return name, tuple(item.members) if isinstance(item, Labels) else None
-        case nodes.Constant():
-            return (node.value,)
-        case nodes.Compare():
-            return node.relation
-        case nodes.Sum():
-            return len(node.added)
-        case nodes.Call():
-            return node.function
-        case nodes.Lookup():
-            return tuple(node.cells)
-        case nodes.Fold():
-            return node.reduction, node.level, places.get(node.variable)
-    return None
+    return Proof(claim, holds, found.values, found.limits, origin_of(program), remark)

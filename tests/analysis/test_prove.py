@@ -138,7 +138,7 @@ def test_bad_arguments_are_refused(options):
 
 
 def test_a_case_that_the_evaluator_denies_is_no_answer(monkeypatch):
-    monkeypatch.setattr(entailment, "_requirements", lambda program: [])
+    monkeypatch.setattr(entailment, "requirements_of", lambda program: [])
     proof = prove("input a: int  rule r: a > 5", "a > 0")
     assert proof.holds is None
     assert "did not confirm" in str(proof)
