@@ -5,7 +5,10 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from reqlang_grammar import PlacedDiagnostic
 
 
 class ReqlangError(Exception):
@@ -31,6 +34,9 @@ class RuleError(ReqlangError):
         Reports every error found.
     line, column : int, default 1
         The place of the first, counted from 1. Both are attributes too.
+    diagnostics : tuple, optional
+        Each error, with its `message`, its `help` and its `place`: the `file`, the `span` of
+        characters in it, `line`, `column`, `end_line` and `end_column`. An attribute too.
 
     Examples
     --------
@@ -42,10 +48,17 @@ class RuleError(ReqlangError):
     1 13
     """
 
-    def __init__(self, message: str, line: int = 1, column: int = 1) -> None:
+    def __init__(
+        self,
+        message: str,
+        line: int = 1,
+        column: int = 1,
+        diagnostics: tuple[PlacedDiagnostic, ...] = (),
+    ) -> None:
         super().__init__(message)
         self.line = line
         self.column = column
+        self.diagnostics = diagnostics
 
 
 class DataError(ReqlangError, ValueError):

@@ -113,7 +113,7 @@ def loads(
     if not isinstance(text, str):
         raise DataError(f"expected rules as text, got {given(text)}; `load` takes a path")
     settings = _settings(engine, timeout)
-    program = compile_program(Source("<rules>", text), {} if tables is None else tables, None)
+    program = compile_program(Source("<rules>", text), {} if tables is None else tables)
     return _verifier(program, settings, dataset_rules)
 
 

@@ -51,7 +51,7 @@ def run_doctest(block, namespace):
 def load_rules(block, namespace):
     def without_rows(tables):
         empty = {table.name: {field.name: [] for field in table.fields} for table in tables}
-        fill_tables(tables, empty, None)
+        fill_tables(tables, empty, False)
 
     check(Source(block.page, "\n" * block.line + block.text), without_rows)
 

@@ -2,12 +2,12 @@
 
 from reqlang_grammar import tree
 from reqlang_grammar.decoding import decode
-from reqlang_grammar.diagnostics import Diagnostic, SyntaxFault, printable, render
+from reqlang_grammar.diagnostics import Diagnostic, PlacedDiagnostic, SyntaxFault, printable, render
 from reqlang_grammar.limits import MAX_BYTES, MAX_DIGITS, MAX_NESTING, MAX_RULES, allow_depth
 from reqlang_grammar.names import compose, quote_name
 from reqlang_grammar.parser import parse, parse_expression
 from reqlang_grammar.printing import unparse
-from reqlang_grammar.source import Source
+from reqlang_grammar.source import Place, Source, Sources
 from reqlang_grammar.tree import Span, children
 
 __all__ = [
@@ -16,7 +16,10 @@ __all__ = [
     "MAX_NESTING",
     "MAX_RULES",
     "Diagnostic",
+    "Place",
+    "PlacedDiagnostic",
     "Source",
+    "Sources",
     "Span",
     "SyntaxFault",
     "allow_depth",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import unicodedata
 from dataclasses import dataclass
 
-from reqlang_grammar.source import Source
+from reqlang_grammar.source import Place, Source
 from reqlang_grammar.tree import Span
 
 _WINDOW = 160  # The most characters of a line that are shown.
@@ -18,6 +18,15 @@ _JOINERS = "\u200c\u200d"  # Invisible, but part of ordinary spelling in Persian
 class Diagnostic:
     message: str
     span: Span
+    help: str | None = None
+
+
+@dataclass(frozen=True)
+class PlacedDiagnostic:
+    """A diagnostic that can be read without the sources."""
+
+    message: str
+    place: Place
     help: str | None = None
 
 

@@ -142,6 +142,13 @@ def check_counts(text: str) -> None:
             )
 
 
+def sizes(text: str) -> tuple[int, int, int]:
+    """The bytes, tokens and rules of a text, counted without parsing it."""
+    tokens = sum(match.lastgroup != "end" for match in _TOKEN.finditer(text))
+    rules = sum(bool(match["head"]) for match in _RULE_HEAD.finditer(text))
+    return len(text.encode(errors="surrogatepass")), tokens, rules
+
+
 def split_template(text: str, string: Span) -> tuple[list[str], list[Span]]:
     """The texts of an f-string, and where the expressions between them are."""
     texts, fields, at, stop = [""], list[Span](), string.start + 1, string.end - 1

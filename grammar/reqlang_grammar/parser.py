@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
+from dataclasses import fields
 from functools import cache
 from importlib.resources import files
 from types import SimpleNamespace
@@ -23,14 +24,32 @@ from reqlang_grammar.source import Source
 _MAX_STACK = 64 * MAX_NESTING
 
 
-def parse(source: Source) -> tree.File:
-    """Parse a rule file, or raise `SyntaxFault` at its first mistake."""
-    return cast(tree.File, _parse(source, "file"))
+def parse(source: Source, start: int = 0) -> tree.File:
+    """Parse a rule file, or raise `SyntaxFault` at its first mistake.
+
+    The tree's spans count from `start`. That of a fault is always within the source.
+    """
+    return cast(tree.File, _moved(_parse(source, "file"), start))
 
 
-def parse_expression(source: Source) -> tree.Expr:
-    """Parse one expression, or raise `SyntaxFault` at its first mistake."""
-    return tree_builder.finish(_parse(source, "expression"))
+def parse_expression(source: Source, start: int = 0) -> tree.Expr:
+    """As `parse`, for one expression."""
+    return cast(tree.Expr, _moved(tree_builder.finish(_parse(source, "expression")), start))
+
+
+def _moved(root: tree.Located, by: int) -> tree.Located:
+    """Changes the tree in place, as nothing else holds it yet."""
+    pending: list[object] = [root] if by else []
+    seen: set[int] = set()
+    while pending:
+        item = pending.pop()
+        if isinstance(item, tuple):
+            pending += item
+        elif isinstance(item, tree.Located) and id(item) not in seen:
+            seen.add(id(item))
+            object.__setattr__(item, "span", tree.Span(item.span.start + by, item.span.end + by))
+            pending += (getattr(item, f.name) for f in fields(item) if f.name != "span")
+    return root
 
 
 @cache
@@ -69,8 +88,8 @@ def _check_text(text: str) -> None:
 
 def _template(source: Source, string: Token) -> tree.Template:
     texts, spans = split_template(source.text, string.span)
-    fields = (tree_builder.finish(_feed(source, "expression", *span)) for span in spans)
-    return tree.Template(tuple(texts), tuple(fields), string.text, span=string.span)
+    parts = (tree_builder.finish(_feed(source, "expression", *span)) for span in spans)
+    return tree.Template(tuple(texts), tuple(parts), string.text, span=string.span)
 
 
 def _feed(source: Source, start: str, *part: int) -> Any:

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 
 class Span(NamedTuple):
-    """Character offsets into `Source.text`, the end excluded."""
+    """Character offsets into a `Source`, or a program's `Sources`. The end is excluded."""
 
     start: int
     end: int

@@ -14,6 +14,7 @@ import click
 from reqlang.engines.problem import EngineName
 from reqlang.io import ReadOptions
 from reqlang.io.options import DATE_ORDERS, DECIMALS, FORMATS, CellText
+from reqlang.io.rule_files import files_of
 from reqlang.io.workers import Mapper
 from reqlang.loading import load
 from reqlang.wording import named, quoted
@@ -109,8 +110,7 @@ def with_rules(command: Callable[..., None]) -> Callable[..., None]:
         verifier = load(
             rules, tables=tables, engine=engine, timeout=timeout, dataset_rules=not no_dataset_rules
         )
-        named = [rules.parent / table.path for table in verifier.program.tables if table.path]
-        command(verifier, [rules, *tables.values(), *named], **rest)
+        command(verifier, [*tables.values(), *files_of(verifier.program)], **rest)
 
     return loaded
 

@@ -34,7 +34,7 @@ from reqlang.scores.layout import MAX_CHOICE, Layout, item_space
 from reqlang.scores.scores import ScoreReader
 from reqlang.scores.weights import Highest
 from reqlang.wording import listed, named
-from reqlang_grammar import Source
+from reqlang_grammar import Sources
 from reqlang_solvers.forks import import_before_forks
 from reqlang_solvers.kernels import compile_all
 from reqlang_solvers.lazy import cached_property
@@ -58,7 +58,8 @@ ON_DEMAND = (
     "reqlang_solvers.smt_optimum",
 )
 _KEPT_SIZES = 32
-_VERSION = 2  # Of pickles.
+_VERSION = 3  # Of pickles.
+_WITHOUT_INCLUDES = 2  # Written where it will do, so that earlier releases can read it.
 _FEW_NUMBERS = 128  # An int with more values is better left to arithmetic, unless it has scores.
 
 E = TypeVar("E")
@@ -134,16 +135,14 @@ class Problem:
         constraint = self.constraint
         if isinstance(constraint, PythonFunction):
             return {
-                "version": _VERSION,
+                "version": _WITHOUT_INCLUDES,
                 "function": constraint.function,
                 "labels": constraint.members,
             }
         program = self.rule_file().program
         return {
-            "version": _VERSION,
-            "name": program.source.name,
-            "text": program.source.text,
-            "sha256": program.source.sha256,
+            "version": _VERSION if program.sources.links else _WITHOUT_INCLUDES,
+            **program.sources.to_dict(),
             "tables": {table.name: stored_rows(table).columns for table in program.tables},
             "engine": self.engine,
             "timeout": self.timeout,
@@ -157,8 +156,8 @@ class Problem:
         if "function" in state:
             return cls(PythonFunction(state["function"], state["labels"]))
         tables = {name: TableRows(rows) for name, rows in state["tables"].items()}
-        source = Source(state["name"], state["text"], state.get("sha256", ""))
-        program = compile_program(source, tables, None)
+        sources = Sources.from_dict(state)
+        program = compile_program(sources.root, tables, sources.included)
         if not state.get("dataset_rules", True):
             program = program.without_dataset_rules()
         return cls(RuleFile(program), state["engine"], state["timeout"])

@@ -1,9 +1,9 @@
-"""A rule file's text, and the files of its tables, become a typed program."""
+"""A rule file, those that it includes, and the files of their tables become a typed program."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from reqlang.errors import DataError, RuleError
@@ -11,34 +11,100 @@ from reqlang.io import cause_of
 from reqlang.io.tables import fill_tables
 from reqlang.io.urls import without_passwords
 from reqlang.language.checker import check, decode_source
+from reqlang.language.includes import Resolver, parse_files
+from reqlang.language.problems import rule_error
 from reqlang.language.program import Program
 from reqlang.wording import given
-from reqlang_grammar import MAX_BYTES, Source, SyntaxFault, parse, printable, tree
+from reqlang_grammar import MAX_BYTES, Diagnostic, Source, Sources, printable, tree
 
 
 class UnreadableRules(DataError):
     """The rule file itself cannot be opened. The message names it."""
 
 
-def read_program(path: str | os.PathLike[str], tables: Mapping[str, object]) -> Program:
+def read_source(path: str | os.PathLike[str]) -> Source:
     source = decode_source(read_bytes(path), os.fspath(path))
     if not source.text.strip():  # A failed copy must not become rules that pass everything.
-        raise RuleError(f"{printable(source.name)}:1:1: error: this rule file is empty")
-    return compile_program(source, tables, Path(path).parent)
+        raise rule_error(Sources(source), [Diagnostic("this rule file is empty", tree.NOWHERE)])
+    return source
 
 
-def compile_program(source: Source, tables: Mapping[str, object], folder: Path | None) -> Program:
-    """With no `folder`, no table's `from` is read."""
-    return check(source, lambda declared: fill_tables(declared, tables, folder))
+def read_program(path: str | os.PathLike[str], tables: Mapping[str, object]) -> Program:
+    return compile_file(read_source(path), tables)
+
+
+def compile_file(
+    source: Source, tables: Mapping[str, object], read: Callable[[str], Source] = read_source
+) -> Program:
+    """The source's name is its path. `read` gives an included file, named by the path it gets."""
+    return check(
+        source, lambda declared: fill_tables(declared, tables, True), resolver(source, read)
+    )
+
+
+def compile_program(
+    source: Source, tables: Mapping[str, object], resolve: Resolver | None = None
+) -> Program:
+    """Reads no file that the rules name."""
+    return check(source, lambda declared: fill_tables(declared, tables, False), resolve)
+
+
+def resolver(root: Source, read: Callable[[str], Source] = read_source) -> Resolver:
+    """Finds what one root includes, and reads each file once, however it is reached."""
+    known: dict[object, Source] = {}
+
+    def resolve(source: Source, written: str) -> Source:
+        if not known:
+            known[identity(root.name)] = root
+        path = _included_path(source.name, written)
+        if (key := identity(path)) not in known:
+            known[key] = read(path)
+        return known[key]
+
+    return resolve
+
+
+def identity(path: str | os.PathLike[str]) -> object:
+    """Equal for all the paths of one file."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return os.path.realpath(path)
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
+
+
+def _included_path(including: str, written: str) -> str:
+    """A path whose folder really holds the file, so that its own paths have one meaning."""
+    path = os.path.join(os.path.dirname(including), written)
+    short = os.path.normpath(path)
+    try:
+        real = os.path.realpath(path, strict=os.path.exists(path))
+    except (OSError, ValueError) as error:
+        raise DataError(f"{short} cannot be read: {cause_of(error)}") from None
+    if not real.endswith(".req"):  # An error would quote a line of it.
+        raise DataError(f"{short} is a link to a file that does not end in `.req`")
+    if os.path.exists(real) and not os.path.isfile(real):  # Opening a pipe would wait.
+        raise DataError(f"{short} is not a regular file")
+    return short if not os.path.islink(short) and os.path.realpath(short) == real else real
+
+
+def files_of(program: Program) -> list[Path]:
+    """The rule files, and those that their tables name."""
+    return [*(Path(source.name) for source in program.sources.files), *table_files(program)]
+
+
+def table_files(program: Program) -> list[Path]:
+    return [Path(table.home).parent / table.path for table in program.tables if table.path]
 
 
 def table_names(path: str | os.PathLike[str]) -> set[str]:
-    """The tables that a rule file declares, or none if its syntax is wrong."""
+    """The tables that a rule file declares or includes, or none if it cannot be parsed."""
     try:
-        file = parse(decode_source(read_bytes(path), os.fspath(path)))
-    except SyntaxFault:
+        source = read_source(path)
+        statements = parse_files(source, resolver(source)).statements
+    except RuleError:
         return set()
-    return {each.name.text for each in file.statements if isinstance(each, tree.Table)}
+    return {each.name.text for _, each in statements if isinstance(each, tree.Table)}
 
 
 def own_tables(path: Path, tables: Mapping[str, Path]) -> dict[str, Path]:

@@ -42,13 +42,13 @@ class _Supply:
         return {field.name: copied(batch.columns[field.name]) for field in fields}
 
 
-def fill_tables(tables: Sequence[Table], given: Mapping[str, object], folder: Path | None) -> None:
-    """Set each table's size, keys and cells. With no folder, no file named by `from` is read."""
+def fill_tables(tables: Sequence[Table], given: Mapping[str, object], read_files: bool) -> None:
+    """Set each table's size, keys and cells. A `from` is followed only with `read_files`."""
     _check_names(tables, given)
     supplies = {}
     for table in tables:
         with _blaming(table):
-            supplies[table] = _supply(table, given, folder)
+            supplies[table] = _supply(table, given, read_files)
     # Any column may be a row of any table, so all keys come first.
     for table in _in_key_order(tables):
         with _blaming(table):
@@ -87,10 +87,10 @@ def _check_names(tables: Sequence[Table], given: Mapping[str, object]) -> None:
             raise DataError(f"the rules have no table {named(name)}; {hint}")
 
 
-def _supply(table: Table, given: Mapping[str, object], folder: Path | None) -> _Supply:
+def _supply(table: Table, given: Mapping[str, object], read_files: bool) -> _Supply:
     rows = given.get(table.name)
     if rows is None:
-        rows = _declared_path(table, folder)
+        rows = _declared_path(table, read_files)
     if isinstance(rows, TableRows):
         return _Supply(rows)
     if isinstance(rows, str | os.PathLike):
@@ -100,12 +100,13 @@ def _supply(table: Table, given: Mapping[str, object], folder: Path | None) -> _
     return _Supply(open_sheet(rows, table.fields))
 
 
-def _declared_path(table: Table, folder: Path | None) -> Path:
+def _declared_path(table: Table, read_files: bool) -> Path:
     ways = f"pass tables={{{quoted(table.name)}: rows}}, or --table on the command line"
     if table.path is None:
         raise DataError(f"no rows were supplied; {ways}, or name a file with `from`")
-    if folder is None:
+    if not read_files:
         raise DataError(f"rules given as text read no file, not even {quoted(table.path)}; {ways}")
+    folder = Path(table.home).parent
     path = folder / table.path
     try:
         # Unless it is strict, `realpath` stops following links once a path grows too long.

@@ -12,8 +12,9 @@ from reqlang.language.conversions import Conversions
 from reqlang.language.declarations import Declarations, claim
 from reqlang.language.expansion import order_lets
 from reqlang.language.expressions import Expressions
+from reqlang.language.includes import Resolver, parse_files
 from reqlang.language.premises import premise
-from reqlang.language.problems import Problems, Refused, rule_error
+from reqlang.language.problems import Problems, Refused, rule_error, syntax_errors
 from reqlang.language.program import Node, Program, Rule, RuleKind
 from reqlang.language.rankings import ranking_rules
 from reqlang.language.repairs import check_repairs
@@ -24,11 +25,10 @@ from reqlang.language.usage import declared_names
 from reqlang_grammar import (
     Diagnostic,
     Source,
+    Sources,
     Span,
-    SyntaxFault,
     allow_depth,
     decode,
-    parse,
     parse_expression,
     tree,
 )
@@ -37,25 +37,20 @@ _KINDS: dict[str, RuleKind] = {"rule": "rule", "assume": "assumption", "warn": "
 
 
 def decode_source(data: bytes, name: str) -> Source:
-    try:
+    with syntax_errors():
         return decode(data, name)
-    except SyntaxFault as fault:
-        raise rule_error(fault.source, [fault.diagnostic]) from None
 
 
-def check(source: Source, fill_tables: Callable[[Sequence[Table]], None]) -> Program:
+def check(
+    source: Source, fill_tables: Callable[[Sequence[Table]], None], resolve: Resolver | None = None
+) -> Program:
     """Raises `RuleError` with every error found.
 
     Rules may name a table's rows, so `fill_tables` is called before they are checked.
+    With no `resolve`, an `include` is an error.
     """
-    try:
-        file = parse(source)
-    except SyntaxFault as fault:
-        raise rule_error(fault.source, [fault.diagnostic]) from None
-    problems, build = Problems(source), Builder()
-    for each in file.statements:
-        if isinstance(each, tree.Include) or getattr(each, "override", False):
-            problems.stop("`include` and `override` are not supported", each.span)
+    parsed = parse_files(source, resolve)
+    file, problems, build = parsed.joined(), Problems(parsed.sources), Builder()
     declarations = Declarations(file, build, problems)
     conversions = Conversions(declarations, build, problems)
     statements = [statement for statement in file.statements if isinstance(statement, tree.Rule)]
@@ -75,7 +70,7 @@ def check(source: Source, fill_tables: Callable[[Sequence[Table]], None]) -> Pro
 
     variables = declarations.variables.values()
     return Program(
-        source,
+        parsed.sources,
         inputs=tuple(variable for variable in variables if variable.role == "input"),
         outputs=tuple(variable for variable in variables if variable.role == "output"),
         tables=tables,
@@ -92,15 +87,12 @@ def check(source: Source, fill_tables: Callable[[Sequence[Table]], None]) -> Pro
 def check_claim(program: Program, text: str) -> Node:
     """A condition over the program's own variables, tables and `let`s."""
     source = Source("<claim>", text)
-    # The claim is checked as if it followed the file, so that no place in it is also in a `let`.
-    offset = len(program.source.text)
-    try:
-        parse_expression(source)
-        expression = parse_expression(Source(source.name, " " * offset + source.text))
-    except SyntaxFault as fault:
-        raise rule_error(fault.source, [fault.diagnostic]) from None
-    problems, build = Problems(Source(source.name, program.source.text + source.text)), Builder()
-    declarations = Declarations(parse(program.source), build, problems, program.tables)
+    sources = Sources(*program.sources.files)
+    with syntax_errors():
+        expression = parse_expression(source, sources.add(source))
+    file = parse_files(program.source, program.sources.included).joined()
+    problems, build = Problems(sources), Builder()
+    declarations = Declarations(file, build, problems, program.tables)
     declarations.adopt(map(build.adopt, program.inputs + program.outputs))
     expressions = Expressions(Conversions(declarations, build, problems))
     name = tree.Name("claim", span=expression.span)
@@ -113,16 +105,17 @@ def check_claim(program: Program, text: str) -> Node:
         problems.raise_if_any()
         return checked["rule"][0].condition
     found = problems.found.values()
-    raise rule_error(source, [_in_claim(each, program.source, source) for each in found])
+    raise rule_error(sources, [_in_claim(each, expression.span, sources) for each in found])
 
 
-def _in_claim(diagnostic: Diagnostic, file: Source, claimed: Source) -> Diagnostic:
-    start, end = (place - len(file.text) for place in diagnostic.span)
-    if start >= 0:
-        return Diagnostic(diagnostic.message, Span(start, end), diagnostic.help)
-    line, _ = file.position(diagnostic.span.start)
-    message = f"{diagnostic.message} (in the `let` on line {line} of the rules)"
-    return Diagnostic(message, Span(0, len(claimed.text)), diagnostic.help)
+def _in_claim(diagnostic: Diagnostic, claimed: Span, sources: Sources) -> Diagnostic:
+    source, _ = sources.local(diagnostic.span)
+    if source is sources.files[-1]:
+        return diagnostic
+    file = "the rules" if source is sources.root else source.name
+    line = sources.place(diagnostic.span).line
+    message = f"{diagnostic.message} (in the `let` on line {line} of {file})"
+    return Diagnostic(message, claimed, diagnostic.help)
 
 
 def _check_rules(

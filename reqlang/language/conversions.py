@@ -60,7 +60,7 @@ class Conversions:
         self.repeats = Repeats()
         self.steps = Steps(build)
         self.other_rows = OtherRows(declarations, build, problems)
-        self.origins = Origins(problems.source)
+        self.origins = Origins(problems.sources)
         # `let`s share branches, so a walk that forgot them could double at each level.
         self._settled: dict[tuple[Branch, Type | None], Node] = {}
         self._spelt: dict[Branch, Branch] = {}

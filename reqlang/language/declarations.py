@@ -110,7 +110,8 @@ class Declarations:
             case tree.TypeAliasStatement(name) if claim(name, self.names, self._problems):
                 self._aliases[name.text] = statement
             case tree.Table(name, path) if claim(name, self.names, self._problems):
-                table = Table(name.text, None if path is None else path.text)
+                source, _ = self._problems.sources.local(name.span)
+                table = Table(name.text, None if path is None else path.text, home=source.name)
                 self.tables[name.text] = self._filled.get(name.text, table)
             case tree.Let(name) if claim(name, self.names, self._problems):
                 self.lets[name.text] = statement
@@ -394,7 +395,9 @@ def _timestamp_type(file: tree.File, problems: Problems) -> TimestampType:
     for other in names:
         if other.text != first.text:
             message = f"the zone is {quoted(first.text)} already"
-            problems.report(message, other.span, "rules have one zone, so remove one of the two")
+            where = problems.where(first.span, other.span)
+            help: str | None = f"rules have one zone, so remove this or the one on {where}"
+            problems.report(message, other.span, help)
     try:
         return TimestampType(zone_named(first.text))
     except KeyError:
@@ -414,8 +417,8 @@ def claim(name: tree.Name, taken: dict[str, tree.Name], problems: Problems) -> b
     """Add a name to those taken, or report that it is there already."""
     first = taken.setdefault(name.text, name)
     if first is not name:
-        line, _ = problems.source.position(first.span.start)
+        where = problems.where(first.span, name.span)
         problems.report(
-            f"{quoted(name.text)} is declared twice", name.span, f"the first is on line {line}"
+            f"{quoted(name.text)} is declared twice", name.span, f"the first is on {where}"
         )
     return first is name

@@ -3,11 +3,20 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NoReturn, TypeVar
 
 from reqlang.errors import RuleError
-from reqlang_grammar import Diagnostic, Source, Span, printable, render
+from reqlang_grammar import (
+    Diagnostic,
+    PlacedDiagnostic,
+    Sources,
+    Span,
+    SyntaxFault,
+    printable,
+    render,
+)
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -22,8 +31,8 @@ class Refused(Exception):
 
 
 class Problems:
-    def __init__(self, source: Source) -> None:
-        self.source = source
+    def __init__(self, sources: Sources) -> None:
+        self.sources = sources
         self.found: dict[Span, Diagnostic] = {}
         self._letters_compared = 0
 
@@ -39,14 +48,20 @@ class Problems:
     def stop(self, message: str, span: Span, help: str | None = None) -> NoReturn:
         """Report an error after which checking cannot go on."""
         self.report(message, span, help)
-        raise rule_error(self.source, list(self.found.values()))
+        raise rule_error(self.sources, list(self.found.values()))
 
     def raise_if_any(self) -> None:
         if self.found:
-            raise rule_error(self.source, list(self.found.values()))
+            raise rule_error(self.sources, list(self.found.values()))
 
     def quote(self, span: Span) -> str:
-        return quoted(" ".join(self.source.text[span.start : span.end].split()).strip("`"))
+        return quoted(" ".join(self.sources.text(span).split()).strip("`"))
+
+    def where(self, span: Span, seen_from: Span) -> str:
+        """Its line, and its file if that is another."""
+        place = self.sources.place(span)
+        same = place.file == self.sources.place(seen_from).file
+        return f"line {place.line}" if same else f"line {place.line} of {place.file}"
 
     def did_you_mean(self, word: str, choices: Iterable[str]) -> str | None:
         """In a file with very many names and errors, only the first errors get a suggestion."""
@@ -62,12 +77,25 @@ class Problems:
         return f"did you mean {quoted(folded[nearest[0]])}?" if nearest else None
 
 
-def rule_error(source: Source, diagnostics: Sequence[Diagnostic]) -> RuleError:
+def rule_error(sources: Sources, diagnostics: Sequence[Diagnostic]) -> RuleError:
     ordered = sorted(diagnostics, key=lambda diagnostic: diagnostic.span)
-    texts = [render(source, diagnostic) for diagnostic in ordered[:_MAX_SHOWN]]
+    texts = []
+    for diagnostic in ordered[:_MAX_SHOWN]:
+        source, span = sources.local(diagnostic.span)
+        texts.append(render(source, Diagnostic(diagnostic.message, span, diagnostic.help)))
     if len(ordered) > _MAX_SHOWN:
         texts.append(f"There are more errors than these {_MAX_SHOWN}.")
-    return RuleError("\n\n".join(texts), *source.position(ordered[0].span.start))
+    placed = tuple(PlacedDiagnostic(d.message, sources.place(d.span), d.help) for d in ordered)
+    return RuleError("\n\n".join(texts), placed[0].place.line, placed[0].place.column, placed)
+
+
+@contextmanager
+def syntax_errors() -> Iterator[None]:
+    """Raise the grammar's fault as a `RuleError`."""
+    try:
+        yield
+    except SyntaxFault as fault:
+        raise rule_error(Sources(fault.source), [fault.diagnostic]) from None
 
 
 def each(check: Callable[[T], R], items: Iterable[T]) -> list[R]:

@@ -16,7 +16,7 @@ from typing import Literal, TypeAlias
 from reqlang.language.functions import Function
 from reqlang.language.tolerance import Tolerance
 from reqlang.language.types import Field, Number, Table, Type, Value
-from reqlang_grammar import Source, Span
+from reqlang_grammar import Source, Sources, Span
 from reqlang_grammar.tree import Measure
 
 
@@ -272,7 +272,7 @@ class Fold(Node):
 class Origins:
     """How a file wrote its comparisons and loops, so that a failure can quote them."""
 
-    source: Source
+    sources: Sources
     # A side's node, or the text of a word. Keyed as `key` says.
     sides: dict[Hashable, Sequence[tuple[Span, Node | str]]] = field(default_factory=dict)
     # For a loop's variable: the collection, if an item has a place in one.
@@ -284,7 +284,7 @@ class Origins:
         return (node.left, node.right) if isinstance(node, Compare) else node
 
     def text(self, span: Span) -> str:
-        return " ".join(self.source.text[span.start : span.end].split())
+        return " ".join(self.sources.text(span).split())
 
 
 RuleKind: TypeAlias = Literal["rule", "assumption", "warning"]
@@ -311,7 +311,7 @@ class Rule:
         """The condition as it was written."""
         if self.written is None or self.origins is None:
             return ""
-        first, end, rest = self.origins.source.text[slice(*self.written)].partition("\n")
+        first, end, rest = self.origins.sources.text(self.written).partition("\n")
         return first + end + textwrap.indent(textwrap.dedent(rest), "  ")
 
     @property
@@ -362,7 +362,7 @@ class Rows:
 
 @dataclass(frozen=True, eq=False)
 class Program:
-    source: Source
+    sources: Sources
     inputs: tuple[Variable, ...]
     outputs: tuple[Variable, ...]
     tables: tuple[Table, ...]
@@ -374,6 +374,11 @@ class Program:
     dataset_rules: tuple[Rule, ...] = ()  # Warnings too. They are no part of c.
     rows: Rows | None = None  # Set if there are data set rules.
     left_out: tuple[str, ...] = ()  # The data set rules, if the file was loaded without them.
+
+    @property
+    def source(self) -> Source:
+        """The file that was loaded, which includes any others."""
+        return self.sources.root
 
     @property
     def enforced(self) -> tuple[Rule, ...]:
@@ -391,8 +396,8 @@ class Program:
 
     @property
     def sha256(self) -> str:
-        """What identifies the rules in force: for a file, what `sha256sum` gives."""
-        return self.source.sha256
+        """What identifies the rules in force: for a lone file, what `sha256sum` gives."""
+        return self.sources.sha256
 
 
 def walk(roots: Iterable[Node]) -> Iterator[Node]:

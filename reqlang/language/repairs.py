@@ -36,9 +36,9 @@ def check_repairs(statements: Sequence[tree.Repair], expressions: Expressions) -
             with contextlib.suppress(Refused):
                 for output in _outputs(path, expressions):
                     if (first := named.setdefault(output, path)) is not path:
-                        line, _ = problems.source.position(first.span.start)
+                        where = problems.where(first.span, path.span)
                         message = f"{quoted(output.name)} is named twice by `repair`"
-                        problems.refuse(message, path.span, f"the first is on line {line}")
+                        problems.refuse(message, path.span, f"the first is on {where}")
                     outputs.append(output)
         for output in outputs:
             with contextlib.suppress(Refused):

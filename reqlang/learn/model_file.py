@@ -32,7 +32,7 @@ from reqlang.learn.training import STAGES, UPDATES, Run, Setup
 from reqlang.theory import arguments
 from reqlang.verifier import Verifier
 from reqlang.wording import escaped, given
-from reqlang_grammar import Source
+from reqlang_grammar import Sources
 
 _FORMAT, _VERSION = "reqlang.SequenceTagger", 1
 T = TypeVar("T")
@@ -147,8 +147,8 @@ def _model(header: dict[str, Any], archive: zipfile.ZipFile) -> Model:
             table: {name: _from_json(cells) for name, cells in columns.items()}
             for table, columns in rules["tables"].items()
         }
-        source, timeout = Source(rules["name"], rules["text"]), seconds(rules["timeout"])
-        program = compile_program(source, tables, None)
+        sources, timeout = Sources.from_dict(rules), seconds(rules["timeout"])
+        program = compile_program(sources.root, tables, sources.included)
         kept = rules.get("dataset_rules", True)
         rule_file = RuleFile(program if kept else program.without_dataset_rules())
         verifier = Verifier(Problem(rule_file, rules["engine"], timeout))
@@ -176,7 +176,6 @@ def _require(holds: object, fault: str) -> None:
 
 def _rules(verifier: Verifier) -> dict[str, Any]:
     problem, program = verifier.problem, verifier.problem.rule_file("`save`").program
-    source = program.source
     tables = {
         table.name: {f.name: [_exact(f.type, c) for c in table.cells[f.name]] for f in table.fields}
         for table in program.tables
@@ -186,7 +185,7 @@ def _rules(verifier: Verifier) -> dict[str, Any]:
         "engine": problem.engine,
         "dataset_rules": not program.left_out,
     }
-    return {"name": source.name, "text": source.text, "tables": tables, **settings}
+    return {**program.sources.to_dict(), "tables": tables, **settings}
 
 
 def _exact(kind: Type, value: Value) -> object:

@@ -98,7 +98,7 @@ class Stack:
 
         stacked = list(map(self._stacked, rules))
         self.program = Program(
-            written.source,
+            written.sources,
             (),
             tuple(self._outputs.values()),
             (),

@@ -10,6 +10,12 @@ from reqlang.io.tables import fill_tables
 from reqlang.language.types import DATE, INT, REAL, TEXT, Field, SeqType, SetType, Table
 
 
+def fill(tables, given, folder):
+    for table in tables if folder else ():
+        table.home = str(folder / "rules.req")
+    fill_tables(tables, given, folder is not None)
+
+
 def films(path=None, keyed=True):
     return Table("films", path, [Field("title", TEXT), Field("age", INT)], keyed=keyed)
 
@@ -50,10 +56,10 @@ def test_rows_come_from_the_file_unless_they_are_given(tmp_path):
         ({"films": str(tmp_path / "f.csv")}, None, ("007",)),
     ]:
         table = films("f.csv")
-        fill_tables([table], given, folder)
+        fill([table], given, folder)
         assert table.keys == keys
     with pytest.raises(DataError, match="read no file"):
-        fill_tables([films("f.csv")], {}, None)
+        fill([films("f.csv")], {}, None)
 
 
 def test_a_path_stays_inside_the_folder(tmp_path):
@@ -64,7 +70,7 @@ def test_a_path_stays_inside_the_folder(tmp_path):
     (folder / "up").symlink_to(tmp_path)
     for path in ("../rules-old.csv", str(outside), "link.csv", "up/rules-old.csv"):
         with pytest.raises(DataError, match="stay inside"):
-            fill_tables([films(path)], {}, folder)
+            fill([films(path)], {}, folder)
 
 
 @pytest.mark.parametrize(
@@ -83,18 +89,18 @@ def test_a_path_stays_inside_the_folder(tmp_path):
 )
 def test_bad_tables(given, words):
     with pytest.raises(DataError, match=words):
-        fill_tables([films()], given, None)
+        fill([films()], given, None)
 
 
 def test_a_bad_cell_of_a_file_has_its_line(tmp_path):
     (tmp_path / "f.csv").write_text("title,age\n\nUp,x\n")
     with pytest.raises(DataError, match=r"table `films`: .*f\.csv, line 3, column `age`"):
-        fill_tables([films("f.csv")], {}, tmp_path)
+        fill([films("f.csv")], {}, tmp_path)
 
 
 def test_only_row_of_needs_keys():
     table = films(keyed=False)
-    fill_tables([table], {"films": [["a", 1], ["a", 2]]}, None)
+    fill([table], {"films": [["a", 1], ["a", 2]]}, None)
     assert (table.size, table.keys, list(table.cells["age"])) == (2, (), [1, 2])
 
 
@@ -102,14 +108,14 @@ def test_a_key_cannot_be_a_row_of_its_own_table():
     table = Table("t", None, keyed=True)
     table.fields = [Field("key", table.row_type)]
     with pytest.raises(DataError, match="leads back"):
-        fill_tables([table], {"t": [["a"]]}, None)
+        fill([table], {"t": [["a"]]}, None)
 
 
 def test_a_table_file_is_read_like_data(tmp_path):
     (tmp_path / "f.csv").write_bytes("Films\r\nTitle;Age\r\nAmélie ;16,0\r\n".encode("cp1252"))
     table = films("f.csv")
-    fill_tables([table], {}, tmp_path)
+    fill([table], {}, tmp_path)
     assert (table.keys, list(table.cells["age"])) == (("Amélie",), [16])
     (tmp_path / "f.csv").write_text("title;age\nUp;1,000\n")
     with pytest.raises(DataError, match=r"ambiguous.* change the file itself"):
-        fill_tables([films("f.csv")], {}, tmp_path)
+        fill([films("f.csv")], {}, tmp_path)

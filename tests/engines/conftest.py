@@ -8,7 +8,7 @@ from reqlang_grammar import Source
 @pytest.fixture(scope="session")
 def program_of():
     def build(text, **tables):
-        return check(Source("test.req", text), lambda found: fill_tables(found, tables, None))
+        return check(Source("test.req", text), lambda found: fill_tables(found, tables, False))
 
     return build
 

@@ -183,8 +183,8 @@ def finding_at(
     rules: Sequence[Rule] = (),
     **details: Any,
 ) -> Finding:
-    source, names = program.source, tuple(rule.name for rule in rules)
-    return Finding(kind, names, message, source.name, *source.position(span.start), **details)
+    place, names = program.sources.place(span), tuple(rule.name for rule in rules)
+    return Finding(kind, names, message, place.file, place.line, place.column, **details)
 
 
 def names(rules: Iterable[Rule]) -> str:

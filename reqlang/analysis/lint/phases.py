@@ -50,7 +50,7 @@ def lint(
             findings.append(
                 finding_at(program, declared.span, "unused", message, name=declared.name)
             )
-    return sorted(findings, key=lambda f: (_ORDER[f.kind], f.line, f.column))
+    return sorted(findings, key=lambda f: (_ORDER[f.kind], f.file, f.line, f.column))
 
 
 def _of_warnings(program: Program, max_length: int, agenda: Agenda) -> list[Finding]:

@@ -187,6 +187,7 @@ class Table:
     notes: Sequence[str] = ()  # What was assumed in reading its file.
     cells: dict[str, Sequence[Value]] = field(default_factory=dict)
     given: bool = False  # Its rows come with each x.
+    home: str = ""  # The rule file that declares it, to whose folder `path` is relative.
 
     @cached_property
     def keys(self) -> Sequence[Member]:

@@ -1,0 +1,186 @@
+"""Joins a rule file and those that it includes into one list of statements."""
+
+from __future__ import annotations
+
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import PureWindowsPath
+from typing import NoReturn, TypeAlias
+
+from reqlang.errors import DataError
+from reqlang.language.problems import Problems, quoted, rule_error, syntax_errors
+from reqlang_grammar import Diagnostic, Source, Sources, Span, parse, tree
+from reqlang_grammar.lexer import sizes
+from reqlang_grammar.limits import MAX_BYTES, MAX_FILES, MAX_INCLUDE_DEPTH, MAX_RULES, MAX_TOKENS
+
+# From a file and a path written in it to the file meant, or `DataError`. One file has one name.
+Resolver: TypeAlias = Callable[[Source, str], Source]
+_Named: TypeAlias = tree.Let | tree.Rule
+
+_LIMITS = {
+    f"{MAX_BYTES // 2**20} MB": MAX_BYTES,
+    f"{MAX_TOKENS:,} words, numbers and signs": MAX_TOKENS,
+    f"{MAX_RULES:,} rules": MAX_RULES,
+}
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """A file and all that it includes. Spans are those of `sources`."""
+
+    sources: Sources
+    statements: list[tuple[str, tree.Statement]]  # With its file, each where it is included.
+    below: dict[str, set[str]]  # What each file includes, directly or not.
+
+    def joined(self) -> tree.File:
+        """With each override in its place, and the examples of the first file alone."""
+        problems, root = Problems(self.sources), self.sources.root.name
+        replacing = _Overrides(self, problems).winners()
+        problems.raise_if_any()
+        kept = (
+            replacing.get(statement.span, statement)
+            for file, statement in self.statements
+            if not getattr(statement, "override", False)
+            and (file == root or not isinstance(statement, tree.Example))
+        )
+        return tree.File(tuple(kept))
+
+
+def parse_files(root: Source, resolve: Resolver | None) -> Parsed:
+    """Raises `RuleError` at the first file that cannot be read or parsed."""
+    reader = _Reader(root, resolve)
+    statements = list(reader.read(root))
+    return Parsed(reader.sources, statements, reader.below)
+
+
+class _Reader:
+    def __init__(self, root: Source, resolve: Resolver | None) -> None:
+        self.sources = Sources(root)
+        self.below: dict[str, set[str]] = {}
+        self._resolve = resolve
+        self._open: list[str] = []
+        self._sizes: tuple[int, ...] = ()
+
+    def read(self, source: Source) -> Iterator[tuple[str, tree.Statement]]:
+        with syntax_errors():
+            file = parse(source, self.sources.start_of(source))
+        below = self.below[source.name] = set()
+        self._open.append(source.name)
+        for statement in file.statements:
+            if not isinstance(statement, tree.Include):
+                yield source.name, statement
+                continue
+            included = self._included(source, statement.path)
+            if included.name not in self.below:
+                self._admit(included, statement.path.span)
+                yield from self.read(included)
+            self.sources.links[source.name, statement.path.text] = included
+            below |= {included.name, *self.below[included.name]}
+        self._open.pop()
+
+    def _included(self, source: Source, path: tree.String) -> Source:
+        if self._resolve is None:
+            message = "rules given as text include no file"
+            self._stop(message, path.span, "save them in a file, and call `load`")
+        if PureWindowsPath(path.text).anchor or not path.text.endswith(".req"):
+            message = "`include` takes a relative path that ends in `.req`"
+            self._stop(message, path.span, 'write it as in `include "../base.req"`')
+        try:
+            included = self._resolve(source, path.text)
+        except DataError as error:
+            self._stop(str(error), path.span)
+        if included.name in self._open:
+            cycle = [*self._open[self._open.index(included.name) :], included.name]
+            help = "move what the files share into one that includes none of them"
+            self._stop(f"the includes form a cycle: {' -> '.join(cycle)}", path.span, help)
+        return included
+
+    def _admit(self, included: Source, span: Span) -> None:
+        if len(self._open) > MAX_INCLUDE_DEPTH:
+            self._stop(f"includes are nested deeper than the limit of {MAX_INCLUDE_DEPTH}", span)
+        before = self._sizes or sizes(self.sources.root.text)
+        self._sizes = tuple(map(operator.add, before, sizes(included.text)))
+        for (limit, most), size in zip(_LIMITS.items(), self._sizes, strict=True):
+            if size > most:
+                self._stop(f"with this file, the files are past the limit of {limit}", span)
+        if len(self.below) == MAX_FILES:
+            self._stop(f"there are more than the limit of {MAX_FILES:,} files", span)
+        self.sources.add(included)
+
+    def _stop(self, message: str, span: Span, help: str | None = None) -> NoReturn:
+        raise rule_error(self.sources, [Diagnostic(message, span, help)])
+
+
+class _Overrides:
+    def __init__(self, parsed: Parsed, problems: Problems) -> None:
+        self._below, self._problems = parsed.below, problems
+        self._originals: dict[str, list[tuple[str, _Named]]] = defaultdict(list)
+        self._overrides: list[tuple[str, _Named]] = []
+        for file, each in parsed.statements:
+            if isinstance(each, _Named) and each.override:
+                self._overrides.append((file, each))
+            elif isinstance(each, _Named) and len(self._below) > 1:
+                self._originals[each.name.text].append((file, each))
+
+    def winners(self) -> dict[Span, _Named]:
+        """What stands in the place of each statement that is overridden, by its span."""
+        self._report_clashes()
+        rivals: dict[Span, dict[str, _Named]] = defaultdict(dict)
+        for file, override in self._overrides:
+            if original := self._original(file, override):
+                first = rivals[original.span].setdefault(file, override)
+                if first is not override:
+                    self._report(override, "is overridden twice", first)
+        return {span: self._winner(by_file) for span, by_file in rivals.items()}
+
+    def _inherited(self, file: str, name: str) -> list[_Named]:
+        return [each for home, each in self._originals.get(name, ()) if home in self._below[file]]
+
+    def _report_clashes(self) -> None:
+        for name, same in self._originals.items():
+            for file, later in same if 1 < len(same) <= MAX_FILES else ():
+                for first in self._inherited(file, name):
+                    if _kind(first) == _kind(later) != "assume":
+                        advice = f"; write `override {_kind(later)}` to replace it"
+                        self._report(later, "is declared twice", first, advice)
+
+    def _original(self, file: str, override: _Named) -> _Named | None:
+        name, kind = override.name, _kind(override)
+        inherited = self._inherited(file, name.text)
+        if same := [each for each in inherited if _kind(each) == kind]:
+            return same[0]
+        if inherited:
+            where = self._problems.where(inherited[0].span, name.span)
+            help: str | None = f"it is declared with `{_kind(inherited[0])}` on {where}"
+        elif self._below[file]:
+            names = (
+                text for text in self._originals if kind in map(_kind, self._inherited(file, text))
+            )
+            help = self._problems.did_you_mean(name.text, names) or "remove `override` to add one"
+        else:
+            help = "`include` the file that has it, or remove `override`"
+        message = f"no included file has a `{kind}` named {quoted(name.text)} to override"
+        self._problems.report(message, name.span, help)
+        return None
+
+    def _winner(self, by_file: dict[str, _Named]) -> _Named:
+        """That of the file that includes all the others. The order of includes never decides."""
+        beaten = set[str]().union(*(self._below[file] for file in by_file))
+        first, *others = (each for file, each in by_file.items() if file not in beaten)
+        for other in others:
+            advice = "; override it again in a file that includes both"
+            self._report(other, "is overridden by two files", first, advice)
+        return first
+
+    def _report(self, later: _Named, fault: str, first: _Named, advice: str = "") -> None:
+        name = later.name
+        help = f"the first is on {self._problems.where(first.name.span, name.span)}{advice}"
+        self._problems.report(f"{quoted(name.text)} {fault}", name.span, help)
+
+
+def _kind(statement: _Named) -> str:
+    if isinstance(statement, tree.Let):
+        return "let"
+    return f"dataset {statement.word}" if statement.dataset else statement.word
