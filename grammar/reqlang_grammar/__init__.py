@@ -1,8 +1,9 @@
-"""The syntax of rule files: parsing, syntax errors, and printing a tree back to text."""
+"""The syntax of rule files: parsing, syntax errors, printing and formatting."""
 
 from reqlang_grammar import tree
 from reqlang_grammar.decoding import decode
 from reqlang_grammar.diagnostics import Diagnostic, PlacedDiagnostic, SyntaxFault, printable, render
+from reqlang_grammar.formatting import format_source
 from reqlang_grammar.limits import MAX_BYTES, MAX_DIGITS, MAX_NESTING, MAX_RULES, allow_depth
 from reqlang_grammar.names import compose, quote_name
 from reqlang_grammar.parser import parse, parse_expression
@@ -26,6 +27,7 @@ __all__ = [
     "children",
     "compose",
     "decode",
+    "format_source",
     "parse",
     "parse_expression",
     "printable",

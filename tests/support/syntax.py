@@ -1,5 +1,9 @@
 """Short ways to parse text in tests."""
 
+import re
+from contextlib import suppress
+from pathlib import Path
+
 import pytest
 
 from reqlang_grammar import Source, SyntaxFault, parse, parse_expression
@@ -19,3 +23,15 @@ def refusal(text):
         statements(text)
     diagnostic = caught.value.diagnostic
     return caught.value.source.text[slice(*diagnostic.span)], diagnostic.message, diagnostic.help
+
+
+def real_rule_texts():
+    """The examples, and the `req` blocks of the docs that hold whole statements."""
+    root = Path(__file__).parents[2]
+    for path in sorted(root.glob("examples/*.req")):
+        yield path.read_text(encoding="utf-8")
+    for page in [root / "README.md", *sorted(root.glob("docs/*.md"))]:
+        for text in re.findall(r"(?ms)^```req\b.*?\n(.*?)^```", page.read_text(encoding="utf-8")):
+            with suppress(SyntaxFault):
+                statements(text)
+                yield text
