@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, get_args
 
 from reqlang.core import arguments
@@ -16,11 +15,12 @@ from reqlang.engines.problem import EngineName, Problem
 from reqlang.errors import DataError
 from reqlang.evaluate.constraint import RuleFile
 from reqlang.evaluate.function import PythonFunction
-from reqlang.io.rule_files import compile_program, read_bytes, read_program
+from reqlang.io.rule_files import compile_program, read_bytes, read_program, table_files
 from reqlang.language.program import Program
 from reqlang.verifier import Verifier
 from reqlang.wording import given
 from reqlang_grammar import Source
+from reqlang_grammar.source import digest
 
 _TIMEOUT = 10.0
 
@@ -38,7 +38,7 @@ def load(
     Parameters
     ----------
     path : str or path-like
-        A `.req` file. A table's `from` is relative to its folder.
+        A `.req` file. An `include`, or a table's `from`, is relative to the file that holds it.
     tables : mapping, optional
         Each table's rows by its name: a path, or anything that a batch X may be. They are copied.
     timeout : float or None, default 10
@@ -78,7 +78,7 @@ def loads(
     engine: EngineName = "auto",
     dataset_rules: bool = True,
 ) -> Verifier:
-    """Compile rules given as text. No table's `from` is read.
+    """Compile rules given as text. No table's `from` is read, and an `include` is an error.
 
     Parameters
     ----------
@@ -156,7 +156,7 @@ def verify(
     Parameters
     ----------
     rules : Verifier, str or path-like
-        A path is compiled once, and again when the file or one of its tables changes.
+        A path is compiled once, and again when it, a file that it includes or a table changes.
     x, y, **options
         As `Verifier.verify` takes them.
 
@@ -211,26 +211,40 @@ class _Compiled:
 
 
 @lru_cache(maxsize=32)
-def _slot(path: str) -> _Compiled:
+def _slot(path: str, as_named: str) -> _Compiled:
+    """A program names its files as the caller did, so each spelling of a path has its own."""
     return _Compiled()
 
 
 def _current(path: str | os.PathLike[str]) -> Verifier:
     # The bytes are compared, since an edit may leave a file's size and time as they were.
     data = read_bytes(path)
-    slot = _slot(os.path.abspath(path))
+    slot = _slot(os.path.abspath(path), os.fspath(path))
     latest = slot.latest
-    if latest is None or latest[0] != data or latest[1] != _table_stamps(path, latest[2]):
+    if latest is None or latest[0] != data or not _is_unchanged(latest[2].program, latest[1]):
         verifier = load(path)
-        latest = slot.latest = data, _table_stamps(path, verifier), verifier
+        latest = slot.latest = data, _stamps(verifier.program), verifier
     return latest[2]
 
 
-def _table_stamps(path: str | os.PathLike[str], verifier: Verifier) -> list[object]:
+def _is_unchanged(program: Program, stamps: list[object]) -> bool:
+    """Whether the included files and the tables are as they were loaded."""
+    if _stamps(program) != stamps:
+        return False
+    try:
+        return all(digest(read_bytes(f.name)) == f.sha256 for f in program.sources.files[1:])
+    except DataError:
+        return False
+
+
+def _stamps(program: Program) -> list[object]:
+    """Each `include` is followed as it is written, since a link on its way may have moved."""
+    links = program.sources.links
+    included = (os.path.join(os.path.dirname(home), written) for home, written in links)
     stamps: list[object] = []
-    for table in verifier.program.tables:
+    for path in (*included, *table_files(program)):
         try:
-            status = os.stat(Path(path).parent / (table.path or ""))
+            status = os.stat(path)
             stamps.append((status.st_mtime_ns, status.st_size, status.st_ino))
         except OSError:
             stamps.append(None)

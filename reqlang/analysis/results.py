@@ -203,6 +203,8 @@ class Finding:
     line, column : int
     witness : dict or None
         Values that show it.
+    included_by : str or None
+        The file that was linted, where `file` is one that it includes.
 
     Examples
     --------
@@ -223,6 +225,7 @@ class Finding:
     label: Any = None  # The dead label.
     length: int | None = None  # Of the sequence outputs for which a gap has no y.
     flags: tuple[str, ...] = ()  # What `reqlang check` needs besides the witness.
+    included_by: str | None = None  # The file that was linted, if it is not `file`.
 
     @property
     def severity(self) -> Severity:
@@ -231,17 +234,21 @@ class Finding:
     @property
     def command(self) -> str | None:
         """The `reqlang check` line that shows the witness."""
-        return None if self.witness is None else check_command(self.file, self.witness, self.flags)
+        path = self.included_by or self.file
+        return None if self.witness is None else check_command(path, self.witness, self.flags)
 
     def to_dict(self) -> dict[str, Any]:
         """Give it as plain values that JSON can hold."""
-        fields = {name: as_json(value) for name, value in vars(self).items() if name != "flags"}
+        hidden = ("flags",) if self.included_by else ("flags", "included_by")
+        fields = {name: as_json(value) for name, value in vars(self).items() if name not in hidden}
         derived = {"rules": list(self.rules), "command": self.command}
         return {"kind": self.kind, "severity": self.severity, **fields, **derived}
 
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}:{self.column}"
         text = printable(f"{place}: {self.severity}: {self.message} [{self.kind}]")
+        if self.included_by is not None:
+            text += printable(f"\n    as included by {self.included_by}")
         return text if self.command is None else f"{text}\n    {self.command}"
 
 

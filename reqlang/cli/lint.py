@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import sys
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,9 +23,11 @@ from reqlang.cli.options import (
 )
 from reqlang.cli.terminal import ALL_WELL, FINDINGS, TROUBLE, progress_bar, say
 from reqlang.errors import ReqlangError, RuleError
-from reqlang.io.rule_files import UnreadableRules, own_tables
+from reqlang.io.rule_files import UnreadableRules, identity, own_tables, statements_of
+from reqlang.io.rule_trees import IncludeGraph, rule_files_in
 from reqlang.loading import load
 from reqlang.wording import counted
+from reqlang_grammar import printable, tree
 
 _STEPS = 1000
 
@@ -31,6 +35,12 @@ _STEPS = 1000
 @click.command()
 @click.argument("rules", nargs=-1, required=True, type=FILE)
 @click.option("--strict", is_flag=True, help="Also exit 1 on a warning.")
+@click.option(
+    "--includers",
+    type=click.Path(path_type=Path, exists=True, file_okay=False),
+    metavar="FOLDER",
+    help="Also lint the files under this folder that include one of RULES.",
+)
 @json_option
 @table_option
 @max_length_option
@@ -38,6 +48,7 @@ _STEPS = 1000
 def lint(
     rules: tuple[Path, ...],
     strict: bool,
+    includers: Path | None,
     as_json: bool,
     tables: dict[str, Path],
     max_length: int,
@@ -45,25 +56,25 @@ def lint(
 ) -> None:
     """Find contradictions, inputs with no feasible output, and rules that do nothing.
 
-    Exits 1 if a file has an error.
+    RULES are files, or folders of them. Exits 1 if a file has an error.
     """
+    files = _Files(rules, includers)
     reports: list[dict[str, Any]] = []
     troubles = []
-    for path in rules:
+    for path in files.paths:
         try:
-            own = tables if len(rules) == 1 else own_tables(path, tables)
-            findings = _review(path, own, max_length, timeout)
+            own = tables if len(files.paths) == 1 else own_tables(path, tables)
+            findings = files.new_findings(path, _review(path, own, max_length, timeout))
             texts = [*map(str, findings)]
-            reports += [finding.to_dict() for finding in findings]
         except RuleError as error:
-            texts = [str(error)]
-            failure = Finding("load_error", (), str(error), str(path), error.line, error.column)
-            reports.append(failure.to_dict())
+            findings = files.new_failure(path, error)
+            texts = [finding.message for finding in findings]
         except ReqlangError as error:
-            texts = []
+            findings, texts = [], []
             troubles.append({"file": str(path), "message": str(error)})
             place = "" if isinstance(error, UnreadableRules) else f"{path}: "
             say(f"error: {place}{error}", err=True)
+        reports += [finding.to_dict() for finding in findings]
         if texts and not as_json:
             say("\n".join(texts))
     severities = [report["severity"] for report in reports]
@@ -71,10 +82,71 @@ def lint(
     if as_json:
         whole = {"ok": not (failed or troubles), "findings": reports, "unreadable": troubles}
         say(json.dumps(whole, indent=2))
-    elif len(troubles) < len(rules):
+    elif len(troubles) < len(files.paths):
         counts = [counted(severities.count(word), word) for word in ("error", "warning", "note")]
-        say(f"{counted(len(rules) - len(troubles), 'file')}: {', '.join(counts)}", err=True)
+        say(f"{counted(len(files.paths) - len(troubles), 'file')}: {', '.join(counts)}", err=True)
     sys.exit(TROUBLE if troubles else FINDINGS if failed else ALL_WELL)
+
+
+class _Files:
+    """The files to lint, and which of their findings are worth showing."""
+
+    def __init__(self, rules: Sequence[Path], includers: Path | None) -> None:
+        graph, paths = IncludeGraph(), rule_files_in(rules)
+        self._named = set(map(identity, paths))
+        if includers is not None:
+            paths = rule_files_in([*paths, *graph.including(paths, includers)])
+        self._below = {path: graph.below(path) for path in paths}
+        included = set().union(*self._below.values())
+        self._tops = {path for path in paths if identity(path) not in included}
+        self._shown: set[object] = set()
+        self._unused: Counter[object] = Counter()
+        # A file comes before those that include it, so that its own faults are put down to it.
+        self.paths = sorted(paths, key=lambda path: len(self._below[path]))
+
+    def new_findings(self, path: Path, findings: Sequence[Finding]) -> list[Finding]:
+        new = {}
+        for each in findings:
+            file = identity(each.file)
+            key = file, each.line, each.column, each.kind, each.message
+            if each.kind == "unused":
+                self._unused[key] += path in self._tops
+                readers = len(self._tops_above(file)) or 1
+                if file not in self._named or self._unused[key] < readers:
+                    continue
+            if key not in self._shown:
+                new[key] = each
+        self._shown.update(new)
+        return list(new.values())
+
+    def new_failure(self, path: Path, error: RuleError) -> list[Finding]:
+        keys = {(identity(d.place.file), d.place.span, d.message) for d in error.diagnostics}
+        if keys <= self._shown or self._is_fragment(path):
+            return []
+        self._shown |= keys
+        file = error.diagnostics[0].place.file
+        by = None if file == str(path) else str(path)
+        text = str(error) if by is None else f"{error}\n    as included by {printable(by)}"
+        return [Finding("load_error", (), text, file, error.line, error.column, included_by=by)]
+
+    def _tops_above(self, file: object) -> list[Path]:
+        """The files that include this one, and that none includes."""
+        return [top for top in self._tops if file in self._below[top]]
+
+    def _is_fragment(self, path: Path) -> bool:
+        """Whether every file that includes it may be giving it names that it lacks."""
+        tops = self._tops_above(identity(path))
+        return bool(tops) and all(_names(top) > _names(path) for top in tops)
+
+
+def _names(path: Path) -> set[str]:
+    names = set()
+    for each in statements_of(path):
+        if isinstance(each, tree.Declaration):
+            names |= {name.text for name in each.names}
+        elif isinstance(each, tree.Let | tree.TypeAliasStatement | tree.Table):
+            names.add(each.name.text)
+    return names
 
 
 def _review(path: Path, tables: dict[str, Path], max_length: int, timeout: float) -> list[Finding]:
@@ -88,4 +160,7 @@ def _review(path: Path, tables: dict[str, Path], max_length: int, timeout: float
             advance(shown - before)
 
         findings = verifier.lint(max_length=max_length, timeout=timeout, progress=progress)
+    program = verifier.program
+    if not (program.rules or program.assumptions or program.warnings or program.dataset_rules):
+        findings = [finding for finding in findings if finding.kind != "unused"]
     return [replace(finding, flags=finding.flags + table_flags(tables)) for finding in findings]

@@ -56,7 +56,7 @@ def resolver(root: Source, read: Callable[[str], Source] = read_source) -> Resol
     def resolve(source: Source, written: str) -> Source:
         if not known:
             known[identity(root.name)] = root
-        path = _included_path(source.name, written)
+        path = included_path(source.name, written)
         if (key := identity(path)) not in known:
             known[key] = read(path)
         return known[key]
@@ -70,10 +70,12 @@ def identity(path: str | os.PathLike[str]) -> object:
         status = os.stat(path)
     except OSError:
         return os.path.realpath(path)
+    except ValueError:  # No file has such a name.
+        return path
     return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
 
 
-def _included_path(including: str, written: str) -> str:
+def included_path(including: str, written: str) -> str:
     """A path whose folder really holds the file, so that its own paths have one meaning."""
     path = os.path.join(os.path.dirname(including), written)
     short = os.path.normpath(path)
@@ -97,19 +99,19 @@ def table_files(program: Program) -> list[Path]:
     return [Path(table.home).parent / table.path for table in program.tables if table.path]
 
 
-def table_names(path: str | os.PathLike[str]) -> set[str]:
-    """The tables that a rule file declares or includes, or none if it cannot be parsed."""
+def statements_of(path: str | os.PathLike[str]) -> list[tree.Statement]:
+    """Those of a file and all that it includes, or none if they cannot be parsed."""
     try:
         source = read_source(path)
-        statements = parse_files(source, resolver(source)).statements
+        return [statement for _, statement in parse_files(source, resolver(source)).statements]
     except RuleError:
-        return set()
-    return {each.name.text for _, each in statements if isinstance(each, tree.Table)}
+        return []
 
 
 def own_tables(path: Path, tables: Mapping[str, Path]) -> dict[str, Path]:
     """Of tables that are given for several rule files, those that this one declares."""
-    declared = table_names(path) if tables else ()
+    statements = statements_of(path) if tables else ()
+    declared = {each.name.text for each in statements if isinstance(each, tree.Table)}
     return {name: file for name, file in tables.items() if name in declared}
 
 

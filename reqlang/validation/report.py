@@ -46,6 +46,7 @@ class Report:
         By name, the rows on which each failed or was unknown, with examples.
     run : Run or None
         The rule file (`rules`), its `sha256`, the files of `data`, and the `time` of the start.
+        If the file includes others, `files` pairs each file's name with its own hash.
     max_failed : Tolerance or None
         How many of `untolerated_rows` the verdict puts up with. Only `--max-failed` sets it.
     invalid, bad_cells : mapping

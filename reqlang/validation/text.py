@@ -120,6 +120,7 @@ def run_facts(report: Report) -> dict[str, str]:
     return {
         "Rules": "given in Python" if run.rules == "<rules>" else run.rules,
         "SHA-256": run.sha256,
+        **{f"File {n}": f"{sha256}  {name}" for n, (name, sha256) in enumerate(run.files, 1)},
         "Data": data,
         "Run at": f"{run.time:%Y-%m-%d %H:%M:%S} UTC",
     } | ({"Without": _names(run.left_out)} if run.left_out else {})
@@ -270,7 +271,7 @@ def _names(names: Sequence[str]) -> str:
 
 
 def _run(report: Report) -> list[str]:
-    return [f"{name + ':':9}{value}" for name, value in run_facts(report).items()]
+    return [f"{name + ':':8} {value}" for name, value in run_facts(report).items()]
 
 
 def _counts(noun: str, tallies: Mapping[str, RuleTally]) -> list[str]:

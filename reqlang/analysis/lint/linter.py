@@ -184,6 +184,8 @@ def finding_at(
     **details: Any,
 ) -> Finding:
     place, names = program.sources.place(span), tuple(rule.name for rule in rules)
+    if place.file != program.source.name:
+        details["included_by"] = program.source.name
     return Finding(kind, names, message, place.file, place.line, place.column, **details)
 
 
