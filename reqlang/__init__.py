@@ -18,6 +18,8 @@ __all__ = [
     "Check",
     "DataError",
     "Diff",
+    "ExampleResult",
+    "ExampleResults",
     "Failure",
     "Finding",
     "Proof",
@@ -27,6 +29,7 @@ __all__ = [
     "Result",
     "RuleError",
     "Sample",
+    "Suggestion",
     "UnsupportedError",
     "Verifier",
     "from_function",
@@ -37,6 +40,7 @@ __all__ = [
 
 # These load on first use, so that the command's entry point runs before any library has loaded.
 _MODULES = {
+    "reqlang.analysis.examples": ("ExampleResult", "ExampleResults", "Suggestion"),
     "reqlang.analysis.results": ("Diff", "Finding", "Proof"),
     "reqlang.core.batch_results": ("BatchResult",),
     "reqlang.core.failures": ("Failure",),
@@ -48,6 +52,7 @@ _MODULES = {
 }
 
 if TYPE_CHECKING:
+    from reqlang.analysis.examples import ExampleResult, ExampleResults, Suggestion
     from reqlang.analysis.results import Diff, Finding, Proof
     from reqlang.core.batch_results import BatchResult
     from reqlang.core.failures import Failure

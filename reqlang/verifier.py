@@ -26,6 +26,7 @@ from reqlang.wording import counted, given
 from reqlang_grammar import Source
 
 if TYPE_CHECKING:
+    from reqlang.analysis.examples import ExampleResults
     from reqlang.analysis.results import Diff, Finding, Proof
     from reqlang.validation.audit import Audit
     from reqlang.validation.report import Report
@@ -675,6 +676,45 @@ class Verifier:
 
         self.problem.rule_file("`validate`")
         return validation.validate(self.problem, data, reading=reading)
+
+    def test(
+        self,
+        *,
+        suggest: bool = False,
+        max_length: int = 4,
+        timeout: float | EllipsisType | None = ...,
+    ) -> ExampleResults:
+        """Run the rule file's examples, and find the rules that none of them breaks.
+
+        Parameters
+        ----------
+        suggest : bool, default False
+            For each of those rules, also seek an example that breaks it alone.
+        max_length : int, default 4
+            The longest sequences to suggest, where their length is free.
+        timeout : float or None, optional
+            Seconds for each suggestion. By default the verifier's.
+
+        Returns
+        -------
+        ExampleResults
+            True if no example failed.
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> rules = reqlang.loads("output n: int  rule cap: n < 5  example big: {n: 5} breaks cap")
+        >>> rules.test().ok
+        True
+        """
+        from reqlang.analysis.examples import run_examples
+
+        reach, results = self._reach(max_length, timeout), run_examples(self.problem)
+        if not suggest:
+            return results
+        from reqlang.analysis.suggestions import with_suggestions
+
+        return with_suggestions(self.problem.rule_file(), results, *reach)
 
     def lint(
         self,

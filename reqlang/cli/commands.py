@@ -15,6 +15,7 @@ _MODULES = [
     "verify",
     "check",
     "cost",
+    "test",
     "lint",
     "prove",
     "diff",

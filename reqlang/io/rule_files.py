@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
+from reqlang.data.examples import read_examples
 from reqlang.errors import DataError, RuleError
 from reqlang.io import cause_of
 from reqlang.io.tables import fill_tables
@@ -37,16 +38,34 @@ def compile_file(
     source: Source, tables: Mapping[str, object], read: Callable[[str], Source] = read_source
 ) -> Program:
     """The source's name is its path. `read` gives an included file, named by the path it gets."""
-    return check(
-        source, lambda declared: fill_tables(declared, tables, True), resolver(source, read)
-    )
+    return _compile(source, tables, True, resolver(source, read))
 
 
 def compile_program(
     source: Source, tables: Mapping[str, object], resolve: Resolver | None = None
 ) -> Program:
     """Reads no file that the rules name."""
-    return check(source, lambda declared: fill_tables(declared, tables, False), resolve)
+    return _compile(source, tables, False, resolve)
+
+
+def _compile(
+    source: Source, tables: Mapping[str, object], from_files: bool, resolve: Resolver | None
+) -> Program:
+    program = check(source, lambda declared: fill_tables(declared, tables, from_files), resolve)
+    read_examples(program, program.examples)
+    return program
+
+
+def rule_files_in(paths: Iterable[Path]) -> list[Path]:
+    """Each file once. A folder stands for the `.req` files under it, except hidden ones."""
+    files: list[Path] = []
+    for path in paths:
+        found = sorted(path.rglob("*.req")) if path.is_dir() else [path]
+        shown = [f for f in found if not any(p[0] == "." for p in f.relative_to(path).parts)]
+        if not shown:
+            raise DataError(f"{printable(str(path))} holds no `.req` file")
+        files += shown
+    return list(dict.fromkeys(files))
 
 
 def resolver(root: Source, read: Callable[[str], Source] = read_source) -> Resolver:

@@ -81,6 +81,7 @@ def check(
         dataset_rules=tuple(rules["dataset"]),
         rows=conversions.other_rows.rows if rules["dataset"] else None,
         warnings=tuple(rules["warn"]),
+        examples=tuple(each for each in file.statements if isinstance(each, tree.Example)),
     )
 
 

@@ -17,7 +17,7 @@ from reqlang.language.functions import Function
 from reqlang.language.tolerance import Tolerance
 from reqlang.language.types import Field, Number, Table, Type, Value
 from reqlang_grammar import Source, Sources, Span
-from reqlang_grammar.tree import Measure
+from reqlang_grammar.tree import Example, Measure
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -374,6 +374,7 @@ class Program:
     dataset_rules: tuple[Rule, ...] = ()  # Warnings too. They are no part of c.
     rows: Rows | None = None  # Set if there are data set rules.
     left_out: tuple[str, ...] = ()  # The data set rules, if the file was loaded without them.
+    examples: tuple[Example, ...] = ()  # As written. `data/examples.py` checks and reads them.
 
     @property
     def source(self) -> Source:

@@ -1,0 +1,293 @@
+"""For a rule that no example breaks, an example that breaks it alone."""
+
+from __future__ import annotations
+
+import datetime
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from fractions import Fraction
+
+from reqlang.analysis.examples import ExampleResults, Suggestion, breakable, broken_by
+from reqlang.analysis.space import Space
+from reqlang.data.examples import Example, read_examples
+from reqlang.errors import RuleError, UnsupportedError
+from reqlang.evaluate.constraint import RuleFile
+from reqlang.language.build import Builder
+from reqlang.language.program import Node, Relation, Rule
+from reqlang.language.shapes import declared_fields
+from reqlang.language.types import (
+    DurationType,
+    GivenRow,
+    Labels,
+    RankingType,
+    RecordType,
+    SeqType,
+    SetType,
+    Storage,
+    TimestampType,
+    Type,
+    Value,
+)
+from reqlang.language.types.scalars import exact
+from reqlang.language.types.times import UNITS
+from reqlang.wording import listed, named
+from reqlang_grammar import printable, quote_name, tree, unparse
+from reqlang_solvers.formula import Formula, negate
+from reqlang_solvers.solver import Budget, GaveUp
+
+_UNCONFIRMED = "the evaluator did not confirm the case that the solver found"
+
+
+def with_suggestions(
+    rules: RuleFile, results: ExampleResults, max_length: int, timeout: float | None
+) -> ExampleResults:
+    """`timeout` is for each rule."""
+    if not results.unbroken:
+        return results
+    program = rules.program
+    examples = read_examples(program, program.examples)
+    passing = (e for e, result in zip(examples, results.examples, strict=True) if result.passed)
+    base = next((example for example in passing if example.written.word == "passes"), None)
+    rankings = (v.type.length or 0 for v in program.outputs if isinstance(v.type, RankingType))
+    search = _Search(rules, base, max([max_length, *rankings]), timeout)
+    found = []
+    if base is None and len(results.unbroken) > 1 and (typical := search.suggest(None)).exists:
+        found.append(typical)
+        search.build_on_latest()
+    by_name = breakable(program)
+    found += (search.suggest(by_name[name]) for name in results.unbroken)
+    if len(found) > len(results.unbroken) and not any(each.exists for each in found[1:]):
+        del found[0]
+    return replace(results, suggestions=tuple(found))
+
+
+class _Search:
+    def __init__(
+        self, rules: RuleFile, base: Example | None, max_length: int, timeout: float | None
+    ) -> None:
+        self._rules, self._program = rules, rules.program
+        self._base = self._latest = base
+        self._max_length, self._timeout = max_length, timeout
+        self._fields = declared_fields(rules.program.inputs + rules.program.outputs)
+        self._names = {example.name.text for example in rules.program.examples}
+        self._budget = Budget(timeout)
+        self._space: Space | None = None
+        self._same: dict[Node, Node] = {}  # For a variable, that it has the base's value.
+
+    def build_on_latest(self) -> None:
+        self._base, self._space = self._latest, None
+
+    def suggest(self, target: Rule | None) -> Suggestion:
+        """With no target, an example that passes."""
+        name = target.name if target else None
+        self._budget = Budget(self._timeout)
+        try:
+            with self._budget.running():
+                found = self._find(target)
+        except (GaveUp, UnsupportedError) as reason:
+            comment = f"# Whether a case breaks {named(name)} alone is undecided: {reason}"
+            return Suggestion(name, None, printable(comment))
+        finally:
+            self._rules.queries.add(solver=self._budget.calls)
+        if isinstance(found, str):
+            return Suggestion(name, False, f"# No case breaks {named(name)} alone: {found}")
+        self._latest = found
+        self._names.add(found.written.name.text)
+        return Suggestion(name, True, unparse(found.written))
+
+    def _open_space(self) -> Space:
+        if self._space is None:
+            self._same = {} if self._base is None else dict(_equalities(self._base))
+            claims = [*(rule.condition for rule in self._program.warnings), *self._same.values()]
+            self._space = Space(
+                [self._program],
+                max_length=self._max_length,
+                claims=claims,
+                check=lambda: self._budget.check(),  # Each rule has its own budget.
+            )
+        return self._space
+
+    def _find(self, target: Rule | None) -> Example | str:
+        """An example, or why there is none. Raises if that is undecided."""
+        space, program = self._open_space(), self._program
+        on_input = target is not None and target.kind == "assumption"
+        others = program.assumptions + (() if on_input else program.rules)
+        kept: dict[Formula, Rule] = {}
+        skipped = []
+        for rule in (rule for rule in others if rule is not target):
+            try:
+                condition = space.condition(rule.condition)
+            except UnsupportedError as reason:  # The evaluator may still find that it holds.
+                skipped.append(f"{named(rule.name)} cannot be analysed: {reason}")
+                continue
+            kept[negate(condition.false) if rule.kind == "assumption" else condition.true] = rule
+        goal, wishes = [space.fits(program.inputs + program.outputs)], []
+        if target is not None:
+            condition = space.condition(target.condition)
+            goal.append(condition.false if on_input else negate(condition.true))
+            wishes.append(condition.false)  # A rule that is only unknown teaches less.
+
+        solver = space.solver(self._budget)
+        formulas = [*goal, *kept]
+        if (core := solver.core(formulas)) is not None:
+            causes = [kept[formula] for formula in core if formula in kept and formula not in goal]
+            return _why_none(space, target, causes)
+        for node in self._wishes(target):
+            with suppress(UnsupportedError):
+                wishes.append(space.condition(node).true)
+        for wish in wishes:
+            if solver.solve(*formulas, wish) is not None:
+                formulas.append(wish)
+        witness = space.witness(formulas, self._budget)
+        found = witness and self._written(target, witness.values)
+        if not found:
+            raise GaveUp(skipped[0] if skipped else _UNCONFIRMED)
+        return found
+
+    def _wishes(self, target: Rule | None) -> Iterator[Node]:
+        """Raise no other warning, and keep the base's values, first those that are not read."""
+        if target is None or target.kind != "assumption":
+            yield from (rule.condition for rule in self._program.warnings if rule is not target)
+        read = target.condition.free if target else frozenset()
+        yield from (self._same[v] for v in sorted(self._same, key=lambda v: v in read))
+
+    def _written(self, target: Rule | None, values: dict[str, Value]) -> Example | None:
+        """The case as an example, with as many of the base's values as it can keep."""
+        record = _record(self._fields, values)
+        best = self._confirmed(target, record)
+        if self._base is None:
+            return best
+        for path in _differences(self._base.record, record):
+            self._budget.check()
+            nearer = _restored(record, self._base.record, path)
+            found = self._confirmed(target, nearer)
+            if found and (best is None or len(found.expected) <= len(best.expected)):
+                best, record = found, nearer
+        if best is None:
+            return None
+        changes = _changes(self._base.record, record)
+        if len(changes.fields) == len(record.fields) and changes == record:
+            return best
+        return replace(
+            best, written=replace(best.written, base=self._base.written.name, values=changes)
+        )
+
+    def _confirmed(self, target: Rule | None, record: tree.RecordValue) -> Example | None:
+        """It is read back as it will be once pasted. Warnings that come with it are listed too."""
+        stem = f"breaks_{target.name}" if target else "typical"
+        names = itertools.chain([stem], (f"{stem}_{n}" for n in itertools.count(2)))
+        name = tree.Name(next(name for name in names if name not in self._names))
+        try:
+            [example] = read_examples(
+                self._program, [tree.Example(name, None, record, "passes", ())]
+            )
+        except RuleError:
+            return None
+        broken = broken_by(self._rules, example.values)
+        if target is None:
+            return None if broken else example
+        others = broken.keys() - {target.name, *(rule.name for rule in self._program.warnings)}
+        if others or target.name not in broken:
+            return None
+        expected = tuple(sorted(broken, key=lambda each: each != target.name))
+        written = replace(example.written, word="breaks", expected=tuple(map(tree.Name, expected)))
+        return replace(example, written=written, expected=expected)
+
+
+def _why_none(space: Space, target: Rule | None, causes: Sequence[Rule]) -> str:
+    for rule in [target, *causes] if target else causes:
+        if not space.is_exact(rule.condition):
+            raise GaveUp("; ".join(space.limits_of(rule.condition)) or "not every case was tried")
+    if not causes:
+        return "it always holds"
+    return f"it follows from {listed(named(rule.name) for rule in causes)}"
+
+
+def _equalities(base: Example) -> Iterator[tuple[Node, Node]]:
+    build = Builder()
+    for variable, value in base.stored.items():
+        if variable.type.storage is not Storage.ITEMS and value is not None:
+            constant = build.constant(variable.type, value)
+            yield variable, build.compare(Relation.EQ, build.adopt(variable), constant)
+
+
+def _record(fields: Sequence[Value], values: dict[str, Value]) -> tree.RecordValue:
+    present = (field for field in fields if values.get(field.name) is not None)
+    return tree.RecordValue(
+        tuple(tree.FieldValue(tree.Name(f.name), _literal(f.type, values[f.name])) for f in present)
+    )
+
+
+def _literal(kind: Type, value: Value) -> tree.Value:
+    if isinstance(kind, RecordType):
+        return _record(kind.fields, value)
+    if isinstance(kind, SeqType | SetType):
+        items = sorted(value) if isinstance(kind, SetType) else value
+        return tree.ListValue(tuple(_literal(kind.item, item) for item in items))
+    if isinstance(kind.written_as, DurationType):
+        length = kind.written_as.read(value)
+        unit = next((unit for unit, size in UNITS.items() if length % size == 0), "seconds")
+        return tree.Call(tree.Name(unit), (_number(Fraction(length, UNITS[unit])),))
+    if isinstance(moments := kind.written_as, TimestampType):
+        return tree.Timestamp(moments.public(moments.read(value)))
+    match value:
+        case bool():
+            return tree.Boolean(value)
+        case str():
+            bare = isinstance(kind, Labels | GivenRow) and quote_name(value) == value
+            return tree.Name(value) if bare and value != "missing" else tree.String(value)
+        case datetime.date():
+            return tree.Date(value)
+    return _number(value)
+
+
+def _number(value: object) -> tree.Number:
+    number = exact(value)
+    assert number is not None
+    return tree.Number(number)
+
+
+def _by_name(record: tree.RecordValue) -> dict[str, tree.Value]:
+    return {f.name.text: f.value for f in record.fields if f.value != tree.MissingValue()}
+
+
+def _of(fields: dict[str, tree.Value]) -> tree.RecordValue:
+    return tree.RecordValue(tuple(tree.FieldValue(tree.Name(n), v) for n, v in fields.items()))
+
+
+def _changes(base: tree.RecordValue, record: tree.RecordValue) -> tree.RecordValue:
+    """What follows `with`, to make the one from the other."""
+    old, new = _by_name(base), _by_name(record)
+    changes: dict[str, tree.Value] = {}
+    for name in new | old:
+        before, after = old.get(name), new.get(name)
+        if isinstance(before, tree.RecordValue) and isinstance(after, tree.RecordValue):
+            if (inner := _changes(before, after)).fields:
+                changes[name] = inner
+        elif before != after:
+            changes[name] = after or tree.MissingValue()
+    return _of(changes)
+
+
+def _differences(base: tree.RecordValue, record: tree.RecordValue) -> list[tuple[str, ...]]:
+    old, new = _by_name(base), _by_name(record)
+    paths: list[tuple[str, ...]] = []
+    for name in _by_name(_changes(base, record)) | {n: v for n, v in old.items() if n not in new}:
+        paths.append((name,))
+        before, after = old.get(name), new.get(name)
+        if isinstance(before, tree.RecordValue) and isinstance(after, tree.RecordValue):
+            paths[-1:] = ((name, *path) for path in _differences(before, after))
+    return paths
+
+
+def _restored(
+    record: tree.RecordValue, base: tree.RecordValue, path: Sequence[str]
+) -> tree.RecordValue:
+    """The record, with the base's value at one path."""
+    fields, (name, *rest) = _by_name(record), path
+    before, after = _by_name(base).get(name), fields.get(name)
+    if rest and isinstance(before, tree.RecordValue) and isinstance(after, tree.RecordValue):
+        before = _restored(after, before, rest)
+    return _of(_by_name(_of(fields | {name: before or tree.MissingValue()})))

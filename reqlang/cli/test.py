@@ -1,0 +1,57 @@
+"""`reqlang test`: run the examples of rule files."""
+
+from __future__ import annotations
+
+import json
+import sys
+from pathlib import Path
+
+import click
+
+from reqlang.analysis.examples import ExampleResults
+from reqlang.cli.options import FILE, json_option, max_length_option, table_option, timeout_option
+from reqlang.cli.terminal import ALL_WELL, FINDINGS, TROUBLE, say
+from reqlang.errors import ReqlangError, RuleError
+from reqlang.io.rule_files import UnreadableRules, own_tables, rule_files_in
+from reqlang.loading import load
+
+
+@click.command()
+@click.argument("rules", nargs=-1, required=True, type=FILE)
+@click.option("--suggest", is_flag=True, help="Print an example for each rule that none breaks.")
+@json_option
+@table_option
+@max_length_option
+@timeout_option(10.0, "one example or suggestion")
+def test(
+    rules: tuple[Path, ...],
+    suggest: bool,
+    as_json: bool,
+    tables: dict[str, Path],
+    max_length: int,
+    timeout: float,
+) -> None:
+    """Run the examples of rule files, or of those in folders.
+
+    Exits 1 if an example fails, and 2 if a file does not load.
+    """
+    paths = rule_files_in(rules)
+    results: list[ExampleResults] = []
+    troubles = []
+    for path in paths:
+        try:
+            own = tables if len(paths) == 1 else own_tables(path, tables)
+            verifier = load(path, tables=own, timeout=timeout)
+            results.append(verifier.test(suggest=suggest, max_length=max_length))
+        except ReqlangError as error:
+            troubles.append({"file": str(path), "message": str(error)})
+            place = "" if isinstance(error, UnreadableRules) else f"{path}: "
+            say(str(error) if isinstance(error, RuleError) else f"error: {place}{error}", err=True)
+            continue
+        if not as_json:
+            say(str(results[-1]))
+    if as_json:
+        files = [result.to_dict() for result in results]
+        whole = {"ok": all(results) and not troubles, "files": files, "unreadable": troubles}
+        say(json.dumps(whole, indent=2))
+    sys.exit(TROUBLE if troubles else ALL_WELL if all(results) else FINDINGS)
