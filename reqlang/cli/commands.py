@@ -22,6 +22,7 @@ _MODULES = [
     "export",
     "import_",
     "init",
+    "lsp",
 ]
 
 

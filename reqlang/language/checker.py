@@ -49,6 +49,18 @@ def check(
     Rules may name a table's rows, so `fill_tables` is called before they are checked.
     With no `resolve`, an `include` is an error.
     """
+    return _check(source, fill_tables, resolve)
+
+
+def check_without_rows(source: Source, resolve: Resolver | None) -> None:
+    """Raises `RuleError` with the errors that a file has whatever its tables hold."""
+    _check(source, None, resolve)
+
+
+def _check(
+    source: Source, fill_tables: Callable[[Sequence[Table]], None] | None, resolve: Resolver | None
+) -> Program:
+    """With no `fill_tables`, the program lacks the rules that name a row, and must not be used."""
     parsed = parse_files(source, resolve)
     file, problems, build = parsed.joined(), Problems(parsed.sources), Builder()
     declarations = Declarations(file, build, problems)
@@ -57,7 +69,9 @@ def check(
     repairs = [statement for statement in file.statements if isinstance(statement, tree.Repair)]
     lets = order_lets(declarations.lets, [*statements, *repairs], problems)
     tables = tuple(declarations.tables.values())
-    if conversions.members_known:
+    if fill_tables is None:
+        conversions.members_known &= not any(table.keyed for table in tables)
+    elif conversions.members_known:
         fill_tables(tables)
 
     expressions = Expressions(conversions)

@@ -65,7 +65,7 @@ class Conversions:
         self._settled: dict[tuple[Branch, Type | None], Node] = {}
         self._spelt: dict[Branch, Branch] = {}
         # After an error in the declarations tables stay empty, and some enums are not known.
-        self.members_known = not problems.found
+        self.members_known = self.columns_known = not problems.found
 
     def settle(self, term: Term, meets: Type | None = None) -> Node:
         """The term's node. Words and lists take the type that they meet; nothing is converted."""
@@ -318,7 +318,7 @@ class Conversions:
             return self.as_number(node)
         if isinstance(have, RowType):
             key = have.table.fields[0]
-            return self.build.lookup(key.type, node, have.table.cells[key.name])
+            return self.build.lookup(key.type, node, have.table.cells.get(key.name, ()))
         assert isinstance(have, EnumType)
         assert isinstance(kind, EnumType)
         return self.build.lookup(kind, node, [kind.codes[member] for member in have.members])

@@ -253,7 +253,7 @@ class Expressions:
             self.c.mismatch(row, node, "a row of a table")
         table = node.type.table
         field = next((field for field in table.fields if field.name == column.text), None)
-        if field is None and self.c.members_known:
+        if field is None and self.c.columns_known:
             self.problems.refuse(
                 f"{quoted(table.name)} has no column {quoted(column.text)}",
                 column.span,

@@ -1,0 +1,126 @@
+"""What an editor underlines: the checker's errors, and lint's findings."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from lsprotocol import types
+from lsprotocol.types import DiagnosticSeverity as Severity
+
+from reqlang.errors import DataError, ReqlangError, RuleError
+from reqlang.io.rule_files import read_source, resolver
+from reqlang.language.checker import check_without_rows
+from reqlang.lsp.documents import Document, Files
+from reqlang_grammar import Source, Span, tree
+
+_SEVERITIES = {"error": Severity.Error, "warning": Severity.Warning, "note": Severity.Information}
+
+
+def errors(files: Files, document: Document) -> list[types.Diagnostic]:
+    """Those that need neither a table's rows nor a solver."""
+
+    def read(path: str) -> Source:
+        if document.path is None:
+            raise DataError("save this file first, since the path is relative to it")
+        file = files.at(Path(path))
+        return file.source if file is not None and file in files.open else read_source(path)
+
+    try:
+        check_without_rows(document.source, resolver(document.source, read))
+    except RuleError as error:
+        found = []
+        for each in error.diagnostics:
+            message = f"{each.message}\nhelp: {each.help}" if each.help else each.message
+            home = _home(files, document, each.place.file)
+            found.append(_diagnostic(files, document, home, each.place.span, message))
+        return found
+    return []
+
+
+def is_saved(files: Files, document: Document) -> bool:
+    """Whether the disk has this text, and that of every file that it includes."""
+    with suppress(ReqlangError):
+        return all(
+            each.path is not None and read_source(each.path).text == each.source.text
+            for each in files.tree_of(document)
+        )
+    return False
+
+
+async def findings(files: Files, document: Document) -> list[types.Diagnostic]:
+    """Those of the saved file. Lint runs as another process, which cancelling ends at once."""
+    process = await asyncio.create_subprocess_exec(
+        # With -P, no module is imported from the folder that the editor has open.
+        *(sys.executable, "-P", "-m", "reqlang", "lint", "--json", str(document.path)),
+        stdin=asyncio.subprocess.DEVNULL,
+        stdout=asyncio.subprocess.PIPE,
+    )
+    try:
+        output, _ = await process.communicate()
+    finally:
+        if process.returncode is None:
+            process.kill()
+            await process.wait()
+    try:
+        report = json.loads(output)
+    except ValueError:
+        cause = f"`reqlang lint` ended with status {process.returncode}"
+        report = {"findings": [], "unreadable": [{"message": cause}]}
+    notes = (f"not linted: {each['message']}" for each in report["unreadable"])
+    return [
+        *(_finding(files, document, each) for each in report["findings"]),
+        *(_diagnostic(files, document, document, tree.NOWHERE, note, "note") for note in notes),
+    ]
+
+
+def _finding(files: Files, document: Document, finding: dict[str, Any]) -> types.Diagnostic:
+    home = _home(files, document, finding["file"])
+    lines = home.source.text.split("\n")[: finding["line"] - 1]
+    start = min(sum(map(len, lines)) + len(lines) + finding["column"] - 1, len(home.source.text))
+    span = Span(start, home.source.line_span(start).end)
+    message = "\n".join(filter(None, [finding["message"], finding["command"]]))
+    return _diagnostic(files, document, home, span, message, finding["severity"], finding["kind"])
+
+
+def _home(files: Files, document: Document, name: str) -> Document:
+    if name == document.source.name:
+        return document
+    # A file that is not text has no document, and its error is shown at its start.
+    return files.at(Path(name)) or Document(Path(name).absolute().as_uri(), "", document.codec)
+
+
+def _diagnostic(
+    files: Files,
+    document: Document,
+    home: Document,
+    span: Span,
+    message: str,
+    severity: str = "error",
+    code: str | None = None,
+) -> types.Diagnostic:
+    """What lies in another file is shown on the `include` that leads there."""
+    related = None
+    if home is not document:
+        place = types.Location(home.uri, home.range(span))
+        related = [types.DiagnosticRelatedInformation(place, message)]
+        message = f"{Path(home.source.name).name}:{place.range.start.line + 1}: {message}"
+        includes = [each for each in document.statements if isinstance(each, tree.Include)]
+        leading = (
+            each.path.span
+            for each in includes
+            if (file := files.included(document, each)) and home in files.tree_of(file)
+        )
+        span = next(leading, tree.NOWHERE)
+    return types.Diagnostic(
+        document.range(span),
+        message,
+        severity=_SEVERITIES[severity],
+        code=code,
+        source="reqlang",
+        related_information=related,
+    )
