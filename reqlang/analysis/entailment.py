@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from reqlang.analysis.key_values import key_values
 from reqlang.analysis.results import Origin, Proof
 from reqlang.analysis.space import Space
 from reqlang.core import row
@@ -15,7 +16,7 @@ from reqlang.errors import DataError, UnsupportedError
 from reqlang.evaluate.constraint import RuleFile
 from reqlang.evaluate.row import compile_node
 from reqlang.language.checker import check_claim
-from reqlang.language.program import Node, Program
+from reqlang.language.program import Node, Program, Rule
 from reqlang.language.shapes import declared_fields
 from reqlang.wording import given, named
 from reqlang_solvers.formula import FALSE, TRUE, Formula, conjoin, negate
@@ -31,13 +32,13 @@ class Requirement(NamedTuple):
     lenient: bool = False  # Being unknown is enough, as it is for an assumption.
 
 
+def requirement_of(rule: Rule) -> Requirement:
+    title = f"the {rule.kind} {named(rule.name)}"
+    return Requirement(title, rule.condition, rule.kind == "assumption")
+
+
 def requirements_of(program: Program) -> list[Requirement]:
-    kinds = (("assumption", program.assumptions), ("rule", program.rules))
-    return [
-        Requirement(f"the {kind} {named(rule.name)}", rule.condition, kind == "assumption")
-        for kind, rules in kinds
-        for rule in rules
-    ]
+    return [*map(requirement_of, program.assumptions + program.rules)]
 
 
 @dataclass(frozen=True)
@@ -81,15 +82,19 @@ def find_counterexample(
     confirm: Callable[[dict[str, Any]], bool],
     budget: Budget,
     fitting: Formula = TRUE,
+    within: Formula = TRUE,
 ) -> Counterexample:
-    """`fitting` is a further goal: the declarations of another program."""
+    """`fitting` is a further goal: the declarations of another program.
+
+    Only the pairs `within` count.
+    """
     if not goals and fitting is TRUE and not space.limits_of_declarations:
         return Counterexample(False)
     try:
         with budget.running():
             given = _lower(space, requirements_of(program), budget)
             wanted = _lower(space, goals, budget)
-            declared = space.fits(program.inputs + program.outputs)
+            declared = conjoin([space.fits(program.inputs + program.outputs), within])
             missed = negate(conjoin([fitting, *wanted.formulas]))
             doubts = [*wanted.unsupported, *wanted.limits, *space.limits_of_declarations]
             limits = tuple(dict.fromkeys([*given.unsupported, *doubts, *given.limits]))
@@ -155,4 +160,5 @@ def prove(rules: RuleFile, claim: str, max_length: int, timeout: float | None) -
             remark = "But they accept no pair at all."
     rules.queries.add(solver=budget.calls)
     holds = None if found.exists is None else not found.exists
-    return Proof(claim, holds, found.values, found.limits, origin_of(program), remark)
+    shown = () if found.values is None else key_values([node], variables, found.values)
+    return Proof(claim, holds, found.values, found.limits, origin_of(program), remark, shown)

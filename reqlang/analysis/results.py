@@ -32,7 +32,7 @@ SEVERITIES: dict[str, Severity] = {
 
 Relation: TypeAlias = Literal["stricter", "looser", "both", "neither"]
 
-_RELATIONS: dict[tuple[bool | None, bool | None], tuple[Relation | None, str]] = {
+RELATIONS: dict[tuple[bool | None, bool | None], tuple[Relation | None, str]] = {
     (False, False): ("neither", "Equivalent: the old and the new rules accept the same pairs."),
     (True, False): ("stricter", "Stricter: the new rules refuse more, and accept nothing new."),
     (False, True): ("looser", "Looser: the new rules accept more, and refuse nothing new."),
@@ -69,6 +69,8 @@ class Proof:
         An accepted pair for which the claim is not true.
     limits : tuple of str
         Why it is undecided.
+    key_values : tuple of str
+        The few values of the counterexample that decide the claim, each as `name = value`.
 
     Examples
     --------
@@ -86,6 +88,7 @@ class Proof:
     limits: tuple[str, ...]  # Why it is undecided.
     origin: Origin = field(repr=False)
     remark: str = field(default="", repr=False)
+    key_values: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -101,6 +104,7 @@ class Proof:
             "claim": self.claim,
             "holds": self.holds,
             "counterexample": as_json(case),
+            "key_values": list(self.key_values),
             "command": None if case is None else self.origin.command(case),
             "limits": list(self.limits),
         }
@@ -108,11 +112,83 @@ class Proof:
     def __str__(self) -> str:
         if self.counterexample is not None:
             command = self.origin.command(self.counterexample)
-            return f"Not true: the rules accept this pair, and {self.remark}\n  {command}"
+            head = f"Not true: the rules accept this pair, and {self.remark}"
+            return "\n".join([head, *_witness_lines(self.key_values, command, "  ")])
         if self.holds:
             proved = "Proved: the claim is true for every pair that the rules accept."
             return f"{proved} {self.remark}".rstrip()
         return "\n".join(["Undecided: no counterexample, and no proof.", *_bullets(self.limits)])
+
+
+@dataclass(frozen=True)
+class RuleWitness:
+    """A pair that one version of a rule allows, and the other does not."""
+
+    values: dict[str, Any]
+    key_values: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class RuleChange:
+    """What an edit did to one rule, assumption or warning, judged alone."""
+
+    name: str
+    kind: str
+    change: str  # "added", "removed", "stricter", "looser", "both" or "undecided".
+    dataset: bool = False
+    renamed: bool = False  # It was added or removed only in that it has another name.
+    only_old: RuleWitness | None = None
+    only_new: RuleWitness | None = None
+    limits: tuple[str, ...] = ()
+
+    @property
+    def effect(self) -> Relation | None:
+        """What it does to the verdict on a data set, beyond the pairs that are accepted."""
+        if not self.dataset or self.renamed or self.kind == "warning":
+            return "neither"
+        effects: dict[str, Relation] = {"added": "stricter", "removed": "looser"}
+        return effects.get(self.change)
+
+    def to_dict(self, old: Origin, new: Origin) -> dict[str, Any]:
+        def shown(witness: RuleWitness | None, refuser: Origin) -> dict[str, Any] | None:
+            if witness is None:
+                return None
+            return {
+                "key_values": list(witness.key_values),
+                "values": as_json(witness.values),
+                "command": refuser.command(witness.values),
+            }
+
+        return vars(self) | {
+            "only_old": shown(self.only_old, new),
+            "only_new": shown(self.only_new, old),
+            "limits": list(self.limits),
+        }
+
+    def lines(self, old: Origin, new: Origin) -> list[str]:
+        word = "both stricter and looser" if self.change == "both" else self.change
+        head = f"{'data set ' * self.dataset}{self.kind} {named(self.name)}: {word}"
+        if not (self.only_old or self.only_new or self.limits or self.dataset):
+            head += ", and always true"
+        lines = [head, *_bullets(self.limits)]
+        now, before = ("now fails", "no longer fails")
+        if self.kind == "warning":
+            now, before = ("is now raised", "is no longer raised")
+        for witness, refuser, verb in ((self.only_old, new, now), (self.only_new, old, before)):
+            if witness is not None:
+                lines.append(
+                    printable(f"  {verb} for {listed(witness.key_values or ['any pair'])}")
+                )
+                lines.append(f"    {refuser.command(witness.values)}")
+        return lines
+
+
+@dataclass(frozen=True)
+class OtherChange:
+    """An edit that is not to a rule's meaning, such as to a declaration or a name."""
+
+    text: str
+    effect: Relation = "neither"  # As a `RuleChange`'s.
 
 
 @dataclass(frozen=True)
@@ -128,7 +204,15 @@ class Diff:
     limits : tuple of str
         Why a direction is undecided.
     left_out : tuple of str
-        The data set rules of both sides, which are not compared.
+        The data set rules of both sides, which play no part in `relation`.
+    rules : dict
+        For each rule, assumption or warning that changed, judged alone: "added", "removed",
+        "stricter", "looser", "both" or "undecided".
+    rule_changes : tuple
+        The same, each with its `name`, `change`, `limits`, and the witnesses `only_old` and
+        `only_new`, which have `values` and `key_values`.
+    other_changes : tuple
+        Each has a `text`, about a declaration, a name, a message, a `tolerate` or a `repair`.
 
     Examples
     --------
@@ -147,6 +231,13 @@ class Diff:
     new: Origin = field(repr=False)
     refusals: tuple[str, str] = field(default=("", ""), repr=False)  # By the new, and by the old.
     left_out: tuple[str, ...] = ()
+    rule_changes: tuple[RuleChange, ...] = field(default=(), repr=False)
+    other_changes: tuple[OtherChange, ...] = field(default=(), repr=False)
+    allowed: Relation = field(default="neither", repr=False)  # Only `--allow` sets it.
+
+    @property
+    def rules(self) -> dict[str, str]:
+        return {change.name: change.change for change in self.rule_changes}
 
     @property
     def equivalent(self) -> bool | None:
@@ -156,11 +247,16 @@ class Diff:
 
     @property
     def relation(self) -> Relation | None:
-        return _RELATIONS[self.stricter, self.looser][0]
+        return RELATIONS[self.stricter, self.looser][0]
 
     @property
     def ok(self) -> bool:
-        return self.equivalent is True
+        return self.relation in ("neither", self.allowed) and self._effects <= {self.allowed}
+
+    @property
+    def _effects(self) -> set[Relation | None]:
+        effects = [c.effect for c in self.rule_changes] + [c.effect for c in self.other_changes]
+        return set(effects) - {"neither"}
 
     def to_dict(self) -> dict[str, Any]:
         """Give it as plain values that JSON can hold."""
@@ -170,18 +266,33 @@ class Diff:
             "only_old": as_json(self.only_old),
             "only_new": as_json(self.only_new),
             "limits": list(self.limits),
+            "rules": self.rules,
+            "rule_changes": [change.to_dict(self.old, self.new) for change in self.rule_changes],
+            "other_changes": [change.text for change in self.other_changes],
         } | ({"left_out": list(self.left_out)} if self.left_out else {})
 
     def __str__(self) -> str:
-        lines = [_RELATIONS[self.stricter, self.looser][1], *_bullets(self.limits)]
+        lines = [RELATIONS[self.stricter, self.looser][1], *_bullets(self.limits)]
         if self.left_out:
             lines.append(f"Data set rules are not compared: {listed(map(named, self.left_out))}.")
+        if self._effects:
+            lines.append("A data set rule or a `tolerate` changed, so the verdict on data may too.")
+        if changes := [change for change in self.rule_changes if not change.renamed]:
+            lines += ["", "Each rule, judged alone:"]
+            lines += [f"  {line}" for each in changes for line in each.lines(self.old, self.new)]
+        if self.other_changes:
+            lines += ["", "Other changes:", *_bullets([each.text for each in self.other_changes])]
         sides = [("old", self.only_old, self.new), ("new", self.only_new, self.old)]
         for (side, pair, refuser), why in zip(sides, self.refusals, strict=True):
             if pair is not None:
                 lines += ["", f"Only the {side} rules accept this pair:"]
-                lines += [f"  {refuser.command(pair)}", textwrap.indent(why, "  ")]
+                lines += [textwrap.indent(why, "  "), f"  {refuser.command(pair)}"]
         return "\n".join(lines)
+
+
+def _witness_lines(key_values: Sequence[str], command: str, indent: str) -> list[str]:
+    lead = [printable(f"for {listed(key_values)}")] if key_values else []
+    return [indent + line for line in [*lead, command]]
 
 
 def _bullets(limits: Sequence[str]) -> list[str]:
@@ -205,6 +316,8 @@ class Finding:
         Values that show it.
     included_by : str or None
         The file that was linted, where `file` is one that it includes.
+    key_values : tuple of str
+        The few of those that decide it, each as `name = value`.
 
     Examples
     --------
@@ -226,6 +339,7 @@ class Finding:
     length: int | None = None  # Of the sequence outputs for which a gap has no y.
     flags: tuple[str, ...] = ()  # What `reqlang check` needs besides the witness.
     included_by: str | None = None  # The file that was linted, if it is not `file`.
+    key_values: tuple[str, ...] = ()
 
     @property
     def severity(self) -> Severity:
@@ -241,7 +355,11 @@ class Finding:
         """Give it as plain values that JSON can hold."""
         hidden = ("flags",) if self.included_by else ("flags", "included_by")
         fields = {name: as_json(value) for name, value in vars(self).items() if name not in hidden}
-        derived = {"rules": list(self.rules), "command": self.command}
+        derived = {
+            "rules": list(self.rules),
+            "key_values": list(self.key_values),
+            "command": self.command,
+        }
         return {"kind": self.kind, "severity": self.severity, **fields, **derived}
 
     def __str__(self) -> str:
@@ -249,7 +367,9 @@ class Finding:
         text = printable(f"{place}: {self.severity}: {self.message} [{self.kind}]")
         if self.included_by is not None:
             text += printable(f"\n    as included by {self.included_by}")
-        return text if self.command is None else f"{text}\n    {self.command}"
+        if self.command is None:
+            return text
+        return "\n".join([text, *_witness_lines(self.key_values, self.command, "    ")])
 
 
 def check_command(

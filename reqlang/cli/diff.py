@@ -10,7 +10,7 @@ from typing import Any
 import click
 import numpy as np
 
-from reqlang.analysis.results import Diff
+from reqlang.analysis.results import Diff, Relation, RuleChange
 from reqlang.cli.options import (
     FILE,
     table_flags,
@@ -21,6 +21,7 @@ from reqlang.cli.terminal import conclude, progress_bar
 from reqlang.data.columns import Mask
 from reqlang.engines.problem import Problem
 from reqlang.errors import DataError
+from reqlang.evaluate.constraint import RuleFile, all_hold
 from reqlang.io import DataFile, DataSet, ReadOptions, open_dataset
 from reqlang.io.rule_files import own_tables
 from reqlang.loading import load
@@ -41,19 +42,25 @@ _EXAMPLES = 3
     metavar="FILE",
     help="Also count the rows whose verdict changes. May be repeated.",
 )
+@click.option(
+    "--allow",
+    type=click.Choice(["stricter", "looser"]),
+    help="Also exit 0 if NEW is proved to be this.",
+)
 @with_solver_options
 @with_read_options
 def diff(
     old: Path,
     new: Path,
     data: tuple[str, ...],
+    allow: Relation | None,
     as_json: bool,
     tables: dict[str, Path],
     max_length: int,
     timeout: float,
     reading: ReadOptions,
 ) -> None:
-    """Say whether NEW is stricter than OLD, looser, both or neither.
+    """Say whether NEW is stricter than OLD, looser, both or neither, and the same of each rule.
 
     Exits 1 if they differ, or the question is undecided.
     """
@@ -66,6 +73,7 @@ def diff(
         found = before.diff(after, max_length=max_length)
         return replace(
             found,
+            allowed=allow or "neither",
             old=replace(found.old, flags=table_flags(shares[old])),
             new=replace(found.new, flags=table_flags(shares[new])),
         )
@@ -110,10 +118,12 @@ class DiffOnData:
     only_old: Change
     only_new: Change
     notes: tuple[str, ...]
+    rules: dict[str, tuple[Change, Change]]  # The rows that only the old version allows, and new.
 
     @property
     def ok(self) -> bool:
-        return self.diff.ok and not (self.only_old.count or self.only_new.count)
+        found = {"stricter": self.only_old.count, "looser": self.only_new.count}
+        return self.diff.ok and not any(n for word, n in found.items() if word != self.diff.allowed)
 
     def to_dict(self) -> dict[str, Any]:
         data = {
@@ -122,6 +132,10 @@ class DiffOnData:
             "only_old": self.only_old.count,
             "only_new": self.only_new.count,
             "examples": {"only_old": self.only_old.examples, "only_new": self.only_new.examples},
+            "rules": {
+                name: {"only_old": lost.count, "only_new": gained.count}
+                for name, (lost, gained) in self.rules.items()
+            },
             "notes": list(self.notes),
         }
         return {**self.diff.to_dict(), "data": data}
@@ -134,6 +148,8 @@ class DiffOnData:
             f"  passed, and now fail: {self.only_old}",
             f"  failed, and now pass: {self.only_new}",
         ]
+        for name, (lost, gained) in self.rules.items():
+            lines.append(f"  {named(name)} alone now fails on {lost}, and no longer on {gained}")
         return "\n".join([*lines, *(f"note: {note}" for note in self.notes)])
 
 
@@ -143,12 +159,37 @@ def _count_changes(
     sides = [(side, parts.variables_of(side.rule_file().program, True)) for side in (old, new)]
     fields = [variable.field for _, variables in sides for variable in variables]
     only_old, only_new = Change(), Change()
+    changed = [each for each in diff.rule_changes if not (each.dataset or each.renamed)]
+    by_rule = {each.name: (Change(), Change()) for each in changed}
 
     def compare(file: DataFile) -> int:
-        before, after = (report_on(side, parts.of_file(file, read)).passed for side, read in sides)
+        both = [(side, parts.of_file(file, read)) for side, read in sides]
+        before, after = (report_on(side, part).passed for side, part in both)
+        readable = all_hold([~bad for _, p in both for bad in p.batch.bad.values()], len(before))
+        was, now = (_failures(side.rule_file(), part, changed) for side, part in both)
+        for name, (lost, gained) in by_rule.items():
+            lost.add(readable & now[name] & ~was[name], file)
+            gained.add(readable & was[name] & ~now[name], file)
         only_old.add(before & ~after, file)
         only_new.add(after & ~before, file)
         return len(before)
 
     rows = sum(dataset.map(compare, fields, progress=progress))
-    return DiffOnData(diff, rows, only_old, only_new, dataset.notes)
+    return DiffOnData(diff, rows, only_old, only_new, dataset.notes, by_rule)
+
+
+def _failures(rules: RuleFile, part: parts.Part, changed: list[RuleChange]) -> dict[str, Mask]:
+    """Where this side's version of each changed rule fails. Nowhere, if it has none."""
+    program, batch, step = rules.program, part.batch, rules.column_evaluator.block_rows
+    failed = {each.name: np.zeros(batch.size, dtype=bool) for each in changed}
+    warnings = {each.name for each in changed if each.kind == "warning"}
+    own = [rule for rule in program.assumptions + program.rules if rule.name in failed]
+    own += [rule for rule in program.warnings if rule.name in warnings]
+    for start in range(0, batch.size, step):
+        rows = slice(start, min(start + step, batch.size))
+        columns = {each: batch.columns[each.name].take(rows) for each in part.variables}
+        frame = rules.column_evaluator.frame(rows.stop - start, columns)
+        for rule in own:
+            node, lenient = rule.condition, rule.kind == "assumption"
+            failed[rule.name][rows] = frame.fails(node) if lenient else ~frame.holds(node)
+    return failed

@@ -34,8 +34,22 @@ def involved(
     `invalid` is what to show for the values that do not fit their declarations. `only` are the
     variables to show, where a rule also reads others.
     """
-    invalid = invalid or {}
-    read = sorted(rule.condition.free if only is None else only, key=lambda v: (v.role, v.name))
+    return _shown(rule.condition.free if only is None else only, values, invalid or {})
+
+
+def equations(
+    variables: frozenset[Variable], values: Mapping[Variable, Value], invalid: Iterable[str] = ()
+) -> list[str]:
+    """`name = value` for each."""
+    read = _shown(variables, values, dict.fromkeys(invalid, INVALID))
+    paths = {variable.name for variable in variables if variable.owner}
+    return [f"{n if n in paths else quote_name(n)} = {value}" for n, value in read.items()]
+
+
+def _shown(
+    variables: Iterable[Variable], values: Mapping[Variable, Value], invalid: Mapping[str, str]
+) -> dict[str, str]:
+    read = sorted(variables, key=lambda v: (v.role, v.name))
     if any(variable.owner for variable in read):  # Long inputs would crowd the answer out.
         read.sort(key=lambda variable: variable.role == "input")
     shown = {}
@@ -57,10 +71,7 @@ def why_not(
     rule: Rule, verdict: bool | None, values: Mapping[Variable, Value], invalid: Iterable[str] = ()
 ) -> str:
     text = "is unknown" if verdict is None else "does not hold"
-    read = involved(rule, values, dict.fromkeys(invalid, INVALID))
-    paths = {variable.name for variable in rule.condition.free if variable.owner}
-    shown = [f"{n if n in paths else quote_name(n)} = {value}" for n, value in read.items()]
-    if shown:
+    if shown := equations(rule.condition.free, values, invalid):
         text += f" for {listed(shown)}"
     if verdict is None and _has_unknown_range(rule, values):
         text += (

@@ -56,14 +56,16 @@ def test_it_goes_on_after_a_file_that_cannot_be_read():
 
 
 def test_the_printed_command_shows_the_gap():
-    _, command = run("lint clean.req table.req --table t=t.csv", 1).stdout.splitlines()
+    _, lead, command = run("lint clean.req table.req --table t=t.csv", 1).stdout.splitlines()
+    assert lead == "    for age = 0"
     assert command == "    reqlang check table.req age=0 --table t=t.csv"
     assert "`r`" in run(command.removeprefix("    reqlang "), 1).stdout
 
 
 def test_the_printed_command_shows_a_gap_over_the_reals():
     Path("r.req").write_text("input x: real  output y: real  rule a: y > x  rule b: y < 5")
-    _, command = run("lint r.req", 1).stdout.splitlines()
+    _, lead, command = run("lint r.req", 1).stdout.splitlines()
+    assert lead == "    for x = 5"
     shown = run(command.removeprefix("    reqlang ") + " --json", 1)
     assert json.loads(shown.stdout)["conflict"] == ["a", "b"]
 

@@ -124,7 +124,38 @@ def test_diff(shape, seed):
             assert pair is None or (accepts(one, pair) and not accepts(other, pair)), where
         assert (diff.stricter, diff.looser) == (loses_a_pair(old, new), loses_a_pair(new, old))
         assert diff.equivalent is (diff.only_old is None and diff.only_new is None), where
+        check_each_rule(old, new, diff, where)
         compared("diff, by brute force", old.text)
+
+
+def allows(file, name, pair):
+    """One rule or assumption alone. A file that lacks it allows everything."""
+    term = (file.rules | file.assumptions).get(name)
+    truth = term is None or truth_of(file, term, pair)
+    return truth is True or (truth is None and name in file.assumptions)
+
+
+def check_each_rule(old, new, diff, where):
+    bare = [file.changed(rules={}, assumptions={}) for file in (old, new)]
+    pairs = [pair for pair in bare[0].accepted if accepts(bare[1], pair)]
+    before, after = (file.rules | file.assumptions for file in (old, new))
+    changes = {change.name: change for change in diff.rule_changes}
+    assert changes.keys() <= (before | after).keys()
+    for name in before | after:
+        verdicts = {(allows(old, name, pair), allows(new, name, pair)) for pair in pairs}
+        lost, gained = (True, False) in verdicts, (False, True) in verdicts
+        word = [None, "stricter", "looser", "both"][lost + 2 * gained]
+        word = "added" if name not in before else "removed" if name not in after else word
+        assert diff.rules.get(name) == word, where
+        if word is None:
+            continue
+        sides = (changes[name].only_old, lost, old, new), (changes[name].only_new, gained, new, old)
+        for witness, exists, one, other in sides:
+            assert (witness is not None) == exists, where
+            if exists:
+                assert all(accepts(file, witness.values) for file in bare), where
+                assert allows(one, name, witness.values), where
+                assert not allows(other, name, witness.values), where
 
 
 def files(count):

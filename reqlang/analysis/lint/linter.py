@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from reqlang.analysis.key_values import key_values
 from reqlang.analysis.results import Finding
 from reqlang.analysis.space import Space
 from reqlang.engines import conflicts
@@ -139,6 +140,9 @@ class Linter:
     def report(self, kind: str, rules: Sequence[Rule], message: str, **details: Any) -> None:
         """It stands at the declaration of `name` if that is given, or else at the first rule."""
         span = self._places.get(details.get("name", ""), rules[0].span if rules else NOWHERE)
+        if (witness := details.get("witness")) is not None:
+            given = self.program.inputs + (() if kind == "gap" else self.program.outputs)
+            details["key_values"] = key_values((r.condition for r in rules), given, witness)
         self.findings.append(finding_at(self.program, span, kind, message, rules, **details))
 
     @contextmanager
