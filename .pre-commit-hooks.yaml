@@ -5,3 +5,9 @@
   require_serial: true
   language: python
   files: \.req$
+- id: reqlang-fmt
+  name: reqlang fmt
+  description: Put rule files in the standard layout.
+  entry: reqlang fmt
+  language: python
+  files: \.req$

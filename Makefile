@@ -10,6 +10,7 @@ demo: .venv/installed-sklearn
 test: .venv/installed-dev browser
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/reqlang fmt --check examples tests/data/cases
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2

@@ -61,6 +61,9 @@ def test_the_wheel_runs_every_command_outside_the_checkout(tmp_path):
         assert Path(found.strip()).is_relative_to(tmp_path)
         assert Path(found.strip()).with_name("py.typed").exists()
 
+    lexer = "from pygments.lexers import get_lexer_by_name as find; print(find('req').name)"
+    assert run(scripts / "python", "-c", lexer, cwd=work) == "reqlang\n"
+
     assert reqlang("validate loan.req loans.csv --html report.html", 1)["failed_rows"] == 3
     assert "affordable" in (work / "report.html").read_text(encoding="utf-8")
     for engine in ("sat", "z3"):

@@ -25,7 +25,7 @@ BRACKETS = {"(": ")", "[": "]", "{": "}"}
 
 # Possessive repeats keep every pattern linear, whatever the text.
 _GAP = r"(?:\s++|\#[^\n]*+)*+"
-_WORD_PART = r"[^\s\x00-/:-@\[-^`{-\x7f]"  # Beyond ASCII this is too wide; `name_length` decides.
+WORD_PART = r"[^\s\x00-/:-@\[-^`{-\x7f]"  # Beyond ASCII this is too wide; `name_length` decides.
 _QUOTED_NAME = r"(?:`[^`]*+`)++"
 _STRING = r"""(?:"(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+')"""
 _RAW = r"""r(?:"[^"\n]*+"|'[^'\n]*+')"""
@@ -33,7 +33,7 @@ _DIGITS = r"[0-9]++(?:_[0-9]++)*+"
 _TOKEN = re.compile(
     rf"""{_GAP}(?:
         (?P<raw> {_RAW} )
-      | (?P<word> (?![0-9]) {_WORD_PART}++ )
+      | (?P<word> (?![0-9]) {WORD_PART}++ )
       | (?P<timestamp> [0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}} T [0-9]{{2}}:[0-9]{{2}}
                        (?::[0-9]{{2}}(?:\.[0-9]++)?+)?+ (?:Z|[+-][0-9]{{2}}:[0-9]{{2}})?+ (?!\w) )
       | (?P<date> [0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}} (?!\w|\.[0-9]) )
@@ -50,11 +50,11 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _RULE_HEAD = re.compile(
-    rf"""(?P<head> (?<!{_WORD_PART}) (?:rule|warn) (?!{_WORD_PART})
-                   {_GAP} (?:{_WORD_PART}++|{_QUOTED_NAME}) {_GAP}
+    rf"""(?P<head> (?<!{WORD_PART}) (?:rule|warn) (?!{WORD_PART})
+                   {_GAP} (?:{WORD_PART}++|{_QUOTED_NAME}) {_GAP}
                    (?:tolerate {_GAP} [0-9._]++ {_GAP} %? {_GAP})?
                    (?:(?:f?{_STRING}|{_RAW}){_GAP})? : )
-      | \#.* | {_QUOTED_NAME} | (?<!{_WORD_PART}){_RAW} | {_STRING} | ["'].*""",
+      | \#.* | {_QUOTED_NAME} | (?<!{WORD_PART}){_RAW} | {_STRING} | ["'].*""",
     re.VERBOSE,
 )
 _BRACE = re.compile(r"\{\{?|\}\}?")

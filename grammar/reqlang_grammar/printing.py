@@ -150,7 +150,9 @@ def _type(node: tree.TypeExpr) -> Part:
             bounds = _after("in", [low, "..", high] if low or high else None)
             return _spaced([word, ["(", places, ")"] if places else None], bounds)
         case tree.EnumType(members):
-            written = [[m.low, "..", m.high] if isinstance(m, tree.Range) else m for m in members]
+            written: list[Part] = [
+                [m.low, "..", m.high] if isinstance(m, tree.Range) else m for m in members
+            ]
             return Items("{}", written, True)
         case tree.RowType(table):
             return _spaced("row", "of", table)
@@ -261,7 +263,8 @@ def _loop_head(loop: tree.Loop) -> Part:
 
 def _spaced(*parts: Part) -> Part:
     """Those that are present, with spaces between them."""
-    return [each for part in parts if part for each in (SPACE, part)][1:]
+    spaced: list[Part] = [each for part in parts if part for each in (SPACE, part)]
+    return spaced[1:]
 
 
 def _after(word: str, part: Part) -> Part:

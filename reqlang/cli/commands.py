@@ -17,6 +17,7 @@ _MODULES = [
     "cost",
     "test",
     "lint",
+    "fmt",
     "prove",
     "diff",
     "export",

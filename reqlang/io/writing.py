@@ -107,9 +107,10 @@ class Output:
     def __init__(self, path: Path, stream: BinaryIO, folder: Path | None) -> None:
         self.path, self.stream, self.folder = path, stream, folder
 
-    def write(self, text: str) -> None:
+    def write(self, text: str | bytes) -> None:
+        data = text.encode(errors="backslashreplace") if isinstance(text, str) else text
         with _explained(self.path):
-            self.stream.write(text.encode(errors="backslashreplace"))
+            self.stream.write(data)
 
 
 @contextmanager

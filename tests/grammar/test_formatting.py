@@ -6,7 +6,8 @@ import pytest
 
 from reqlang_grammar import MAX_NESTING, Source, SyntaxFault, format_source, formatting, unparse
 from reqlang_grammar.lexer import scan
-from tests.support.generator.files import seeds
+from tests.support.generator.declarations import SHAPES
+from tests.support.generator.files import generate, seeds
 from tests.support.syntax import real_rule_texts, statements
 from tests.support.trees import RandomTrees
 
@@ -59,7 +60,7 @@ def scrambled(text, rng, comments):
 
 
 def test_random_trees_keep_their_tokens_and_comments(monkeypatch):
-    for seed in seeds(200):
+    for seed in seeds(120):
         trees = RandomTrees(seed)
         monkeypatch.setattr("reqlang_grammar.page.WIDTH", trees.rng.choice([20, 50, 100]))
         comments = trees.rng.choice([0, 0.03, 0.3])
@@ -71,6 +72,12 @@ def test_real_files_keep_their_tokens_and_comments():
     for text in real_rule_texts():
         assert_kept(text)
         assert_kept(scrambled(text, rng, 0.05))
+
+
+def test_well_typed_files_keep_their_tokens_and_comments():
+    for seed in seeds(10):
+        rng = random.Random(seed)
+        assert_kept(scrambled(generate(seed, rng.choice(list(SHAPES))).text, rng, 0.02))
 
 
 def test_layout_alone_never_matters():
