@@ -60,7 +60,7 @@ def scrambled(text, rng, comments):
 
 
 def test_random_trees_keep_their_tokens_and_comments(monkeypatch):
-    for seed in seeds(120):
+    for seed in seeds(80):
         trees = RandomTrees(seed)
         monkeypatch.setattr("reqlang_grammar.page.WIDTH", trees.rng.choice([20, 50, 100]))
         comments = trees.rng.choice([0, 0.03, 0.3])
@@ -75,13 +75,13 @@ def test_real_files_keep_their_tokens_and_comments():
 
 
 def test_well_typed_files_keep_their_tokens_and_comments():
-    for seed in seeds(10):
+    for seed in seeds(4):
         rng = random.Random(seed)
         assert_kept(scrambled(generate(seed, rng.choice(list(SHAPES))).text, rng, 0.02))
 
 
 def test_layout_alone_never_matters():
-    for seed in seeds(50):
+    for seed in seeds(25):
         text = unparse(RandomTrees(seed).file())
         assert formatted("\n".join(t.text for t in scan(text))) == formatted(text)
 

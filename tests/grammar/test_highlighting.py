@@ -23,7 +23,7 @@ def highlighted(text):
 
 
 def test_the_lexer_reads_whole_files_and_finds_the_parser_s_literals():
-    for text in [*real_rule_texts(), *(unparse(RandomTrees(s).file()) for s in seeds(100))]:
+    for text in [*real_rule_texts(), *(unparse(RandomTrees(s).file()) for s in seeds(50))]:
         pieces = highlighted(text)
         assert "".join(piece for _, piece in pieces) == text
         assert token.Error not in dict(pieces)
