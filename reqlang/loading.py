@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, get_args
 
 from reqlang.core import arguments
@@ -240,9 +241,9 @@ def _is_unchanged(program: Program, stamps: list[object]) -> bool:
 def _stamps(program: Program) -> list[object]:
     """Each `include` is followed as it is written, since a link on its way may have moved."""
     links = program.sources.links
-    included = (os.path.join(os.path.dirname(home), written) for home, written in links)
+    paths = [Path(home).parent / written for home, written in links] + table_files(program)
     stamps: list[object] = []
-    for path in (*included, *table_files(program)):
+    for path in paths:
         try:
             status = os.stat(path)
             stamps.append((status.st_mtime_ns, status.st_size, status.st_ino))

@@ -130,6 +130,13 @@ def test_an_error_carries_each_place():
     assert places == [("top.req", 2, 13, (31, 35)), ("part.req", 3, 9, (10, 14))]
 
 
+def test_an_included_files_examples_are_left_out():
+    write(base=BASE + "example low: {n: 9, y: 4} breaks capped")
+    write(top=INCLUDE + "override let cap = 5 example low: {n: 9, y: 4} passes")
+    assert most("top.req") == 5
+    run("test base.req top.req", 0)
+
+
 def test_text_includes_nothing():
     with pytest.raises(reqlang.RuleError, match="rules given as text include no file"):
         reqlang.loads(INCLUDE)
