@@ -12,7 +12,8 @@ from reqlang.analysis.examples import ExampleResults
 from reqlang.cli.options import FILE, json_option, max_length_option, table_option, timeout_option
 from reqlang.cli.terminal import ALL_WELL, FINDINGS, TROUBLE, say
 from reqlang.errors import ReqlangError, RuleError
-from reqlang.io.rule_files import UnreadableRules, own_tables, rule_files_in
+from reqlang.io.rule_files import UnreadableRules, own_tables
+from reqlang.io.rule_trees import rule_files_in
 from reqlang.loading import load
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from reqlang.data.examples import read_examples
@@ -54,18 +54,6 @@ def _compile(
     program = check(source, lambda declared: fill_tables(declared, tables, from_files), resolve)
     read_examples(program, program.examples)
     return program
-
-
-def rule_files_in(paths: Iterable[Path]) -> list[Path]:
-    """Each file once. A folder stands for the `.req` files under it, except hidden ones."""
-    files: list[Path] = []
-    for path in paths:
-        found = sorted(path.rglob("*.req")) if path.is_dir() else [path]
-        shown = [f for f in found if not any(p[0] == "." for p in f.relative_to(path).parts)]
-        if not shown:
-            raise DataError(f"{printable(str(path))} holds no `.req` file")
-        files += shown
-    return list(dict.fromkeys(files))
 
 
 def resolver(root: Source, read: Callable[[str], Source] = read_source) -> Resolver:
