@@ -33,10 +33,12 @@ from reqlang.language.types import (
 from reqlang.language.types.scalars import exact
 from reqlang.language.types.times import UNITS
 from reqlang.wording import listed, named
-from reqlang_grammar import printable, quote_name, tree, unparse
+from reqlang_grammar import Source, SyntaxFault, parse, printable, quote_name, tree, unparse
 from reqlang_solvers.formula import Formula, negate
 from reqlang_solvers.solver import Budget, GaveUp
 
+_FARTHEST = 10**12
+_MISSING = tree.MissingValue()
 _UNCONFIRMED = "the evaluator did not confirm the case that the solver found"
 
 
@@ -159,16 +161,33 @@ class _Search:
         best = self._confirmed(target, record)
         if self._base is None:
             return best
-        for path in _differences(self._base.record, record):
-            self._budget.check()
-            nearer = _restored(record, self._base.record, path)
-            found = self._confirmed(target, nearer)
-            if found and (best is None or len(found.expected) <= len(best.expected)):
-                best, record = found, nearer
+
+        def moves(path: Sequence[str], value: tree.Value) -> bool:
+            nonlocal best, record
+            if (left := self._budget.left()) is not None and left <= 0:
+                return False
+            found = self._confirmed(target, _replaced(record, path, value))
+            if found is None or (best is not None and len(found.expected) > len(best.expected)):
+                return False
+            best, record = found, found.record
+            return True
+
+        differences = list(_differences(self._base.record, record))
+        changed = [each for each in differences if not moves(each[0], each[1])]
+        for path, before, after in changed:  # A case at a rule's edge tests where the edge is.
+            if isinstance(before, tree.Number) and isinstance(after, tree.Number):
+                near, far = int(before.value), after.value
+                while isinstance(far, int) and 1 < abs(far - near) < _FARTHEST:
+                    middle = (near + far) // 2
+                    near, far = (
+                        (near, middle) if moves(path, tree.Number(middle)) else (middle, far)
+                    )
         if best is None:
             return None
-        changes = _changes(self._base.record, record)
-        if len(changes.fields) == len(record.fields) and changes == record:
+        changes = _of({})
+        for path, _, after in _differences(self._base.record, record):
+            changes = _replaced(changes, path, after)
+        if changes == record:
             return best
         return replace(
             best, written=replace(best.written, base=self._base.written.name, values=changes)
@@ -179,11 +198,11 @@ class _Search:
         stem = f"breaks_{target.name}" if target else "typical"
         names = itertools.chain([stem], (f"{stem}_{n}" for n in itertools.count(2)))
         name = tree.Name(next(name for name in names if name not in self._names))
+        written = tree.Example(name, None, record, "passes", ())
         try:
-            [example] = read_examples(
-                self._program, [tree.Example(name, None, record, "passes", ())]
-            )
-        except RuleError:
+            parse(Source("", unparse(written)))  # A literal may be past a limit.
+            [example] = read_examples(self._program, [written])
+        except (SyntaxFault, RuleError):
             return None
         broken = broken_by(self._rules, example.values)
         if target is None:
@@ -250,44 +269,29 @@ def _number(value: object) -> tree.Number:
 
 
 def _by_name(record: tree.RecordValue) -> dict[str, tree.Value]:
-    return {f.name.text: f.value for f in record.fields if f.value != tree.MissingValue()}
+    return {f.name.text: f.value for f in record.fields if f.value != _MISSING}
 
 
 def _of(fields: dict[str, tree.Value]) -> tree.RecordValue:
     return tree.RecordValue(tuple(tree.FieldValue(tree.Name(n), v) for n, v in fields.items()))
 
 
-def _changes(base: tree.RecordValue, record: tree.RecordValue) -> tree.RecordValue:
-    """What follows `with`, to make the one from the other."""
+def _differences(
+    base: tree.RecordValue, record: tree.RecordValue
+) -> Iterator[tuple[tuple[str, ...], tree.Value, tree.Value]]:
+    """Each path at which they differ, with the value of each."""
     old, new = _by_name(base), _by_name(record)
-    changes: dict[str, tree.Value] = {}
     for name in new | old:
-        before, after = old.get(name), new.get(name)
+        before, after = old.get(name, _MISSING), new.get(name, _MISSING)
         if isinstance(before, tree.RecordValue) and isinstance(after, tree.RecordValue):
-            if (inner := _changes(before, after)).fields:
-                changes[name] = inner
+            yield from (((name, *path), a, b) for path, a, b in _differences(before, after))
         elif before != after:
-            changes[name] = after or tree.MissingValue()
-    return _of(changes)
+            yield (name,), before, after
 
 
-def _differences(base: tree.RecordValue, record: tree.RecordValue) -> list[tuple[str, ...]]:
-    old, new = _by_name(base), _by_name(record)
-    paths: list[tuple[str, ...]] = []
-    for name in _by_name(_changes(base, record)) | {n: v for n, v in old.items() if n not in new}:
-        paths.append((name,))
-        before, after = old.get(name), new.get(name)
-        if isinstance(before, tree.RecordValue) and isinstance(after, tree.RecordValue):
-            paths[-1:] = ((name, *path) for path in _differences(before, after))
-    return paths
-
-
-def _restored(
-    record: tree.RecordValue, base: tree.RecordValue, path: Sequence[str]
-) -> tree.RecordValue:
-    """The record, with the base's value at one path."""
-    fields, (name, *rest) = _by_name(record), path
-    before, after = _by_name(base).get(name), fields.get(name)
-    if rest and isinstance(before, tree.RecordValue) and isinstance(after, tree.RecordValue):
-        before = _restored(after, before, rest)
-    return _of(_by_name(_of(fields | {name: before or tree.MissingValue()})))
+def _replaced(record: tree.RecordValue, path: Sequence[str], value: tree.Value) -> tree.RecordValue:
+    fields, (name, *rest) = {field.name.text: field.value for field in record.fields}, path
+    if rest:
+        inner = fields.get(name)
+        value = _replaced(inner if isinstance(inner, tree.RecordValue) else _of({}), rest, value)
+    return _of(fields | {name: value})

@@ -171,7 +171,7 @@ def suggested(text, **options):
 def test_suggestions_change_few_values():
     assert [text for _, text in suggested(LOAN).values()] == [
         "example breaks_born: typical with {age: 0} breaks born",
-        "example breaks_adult: typical with {age: 1} breaks adult",
+        "example breaks_adult: typical with {age: 17} breaks adult",
         "example breaks_careful: typical with {history: poor} breaks careful",
         "example breaks_earns: typical with {income: 0} breaks earns",
         "example breaks_old: typical with {age: 80} breaks old",
@@ -183,7 +183,7 @@ def test_a_rule_that_cannot_be_broken_alone_says_why():
     found = suggested("input n: int  rule a: n > 0  rule b: n > 5  rule c: n == n  warn w: n > 9")
     assert found["a"] == (False, "# No case breaks `a` alone: it follows from `b`")
     assert found["c"] == (False, "# No case breaks `c` alone: it always holds")
-    assert found["b"] == (True, "example breaks_b: {n: 1} breaks b, w")
+    assert found["b"] == (True, "example breaks_b: {n: 5} breaks b, w")
 
 
 def test_a_case_beyond_the_length_is_never_said_not_to_exist():

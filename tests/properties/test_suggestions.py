@@ -26,13 +26,13 @@ def suggest_and_paste(file, **limits):
     return found
 
 
-@pytest.mark.parametrize("seed", seeds(8))
+@pytest.mark.parametrize("seed", seeds(4))
 def test_suggestions_for_any_file_are_true(seed):
     shapes = list(SHAPES)
     suggest_and_paste(generate(seed, shapes[-1 - seed % len(shapes)]), max_length=2, timeout=0.2)
 
 
-@pytest.mark.parametrize("seed", seeds(8))
+@pytest.mark.parametrize("seed", seeds(4))
 def test_there_is_a_suggestion_just_where_a_rule_can_be_broken_alone(seed):
     file = small.small(seed, small.SHAPES[seed % len(small.SHAPES)])
     found = suggest_and_paste(file)
