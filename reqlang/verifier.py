@@ -722,6 +722,7 @@ class Verifier:
         max_length: int = 4,
         timeout: float | EllipsisType | None = ...,
         progress: Callable[[int, int], object] | None = None,
+        silenced: bool = False,
     ) -> list[Finding]:
         """Find the faults of the rules over all valid inputs.
 
@@ -733,6 +734,8 @@ class Verifier:
             Seconds for the whole call. By default 6 times the verifier's.
         progress : callable, optional
             `progress(done, total)` is called as the work goes on, perhaps from another thread.
+        silenced : bool, default False
+            Also return the findings that a `# lint: ignore` comment covers.
 
         Returns
         -------
@@ -751,7 +754,8 @@ class Verifier:
         self.problem.rule_file("`lint`")
         if not (progress is None or callable(progress)):
             raise DataError(f"`progress` must be a callable, got {given(progress)}")
-        return lint(self.problem, *self._reach(max_length, timeout, 6), progress)
+        findings = lint(self.problem, *self._reach(max_length, timeout, 6), progress)
+        return [finding for finding in findings if silenced or not finding.silenced]
 
     def prove(
         self, claim: str, *, max_length: int = 4, timeout: float | EllipsisType | None = ...

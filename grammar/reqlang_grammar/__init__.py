@@ -4,6 +4,7 @@ from reqlang_grammar import tree
 from reqlang_grammar.decoding import decode
 from reqlang_grammar.diagnostics import Diagnostic, PlacedDiagnostic, SyntaxFault, printable, render
 from reqlang_grammar.formatting import format_source
+from reqlang_grammar.lexer import comments
 from reqlang_grammar.limits import MAX_BYTES, MAX_DIGITS, MAX_NESTING, MAX_RULES, allow_depth
 from reqlang_grammar.names import compose, quote_name
 from reqlang_grammar.parser import parse, parse_expression
@@ -25,6 +26,7 @@ __all__ = [
     "SyntaxFault",
     "allow_depth",
     "children",
+    "comments",
     "compose",
     "decode",
     "format_source",

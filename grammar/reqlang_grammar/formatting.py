@@ -11,7 +11,7 @@ from itertools import groupby
 
 from reqlang_grammar import tree
 from reqlang_grammar.diagnostics import Diagnostic, SyntaxFault
-from reqlang_grammar.lexer import BRACKETS, scan
+from reqlang_grammar.lexer import BRACKETS, comments, scan
 from reqlang_grammar.page import Break, Page
 from reqlang_grammar.parser import parse
 from reqlang_grammar.printing import BEFORE_SIGN, SPACE, Gap, Group, Items, Operand, Part, layout
@@ -53,12 +53,7 @@ def format_source(source: Source) -> str:
 
 
 def _comments(source: Source) -> Iterator[str]:
-    end = 0
-    for token in scan(source.text):
-        gap = source.text[end : token.span.start if token.text else None]
-        if "#" in gap:
-            yield from filter(None, map(str.strip, gap.split("\n")))
-        end = token.span.end
+    return (source.text[start:end].strip() for start, end in comments(source.text))
 
 
 class _Formatter:

@@ -57,6 +57,7 @@ _RULE_HEAD = re.compile(
       | \#.* | {_QUOTED_NAME} | (?<!{WORD_PART}){_RAW} | {_STRING} | ["'].*""",
     re.VERBOSE,
 )
+_COMMENT = re.compile("#.*")
 _BRACE = re.compile(r"\{\{?|\}\}?")
 _ESCAPE = re.compile(
     r"""\\(?: (?P<json> u[dD][89abAB][0-9a-fA-F]{2} \\u[dD][c-fC-F][0-9a-fA-F]{2}
@@ -120,6 +121,15 @@ def scan(text: str, start: int = 0, stop: int = sys.maxsize) -> Iterator[Token]:
             yield Token(STRAY, piece, span)
         else:
             raise _unclosed(text, span.start) if kind == "unclosed" else _digit_word(piece, span)
+
+
+def comments(text: str) -> Iterator[Span]:
+    """Where each comment is, from its `#` to the end of its line."""
+    end = 0
+    for token in scan(text):
+        for match in _COMMENT.finditer(text, end, token.span.start if token.text else len(text)):
+            yield Span(*match.span())
+        end = token.span.end
 
 
 def check_counts(text: str) -> None:

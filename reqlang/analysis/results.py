@@ -27,6 +27,7 @@ SEVERITIES: dict[str, Severity] = {
     "unknown": "warning",
     "unspaced_word": "warning",
     "unused": "note",
+    "unused_ignore": "note",
     "undecided": "note",
 }
 
@@ -317,7 +318,9 @@ class Finding:
     included_by : str or None
         The file that was linted, where `file` is one that it includes.
     key_values : tuple of str
-        The few of those that decide it, each as `name = value`.
+        The few values of the witness that decide it, each as `name = value`.
+    silenced : bool
+        Whether a `# lint: ignore` comment covers it.
 
     Examples
     --------
@@ -340,6 +343,7 @@ class Finding:
     flags: tuple[str, ...] = ()  # What `reqlang check` needs besides the witness.
     included_by: str | None = None  # The file that was linted, if it is not `file`.
     key_values: tuple[str, ...] = ()
+    silenced: bool = False
 
     @property
     def severity(self) -> Severity:
@@ -353,7 +357,7 @@ class Finding:
 
     def to_dict(self) -> dict[str, Any]:
         """Give it as plain values that JSON can hold."""
-        hidden = ("flags",) if self.included_by else ("flags", "included_by")
+        hidden = ["flags", *(n for n in ("included_by", "silenced") if not getattr(self, n))]
         fields = {name: as_json(value) for name, value in vars(self).items() if name not in hidden}
         derived = {
             "rules": list(self.rules),

@@ -60,11 +60,14 @@ def lint(
     """
     files = _Files(rules, includers)
     reports: list[dict[str, Any]] = []
+    silenced: list[Finding] = []
     troubles = []
     for path in files.paths:
         try:
             own = tables if len(files.paths) == 1 else own_tables(path, tables)
             findings = files.new_findings(path, _review(path, own, max_length, timeout))
+            silenced += [finding for finding in findings if finding.silenced]
+            findings = [finding for finding in findings if not finding.silenced]
             texts = [*map(str, findings)]
         except RuleError as error:
             findings = files.new_failure(path, error)
@@ -81,9 +84,12 @@ def lint(
     failed = "error" in severities or (strict and "warning" in severities)
     if as_json:
         whole = {"ok": not (failed or troubles), "findings": reports, "unreadable": troubles}
+        if silenced:
+            whole["silenced"] = [finding.to_dict() for finding in silenced]
         say(json.dumps(whole, indent=2))
     elif len(troubles) < len(files.paths):
         counts = [counted(severities.count(word), word) for word in ("error", "warning", "note")]
+        counts += [f"{len(silenced):,} silenced"] if silenced else []
         say(f"{counted(len(files.paths) - len(troubles), 'file')}: {', '.join(counts)}", err=True)
     sys.exit(TROUBLE if troubles else FINDINGS if failed else ALL_WELL)
 
@@ -108,7 +114,7 @@ class _Files:
         new = {}
         for each in findings:
             file = identity(each.file)
-            key = file, each.line, each.column, each.kind, each.message
+            key = file, each.line, each.column, each.kind, each.message, each.silenced
             if each.kind == "unused":
                 self._unused[key] += path in self._tops
                 readers = len(self._tops_above(file)) or 1
@@ -159,7 +165,9 @@ def _review(path: Path, tables: dict[str, Path], max_length: int, timeout: float
             before, shown = shown, done * _STEPS // total
             advance(shown - before)
 
-        findings = verifier.lint(max_length=max_length, timeout=timeout, progress=progress)
+        findings = verifier.lint(
+            max_length=max_length, timeout=timeout, progress=progress, silenced=True
+        )
     program = verifier.program
     if not (program.rules or program.assumptions or program.warnings or program.dataset_rules):
         findings = [finding for finding in findings if finding.kind != "unused"]

@@ -64,13 +64,16 @@ def _find_with_no_length(linter: Linter) -> None:
     program = lengths.lengths_alone(linter.program)
     if not any(map(_reads_input, program.rules)):
         return
-    inner = Linter(Problem(RuleFile(program)), linter.max_length, linter.agenda)
-    if len(inner.rules) < len(program.rules) or not _find_in(inner, inner.rules):
+    inner = linter.for_program(program)
+    if len(inner.rules) < len(program.rules):
         return
-    gap = inner.findings[-1]
-    conflict = [rule for rule in linter.program.rules if rule.name in gap.rules]
-    message = gap.message.replace("feasible output", "feasible output of any length", 1)
-    linter.report("gap", conflict, message, witness=gap.witness, flags=("--length", "0"))
+    try:
+        _find_in(inner, inner.rules)
+    finally:  # The time may run out after a silenced gap.
+        for gap in inner.findings:
+            conflict = [rule for rule in linter.program.rules if rule.name in gap.rules]
+            message = gap.message.replace("feasible output", "feasible output of any length", 1)
+            linter.report("gap", conflict, message, witness=gap.witness, flags=("--length", "0"))
 
 
 def _outputs(rule: Rule) -> list[Variable]:
@@ -81,7 +84,34 @@ def _reads_input(rule: Rule) -> bool:
     return any(variable.role == "input" for variable in rule.condition.free)
 
 
-def _find_in(linter: Linter, rules: list[Rule]) -> bool:
+def _find_in(linter: Linter, group: list[Rule]) -> bool:
+    """Whether the rules have a gap that no comment silences."""
+    ignores = linter.ignores
+    may_silence = bool(ignores.on("gap", (rule.name for rule in linter.rules)))
+    pending, seen = [group], {frozenset(group)}
+    while pending:
+        rules = pending.pop()
+        if (found := _search(linter, group, rules)) is None:
+            continue
+        witness, length = found
+        conflict = _confirm(linter, witness, rules, length, alone=may_silence)
+        ruled_out = [rule.name for rule in conflict]
+        if not ignores.has_gap(ruled_out):
+            _report(linter, witness, conflict, length)
+            if not ignores.take_gap(ruled_out):
+                return True
+        for dropped in conflict:  # Any other minimal conflict lacks one of this one's rules.
+            rest = [rule for rule in rules if rule is not dropped]
+            if rest and frozenset(rest) not in seen:
+                seen.add(frozenset(rest))
+                pending.append(rest)
+    return False
+
+
+def _search(
+    linter: Linter, group: list[Rule], rules: list[Rule]
+) -> tuple[Witness, int | None] | None:
+    """A gap of some of a group's rules, at a length that the whole group allows."""
     linter.agenda.check()
     outputs = {output for rule in rules for output in _outputs(rule)}
     sequences = [o for o in linter.program.outputs if o in outputs and lengths.is_open(o)]
@@ -90,14 +120,13 @@ def _find_in(linter: Linter, rules: list[Rule]) -> bool:
         shape = allowed = TRUE
         if length is not None:
             shape = lengths.having(linter, sequences, length)
-            allowed = lengths.allowed(linter, rules)
-            if not linter.satisfiable(shape, holds):
+            allowed = lengths.allowed(linter, group)
+            if not linter.satisfiable(shape, conjoin(linter.holds[rule] for rule in group)):
                 continue
         gaps = _GapSearch(linter, rules, holds, shape, [linter.valid, shape, allowed])
         if witness := gaps.run(outputs):
-            _report(linter, witness, rules, length)
-            return True
-    return False
+            return witness, length
+    return None
 
 
 @dataclass
@@ -186,16 +215,22 @@ def _values(output: Variable) -> Sequence[Value]:
     return (False, True) if isinstance(output.type, BoolType) else few_values(output.type) or ()
 
 
-def _report(linter: Linter, witness: Witness, group: list[Rule], length: int | None) -> None:
+def _confirm(
+    linter: Linter, witness: Witness, group: list[Rule], length: int | None, *, alone: bool
+) -> list[Rule]:
+    """The gap's conflict, among all the rules or in its group `alone`."""
     program, x = linter.program, witness.x(linter.program)
     if linter.rule_file.broken_assumptions(x, {}):
         raise GaveUp(UNCONFIRMED)
     try:
-        conflict = _conflict(linter, x, program.rules, group, length)
+        return _conflict(linter, x, group if alone else program.rules, group, length)
     except UnsupportedError:
-        conflict = _conflict(linter, x, group, group, length)
+        return _conflict(linter, x, group, group, length)
+
+
+def _report(linter: Linter, witness: Witness, conflict: list[Rule], length: int | None) -> None:
     flags: tuple[str, ...] = ()
-    if any(map(lengths.is_open, program.outputs)):
+    if any(map(lengths.is_open, linter.program.outputs)):
         flags = ("--length", str(1 if length is None else length))
     verb = "cannot hold" + " together" * (len(conflict) > 1)
     sized = "" if length is None else f" of length {length}"

@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from reqlang.analysis.key_values import key_values
+from reqlang.analysis.lint.ignores import Ignores
 from reqlang.analysis.results import Finding
 from reqlang.analysis.space import Space
 from reqlang.engines import conflicts
 from reqlang.engines.problem import Problem
 from reqlang.errors import UnsupportedError
+from reqlang.evaluate.constraint import RuleFile
 from reqlang.language.program import Node, Program, Rule, Variable
 from reqlang.lowering.symbolic import Condition
 from reqlang.wording import listed, named
@@ -38,14 +40,14 @@ class Refutation:
 class Linter:
     """`rules` are those that have a formula. Leaving the others out keeps each refutation true."""
 
-    def __init__(self, problem: Problem, max_length: int, agenda: Agenda) -> None:
+    def __init__(self, problem: Problem, max_length: int, agenda: Agenda, ignores: Ignores) -> None:
         self.problem, self.rule_file = problem, problem.rule_file()
         self.program = self.rule_file.program
-        self.max_length, self.agenda = max_length, agenda
+        self.max_length, self.agenda, self.ignores = max_length, agenda, ignores
         self.findings: list[Finding] = []
         self.vacuous: set[Rule] = set()
         self.has_inputs = True  # Until the space proves to hold no valid x.
-        self._open: dict[tuple[str, str], list[Rule | str]] = defaultdict(list)
+        self._open: dict[tuple[str, str, bool], list[Rule | str]] = defaultdict(list)
         self._places = {declared.name: declared.span for declared in self.program.declared}
 
         self.space = Space([self.program], max_length=max_length, check=agenda.check)
@@ -60,6 +62,10 @@ class Linter:
         self.holds = {rule: self.conditions[rule].true for rule in self.rules}
         self._limits = self._limits_by_variable()
         self._exact = [rule for rule in self.rules if not self.limits([rule.condition])]
+
+    def for_program(self, program: Program) -> Linter:
+        """A linter with a space of its own, which shares this one's time and comments."""
+        return Linter(Problem(RuleFile(program)), self.max_length, self.agenda, self.ignores)
 
     def _lower(self, rules: Sequence[Rule], question: str) -> list[Rule]:
         for rule in rules:
@@ -159,7 +165,8 @@ class Linter:
 
     def leave_open(self, question: str, subject: Rule | str, reason: str) -> None:
         """Subjects with the same question and reason share a note, at the question's `{}`."""
-        self._open[question, reason].append(subject)
+        ignored = isinstance(subject, Rule) and bool(self.ignores.on("undecided", [subject.name]))
+        self._open[question, reason, ignored].append(subject)
 
     def within_limits(self, question: str, subject: Rule | str, limits: Sequence[str]) -> None:
         self.leave_open(
@@ -168,7 +175,7 @@ class Linter:
 
     def open_questions(self) -> list[Finding]:
         notes = []
-        for (question, reason), subjects in self._open.items():
+        for (question, reason, _), subjects in self._open.items():
             rules = [subject for subject in subjects if isinstance(subject, Rule)]
             shown = listed(named(s.name) if isinstance(s, Rule) else s for s in subjects)
             if shown.endswith("…"):

@@ -8,11 +8,11 @@ from dataclasses import replace
 from functools import partial
 
 from reqlang.analysis.lint import dead_labels, gaps, rules
+from reqlang.analysis.lint.ignores import Ignores
 from reqlang.analysis.lint.linter import Linter, finding_at
 from reqlang.analysis.results import SEVERITIES, Finding
 from reqlang.engines.problem import Problem
 from reqlang.errors import UnsupportedError
-from reqlang.evaluate.constraint import RuleFile
 from reqlang.language import text
 from reqlang.language.program import Call, Constant, Program, Rule, walk
 from reqlang.wording import given, named
@@ -30,13 +30,15 @@ def lint(
     timeout: float | None,
     progress: Callable[[int, int], object] | None,
 ) -> list[Finding]:
+    """The silenced findings too."""
     program, agenda = problem.rule_file().program, Agenda(timeout)
+    ignores = Ignores(program)
     try:
-        linter = Linter(problem, max_length, agenda)
+        linter = Linter(problem, max_length, agenda, ignores)
         _ask_all(linter, progress or (lambda done, total: None))
         findings = linter.findings + linter.open_questions()
         if program.warnings and linter.has_inputs:
-            findings += _of_warnings(program, max_length, agenda)
+            findings += _of_warnings(linter)
     except (GaveUp, UnsupportedError) as reason:
         findings = [finding_at(program, NOWHERE, "undecided", f"no rule was analysed: {reason}")]
     finally:
@@ -50,12 +52,14 @@ def lint(
             findings.append(
                 finding_at(program, declared.span, "unused", message, name=declared.name)
             )
+    findings = [replace(each, silenced=ignores.silences(each)) for each in findings]
+    findings += (finding_at(program, span, "unused_ignore", why) for span, why in ignores.faults())
     return sorted(findings, key=lambda f: (_ORDER[f.kind], f.file, f.line, f.column))
 
 
-def _of_warnings(program: Program, max_length: int, agenda: Agenda) -> list[Finding]:
+def _of_warnings(of_rules: Linter) -> list[Finding]:
     """In a space of their own, so that they change no finding about the rules."""
-    linter = Linter(Problem(RuleFile(replace(program, rules=program.warnings))), max_length, agenda)
+    linter = of_rules.for_program(replace(of_rules.program, rules=of_rules.program.warnings))
     for warning in linter.rules:
         rules.find_constant_warning(linter, warning)
     return linter.findings + linter.open_questions()
