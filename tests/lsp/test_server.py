@@ -175,8 +175,9 @@ async def test_errors_come_with_their_help_and_go_when_corrected(editor):
     assert await editor.diagnostics() == []
 
 
-@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("first", ["", "# a\u2028b\x0cc\x85d\n"])
+@pytest.mark.parametrize(
+    ("first", "ending"), [("", "\n"), ("# a\u2028b\x0cc\x85d\n", "\r\n"), ("\n", "\r")]
+)
 async def test_columns_are_the_protocols(editor, ending, first):
     text = f'\ufeff{first}input `😀`: int rule a "😀\u2028é": `😀‸` > wrong\n'.replace("\n", ending)
     assert await editor.hover(text) == "input `😀`: int"
@@ -187,7 +188,7 @@ async def test_columns_are_the_protocols(editor, ending, first):
 
 async def test_a_table_needs_no_rows(editor):
     rules = 'rule a: plan == basic or plan in {"gold"} or plan.rate > sum(r.rate for r in rates)\n'
-    editor.type(BASE + rules)
+    editor.type(BASE + rules + "example e: {plan: basic, age: 1} breaks adult, a\n")
     assert await editor.diagnostics() == []
     editor.type(BASE + rules + "rule b: plan.rat > 1")
     (error,) = await editor.diagnostics()
@@ -227,7 +228,7 @@ async def test_a_save_lints_and_an_edit_supersedes_it(editor):
     assert not any("stale" in str(each.diagnostics) for each in editor.published)
 
 
-@pytest.mark.parametrize("broken", ["", "rule half: (age >\n", 'input "\n', "ru\n"])
+@pytest.mark.parametrize("broken", ["", 'ru\nrule half: (age >\ninput "\n'])
 @pytest.mark.parametrize(
     ("marked", "shown"),
     [
@@ -301,7 +302,7 @@ async def test_outline(editor):
     assert [each.name for each in found] == names.split()
 
 
-@pytest.mark.parametrize("new", ["fresh", "`net pay`", "`if`"])
+@pytest.mark.parametrize("new", ["fresh", "`net pay`"])
 @pytest.mark.parametrize(
     "text",
     [
@@ -321,6 +322,12 @@ async def test_rename(editor, text, new):
     before, _, after = text.rpartition("§")
     marked = f"{before}‸n{after}".replace("§", "n")
     assert await editor.rename(marked, new.strip("`")) == {"a.req": text.replace("§", new)}
+
+
+@pytest.mark.parametrize("word", ["if", "optional"])
+async def test_a_keyword_gets_backticks_as_a_new_name(editor, word):
+    found = await editor.rename("type ‸T = int\ninput x: T", word)
+    assert found == {"a.req": f"type `{word}` = int\ninput x: `{word}`"}
 
 
 async def test_rename_goes_up_and_down_the_includes(editor):
