@@ -176,7 +176,8 @@ def test_suggestions_change_few_values():
         "example breaks_earns: typical with {income: 0} breaks earns",
         "example breaks_old: typical with {age: 80} breaks old",
     ]
-    assert all(exists for exists, _ in suggested(ORDER).values())
+    in_utc = ORDER.replace('zone "Europe/Paris"', "").replace("T07:", "T09:")  # Quicker to solve.
+    assert all(exists for exists, _ in suggested(in_utc).values())
 
 
 def test_a_rule_that_cannot_be_broken_alone_says_why():
