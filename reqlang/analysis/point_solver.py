@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
-from reqlang_solvers import terms
+from reqlang_solvers import strings, terms
 from reqlang_solvers.formula import Choice, Formula, Node, among, bottom_up, disjoin
 from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.sat import SatSolver
@@ -72,4 +72,7 @@ class PointSolver:
 def one_of(variable: Variable, values: Iterable[Exact]) -> Formula:
     if isinstance(variable, Choice):
         return among(variable, sum(1 << int(value) for value in values))
+    if isinstance(variable, strings.String):
+        texts = (strings.literal(strings.spelt(value)) for value in values)
+        return disjoin(strings.equal(strings.read(variable), text) for text in texts)
     return disjoin(terms.equal(terms.term_of(variable), terms.linear(value)) for value in values)

@@ -1,4 +1,4 @@
-"""Finite stand-ins for text and for open sets, and the nodes for which they are not enough.
+"""Which text goes to the theory of strings, and finite stand-ins for other text and open sets.
 
 Text that is only tested for equality behaves alike for all strings that the rules never mention,
 so the constants and one fresh string for each value in play cover every case.
@@ -9,17 +9,17 @@ from __future__ import annotations
 import itertools
 import math
 import string
-import unicodedata
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
-from reqlang.language import functions
+from reqlang.language import functions, text
 from reqlang.language import program as nodes
 from reqlang.language.program import Node, Relation, Variable
 from reqlang.language.types import TEXT, Labels, NumberType, SeqType, SetType, Type, Value, item_of
+from reqlang.lowering.texts import MAX_PARTS
+from reqlang.wording import counted
 from reqlang_solvers.partition import linked
 
-_MAX_VARIED = 12  # Constants from which further candidates are made.
-_MAX_TEXT = 10_000  # Characters of a candidate that is made for its length.
+_MAX_NEAR = 24  # Constants whose neighbours an open set of numbers may hold.
 _SPARE = 4  # Members that an open set may hold beyond those that the rules mention.
 MAX_COMPLETE = 256
 
@@ -31,8 +31,9 @@ def is_open_set(kind: Type) -> bool:
 class Representatives:
     """`texts` has the candidates for each name that holds text, and `members` for each open set.
 
-    `inexact` are the nodes that can tell candidates from the values that they stand for, and
-    `inexact_names` the names that those reach.
+    The names whose text a rule looks inside are `strings` instead, and such a set has `room` for
+    some members. `inexact` are the nodes that can tell all this from the values that it stands
+    for, and `limits` says how far each name that those reach is checked.
     """
 
     def __init__(
@@ -41,7 +42,9 @@ class Representatives:
         self.texts: dict[str, Sequence[str]] = {}
         self.members: dict[str, Sequence[Value]] = {}
         self.inexact: set[Node] = set()
-        self.inexact_names: set[str] = set()
+        self.limits: dict[str, str] = {}
+        self.strings: set[str] = set()
+        self.room: dict[str, int] = {}
         self._kinds = kinds
         self._numbers = sorted(
             {
@@ -56,55 +59,56 @@ class Representatives:
         touching: list[str | Node] = list(filter(_text_keys, everything)) if textual else []
         for group in linked([*textual, *touching], _text_keys):  # Texts that may meet one another.
             if names := [each for each in group if isinstance(each, str)]:
-                self._fill(names, [each for each in group if isinstance(each, Node)], max_length)
+                users = [each for each in group if isinstance(each, Node)]
+                fill = self._make_strings if any(map(_looks_inside, users)) else self._fill
+                fill(names, users, max_length)
         for name, types in kinds.items():
-            if name not in self.members and any(map(is_open_set, types)):
+            if name not in self.members and name not in self.room and any(map(is_open_set, types)):
                 self.members[name] = self._integers(types)
         for node in everything if self.members else ():
             self._note_set_reads(node)
 
     def _fill(self, names: Sequence[str], users: Sequence[Node], max_length: int) -> None:
         """Choose the candidates of some names, given the nodes that use their values."""
-        inspections = list(filter(_looks_inside, users))
         parts = {part for node in users for part in _text_parts(node)}
         types = [kind for name in names for kind in self._kinds[name]]
         words = {word for part in parts for word in strings_of(part)}
         for kind in map(item_of, types):
             words.update(map(str, kind.members) if isinstance(kind, Labels) else ())
         constants = sorted(words)
-        if inspections:
-            self.inexact.update(inspections)
-            self.inexact_names.update(names)
-            constants = list(dict.fromkeys([*constants, *self._varied(constants, inspections)]))
         in_play = sum(max(_width(kind, max_length) for kind in self._kinds[n]) for n in names)
         sets = [name for name in names if isinstance(self._kinds[name][0], SetType)]
         # No finite set holds every string, so some fresh ones stay outside all sets.
         fresh = list(itertools.islice(_fresh(set(constants)), in_play * (2 if sets else 1)))
-        constants.sort(key=lambda text: not text)
+        constants.sort(key=lambda word: not word)
         self.texts |= dict.fromkeys(names, (*fresh, *constants))
         self.members |= dict.fromkeys(sets, (*fresh[:in_play], *constants))
 
-    def _varied(self, constants: Sequence[str], inspections: Sequence[Node]) -> Iterator[str]:
-        few = constants[:_MAX_VARIED]
-        made = [
-            "",
-            "A",
-            " ".join(constants)[:_MAX_TEXT],
-            *map(" ".join, itertools.permutations(few, 2)),
-        ]
-        for text in few:
-            made += [text.upper(), text.lower(), text[:-1], f"{text}x", f"x{text}", f"x {text} x"]
-        called = {node.function for node in inspections if isinstance(node, nodes.Call)}
-        if functions.LENGTH in called:
-            sizes = [n for n in self._numbers if 0 <= n < _MAX_TEXT][:_MAX_VARIED]
-            for text, size in itertools.product(["", *few[:4]], sizes):
-                made += [text.ljust(size + more, "x") for more in (-1, 0, 1)]
-        return (unicodedata.normalize("NFC", text) for text in made)
+    def _make_strings(self, names: Sequence[str], users: Sequence[Node], max_length: int) -> None:
+        self.strings.update(names)
+        if splits := [n for n in users if isinstance(n, nodes.Call) and n.function is text.SPLIT]:
+            self.inexact.update(splits)
+            self.limits |= dict.fromkeys(names, f"where `split` gives at most {MAX_PARTS} parts")
+        for name in (name for name in names if isinstance(self._kinds[name][0], SetType)):
+            reads = [n for n in users if name in _text_keys(n) and not isinstance(n, Variable)]
+            # A member for each test of one value is all that those tests can tell.
+            others = [node for node in reads if not _tests_one_value(node)]
+            self.room[name] = max(len(reads) - len(others), max_length if others else 1)
+            if others:
+                self.inexact.update(others)
+                self.limits[name] = self.sample_of(name)
+
+    def sample_of(self, name: str) -> str:
+        """Which values of an open set are tried."""
+        if name in self.room:
+            return f"up to {counted(self.room[name], 'member')}"
+        what = "strings" if name in self.texts else "numbers"
+        return f"with some {what} made from the rules' constants"
 
     def _integers(self, types: Sequence[Type]) -> Sequence[Value]:
         if (every := all_values(types, MAX_COMPLETE)) is not None:
             return every
-        near = [*self._numbers[: 2 * _MAX_VARIED]]
+        near = [*self._numbers[:_MAX_NEAR]]
         listed: list[Value] = []
         for kind in map(item_of, types):
             if isinstance(kind, NumberType):
@@ -118,9 +122,10 @@ class Representatives:
         for child in node.children:
             if not isinstance(child, Variable) or child.role == "bound":
                 continue
-            if is_open_set(child.type) and not self._is_covered(node, child):
+            listed = child.name in self.members and is_open_set(child.type)
+            if listed and not self._is_covered(node, child):
                 self.inexact.add(node)
-                self.inexact_names.add(child.name)
+                self.limits[child.name] = self.sample_of(child.name)
 
     def _is_covered(self, node: Node, held: Variable) -> bool:
         if isinstance(node, nodes.Missing) or all_values(self._kinds[held.name], MAX_COMPLETE):
@@ -163,6 +168,12 @@ def _text_keys(user: str | Node) -> list[Hashable]:
         for part in _text_parts(user)
         if not isinstance(part, nodes.Constant | nodes.Lookup)
     ]
+
+
+def _tests_one_value(node: Node) -> bool:
+    if isinstance(node, nodes.Call) and node.function is functions.HAS:
+        return all(variable.role != "bound" for variable in node.arguments[1].free)
+    return isinstance(node, nodes.Missing)
 
 
 def _looks_inside(node: Node) -> bool:

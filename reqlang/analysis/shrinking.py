@@ -11,7 +11,7 @@ from fractions import Fraction
 
 from reqlang.analysis.point_solver import ForAll, PointSolver, one_of
 from reqlang.analysis.slots import Slots
-from reqlang_solvers import doubles
+from reqlang_solvers import doubles, strings, terms
 from reqlang_solvers.formula import FALSE, Choice, Formula, among
 from reqlang_solvers.points import in_order, variables_in
 from reqlang_solvers.solver import Budget, GaveUp
@@ -27,6 +27,13 @@ _FRACTIONS = [
     Fraction(digit, 10**power) for power in (1, 2) for digit in (5, 1, 2, 3, 4, 6, 7, 8, 9)
 ]
 _NUMBERS: list[Sequence[Exact]] = [[0], _ROUND, _FRACTIONS, [-number for number in _ROUND]]
+_TEXTS = [strings.numbered(text) for text in (*"abcdefgh", "")]
+_ALPHABETS = [  # The plainest first.
+    [(0x61, 0x7A)],
+    [(0x30, 0x39), (0x41, 0x5A), (0x61, 0x7A)],
+    [(0x20, 0x7E)],
+    [(0x20, 0x7E), (0xC0, 0x2AF)],
+]
 
 
 def simplest_point(
@@ -99,10 +106,39 @@ class _Shrinker:
         return None
 
     def _settle(self, variable: Variable) -> None:
+        if isinstance(variable, strings.String):
+            if not self._take_first(variable, _TEXTS):
+                self._shorten(variable)
+            return
         roundings = _roundings(variable, self.point[variable])
         for tier in itertools.chain(_preferred_values(self._slots, variable), roundings):
             if self._take_first(variable, tier):
                 return
+
+    def _shorten(self, variable: strings.String) -> None:
+        """Printable if it can be, then short, and then of the plainest characters."""
+        string = strings.read(variable)
+
+        def spelt_in(ranges: Sequence[tuple[int, int]]) -> bool:
+            formula = strings.matches(string, strings.repeat(strings.characters(ranges)))
+            codes = map(ord, strings.spelt(self.point[variable]))
+            already = all(any(low <= code <= high for low, high in ranges) for code in codes)
+            if allowed := already or self._allows(formula):
+                self._held.append(formula)
+            return allowed
+
+        def at_most(size: int) -> Formula:
+            return terms.at_most(strings.length(string), terms.linear(size))
+
+        any(map(spelt_in, _ALPHABETS[2:]))
+        low = 0
+        while low < (high := len(strings.spelt(self.point[variable]))):
+            middle = (low + high) // 2 if low else high - 1
+            if not self._allows(at_most(middle)):
+                low = middle + 1
+            low = low or 1
+        self._held.append(at_most(high))
+        any(map(spelt_in, _ALPHABETS[:2]))
 
     def _take_first(self, variable: Variable, values: Sequence[Exact]) -> bool:
         """Move to the earliest of the values that is possible."""
@@ -137,6 +173,9 @@ def _preferred_values(slots: Slots, variable: Variable) -> Iterator[Sequence[Exa
         places = range(variable.size)
         counts = type(values[0]) is int and variable not in slots.shapes
         yield sorted(places, key=lambda place: _complexity(values[place])) if counts else places
+        return
+    if isinstance(variable, strings.String):
+        yield _TEXTS
         return
     for tier in slots.types[variable].usual_values or _NUMBERS:
         if fitting := [value for value in tier if _fits(variable, value)]:

@@ -9,6 +9,7 @@ from reqlang.analysis.representatives import Representatives, all_values
 from reqlang.data.values import BadValue, reader
 from reqlang.language.types import (
     BOOL,
+    TEXT,
     Labels,
     NumberType,
     SeqType,
@@ -17,8 +18,18 @@ from reqlang.language.types import (
     Value,
     item_of,
 )
-from reqlang.lowering.symbolic import Amount, Collection, Fixed, Symbolic, Tabled, as_cases, gather
-from reqlang_solvers import terms
+from reqlang.lowering.operations import repeats
+from reqlang.lowering.symbolic import (
+    Amount,
+    Collection,
+    Fixed,
+    Symbolic,
+    Tabled,
+    Text,
+    as_cases,
+    gather,
+)
+from reqlang_solvers import strings, terms
 from reqlang_solvers.formula import (
     TRUE,
     Choice,
@@ -108,9 +119,13 @@ class Slots:
     def _values(self, name: str, kinds: Sequence[Type]) -> Sequence[Value] | None:
         if name in self._representatives.texts:
             return self._representatives.texts[name]
+        if name in self._representatives.strings:
+            return None
         return (False, True) if BOOL in kinds else all_values(kinds, self._max_listed)
 
     def _scalar(self, name: str, label: str, kinds: Sequence[Type]) -> Slot:
+        if name in self._representatives.strings:
+            return self._string(label)
         values = self._values(name, kinds)
         return self._number(label, kinds) if values is None else self._listed(label, values)
 
@@ -139,7 +154,35 @@ class Slots:
 
         return Slot(lambda kind: _as_number(terms.term_of(number), kind), read)
 
+    def _string(self, label: str) -> Slot:
+        variable = strings.String(len(self.names))
+        self.names[variable], string = label, strings.read(variable)
+
+        def view(kind: Type) -> tuple[Symbolic, Formula]:
+            if not isinstance(kind, Labels):
+                return Text(string), TRUE
+            return _as_label([strings.equal(string, strings.literal(str(m))) for m in kind.members])
+
+        return Slot(view, lambda point: strings.spelt(point[variable]))
+
+    def _set_of_strings(self, name: str, label: str) -> Slot:
+        room = self._representatives.room[name]
+        size = self.shape(f"len({label})", range(room + 1))
+        items = [self._string(f"member {at} of {label}") for at in range(room)]
+        there = [among(size, -2 << at) for at in range(room)]
+        texts = [item.view(TEXT)[0] for item in items]
+        distinct = negate(disjoin(repeats([*zip(there, texts, strict=True)], TEXT)))
+
+        def view(kind: Type) -> tuple[Symbolic, Formula]:
+            seen = [(t, *item.view(item_of(kind))) for t, item in zip(there, items, strict=True)]
+            fits = conjoin(either(negate(t), fitting) for t, _, fitting in seen)
+            return Collection([(t, value) for t, value, _ in seen]), both(distinct, fits)
+
+        return Slot(view, lambda p: frozenset(item.read(p) for item in items[: int(p[size])]))
+
     def _set(self, name: str, label: str, kinds: Sequence[Type]) -> Slot:
+        if name in self._representatives.strings:
+            return self._set_of_strings(name, label)
         members = self._representatives.members.get(name) or all_values(kinds, 0) or ()
         flags = [self._choice(f"{member} in {label}", (False, True)) for member in members]
 
@@ -188,7 +231,7 @@ def _optional(slot: Slot, missing: Choice) -> Slot:
 
     def view(kind: Type) -> tuple[Symbolic, Formula]:
         value, fits = slot.view(kind)
-        if isinstance(value, Amount | Collection):
+        if isinstance(value, Amount | Text | Collection):
             return replace(value, known=present), both(present, fits)
         cases = [(case, both(present, guard)) for case, guard in as_cases(value).items()]
         return gather([*cases, (None, negate(present))]), both(present, fits)
@@ -203,10 +246,13 @@ def _extent(kind: Type) -> Extent:
     return Extent(True, min(keys, default=0), max(keys, default=0))
 
 
+def _as_label(guards: Sequence[Formula]) -> tuple[Symbolic, Formula]:
+    return gather([*enumerate(guards), (None, negate(disjoin(guards)))]), disjoin(guards)
+
+
 def _as_number(term: Term, kind: Type) -> tuple[Symbolic, Formula]:
     if isinstance(kind, Labels):
-        guards = [terms.equal(term, terms.linear(key)) for key in kind.stored_members]
-        return gather([*enumerate(guards), (None, negate(disjoin(guards)))]), disjoin(guards)
+        return _as_label([terms.equal(term, terms.linear(key)) for key in kind.stored_members])
     whole, low, high = _extent(kind)
     seen = terms.floor(term) if whole else term
     fits = [terms.equal(seen, term)]

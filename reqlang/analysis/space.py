@@ -113,6 +113,8 @@ class Space:
         roots = [*(rule.condition for rule in rules), *claims]
         self._representatives = Representatives(list(walk(roots)), self._kinds, max_length)
 
+        self.strings = self._representatives.strings  # The names whose text has no codes.
+
         finite = all(map(_is_finite, self._kinds.values()))
         self._factory = Slots(
             self._representatives, max_length, _MAX_LISTED if finite else _ALWAYS_LISTED
@@ -215,9 +217,10 @@ class Space:
             yield self._only_up_to(name)
         sampled = changed and any(map(is_open_set, kinds)) and not all_values(kinds, MAX_COMPLETE)
         textual = name in self._representatives.texts
-        if (sampled and not textual) or name in self._representatives.inexact_names:
-            what = "strings" if textual else "numbers"
-            yield f"{named(name)} was checked only with some {what} made from the rules' constants"
+        if limit := self._representatives.limits.get(name):
+            yield f"{named(name)} was checked only {limit}"
+        elif sampled and not textual:
+            yield f"{named(name)} was checked only {self._representatives.sample_of(name)}"
 
     def solver(self, budget: Budget) -> PointSolver:
         return PointSolver(self.variables, budget)

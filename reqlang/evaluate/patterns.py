@@ -1,4 +1,4 @@
-r"""RE2's patterns in the dialect of Polars.
+r"""RE2's patterns, piece by piece and in the dialect of Polars.
 
 The two look alike, but differ on `\d`, `\b`, `[a&&b]`, `\<`, `a{,2}` and more. So nothing is passed
 on as it stands: each piece is read as RE2 reads it, and written in a form that has one meaning.
@@ -10,6 +10,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 _CHARACTER = r"\\x[0-9a-fA-F]{2} | \\x\{[0-9a-fA-F]+\} | \\[afnrtv] | \\[ -/:-@\[-`{-~] | [^\\]"
 _NAMED_CLASS = r"\\[dDsSwW] | \\[pP] (?: [LMNPSZ] | \{[LMNPSZ][a-z]?\} )"
@@ -35,6 +36,12 @@ _ASCII_CLASSES = {"d": "0-9", "s": r"\t\n\f\r\x20", "w": "0-9A-Za-z_"}
 _CONTROLS = dict(zip("afnrtv", "\a\f\n\r\t\v", strict=True))
 
 
+class Piece(NamedTuple):
+    kind: str | None  # Its group in `_PIECE`.
+    spelt: str  # In a form that has one meaning.
+    written: str
+
+
 @dataclass(frozen=True)
 class Translation:
     pattern: str
@@ -45,18 +52,23 @@ class Translation:
 @lru_cache(maxsize=1024)
 def translate(pattern: str) -> Translation | None:
     """A pattern that Polars finds in just those texts that RE2 matches whole. RE2 must take it."""
-    written, at, ignores_case = [], 0, False
+    if (pieces := pieces_of(pattern)) is None:
+        return None
+    whole = "".join(r"(?-u:\b)" if kind == "boundary" else spelt for kind, spelt, _ in pieces)
+    ignores_case = any(kind == "flags" and "i" in spelt for kind, spelt, _ in pieces)
+    return Translation(rf"\A(?:{whole})\z", ignores_case or r"\p" in whole.lower())
+
+
+def pieces_of(pattern: str) -> list[Piece] | None:
+    """`None` if a piece has no translation. RE2 must take the pattern."""
+    written, at = [], 0
     while at < len(pattern):
         if (piece := _PIECE.match(pattern, at)) is None:
             return None
         at, spelt = piece.end(), piece[0]
         match piece.lastgroup:
-            case "flags":
-                ignores_case |= "i" in spelt
             case "group":
                 spelt = "(?:"
-            case "boundary":
-                spelt = r"(?-u:\b)"
             case "named":
                 spelt = _named_class(spelt)
             case "character":
@@ -65,9 +77,8 @@ def translate(pattern: str) -> Translation | None:
                 if (members := _members(pattern, at)) is None:
                     return None
                 spelt, at = f"{spelt}{members[0]}]", members[1]
-        written.append(spelt)
-    whole = "".join(written)
-    return Translation(rf"\A(?:{whole})\z", ignores_case or r"\p" in whole.lower())
+        written.append(Piece(piece.lastgroup, spelt, pattern[piece.start() : at]))
+    return written
 
 
 def literal(text: str) -> str:

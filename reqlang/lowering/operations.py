@@ -13,6 +13,7 @@ from reqlang.language.functions import Function
 from reqlang.language.program import Relation
 from reqlang.language.types import (
     REAL,
+    TEXT,
     Number,
     NumberType,
     SeqType,
@@ -21,6 +22,7 @@ from reqlang.language.types import (
     Type,
     Value,
 )
+from reqlang.lowering import texts
 from reqlang.lowering.symbolic import (
     MAX_CASES,
     UNKNOWN,
@@ -33,6 +35,7 @@ from reqlang.lowering.symbolic import (
     InexactDistance,
     Symbolic,
     Tabled,
+    Text,
     apply,
     as_amount,
     as_cases,
@@ -43,7 +46,7 @@ from reqlang.lowering.symbolic import (
     sole_choice,
 )
 from reqlang.lowering.times import absolute, time_term
-from reqlang_solvers import terms
+from reqlang_solvers import strings, terms
 from reqlang_solvers.formula import (
     FALSE,
     TRUE,
@@ -92,7 +95,13 @@ def _has_amount(*values: Symbolic) -> bool:
     return any(isinstance(value, Amount) for value in values)
 
 
+def _has_text(*values: Symbolic) -> bool:
+    return any(isinstance(value, Text) for value in values)
+
+
 def compare(relation: Relation, left: Symbolic, right: Symbolic, kind: Type) -> Condition:
+    if _has_text(left, right):
+        return texts.compare(relation, left, right)
     if not _has_amount(left, right):
         with suppress(CannotLower):
             return as_condition(apply(relation.test, [left, right], _FEW_CASES))
@@ -131,6 +140,8 @@ def choose(condition: Condition, then: Symbolic, otherwise: Symbolic, kind: Type
     if kind.storage is Storage.TRUTH:
         holds = branch(yes, as_condition(then).true, as_condition(otherwise).true)
         return Condition.of(holds, is_known)
+    if _has_text(then, otherwise):
+        return Text(strings.pick(yes, texts.string_of(then), texts.string_of(otherwise)), is_known)
     if isinstance(kind, SetType | SeqType):
         if isinstance(then, Collection) or isinstance(otherwise, Collection):
             return Collection(_merge(yes, then, otherwise, kind), is_known)
@@ -154,6 +165,9 @@ def _merge(
     """The entries of `a` where `first` holds, and those of `b` elsewhere."""
     entries = [_by_position(side, kind).entries for side in (a, b)]
     if isinstance(kind, SetType):
+        if not all(Collection(side).is_listed for side in entries):
+            sides = zip((first, negate(first)), entries, strict=True)
+            return [(both(taken, there), item) for taken, side in sides for there, item in side]
         in_a, in_b = ({item: there for there, item in side} for side in entries)
         return [(branch(first, in_a.get(i, FALSE), in_b.get(i, FALSE)), i) for i in in_a | in_b]
     pairs = itertools.zip_longest(*entries, fillvalue=(FALSE, UNKNOWN))
@@ -224,18 +238,26 @@ def extreme(function: Function, a: Symbolic, b: Symbolic, kind: Type) -> Symboli
     return choose(compare(relation, a, b, kind), a, b, kind)
 
 
-def quantile(taken: Sequence[tuple[Formula, Symbolic]], level: Number) -> Symbolic:
-    """Of those values whose formula holds. Sorting by insertion moves the others to the end."""
-    if len(taken) > _MOST_SORTED:
-        raise CannotLower(f"it takes a quantile of over {_MOST_SORTED} terms")
+def _ascending(
+    taken: Sequence[tuple[Formula, Symbolic]], kind: Type
+) -> list[tuple[Formula, Symbolic]]:
+    """Sorting by insertion, which moves the values whose formula does not hold to the end."""
     ordered: list[tuple[Formula, Symbolic]] = []
     for counts, value in taken:
         for at, (there, other) in enumerate(ordered):
-            smaller = compare(Relation.LT, value, other, REAL).true
+            smaller = compare(Relation.LT, value, other, kind).true
             swap = Condition.of(both(counts, either(negate(there), smaller)))
-            ordered[at] = either(there, counts), choose(swap, value, other, REAL)
-            counts, value = both(there, counts), choose(swap, other, value, REAL)
+            ordered[at] = either(there, counts), choose(swap, value, other, kind)
+            counts, value = both(there, counts), choose(swap, other, value, kind)
         ordered.append((counts, value))
+    return ordered
+
+
+def quantile(taken: Sequence[tuple[Formula, Symbolic]], level: Number) -> Symbolic:
+    """Of those values whose formula holds."""
+    if len(taken) > _MOST_SORTED:
+        raise CannotLower(f"it takes a quantile of over {_MOST_SORTED} terms")
+    ordered = _ascending(taken, REAL)
     result: Symbolic = UNKNOWN
     for last, (there, _) in enumerate(ordered):
         below, share = divmod(last * level, 1)
@@ -293,6 +315,9 @@ def _inspect(
         return as_collection(arguments[0], kind).length
     items, key = _by_position(arguments[0], kind), arguments[1]
     keyed = isinstance(kind, SetType)
+    if keyed and not items.is_listed:
+        same = (both(t, compare(Relation.EQ, key, i, kind.item).true) for t, i in items.entries)
+        return Condition.of(disjoin(same), both(items.known, known(key)))
     places: Iterable[int] = range(len(items.entries))
     if isinstance(key, Fixed):  # A loop asks once for each entry, so this must not scan them.
         place = (items.members if keyed else items.positions).get(key.value)
@@ -312,8 +337,8 @@ def _inspect(
             wanted = item.value if keyed and isinstance(item, Fixed) else place
             there = both(there, guards.get(wanted, FALSE))
         elif not isinstance(key, Fixed):
-            same = compare(Relation.EQ, key, item if keyed else Fixed(place), key_type)
-            there = both(there, same.true)
+            equal = compare(Relation.EQ, key, item if keyed else Fixed(place), key_type)
+            there = both(there, equal.true)
         hits.append((there, item))
     if function is not functions.ITEM:
         return Condition.of(either(*(hit for hit, _ in hits)), both(items.known, known(key)))
@@ -332,12 +357,16 @@ def call(function: Function, arguments: Sequence[Symbolic], first: Type, kind: T
     if function in (functions.MIN, functions.MAX):
         return functools.reduce(lambda a, b: extreme(function, a, b, kind), arguments)
     if function is functions.ASCENDING and isinstance(members := arguments[0], Collection):
+        if not members.is_listed:
+            return Collection(_ascending(members.entries, TEXT), members.known)
         entries = [members.entries[place] for _, place in sorted(members.members.items())]
         return Collection(entries, members.known, gaps=True)
     inspects = function in (functions.LENGTH, functions.ITEM, functions.INSIDE, functions.HAS)
     constants = all(isinstance(a, Fixed | Tabled | Cases | Condition) for a in arguments)
     if inspects and isinstance(first, SetType | SeqType) and not constants:
         return _inspect(function, first, arguments)
+    if _has_text(*arguments):
+        return texts.call(function, arguments)
     if any(isinstance(argument, Collection) for argument in arguments):  # Only a distance is left.
         raise InexactDistance(function.name)
     return apply(function.apply, arguments)

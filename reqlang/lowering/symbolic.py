@@ -18,6 +18,7 @@ from reqlang_solvers.formula import (
     Among,
     Choice,
     Formula,
+    Node,
     among,
     both,
     conjoin,
@@ -103,11 +104,19 @@ class Amount:
 
 
 @dataclass(frozen=True)
+class Text:
+    """Text that a solver of strings chooses. Only analysis has it."""
+
+    string: Node
+    known: Formula = TRUE
+
+
+@dataclass(frozen=True)
 class Collection:
     """Items, each with the formula for its being there.
 
-    Those of a set are distinct and `Fixed`. Those that are there in a sequence come first,
-    unless it has `gaps`.
+    Those of a set are distinct, and all `Fixed` or all `Text`. Those that are there in a sequence
+    come first, unless it has `gaps`.
     """
 
     entries: Sequence[tuple[Formula, Symbolic]]
@@ -128,12 +137,17 @@ class Collection:
         return {item.value: place for place, item in items if isinstance(item, Fixed)}
 
     @cached_property
+    def is_listed(self) -> bool:
+        """Whether each item is a constant."""
+        return all(isinstance(item, Fixed) for _, item in self.entries)
+
+    @cached_property
     def positions(self) -> dict[Value, int]:
         """The entry at each position of a sequence."""
         return {place: place for place in range(len(self.entries))}
 
 
-Symbolic: TypeAlias = Fixed | Tabled | Cases | Condition | Amount | Collection
+Symbolic: TypeAlias = Fixed | Tabled | Cases | Condition | Amount | Text | Collection
 
 UNKNOWN = Fixed(None)
 
@@ -252,7 +266,7 @@ def sole_choice(values: Iterable[Symbolic]) -> Choice | None:
                     if not isinstance(formula, Among):
                         return None
                     choices.add(formula.choice)
-            case Cases() | Amount() | Collection():
+            case Cases() | Amount() | Text() | Collection():
                 return None
     return choices.pop() if len(choices) == 1 else None
 

@@ -9,6 +9,7 @@ from fractions import Fraction
 
 from reqlang_solvers import terms
 from reqlang_solvers.formula import Among, And, Formula, Node, Not, bottom_up, conjoin, conjuncts
+from reqlang_solvers.strings import Read
 from reqlang_solvers.terms import Comparison, Exact, Number, Point, Term, Variable
 
 _OPERATIONS: dict[type[Node], Callable[..., Exact]] = {
@@ -61,6 +62,8 @@ def variables_in(*roots: Node) -> set[Variable]:
             seen.add(node)
             if isinstance(node, Among):
                 found.add(node.choice)
+            elif isinstance(node, Read):
+                found.add(node.variable)
             elif isinstance(node, Term):
                 found.update(part for part, _ in node.parts if isinstance(part, Number))
     return found

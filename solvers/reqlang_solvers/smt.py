@@ -11,8 +11,9 @@ from typing import TypeVar
 import z3
 
 from reqlang_solvers.forks import delaying_forks
-from reqlang_solvers.formula import Formula
+from reqlang_solvers.formula import Formula, Node, bottom_up
 from reqlang_solvers.solver import Budget, GaveUp, Model
+from reqlang_solvers.strings import Applied, Read
 from reqlang_solvers.terms import Point, Term, Variable
 from reqlang_solvers.z3_terms import Expression, Translator, as_array
 
@@ -107,19 +108,40 @@ class Z3Solver:
         return None if point is None else {v: int(value) for v, value in point.items()}
 
     def _point(self, variables: Sequence[Variable], formulas: Sequence[Formula]) -> Point | None:
-        if not self._check(self._solver, [self._switch(formula) for formula in formulas]):
+        if not self._has_model(formulas):
             return None
         found = self._solver.model()
         return {variable: self._translator.read(found, variable) for variable in variables}
 
     def _core(self, formulas: Sequence[Formula]) -> list[Formula] | None:
-        switches = [self._switch(formula) for formula in formulas]
-        if self._check(self._solver, switches):
+        if self._has_model(formulas):
             return None
+        switches = [self._switch(formula) for formula in formulas]
         blamed = {switch.ast.value for switch in self._solver.unsat_core()}
         return [
             f for f, switch in zip(formulas, switches, strict=True) if switch.ast.value in blamed
         ]
+
+    def _has_model(self, formulas: Sequence[Formula]) -> bool:
+        switches = [self._switch(formula) for formula in formulas]
+        if (strings := self._translator.strings) is None:
+            return self._check(self._solver, switches)
+
+        def model_with(more: Sequence[Expression]) -> z3.ModelRef | None:
+            self._budget.check()
+            return self._solver.model() if self._check(self._solver, [*switches, *more]) else None
+
+        variables, calls = [], []
+        seen: set[Node] = set()
+        for formula in formulas:
+            for node in bottom_up(formula, seen):
+                seen.add(node)
+                if isinstance(node, Read):
+                    variables.append(self._translator.numbers[node.variable])
+                elif isinstance(node, Applied) and callable(node.function):
+                    call = self._translator.translate(node, self._budget.check)
+                    calls.append((node.function, call))
+        return strings.solve(model_with, variables, calls)
 
     def _has_bound(
         self, solver: z3.Solver, term: Term, formulas: Sequence[Formula], reached: bool

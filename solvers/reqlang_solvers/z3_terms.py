@@ -9,10 +9,11 @@ from typing import Any, TypeAlias
 
 import z3
 
-from reqlang_solvers import terms
+from reqlang_solvers import strings, terms
 from reqlang_solvers.formula import Among, And, Choice, Formula, Node, Not, bottom_up
 from reqlang_solvers.masks import circuit, width
 from reqlang_solvers.terms import Comparison, Exact, Number, Term, Variable
+from reqlang_solvers.z3_strings import Strings, text_of
 
 Expression: TypeAlias = Any
 
@@ -36,6 +37,7 @@ class Translator:
         self.digits: dict[Choice, list[Expression]] = {}
         self.numbers: dict[Number, Expression] = {}
         self.domains: list[Expression] = []
+        self.strings: Strings | None = None
         for variable in variables:
             self._declare(variable)
 
@@ -45,6 +47,10 @@ class Translator:
             places = range(width(variable.size))
             self.digits[variable] = [z3.Bool(f"{name}_{place}", self._context) for place in places]
             self.domains.append(self._among(variable, variable.everything))
+            return
+        if isinstance(variable, strings.String):
+            self.strings = self.strings or Strings(self._context)
+            self.numbers[variable] = z3.String(name, self._context)
             return
         whole, low, high = variable.extent
         number = self.numbers[variable] = (z3.Int if whole else z3.Real)(name, self._context)
@@ -64,6 +70,8 @@ class Translator:
         if isinstance(variable, Choice):
             digits = (model.eval(digit, model_completion=True) for digit in self.digits[variable])
             return sum(z3.is_true(digit) << place for place, digit in enumerate(digits))
+        if isinstance(variable, strings.String):
+            return strings.numbered(text_of(model, self.numbers[variable]))
         value = model.eval(self.numbers[variable], model_completion=True)
         value = value.approx(40) if z3.is_algebraic_value(value) else value
         top, _, bottom = value.as_string().partition("/")
@@ -87,6 +95,15 @@ class Translator:
                 return z3.If(*children)
             case terms.Floor():
                 return z3.ToInt(_real(children[0]))
+            case strings.Read(variable):
+                return self.numbers[variable]
+            case strings.Length():
+                return z3.Length(children[0])
+            case strings.Position():
+                return z3.IndexOf(*children, z3.IntVal(0, context))
+            case strings.Applied() | strings.Literal() | strings.Characters():
+                self.strings = self.strings or Strings(context)
+                return self.strings.build(node, children)
         return _ARITHMETIC[type(node)](*children)
 
     def _among(self, choice: Choice, mask: int) -> Expression:

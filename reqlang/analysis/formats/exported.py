@@ -28,7 +28,7 @@ class Exported:
                 f"Limit: {name} has at most {counted(max_length, 'item')} here."
                 for name in self.space.length_limits(self.declared)
             ),
-            *(note for variable in self.declared for note in _notes(variable)),
+            *(note for variable in self.declared for note in _notes(variable, self.space)),
         ]
         self.requirements = {"the declarations": self.space.fits(self.declared)}
         for word, rules in (("assumption", program.assumptions), ("rule", program.rules)):
@@ -46,15 +46,18 @@ class Exported:
         # A bound on a sequence's length is stated. Any other limit would change the rule's meaning.
         stated = self.space.length_limits(node.free)
         if not self.space.is_exact(node) and len(self.space.limits_of(node)) > len(stated):
-            raise UnsupportedError("it looks inside text, or inside a set with no listed members")
+            raise UnsupportedError("it splits text, or looks inside a set with no listed members")
         condition = self.space.condition(node)
         return condition.true if word == "rule" else negate(condition.false)
 
 
-def _notes(variable: Variable) -> Iterator[str]:
+def _notes(variable: Variable, space: Space) -> Iterator[str]:
     name = variable.name if variable.owner else quote_name(variable.name)
     item = item_of(variable.type)
-    if item == TEXT or is_open_set(variable.type):
+    if variable.name in space.strings:
+        room = " It has room only for the members listed." * is_open_set(variable.type)
+        yield f"Limit: text in {name} must also be in NFC, and ends at U+2FFFF here.{room}"
+    elif item == TEXT or is_open_set(variable.type):
         yield (
             f"Limit: {name} takes only the values listed. "
             "Those that no rule mentions stand for any others."

@@ -14,6 +14,7 @@ from reqlang_grammar import quote_name
 from reqlang_solvers.cnf import Encoder, can_encode
 from reqlang_solvers.formula import Choice, Formula, among, conjoin, either
 from reqlang_solvers.points import in_order, variables_in
+from reqlang_solvers.strings import String
 from reqlang_solvers.terms import Number
 
 _TRUE = 1  # The encoder's constant. It is left out, so every other variable moves down by one.
@@ -84,6 +85,7 @@ def _refuse_what_is_not_finite(exported: Exported) -> None:
     # Small ranges are left unlisted beside a large one, so only the largest are to blame.
     most = max(sizes.values(), default=0)
     causes = {n: f"{names[n]} has too many values to list" for n in sizes if sizes[n] == most}
+    causes |= {n: f"it looks inside text, in {names[n]}" for n in sizes if isinstance(n, String)}
     _, *rules = exported.requirements.items()
     for title, formula in rules:
         for variable in in_order(variables_in(formula)) if causes else ():

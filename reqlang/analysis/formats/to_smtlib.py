@@ -9,7 +9,9 @@ from decimal import Decimal
 
 from reqlang.analysis.formats.exported import Exported, code_table, comments, first_of_run, is_flag
 from reqlang.analysis.space import Space
-from reqlang_solvers import terms
+from reqlang.errors import UnsupportedError
+from reqlang.wording import escaped
+from reqlang_solvers import strings, terms
 from reqlang_solvers.formula import TRUE, Among, And, Choice, Formula, Node, Not, bottom_up, negate
 from reqlang_solvers.terms import Comparison, Exact, Number, Operation, Term, Variable
 
@@ -25,6 +27,8 @@ _OPERATIONS: dict[type[Node], str] = {
     terms.Remainder: "(mod {0} {1})",
     terms.Pick: "(ite {0} {1} {2})",
     terms.Floor: "(to_int {0})",
+    strings.Length: "(str.len {0})",
+    strings.Position: "(str.indexof {0} {1} 0)",
 }
 
 
@@ -34,6 +38,11 @@ def smtlib_lines(exported: Exported) -> list[str]:
     for variable in exported.space.variables:
         lines += script.declaration(variable)
     for title, formula in exported.requirements.items():
+        if any(isinstance(n, strings.Applied) and callable(n.function) for n in bottom_up(formula)):
+            raise UnsupportedError(
+                f"{escaped(title)} cannot be exported: it looks inside text in a way that the "
+                "theory of strings cannot say"
+            )
         lines += [*comments(";", [title]), *script.assertion(formula)]
     return [*lines, "(check-sat)"]
 
@@ -54,7 +63,7 @@ class _Script:
         symbol, codes = _symbol(variable), ""
         if isinstance(variable, Number):
             whole, low, high = variable.extent
-            sort = "Int" if whole else "Real"
+            sort = _sort(variable)
         elif is_flag(values := self._space.meanings[variable]):
             sort, whole, low, high = "Bool", True, None, None
         else:
@@ -94,6 +103,24 @@ class _Script:
                 return f"({'=' if equal else '<='} {self._texts[term]} {zero})"
             case Term():
                 return self._sum(node)
+            case strings.Read(variable):
+                return _symbol(variable)
+            case strings.Literal(text):
+                return _quoted(text)
+            case strings.Characters(ranges):
+                each = [f"(re.range {_quoted(chr(a))} {_quoted(chr(b))})" for a, b in ranges]
+                return _applied("re.union", each, "re.none")
+            case strings.Repeat(_, (part,), least, most):
+                once = self._texts[part]
+                if most is not None:
+                    return f"((_ re.loop {least} {most}) {once})"
+                return (
+                    f"(re.++ ((_ re.^ {least}) {once}) (re.* {once}))"
+                    if least
+                    else f"(re.* {once})"
+                )
+            case strings.Applied(function, parts):
+                return f"({function} {' '.join(self._texts[part] for part in parts)})"
         assert isinstance(node, Operation)
         whole = node.extent.whole and not isinstance(node, terms.Floor)
         return _OPERATIONS[type(node)].format(*(self._as(part, whole) for part in node.operands))
@@ -137,9 +164,19 @@ def _symbol(variable: Variable) -> str:
 
 
 def _sort(part: Node | Number) -> str:
+    if isinstance(part, strings.Regex | strings.Characters):
+        return "RegLan"
+    if isinstance(part, strings.String) or not isinstance(
+        part, Formula | Term | Operation | Number
+    ):
+        return "String"
     if isinstance(part, Term | Operation | Number):
         return "Int" if part.extent.whole else "Real"
     return "Bool"
+
+
+def _quoted(text: str) -> str:
+    return '"' + re.sub(r"[^ !#-\[\]-~]", lambda found: f"\\u{{{ord(found[0]):x}}}", text) + '"'
 
 
 def _applied(function: str, arguments: Sequence[str], neutral: str) -> str:
