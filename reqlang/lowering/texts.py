@@ -205,16 +205,16 @@ def _before(regex: Node, moved: dict[int, int]) -> Node:
 
 
 @cache
-def _into_ascii(change: Callable[[str], str]) -> dict[str, list[int]]:
+def _into_ascii(change: Callable[..., object]) -> dict[str, list[int]]:
     """The characters that become each ASCII text, such as `ß` for `SS`. None is past U+FFFF."""
     found: dict[str, list[int]] = {}
     for code in range(0x10000):
-        if (image := change(chr(code))).isascii():
+        if (image := str(change(chr(code)))).isascii():
             found.setdefault(image, []).append(code)
     return found
 
 
-def _spellings(change: Callable[[str], str], word: str) -> Node:
+def _spellings(change: Callable[..., object], word: str) -> Node:
     """All the texts that become this ASCII word."""
     rests = {len(word): exactly("")}
     for at in reversed(range(len(word))):

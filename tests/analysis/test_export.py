@@ -249,14 +249,14 @@ def test_shared_parts_are_written_once():
         ("input x: int assume small: x < 1", ["dimacs"], "assumption small: x has too many"),
         ("input x: date output y: bool rule r: y", ["dimacs"], "the declarations: x has too many"),
         (
-            'input t: text rule fine: t != "a" rule kind: contains(t, "b")',
-            ["dimacs", "smtlib"],
+            'input t: text rule fine: t != "a" rule kind: contains(lower(t), "b")',
+            ["smtlib"],
             "rule kind cannot be exported: it looks inside text",
         ),
         (
             "input t: seq of text rule kind: forall w in t: len(w) < 3",
-            ["dimacs", "smtlib"],
-            "rule kind cannot be exported: it looks inside text",
+            ["dimacs"],
+            "rule kind: it looks inside text",
         ),
         (
             "input s, t: seq[2] of real rule close: euclidean(s, t) < 1",
