@@ -130,6 +130,9 @@ class _Shrinker:
         def at_most(size: int) -> Formula:
             return terms.at_most(strings.length(string), terms.linear(size))
 
+        found = strings.spelt(self.point[variable])  # Z3 is slow to respell a long text itself.
+        plain = "".join(letter if " " <= letter <= "~" else "a" for letter in found)
+        self._take_first(variable, [strings.numbered(plain)])
         any(map(spelt_in, _ALPHABETS[2:]))
         low = 0
         while low < (high := len(strings.spelt(self.point[variable]))):

@@ -17,6 +17,7 @@ from reqlang_solvers.strings import Applied, Characters, Literal, Repeat, Test
 Expression: TypeAlias = Any
 
 _MAX_ROUNDS = 40
+_MAX_REPEATS = 1_000_000
 _USUAL = ("", "a", "A", " ")
 _FUNCTIONS: dict[str, Callable[..., Expression]] = {
     "=": lambda a, b: a == b,
@@ -35,7 +36,19 @@ _FUNCTIONS: dict[str, Callable[..., Expression]] = {
 
 
 def text_of(model: z3.ModelRef, string: Expression) -> str:
-    value = model.eval(string, model_completion=True)
+    return _spelt(model.eval(string, model_completion=True))
+
+
+def _spelt(value: Expression) -> str:
+    """A model gives a long text as parts and their repeats."""
+    if value.decl().kind() == z3.Z3_OP_SEQ_CONCAT:
+        return "".join(map(_spelt, value.children()))
+    if value.decl().name() == "str.power" and z3.is_int_value(value.arg(1)):
+        if (count := int(value.arg(1).as_long())) > _MAX_REPEATS:
+            raise GaveUp(
+                f"the case that was found needs a text of over {_MAX_REPEATS:,} characters"
+            )
+        return _spelt(value.arg(0)) * count
     if not z3.is_string_value(value):
         raise GaveUp("Z3 left a text without a value")
     size = z3.Z3_get_string_length(value.ctx_ref(), value.as_ast())
@@ -126,14 +139,13 @@ class Strings:
     ) -> Iterator[Expression]:
         for function, call in calls:
             texts = [text_of(model, argument) for argument in call.children()]
-            true = function(*texts)
-            value = (
-                self.constant(true) if isinstance(true, str) else z3.BoolVal(true, self._context)
-            )
-            if not model.eval(call, model_completion=True).eq(value):
-                if any(ord(letter) >= strings.STAND_INS for text in texts for letter in text):
-                    raise GaveUp("the answer may depend on characters beyond Z3's alphabet")
-                yield call.decl()(*map(self.constant, texts)) == value
+            true, value = function(*texts), model.eval(call, model_completion=True)
+            fact = call.decl()(*map(self.constant, texts))
+            if isinstance(true, str):
+                if _spelt(value) != true:
+                    yield fact == self.constant(true)
+            elif z3.is_true(value) != true:
+                yield fact if true else z3.Not(fact)
 
     def _hints(
         self, model: z3.ModelRef, variables: Sequence[Expression], calls: Sequence[Expression]

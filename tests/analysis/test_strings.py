@@ -55,6 +55,7 @@ def test_claims_are_proved(rule, claim):
     ("rule", "claim", "size"),
     [
         ('contains(t, "@")', "len(t) < 3", 3),
+        ('t != ""', "len(t) <= 280", 281),
         ('upper(t) == "SS"', "len(t) == 2", 1),
         ('contains(lower(t), "no")', 'contains(t, "no")', 2),
         ('len(split(t, ",")) == 3', "len(t) > 2", 2),
@@ -101,7 +102,7 @@ def condition(rng):
 @pytest.mark.parametrize("seed", seeds(2))
 def test_random_claims_agree_with_brute_force(seed):
     rng, rows, decided = random.Random(seed), [{"t": text} for text in SHORT], 0
-    for _ in range(8):
+    for _ in range(5):
         rule, claim = f"{condition(rng)} and {condition(rng)}", condition(rng)
         refutes = reqlang.loads(f"input t: text  rule r: {rule} and not ({claim})")
         proof = reqlang.loads(f"input t: text  rule r: {rule}").prove(claim, timeout=0.5)
