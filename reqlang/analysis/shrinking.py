@@ -20,6 +20,7 @@ from reqlang_solvers.terms import Exact, Number, Point, Variable, simplest
 _SECONDS_PER_STEP = 0.5  # For one solver call that only makes the example simpler.
 _SECONDS_IN_ALL = 5.0  # And at most half of the time that is left.
 _MAX_TIMEOUTS = 3
+_MAX_TEXT = 10_000  # Characters. With a much longer constant, Z3 misses its timeout.
 _ORDERS = 4  # How many orders of the variables are tried, to make every real a double.
 
 _ROUND = [digit * 10**power for power in range(7) for digit in range(1, 10)]
@@ -131,6 +132,10 @@ class _Shrinker:
             return terms.at_most(strings.length(string), terms.linear(size))
 
         found = strings.spelt(self.point[variable])  # Z3 is slow to respell a long text itself.
+        if len(found) > _MAX_TEXT:
+            if not self._allows(at_most(_MAX_TEXT)):
+                raise GaveUp(f"the case that was found has a text of over {_MAX_TEXT:,} characters")
+            found = strings.spelt(self.point[variable])
         plain = "".join(letter if " " <= letter <= "~" else "a" for letter in found)
         self._take_first(variable, [strings.numbered(plain)])
         any(map(spelt_in, _ALPHABETS[2:]))

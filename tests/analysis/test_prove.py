@@ -79,6 +79,7 @@ def test_a_counterexample_is_one_that_a_person_would_type(rules, claim, expected
         ("input s: seq of bool", "len(s) < 5", "up to 4 items"),
         ("input s: seq of bool  input n: int  rule r: n == len(s)", "n < 5", "up to 4 items"),
         ("input t: text", 'len(split(t, ",")) < 9', "at most 4 parts"),
+        ("input t: text", "len(t) != 2 * 40000", "over 10,000 characters"),
         ("input s: set of text", "len(s) < 50", "some strings"),
         ("input s: set of int  input n: int  rule r: n in s", "n * 7 != 7007", "some numbers"),
         ("input s: seq[2] of real", "euclidean(s, s) == 0", "`euclidean`"),
