@@ -17,6 +17,7 @@ from reqlang.analysis.entailment import (
 from reqlang.analysis.key_values import key_values
 from reqlang.analysis.results import RELATIONS, Diff, RuleChange, RuleWitness
 from reqlang.analysis.space import Space
+from reqlang.analysis.unbounded import covering_length
 from reqlang.data.nested import NestedInputs
 from reqlang.evaluate.constraint import RuleFile
 from reqlang.evaluate.row import compile_node
@@ -28,7 +29,7 @@ _OF_DATA_SET = "a data set rule is compared only by its form"
 
 
 def diff(old: RuleFile, new: RuleFile, max_length: int, timeout: float | None) -> Diff:
-    budget = Budget(timeout)
+    budget, max_length = Budget(timeout), covering_length([old.program, new.program], max_length)
     before, after = Version(old.program), Version(new.program)
     with budget.running():
         space = Space([old.program, new.program], max_length=max_length, check=budget.check)

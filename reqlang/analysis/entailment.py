@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from reqlang.analysis import unbounded
 from reqlang.analysis.key_values import key_values
+from reqlang.analysis.regular import Literal, true_of
 from reqlang.analysis.results import Origin, Proof
 from reqlang.analysis.space import Space
 from reqlang.core import row
@@ -15,9 +18,11 @@ from reqlang.data.nested import NestedInputs, answer_in
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.evaluate.constraint import RuleFile
 from reqlang.evaluate.row import compile_node
+from reqlang.language.build import Builder
 from reqlang.language.checker import check_claim
-from reqlang.language.program import Node, Program, Rule
+from reqlang.language.program import Node, Program, Rule, Variable, walk
 from reqlang.language.shapes import declared_fields
+from reqlang.language.types import Labels, item_of
 from reqlang.wording import given, named
 from reqlang_solvers.formula import FALSE, TRUE, Formula, conjoin, negate
 from reqlang_solvers.solver import Budget, GaveUp
@@ -48,6 +53,9 @@ class Counterexample:
     exists: bool | None
     values: dict[str, Any] | None = None
     limits: tuple[str, ...] = ()
+
+
+_NONE = Counterexample(False)
 
 
 @dataclass
@@ -102,21 +110,69 @@ def find_counterexample(
             witness = space.witness([declared, *given.formulas, missed], budget)
             if witness is None and wanted.unsupported:  # Any pair at all may miss such a goal.
                 witness = space.witness([declared, *given.formulas], budget)
-            if witness is not None:
-                if confirm(witness.values):
-                    return Counterexample(True, witness.values)
-                return Counterexample(None, limits=limits or (_UNCONFIRMED,))
-            if doubts:
-                return Counterexample(None, limits=limits)
+            if witness is not None and confirm(witness.values):
+                return Counterexample(True, witness.values)
+            if not limits:
+                return Counterexample(None, limits=(_UNCONFIRMED,)) if witness else _NONE
             # Premises that were covered only in part do no harm if the rest are enough.
-            if (
-                given.limits
-                and space.solver(budget).solve(declared, *given.exact, missed) is not None
+            if (witness is None and not doubts) and (
+                not given.limits
+                or space.solver(budget).solve(declared, *given.exact, missed) is None
             ):
-                return Counterexample(None, limits=limits)
-            return Counterexample(False)
+                return _NONE
+            # Only the rules are followed to greater lengths, so the declarations must agree.
+            agree = within if fitting is FALSE else conjoin([within, fitting])
+            own = space.fits(program.inputs + program.outputs)
+            differs = space.solver(budget).solve(own, *given.exact, negate(agree)) is not None
+            if not differs and not space.limits_of_declarations:
+                with suppress(GaveUp, UnsupportedError):
+                    misses = [[]] if fitting is FALSE else [[_missing(g, program)] for g in goals]
+                    if found := _at_any_length(program, misses, confirm, space.max_length, budget):
+                        return found
+            return Counterexample(None, limits=limits)
     except GaveUp as reason:
         return Counterexample(None, limits=(str(reason),))
+
+
+def _at_any_length(
+    program: Program,
+    cases: Iterable[Sequence[Literal]],
+    confirm: Callable[[dict[str, Any]], bool],
+    max_length: int,
+    budget: Budget,
+) -> Counterexample | None:
+    """An accepted pair in one of the cases, or the proof that there is none."""
+    proved = True
+    for case in cases:
+        literals = [*case, *true_of(program.rules)]
+        if unbounded.is_impossible(program, literals, budget):
+            continue
+        proved = False
+        witness = unbounded.longer_example(program, literals, max_length, budget)
+        if witness and confirm(witness.values):
+            return Counterexample(True, witness.values)
+    return _NONE if proved else None
+
+
+def _missing(goal: Requirement, program: Program) -> Literal:
+    """That the goal is missed, over the program's own variables."""
+    own = {variable.name: variable for variable in program.inputs + program.outputs}
+    twins = {v: own.get(v.name) for v in goal.node.free if v not in own.values()}
+    changes = {v: twin for v, twin in twins.items() if twin and _are_alike(v, twin)}
+    if len(changes) < len(twins):
+        raise UnsupportedError("the files store a value differently")
+    node = Builder(walk([goal.node])).substituted(goal.node, changes)
+    return Literal(node, False) if goal.lenient else Literal(node, holds=False)
+
+
+def _are_alike(one: Variable, other: Variable) -> bool:
+    """Whether a value has the same form in both."""
+    first, second = item_of(one.type), item_of(other.type)
+    if one.owner or other.owner:
+        return False
+    if isinstance(first, Labels) and isinstance(second, Labels):
+        return list(first.members) == list(second.members)
+    return first == second
 
 
 def check_pair(rules: RuleFile, values: dict[str, Any]) -> Check:
@@ -142,7 +198,7 @@ def prove(rules: RuleFile, claim: str, max_length: int, timeout: float | None) -
     def refutes(values: dict[str, Any]) -> bool:
         return bool(check_pair(rules, values)) and not verdict(values)
 
-    budget = Budget(timeout)
+    budget, max_length = Budget(timeout), unbounded.covering_length([program], max_length)
     with budget.running():
         space = Space([program], max_length=max_length, claims=[node], check=budget.check)
         found = find_counterexample(

@@ -20,6 +20,7 @@ from reqlang.language.shapes import Items, Leaf, NestedField, Shape, parts_of
 from reqlang.language.types import (
     BOOL,
     TEXT,
+    SeqType,
     TimestampType,
     Type,
     Value,
@@ -80,7 +81,7 @@ class Space:
         claims: Sequence[Node] = (),
         check: Callable[[], None] = lambda: None,
     ) -> None:
-        self._max_length = max_length
+        self.max_length = max_length
         self._declared: dict[str, list[Variable]] = {}
         self._nested: dict[str, list[NestedField]] = {}
         self._roles: dict[str, str] = {}
@@ -201,11 +202,16 @@ class Space:
         return [name for name in dict.fromkeys(names) if name]
 
     def _only_up_to(self, name: str) -> str:
-        return f"{named(name)} was checked only up to {counted(self._max_length, 'item')}"
+        return f"{named(name)} was checked only up to {counted(self.max_length, 'item')}"
+
+    def _is_cut(self, kind: Type) -> bool:
+        return (
+            isinstance(kind, SeqType) and kind.length is None and kind.bounds[1] > self.max_length
+        )
 
     def is_exact(self, node: Node) -> bool:
         """Whether conditions like this have a model here whenever they have one at all."""
-        if any(v in self._open if v.owner else has_any_length(v.type) for v in node.free):
+        if any(v in self._open if v.owner else self._is_cut(v.type) for v in node.free):
             return False
         return not self._representatives.inexact or self._representatives.inexact.isdisjoint(
             walk([node])
@@ -213,7 +219,7 @@ class Space:
 
     def _limits_on(self, name: str, changed: bool = False) -> Iterable[str]:
         kinds = self._kinds.get(name, [])
-        if name in self._declared and any(map(has_any_length, kinds)):
+        if name in self._declared and any(map(self._is_cut, kinds)):
             yield self._only_up_to(name)
         sampled = changed and any(map(is_open_set, kinds)) and not all_values(kinds, MAX_COMPLETE)
         textual = name in self._representatives.texts

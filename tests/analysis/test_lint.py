@@ -114,20 +114,38 @@ def test_a_gap_at_one_length():
 @pytest.mark.parametrize(
     "rules",
     [
-        "rule r: len(tags) <= 4",
-        "rule r: len(tags) > 4",
-        "rule r: tags[6] == B",
-        "rule r: len(tags) != 2  rule s: len(tags) not in {2, 9}  rule t: len(tags) != 9",
-        "input n: int  assume a: n == len(words)  rule r: n < 5",
-        "input n: int  assume a: n == len(words)  rule r: n > 5",
+        "rule r: len(tags) <= 4000",
+        "rule r: len(tags) > 4000",
+        "rule r: tags[60] == B",
+        "input n: int  assume a: n == len(words)  rule r: n < 50",
+        "input n: int  assume a: n == len(words)  rule r: n > 50",
         "assume a: len(words) > 4  rule r: B in tags",
-        "output ok: bool  rule r: ok implies len(tags) > 4",
+        "output ok: bool  rule r: ok implies len(tags) > 4000",
     ],
 )
 def test_what_holds_only_of_short_sequences_is_undecided(rules):
     notes = [f for f in lint(TAGS + rules) if f.kind not in ("unused", "gap")]
     assert {note.kind for note in notes} == {"undecided"}
     assert all("up to 4 items" in note.message for note in notes)
+
+
+@pytest.mark.parametrize(
+    ("rules", "expected"),
+    [
+        ("rule r: len(tags) <= 4", []),
+        ("rule r: len(tags) > 4", []),
+        ("rule r: tags[6] == B", []),
+        (
+            "rule r: len(tags) != 2  rule s: len(tags) not in {2, 9}  rule t: len(tags) != 9",
+            [("redundant", "r", "s"), ("redundant", "s", "r", "t"), ("redundant", "t", "s")],
+        ),
+        ("input n: int  assume a: n == len(words)  rule r: n < 5", [("gap", "r")]),
+        ("input n: int  assume a: n == len(words)  rule r: n > 5", [("gap", "r")]),
+        ("output ok: bool  rule r: ok implies len(tags) > 4", []),
+    ],
+)
+def test_a_longer_sequence_settles_a_question(rules, expected):
+    assert summary(TAGS + rules) == expected
 
 
 def test_a_sequence_does_not_weaken_what_is_proved_without_it():

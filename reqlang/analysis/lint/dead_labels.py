@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import compress
 
 from reqlang.analysis.lint.linter import Linter, names
+from reqlang.analysis.regular import Literal
 from reqlang.core import search
 from reqlang.engines.labels import LabelEngine
 from reqlang.engines.problem import Instance
@@ -59,7 +60,7 @@ def _examine(
                 model := linter.solver.solve(linter.valid, held, *linter.holds.values())
             ) is not None:
                 seen[:] = [model]
-            elif (found := linter.refute(held, node)) and found.limits:
+            elif (found := linter.refute(Literal(node))) and found.limits:
                 linter.within_limits(_QUESTION, subject, found.limits)
             elif found:
                 cause = f", because of {names(found.rules)}" if found.rules else ""

@@ -3,6 +3,9 @@
 Rules that share no output are asked about apart. A few outputs are tried one by one. Otherwise
 each x that the solver offers either is a gap, or has a y, which then rules out every x that it
 serves. Where no few y serve all x, as over the reals, Z3 gets the quantifier itself.
+
+Where only short sequences were covered, finding no gap proves nothing. The same is then asked of
+the rules' abstraction, and failing that, of longer sequences.
 """
 
 from __future__ import annotations
@@ -11,19 +14,33 @@ import contextlib
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from reqlang.analysis import unbounded
+from reqlang.analysis.abstraction import Abstraction, Items
 from reqlang.analysis.lint import lengths
 from reqlang.analysis.lint.linter import Linter, names
 from reqlang.analysis.lint.rules import UNCONFIRMED
+from reqlang.analysis.regular import Literal
 from reqlang.analysis.space import Witness
 from reqlang.core import search
 from reqlang.engines.problem import Instance, Problem
 from reqlang.errors import UnsupportedError
 from reqlang.evaluate.constraint import RuleFile
-from reqlang.language.program import Rule, Variable
+from reqlang.language.program import Node, Relation, Rule, Variable
 from reqlang.language.shapes import given_row
-from reqlang.language.types import COUNT, BoolType, Labels, Value, item_of
+from reqlang.language.types import (
+    COUNT,
+    INT,
+    TEXT,
+    BoolType,
+    Labels,
+    NumberType,
+    Type,
+    Value,
+    has_any_length,
+    item_of,
+)
 from reqlang.lowering.unknowns import few_values, lengths_of
 from reqlang_solvers.formula import TRUE, Choice, Formula, among, both, conjoin, negate
 from reqlang_solvers.partition import linked
@@ -54,6 +71,7 @@ def find_gap(linter: Linter, feasible: bool) -> None:
         for place, group in enumerate(groups):
             with linter.asking(_QUESTION, share=1 if place == len(groups) - 1 else 0.5):
                 if _find_in(linter, group):
+                    linter.close(_QUESTION)
                     return
         with linter.asking(_QUESTION, share=1):
             _find_with_no_length(linter)
@@ -67,13 +85,16 @@ def _find_with_no_length(linter: Linter) -> None:
     inner = linter.for_program(program)
     if len(inner.rules) < len(program.rules):
         return
+    outputs = filter(lengths.is_open, linter.program.outputs)
+    flags = "--length", str(max(lengths.size_type(output).low or 0 for output in outputs))
     try:
-        _find_in(inner, inner.rules)
+        if _find_in(inner, inner.rules):
+            linter.close(_QUESTION)
     finally:  # The time may run out after a silenced gap.
         for gap in inner.findings:
             conflict = [rule for rule in linter.program.rules if rule.name in gap.rules]
             message = gap.message.replace("feasible output", "feasible output of any length", 1)
-            linter.report("gap", conflict, message, witness=gap.witness, flags=("--length", "0"))
+            linter.report("gap", conflict, message, witness=gap.witness, flags=flags)
 
 
 def _outputs(rule: Rule) -> list[Variable]:
@@ -112,6 +133,83 @@ def _search(
     linter: Linter, group: list[Rule], rules: list[Rule]
 ) -> tuple[Witness, int | None] | None:
     """A gap of some of a group's rules, at a length that the whole group allows."""
+    served: list[Sequence[Value]] = []
+    if found := _search_short(linter, group, rules, served):
+        return found
+    limits = linter.limits(rule.condition for rule in group)
+    if not limits or _has_no_gap(linter, rules, served):
+        return None
+    if any(has_any_length(v.type) for v in linter.program.inputs + linter.program.outputs):
+        with contextlib.suppress(GaveUp, UnsupportedError), linter.agenda.share(0.5):
+            length = unbounded.LONGER * linter.max_length
+            longer = Linter(linter.problem, length, linter.agenda, linter.ignores)
+            is_whole = longer.holds.keys() >= set(group)
+            if is_whole and (found := _search_short(longer, group, rules, [])):
+                return found
+    raise GaveUp("; ".join(limits))
+
+
+def _has_no_gap(linter: Linter, rules: list[Rule], served: Sequence[Sequence[Value]]) -> bool:
+    """Whether that is proved for every length. `served` are the y that short inputs needed."""
+    with contextlib.suppress(GaveUp, UnsupportedError), linter.agenda.share(0.5):
+        abstraction = Abstraction(linter.agenda.check)
+        conditions = [abstraction.condition(rule.condition) for rule in rules]
+        if abstraction.hides_outputs:
+            return _one_always_serves(linter, rules, served)
+        for literal in unbounded.assumed(linter.program):
+            abstraction.assume(abstraction.condition(literal.node))
+        program = unbounded.abstract_program(linter.program, abstraction, conditions)
+        inner = linter.for_program(program)
+        if len(inner.rules) < len(rules) or inner.limits(program.inputs + program.outputs):
+            return False
+        holds = conjoin(inner.holds.values())
+        gaps = _GapSearch(inner, inner.rules, holds, TRUE, [inner.valid])
+        return gaps.run(set(program.outputs)) is None
+    return False
+
+
+def _one_always_serves(
+    linter: Linter, rules: list[Rule], served: Sequence[Sequence[Value]]
+) -> bool:
+    """Whether each x has a feasible y among a few, whose sequences repeat one value."""
+    program, abstraction = linter.program, Abstraction(linter.agenda.check)
+    build, own = abstraction.build, {output for rule in rules for output in _outputs(rule)}
+    sequences = [output for output in own if lengths.is_open(output)]
+    inputs = (v for rule in rules for v in rule.condition.free if v.role == "input")
+    # Unless the inputs or the items were only sampled, the short lengths are settled already.
+    sampled = linter.limits(inputs) or any(item_of(output.type) == TEXT for output in own)
+    size = abstraction.fresh(NumberType(True, 0 if sampled else linter.max_length + 1))
+    for kind in map(lengths.size_type, sequences):
+        for relation, end in ((Relation.GE, kind.low), (Relation.LE, kind.high)):
+            abstraction.assume(build.compare(relation, size, build.constant(INT, end)))
+
+    def choices(output: Variable, value: Value) -> Sequence[Value]:
+        if output not in sequences:
+            return [value if output in own else None]
+        return _values(item_of(output.type))[:_FEW_OUTPUTS] or [*dict.fromkeys(value)]
+
+    def constant(output: Variable, value: Value) -> Node | Items:
+        if output in sequences:
+            return abstraction.repeated(item_of(output.type), value, size)
+        return build.constant(output.type, value)
+
+    every = (itertools.product(*map(choices, program.outputs, y)) for y in served)
+    candidates = dict.fromkeys(y for some in every for y in itertools.islice(some, _FEW_OUTPUTS))
+    literals = []
+    for y in itertools.islice(candidates, _FEW_OUTPUTS):
+        given = {o: constant(o, value) for o, value in zip(program.outputs, y, strict=True)}
+        holds = build.and_([abstraction.condition(rule.condition, given) for rule in rules])
+        parts = (part for rule in rules for part in lengths.length_parts(rule))
+        literals += [Literal(abstraction.condition(part, given)) for part in parts]
+        literals.append(Literal(holds, holds=False))
+    for literal in unbounded.assumed(program):
+        abstraction.assume(abstraction.condition(literal.node))
+    return unbounded.has_no_model(program, abstraction, literals, linter.agenda)
+
+
+def _search_short(
+    linter: Linter, group: list[Rule], rules: list[Rule], served: list[Sequence[Value]]
+) -> tuple[Witness, int | None] | None:
     linter.agenda.check()
     outputs = {output for rule in rules for output in _outputs(rule)}
     sequences = [o for o in linter.program.outputs if o in outputs and lengths.is_open(o)]
@@ -123,7 +221,7 @@ def _search(
             allowed = lengths.allowed(linter, group)
             if not linter.satisfiable(shape, conjoin(linter.holds[rule] for rule in group)):
                 continue
-        gaps = _GapSearch(linter, rules, holds, shape, [linter.valid, shape, allowed])
+        gaps = _GapSearch(linter, rules, holds, shape, [linter.valid, shape, allowed], served)
         if witness := gaps.run(outputs):
             return witness, length
     return None
@@ -136,11 +234,12 @@ class _GapSearch:
     holds: Formula
     shape: Formula  # The lengths of the y that count.
     conditions: list[Formula]  # What is known of any gap.
+    served: list[Sequence[Value]] = field(default_factory=list)  # Each y that was excluded.
     found: Point | None = None  # A gap, while a simpler one is sought.
 
     def run(self, outputs: set[Variable]) -> Witness | None:
         agenda = self.linter.agenda
-        values = [_values(o) if o in outputs else [None] for o in self.linter.program.outputs]
+        values = [_values(o.type) if o in outputs else [None] for o in self.linter.program.outputs]
         if 0 < math.prod(map(len, values)) <= _FEW_OUTPUTS:
             for y in itertools.product(*values):
                 self._exclude(y)
@@ -163,6 +262,7 @@ class _GapSearch:
     def _exclude(self, y: Sequence[Value]) -> None:
         """Rule out every x for which this y is feasible."""
         linter, serves = self.linter, []
+        self.served.append(y)
         for rule in self.rules:
             linter.agenda.check()
             serves.append(linter.space.condition_at(rule.condition, linter.program, y).true)
@@ -208,11 +308,11 @@ class _GapSearch:
         return space.witness(self.conditions, linter.agenda, outputs=False, for_every_y=fails)
 
 
-def _values(output: Variable) -> Sequence[Value]:
+def _values(kind: Type) -> Sequence[Value]:
     """Every value of one label, and none of anything else."""
-    if isinstance(output.type, Labels):
-        return range(output.type.size)
-    return (False, True) if isinstance(output.type, BoolType) else few_values(output.type) or ()
+    if isinstance(kind, Labels):
+        return range(kind.size)
+    return (False, True) if isinstance(kind, BoolType) else few_values(kind) or ()
 
 
 def _confirm(

@@ -11,12 +11,17 @@ from reqlang.analysis.lint.linter import Linter
 from reqlang.language import functions
 from reqlang.language.build import Builder
 from reqlang.language.program import And, Call, Node, Program, Relation, Rule, Variable, walk
-from reqlang.language.types import INT, NumberType, has_any_length
+from reqlang.language.types import INT, NumberType, SeqType, has_any_length
 from reqlang_solvers.formula import Formula, conjoin
 
 
 def is_open(output: Variable) -> bool:
     return has_any_length(output.type)
+
+
+def size_type(sequence: Variable) -> NumberType:
+    assert isinstance(sequence.type, SeqType)
+    return NumberType(True, sequence.type.least, sequence.type.most)
 
 
 def having(linter: Linter, sequences: Sequence[Variable], length: int) -> Formula:
@@ -28,15 +33,15 @@ def having(linter: Linter, sequences: Sequence[Variable], length: int) -> Formul
 
 def allowed(linter: Linter, rules: Sequence[Rule]) -> Formula:
     """What the rules say of lengths alone, such as `len(tags) == len(words)`."""
-    parts = (part for rule in rules for part in _length_parts(rule))
+    parts = (part for rule in rules for part in length_parts(rule))
     return conjoin(linter.space.condition(part).true for part in parts)
 
 
 def lengths_alone(program: Program) -> Program:
-    """What the rules say of lengths, with an unbounded int in place of each sequence output."""
+    """What the rules say of lengths, with an int in place of each sequence output."""
     build = Builder(program.inputs)
     sizes: dict[Node, Variable] = {
-        output: build.variable(NumberType(True, 0), output.name, "output")
+        output: build.variable(size_type(output), output.name, "output")
         for output in filter(is_open, program.outputs)
     }
 
@@ -63,13 +68,13 @@ def lengths_alone(program: Program) -> Program:
 
     rules = []
     for rule in program.rules:
-        if parts := list(map(measured, _length_parts(rule))):
+        if parts := list(map(measured, length_parts(rule))):
             condition = Builder(parts).and_(parts)
             rules.append(dataclasses.replace(rule, condition=condition, premise=None))
     return dataclasses.replace(program, outputs=tuple(sizes.values()), rules=tuple(rules))
 
 
-def _length_parts(rule: Rule) -> list[Node]:
+def length_parts(rule: Rule) -> list[Node]:
     node = rule.condition
     return list(filter(_is_on_length, node.operands if isinstance(node, And) else [node]))
 

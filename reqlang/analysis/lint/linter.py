@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
+from reqlang.analysis import unbounded
 from reqlang.analysis.key_values import key_values
 from reqlang.analysis.lint.ignores import Ignores
+from reqlang.analysis.regular import Literal, true_of
 from reqlang.analysis.results import Finding
-from reqlang.analysis.space import Space
+from reqlang.analysis.space import Space, Witness
 from reqlang.engines import conflicts
 from reqlang.engines.problem import Problem
 from reqlang.errors import UnsupportedError
@@ -98,13 +100,47 @@ class Linter:
         self._asked_alone += 1
         return self._light.core([self.valid, formula]) is None
 
-    def refute(self, goal: Formula, about: Node, without: Rule | None = None) -> Refutation | None:
-        """The rules that exclude the goal, which is a formula of `about`. `None` if they do not."""
-        found = self._refute(goal, about, [rule for rule in self.rules if rule is not without])
+    def refute(self, goal: Literal, without: Rule | None = None) -> Refutation | None:
+        """The rules that exclude the goal. `None` if they do not."""
+        formula, about = unbounded.formula_of(self.space, goal), goal.node
+        rules = [rule for rule in self.rules if rule is not without]
+        found = self._refute(formula, about, rules)
         if found and found.limits and not self.limits([about]):
             exact = [rule for rule in self._exact if rule is not without]
-            return self._refute(goal, about, exact) or found
+            found = self._refute(formula, about, exact) or found
+        return found and self.at_any_length([goal], found, rules)
+
+    def refute_alone(self, goal: Literal) -> Refutation | None:
+        """Like `refute`, with no rule to help."""
+        if self.possible(unbounded.formula_of(self.space, goal)):
+            return None
+        return self.at_any_length([goal], Refutation([], self.limits([goal.node])), [])
+
+    def at_any_length(
+        self, goals: Sequence[Literal], found: Refutation, rules: Sequence[Rule]
+    ) -> Refutation | None:
+        """Lift the limits of a refutation, or overturn it with a longer pair that passes."""
+
+        def may_hold(some: Sequence[Rule]) -> bool:
+            return not self.is_impossible([*goals, *true_of(some)])
+
+        if not found.limits or not may_hold(found.rules):
+            return Refutation(found.rules, ())
+        if self.longer_example([*goals, *true_of(rules)]):
+            return None
+        if len(rules) > len(found.rules) and not may_hold(rules):
+            return Refutation(conflicts.minimal(rules, may_hold), ())
         return found
+
+    def is_impossible(self, literals: Sequence[Literal]) -> bool:
+        with suppress(GaveUp), self.agenda.share(0.5):
+            return unbounded.is_impossible(self.program, literals, self.agenda)
+        return False
+
+    def longer_example(self, literals: Sequence[Literal]) -> Witness | None:
+        with suppress(GaveUp), self.agenda.share(0.5):
+            return unbounded.longer_example(self.program, literals, self.max_length, self.agenda)
+        return None
 
     def _refute(self, goal: Formula, about: Node, rules: list[Rule]) -> Refutation | None:
         formulas = [*map(self.holds.__getitem__, rules)]
@@ -121,7 +157,8 @@ class Linter:
             return None
         proved = not self.satisfiable(*(self.holds[rule] for rule in self._exact))
         needed = self.minimal(self._exact if proved else self.rules)
-        return Refutation(needed, self.limits(rule.condition for rule in needed))
+        found = Refutation(needed, self.limits(rule.condition for rule in needed))
+        return self.at_any_length([], found, self.rules)
 
     def broken_assumptions(self) -> Refutation | None:
         """The assumptions that leave no valid x, if there is none."""
@@ -167,6 +204,11 @@ class Linter:
         """Subjects with the same question and reason share a note, at the question's `{}`."""
         ignored = isinstance(subject, Rule) and bool(self.ignores.on("undecided", [subject.name]))
         self._open[question, reason, ignored].append(subject)
+
+    def close(self, question: str) -> None:
+        """Drop its notes, since it has been answered in another way."""
+        for key in [key for key in self._open if key[0] == question]:
+            del self._open[key]
 
     def within_limits(self, question: str, subject: Rule | str, limits: Sequence[str]) -> None:
         self.leave_open(

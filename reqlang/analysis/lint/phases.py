@@ -11,6 +11,7 @@ from reqlang.analysis.lint import dead_labels, gaps, rules
 from reqlang.analysis.lint.ignores import Ignores
 from reqlang.analysis.lint.linter import Linter, finding_at
 from reqlang.analysis.results import SEVERITIES, Finding
+from reqlang.analysis.unbounded import covering_length
 from reqlang.engines.problem import Problem
 from reqlang.errors import UnsupportedError
 from reqlang.language import text
@@ -33,6 +34,7 @@ def lint(
     """The silenced findings too."""
     program, agenda = problem.rule_file().program, Agenda(timeout)
     ignores = Ignores(program)
+    max_length = covering_length([program], max_length)
     try:
         linter = Linter(problem, max_length, agenda, ignores)
         _ask_all(linter, progress or (lambda done, total: None))
@@ -99,8 +101,6 @@ def _ask_all(linter: Linter, progress: Callable[[int, int], object]) -> None:
         return
     advance()
     gaps.find_gap(linter, feasible is True)
-    if limits := linter.limits(rule.condition for rule in linter.rules):
-        linter.leave_open("whether the findings are complete", "", "; ".join(limits))
     advance()
     together = linter.agenda.together
     with linter.agenda.share(1 / 3):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from reqlang.analysis.lint.linter import Linter, Refutation, names
+from reqlang.analysis.regular import Literal
+from reqlang.analysis.space import Witness
 from reqlang.language.program import Rule
 from reqlang.lowering.symbolic import known
 from reqlang.wording import listed, named
@@ -11,6 +13,7 @@ from reqlang_solvers.solver import GaveUp
 
 _VACUOUS = "whether every valid pair satisfies {}"
 _REDUNDANT = "whether {} follows from the other rules"
+_UNKNOWN = "whether {} can be unknown"
 UNCONFIRMED = "the evaluator did not confirm the solver's example"
 
 
@@ -40,13 +43,13 @@ def _contradict(linter: Linter, found: Refutation, message: str) -> None:
 def find_vacuous(linter: Linter, rule: Rule) -> None:
     with linter.asking(_VACUOUS, rule):
         linter.agenda.check()
-        if not linter.possible(negate(linter.holds[rule])):
-            _is_vacuous(linter, rule)
+        if found := linter.refute_alone(Literal(rule.condition, holds=False)):
+            _is_vacuous(linter, rule, found.limits)
 
 
-def _is_vacuous(linter: Linter, rule: Rule) -> None:
+def _is_vacuous(linter: Linter, rule: Rule, limits: tuple[str, ...]) -> None:
     linter.vacuous.add(rule)
-    if limits := linter.limits([rule.condition]):
+    if limits:
         linter.within_limits(_VACUOUS, rule, limits)
     else:
         message = f"rule {named(rule.name)} is always true, so it forbids nothing"
@@ -55,14 +58,14 @@ def _is_vacuous(linter: Linter, rule: Rule) -> None:
 
 def find_constant_warning(linter: Linter, warning: Rule) -> None:
     """The linter's rules are the file's warnings."""
-    question, holds = "whether {} is always or never raised", linter.holds[warning]
+    question = "whether {} is always or never raised"
     with linter.asking(question, warning):
         linter.agenda.check()
-        never = not linter.possible(negate(holds))
-        if not never and linter.possible(holds):
+        never = linter.refute_alone(Literal(warning.condition, holds=False))
+        if not (found := never or linter.refute_alone(Literal(warning.condition))):
             return
-        if limits := linter.limits([warning.condition]):
-            linter.within_limits(question, warning, limits)
+        if found.limits:
+            linter.within_limits(question, warning, found.limits)
             return
         how = "always true, so it is never" if never else "never true, so it is always"
         linter.report("vacuous", [warning], f"warning {named(warning.name)} is {how} raised")
@@ -73,11 +76,11 @@ def find_redundant(linter: Linter, rule: Rule) -> None:
         return
     with linter.asking(_REDUNDANT, rule):
         linter.agenda.check()
-        found = linter.refute(negate(linter.holds[rule]), rule.condition, without=rule)
+        found = linter.refute(Literal(rule.condition, holds=False), without=rule)
         if found is None:
             return
         if not found.rules:
-            _is_vacuous(linter, rule)
+            _is_vacuous(linter, rule, found.limits)
         elif found.limits:
             linter.within_limits(_REDUNDANT, rule, found.limits)
         else:
@@ -86,19 +89,24 @@ def find_redundant(linter: Linter, rule: Rule) -> None:
 
 
 def find_unknown(linter: Linter, rule: Rule) -> None:
-    is_known = known(linter.conditions[rule])
-    if is_known is TRUE or rule in linter.vacuous:
+    is_known, limits = known(linter.conditions[rule]), linter.limits([rule.condition])
+    if (is_known is TRUE and not limits) or rule in linter.vacuous:
         return
-    with linter.asking("whether {} can be unknown", rule):
+    neither = [Literal(rule.condition, value, holds=False) for value in (False, True)]
+    with linter.asking(_UNKNOWN, rule):
         linter.agenda.check()
         if linter.possible(negate(is_known)):
-            _show_unknown(linter, rule)
+            witness = linter.space.witness([linter.valid, negate(is_known)], linter.agenda)
+            _show_unknown(linter, rule, witness)
+        elif limits and not linter.is_impossible(neither):
+            if witness := linter.longer_example(neither):
+                _show_unknown(linter, rule, witness)
+            else:
+                linter.leave_open(_UNKNOWN, rule, "; ".join(limits))
 
 
-def _show_unknown(linter: Linter, rule: Rule) -> None:
+def _show_unknown(linter: Linter, rule: Rule, witness: Witness | None) -> None:
     program, rule_file = linter.program, linter.rule_file
-    is_unknown = negate(known(linter.conditions[rule]))
-    witness = linter.space.witness([linter.valid, is_unknown], linter.agenda)
     if witness is None:
         raise GaveUp(UNCONFIRMED)
     x, y = witness.x(program), witness.y(program)

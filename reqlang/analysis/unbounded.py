@@ -1,0 +1,122 @@
+"""What a search of short sequences leaves open: a proof for every length, or a longer example."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from reqlang.analysis.abstraction import Abstraction
+from reqlang.analysis.regular import Literal, Product, sequences_in
+from reqlang.analysis.space import Space, Witness
+from reqlang.errors import UnsupportedError
+from reqlang.evaluate.row import compile_node
+from reqlang.language.program import Node, Program, Rule
+from reqlang.language.types import SeqType, has_any_length
+from reqlang.lowering.windows import NotLocal
+from reqlang_grammar.tree import NOWHERE
+from reqlang_solvers.formula import Formula, negate
+from reqlang_solvers.solver import Budget
+
+_LONGEST_WHOLE = 32  # A bounded sequence is covered whole up to this length.
+LONGER = 3  # Times `max_length`, for an example whose length no automaton gives.
+_MOST_TERMS = 50_000
+
+
+def covering_length(programs: Sequence[Program], max_length: int) -> int:
+    """`max_length`, or the greatest length of any sequence if that is small."""
+    variables = [v for program in programs for v in program.inputs + program.outputs]
+    kinds = (v.type for v in variables if has_any_length(v.type))
+    longest = max((kind.bounds[1] for kind in kinds if isinstance(kind, SeqType)), default=0)
+    is_cheap = longest <= _LONGEST_WHOLE and not any(v.owner for v in variables)
+    return max(max_length, int(longest)) if is_cheap else max_length
+
+
+def assumed(program: Program) -> list[Literal]:
+    return [Literal(rule.condition, False, False) for rule in program.assumptions]
+
+
+def is_impossible(program: Program, literals: Sequence[Literal], budget: Budget) -> bool:
+    """Whether it is proved that no valid pair, of any length, makes all the literals hold."""
+    literals = [*literals, *assumed(program)]
+    if None in _shortest(program, literals, budget):
+        return True
+    if sum(literal.node.size for literal in literals) > _MOST_TERMS:
+        return False
+    abstraction = Abstraction(budget.check)
+    try:
+        abstract = [each._replace(node=abstraction.condition(each.node)) for each in literals]
+        return has_no_model(program, abstraction, abstract, budget)
+    except UnsupportedError:
+        return False
+
+
+def has_no_model(
+    program: Program, abstraction: Abstraction, literals: Sequence[Literal], budget: Budget
+) -> bool:
+    """The literals are the abstraction's own. One with no exact formula is left out."""
+    abstract = abstract_program(program, abstraction, [literal.node for literal in literals])
+    space = Space([abstract], check=budget.check)
+    formulas = [space.fits(abstract.inputs + abstract.outputs)]
+    for literal in (*literals, *assumed(abstract)):
+        with suppress(UnsupportedError):
+            if space.is_exact(literal.node):
+                formulas.append(formula_of(space, literal))
+    return space.solver(budget).solve(*formulas) is None
+
+
+def abstract_program(program: Program, abstraction: Abstraction, rules: Sequence[Node]) -> Program:
+    """One with these conditions for rules, and the abstraction's facts for assumptions."""
+    facts = tuple(Rule("", None, fact, NOWHERE, kind="assumption") for fact in abstraction.facts())
+    return replace(
+        program.without_dataset_rules(),
+        inputs=tuple(abstraction.inputs),
+        outputs=tuple(abstraction.outputs),
+        assumptions=facts,
+        rules=tuple(Rule("", None, condition, NOWHERE) for condition in rules),
+        costs=(),
+        warnings=(),
+    )
+
+
+def longer_example(
+    program: Program, literals: Sequence[Literal], max_length: int, budget: Budget
+) -> Witness | None:
+    """A valid pair for which the literals hold, as the evaluator confirms. `None` is no proof."""
+    literals = [*literals, *assumed(program)]
+    if not any(has_any_length(v.type) for literal in literals for v in literal.node.free):
+        return None
+    least = max((n for n in _shortest(program, literals, budget) if n is not None), default=0)
+    for length in sorted({least, max(least, LONGER * max_length)}):
+        if length <= max_length:
+            continue
+        with suppress(UnsupportedError):
+            claims = [literal.node for literal in literals]
+            space = Space([program], max_length=length, claims=claims, check=budget.check)
+            formulas = [formula_of(space, literal) for literal in literals]
+            declared = space.fits(program.inputs + program.outputs)
+            witness = space.witness([declared, *formulas], budget)
+            if witness and all(_holds(program, literal, witness) for literal in literals):
+                return witness
+    return None
+
+
+def _holds(program: Program, literal: Literal, witness: Witness) -> bool:
+    evaluate = compile_node(literal.node, program.inputs + program.outputs)
+    truth = evaluate([*witness.x(program), *witness.y(program)])
+    return bool(truth == literal.value) == literal.holds
+
+
+def _shortest(program: Program, literals: Sequence[Literal], budget: Budget) -> list[int | None]:
+    """For each sequence, a length below which the literals cannot hold. `None` is every length."""
+    lengths = []
+    for sequence in sequences_in(literals):
+        with suppress(NotLocal):
+            lengths.append(Product(program, sequence, literals, budget.check).shortest())
+    return lengths
+
+
+def formula_of(space: Space, literal: Literal) -> Formula:
+    condition = space.condition(literal.node)
+    formula = condition.true if literal.value else condition.false
+    return formula if literal.holds else negate(formula)
