@@ -102,8 +102,6 @@ class Abstraction:
         return found
 
     def _visit(self, node: Node, bindings: Bindings) -> Node | Items:
-        if not node.free:
-            return self.build.adopt(node)
         key = node, frozenset((v, bindings[v]) for v in node.free if v in bindings)
         if key not in self._done:
             self._check()
@@ -111,6 +109,10 @@ class Abstraction:
         return self._done[key]
 
     def _rewrite(self, node: Node, bindings: Bindings) -> Node | Items:
+        if not node.free:
+            for part in walk([node]):
+                self.build.adopt(part)
+            return node
         if isinstance(node, Variable):
             return bindings[node] if node in bindings else self._variable(node)
         if isinstance(node, Fold):
@@ -271,7 +273,7 @@ class Abstraction:
         return self._sequence(value, self._function(_widened(item_of(fold.type)), False))
 
     def _range(self, span: nodes.Range, fold: Fold) -> Items:
-        build, low, high = self.build, self.build.adopt(span.low), self.build.adopt(span.high)
+        build, low, high = self.build, span.low, span.high
         size = build.sum(INT, [high, self._number(1)], [low])
         size = build.call(INT, functions.MAX, size, self._number(0))
         if fold.variable not in self._positions:

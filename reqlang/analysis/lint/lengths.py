@@ -69,7 +69,7 @@ def lengths_alone(program: Program) -> Program:
     rules = []
     for rule in program.rules:
         if parts := list(map(measured, length_parts(rule))):
-            condition = Builder(parts).and_(parts)
+            condition = Builder(walk(parts)).and_(parts)
             rules.append(dataclasses.replace(rule, condition=condition, premise=None))
     return dataclasses.replace(program, outputs=tuple(sizes.values()), rules=tuple(rules))
 
