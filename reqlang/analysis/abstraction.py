@@ -339,8 +339,7 @@ class Abstraction:
         elif is_ordered:
             between = holds(least, "<=", value), holds(value, "<=", most)
             fact(build.not_(build.missing(value)), has_least, has_most, *between)
-        counts = is_sum and isinstance(fold.body, Constant) and fold.body.value == 1
-        if counts or reduction is Reduction.DISTINCT:
+        if (is_sum and _is_zero_or_one(fold.body)) or reduction is Reduction.DISTINCT:
             self._facts.append(self._compare(value, "<=", items.size))
 
         def instance(key: Node) -> Node:
@@ -402,6 +401,12 @@ def _lacks_formula(node: Node, parts: Sequence[Node]) -> bool:
     if not (is_order or isinstance(node, Call)) or node.children[0].type != TEXT:
         return False
     return any(item_of(variable.type) == TEXT for part in parts for variable in part.free)
+
+
+def _is_zero_or_one(term: Node) -> bool:
+    if isinstance(term, nodes.If):
+        return _is_zero_or_one(term.then) and _is_zero_or_one(term.otherwise)
+    return isinstance(term, Constant) and term.value in (0, 1)
 
 
 def _refuse_loop_variables(parts: Sequence[Node]) -> None:

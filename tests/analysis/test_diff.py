@@ -89,11 +89,11 @@ def test_rules_that_both_have_need_no_formula():
 
 
 def test_a_difference_past_the_longest_sequence_is_undecided():
-    old, new = "input s: seq of bool", "input s: seq of bool  rule r: len(s) < 6"
+    old, new = "input s: seq of bool", "input s: seq of bool  rule r: count(b for b in s) < 14"
     found = diff(old, new)
     assert (found.equivalent, found.relation) == (None, None)
     assert "up to 4 items" in str(found)
-    assert diff(old, new, max_length=6).relation == "stricter"
+    assert diff(old, new, max_length=14).relation == "stricter"
     assert diff(old, "input s: seq[0] of bool", max_length=0).equivalent is None
 
 

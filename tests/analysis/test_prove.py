@@ -76,8 +76,8 @@ def test_a_counterexample_is_one_that_a_person_would_type(rules, claim, expected
 @pytest.mark.parametrize(
     ("rules", "claim", "reason"),
     [
-        ("input s: seq of bool", "len(s) < 5", "up to 4 items"),
-        ("input s: seq of bool  input n: int  rule r: n == len(s)", "n < 5", "up to 4 items"),
+        ("input s: seq of bool", "len(s) < 5000", "up to 4 items"),
+        ("input s: seq of bool  input n: int  rule r: n == len(s)", "n < 50", "up to 4 items"),
         ("input t: text", 'len(split(t, ",")) < 9', "at most 4 parts"),
         ("input t: text", "len(t) != 2 * 40000", "over 10,000 characters"),
         ("input s: set of text", "len(s) < 50", "some strings"),
@@ -96,6 +96,9 @@ def test_what_is_covered_in_part_is_never_a_proof(rules, claim, reason):
 def test_a_longer_sequence_can_be_asked_for():
     proof = prove("input s: seq of bool", "len(s) < 5", max_length=6)
     assert proof.counterexample == {"s": [False] * 5}
+    counted = "input s: seq of bool  input n: int  rule r: n == len(s)"
+    assert prove(counted, "n < 15").holds is None
+    assert prove(counted, "n < 15", max_length=15).counterexample["n"] == 15
 
 
 @pytest.mark.parametrize("extra", ["", "input unused: real"], ids=["sat", "z3"])

@@ -175,9 +175,9 @@ def _one_always_serves(
     program, abstraction = linter.program, Abstraction(linter.agenda.check)
     build, own = abstraction.build, {output for rule in rules for output in _outputs(rule)}
     sequences = [output for output in own if lengths.is_open(output)]
-    inputs = (v for rule in rules for v in rule.condition.free if v.role == "input")
-    # Unless the inputs or the items were only sampled, the short lengths are settled already.
-    sampled = linter.limits(inputs) or any(item_of(output.type) == TEXT for output in own)
+    others = (v for rule in rules for v in rule.condition.free if v not in sequences)
+    # Unless the items or other values were only sampled, the short lengths are settled already.
+    sampled = linter.limits(others) or any(item_of(output.type) == TEXT for output in own)
     size = abstraction.fresh(NumberType(True, 0 if sampled else linter.max_length + 1))
     for kind in map(lengths.size_type, sequences):
         for relation, end in ((Relation.GE, kind.low), (Relation.LE, kind.high)):
