@@ -66,7 +66,7 @@ class Abstraction:
         self.hides_outputs = False  # Whether a fresh input stands for something that reads one.
         self._check = check
         self._facts: list[Node] = []
-        self._done: dict[Hashable, Node | Items] = {}
+        self._done: dict[tuple[object, ...], Node | Items] = {}
         self._loops: list[tuple[Type, Callable[[Node], Node]]] = []  # Each gives a fact for a key.
         self._keys: dict[Type, dict[Node, None]] = {INT: {self._number(0): None}}
         self._positions: set[Variable] = set()  # Those of loops along a sequence.
