@@ -81,5 +81,5 @@ def test_json():
 
 
 def test_max_length_is_stated():
-    Path("s.req").write_text("output s: seq of bool  rule r: len(s) != 1")
+    Path("s.req").write_text("output s: seq of bool  rule r: count(b for b in s) != 50")
     assert "only up to 2 items" in run("lint s.req --max-length 2", 0).stdout
