@@ -52,9 +52,13 @@ def check(
     return _check(source, fill_tables, resolve)
 
 
-def check_without_rows(source: Source, resolve: Resolver | None) -> None:
-    """Raises `RuleError` with the errors that a file has whatever its tables hold."""
-    _check(source, None, resolve)
+def check_without_rows(source: Source, resolve: Resolver | None) -> Program | None:
+    """Raises `RuleError` with the errors that a file has whatever its tables hold.
+
+    The program's tables are empty. There is none if a rule could name a row.
+    """
+    program = _check(source, None, resolve)
+    return None if any(table.keyed for table in program.tables) else program
 
 
 def _check(

@@ -12,6 +12,7 @@ from typing import Any
 from lsprotocol import types
 from lsprotocol.types import DiagnosticSeverity as Severity
 
+from reqlang.data.examples import read_examples
 from reqlang.errors import DataError, ReqlangError, RuleError
 from reqlang.io.rule_files import read_source, resolver
 from reqlang.language.checker import check_without_rows
@@ -31,7 +32,8 @@ def errors(files: Files, document: Document) -> list[types.Diagnostic]:
         return file.source if file is not None and file in files.open else read_source(path)
 
     try:
-        check_without_rows(document.source, resolver(document.source, read))
+        if program := check_without_rows(document.source, resolver(document.source, read)):
+            read_examples(program, program.examples)
     except RuleError as error:
         found = []
         for each in error.diagnostics:

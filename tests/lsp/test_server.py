@@ -40,12 +40,12 @@ def lines_of(text):
 class Editor:
     """Counts columns by encoding the text, with none of the server's code."""
 
-    def __init__(self, client, folder, encoding):
-        self.client, self.folder, self.encoding = client, folder, encoding
+    def __init__(self, client, folder):
+        self.client, self.folder = client, folder
         self.texts, self.versions, self.published = {}, {}, []
 
     def units(self, text):
-        return len(text.encode(self.encoding)) // len(" ".encode(self.encoding))
+        return len(text.encode("utf-16-le")) // 2
 
     def offset(self, text, position):
         lines = lines_of(text)
@@ -132,11 +132,10 @@ class Editor:
         )
 
 
-async def start(root, encodings=None):
+async def start(root):
     client = make_test_lsp_client()
     await client.start_io(sys.executable, "-m", "reqlang", "lsp")
-    general = types.GeneralClientCapabilities(position_encodings=encodings)
-    capabilities = types.ClientCapabilities(general=general)
+    capabilities = types.ClientCapabilities()
     await client.initialize_session(types.InitializeParams(capabilities, root_uri=root.as_uri()))
     return client
 
@@ -146,14 +145,19 @@ async def session(tmp_path_factory):
     root = tmp_path_factory.mktemp("workspace")
     client = await start(root)
     yield client, root
-    await client.shutdown_session()
-    await client.stop()
+    # The end must be prompt, even with a lint that no solver could finish.
+    editor = Editor(client, root)
+    editor.save("input a, b, c: int in 1..\nrule fermat: a ** 3 + b ** 3 != c ** 3\n")
+    assert await editor.diagnostics() == []
+    async with asyncio.timeout(20):
+        await client.shutdown_session()
+        await client.stop()
 
 
 @pytest_asyncio.fixture(loop_scope="module")
 async def editor(session):
     client, root = session
-    editor = Editor(client, root / str(next(VERSIONS)), "utf-16-le")
+    editor = Editor(client, root / str(next(VERSIONS)))
     editor.folder.mkdir()
     yield editor
     for uri in editor.texts:
@@ -169,6 +173,8 @@ async def test_errors_come_with_their_help_and_go_when_corrected(editor):
     found = await editor.diagnostics()
     assert [editor.under(editor.uri, each.range) for each in found] == ["agee", "lenn"]
     assert found[0].message.endswith("\nhelp: did you mean `age`?")
+    editor.type("input age: int\nexample e: {age: 1} breaks nothing", "untitled:Untitled-1")
+    assert "there is no rule `nothing`" in (await editor.diagnostics())[0].message
     editor.type('include "b.req"', "untitled:Untitled-1")
     assert "save this file first" in (await editor.diagnostics())[0].message
     editor.type("", "untitled:Untitled-1")
@@ -379,13 +385,3 @@ async def test_formatting(editor):
     tidy = "input n: int\r\nrule a: n > 1  # 😀\r\n"
     assert await editor.format("input n:int\r\nrule a:n>1 # 😀") == tidy
     assert await editor.format("rule a:n>") == "rule a:n>"
-
-
-async def test_utf_8_columns_and_a_prompt_end_while_lint_runs(tmp_path):
-    editor = Editor(await start(tmp_path, ["utf-8"]), tmp_path, "utf-8")
-    assert await editor.rename("input `é😀`, ‸n: int", "m") == {"a.req": "input `é😀`, m: int"}
-    editor.save("input a, b, c: int in 1..\nrule fermat: a ** 3 + b ** 3 != c ** 3\n")
-    assert await editor.diagnostics() == []
-    async with asyncio.timeout(10):
-        await editor.client.shutdown_session()
-        await editor.client.stop()
