@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
+import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -56,18 +57,14 @@ def is_saved(files: Files, document: Document) -> bool:
 
 async def findings(files: Files, document: Document) -> list[types.Diagnostic]:
     """Those of the saved file. Lint runs as another process, which cancelling ends at once."""
-    process = await asyncio.create_subprocess_exec(
-        # With -P, no module is imported from the folder that the editor has open.
-        *(sys.executable, "-P", "-m", "reqlang", "lint", "--json", str(document.path)),
-        stdin=asyncio.subprocess.DEVNULL,
-        stdout=asyncio.subprocess.PIPE,
-    )
+    # With -P, no module is imported from the folder that the editor has open.
+    command = [sys.executable, "-P", "-m", "reqlang", "lint", "--json", str(document.path)]
+    # Not asyncio's own, which can hang if the loop ends while the process starts.
+    process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
     try:
-        output, _ = await process.communicate()
+        output, _ = await asyncio.to_thread(process.communicate)
     finally:
-        if process.returncode is None:
-            process.kill()
-            await process.wait()
+        process.kill()
     try:
         report = json.loads(output)
     except ValueError:

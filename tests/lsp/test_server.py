@@ -10,8 +10,9 @@ import pytest
 import pytest_asyncio
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
+from pygls.protocol import default_converter
 from pygls.uris import to_fs_path
-from pytest_lsp import make_test_lsp_client
+from pytest_lsp import LanguageClient
 
 import reqlang
 
@@ -99,8 +100,7 @@ class Editor:
         uri = uri or self.uri
         async with asyncio.timeout(120):
             while True:
-                method = types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS
-                params = await self.client.wait_for_notification(method)
+                params = await self.client.published.get()
                 self.published.append(params)
                 if (params.uri, params.version) == (uri, self.versions[uri]):
                     return list(params.diagnostics)
@@ -133,7 +133,12 @@ class Editor:
 
 
 async def start(root):
-    client = make_test_lsp_client()
+    client = LanguageClient(converter_factory=default_converter)
+    client.published = asyncio.Queue()  # It loses none of those that come together.
+    client.feature(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)(
+        lambda p: client.published.put_nowait(p)
+    )
+    client.feature(types.WINDOW_SHOW_MESSAGE)(lambda p: client.messages.append(p))
     await client.start_io(sys.executable, "-m", "reqlang", "lsp")
     capabilities = types.ClientCapabilities()
     await client.initialize_session(types.InitializeParams(capabilities, root_uri=root.as_uri()))
@@ -213,9 +218,7 @@ async def test_an_unsaved_included_file_counts(editor):
     top = editor.uri
     assert await editor.diagnostics() == []
     editor.type("\ninput age: itn", "base.req")
-    while not editor.client.diagnostics[top]:
-        await asyncio.sleep(0.01)
-    (error,) = editor.client.diagnostics[top]
+    (error,) = await editor.diagnostics(top)
     assert editor.under(top, error.range) == '"base.req"'
     assert error.message.startswith("base.req:2: there is no type `itn`")
     assert editor.under(base, error.related_information[0].location.range) == "itn"
