@@ -13,6 +13,7 @@ from typing import Any
 import click
 
 from reqlang.analysis.results import Finding
+from reqlang.cli.ci_reports import Entry, print_report, refuse_both, report_option
 from reqlang.cli.options import (
     FILE,
     json_option,
@@ -42,6 +43,7 @@ _STEPS = 1000
     help="Also lint the files under this folder that include one of RULES.",
 )
 @json_option
+@report_option
 @table_option
 @max_length_option
 @timeout_option(60.0, "one file")
@@ -50,6 +52,7 @@ def lint(
     strict: bool,
     includers: Path | None,
     as_json: bool,
+    report_format: str | None,
     tables: dict[str, Path],
     max_length: int,
     timeout: float,
@@ -58,7 +61,9 @@ def lint(
 
     RULES are files, or folders of them. Exits 1 if a file has an error.
     """
+    refuse_both(report_format, as_json)
     files = _Files(rules, includers)
+    entries: list[Entry] = []
     reports: list[dict[str, Any]] = []
     silenced: list[Finding] = []
     troubles = []
@@ -75,14 +80,21 @@ def lint(
         except ReqlangError as error:
             findings, texts = [], []
             troubles.append({"file": str(path), "message": str(error)})
+            entries.append(Entry.of_error(path, error))
             place = "" if isinstance(error, UnreadableRules) else f"{path}: "
             say(f"error: {place}{error}", err=True)
         reports += [finding.to_dict() for finding in findings]
-        if texts and not as_json:
+        entries += [_entry(finding, strict) for finding in findings]
+        if texts and not (as_json or report_format):
             say("\n".join(texts))
     severities = [report["severity"] for report in reports]
     failed = "error" in severities or (strict and "warning" in severities)
-    if as_json:
+    if report_format:
+        faulty = {entry.file for entry in entries}
+        clean = [file for file in map(str, files.paths) if file not in faulty]
+        entries += [Entry("no findings", "lint", "passed", "", file) for file in clean]
+        print_report(report_format, entries)
+    elif as_json:
         whole = {"ok": not (failed or troubles), "findings": reports, "unreadable": troubles}
         if silenced:
             whole["silenced"] = [finding.to_dict() for finding in silenced]
@@ -92,6 +104,14 @@ def lint(
         counts += [f"{len(silenced):,} silenced"] if silenced else []
         say(f"{counted(len(files.paths) - len(troubles), 'file')}: {', '.join(counts)}", err=True)
     sys.exit(TROUBLE if troubles else FINDINGS if failed else ALL_WELL)
+
+
+def _entry(finding: Finding, strict: bool) -> Entry:
+    level = "error" if strict and finding.severity == "warning" else finding.severity
+    name = " ".join([finding.kind, *([finding.name] if finding.name else finding.rules[:1])])
+    message = "\n".join([finding.message, *str(finding).split("\n")[1:]])
+    message = finding.message if finding.kind == "load_error" else message
+    return Entry(name, finding.kind, level, message, finding.file, finding.line, finding.column)
 
 
 class _Files:

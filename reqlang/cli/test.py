@@ -4,23 +4,27 @@ from __future__ import annotations
 
 import json
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
 from reqlang.analysis.examples import ExampleResults
+from reqlang.cli.ci_reports import Entry, Level, print_report, refuse_both, report_option
 from reqlang.cli.options import FILE, json_option, max_length_option, table_option, timeout_option
 from reqlang.cli.terminal import ALL_WELL, FINDINGS, TROUBLE, say
 from reqlang.errors import ReqlangError, RuleError
 from reqlang.io.rule_files import UnreadableRules, own_tables
 from reqlang.io.rule_trees import rule_files_in
 from reqlang.loading import load
+from reqlang.wording import listed, named
 
 
 @click.command()
 @click.argument("rules", nargs=-1, required=True, type=FILE)
 @click.option("--suggest", is_flag=True, help="Print an example for each rule that none breaks.")
 @json_option
+@report_option
 @table_option
 @max_length_option
 @timeout_option(10.0, "one example or suggestion")
@@ -28,6 +32,7 @@ def test(
     rules: tuple[Path, ...],
     suggest: bool,
     as_json: bool,
+    report_format: str | None,
     tables: dict[str, Path],
     max_length: int,
     timeout: float,
@@ -36,7 +41,9 @@ def test(
 
     Exits 1 if an example fails, and 2 if a file does not load.
     """
+    refuse_both(report_format, as_json)
     paths = rule_files_in(rules)
+    entries: list[Entry] = []
     results: list[ExampleResults] = []
     troubles = []
     for path in paths:
@@ -46,13 +53,27 @@ def test(
             results.append(verifier.test(suggest=suggest, max_length=max_length))
         except ReqlangError as error:
             troubles.append({"file": str(path), "message": str(error)})
+            entries.append(Entry.of_error(path, error))
             place = "" if isinstance(error, UnreadableRules) else f"{path}: "
             say(str(error) if isinstance(error, RuleError) else f"error: {place}{error}", err=True)
             continue
-        if not as_json:
+        entries += _entries(results[-1])
+        if not (as_json or report_format):
             say(str(results[-1]))
-    if as_json:
+    if report_format:
+        print_report(report_format, entries)
+    elif as_json:
         files = [result.to_dict() for result in results]
         whole = {"ok": all(results) and not troubles, "files": files, "unreadable": troubles}
         say(json.dumps(whole, indent=2))
     sys.exit(TROUBLE if troubles else ALL_WELL if all(results) else FINDINGS)
+
+
+def _entries(results: ExampleResults) -> Iterator[Entry]:
+    for each in results.examples:
+        level: Level = "passed" if each.passed else "error"
+        yield Entry(each.name, "example", level, each.message, each.file, each.line, each.column)
+    if results.unbroken:
+        lines = [f"No example breaks {listed(map(named, results.unbroken))}."]
+        lines += [suggestion.text for suggestion in results.suggestions]
+        yield Entry("untested rules", "untested", "note", "\n".join(lines), results.file)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import re
+import sys
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from fractions import Fraction
@@ -11,29 +13,34 @@ from pathlib import Path
 
 import click
 
+from reqlang.cli.ci_reports import Entry, Level, print_report, refuse_both, report_option
 from reqlang.cli.options import FILE, mapper_at, scheduler_option, with_read_options, with_rules
-from reqlang.cli.terminal import conclude, escaped_on_a_terminal, progress_bar
+from reqlang.cli.terminal import ALL_WELL, FINDINGS, conclude, escaped_on_a_terminal, progress_bar
 from reqlang.io import ReadOptions, open_dataset
 from reqlang.io.writing import open_output, open_writer
+from reqlang.language.program import Program
 from reqlang.language.tolerance import Tolerance
+from reqlang.validation import text
+from reqlang.validation.report import Report
 from reqlang.validation.validation import validate_dataset
 from reqlang.verifier import Verifier
-from reqlang.wording import quoted
+from reqlang.wording import named, quoted
+from reqlang_grammar import Span, printable
 
 
-def _limit(_context: object, _option: object, text: str | None) -> Tolerance | None:
-    if text is None:
+def _limit(_context: object, _option: object, written: str | None) -> Tolerance | None:
+    if written is None:
         return None
-    text = text.strip()
-    if re.fullmatch(r"[0-9]{1,30}", text):
-        return Tolerance(text, int(text))
-    if found := re.fullmatch(r"([0-9]{0,30}\.?[0-9]{1,30}) ?(%?)", text):
+    written = written.strip()
+    if re.fullmatch(r"[0-9]{1,30}", written):
+        return Tolerance(written, int(written))
+    if found := re.fullmatch(r"([0-9]{0,30}\.?[0-9]{1,30}) ?(%?)", written):
         share = Fraction(found[1]) / (100 if found[2] else 1)
         if share < 1 or (share == 1 and found[2]):  # `1.0` could be one row, or all of them.
-            return Tolerance(text, share)
+            return Tolerance(written, share)
     raise click.BadParameter(
         "expected a count such as 10, a share below 1 such as 0.01, or a percentage such as "
-        f"1%, got {quoted(text)}"
+        f"1%, got {quoted(written)}"
     )
 
 
@@ -58,6 +65,7 @@ def _limit(_context: object, _option: object, text: str | None) -> Tolerance | N
     "A rule with `tolerate` is judged by that alone.",
 )
 @click.option("--id", metavar="COLUMN", help="Name the rows of the report by this column too.")
+@report_option
 @scheduler_option
 @with_read_options
 def validate(
@@ -71,12 +79,14 @@ def validate(
     scheduler: str | None,
     reading: ReadOptions,
     as_json: bool,
+    report_format: str | None,
 ) -> None:
     """Count the rows of DATA that break each rule.
 
     Several files, or a folder, count as one data set, and - is standard input.
     Exits 1 if more rows fail than is tolerated, a data set rule fails, or there are no rows.
     """
+    refuse_both(report_format, as_json)
     if spreadsheet and failures is None:
         raise click.UsageError("--spreadsheet guards the file of --failures, so give that too")
     if html and failures and os.path.realpath(html) == os.path.realpath(failures):
@@ -106,4 +116,38 @@ def validate(
         report = replace(report, max_failed=max_failed)
         if page is not None:
             page.write(report.to_html())
+    if report_format:
+        print_report(report_format, _entries(report, rules.program), err=printed)
+        sys.exit(ALL_WELL if report.ok else FINDINGS)
     conclude(report, as_json=as_json, err=printed)
+
+
+def _entries(report: Report, program: Program) -> Iterator[Entry]:
+    """The verdict, and then each rule and faulty column, placed where the rule file has it."""
+
+    def entry(name: str, kind: str, level: Level, lines: list[str], span: Span) -> Entry:
+        place, message = program.sources.place(span), "\n".join(map(printable, lines))
+        return Entry(name, kind, level, message, place.file, place.line, place.column)
+
+    verdict = [text.headline(report), *text.grounds(report), *text.run_lines(report)]
+    yield entry("the data", "verdict", "passed" if report.ok else "error", verdict, Span(0, 0))
+    tallies = {**report.rules, **report.warnings}
+    on_rows: Level = "error" if report.has_too_many_failures else "warning"
+    for rule in (*program.assumptions, *program.rules, *program.warnings, *program.dataset_rules):
+        tally, level = tallies.get(rule.name), on_rows
+        if tally is None or rule.name in report.skipped or not report.rows:
+            why = text.skipped_note(report) if report.rows else "The data has no rows."
+            yield entry(rule.name, rule.name, "skipped", [why], rule.span)
+            continue
+        if not tally.broken:
+            level = "passed"
+        elif tally.kind == "warning" or tally.tolerance or tally.dataset:
+            level = "error" if rule.name in report.decisive else "warning"
+        lines = [f"{named(rule.name)} {text.outcome(tally)}.", *text.rule_lines(rule.name, tally)]
+        yield entry(rule.name, rule.name, level, lines, rule.span)
+    for name in program.left_out:
+        yield entry(name, name, "skipped", ["Left out by --no-dataset-rules."], Span(0, 0))
+    declared = {each.name: each.span for each in program.declared}
+    for name, cells in report.bad_cells.items():
+        lines, span = text.column_lines(name, cells), declared.get(name, Span(0, 0))
+        yield entry(f"column {name}", "invalid_cell", on_rows, lines, span)

@@ -95,8 +95,13 @@ class Report:
     @property
     def ok(self) -> bool:
         """Whether there are rows, and nothing fails but what a rule tolerates."""
+        return self.rows > 0 and not self.has_too_many_failures and not self.decisive
+
+    @property
+    def has_too_many_failures(self) -> bool:
+        """Whether `untolerated_rows` are more than `max_failed` allows."""
         allowed = 0 if self.max_failed is None else self.max_failed.allowed(self.rows)
-        return self.rows > 0 and self.untolerated_rows <= allowed and not self.decisive
+        return self.untolerated_rows > allowed
 
     @property
     def untolerated_rows(self) -> int:

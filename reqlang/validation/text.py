@@ -19,10 +19,10 @@ _LONGEST_RULE, _LONGEST_ID = 2000, 200  # Characters. JSON has them whole.
 
 
 def as_text(report: Report) -> str:
-    sections = [[headline(report), *(f"  {line}" for line in grounds(report))], _run(report)]
+    sections = [[headline(report), *(f"  {line}" for line in grounds(report))], run_lines(report)]
     if report.rows:
         sections += [_counts("rule", report.rules), *_findings(report.rules)]
-    sections += [_column(name, tally) for name, tally in report.bad_cells.items()]
+    sections += [column_lines(name, tally) for name, tally in report.bad_cells.items()]
     if report.rows:
         sections += [_counts("warning", report.warnings), *_findings(report.warnings)]
     if report.absent_outputs:
@@ -90,7 +90,7 @@ def _is_about_rows_alone(report: Report) -> bool:
 def _against_limit(report: Report) -> str:
     assert report.max_failed is not None
     allowed, limit = report.max_failed.allowed(report.rows), report.max_failed.text
-    side = "within" if report.untolerated_rows <= allowed else "more than"
+    side = "more than" if report.has_too_many_failures else "within"
     return f"which is {side} the {allowed:,} that --max-failed {limit} allows"
 
 
@@ -270,7 +270,7 @@ def _names(names: Sequence[str]) -> str:
     return ", ".join(map(quote_name, names))
 
 
-def _run(report: Report) -> list[str]:
+def run_lines(report: Report) -> list[str]:
     return [f"{name + ':':8} {value}" for name, value in run_facts(report).items()]
 
 
@@ -289,10 +289,10 @@ def _has_findings(tally: RuleTally) -> bool:
 
 
 def _findings(tallies: Mapping[str, RuleTally]) -> list[list[str]]:
-    return [_rule(name, tally) for name, tally in tallies.items() if _has_findings(tally)]
+    return [rule_lines(name, tally) for name, tally in tallies.items() if _has_findings(tally)]
 
 
-def _rule(name: str, tally: RuleTally) -> list[str]:
+def rule_lines(name: str, tally: RuleTally) -> list[str]:
     heading = title(name, tally) + (f": {tally.message}" if tally.message else "")
     lines = [heading, *(f"  | {line}" for line in condition(tally))]
     if tally.tolerance or not tally.by_row:
@@ -313,7 +313,7 @@ def _without_findings(report: Report) -> list[str]:
     return _listing("True throughout", lines)
 
 
-def _column(name: str, tally: CellTally) -> list[str]:
+def column_lines(name: str, tally: CellTally) -> list[str]:
     heading = f"column {quote_name(name)}: {counted(tally.count, 'invalid cell')}"
     lines = [f"{where(cell)}: {cell.problem}" for cell in tally.examples]
     return _listing(heading, lines, tally.count)
