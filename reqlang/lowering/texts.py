@@ -240,13 +240,10 @@ def _search(name: str, before: bool, after: bool) -> Callable[[Node, Node], Form
     return test
 
 
-_contains = _search("str.contains", True, True)
-
-
 def _contains_word(whole: Node, word: Node) -> Formula:
     evaluated = strings.holds(text.CONTAINS_WORD.apply, whole, word)
     if not isinstance(word, Literal):
-        return either(_equal(whole, word), both(_contains(whole, word), evaluated))
+        return evaluated  # Adding that it implies `contains` makes Z3 far slower on a few words.
 
     def between(edge: Node) -> Formula:
         before, after = concatenation(ANYTHING, edge), concatenation(edge, ANYTHING)
@@ -268,7 +265,7 @@ def _matches_pattern(whole: Node, pattern: Node) -> Formula:
 
 
 _TESTS = {
-    text.CONTAINS: _contains,
+    text.CONTAINS: _search("str.contains", True, True),
     text.STARTS_WITH: _search("str.prefixof", False, True),
     text.ENDS_WITH: _search("str.suffixof", True, False),
     text.CONTAINS_WORD: _contains_word,

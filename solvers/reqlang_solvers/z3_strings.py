@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import itertools
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
@@ -15,6 +16,7 @@ from reqlang_solvers.solver import GaveUp
 from reqlang_solvers.strings import Applied, Characters, Literal, Repeat, Test
 
 Expression: TypeAlias = Any
+Call: TypeAlias = tuple[Callable[..., str | bool], Expression]  # With its true function.
 
 _MAX_ROUNDS = 40
 _MAX_REPEATS = 1_000_000
@@ -68,6 +70,7 @@ class Strings:
         self._context = context
         self._functions: dict[object, z3.FuncDeclRef] = {}
         self._facts: list[Expression] = []
+        self._learnt: set[object] = set()
 
     def constant(self, text: str) -> Expression:
         """`StringVal` would read escapes in it."""
@@ -105,10 +108,17 @@ class Strings:
         self,
         model_with: Callable[[Sequence[Expression]], z3.ModelRef | None],
         variables: Sequence[Expression],
-        calls: Sequence[tuple[Callable[..., str | bool], Expression]],
+        calls: Sequence[Call],
     ) -> bool:
         """Whether there is a true model, which is then the last that `model_with` gave."""
         hints: list[Expression] = []  # Where a true model is likely, each narrower than the last.
+        if calls:  # Z3 is slow to invent texts for functions of which it knows nothing.
+            self._learn_usual(calls)
+            usual = [*map(self.constant, _USUAL)]
+            each = (z3.Or(*(variable == text for text in usual)) for variable in variables)
+            model = model_with([*self._facts, z3.And(*each, self._context)])
+            if model is not None and next(self._on_calls(model, calls), None) is None:
+                return True
         for _ in range(_MAX_ROUNDS):
             if (model := model_with([*self._facts, *hints[-1:]])) is None:
                 if not hints:
@@ -122,6 +132,18 @@ class Strings:
             hints += self._hints(model, variables, [call for _, call in calls])[len(hints) :]
         raise GaveUp("Z3 found no text on which its model of the text functions is exact")
 
+    def _learn_usual(self, calls: Sequence[Call]) -> None:
+        for function, call in calls:
+            options = [[_spelt(a)] if z3.is_string_value(a) else _USUAL for a in call.children()]
+            for texts in itertools.product(*options):
+                if (function, texts) not in self._learnt:
+                    self._learnt.add((function, texts))
+                    self._facts.append(self._fact(call, texts, function(*texts)))
+
+    def _fact(self, call: Expression, texts: Sequence[str], result: str | bool) -> Expression:
+        value = self.constant(result) if isinstance(result, str) else result
+        return call.decl()(*map(self.constant, texts)) == value
+
     def _on_variables(
         self, model: z3.ModelRef, variables: Sequence[Expression]
     ) -> Iterator[Expression]:
@@ -134,18 +156,12 @@ class Strings:
                     text = text[:-1]
                 yield z3.Not(z3.Contains(variable, self.constant(text)))
 
-    def _on_calls(
-        self, model: z3.ModelRef, calls: Sequence[tuple[Callable[..., str | bool], Expression]]
-    ) -> Iterator[Expression]:
+    def _on_calls(self, model: z3.ModelRef, calls: Sequence[Call]) -> Iterator[Expression]:
         for function, call in calls:
             texts = [text_of(model, argument) for argument in call.children()]
             true, value = function(*texts), model.eval(call, model_completion=True)
-            fact = call.decl()(*map(self.constant, texts))
-            if isinstance(true, str):
-                if _spelt(value) != true:
-                    yield fact == self.constant(true)
-            elif z3.is_true(value) != true:
-                yield fact if true else z3.Not(fact)
+            if true != (_spelt(value) if isinstance(true, str) else z3.is_true(value)):
+                yield self._fact(call, texts, true)
 
     def _hints(
         self, model: z3.ModelRef, variables: Sequence[Expression], calls: Sequence[Expression]
