@@ -114,11 +114,10 @@ class Strings:
         hints: list[Expression] = []  # Where a true model is likely, each narrower than the last.
         if calls:  # Z3 is slow to invent texts for functions of which it knows nothing.
             self._learn_usual(calls)
-            usual = [*map(self.constant, _USUAL)]
-            each = (z3.Or(*(variable == text for text in usual)) for variable in variables)
-            model = model_with([*self._facts, z3.And(*each, self._context)])
-            if model is not None and next(self._on_calls(model, calls), None) is None:
-                return True
+            for text in map(self.constant, _USUAL):
+                model = model_with([*self._facts, *(variable == text for variable in variables)])
+                if model is not None and next(self._on_calls(model, calls), None) is None:
+                    return True
         for _ in range(_MAX_ROUNDS):
             if (model := model_with([*self._facts, *hints[-1:]])) is None:
                 if not hints:
