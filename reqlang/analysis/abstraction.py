@@ -429,9 +429,11 @@ def _runs_along(items: Node, positions: set[Variable]) -> bool:
 
 def _widened(kind: Type) -> Type:
     """A computed value need not keep to the range of its type."""
-    if kind in (BOOL, TEXT) or (isinstance(kind, Labels) and kind.size):
+    if kind in (BOOL, TEXT) or (isinstance(kind, Labels) and len(kind.members)):
         return kind
-    return INT if isinstance(kind, Labels) else NumberType(kind.extent.whole)
+    if isinstance(kind, Labels):  # The rows of a table without keys are known only by position.
+        return NumberType(True, 0, max(kind.size - 1, 0))
+    return NumberType(kind.extent.whole)
 
 
 def _key_type(kind: Type) -> Type:

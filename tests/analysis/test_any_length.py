@@ -75,6 +75,12 @@ def test_a_repeated_label_rules_out_a_gap():
     assert kinds(f"{BIO}{same}") == []
 
 
+def test_a_loop_over_a_table_without_keys():
+    text = "table t {n: int}  input s: seq of int  rule r: forall row in t: row.n in s"
+    rules = reqlang.loads(text, tables={"t": {"n": [1, 2]}})
+    assert rules.prove("len(s) > 0").holds is True
+
+
 def test_a_gap_at_a_greater_length_is_found():
     rules = reqlang.loads(
         "input strict: bool  output y: seq of {A, B}\n"
