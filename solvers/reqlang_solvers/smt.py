@@ -76,6 +76,7 @@ class Z3Solver:
         self._solver = z3.SimpleSolver(ctx=self._context)
         self._solver.set("ctrl_c", False)
         self._solver.add(self._translator.domains)
+        self._afresh: z3.Solver | None = None  # It has the latest answer, if there is one.
 
     def solve(self, *formulas: Formula) -> Model | None:
         return self._call(self._solver, lambda: self._solve(formulas))
@@ -97,9 +98,13 @@ class Z3Solver:
     def _call(self, solver: z3.Solver, work: Callable[[], T]) -> T:
         try:
             # Interrupting the context instead would also cancel its next, unrelated, call.
-            return self._budget.call(work, solver.interrupt)
+            return self._budget.call(work, lambda: self._at_work(solver).interrupt())
         except z3.Z3Exception as error:
             raise GaveUp(f"Z3 failed: {error}") from error
+
+    def _at_work(self, usual: z3.Solver) -> z3.Solver:
+        afresh = self._afresh
+        return usual if afresh is None else afresh
 
     def _solve(self, formulas: Sequence[Formula]) -> Model | None:
         translator = self._translator
@@ -110,12 +115,14 @@ class Z3Solver:
     def _point(self, variables: Sequence[Variable], formulas: Sequence[Formula]) -> Point | None:
         if not self._has_model(formulas):
             return None
-        found = self._solver.model()
+        found = self._at_work(self._solver).model()
         return {variable: self._translator.read(found, variable) for variable in variables}
 
     def _core(self, formulas: Sequence[Formula]) -> list[Formula] | None:
         if self._has_model(formulas):
             return None
+        if self._afresh is not None:
+            return list(formulas)
         switches = [self._switch(formula) for formula in formulas]
         blamed = {switch.ast.value for switch in self._solver.unsat_core()}
         return [
@@ -129,7 +136,14 @@ class Z3Solver:
 
         def model_with(more: Sequence[Expression]) -> z3.ModelRef | None:
             self._budget.check()
-            return self._solver.model() if self._check(self._solver, [*switches, *more]) else None
+            self._afresh = None
+            if not more:
+                return self._solver.model() if self._check(self._solver, switches) else None
+            # Facts about functions of strings stall Z3, unless it first simplifies the whole.
+            solver = self._afresh = z3.Solver(ctx=self._context)
+            solver.set("ctrl_c", False)
+            given = [self._translator.translate(f, self._budget.check) for f in formulas]
+            return solver.model() if self._check_once(solver, [*given, *more]) else None
 
         variables, calls = [], []
         seen: set[Node] = set()
@@ -142,6 +156,10 @@ class Z3Solver:
                     call = self._translator.translate(node, self._budget.check)
                     calls.append((node.function, call))
         return strings.solve(model_with, variables, calls)
+
+    def _check_once(self, solver: z3.Solver, given: Sequence[Expression]) -> bool:
+        solver.add(*self._translator.domains, *given)
+        return is_satisfiable(solver, [])
 
     def _has_bound(
         self, solver: z3.Solver, term: Term, formulas: Sequence[Formula], reached: bool

@@ -57,5 +57,7 @@ class UniversalSolver(Z3Solver):
             self._budget.check()
         # Z3 has its complete methods for quantifiers only in a fresh solver with no assumptions.
         solver.reset()
-        solver.add(*self._translator.domains, self._claim, *assumed)
-        return super()._check(solver, [])
+        return self._check_once(solver, assumed)
+
+    def _check_once(self, solver: z3.Solver, given: Sequence[Expression]) -> bool:
+        return super()._check_once(solver, [self._claim, *given])
