@@ -168,7 +168,9 @@ def run_examples(problem: Problem) -> ExampleResults:
         elif example.written.word == "allows":
             lines = list(_wrong_labels(problem, example))
         else:
+            unnamed = {warning.name for warning in program.warnings} - set(example.expected)
             broken = broken_by(rules, example.values)
+            broken = {name: why for name, why in broken.items() if name not in unnamed}
             tested |= broken.keys() & example.expected
             lines = list(_wrong_rules(program, example, broken))
         name, at = example.written.name.text, program.sources.place(example.written.span)

@@ -31,7 +31,7 @@ from reqlang.language.types import (
 FEW = EnumType(("a", "ü", ""))
 MANY = EnumType((*(f"w{n}" for n in range(300)), "a", "ü"))
 THIRD = NumberType(False, Fraction(1, 10), Fraction(1, 3))
-DAYS = Table("days", None, size=2, keys=(date(2024, 3, 1), date(1960, 1, 1))).row_type
+DAYS = Table("days", None, size=2, find_keys=lambda: (date(2024, 3, 1), date(1960, 1, 1))).row_type
 KINDS = [
     *(BOOL, INT, REAL, TEXT, DATE, FEW, MANY, THIRD, DAYS),
     *(NumberType(True, 0, 3), NumberType(True, 2**53 + 1), NumberType(False, -(10**400), 10**23)),

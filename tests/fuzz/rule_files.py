@@ -66,6 +66,10 @@ def _value(kind, turn):
             choices = [False, True]
         case types.DateType():
             choices = [datetime.date.min, datetime.date(2024, 2, 29), datetime.date.max]
+        case types.TimestampType():
+            choices = ["0001-01-02T00:00:00Z", "2024-11-03T01:30:00", "9999-12-30T23:59:59.999999Z"]
+        case types.DurationType():
+            choices = [datetime.timedelta(days, 0, 1) for days in (0, -1, 10**7)]
         case types.TextType():
             choices = ["", "a", "Größe 12"]
     return choices[turn % len(choices)]

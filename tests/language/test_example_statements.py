@@ -81,7 +81,7 @@ def test_a_true_example_passes(rules, example):
             "{age: 1, history: poor} breaks adult",
             "but it breaks `adult`, `careful`\nRule `careful`",
         ),
-        ("{age: 90} passes", "Warning `old` is raised (age = 90)"),
+        ("{age: 79} breaks old", "Warning `old` is not broken (age = 79)"),
         ("{age: 0} breaks adult", "but it breaks `born`\n`born`: the assumption does not hold"),
         ("{} allows {deny}", "allows {deny, review, approve}\nno rule forbids decision = review"),
         ("{age: 9} allows {deny, review}", "with decision = review: Rule `adult` is broken"),
@@ -178,6 +178,11 @@ def test_suggestions_change_few_values():
     ]
     in_utc = ORDER.replace('zone "Europe/Paris"', "").replace("T07:", "T09:")  # Quicker to solve.
     assert all(exists for exists, _ in suggested(in_utc).values())
+
+
+@pytest.mark.parametrize("expectation", ["passes", "breaks old"])
+def test_a_warning_counts_only_where_it_is_named(expectation):
+    assert outcome(LOAN, f"typical with {{age: 90}} {expectation}").passed
 
 
 def test_a_rule_that_cannot_be_broken_alone_says_why():
