@@ -7,13 +7,16 @@ BIN := .venv/bin
 demo: .venv/installed-sklearn
 	$(BIN)/python examples/demo.py
 
+# Many tests start Python, which would compile the source each time if it may write no bytecode.
+# Threads that wait busily would take the processor from the other worker.
 test: .venv/installed-dev browser
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/reqlang fmt --check examples tests/data/cases
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -n 2
+	$(BIN)/python -m compileall -q reqlang grammar solvers
+	OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2
 
 # The random tests on fresh seeds: make soak MINUTES=10 SEED=1000
 soak: .venv/installed-dev

@@ -27,8 +27,12 @@ def output_of(script):
     return done.stdout
 
 
-@pytest.mark.parametrize("script", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.name)
-def test_an_example_runs(script):
+OWN_TEXT = Path(__file__).read_text(encoding="utf-8")
+OTHERS = [path for path in sorted(EXAMPLES.glob("*.py")) if f'"{path.name}"' not in OWN_TEXT]
+
+
+@pytest.mark.parametrize("script", OTHERS, ids=lambda path: path.name)
+def test_an_example_with_no_test_of_its_own_runs(script):
     assert output_of(script)
 
 

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 import reqlang
-from reqlang.io.rule_files import table_names
+from reqlang.io.rule_files import own_tables
 from reqlang.language import types
 from reqlang.language.shapes import declared_fields
 from tests.conformance.test_conformance import CASES, truths
@@ -33,8 +33,7 @@ def _tables():
 def run(data, folder):
     path = folder / "rules.req"
     path.write_bytes(data)
-    names = table_names(path) if b"table" in data else set()
-    verifier = reqlang.load(path, tables={name: _tables()[name] for name in names & {*_tables()}})
+    verifier = reqlang.load(path, tables=own_tables(path, _tables()) if b"table" in data else {})
     x, y = (
         {
             variable.name: _value(variable.type, len(data) + at)
