@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NoReturn, TypeAlias
 from urllib.parse import quote
 
 import click
 
-from reqlang.cli.terminal import say
+from reqlang.cli.terminal import ALL_WELL, FINDINGS, TROUBLE, say
 from reqlang.errors import ReqlangError, RuleError
+from reqlang.io.rule_files import UnreadableRules
 from reqlang_grammar import printable
 
 Level: TypeAlias = Literal["error", "warning", "note", "skipped", "passed"]
@@ -143,3 +145,29 @@ def print_report(report_format: str, entries: Iterable[Entry], *, err: bool = Fa
     command = click.get_current_context().command.name or ""
     if text := _WRITERS[report_format](command, list(entries)):
         say(text, err=err)
+
+
+class Report:
+    """What a command found in several rule files, and which of them it could not check."""
+
+    def __init__(self, report_format: str | None, as_json: bool) -> None:
+        refuse_both(report_format, as_json)
+        self.is_text = not (report_format or as_json)
+        self.entries: list[Entry] = []
+        self.unreadable: list[dict[str, str]] = []
+        self._format = report_format
+
+    def add_error(self, path: Path, error: ReqlangError) -> None:
+        self.unreadable.append({"file": str(path), "message": str(error)})
+        self.entries.append(Entry.of_error(path, error))
+        place = "" if isinstance(error, UnreadableRules) else f"{path}: "
+        say(str(error) if isinstance(error, RuleError) else f"error: {place}{error}", err=True)
+
+    def exit(self, ok: bool, details: Mapping[str, object]) -> NoReturn:
+        """Print the report that was asked for. `details` go into the JSON."""
+        if self._format:
+            print_report(self._format, self.entries)
+        elif not self.is_text:
+            whole = {"ok": ok and not self.unreadable, **details, "unreadable": self.unreadable}
+            say(json.dumps(whole, indent=2))
+        sys.exit(TROUBLE if self.unreadable else ALL_WELL if ok else FINDINGS)

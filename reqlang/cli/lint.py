@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import json
-import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import click
 
 from reqlang.analysis.results import Finding
-from reqlang.cli.ci_reports import Entry, print_report, refuse_both, report_option
+from reqlang.cli.ci_reports import Entry, Report, report_option
 from reqlang.cli.options import (
     FILE,
     json_option,
@@ -22,9 +19,9 @@ from reqlang.cli.options import (
     table_option,
     timeout_option,
 )
-from reqlang.cli.terminal import ALL_WELL, FINDINGS, TROUBLE, progress_bar, say
+from reqlang.cli.terminal import progress_bar, say
 from reqlang.errors import ReqlangError, RuleError
-from reqlang.io.rule_files import UnreadableRules, identity, own_tables, statements_of
+from reqlang.io.rule_files import identity, own_tables, statements_of
 from reqlang.io.rule_trees import IncludeGraph, rule_files_in
 from reqlang.loading import load
 from reqlang.wording import counted
@@ -61,12 +58,10 @@ def lint(
 
     RULES are files, or folders of them. Exits 1 if a file has an error.
     """
-    refuse_both(report_format, as_json)
-    files = _Files(rules, includers)
-    entries: list[Entry] = []
-    reports: list[dict[str, Any]] = []
+    report, files = Report(report_format, as_json), _Files(rules, includers)
+    shown: list[Finding] = []
     silenced: list[Finding] = []
-    troubles = []
+    clean = []
     for path in files.paths:
         try:
             own = tables if len(files.paths) == 1 else own_tables(path, tables)
@@ -74,36 +69,30 @@ def lint(
             silenced += [finding for finding in findings if finding.silenced]
             findings = [finding for finding in findings if not finding.silenced]
             texts = [*map(str, findings)]
+            clean += [] if findings else [str(path)]
         except RuleError as error:
             findings = files.new_failure(path, error)
             texts = [finding.message for finding in findings]
         except ReqlangError as error:
-            findings, texts = [], []
-            troubles.append({"file": str(path), "message": str(error)})
-            entries.append(Entry.of_error(path, error))
-            place = "" if isinstance(error, UnreadableRules) else f"{path}: "
-            say(f"error: {place}{error}", err=True)
-        reports += [finding.to_dict() for finding in findings]
-        entries += [_entry(finding, strict) for finding in findings]
-        if texts and not (as_json or report_format):
+            report.add_error(path, error)
+            continue
+        shown += findings
+        report.entries += [_entry(finding, strict) for finding in findings]
+        if texts and report.is_text:
             say("\n".join(texts))
-    severities = [report["severity"] for report in reports]
-    failed = "error" in severities or (strict and "warning" in severities)
-    if report_format:
-        faulty = {entry.file for entry in entries}
-        clean = [file for file in map(str, files.paths) if file not in faulty]
-        entries += [Entry("no findings", "lint", "passed", "", file) for file in clean]
-        print_report(report_format, entries)
-    elif as_json:
-        whole = {"ok": not (failed or troubles), "findings": reports, "unreadable": troubles}
-        if silenced:
-            whole["silenced"] = [finding.to_dict() for finding in silenced]
-        say(json.dumps(whole, indent=2))
-    elif len(troubles) < len(files.paths):
+    faulty = {entry.file for entry in report.entries}
+    report.entries += [
+        Entry("no findings", "lint", "passed", "", file) for file in clean if file not in faulty
+    ]
+    severities = [finding.severity for finding in shown]
+    if report.is_text and (read := len(files.paths) - len(report.unreadable)):
         counts = [counted(severities.count(word), word) for word in ("error", "warning", "note")]
         counts += [f"{len(silenced):,} silenced"] if silenced else []
-        say(f"{counted(len(files.paths) - len(troubles), 'file')}: {', '.join(counts)}", err=True)
-    sys.exit(TROUBLE if troubles else FINDINGS if failed else ALL_WELL)
+        say(f"{counted(read, 'file')}: {', '.join(counts)}", err=True)
+    details = {"findings": [finding.to_dict() for finding in shown]}
+    if silenced:
+        details["silenced"] = [finding.to_dict() for finding in silenced]
+    report.exit(not ("error" in severities or (strict and "warning" in severities)), details)
 
 
 def _entry(finding: Finding, strict: bool) -> Entry:

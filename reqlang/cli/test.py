@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import json
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
 from reqlang.analysis.examples import ExampleResults
-from reqlang.cli.ci_reports import Entry, Level, print_report, refuse_both, report_option
+from reqlang.cli.ci_reports import Entry, Level, Report, report_option
 from reqlang.cli.options import FILE, json_option, max_length_option, table_option, timeout_option
-from reqlang.cli.terminal import ALL_WELL, FINDINGS, TROUBLE, say
-from reqlang.errors import ReqlangError, RuleError
-from reqlang.io.rule_files import UnreadableRules, own_tables
+from reqlang.cli.terminal import say
+from reqlang.errors import ReqlangError
+from reqlang.io.rule_files import own_tables
 from reqlang.io.rule_trees import rule_files_in
 from reqlang.loading import load
 from reqlang.wording import listed, named
@@ -41,32 +39,20 @@ def test(
 
     Exits 1 if an example fails, and 2 if a file does not load.
     """
-    refuse_both(report_format, as_json)
-    paths = rule_files_in(rules)
-    entries: list[Entry] = []
+    report, paths = Report(report_format, as_json), rule_files_in(rules)
     results: list[ExampleResults] = []
-    troubles = []
     for path in paths:
         try:
             own = tables if len(paths) == 1 else own_tables(path, tables)
             verifier = load(path, tables=own, timeout=timeout)
             results.append(verifier.test(suggest=suggest, max_length=max_length))
         except ReqlangError as error:
-            troubles.append({"file": str(path), "message": str(error)})
-            entries.append(Entry.of_error(path, error))
-            place = "" if isinstance(error, UnreadableRules) else f"{path}: "
-            say(str(error) if isinstance(error, RuleError) else f"error: {place}{error}", err=True)
+            report.add_error(path, error)
             continue
-        entries += _entries(results[-1])
-        if not (as_json or report_format):
+        report.entries += _entries(results[-1])
+        if report.is_text:
             say(str(results[-1]))
-    if report_format:
-        print_report(report_format, entries)
-    elif as_json:
-        files = [result.to_dict() for result in results]
-        whole = {"ok": all(results) and not troubles, "files": files, "unreadable": troubles}
-        say(json.dumps(whole, indent=2))
-    sys.exit(TROUBLE if troubles else ALL_WELL if all(results) else FINDINGS)
+    report.exit(all(results), {"files": [result.to_dict() for result in results]})
 
 
 def _entries(results: ExampleResults) -> Iterator[Entry]:

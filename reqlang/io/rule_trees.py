@@ -6,8 +6,10 @@ import contextlib
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NoReturn
 
 from reqlang.errors import DataError, ReqlangError
+from reqlang.io import cause_of
 from reqlang.io.rule_files import identity, included_path, read_source
 from reqlang.language.problems import syntax_errors
 from reqlang_grammar import parse, printable, tree
@@ -17,7 +19,7 @@ def rule_files_in(paths: Iterable[Path]) -> list[Path]:
     """Each file once. A folder stands for the `.req` files under it."""
     files: dict[object, Path] = {}
     for path in paths:
-        found = list(_under(path)) if os.path.isdir(path) else [path]
+        found = list(rule_files_under(path, strict=True)) if os.path.isdir(path) else [path]
         if not found:
             raise DataError(f"{printable(str(path))} holds no `.req` file")
         for file in found:
@@ -25,12 +27,21 @@ def rule_files_in(paths: Iterable[Path]) -> list[Path]:
     return list(files.values())
 
 
-def _under(folder: Path) -> Iterator[Path]:
-    """At any depth, in order of name, but for what is hidden or is no regular file."""
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        paths = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
-        yield from (path for path in paths if path.suffix == ".req" and os.path.isfile(path))
+def rule_files_under(folder: Path, *, strict: bool = False) -> Iterator[Path]:
+    """At any depth, in order of name, but for what is hidden, installed or no regular file.
+
+    With `strict`, a folder that cannot be listed is an error, and a broken link counts as a file.
+    """
+    for parent, folders, names in os.walk(folder, onerror=_refuse if strict else None):
+        folders[:] = sorted(name for name in folders if name[0] != "." and name != "node_modules")
+        for name in sorted(name for name in names if name[0] != "." and name.endswith(".req")):
+            path = Path(parent, name)
+            if os.path.isfile(path) or (strict and not os.path.exists(path)):
+                yield path
+
+
+def _refuse(error: OSError) -> NoReturn:
+    raise DataError(f"{printable(str(error.filename))} cannot be read: {cause_of(error)}")
 
 
 class IncludeGraph:
@@ -52,7 +63,7 @@ class IncludeGraph:
     def including(self, paths: Iterable[Path], folder: Path) -> list[Path]:
         """The files of a folder that include any of these."""
         wanted = set(map(identity, paths))
-        return [path for path in _under(folder) if wanted & self.below(path)]
+        return [path for path in rule_files_under(folder) if wanted & self.below(path)]
 
     def _included(self, name: str) -> list[str]:
         if (key := identity(name)) not in self._direct:

@@ -17,6 +17,7 @@ from pygls.workspace import PositionCodec
 
 from reqlang.errors import ReqlangError
 from reqlang.io.rule_files import read_bytes
+from reqlang.io.rule_trees import rule_files_under
 from reqlang.language.checker import decode_source
 from reqlang_grammar import Source, Span, SyntaxFault, parse, tree
 from reqlang_grammar.names import STATEMENT_WORDS
@@ -145,10 +146,7 @@ class Files:
         return ordered
 
     def under(self, folder: Path) -> Iterator[Document]:
-        for parent, folders, names in os.walk(folder):
-            folders[:] = (name for name in folders if name[0] != "." and name != "node_modules")
-            paths = (Path(parent, name) for name in names if name.endswith(".req"))
-            yield from filter(None, map(self.at, paths))
+        return filter(None, map(self.at, rule_files_under(folder)))
 
 
 def path_of(uri: str) -> Path | None:

@@ -127,3 +127,20 @@ def test_junit_lists_what_passed_and_what_was_skipped(run):
 
 def test_two_formats_are_refused(run):
     assert "either" in run("lint loan.req --json --report sarif", status=2).stderr
+
+
+def test_junit_passes_no_file_whose_include_does_not_load(run):
+    Path("base.req").write_text("rule r: n >")
+    Path("top.req").write_text('include "base.req"')
+    (suite,) = JUnitXml.fromstring(run("lint base.req top.req --report junit", status=1).stdout)
+    assert (suite.tests, suite.failures) == (1, 1)
+
+
+@pytest.mark.parametrize("command", ["lint", "test", "fmt --check"])
+def test_a_folder_passes_only_if_all_its_rule_files_were_read(run, command):
+    Path("node_modules").mkdir()
+    Path("node_modules/other.req").write_text("rule")
+    Path("good.req").write_text("input n: int\nrule r: n > 0\n")
+    run(f"{command} .", status=0)
+    Path("moved.req").symlink_to("gone.req")
+    assert "moved.req cannot be read" in run(f"{command} .", status=2).stderr
