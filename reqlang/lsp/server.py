@@ -52,7 +52,8 @@ class Server(LanguageServer):
 
     def changed(self, uri: str, lint: bool = False) -> None:
         """Check a file again, and the open ones that include it."""
-        if (held := self.workspace.text_documents.get(uri)) is not None:
+        held = self.workspace.get_text_document(uri)
+        if held.version is not None:  # It is open.
             self.documents[uri] = Document(uri, held.source, held.position_codec, held.version)
             self._start(uri, lint)
         path = path_of(uri)

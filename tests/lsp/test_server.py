@@ -162,7 +162,7 @@ async def session(tmp_path_factory):
 @pytest_asyncio.fixture(loop_scope="module")
 async def editor(session):
     client, root = session
-    editor = Editor(client, root / str(next(VERSIONS)))
+    editor = Editor(client, root / f"é {next(VERSIONS)}")  # Its URI has escapes.
     editor.folder.mkdir()
     yield editor
     for uri in editor.texts:
