@@ -370,7 +370,7 @@ class Finding:
         place = f"{self.file}:{self.line}:{self.column}"
         text = printable(f"{place}: {self.severity}: {self.message} [{self.kind}]")
         if self.included_by is not None:
-            text += printable(f"\n    as included by {self.included_by}")
+            text += f"\n    as included by {printable(self.included_by)}"
         if self.command is None:
             return text
         return "\n".join([text, *_witness_lines(self.key_values, self.command, "    ")])

@@ -230,5 +230,6 @@ def test_lint_finds_what_a_base_breaks_in_its_includers():
     assert ("gap", "base.req", 5, "us/ca.req") not in findings("base.req", 0)
     assert ("gap", "base.req", 5, "us/ca.req") in findings("base.req --includers .", 1)
     assert "reqlang check us/ca.req n=0" in run("lint us/ca.req", 1).stdout
+    assert "    as included by us/ca.req" in run("lint us/ca.req", 1).stdout.splitlines()
     write(base=BASE.replace("cap ", "top ").replace("cap}", "top}").replace("cap\n", "top\n"))
     assert findings("base.req --includers .", 1) == [("load_error", "us/ca.req", 2, None)]
