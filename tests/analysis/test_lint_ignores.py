@@ -55,6 +55,18 @@ def test_a_premise_does_not_silence_what_follows_from_it():
     assert lint(text) == [("redundant", "again"), ("unused_ignore",)]
 
 
+def test_a_comment_is_not_called_idle_if_the_search_ends_before_its_gap():
+    text = """input n: int  output y: bool
+        rule p: n == 1 implies y  rule q: n == 1 implies not y
+        rule r: n == 2 implies y  rule s: n == 2 implies not y  # lint: ignore gap"""
+    assert lint(text) == [("gap", "p")]
+
+
+def test_a_comment_is_not_called_idle_if_its_question_is_undecided():
+    text = "input a, b: seq[2] of real  rule r: euclidean(a, b) >= 0  # lint: ignore vacuous"
+    assert lint(text) == [("undecided", "r")]
+
+
 def test_each_kind():
     text = """input spare: int  # lint: ignore unused
         input m: optional int

@@ -17,6 +17,7 @@ _COMMENT = re.compile(r"#+[ \t]*lint:[ \t]*ignore\b[ \t]*(\w*)")
 # After either of the first two, lint has nothing else to say, so silence would pass a broken file.
 _NEVER = ("load_error", "contradiction", "unused_ignore")
 _KINDS = [kind for kind in SEVERITIES if kind not in _NEVER]
+_SOLVED = ("gap", "vacuous", "redundant", "dead_label", "unknown")  # They take a solver.
 
 
 @dataclass(eq=False)
@@ -87,8 +88,9 @@ class Ignores:
                     return True
         return False
 
-    def faults(self) -> Iterator[tuple[Span, str]]:
+    def faults(self, findings: Sequence[Finding]) -> Iterator[tuple[Span, str]]:
         """The comments that silenced nothing, and why."""
+        unsettled = self._unsettled(findings)
         for ignore in self._all:
             kind = named(ignore.kind)
             overridden = not ignore.in_force and isinstance(ignore.statement, tree.Rule | tree.Let)
@@ -102,8 +104,17 @@ class Ignores:
                 yield ignore.span, f"lint has no kind of finding {kind}{hint}"
             elif ignore.statement is None:
                 yield ignore.span, "this comment silences nothing: no statement follows it directly"
-            elif not (ignore.used or overridden):
+            elif not (ignore.used or overridden or ignore in unsettled):
                 yield ignore.span, f"this comment silences nothing: there is no {kind} finding here"
+
+    def _unsettled(self, findings: Sequence[Finding]) -> set[_Ignore]:
+        """The comments whose finding may exist, although the search did not get to it."""
+        undecided = [each for each in findings if each.kind == "undecided"]
+        found = {i for each in undecided for kind in _SOLVED for i in self.on(kind, each.rules)}
+        kinds = set(_SOLVED if any(not each.rules for each in undecided) else ())
+        if any(each.kind == "gap" and not each.silenced for each in findings):
+            kinds.add("gap")  # The search ends at the first.
+        return found | {ignore for ignore in self._all if ignore.kind in kinds}
 
 
 def _read(source: Source, start: int) -> Iterator[_Ignore]:

@@ -55,7 +55,8 @@ def lint(
                 finding_at(program, declared.span, "unused", message, name=declared.name)
             )
     findings = [replace(each, silenced=ignores.silences(each)) for each in findings]
-    findings += (finding_at(program, span, "unused_ignore", why) for span, why in ignores.faults())
+    faults = list(ignores.faults(findings))
+    findings += (finding_at(program, span, "unused_ignore", why) for span, why in faults)
     return sorted(findings, key=lambda f: (_ORDER[f.kind], f.file, f.line, f.column))
 
 
