@@ -22,8 +22,7 @@ class Version:
 
     def __init__(self, program: Program) -> None:
         self.program = program
-        every = program.assumptions + program.rules + program.warnings + program.dataset_rules
-        self.rules = {rule.name: rule for rule in every}
+        self.rules = {rule.name: rule for rule in program.all_rules}
         self._of_data_set = set(program.dataset_rules)
 
     @cached_property

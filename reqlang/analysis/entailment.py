@@ -28,7 +28,7 @@ from reqlang_solvers.formula import FALSE, TRUE, Formula, conjoin, negate
 from reqlang_solvers.solver import Budget, GaveUp
 
 _VACUITY_SECONDS = 1.0  # For asking whether the rules accept any pair at all.
-_UNCONFIRMED = "the evaluator did not confirm the case that the solver found"
+UNCONFIRMED = "the evaluator did not confirm the case that the solver found"
 
 
 class Requirement(NamedTuple):
@@ -113,7 +113,7 @@ def find_counterexample(
             if witness is not None and confirm(witness.values):
                 return Counterexample(True, witness.values)
             if not limits:
-                return Counterexample(None, limits=(_UNCONFIRMED,)) if witness else _NONE
+                return Counterexample(None, limits=(UNCONFIRMED,)) if witness else _NONE
             # Premises that were covered only in part do no harm if the rest are enough.
             if (witness is None and not doubts) and (
                 not given.limits

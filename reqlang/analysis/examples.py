@@ -150,7 +150,7 @@ def _hung(text: str) -> str:
 
 def breakable(program: Program) -> dict[str, Rule]:
     """What may follow `breaks`."""
-    return {rule.name: rule for rule in program.assumptions + program.rules + program.warnings}
+    return {rule.name: rule for rule in program.row_rules}
 
 
 def broken_by(rules: RuleFile, values: dict[str, object]) -> dict[str, str]:

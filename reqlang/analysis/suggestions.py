@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 
+from reqlang.analysis.entailment import UNCONFIRMED
 from reqlang.analysis.examples import ExampleResults, Suggestion, breakable, broken_by
 from reqlang.analysis.space import Space
 from reqlang.data.examples import Example, read_examples
@@ -39,7 +40,6 @@ from reqlang_solvers.solver import Budget, GaveUp
 
 _FARTHEST = 10**12
 _MISSING = tree.MissingValue()
-_UNCONFIRMED = "the evaluator did not confirm the case that the solver found"
 
 
 def with_suggestions(
@@ -145,7 +145,7 @@ class _Search:
         witness = space.witness(formulas, self._budget)
         found = witness and self._written(target, witness.values)
         if not found:
-            raise GaveUp(skipped[0] if skipped else _UNCONFIRMED)
+            raise GaveUp(skipped[0] if skipped else UNCONFIRMED)
         return found
 
     def _wishes(self, target: Rule | None) -> Iterator[Node]:

@@ -177,7 +177,6 @@ def _review(path: Path, tables: dict[str, Path], max_length: int, timeout: float
         findings = verifier.lint(
             max_length=max_length, timeout=timeout, progress=progress, silenced=True
         )
-    program = verifier.program
-    if not (program.rules or program.assumptions or program.warnings or program.dataset_rules):
+    if not verifier.program.all_rules:
         findings = [finding for finding in findings if finding.kind != "unused"]
     return [replace(finding, flags=finding.flags + table_flags(tables)) for finding in findings]

@@ -133,7 +133,7 @@ def _entries(report: Report, program: Program) -> Iterator[Entry]:
     yield entry("the data", "verdict", "passed" if report.ok else "error", verdict, Span(0, 0))
     tallies = {**report.rules, **report.warnings}
     on_rows: Level = "error" if report.has_too_many_failures else "warning"
-    for rule in (*program.assumptions, *program.rules, *program.warnings, *program.dataset_rules):
+    for rule in program.all_rules:
         tally, level = tallies.get(rule.name), on_rows
         if tally is None or rule.name in report.skipped or not report.rows:
             why = text.skipped_note(report) if report.rows else "The data has no rows."

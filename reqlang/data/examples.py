@@ -149,7 +149,7 @@ class _Reader:
 
     def _rule_names(self, example: tree.Example) -> tuple[str, ...]:
         program, problems = self._program, self._problems
-        kinds = {r.name: r.kind for r in program.assumptions + program.rules + program.warnings}
+        kinds = {r.name: r.kind for r in program.row_rules}
         names: dict[str, tree.Name] = {}
         for name in example.expected:
             assert isinstance(name, tree.Name)

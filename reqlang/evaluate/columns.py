@@ -80,7 +80,7 @@ class ColumnEvaluator:
     """Threads may share it: what it keeps is the same whoever computes it."""
 
     def __init__(self, program: Program | None = None) -> None:
-        rules = () if program is None else program.assumptions + program.rules + program.warnings
+        rules = () if program is None else program.row_rules
         roots = [rule.condition for rule in rules]
         uses = Counter(roots)
         uses.update(child for node in walk(roots) for child in node.children)

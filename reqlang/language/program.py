@@ -382,6 +382,15 @@ class Program:
         return self.sources.root
 
     @property
+    def row_rules(self) -> tuple[Rule, ...]:
+        """The assumptions, rules and warnings: all that is judged on one row."""
+        return self.assumptions + self.rules + self.warnings
+
+    @property
+    def all_rules(self) -> tuple[Rule, ...]:
+        return self.row_rules + self.dataset_rules
+
+    @property
     def enforced(self) -> tuple[Rule, ...]:
         """The data set rules that a verifier must see to: those that read an output."""
         rules = (rule for rule in self.dataset_rules if rule.kind == "rule")

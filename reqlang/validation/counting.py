@@ -55,9 +55,7 @@ def report_on(
     rules = problem.rule_file()
     program, batch, step = rules.program, part.batch, rules.column_evaluator.block_rows
     absent = [variable for variable in program.outputs if variable not in part.variables]
-    tallies = {
-        rule: RuleTally.of(rule) for rule in program.assumptions + program.rules + program.warnings
-    }
+    tallies = {rule: RuleTally.of(rule) for rule in program.row_rules}
     skipped = [rule for rule in tallies if not rule.condition.free.isdisjoint(absent)]
     for rule in skipped:
         del tallies[rule]

@@ -171,4 +171,3 @@ def matches(string: Node, regex: Node) -> Formula:
 
 
 ANYTHING = repeat(any_but([]))
-PRINTABLE = repeat(characters([(0x20, 0x7E)]))
