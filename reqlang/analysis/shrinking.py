@@ -147,6 +147,8 @@ class _Shrinker:
             low = low or 1
         self._held.append(at_most(high))
         any(map(spelt_in, _ALPHABETS[:2]))
+        if (word := strings.spelt(self.point[variable])).isascii() and word != word.lower():
+            self._take_first(variable, [strings.numbered(word.upper())])  # Not `nO`.
 
     def _take_first(self, variable: Variable, values: Sequence[Exact]) -> bool:
         """Move to the earliest of the values that is possible."""
