@@ -32,6 +32,7 @@ class Block:
 
 def blocks(page, markdown):
     for fence in FENCE.finditer(markdown):
+        assert "```" not in fence["text"], f"{page} has a fence that is not closed"
         text = re.sub(rf"(?m)^{fence['indent']}", "", fence["text"])
         yield Block(page, markdown.count("\n", 0, fence.start()) + 1, fence["language"], text)
 
