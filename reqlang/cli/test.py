@@ -11,9 +11,9 @@ from reqlang.analysis.examples import ExampleResults
 from reqlang.cli.ci_reports import Entry, Level, Report, report_option
 from reqlang.cli.options import FILE, json_option, max_length_option, table_option, timeout_option
 from reqlang.cli.terminal import say
-from reqlang.errors import ReqlangError
+from reqlang.errors import ReqlangError, RuleError
 from reqlang.io.rule_files import own_tables
-from reqlang.io.rule_trees import rule_files_in
+from reqlang.io.rule_trees import IncludeGraph, rule_files_in
 from reqlang.loading import load
 from reqlang.wording import listed, named
 
@@ -41,13 +41,15 @@ def test(
     """
     report, paths = Report(report_format, as_json), rule_files_in(rules)
     results: list[ExampleResults] = []
+    graph = IncludeGraph()
     for path in paths:
         try:
             own = tables if len(paths) == 1 else own_tables(path, tables)
             verifier = load(path, tables=own, timeout=timeout)
             results.append(verifier.test(suggest=suggest, max_length=max_length))
         except ReqlangError as error:
-            report.add_error(path, error)
+            if not (isinstance(error, RuleError) and graph.is_fragment(path, paths)):
+                report.add_error(path, error)
             continue
         report.entries += _entries(results[-1])
         if report.is_text:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NoReturn
 
 from reqlang.errors import DataError, ReqlangError
 from reqlang.io import cause_of
-from reqlang.io.rule_files import identity, included_path, read_source
+from reqlang.io.rule_files import identity, included_path, read_source, statements_of
 from reqlang.language.problems import syntax_errors
 from reqlang_grammar import parse, printable, tree
 
@@ -65,10 +66,43 @@ class IncludeGraph:
         wanted = set(map(identity, paths))
         return [path for path in rule_files_under(folder) if wanted & self.below(path)]
 
+    def is_fragment(self, path: Path, paths: Sequence[Path]) -> bool:
+        """Whether each outermost file that includes it declares a name that it uses and lacks."""
+        above = [each for each in paths if identity(path) in self.below(each)]
+        inner = set().union(*map(self.below, above))
+        tops = [each for each in above if identity(each) not in inner]
+        statements = statements_of(path) if tops else []
+        if any(isinstance(each, tree.Example) for each in statements):
+            return False  # They run only if it loads alone.
+        lacking = _words(statements) - _declared(statements)
+        return bool(tops) and all(lacking & _declared(statements_of(top)) for top in tops)
+
     def _included(self, name: str) -> list[str]:
         if (key := identity(name)) not in self._direct:
             self._direct[key] = list(_includes_of(name))
         return self._direct[key]
+
+
+def _declared(statements: Iterable[tree.Statement]) -> set[str]:
+    names = set()
+    for each in statements:
+        if isinstance(each, tree.Declaration):
+            names |= {name.text for name in each.names}
+        elif isinstance(each, tree.Let | tree.TypeAliasStatement | tree.Table):
+            names.add(each.name.text)
+    return names
+
+
+def _words(statements: Iterable[tree.Statement]) -> set[str]:
+    words, pending = set(), list[object](statements)
+    while pending:
+        if isinstance(part := pending.pop(), tree.Name):
+            words.add(part.text)
+        elif isinstance(part, tuple):
+            pending += part
+        elif dataclasses.is_dataclass(part):
+            pending += (getattr(part, field.name) for field in dataclasses.fields(part))
+    return words
 
 
 def _includes_of(name: str) -> Iterator[str]:

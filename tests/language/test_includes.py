@@ -233,3 +233,12 @@ def test_lint_finds_what_a_base_breaks_in_its_includers():
     assert "    as included by us/ca.req" in run("lint us/ca.req", 1).stdout.splitlines()
     write(base=BASE.replace("cap ", "top ").replace("cap}", "top}").replace("cap\n", "top\n"))
     assert findings("base.req --includers .", 1) == [("load_error", "us/ca.req", 2, None)]
+
+
+def test_a_folder_with_a_fragment_can_be_tested():
+    part, example = "rule big: a > limit\n", "example low: {a: 1} breaks big"
+    write(t__part=part, t__top='include "part.req" input a: int let limit = 1\n' + example)
+    assert "t/top.req: 1 example passed" in run("test t", 0).stdout
+    run("test t/part.req", 2)
+    write(t__part=part + example)  # Which would never run.
+    assert "t/part.req:1:" in run("test t", 2).stderr
