@@ -147,6 +147,10 @@ def _of_tolerance(before: Rule, after: Rule) -> Iterator[OtherChange]:
     if old and new and type(old) is not type(new):  # A count and a share: it depends on the rows.
         effect = "both"
     elif old == new:
+        if bool(before.tolerance) != bool(after.tolerance):  # It stops `--max-failed`.
+            verb = "added to" if after.tolerance else "removed from"
+            effect = "stricter" if after.tolerance else "looser"
+            yield OtherChange(f"`tolerate 0` was {verb} {named(after.name)}", effect)
         return
     was, now = (rule.tolerance.text if rule.tolerance else "0" for rule in (before, after))
     yield OtherChange(f"{named(after.name)} tolerates {now} of the rows, and not {was}", effect)

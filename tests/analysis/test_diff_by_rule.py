@@ -130,6 +130,8 @@ def test_a_witness_meets_the_assumptions_where_it_can():
         ("input s: seq of real", "input s: seq of real  rule r: euclidean(s, s) < 1", [1, 1, 1]),
         ("rule r: y < 5", "rule r tolerate 1: y < 5", [1, 1, 0]),
         ("rule r: y < 5", "rule r tolerate 1: y < 4", [1, 1, 1]),
+        ("rule r tolerate 0: y < 5", "rule r: y < 5", [1, 1, 0]),
+        ("rule r: y < 5", "rule r tolerate 0%: y < 5", [1, 0, 1]),
         ("rule r tolerate 1%: y < 5", "rule r tolerate 1: y < 5", [1, 1, 1]),
         ("", "dataset rule u: unique(a)", [1, 0, 1]),
         ("dataset rule u: unique(a)", "dataset rule u: unique(t)", [1, 1, 1]),
