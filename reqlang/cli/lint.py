@@ -21,11 +21,11 @@ from reqlang.cli.options import (
 )
 from reqlang.cli.terminal import progress_bar, say
 from reqlang.errors import ReqlangError, RuleError
-from reqlang.io.rule_files import identity, own_tables, statements_of
+from reqlang.io.rule_files import identity, own_tables
 from reqlang.io.rule_trees import IncludeGraph, rule_files_in
 from reqlang.loading import load
 from reqlang.wording import counted
-from reqlang_grammar import printable, tree
+from reqlang_grammar import printable
 
 _STEPS = 1000
 
@@ -108,6 +108,7 @@ class _Files:
 
     def __init__(self, rules: Sequence[Path], includers: Path | None) -> None:
         graph, paths = IncludeGraph(), rule_files_in(rules)
+        self._graph = graph
         self._named = set(map(identity, paths))
         if includers is not None:
             paths = rule_files_in([*paths, *graph.including(paths, includers)])
@@ -115,6 +116,7 @@ class _Files:
         included = set().union(*self._below.values())
         self._tops = {path for path in paths if identity(path) not in included}
         self._shown: set[object] = set()
+        self._failed: set[Path] = set()
         self._unused: Counter[object] = Counter()
         # A file comes before those that include it, so that its own faults are put down to it.
         self.paths = sorted(paths, key=lambda path: len(self._below[path]))
@@ -129,14 +131,21 @@ class _Files:
                 readers = len(self._tops_above(file)) or 1
                 if file not in self._named or self._unused[key] < readers:
                     continue
+            elif each.kind == "unused_ignore":  # Another file may need the comment.
+                self._unused[key] += 1
+                holders = {p for p in self.paths if file in self._below[p] or file == identity(p)}
+                if self._unused[key] < len(holders - self._failed):
+                    continue
+                each = replace(each, included_by=None)
             if key not in self._shown:
                 new[key] = each
         self._shown.update(new)
         return list(new.values())
 
     def new_failure(self, path: Path, error: RuleError) -> list[Finding]:
+        self._failed.add(path)
         keys = {(identity(d.place.file), d.place.span, d.message) for d in error.diagnostics}
-        if keys <= self._shown or self._is_fragment(path):
+        if keys <= self._shown or self._graph.is_fragment(path, self.paths):
             return []
         self._shown |= keys
         file = error.diagnostics[0].place.file
@@ -147,21 +156,6 @@ class _Files:
     def _tops_above(self, file: object) -> list[Path]:
         """The files that include this one, and that none includes."""
         return [top for top in self._tops if file in self._below[top]]
-
-    def _is_fragment(self, path: Path) -> bool:
-        """Whether every file that includes it may be giving it names that it lacks."""
-        tops = self._tops_above(identity(path))
-        return bool(tops) and all(_names(top) > _names(path) for top in tops)
-
-
-def _names(path: Path) -> set[str]:
-    names = set()
-    for each in statements_of(path):
-        if isinstance(each, tree.Declaration):
-            names |= {name.text for name in each.names}
-        elif isinstance(each, tree.Let | tree.TypeAliasStatement | tree.Table):
-            names.add(each.name.text)
-    return names
 
 
 def _review(path: Path, tables: dict[str, Path], max_length: int, timeout: float) -> list[Finding]:

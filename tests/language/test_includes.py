@@ -242,3 +242,18 @@ def test_a_folder_with_a_fragment_can_be_tested():
     run("test t/part.req", 2)
     write(t__part=part + example)  # Which would never run.
     assert "t/part.req:1:" in run("test t", 2).stderr
+
+
+@pytest.mark.parametrize("fault", ['rule r: a > "x"', "rule r: a > 1 example e: {a: 1} breaks s"])
+def test_a_file_that_lacks_no_name_is_no_fragment(fault):
+    top = 'include "part.req" let k = 1 override rule r: a > k'
+    write(t__part=f"input a: int {fault}", t__top=top)
+    assert findings("t", 1) == [("load_error", "t/part.req", 1, None)]
+
+
+def test_a_comment_that_only_an_includer_needs_is_not_idle():
+    part = "input a: int output y: bool\nrule r: a > 5 implies y  # lint: ignore gap"
+    write(t__part=part, t__top='include "part.req" rule s: a > 7 implies not y')
+    assert findings("t", 0) == []
+    write(t__top='include "part.req"')
+    assert findings("t", 0) == [("unused_ignore", "t/part.req", 2, None)]
