@@ -21,6 +21,7 @@ from reqlang.language.limits import MAX_RANGE
 from reqlang.language.program import Call, Constant, Fold, Node, Reduction, Relation, Variable, walk
 from reqlang.language.types import (
     BOOL,
+    COUNT,
     INT,
     TEXT,
     Labels,
@@ -59,7 +60,9 @@ class _ReadsLoopVariable(Exception):
 class Abstraction:
     """Rewrite every condition first, and then ask for the `facts`."""
 
-    def __init__(self, check: Callable[[], object]) -> None:
+    def __init__(self, check: Callable[[], object], instances: bool = True) -> None:
+        """Without `instances`, nothing is said of a loop's items but those that it blames."""
+        self._most_instances = _MOST_INSTANCES if instances else 0
         self.build = Builder()
         self.inputs: list[Variable] = []
         self.outputs: list[Variable] = []
@@ -82,7 +85,7 @@ class Abstraction:
         keys = {kind: list(each)[:_MOST_KEYS] for kind, each in self._keys.items()}
         # An instance may hold further loops, which join the list while it is read.
         instances = ((fact, key) for kind, fact in self._loops for key in keys.get(kind, ()))
-        for _, (fact, key) in zip(range(_MOST_INSTANCES), instances, strict=False):
+        for _, (fact, key) in zip(range(self._most_instances), instances, strict=False):
             self._facts.append(fact(key))
         return self._facts
 
@@ -160,6 +163,9 @@ class Abstraction:
         )
         is_length = isinstance(node, Call) and node.function is functions.LENGTH
         value = self.fresh(NumberType(True, 0)) if is_length else self._unknown(node.type, partial)
+        if isinstance(node, Call) and node.function in functions.DISTANCES:
+            assert isinstance(value, Node)
+            self._facts.append(self._compare(value, ">=", self._number(0)))
         if isinstance(value, Items):
             return Items(self._strict(value.size, *sizes), value.has, value.at, value.key_type)
         return self._strict(value, *sizes)
@@ -236,7 +242,7 @@ class Abstraction:
         )
 
     def _fold(self, fold: Fold, bindings: Bindings) -> Node | Items:
-        if _runs_along(fold.items, self._positions):
+        if runs_along(fold.items, self._positions):
             self._positions.add(fold.variable)
         outside = {v: value for v, value in bindings.items() if v is not fold.variable}
         items = self._visit(fold.items, bindings)
@@ -414,7 +420,7 @@ def _refuse_loop_variables(parts: Sequence[Node]) -> None:
         raise _ReadsLoopVariable
 
 
-def _runs_along(items: Node, positions: set[Variable]) -> bool:
+def runs_along(items: Node, positions: set[Variable]) -> bool:
     """Whether this is a range of about the positions of a sequence, which is never too long."""
 
     def is_near(node: Node) -> bool:
@@ -422,7 +428,9 @@ def _runs_along(items: Node, positions: set[Variable]) -> bool:
             return isinstance(node.value, int) and abs(node.value) <= _SMALL_OFFSET
         is_length = isinstance(node, Call) and node.function is functions.LENGTH
         is_sequence = isinstance(node, Variable) and isinstance(node.type, SeqType)
-        return is_length or is_sequence or isinstance(node, nodes.Sum) or node in positions
+        is_count = isinstance(node, Variable) and node.type == COUNT  # Of a nested sequence.
+        is_size = is_length or is_sequence or is_count
+        return is_size or isinstance(node, nodes.Sum) or node in positions
 
     return isinstance(items, nodes.Range) and all(map(is_near, walk(items.children)))
 

@@ -22,6 +22,7 @@ from reqlang_solvers.partition import linked
 _MAX_NEAR = 24  # Constants whose neighbours an open set of numbers may hold.
 _SPARE = 4  # Members that an open set may hold beyond those that the rules mention.
 MAX_COMPLETE = 256
+_PLAIN = ("a", "b", "A", "0", "", "a b", "~", "a" * 300)
 
 
 def is_open_set(kind: Type) -> bool:
@@ -33,11 +34,16 @@ class Representatives:
 
     The names whose text a rule looks inside are `strings` instead, and such a set has `room` for
     some members. `inexact` are the nodes that can tell all this from the values that it stands
-    for, and `limits` says how far each name that those reach is checked.
+    for, and `limits` says how far each name that those reach is checked. With `few_texts` there are
+    no strings, and such text has a few candidates too.
     """
 
     def __init__(
-        self, everything: Sequence[Node], kinds: Mapping[str, Sequence[Type]], max_length: int
+        self,
+        everything: Sequence[Node],
+        kinds: Mapping[str, Sequence[Type]],
+        max_length: int,
+        few_texts: bool = False,
     ) -> None:
         self.texts: dict[str, Sequence[str]] = {}
         self.members: dict[str, Sequence[Value]] = {}
@@ -60,7 +66,8 @@ class Representatives:
         for group in linked([*textual, *touching], _text_keys):  # Texts that may meet one another.
             if names := [each for each in group if isinstance(each, str)]:
                 users = [each for each in group if isinstance(each, Node)]
-                fill = self._make_strings if any(map(_looks_inside, users)) else self._fill
+                inside = self._sample if few_texts else self._make_strings
+                fill = inside if any(map(_looks_inside, users)) else self._fill
                 fill(names, users, max_length)
         for name, types in kinds.items():
             if name not in self.members and name not in self.room and any(map(is_open_set, types)):
@@ -83,6 +90,17 @@ class Representatives:
         constants.sort(key=lambda word: not word)
         self.texts |= dict.fromkeys(names, (*fresh, *constants))
         self.members |= dict.fromkeys(sets, (*fresh[:in_play], *constants))
+
+    def _sample(self, names: Sequence[str], users: Sequence[Node], max_length: int) -> None:
+        parts = (part for node in users for part in _text_parts(node))
+        words = sorted({word for part in parts for word in strings_of(part)})[:_MAX_NEAR]
+        texts = tuple(dict.fromkeys([*_PLAIN, *words, " ".join(words)]))
+        self.inexact.update(users)
+        for name in names:
+            self.texts[name] = texts
+            self.limits[name] = self.sample_of(name)
+            if isinstance(self._kinds[name][0], SetType):
+                self.members[name] = tuple(dict.fromkeys([*_PLAIN[:2], *words]))
 
     def _make_strings(self, names: Sequence[str], users: Sequence[Node], max_length: int) -> None:
         self.strings.update(names)

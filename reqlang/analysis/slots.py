@@ -97,10 +97,20 @@ class Slots:
         self._max_length = max_length
         self._max_listed = max_listed
 
-    def declare(self, name: str, label: str, kinds: Sequence[Type], optional: bool) -> Slot:
+    def declare(
+        self,
+        name: str,
+        label: str,
+        kinds: Sequence[Type],
+        optional: bool,
+        values: Sequence[Value] | None = None,
+    ) -> Slot:
+        """With `values`, it has no others."""
         builders = {SetType: self._set, SeqType: self._sequence}
         build = next((own for form, own in builders.items() if isinstance(kinds[0], form)), None)
-        if build is None and (values := self._values(name, kinds)) is not None:
+        if build is None and values is None:
+            values = self._values(name, kinds)
+        if values is not None:
             return self._listed(label, [*values, None] if optional else values)
         if not optional:
             return (build or self._scalar)(name, label, kinds)

@@ -10,6 +10,7 @@ from typing import Any
 
 from reqlang.analysis.nested import NestedSlots, leaf_types, open_paths
 from reqlang.analysis.point_solver import PointSolver, one_of
+from reqlang.analysis.points import may_overflow, sample_points
 from reqlang.analysis.representatives import MAX_COMPLETE, Representatives, all_values, is_open_set
 from reqlang.analysis.shrinking import simplest_point
 from reqlang.analysis.slots import Slot, Slots, family, fit
@@ -41,8 +42,9 @@ from reqlang.lowering.symbolic import (
 from reqlang.wording import counted, named
 from reqlang_grammar import quote_name
 from reqlang_solvers import terms
-from reqlang_solvers.formula import Formula, conjoin, either, negate
+from reqlang_solvers.formula import Formula, among, conjoin, either, negate
 from reqlang_solvers.lazy import cached_property
+from reqlang_solvers.masks import pack
 from reqlang_solvers.solver import Budget
 from reqlang_solvers.terms import Point
 
@@ -71,6 +73,8 @@ class Space:
 
     `claims` are conditions other than the rules and assumptions that will be asked about.
     `check` is called as conditions are lowered, and may raise to stop the work.
+    With `at_points`, a sequence that a distance measures has only a few values, and so a formula.
+    `few_texts` does the same to text that a rule looks inside.
     """
 
     def __init__(
@@ -80,6 +84,8 @@ class Space:
         max_length: int = 4,
         claims: Sequence[Node] = (),
         check: Callable[[], None] = lambda: None,
+        at_points: bool = False,
+        few_texts: bool = False,
     ) -> None:
         self.max_length = max_length
         self._declared: dict[str, list[Variable]] = {}
@@ -112,7 +118,9 @@ class Space:
         self._open = dict(pair for f in self._fields for pair in open_paths(f.shape, max_length))
         rules = (rule for p in programs for rule in p.assumptions + p.rules)
         roots = [*(rule.condition for rule in rules), *claims]
-        self._representatives = Representatives(list(walk(roots)), self._kinds, max_length)
+        nodes = list(walk(roots))
+        self._representatives = Representatives(nodes, self._kinds, max_length, few_texts)
+        self.points = sample_points(nodes, max_length) if at_points else {}
 
         self.strings = self._representatives.strings  # The names whose text has no codes.
 
@@ -129,8 +137,9 @@ class Space:
             else:
                 each = self._declared[name]
                 optional = len(each) < len(programs) or any(v.optional for v in each)
-                slot = self._factory.declare(name, quote_name(name), self._kinds[name], optional)
-                self._slots[name] = slot
+                self._slots[name] = self._factory.declare(
+                    name, quote_name(name), self._kinds[name], optional, self.points.get(name)
+                )
             split = len(self._factory.names) if role == "input" else split
         self.names = self._factory.names
         self.meanings = self._factory.meanings  # What each value of a choice stands for.
@@ -161,6 +170,14 @@ class Space:
     def valid_y(self, program: Program) -> Formula:
         return self.fits(program.outputs)
 
+    @cached_property
+    def no_overflow(self) -> Formula:
+        """That no sequence is at a point which is there only to make a distance overflow."""
+        return conjoin(
+            among(choice, pack([not (isinstance(v, list) and may_overflow(v)) for v in values]))
+            for choice, values in (self.meanings.items() if self.points else ())
+        )
+
     def condition(self, node: Node) -> Condition:
         """Raises `UnsupportedError`, whose text is the reason, if no formula says this."""
         if node not in self._conditions:
@@ -173,6 +190,11 @@ class Space:
             fixed = dict(zip(program.outputs, map(Fixed, y), strict=True))
             self._latest = program, tuple(y), self._scope.inner(fixed)
         return _lowered(node, self._latest[2])
+
+    def condition_for(self, node: Node, program: Program, x: Sequence[Value]) -> Condition:
+        """The condition with the inputs fixed, so that the evaluator gives what reads only them."""
+        fixed = dict(zip(program.inputs, map(Fixed, x), strict=True))
+        return _lowered(node, self._scope.inner(fixed))
 
     def pin(self, point: Point, variables: Iterable[terms.Variable]) -> Formula:
         return conjoin(one_of(variable, [point[variable]]) for variable in variables)
@@ -213,13 +235,17 @@ class Space:
         """Whether conditions like this have a model here whenever they have one at all."""
         if any(v in self._open if v.owner else self._is_cut(v.type) for v in node.free):
             return False
+        if any(variable.name in self.points for variable in node.free):
+            return False
         return not self._representatives.inexact or self._representatives.inexact.isdisjoint(
             walk([node])
         )
 
     def _limits_on(self, name: str, changed: bool = False) -> Iterable[str]:
         kinds = self._kinds.get(name, [])
-        if name in self._declared and any(map(self._is_cut, kinds)):
+        if name in self.points:
+            yield f"{named(name)} was checked only at {counted(len(self.points[name]), 'point')}"
+        elif name in self._declared and any(map(self._is_cut, kinds)):
             yield self._only_up_to(name)
         sampled = changed and any(map(is_open_set, kinds)) and not all_values(kinds, MAX_COMPLETE)
         textual = name in self._representatives.texts

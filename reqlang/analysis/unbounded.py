@@ -80,20 +80,29 @@ def abstract_program(program: Program, abstraction: Abstraction, rules: Sequence
 
 
 def longer_example(
-    program: Program, literals: Sequence[Literal], max_length: int, budget: Budget
+    program: Program,
+    literals: Sequence[Literal],
+    max_length: int,
+    budget: Budget,
+    short_too: bool = False,
 ) -> Witness | None:
-    """A valid pair for which the literals hold, as the evaluator confirms. `None` is no proof."""
+    """A valid pair for which the literals hold, as the evaluator confirms. `None` is no proof.
+
+    `short_too` is for a caller that has not tried all the short pairs.
+    """
     literals = [*literals, *assumed(program)]
-    if not any(has_any_length(v.type) for literal in literals for v in literal.node.free):
-        return None
-    least = max((n for n in _shortest(program, literals, budget) if n is not None), default=0)
-    for length in sorted({least, max(least, LONGER * max_length)}):
-        if length <= max_length:
-            continue
+    lengths = {max_length} if short_too else set()
+    if any(has_any_length(v.type) for literal in literals for v in literal.node.free):
+        least = max((n for n in _shortest(program, literals, budget) if n is not None), default=0)
+        lengths |= {n for n in (least, max(least, LONGER * max_length)) if n > max_length}
+    for length in sorted(lengths):
         with suppress(UnsupportedError):
             claims = [literal.node for literal in literals]
             space = Space([program], max_length=length, claims=claims, check=budget.check)
-            formulas = [formula_of(space, literal) for literal in literals]
+            formulas = []
+            for literal in literals:
+                with suppress(UnsupportedError):  # The evaluator still judges it.
+                    formulas.append(formula_of(space, literal))
             declared = space.fits(program.inputs + program.outputs)
             witness = space.witness([declared, *formulas], budget)
             if witness and all(_holds(program, literal, witness) for literal in literals):

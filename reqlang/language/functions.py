@@ -88,3 +88,4 @@ ASCENDING = Function("ascending", lambda members: tuple(sorted(members)))  # Onl
 EUCLIDEAN = _distance("euclidean", lambda gaps: math.sqrt(_add_in_order(g * g for g in gaps)))
 MANHATTAN = _distance("manhattan", _add_in_order)
 CHEBYSHEV = _distance("chebyshev", lambda gaps: max(gaps, default=0.0))
+DISTANCES = (EUCLIDEAN, MANHATTAN, CHEBYSHEV)

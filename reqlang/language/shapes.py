@@ -162,6 +162,18 @@ def shown_by(shape: Shape, variable: Variable) -> Leaf | Items | None:
     return next(filter(None, (shown_by(part, variable) for part in parts_of(shape))), None)
 
 
+def always_held(variable: Variable) -> bool:
+    """Whether it has a value for each item of a sequence, so that no rule reads past its ends."""
+    if not isinstance(variable.owner, NestedField):
+        return False
+    shapes = list(shapes_in(variable.owner.shape))
+    optional = {shape.value for shape in shapes if isinstance(shape, Maybe)}  # Read at -1 too.
+    for shape in shapes:
+        if isinstance(shape, Leaf) and shape.variable is variable:
+            return shape.many and shape not in optional
+    return isinstance(variable.type, SeqType)  # Of places, starts or lengths.
+
+
 def route(root: Shape, target: Shape) -> list[Shape]:
     """The shapes from the root down to a part of it. Empty if it is no part."""
     if root is target:

@@ -225,8 +225,8 @@ def test_unused_declarations():
 
 
 def test_a_rule_with_no_formula_does_not_stop_the_rest():
-    text = f"{DISTANCE}output ok: bool  rule far: {NEAR}  rule a: ok  rule b: ok or p[0] > 0"
-    assert summary(text, tables=ANCHORS) == [
+    text = "input n: int  output ok: bool  rule far: exists i in 0..n: i == 5\n"
+    assert summary(text + "rule a: ok  rule b: ok or n > 0") == [
         ("redundant", "b", "a"),
         ("dead_label", "a"),
         ("undecided", "far"),

@@ -24,6 +24,7 @@ from reqlang.analysis.lint.rules import UNCONFIRMED
 from reqlang.analysis.regular import Literal
 from reqlang.analysis.space import Witness
 from reqlang.core import search
+from reqlang.engines import conflicts
 from reqlang.engines.problem import Instance, Problem
 from reqlang.errors import UnsupportedError
 from reqlang.evaluate.constraint import RuleFile
@@ -50,6 +51,7 @@ from reqlang_solvers.terms import Point
 _QUESTION = "whether every input has a feasible output"
 _FEW_OUTPUTS = 64
 _FIRST_ROUNDS, _LAST_ROUNDS = 4, 500
+_PLAIN_ROUNDS = 8
 _QUANTIFIER_SECONDS = 600.0
 _SHRINKING_SECONDS = 1.0  # For the quantifier, when a gap is already known.
 
@@ -134,11 +136,30 @@ def _search(
 ) -> tuple[Witness, int | None] | None:
     """A gap of some of a group's rules, at a length that the whole group allows."""
     served: list[Sequence[Value]] = []
+    with contextlib.suppress(GaveUp, UnsupportedError), linter.agenda.share(0.5):
+        if quick := linter.quick:
+            if found := _search_plain(linter, quick, group, rules, served):
+                return found
+            # Fewer outputs only make more gaps, so what matters is that every x was covered.
+            read = {v for rule in group for v in rule.condition.free}
+            covered = not quick.limits(v for v in read if v.role == "input")
+            if covered and not any(lengths.is_open(v) for v in read if v.role == "output"):
+                return None
+            if _has_no_gap(linter, rules, served):
+                return None
     if found := _search_short(linter, group, rules, served):
         return found
     limits = linter.limits(rule.condition for rule in group)
     if not limits or _has_no_gap(linter, rules, served):
         return None
+    if linter.space.points:  # The rules that have a formula may leave a gap at any other point.
+        with contextlib.suppress(GaveUp, UnsupportedError), linter.agenda.share(0.5):
+            whole = Linter(
+                linter.problem, linter.max_length, linter.agenda, linter.ignores, at_points=False
+            )
+            some, among_all = ([r for r in each if r in whole.holds] for each in (rules, group))
+            if found := _search_short(whole, among_all, some, []):
+                return found
     if any(has_any_length(v.type) for v in linter.program.inputs + linter.program.outputs):
         with contextlib.suppress(GaveUp, UnsupportedError), linter.agenda.share(0.5):
             length = unbounded.LONGER * linter.max_length
@@ -149,13 +170,40 @@ def _search(
     raise GaveUp("; ".join(limits))
 
 
+def _search_plain(
+    linter: Linter,
+    quick: Linter,
+    group: list[Rule],
+    rules: list[Rule],
+    served: list[Sequence[Value]],
+) -> tuple[Witness, int | None] | None:
+    """A gap among plain texts. Where no plain y serves an x, the solver seeks one among all."""
+    program, space = linter.program, linter.space
+    others: list[Sequence[Value]] = []
+    for _ in range(_PLAIN_ROUNDS):
+        if (found := _search_short(quick, group, rules, served, others)) is None:
+            return None
+        x, length = found[0].x(program), found[1]
+        holds = [space.condition_for(rule.condition, program, x).true for rule in rules]
+        solver = space.solver(linter.agenda)
+        pair = solver.solve(space.valid_y(program), *holds) if length is None else None
+        if pair is None:
+            _confirm(linter, found[0], rules, length, alone=True)
+            return found
+        others.append(space.read(pair).y(program))
+    raise GaveUp(f"{_PLAIN_ROUNDS} outputs did not serve all inputs")
+
+
 def _has_no_gap(linter: Linter, rules: list[Rule], served: Sequence[Sequence[Value]]) -> bool:
     """Whether that is proved for every length. `served` are the y that short inputs needed."""
     with contextlib.suppress(GaveUp, UnsupportedError), linter.agenda.share(0.5):
         abstraction = Abstraction(linter.agenda.check)
         conditions = [abstraction.condition(rule.condition) for rule in rules]
         if abstraction.hides_outputs:
-            return _one_always_serves(linter, rules, served)
+            # One y alone, with few facts, is far easier for the solver.
+            return any(
+                _one_always_serves(linter, rules, served, most) for most in (1, _FEW_OUTPUTS)
+            )
         for literal in unbounded.assumed(linter.program):
             abstraction.assume(abstraction.condition(literal.node))
         program = unbounded.abstract_program(linter.program, abstraction, conditions)
@@ -169,10 +217,10 @@ def _has_no_gap(linter: Linter, rules: list[Rule], served: Sequence[Sequence[Val
 
 
 def _one_always_serves(
-    linter: Linter, rules: list[Rule], served: Sequence[Sequence[Value]]
+    linter: Linter, rules: list[Rule], served: Sequence[Sequence[Value]], most: int
 ) -> bool:
     """Whether each x has a feasible y among a few, whose sequences repeat one value."""
-    program, abstraction = linter.program, Abstraction(linter.agenda.check)
+    program, abstraction = linter.program, Abstraction(linter.agenda.check, instances=most > 1)
     build, own = abstraction.build, {output for rule in rules for output in _outputs(rule)}
     sequences = [output for output in own if lengths.is_open(output)]
     others = (v for rule in rules for v in rule.condition.free if v not in sequences)
@@ -196,7 +244,7 @@ def _one_always_serves(
     every = (itertools.product(*map(choices, program.outputs, y)) for y in served)
     candidates = dict.fromkeys(y for some in every for y in itertools.islice(some, _FEW_OUTPUTS))
     literals = []
-    for y in itertools.islice(candidates, _FEW_OUTPUTS):
+    for y in itertools.islice(candidates, most):
         given = {o: constant(o, value) for o, value in zip(program.outputs, y, strict=True)}
         holds = build.and_([abstraction.condition(rule.condition, given) for rule in rules])
         parts = (part for rule in rules for part in lengths.length_parts(rule))
@@ -208,8 +256,13 @@ def _one_always_serves(
 
 
 def _search_short(
-    linter: Linter, group: list[Rule], rules: list[Rule], served: list[Sequence[Value]]
+    linter: Linter,
+    group: list[Rule],
+    rules: list[Rule],
+    served: list[Sequence[Value]],
+    others: Sequence[Sequence[Value]] = (),
 ) -> tuple[Witness, int | None] | None:
+    """`others` are valid y that the linter's space may lack."""
     linter.agenda.check()
     outputs = {output for rule in rules for output in _outputs(rule)}
     sequences = [o for o in linter.program.outputs if o in outputs and lengths.is_open(o)]
@@ -221,7 +274,16 @@ def _search_short(
             allowed = lengths.allowed(linter, group)
             if not linter.satisfiable(shape, conjoin(linter.holds[rule] for rule in group)):
                 continue
-        gaps = _GapSearch(linter, rules, holds, shape, [linter.valid, shape, allowed], served)
+        gaps = _GapSearch(
+            linter,
+            rules,
+            holds,
+            shape,
+            [linter.valid, linter.space.no_overflow, shape, allowed],
+            served,
+        )
+        for y in others if length is None else ():
+            gaps.exclude(y)
         if witness := gaps.run(outputs):
             return witness, length
     return None
@@ -242,7 +304,7 @@ class _GapSearch:
         values = [_values(o.type) if o in outputs else [None] for o in self.linter.program.outputs]
         if 0 < math.prod(map(len, values)) <= _FEW_OUTPUTS:
             for y in itertools.product(*values):
-                self._exclude(y)
+                self.exclude(y)
             return self._simplest_gap()
         with contextlib.suppress(GaveUp), agenda.share(0.25):
             self._try_extreme()
@@ -259,7 +321,7 @@ class _GapSearch:
         space = self.linter.space
         return space.witness([space.pin(self.found, space.inputs)], agenda, outputs=False)
 
-    def _exclude(self, y: Sequence[Value]) -> None:
+    def exclude(self, y: Sequence[Value]) -> None:
         """Rule out every x for which this y is feasible."""
         linter, serves = self.linter, []
         self.served.append(y)
@@ -299,7 +361,7 @@ class _GapSearch:
         x = space.pin(point, space.inputs)
         pair = linter.solver.solve(space.valid_y(linter.program), x, self.shape, self.holds)
         if pair is not None:
-            self._exclude(space.read(pair).y(linter.program))
+            self.exclude(space.read(pair).y(linter.program))
         return pair is not None
 
     def _quantified(self) -> Witness | None:
@@ -322,10 +384,33 @@ def _confirm(
     program, x = linter.program, witness.x(linter.program)
     if linter.rule_file.broken_assumptions(x, {}):
         raise GaveUp(UNCONFIRMED)
+    own = {output for rule in group for output in _outputs(rule)}
+    if any(program.outputs[at] in own for at in linter.problem.fixed):
+        with contextlib.suppress(GaveUp, UnsupportedError):
+            return _conflict(linter, x, group, group, length)
+        return _solvers_conflict(linter, x, group, own)
     try:
         return _conflict(linter, x, group if alone else program.rules, group, length)
     except UnsupportedError:
         return _conflict(linter, x, group, group, length)
+
+
+def _solvers_conflict(
+    linter: Linter, x: Sequence[Value], group: list[Rule], outputs: set[Variable]
+) -> list[Rule]:
+    """For outputs that `verify` does not search, such as text: the solver finds no y at this x."""
+    if limits := linter.limits(outputs):
+        raise GaveUp("; ".join(limits))
+    space, program = linter.space, linter.program
+    holds = {rule: space.condition_for(rule.condition, program, x).true for rule in group}
+
+    def may_hold(rules: Sequence[Rule]) -> bool:
+        solver = space.solver(linter.agenda)  # Z3's strings are slowed by earlier questions.
+        return solver.solve(space.valid_y(program), *map(holds.__getitem__, rules)) is not None
+
+    if may_hold(group):
+        raise GaveUp(UNCONFIRMED)
+    return conflicts.minimal(group, may_hold)
 
 
 def _report(linter: Linter, witness: Witness, conflict: list[Rule], length: int | None) -> None:
@@ -354,5 +439,5 @@ def _conflict(
     problem = Problem(part, "auto", linter.agenda.left())
     outcome = search.repair(Instance(problem, x, lengths_of(outputs, length)), None)
     if outcome.reason != "infeasible":
-        raise GaveUp("there is no search for text or dates" if own & fixed else UNCONFIRMED)
+        raise GaveUp(UNCONFIRMED)
     return [rule for rule in searched if rule.name in outcome.conflict]

@@ -25,6 +25,7 @@ from reqlang_grammar import Span
 from reqlang_grammar.tree import NOWHERE
 from reqlang_solvers.agenda import Agenda
 from reqlang_solvers.formula import Formula, both, negate
+from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.partition import linked
 from reqlang_solvers.solver import GaveUp
 
@@ -42,7 +43,16 @@ class Refutation:
 class Linter:
     """`rules` are those that have a formula. Leaving the others out keeps each refutation true."""
 
-    def __init__(self, problem: Problem, max_length: int, agenda: Agenda, ignores: Ignores) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        max_length: int,
+        agenda: Agenda,
+        ignores: Ignores,
+        *,
+        at_points: bool = True,
+        few_texts: bool = False,
+    ) -> None:
         self.problem, self.rule_file = problem, problem.rule_file()
         self.program = self.rule_file.program
         self.max_length, self.agenda, self.ignores = max_length, agenda, ignores
@@ -52,7 +62,13 @@ class Linter:
         self._open: dict[tuple[str, str, bool], list[Rule | str]] = defaultdict(list)
         self._places = {declared.name: declared.span for declared in self.program.declared}
 
-        self.space = Space([self.program], max_length=max_length, check=agenda.check)
+        self.space = Space(
+            [self.program],
+            max_length=max_length,
+            check=agenda.check,
+            at_points=at_points,
+            few_texts=few_texts,
+        )
         self.conditions: dict[Rule, Condition] = {}
         self.assumptions = self._lower(self.program.assumptions, "how {} limits the inputs")
         self.rules = self._lower(self.program.rules, "anything that depends on {}")
@@ -68,6 +84,26 @@ class Linter:
     def for_program(self, program: Program) -> Linter:
         """A linter with a space of its own, which shares this one's time and comments."""
         return Linter(Problem(RuleFile(program)), self.max_length, self.agenda, self.ignores)
+
+    @cached_property
+    def quick(self) -> Linter | None:
+        """One that tries a few texts, where this one has strings. Its pairs are real, and cheap."""
+        with suppress(GaveUp, UnsupportedError), self.agenda.share(0.5):
+            if self.space.strings:
+                quick = Linter(
+                    self.problem, self.max_length, self.agenda, self.ignores, few_texts=True
+                )
+                if quick.conditions.keys() >= self.conditions.keys() and quick.satisfiable():
+                    return quick
+        return None
+
+    def is_quickly_met(self, literals: Sequence[Literal]) -> bool:
+        """Whether a valid pair with plain texts makes them all hold. `False` is no proof."""
+        with suppress(GaveUp, UnsupportedError), self.agenda.share(0.5):
+            if quick := self.quick:
+                formulas = (unbounded.formula_of(quick.space, each) for each in literals)
+                return quick.satisfiable(*formulas)
+        return False
 
     def _lower(self, rules: Sequence[Rule], question: str) -> list[Rule]:
         for rule in rules:
@@ -104,6 +140,8 @@ class Linter:
         """The rules that exclude the goal. `None` if they do not."""
         formula, about = unbounded.formula_of(self.space, goal), goal.node
         rules = [rule for rule in self.rules if rule is not without]
+        if self.is_quickly_met([goal, *true_of(rules)]):
+            return None
         found = self._refute(formula, about, rules)
         if found and found.limits and not self.limits([about]):
             exact = [rule for rule in self._exact if rule is not without]
@@ -112,7 +150,7 @@ class Linter:
 
     def refute_alone(self, goal: Literal) -> Refutation | None:
         """Like `refute`, with no rule to help."""
-        if self.possible(unbounded.formula_of(self.space, goal)):
+        if self.is_quickly_met([goal]) or self.possible(unbounded.formula_of(self.space, goal)):
             return None
         return self.at_any_length([goal], Refutation([], self.limits([goal.node])), [])
 
@@ -139,7 +177,9 @@ class Linter:
 
     def longer_example(self, literals: Sequence[Literal]) -> Witness | None:
         with suppress(GaveUp), self.agenda.share(0.5):
-            return unbounded.longer_example(self.program, literals, self.max_length, self.agenda)
+            return unbounded.longer_example(
+                self.program, literals, self.max_length, self.agenda, bool(self.space.points)
+            )
         return None
 
     def _refute(self, goal: Formula, about: Node, rules: list[Rule]) -> Refutation | None:
@@ -153,7 +193,7 @@ class Linter:
 
     def conflict(self) -> Refutation | None:
         """The rules that no valid pair satisfies together, later ones being dropped first."""
-        if self.satisfiable(*self.holds.values()):
+        if self.is_quickly_met(true_of(self.rules)) or self.satisfiable(*self.holds.values()):
             return None
         proved = not self.satisfiable(*(self.holds[rule] for rule in self._exact))
         needed = self.minimal(self._exact if proved else self.rules)
@@ -162,7 +202,7 @@ class Linter:
 
     def broken_assumptions(self) -> Refutation | None:
         """The assumptions that leave no valid x, if there is none."""
-        if self.satisfiable():
+        if self.quick or self.satisfiable():
             return None
         declared, assumed = self._declared, self._assumed
         needed = conflicts.minimal(

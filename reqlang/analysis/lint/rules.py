@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from reqlang.analysis.lint.known import is_always_known
 from reqlang.analysis.lint.linter import Linter, Refutation, names
 from reqlang.analysis.regular import Literal
 from reqlang.analysis.space import Witness
@@ -92,10 +93,15 @@ def find_unknown(linter: Linter, rule: Rule) -> None:
     is_known, limits = known(linter.conditions[rule]), linter.limits([rule.condition])
     if (is_known is TRUE and not limits) or rule in linter.vacuous:
         return
+    if is_always_known(rule.condition):
+        return
     neither = [Literal(rule.condition, value, holds=False) for value in (False, True)]
     with linter.asking(_UNKNOWN, rule):
         linter.agenda.check()
-        if linter.possible(negate(is_known)):
+        if (quick := linter.quick) and linter.is_quickly_met(neither):
+            unknown = negate(known(quick.conditions[rule]))
+            _show_unknown(linter, rule, quick.space.witness([quick.valid, unknown], linter.agenda))
+        elif linter.possible(negate(is_known)):
             witness = linter.space.witness([linter.valid, negate(is_known)], linter.agenda)
             _show_unknown(linter, rule, witness)
         elif limits and not linter.is_impossible(neither):
@@ -116,6 +122,8 @@ def _show_unknown(linter: Linter, rule: Rule, witness: Witness | None) -> None:
     values = zip(program.inputs, x, strict=True)
     missing = [named(v.name) for v, value in values if value is None and v in rule.condition.free]
     cause = "a divisor is zero, or a part of it has no value"
+    if any(v.name in linter.space.points for v in rule.condition.free):
+        cause = "a distance overflows, or a part of it has no value"
     if missing:
         cause = f"{listed(missing)} {'is' if len(missing) == 1 else 'are'} missing"
     linter.report(
