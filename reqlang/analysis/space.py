@@ -241,6 +241,13 @@ class Space:
             walk([node])
         )
 
+    def is_exact_for_one_x(self, node: Node) -> bool:
+        """Like `is_exact`, for `condition_for`."""
+        inexact = self._representatives.inexact.intersection(walk([node]))
+        return all(v.role == "input" for part in inexact for v in part.free) and all(
+            self.is_exact(v) for v in node.free if v.role == "output"
+        )
+
     def _limits_on(self, name: str, changed: bool = False) -> Iterable[str]:
         kinds = self._kinds.get(name, [])
         if name in self.points:

@@ -63,7 +63,7 @@ def test_a_comment_is_not_called_idle_if_the_search_ends_before_its_gap():
 
 
 def test_a_comment_is_not_called_idle_if_its_question_is_undecided():
-    text = "input a, b: seq[2] of real  rule r: euclidean(a, b) >= 0  # lint: ignore vacuous"
+    text = "input n: int  rule r: forall i in 0..n: i >= 0  # lint: ignore vacuous"
     assert lint(text) == [("undecided", "r")]
 
 

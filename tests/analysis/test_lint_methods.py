@@ -26,6 +26,10 @@ def summary(text, **options):
         "forall i in indices(s): s[i] > t[i]",
         "forall v in s: 1 / v > 0",
         "max(v for v in s) > 0",
+        "s[0] not in t",
+        "s != t",
+        "len(s) != len(t) or sum(t[i] for i in indices(s)) > 0",
+        "len(s) == len(t) or sum(t[i] for i in indices(s)) > 0",
         "n > 0",
         "n is missing or n > 0",
         "n is not missing or n > 0",
@@ -81,3 +85,12 @@ def test_a_text_output_can_have_a_gap():
 def test_an_output_that_no_plain_text_fits_is_no_gap():
     text = "input n: int in 5..7  output t: text  rule a: len(t) == n  rule b: matches(t, 'q+')"
     assert summary(text) == []
+
+
+@pytest.mark.parametrize(("split", "kind"), [("s", "gap"), ("t", "undecided")])
+def test_a_gap_is_claimed_only_if_every_output_was_covered(split, kind):
+    text = f"""input s: text  output t: text
+    rule a: len(split({split}, ";")) > 5  rule b: len(t) >= len(s) or t == s"""
+    found = summary(text)
+    assert kind in [each[0] for each in found]
+    assert (("gap", "a") in found) == (kind == "gap")

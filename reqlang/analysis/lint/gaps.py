@@ -399,9 +399,10 @@ def _solvers_conflict(
     linter: Linter, x: Sequence[Value], group: list[Rule], outputs: set[Variable]
 ) -> list[Rule]:
     """For outputs that `verify` does not search, such as text: the solver finds no y at this x."""
-    if limits := linter.limits(outputs):
-        raise GaveUp("; ".join(limits))
     space, program = linter.space, linter.program
+    limits = linter.limits(outputs)
+    if limits and not all(space.is_exact_for_one_x(rule.condition) for rule in group):
+        raise GaveUp("; ".join(limits))
     holds = {rule: space.condition_for(rule.condition, program, x).true for rule in group}
 
     def may_hold(rules: Sequence[Rule]) -> bool:

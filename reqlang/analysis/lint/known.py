@@ -23,7 +23,9 @@ def is_always_known(condition: Node) -> bool:
 
     @cache
     def known(node: Node, given: frozenset[Hashable]) -> bool:
-        """`given` holds the nodes that are known here, and each (sequence, position inside it)."""
+        """`given` holds the nodes that are known here, each (sequence, position inside it), and
+        each set of sequences of one length.
+        """
         if node in given:
             return True
         if known.cache_info().misses > _MOST_STEPS:
@@ -43,6 +45,8 @@ def is_always_known(condition: Node) -> bool:
                 value = isinstance(node, nodes.And)
                 given = given.union(*(_follows(operand, value) for operand in sure))
                 return all(operand in sure or known(operand, given) for operand in node.operands)
+            case nodes.If(condition=nodes.Missing(operand=tested)) if known(tested, given):
+                return known(node.otherwise, given)
             case nodes.If():
                 return known(node.condition, given) and all(
                     known(branch, given.union(_follows(node.condition, value)))
@@ -64,7 +68,8 @@ def is_always_known(condition: Node) -> bool:
         if runs_along(fold.items, positions):
             positions.add(fold.variable)
         if (sequence := _indexed_by(fold.items)) is not None:
-            given |= {(sequence, fold.variable)}
+            pairs = (each for each in given if isinstance(each, frozenset) and sequence in each)
+            given |= {(each, fold.variable) for each in {sequence}.union(*pairs)}
         if fold.where is None:
             return known(fold.body, given)
         return known(fold.where, given) and known(
@@ -86,6 +91,11 @@ def _follows(condition: Node, value: bool) -> Iterator[Hashable]:
             yield condition.operand
         case Call(function=functions.INSIDE) if value:
             yield condition.arguments
+        case nodes.Compare(
+            left=Call(function=functions.LENGTH) as left,
+            right=Call(function=functions.LENGTH) as right,
+        ) if condition.relation is (nodes.Relation.EQ if value else nodes.Relation.NE):
+            yield frozenset(left.arguments + right.arguments)
 
 
 def _is_defined(call: Call, given: frozenset[Hashable]) -> bool:
