@@ -48,7 +48,7 @@ browser:
 
 .venv/installed-sklearn: EXTRAS := sklearn
 .venv/installed-fuzz: EXTRAS := dev,fuzz
-.venv/installed-dev: EXTRAS := dask,database,dev,generate,lsp,sklearn,torch
+.venv/installed-dev: EXTRAS := dask,database,dev,generate,lsp,serve,sklearn,torch
 .venv/installed-dev: .venv/cpu-torch
 .venv/installed-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$(EXTRAS)]"

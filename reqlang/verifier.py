@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from reqlang.core import alternatives, arguments, batch, listing, masks, row
 from reqlang.core.batch_results import BatchResult
 from reqlang.core.results import Check, Result, Sample, rejection
+from reqlang.core.stats import Stats
 from reqlang.data.columns import Mask
 from reqlang.data.schemas import Schemas
 from reqlang.data.tabular import warn_of_reordered
@@ -52,6 +53,7 @@ class Verifier:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
+        self._stats = Stats(problem.constraint)
 
     @property
     def constraint(self) -> Constraint:
@@ -181,6 +183,7 @@ class Verifier:
         budget = None if timeout is ... else arguments.budget(timeout)
         minimum = strategy == "minimum"
         result = row.verify(self.problem, x, y, scored, offered, minimum, budget, fallback)
+        self._stats.add(result)
         if result.reason is not None and not marking:
             raise rejection(result)
         return result
@@ -245,6 +248,25 @@ class Verifier:
         if y is None and scored is None:
             return listing.feasible(self.problem, x, None, k, budget)
         return alternatives.alternatives(self.problem, x, k, y, scored, budget)
+
+    def stats(self) -> dict[str, dict[str, int]]:
+        """Count what has become of the answers that `verify` and `verify_batch` were given.
+
+        Returns
+        -------
+        dict
+            Counts by `"status"`, of rejections by `"reasons"`, of the answers that broke each of
+            the `"rules"`, and of the verified outputs that raised each of the `"warnings"`.
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
+        >>> _ = rules.verify_batch({"n": [1, 3]}, [2, 2])
+        >>> rules.stats()["status"], rules.stats()["rules"]
+        ({'kept': 1, 'repaired': 1, 'rejected': 0}, {'cap': 1})
+        """
+        return self._stats.to_dict()
 
     def prepare(self) -> None:
         """Do now the one-off work of a first call, such as imports and compiling inner loops.
@@ -535,6 +557,7 @@ class Verifier:
         )
         budget = arguments.budget(timeout)
         results = batch.verify_batch(self.problem, X, Y, scored, strategy == "minimum", budget)
+        self._stats.add_batch(results)
         if not marking and not results.ok.all():
             first = int(results.ok.argmin())
             raise rejection(results[first], first)
@@ -849,7 +872,7 @@ class Verifier:
         return self.problem.state()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.problem = Problem.restored(state)
+        Verifier.__init__(self, Problem.restored(state))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,11 @@
+import os
+import shutil
+
 import pytest
 
 import reqlang
+
+QUIET_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-component-update"]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -13,3 +18,18 @@ def pytest_runtest_call(item):
         if engine == "milp" and "takes only linear rules" in str(error):
             pytest.skip(str(error))
         raise
+
+
+@pytest.fixture
+def page():
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if chromium is None:
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("this test needs `chromium` on PATH; on Debian: sudo apt-get install chromium")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET_FLAGS)
+        # The page's policy is a second defence, which must not hide a fault in the first.
+        yield browser.new_page(bypass_csp=True)
+        browser.close()

@@ -23,6 +23,7 @@ _MODULES = [
     "export",
     "import_",
     "init",
+    "serve",
     "lsp",
 ]
 

@@ -42,6 +42,16 @@ max_length_option = click.option(
     metavar="N",
     help="Cover sequences of any length up to so many items.",
 )
+engine_option = click.option(
+    "--engine",
+    type=click.Choice(get_args(EngineName)),
+    default="auto",
+    show_default=True,
+    help="How to search for feasible outputs.",
+)
+dataset_rules_option = click.option(
+    "--no-dataset-rules", is_flag=True, help="Leave out the rules about a whole data set."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
 scores_option = click.option(
     "--scores", metavar="PREFIX", help="Read scores from the columns with this prefix."
@@ -87,17 +97,9 @@ def with_rules(command: Callable[..., None]) -> Callable[..., None]:
     @click.argument("rules", type=FILE)
     @json_option
     @table_option
-    @click.option(
-        "--engine",
-        type=click.Choice(get_args(EngineName)),
-        default="auto",
-        show_default=True,
-        help="How to search for feasible outputs.",
-    )
+    @engine_option
     @timeout_option(10.0, "one row")
-    @click.option(
-        "--no-dataset-rules", is_flag=True, help="Leave out the rules about a whole data set."
-    )
+    @dataset_rules_option
     @functools.wraps(command)
     def loaded(
         rules: Path,

@@ -38,6 +38,11 @@ def stoppable(status: int) -> Iterator[None]:
             end_if_requested(status)
 
 
+def leave_signals_to_caller() -> None:
+    """For a command that sets its own handlers, and may take its time to stop."""
+    signal.set_wakeup_fd(-1)
+
+
 def end_if_requested(status: int) -> None:
     if _requested:
         _end(status)

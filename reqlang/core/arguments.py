@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
 from typing import Any, cast
 
 from reqlang.engines.problem import Problem
@@ -92,10 +93,12 @@ def amount(name: str, value: object) -> int | None:
 
 def double(value: object) -> float:
     """A real number as a double, which may be infinite. Anything else is NaN, and in no range."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+    if isinstance(value, bool) or not isinstance(value, numbers.Real | Decimal):
         return math.nan
     try:
         return float(value)
+    except ValueError:  # A signalling NaN.
+        return math.nan
     except OverflowError:
         return -math.inf if value < 0 else math.inf
 

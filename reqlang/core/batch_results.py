@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections import Counter
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -69,6 +70,10 @@ class RuleFlags:
     def names(self, row: int) -> tuple[str, ...]:
         byte, bit = row // 8, 128 >> row % 8
         return tuple(self._names[r] for r in sorted(self._bits) if self._bits[r][byte] & bit)
+
+    def counts(self) -> dict[str, int]:
+        """The number of rows of each rule that has any."""
+        return {self._names[r]: int(np.bitwise_count(bits).sum()) for r, bits in self._bits.items()}
 
     def all_names(self) -> list[tuple[str, ...]]:
         rows: list[tuple[str, ...]] = [()] * self._size
@@ -322,6 +327,24 @@ class BatchResult:
         [('even',), ()]
         """
         return list(self._warning_names)
+
+    def warning_counts(self) -> Mapping[str, int]:
+        """Count the rows of each `warn` that is raised.
+
+        Returns
+        -------
+        mapping of str to int
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> rules = reqlang.loads("output n: int in 0..9  warn even: n % 2 == 0")
+        >>> dict(rules.verify_batch(None, [3, 4, 5]).warning_counts())
+        {'even': 2}
+        """
+        if self.rows is None or not self.rows.constraint.warns:
+            return Counter(name for names in self._warning_names for name in names)
+        return {name: rows for name, rows in self.rows.warnings().counts().items() if rows}
 
     @cached_property
     def _warning_names(self) -> list[tuple[str, ...]]:

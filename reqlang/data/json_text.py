@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Mapping, Set
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
-from decimal import Decimal
+from decimal import Context, Decimal, Inexact
 from enum import Enum
 from fractions import Fraction
 from typing import Any, NoReturn
@@ -23,11 +23,12 @@ from reqlang.language.floats import as_printed
 from reqlang.language.types.base import BadValue
 from reqlang.language.types.times import iso_duration
 from reqlang.wording import named, quoted
-from reqlang_grammar import quote_name
+from reqlang_grammar import MAX_DIGITS, quote_name
 
 MAX_DEPTH = 100
 MAX_CHARACTERS = 16_000_000
 HALF_A_CHARACTER = "an escape stands for half of a character"
+_EXACTLY = Context(prec=2 * MAX_DIGITS, traps=[Inexact])
 _SURROGATE = re.compile(r"\\(?:u|U0000)[dD][89a-fA-F]")
 
 
@@ -156,6 +157,9 @@ def as_json(value: Any, depth: int = 0) -> Any:
             double = float(value)
             if math.isfinite(double) and (isinstance(value, float) or as_printed(double) == value):
                 return double
+        if isinstance(value, Fraction):  # As a decimal, if it is one.
+            with suppress(Inexact):
+                return str(_EXACTLY.divide(value.numerator, value.denominator))
     elif isinstance(value, Set):
         return sorted(
             (as_json(each, depth + 1) for each in value),

@@ -1,36 +1,18 @@
 """The page as Chromium lays it out."""
 
-import os
-import shutil
-
 import pytest
-from playwright.sync_api import sync_playwright
 
 import reqlang
 
 CELL = "</code><img src=a.png><script>document.title=1</script>"
 NAME = '"><iframe src=frame.html>' + "W" * 150
 MESSAGE = "</style><link rel=stylesheet href=sheet.css>"
-QUIET_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-component-update"]
 OVERFLOWING = """() => [...document.querySelectorAll('html, .reqlang-report, th, td, li, h3')]
     .filter(box => box.scrollWidth > box.clientWidth + 1).map(box => box.outerHTML.slice(0, 80))"""
 SHARES = """bar => Object.fromEntries([...bar.children].map(
     part => [part.className, part.getBoundingClientRect().width / bar.clientWidth]))"""
 LOOKS = """() => [...document.querySelectorAll('#host, #host *')].map(box => getComputedStyle(box))
     .map(look => [...look].map(key => look.getPropertyValue(key)))"""
-
-
-@pytest.fixture
-def page():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop("this test needs `chromium` on PATH; on Debian: sudo apt-get install chromium")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET_FLAGS)
-        # The page's policy is a second defence, which must not hide a fault in the first.
-        yield browser.new_page(bypass_csp=True)
-        browser.close()
 
 
 def test_the_page_in_a_browser(page, tmp_path):

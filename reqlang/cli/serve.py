@@ -1,0 +1,103 @@
+"""`reqlang serve`: the verifier over HTTP."""
+
+from __future__ import annotations
+
+import ipaddress
+import sys
+from functools import partial
+from pathlib import Path
+
+import click
+
+from reqlang.cli.options import (
+    FILE,
+    dataset_rules_option,
+    engine_option,
+    table_option,
+    timeout_option,
+)
+from reqlang.cli.stopping import leave_signals_to_caller
+from reqlang.cli.terminal import ALL_WELL, TROUBLE, say
+from reqlang.engines.problem import EngineName
+from reqlang.errors import DataError
+from reqlang.io import cause_of
+from reqlang.loading import load
+
+
+@click.command()
+@click.argument("rules", type=FILE)
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    show_default=True,
+    help="0 picks a free one.",
+)
+@click.option(
+    "--workers", type=click.IntRange(1), default=1, metavar="N", help="Processes that answer."
+)
+@click.option("--shadow", is_flag=True, help="Enforce nothing: only say what would be done.")
+@click.option(
+    "--max-requests",
+    type=click.IntRange(1),
+    default=64,
+    show_default=True,
+    metavar="N",
+    help="Requests that a worker has in hand at once. Any more get status 503.",
+)
+@table_option
+@engine_option
+@timeout_option(10.0, "one x, which a request can only lower")
+@dataset_rules_option
+def serve(
+    rules: Path,
+    host: str,
+    port: int,
+    workers: int,
+    shadow: bool,
+    max_requests: int,
+    tables: dict[str, Path],
+    engine: EngineName,
+    timeout: float,
+    no_dataset_rules: bool,
+) -> None:
+    """Answer requests to verify over HTTP, for models in any language.
+
+    SIGHUP reloads the rules. SIGTERM and Ctrl-C finish the requests in hand, and exit 0.
+    If REQLANG_TOKEN is set, callers must send it as a bearer token.
+    """
+    from reqlang.serve.app import token
+    from reqlang.serve.workers import listen, run
+
+    if not host:  # To a socket it would mean every address.
+        raise click.BadParameter(
+            "it is empty; write 0.0.0.0 for every address", param_hint="--host"
+        )
+    reload = partial(
+        load,
+        rules,
+        tables=tables,
+        engine=engine,
+        timeout=timeout,
+        dataset_rules=not no_dataset_rules,
+    )
+    verifier, is_open, tell = reload(), token() is None, partial(say, err=True)
+    try:
+        listener = listen(host, port)
+    except OSError as error:
+        raise DataError(f"cannot listen on {host}, port {port}: {cause_of(error)}") from None
+    with listener:
+        if is_open and not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
+            tell("warning: REQLANG_TOKEN is not set, so whoever can reach this can read the rules")
+        leave_signals_to_caller()
+        stopped = run(
+            verifier,
+            reload,
+            listener,
+            tell,
+            workers=workers,
+            shadow=shadow,
+            max_requests=max_requests,
+        )
+    sys.exit(ALL_WELL if stopped else TROUBLE)

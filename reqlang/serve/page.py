@@ -1,0 +1,139 @@
+"""The page on which the rules' owner tries a case: its form, and what it shows of a result.
+
+Values travel as text both ways, since JavaScript would round a long number.
+"""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import json
+import re
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+from reqlang.core.failures import Failure
+from reqlang.core.results import Check, Result
+from reqlang.data.json_text import BadJson, as_json, parsed
+from reqlang.errors import DataError
+from reqlang.language.shapes import declared_fields
+from reqlang.language.types import BOOL, Field, Labels, RecordType, SeqType, SetType, Type, describe
+from reqlang.serve.calls import Json, with_keys
+from reqlang.verifier import Verifier
+from reqlang.wording import named
+from reqlang_grammar import printable
+
+_MOST_CHOICES = 200  # Any more are typed in.
+
+
+@cache
+def html() -> tuple[bytes, str]:
+    """The page, and a policy that lets nothing run or load but its own script and style."""
+    text = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+    own = (
+        f"{tag}-src 'sha256-{base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()}'"
+        for tag, code in re.findall(r"<(script|style)>(.*?)</\1>", text, re.DOTALL)
+    )
+    others = "default-src 'none'", "connect-src 'self'", "img-src data:", "frame-ancestors 'none'"
+    return text.encode(), "; ".join([*others, *own])
+
+
+def form(rules: Verifier, shadow: bool) -> Json:
+    inputs, outputs = _fields(rules)
+    return {
+        "name": printable(Path(rules.program.source.name).name),
+        "sha256": rules.program.sha256,
+        "shadow": shadow,
+        "inputs": list(map(_control, inputs)),
+        "outputs": list(map(_control, outputs)),
+    }
+
+
+def tried(rules: Verifier, request: object) -> Json:
+    """The real result, also in shadow mode. It is left out of the metrics."""
+    cells = with_keys(request, ("cells",)).get("cells")
+    if not isinstance(cells, dict) or not all(isinstance(text, str) for text in cells.values()):
+        raise DataError("`cells` is an object of texts, by name")
+    x, y = ({f.name: _value(f, cells.get(f.name, "")) for f in side} for side in _fields(rules))
+    answer = next(iter(y.values())) if len(y) == 1 else y
+    found: Check | Result
+    if y:
+        found = rules.verify(x, answer, on_reject="mark")
+        headline = "" if found.ok else str(found).partition("\n")[0].partition(": ")[2]
+        shown = {
+            "status": found.status,
+            "why": headline or ("" if found.optimal else "it may not be the best repair"),
+            "y": _shown(found.y, indent=2) if found.ok else None,
+            "changed": [[path, *map(_shown, pair)] for path, pair in found.changed.items()],
+            "conflict": [_rule(rules, name) for name in found.conflict],
+        }
+    else:
+        found = rules.check(x)
+        shown = {"status": "passed" if found else "failed", "changed": [], "conflict": []}
+    return shown | {"failures": [_failure(rules, failure) for failure in found.failures]}
+
+
+def _fields(rules: Verifier) -> tuple[list[Field], list[Field]]:
+    return list(declared_fields(rules.program.inputs)), list(rules.constraint.declared_outputs)
+
+
+def _control(field: Field) -> Json:
+    kind, choices = field.type, None
+    if kind == BOOL:
+        choices = ["false", "true"]
+    elif isinstance(kind, Labels) and kind.size <= _MOST_CHOICES:
+        choices = [str(as_json(member)) for member in kind.members]
+    return {
+        "name": field.name,
+        "type": "optional " * field.optional + describe(kind),
+        "choices": choices,
+        "template": json.dumps(_template(kind), ensure_ascii=False) if _is_json(kind) else None,
+    }
+
+
+def _is_json(kind: Type) -> bool:
+    return isinstance(kind, RecordType | SeqType | SetType)
+
+
+def _template(kind: Type) -> object:
+    """The shape of a value, with each type's name in place of its value."""
+    if isinstance(kind, RecordType):
+        return {field.name: _template(field.type) for field in kind.fields}
+    return [_template(kind.item)] if isinstance(kind, SeqType | SetType) else describe(kind)
+
+
+def _value(field: Field, text: str) -> object:
+    """Text that spells no value stays text, and the verifier says what is wrong with it."""
+    if field.type.written_as.textual or not text.strip():
+        return text if text.strip() else None
+    try:
+        return parsed(text)
+    except BadJson as error:
+        if _is_json(field.type):
+            raise DataError(f"{named(field.name)}: {error}") from None
+        return text.strip()
+
+
+def _shown(value: object, indent: int | None = None) -> str:
+    text = (
+        "missing"
+        if value is None
+        else json.dumps(as_json(value), ensure_ascii=False, indent=indent)
+    )
+    return "\n".join(map(printable, text.split("\n")))
+
+
+def _rule(rules: Verifier, name: str) -> Json:
+    written = (rule.text for rule in rules.program.all_rules if rule.name == name)
+    return {"name": printable(name), "text": next(written, "")}
+
+
+def _failure(rules: Verifier, failure: Failure) -> Json:
+    """A false assumption has its name as its path."""
+    return _rule(rules, failure.rule or failure.path or "") | {
+        "verdict": "warning" if failure.severity == "warning" else failure.verdict,
+        "message": printable(failure.message or ""),
+        "path": failure.path if failure.rule else None,
+        "values": [[side, _shown(v)] for side, v in failure.values.items() if side != _shown(v)],
+    }

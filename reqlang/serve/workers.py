@@ -1,0 +1,140 @@
+"""The processes of `reqlang serve`: a parent that loads the rules, and workers that answer.
+
+The parent alone reads the rule files, and hands them on as a pickle in a private folder. So all
+workers, also one that replaces another, have the last rules that loaded without errors.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import multiprocessing
+import os
+import pickle
+import signal
+import socket
+import tempfile
+import warnings
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI
+from uvicorn.supervisors import Multiprocess
+
+from reqlang.errors import ReqlangError
+from reqlang.serve.app import Service, log
+from reqlang.serve.metrics import SHARED_FOLDER
+from reqlang.verifier import Verifier
+
+_SECONDS_BETWEEN_LOOKS = 0.1
+_SECONDS_TO_ANSWER_PARENT = 120  # A solver can hold Python's lock for long, and still be well.
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    listener = socket.create_server((host, port), family=family, backlog=2048)
+    # Connections inherit it. Without it, a reply's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def run(
+    rules: Verifier,
+    reload: Callable[[], Verifier],
+    listener: socket.socket,
+    say: Callable[[str], None],
+    *,
+    workers: int,
+    shadow: bool,
+    max_requests: int,
+) -> bool:
+    """Serve until a signal asks to stop, and return `False` if a worker could not start."""
+    with tempfile.TemporaryDirectory(prefix="reqlang-serve-") as folder:
+        os.environ[SHARED_FOLDER] = folder
+        handover = Path(folder, "rules.pickle")
+        _hand_over(rules, handover)
+
+        class Parent(Multiprocess):
+            asked_to_stop = False
+
+            def handle_hup(self) -> None:
+                """Workers stay, and so do their connections."""
+                try:
+                    _hand_over(latest := reload(), handover)
+                except (ReqlangError, OSError) as error:
+                    say(f"{error}\nThe rules were not reloaded, and the old ones stay in force.")
+                else:
+                    say(f"Reloaded the rules, whose SHA-256 is now {latest.program.sha256}.")
+
+            def handle_term(self) -> None:
+                self.asked_to_stop = True
+                self.should_exit.set()
+                listener.close()  # A new caller is then refused, and not left waiting.
+
+            handle_int = handle_term
+
+        config = uvicorn.Config(
+            partial(_worker_app, handover, shadow, max_requests),
+            factory=True,
+            workers=workers,
+            log_level="warning",
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            ws="none",
+            timeout_worker_healthcheck=_SECONDS_TO_ANSWER_PARENT,
+        )
+        parent = Parent(config, [listener])
+        host, port = listener.getsockname()[:2]
+        say(f"Serving on http://{f'[{host}]' if ':' in host else host}:{port}")
+        parent.run()
+        return parent.asked_to_stop
+
+
+def _hand_over(rules: Verifier, path: Path) -> None:
+    draft = path.with_suffix(".draft")
+    draft.write_bytes(pickle.dumps(rules))
+    draft.replace(path)
+
+
+def _worker_app(handover: Path, shadow: bool, max_requests: int) -> FastAPI:
+    if hasattr(signal, "SIGHUP"):  # It may be sent to the whole group.
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    # Python would remember each warning's text, which a request can choose.
+    warnings.simplefilter("always", UserWarning)
+    seen = _stamp(handover)
+    service = Service(pickle.loads(handover.read_bytes()), shadow, max_requests)
+
+    async def follow() -> None:
+        nonlocal seen
+        parent = multiprocessing.parent_process()
+        while parent is not None and parent.is_alive():
+            try:
+                if (stamp := _stamp(handover)) != seen:
+                    seen = stamp
+                    await asyncio.to_thread(
+                        lambda: service.put_in_force(pickle.loads(handover.read_bytes()))
+                    )
+            except Exception:
+                log.exception("a worker could not take the new rules, and keeps the old ones")
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+        signal.raise_signal(signal.SIGTERM)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        following = asyncio.create_task(follow())
+        yield
+        following.cancel()
+
+    return service.app(lifespan=lifespan)
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    """`None` if the file is gone, as a cleaner of temporary folders may see to."""
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    return status.st_ino, status.st_mtime_ns
