@@ -24,6 +24,7 @@ from pathlib import Path
 
 import psutil
 from fastapi import FastAPI
+from fastapi.responses import JSONResponse
 
 HERE = Path(__file__).parent
 RULES = HERE.parent / "examples" / "loan.req"
@@ -34,8 +35,8 @@ echo = FastAPI()
 
 
 @echo.post("/verify")
-def same(body: dict) -> dict:
-    return body
+def same(body: dict):
+    return JSONResponse(body)  # Quicker than having FastAPI check and encode the reply.
 
 
 def requests(count, seed):

@@ -96,6 +96,9 @@ def test_diff(file):
         saved(with_rules(file, names[1:]), "a.req"),
         saved(with_rules(file, names[:-1]), "b.req"),
     )
-    for words in commands(review(file, "diff", *paths)):
+    by_rule, _, of_files = review(file, "diff", *paths).partition("\nOnly the ")
+    for words in commands(by_rule):  # A rule is judged alone, so others may refuse its case too.
+        assert not shown(words)["ok"]
+    for words in commands(of_files):
         cases = [shown([path if word in paths else word for word in words]) for path in paths]
         assert sorted(case["ok"] for case in cases) == [False, True]
