@@ -2,20 +2,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: browser demo fuzz limits production soak test
+# Compiling only the modules that are used, as they are first used, spares minutes of installing.
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo fuzz install limits production soak test
 
 demo: .venv/installed-sklearn
 	$(BIN)/python examples/demo.py
 
-# Many tests start Python, which would compile the source each time if it may write no bytecode.
+install: .venv/installed-dev
+
 # Threads that wait busily would take the processor from the other worker.
-test: .venv/installed-dev browser
+test: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/reqlang fmt --check examples tests/data/cases
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/python -m compileall -q reqlang grammar solvers
 	OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2
 
 # The random tests on fresh seeds: make soak MINUTES=10 SEED=1000
@@ -37,26 +41,17 @@ limits: .venv/installed-dev
 production: .venv/installed-dev
 	REQLANG_FULL=1 $(BIN)/pytest -s tests/production
 
-# One test opens the HTML report in Chromium. Where this installs none, that test says what to do.
-browser:
-	@if ! command -v chromium >/dev/null && command -v apt-get >/dev/null && [ "$$(id -u)" = 0 ]; then \
-		echo "Installing Chromium for the browser test."; \
-		apt-get update -qq; \
-		DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium >/dev/null \
-			|| echo "Chromium could not be installed."; \
-	fi
-
 .venv/installed-sklearn: EXTRAS := sklearn
 .venv/installed-fuzz: EXTRAS := dev,fuzz
 .venv/installed-dev: EXTRAS := dask,database,dev,generate,lsp,serve,sklearn,torch
 .venv/installed-dev: .venv/cpu-torch
 .venv/installed-%: pyproject.toml | $(BIN)/pip
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$(EXTRAS)]"
+	$(PIP) --editable ".[$(EXTRAS)]"
 	@touch $@
 
 # The tests need only the CPU build. Pip prefers it where one of its indexes has it (PIP_EXTRA_INDEX_URL).
 .venv/cpu-torch: | $(BIN)/pip
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check torch==2.13.0
+	$(PIP) torch==2.13.0
 	@touch $@
 
 $(BIN)/pip:

@@ -5,6 +5,7 @@ import pytest
 
 import reqlang
 
+NO_BROWSER = "they need `chromium` on PATH; on Debian: sudo apt-get install chromium"
 QUIET_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-component-update"]
 
 
@@ -20,6 +21,14 @@ def pytest_runtest_call(item):
         raise
 
 
+def pytest_terminal_summary(terminalreporter):
+    skipped = sum(
+        NO_BROWSER in str(each.longrepr) for each in terminalreporter.stats.get("skipped", ())
+    )
+    if skipped:
+        terminalreporter.write_line(f"Skipped {skipped} browser tests: {NO_BROWSER}", yellow=True)
+
+
 @pytest.fixture
 def page():
     from playwright.sync_api import sync_playwright
@@ -27,7 +36,7 @@ def page():
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if chromium is None:
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop("this test needs `chromium` on PATH; on Debian: sudo apt-get install chromium")
+        stop(NO_BROWSER)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=QUIET_FLAGS)
         # The page's policy is a second defence, which must not hide a fault in the first.
