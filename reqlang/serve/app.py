@@ -8,8 +8,10 @@ import json
 import logging
 import os
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -29,6 +31,7 @@ from reqlang.verifier import Verifier
 Endpoint = Callable[[Request], Awaitable[Response]]
 
 MAX_REQUESTS = 64
+_MAX_SCRAPES = 4  # They have threads of their own, so that the metrics can show an overload.
 _SECONDS_TO_SEND = 10.0  # For a body, so that a stalled client cannot hold its place for ever.
 
 log = logging.getLogger("reqlang.serve")
@@ -84,13 +87,31 @@ def token() -> bytes | None:
     return os.fsencode(text.strip())
 
 
+class _Threads:
+    """A pool without a queue. Only the event loop uses it, so it needs no lock."""
+
+    def __init__(self, size: int) -> None:
+        self._free, self._pool = size, ThreadPoolExecutor(size, "reqlang-request")
+
+    @contextmanager
+    def reserved(self) -> Iterator[Callable[..., Awaitable[bytes]]]:
+        """Gives a function that runs another in the reserved thread."""
+        if not self._free:
+            raise HTTPException(503, "the service is busy; try again", {"Retry-After": "1"})
+        self._free -= 1
+        try:
+            yield partial(asyncio.get_running_loop().run_in_executor, self._pool)
+        finally:
+            self._free += 1
+
+
 class Service:
     """Requests are read in the event loop, and each is answered in a thread of its own."""
 
     def __init__(self, rules: Verifier, shadow: bool, max_requests: int) -> None:
         self._token, self._shadow, self._metrics = token(), shadow, Metrics()
-        self._free = arguments.count("max_requests", max_requests)  # Only the loop changes it.
-        self._threads = ThreadPoolExecutor(max_requests, "reqlang-request")
+        self._requests = _Threads(arguments.count("max_requests", max_requests))
+        self._scrapes = _Threads(_MAX_SCRAPES)
         self.put_in_force(rules)
 
     def put_in_force(self, rules: Verifier) -> None:
@@ -129,27 +150,15 @@ class Service:
             started, (calls, sha256) = time.perf_counter(), self._in_force
             try:
                 self._authorise(request)
-                reply = _reply(await self._in_a_thread(request, work, calls), sha256)
+                with self._requests.reserved() as run:
+                    body = await _body(request) if request.method == "POST" else None
+                    reply = _reply(await run(work, calls, body), sha256)
             except Exception as error:
                 reply = _failure(error, sha256)
             self._metrics.add_request(route, reply.status_code, time.perf_counter() - started)
             return reply
 
         return endpoint
-
-    async def _in_a_thread(
-        self, request: Request, work: Callable[[Calls, bytes | None], bytes], calls: Calls
-    ) -> bytes:
-        if not self._free:
-            raise HTTPException(503, "the service is busy; try again", {"Retry-After": "1"})
-        self._free -= 1
-        try:
-            body = await _body(request) if request.method == "POST" else None
-            return await asyncio.get_running_loop().run_in_executor(
-                self._threads, work, calls, body
-            )
-        finally:
-            self._free += 1
 
     def _authorise(self, request: Request) -> None:
         if self._token is not None:
@@ -159,9 +168,11 @@ class Service:
                 message = "this needs the service's token, as `Authorization: Bearer TOKEN`"
                 raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
 
-    def _show_metrics(self, request: Request) -> Response:
+    async def _show_metrics(self, request: Request) -> Response:
         self._authorise(request)
-        return _reply(self._metrics.text(), self._in_force[1], CONTENT_TYPE_PLAIN_0_0_4)
+        with self._scrapes.reserved() as run:
+            text = await run(self._metrics.text)
+        return _reply(text, self._in_force[1], CONTENT_TYPE_PLAIN_0_0_4)
 
     async def _health(self, request: Request) -> Response:
         _, sha256 = self._in_force

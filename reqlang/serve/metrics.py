@@ -34,6 +34,7 @@ class Metrics:
             buckets=_SECONDS,
             registry=registry,
         )
+        self._seconds.labels("/verify", 200)  # Opens its file, while the folder is surely there.
         for status in ("kept", "repaired"):
             self._answers.labels(status, "")
         for reason in get_args(Reason):

@@ -10,17 +10,20 @@ import asyncio
 import multiprocessing
 import os
 import pickle
+import shutil
 import signal
 import socket
+import sys
 import tempfile
 import warnings
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 
 import uvicorn
 from fastapi import FastAPI
+from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
 from reqlang.errors import ReqlangError
@@ -28,7 +31,7 @@ from reqlang.serve.app import Service, log
 from reqlang.serve.metrics import SHARED_FOLDER
 from reqlang.verifier import Verifier
 
-_SECONDS_BETWEEN_LOOKS = 0.1
+_POLL_SECONDS = 0.1
 _SECONDS_TO_ANSWER_PARENT = 120  # A solver can hold Python's lock for long, and still be well.
 
 
@@ -63,20 +66,30 @@ def run(
                 """Workers stay, and so do their connections."""
                 try:
                     _hand_over(latest := reload(), handover)
-                except (ReqlangError, OSError) as error:
-                    say(f"{error}\nThe rules were not reloaded, and the old ones stay in force.")
+                except Exception as error:  # Whatever it is, the old rules still serve.
+                    cause = error if isinstance(error, ReqlangError | OSError) else repr(error)
+                    news = f"{cause}\nThe rules were not reloaded, and the old ones stay in force."
                 else:
-                    say(f"Reloaded the rules, whose SHA-256 is now {latest.program.sha256}.")
+                    news = f"Reloaded the rules, whose SHA-256 is now {latest.program.sha256}."
+                with suppress(OSError):  # A terminal that closes sends this signal too.
+                    say(news)
+
+            def keep_subprocess_alive(self) -> None:
+                # While this end is open here, a worker that dies within a health check is waited
+                # for until the check times out, and no signal is handled.
+                for worker in self.processes:
+                    worker.child_conn.close()
+                super().keep_subprocess_alive()
 
             def handle_term(self) -> None:
                 self.asked_to_stop = True
                 self.should_exit.set()
                 listener.close()  # A new caller is then refused, and not left waiting.
 
-            handle_int = handle_term
+            handle_int = handle_break = handle_term
 
         config = uvicorn.Config(
-            partial(_worker_app, handover, shadow, max_requests),
+            partial(_worker_app, handover, handover.stat().st_uid, shadow, max_requests),
             factory=True,
             workers=workers,
             log_level="warning",
@@ -89,7 +102,12 @@ def run(
         parent = Parent(config, [listener])
         host, port = listener.getsockname()[:2]
         say(f"Serving on http://{f'[{host}]' if ':' in host else host}:{port}")
-        parent.run()
+        try:
+            parent.run()
+        except BaseException:  # Python would wait at exit for workers that nobody stops.
+            parent.terminate_all()
+            parent.join_all()
+            raise
         return parent.asked_to_stop
 
 
@@ -99,27 +117,41 @@ def _hand_over(rules: Verifier, path: Path) -> None:
     draft.replace(path)
 
 
-def _worker_app(handover: Path, shadow: bool, max_requests: int) -> FastAPI:
+def _take_over(path: Path, owner: int) -> Verifier:
+    """If the folder was cleaned away, another user can make one of its name. A pickle is code."""
+    with path.open("rb") as file:
+        if os.fstat(file.fileno()).st_uid != owner:
+            raise PermissionError(f"{path} belongs to another user")
+        rules: Verifier = pickle.load(file)
+    return rules
+
+
+def _worker_app(handover: Path, owner: int, shadow: bool, max_requests: int) -> FastAPI:
     if hasattr(signal, "SIGHUP"):  # It may be sent to the whole group.
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
     # Python would remember each warning's text, which a request can choose.
     warnings.simplefilter("always", UserWarning)
-    seen = _stamp(handover)
-    service = Service(pickle.loads(handover.read_bytes()), shadow, max_requests)
+    try:
+        seen = _stamp(handover)
+        service = Service(_take_over(handover, owner), shadow, max_requests)
+    except Exception:
+        log.exception("a worker could not start")
+        sys.exit(STARTUP_FAILURE)  # After any other status it would be started again, for ever.
+    parent = multiprocessing.parent_process()
+    assert parent is not None
 
     async def follow() -> None:
         nonlocal seen
-        parent = multiprocessing.parent_process()
-        while parent is not None and parent.is_alive():
+        while parent.is_alive():
             try:
-                if (stamp := _stamp(handover)) != seen:
+                if (stamp := _stamp(handover)) not in (seen, None):
                     seen = stamp
                     await asyncio.to_thread(
-                        lambda: service.put_in_force(pickle.loads(handover.read_bytes()))
+                        lambda: service.put_in_force(_take_over(handover, owner))
                     )
             except Exception:
                 log.exception("a worker could not take the new rules, and keeps the old ones")
-            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+            await asyncio.sleep(_POLL_SECONDS)
         signal.raise_signal(signal.SIGTERM)
 
     @asynccontextmanager
@@ -127,6 +159,8 @@ def _worker_app(handover: Path, shadow: bool, max_requests: int) -> FastAPI:
         following = asyncio.create_task(follow())
         yield
         following.cancel()
+        if not parent.is_alive():  # It was killed, and could not remove the rules and their tables.
+            shutil.rmtree(handover.parent, ignore_errors=True)
 
     return service.app(lifespan=lifespan)
 

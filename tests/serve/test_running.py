@@ -1,6 +1,8 @@
 """Signals, workers and load, on real processes."""
 
 import hashlib
+import os
+import select
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -68,25 +70,58 @@ def test_slow_searches_overload_and_stopping(tmp_path):
         assert b" 100 " in caller.recv(1000)
         return caller, body
 
+    def is_closed():
+        with socket.socket() as caller:
+            return caller.connect_ex(("127.0.0.1", service.base_url.port)) != 0
+
     with serving(path, "--max-requests", "2", "--timeout", "2") as service:
         assert not service.post("/verify", json=SLOW | {"timeout": 1e-6}).json()["optimal"]
-        slow, body = in_hand(SLOW | {"timeout": 1000})  # It cannot raise the timeout.
-        slow.sendall(body)
         assert service.post("/verify", json=QUICK).json()["status"] == "kept"
-
-        other, body = in_hand(QUICK)
+        slow, slow_body = in_hand(SLOW | {"timeout": 1000})  # It cannot raise the timeout.
+        quick, quick_body = in_hand(QUICK)
         busy = service.post("/verify", json=QUICK)
         assert (busy.status_code, busy.headers["Retry-After"]) == (503, "1")  # Both are in hand.
         assert service.get("/healthz").status_code == 200
         assert service.get("/metrics").status_code == 200
 
         service.process.terminate()
-        other.sendall(body)
-        for caller, said in ((other, b'"kept"'), (slow, b'"undecided"')):
+        wait_until(is_closed)
+        slow.sendall(slow_body)
+        quick.sendall(quick_body)
+        assert select.select([slow, quick], [], [], 60)[0] == [quick]
+        for caller, said in ((quick, b'"kept"'), (slow, b'"undecided"')):
             with caller, caller.makefile("rb") as reply:
                 assert said in reply.read()
         assert service.process.wait(60) == 0
         assert service.process.stderr.read() == ""
+
+
+def test_a_closed_log_stops_nothing_and_a_killed_parent_leaves_nothing(tmp_path, monkeypatch):
+    (path := tmp_path / "r.req").write_text(CAPPED % 1)
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    with serving(path) as service:
+        service.process.stderr.close()
+        for cap in (2, 3):
+            path.write_text(CAPPED % cap)
+            service.process.send_signal(signal.SIGHUP)
+            request = {"x": {"n": 0}, "y": cap}
+            wait_until(lambda r=request: service.post("/verify", json=r).json()["status"] == "kept")
+        (folder,) = tmp_path.glob("reqlang-serve-*")
+        service.process.kill()
+        wait_until(lambda: not folder.exists())
+
+
+def test_a_worker_that_cannot_start_ends_the_service(tmp_path, monkeypatch):
+    (path := tmp_path / "r.req").write_text(CAPPED % 1)
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    with serving(path) as service:
+        (folder,) = tmp_path.glob("reqlang-serve-*")
+        (counts,) = folder.glob("counter_*.db")  # Its name has the worker's process id.
+        (folder / "rules.pickle").unlink()
+        os.kill(int(counts.stem.removeprefix("counter_")), signal.SIGKILL)
+        assert service.process.wait(60) == 2
+        assert "a worker could not start" in service.process.stderr.read()
+        assert not folder.exists()
 
 
 def test_a_port_that_is_taken_is_named(tmp_path):
