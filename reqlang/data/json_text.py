@@ -29,6 +29,7 @@ MAX_DEPTH = 100
 MAX_CHARACTERS = 16_000_000
 HALF_A_CHARACTER = "an escape stands for half of a character"
 _EXACTLY = Context(prec=2 * MAX_DIGITS, traps=[Inexact])
+_LONGEST_INT = 14_000  # In bits. `json` neither writes nor reads more than 4,300 digits.
 _SURROGATE = re.compile(r"\\(?:u|U0000)[dD][89a-fA-F]")
 
 
@@ -110,7 +111,9 @@ def parsed(text: str) -> Any:
         raise BadJson(f"this is not valid JSON: {error.msg} ({place}), found {found}") from None
     except RecursionError:
         raise BadJson(_TOO_DEEP) from None
-    except (ValueError, ArithmeticError) as error:
+    except ArithmeticError:
+        raise BadJson("the exponent of a number is too long") from None
+    except ValueError as error:
         raise BadJson(f"this is not valid JSON: {str(error).partition(';')[0]}") from None
     if is_too_deep(text, value):
         raise BadJson(_TOO_DEEP)
@@ -142,6 +145,8 @@ def _repeat_in(value: Any) -> str | None:
 
 def as_json(value: Any, depth: int = 0) -> Any:
     """Any value in JSON's types. What has none, such as a date or a third, becomes text."""
+    if type(value) is int and value.bit_length() > _LONGEST_INT:
+        return f"{Decimal(value):f}"
     if value is None or type(value) in (str, int, bool):
         return value
     if depth > 2 * MAX_DEPTH:  # A malformed answer may be anything, and even hold itself.

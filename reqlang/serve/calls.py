@@ -10,6 +10,8 @@ from reqlang.core import arguments
 from reqlang.core.results import Result
 from reqlang.data.json_text import HALF_A_CHARACTER, BadJson, as_json, has_half_a_character, parsed
 from reqlang.errors import DataError
+from reqlang.language.types import SeqType
+from reqlang.scores.factors import least_length, read_factors
 from reqlang.serve.metrics import Metrics
 from reqlang.verifier import Verifier
 from reqlang.wording import counted, given, named, nearest
@@ -18,6 +20,8 @@ Json: TypeAlias = dict[str, Any]
 
 MAX_BYTES = 4_000_000
 MAX_ROWS = 1000
+MAX_UNSTATED = 1000  # The positions that `factors` alone can ask for.
+MAX_EXACT = 2**53  # JavaScript would round a longer whole number as it reads the reply.
 
 PAIR = ("x", "y")
 ANSWER = (*PAIR, "scores", "probs", "factors", "candidates", "fallback")
@@ -58,6 +62,14 @@ def with_keys(request: object, known: Collection[str]) -> Json:
     return {key: value for key, value in request.items() if value is not None}
 
 
+def long_ints_as_text(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: long_ints_as_text(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(long_ints_as_text, value))
+    return str(value) if isinstance(value, int) and abs(value) > MAX_EXACT else value
+
+
 @dataclass(frozen=True)
 class Calls:
     """Those of one set of rules, so that a reload cannot fall within a request."""
@@ -71,7 +83,8 @@ class Calls:
         before, _ = self.rules.queries.of_this_thread()
         check = self.rules.check(pair.get("x"), pair.get("y"))
         self.metrics.add_check(check, self.rules.queries.of_this_thread()[0] - before)
-        return check.to_dict()
+        reply: Json = long_ints_as_text(check.to_dict())
+        return reply
 
     def verify(self, request: object) -> Json:
         asked = with_keys(request, ANSWER + OPTIONS)
@@ -96,7 +109,22 @@ class Calls:
         return {"results": list(map(self._reply, asked, results))}
 
     def _verify(self, asked: Json) -> Result:
+        if "factors" in asked:
+            self._limit_positions(asked)
         return self.rules.verify(**self._within_timeout({"x": None} | asked), on_reject="mark")
+
+    def _limit_positions(self, asked: Json) -> None:
+        """One far position must not buy a longer sequence than the request could spell out."""
+        outputs = self.rules.constraint.declared_outputs
+        factors = read_factors(outputs, asked["factors"])
+        for output in outputs:
+            if isinstance(output.type, SeqType) and output.type.length is None:
+                length = least_length(factors, output.name)
+                if length > MAX_UNSTATED and length > len(str(asked)):
+                    raise DataError(
+                        f"`factors` needs {counted(length, 'position')}; "
+                        f"past {MAX_UNSTATED:,}, give the sequence's `scores` or `y` too"
+                    )
 
     def _verify_together(self, asked: list[Json], options: Json) -> list[Result]:
         columns = {
@@ -123,12 +151,12 @@ class Calls:
 
     def _reply(self, asked: Mapping[str, Any], result: Result) -> Json:
         self.metrics.add_result(result)
-        reply = result.to_dict()
+        reply: Json = long_ints_as_text(result.to_dict())
         if not self.shadow:
             return reply
         own = [asked["y"]] if "y" in asked else asked.get("candidates") or [result.proposed]
         return {
-            "y": as_json(own[0]),
+            "y": long_ints_as_text(as_json(own[0])),
             "status": "shadow",
             "ok": result.status == "kept",
             "would": reply,

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, get_args
 
 from reqlang.core.results import Reason, Status
 from reqlang.data.schemas import Schemas
 from reqlang.language.shapes import declared_fields
-from reqlang.serve.calls import MAX_BYTES, MAX_ROWS, Json
+from reqlang.serve.calls import MAX_BYTES, MAX_EXACT, MAX_ROWS, Json, long_ints_as_text
 from reqlang.verifier import Verifier
 
 HASH_HEADER = "Reqlang-Rules-SHA256"
@@ -134,8 +135,14 @@ def _with_long_numbers(schema: Any) -> Any:
         return list(map(_with_long_numbers, schema))
     if not isinstance(schema, dict):
         return schema
-    if schema.get("type") == "number":
-        return schema | {"type": ["number", "string"]}
+    kind = schema.get("type")
+    if isinstance(members := schema.get("enum"), list):
+        sent = long_ints_as_text(members)
+        return schema if sent == members else {"enum": sent}
+    if kind in ("number", "integer"):
+        ends = (schema.get(end, math.inf) for end in ("minimum", "maximum"))
+        is_short = kind == "integer" and max(map(abs, ends)) <= MAX_EXACT
+        return schema if is_short else schema | {"type": [kind, "string"]}
     return {key: _with_long_numbers(value) for key, value in schema.items()}
 
 

@@ -6,6 +6,7 @@ Values travel as text both ways, since JavaScript would round a long number.
 from __future__ import annotations
 
 import base64
+import datetime
 import hashlib
 import json
 import re
@@ -18,10 +19,20 @@ from reqlang.core.results import Check, Result
 from reqlang.data.json_text import BadJson, as_json, parsed
 from reqlang.errors import DataError
 from reqlang.language.shapes import declared_fields
-from reqlang.language.types import BOOL, Field, Labels, RecordType, SeqType, SetType, Type, describe
+from reqlang.language.types import (
+    BOOL,
+    Field,
+    Labels,
+    NumberType,
+    RecordType,
+    SeqType,
+    SetType,
+    Type,
+    describe,
+)
 from reqlang.serve.calls import Json, with_keys
 from reqlang.verifier import Verifier
-from reqlang.wording import named
+from reqlang.wording import named, numeral
 from reqlang_grammar import printable
 
 _MOST_CHOICES = 200  # Any more are typed in.
@@ -71,7 +82,7 @@ def tried(rules: Verifier, request: object) -> Json:
     else:
         found = rules.check(x)
         shown = {"status": "passed" if found else "failed", "changed": [], "conflict": []}
-    return shown | {"failures": [_failure(rules, failure) for failure in found.failures]}
+    return shown | {"failures": [_failure(rules, failure, x) for failure in found.failures]}
 
 
 def _fields(rules: Verifier) -> tuple[list[Field], list[Field]]:
@@ -86,9 +97,9 @@ def _control(field: Field) -> Json:
         choices = [str(as_json(member)) for member in kind.members]
     return {
         "name": field.name,
-        "type": "optional " * field.optional + describe(kind),
+        "type": "optional " * field.optional + _with_range(kind),
         "choices": choices,
-        "template": json.dumps(_template(kind), ensure_ascii=False) if _is_json(kind) else None,
+        "template": _template(kind) if _is_json(kind) else None,
     }
 
 
@@ -96,11 +107,20 @@ def _is_json(kind: Type) -> bool:
     return isinstance(kind, RecordType | SeqType | SetType)
 
 
-def _template(kind: Type) -> object:
-    """The shape of a value, with each type's name in place of its value."""
+def _with_range(kind: Type) -> str:
+    ends = (kind.low, kind.high) if isinstance(kind, NumberType) else (None, None)
+    span = "..".join("" if end is None else numeral(end) for end in ends)
+    return describe(kind) + f" in {span}" * (span != "..")
+
+
+def _template(kind: Type) -> str:
+    """The shape of a value, with each type's name in its place, quoted if the value would be."""
     if isinstance(kind, RecordType):
-        return {field.name: _template(field.type) for field in kind.fields}
-    return [_template(kind.item)] if isinstance(kind, SeqType | SetType) else describe(kind)
+        parts = (f"{_shown(field.name)}: {_template(field.type)}" for field in kind.fields)
+        return f"{{{', '.join(parts)}}}"
+    if isinstance(kind, SeqType | SetType):
+        return f"[{_template(kind.item)}, …]"
+    return f'"{describe(kind)}"' if kind.written_as.textual else _with_range(kind)
 
 
 def _value(field: Field, text: str) -> object:
@@ -116,6 +136,8 @@ def _value(field: Field, text: str) -> object:
 
 
 def _shown(value: object, indent: int | None = None) -> str:
+    if isinstance(value, datetime.timedelta):
+        return "-" * (value.days < 0) + str(abs(value))
     text = (
         "missing"
         if value is None
@@ -129,11 +151,20 @@ def _rule(rules: Verifier, name: str) -> Json:
     return {"name": printable(name), "text": next(written, "")}
 
 
-def _failure(rules: Verifier, failure: Failure) -> Json:
+def _failure(rules: Verifier, failure: Failure, x: Json) -> Json:
     """A false assumption has its name as its path."""
+    inputs, _ = _fields(rules)
+    broken = (rule for rule in rules.program.all_rules if rule.name == failure.rule)
+    read = {variable.name for rule in broken for variable in rule.condition.free}
+    values = {f.name: x[f.name] for f in inputs if f.name in read and not _is_json(f.type)}
+    values |= failure.values
     return _rule(rules, failure.rule or failure.path or "") | {
         "verdict": "warning" if failure.severity == "warning" else failure.verdict,
         "message": printable(failure.message or ""),
         "path": failure.path if failure.rule else None,
-        "values": [[side, _shown(v)] for side, v in failure.values.items() if side != _shown(v)],
+        "values": [
+            [side, _shown(v)]
+            for side, v in values.items()
+            if side in read or side not in (v, _shown(v))
+        ],
     }

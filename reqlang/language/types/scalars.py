@@ -240,10 +240,13 @@ class DecimalType(NumberType):
 
     def exactly(self, value: Number) -> Decimal | Number:
         """With all of its places, and any more that it has. A fraction such as 1/3 stays one."""
-        for places in range(self.digits, self.digits + value.denominator.bit_length()):
-            if (steps := value * 10**places).denominator == 1:
-                return Decimal(f"{steps}E-{places}")
-        return value
+        bottom = value.denominator
+        twos = (bottom & -bottom).bit_length() - 1
+        places = max(self.digits, twos, round(math.log(bottom >> twos, 5)))
+        if (steps := value * 10**places).denominator > 1:
+            return value
+        sign, digits, _ = Decimal(steps.numerator).as_tuple()
+        return Decimal((sign, digits, -places))
 
 
 @dataclass(frozen=True)
