@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, TypeAlias
 
 from reqlang.core import arguments
@@ -11,15 +12,18 @@ from reqlang.core.results import Result
 from reqlang.data.json_text import HALF_A_CHARACTER, BadJson, as_json, has_half_a_character, parsed
 from reqlang.errors import DataError
 from reqlang.language.types import SeqType
+from reqlang.language.types.scalars import MAX_EXPONENT
 from reqlang.scores.factors import least_length, read_factors
 from reqlang.serve.metrics import Metrics
 from reqlang.verifier import Verifier
 from reqlang.wording import counted, given, named, nearest
+from reqlang_grammar import MAX_DIGITS
 
 Json: TypeAlias = dict[str, Any]
 
 MAX_BYTES = 4_000_000
 MAX_ROWS = 1000
+MAX_ZEROS = 10_000  # Exact arithmetic writes them out, and 1e99999 is only seven bytes.
 MAX_UNSTATED = 1000  # The positions that `factors` alone can ask for.
 MAX_EXACT = 2**53  # JavaScript would round a longer whole number as it reads the reply.
 
@@ -44,7 +48,17 @@ def read_body(body: bytes) -> object:
         raise DataError(f"the request cannot be read{place}: {error}") from None
     if has_half_a_character(text, value):
         raise DataError(f"the request cannot be read: {HALF_A_CHARACTER}")
+    if _zeros(value) > MAX_ZEROS:
+        raise TooLarge(f"the exponents beyond ±{MAX_DIGITS} add up to more than {MAX_ZEROS:,}")
     return value
+
+
+def _zeros(value: object) -> int:
+    """What the far exponents stand for. One past `MAX_EXPONENT` is never written out."""
+    if isinstance(value, dict | list):
+        return sum(map(_zeros, value.values() if isinstance(value, dict) else value))
+    exponent = abs(int(value.as_tuple().exponent)) if isinstance(value, Decimal) else 0
+    return exponent if MAX_DIGITS < exponent <= MAX_EXPONENT else 0
 
 
 def with_keys(request: object, known: Collection[str]) -> Json:

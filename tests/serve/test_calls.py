@@ -37,6 +37,12 @@ def test_a_decimal_keeps_all_its_places(value, exact):
     assert repr(output.type.exactly(value)) == repr(exact)
 
 
+def test_a_short_request_cannot_stand_for_a_great_many_digits():
+    client = client_of("output s: seq of int")
+    assert client.post("/check", content='{"y": [1e4000, 1e4000]}').json()["ok"]
+    assert client.post("/check", content='{"y": [1e4000, 1e4000, 1e-4000]}').status_code == 413
+
+
 def test_an_exponent_that_cannot_be_read_is_named():
     reply = client_of("output n: {a, b}").post("/check", content='{"y": 1e99999999999999999999}')
     assert (reply.status_code, "exponent" in reply.json()["message"]) == (422, True)

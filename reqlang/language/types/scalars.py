@@ -34,7 +34,7 @@ from reqlang_solvers.terms import Extent
 EPOCH = datetime.date(1970, 1, 1).toordinal()
 LAST_DAY = datetime.date.max.toordinal()
 
-_MAX_EXPONENT = 100_000  # Writing out the twelve characters 1e9999999999 would take hours.
+MAX_EXPONENT = 100_000  # Writing out the twelve characters 1e9999999999 would take hours.
 _LARGEST_DOUBLE = float(np.finfo(np.float64).max)
 _BIT = re.compile(r"([01])([.,]0{1,2})?")
 _TRUTHS = {
@@ -57,8 +57,8 @@ def exact(value: object) -> Number | None:
             return int(value)
         return as_printed(value) if math.isfinite(value) else None
     if isinstance(value, Decimal) and value.is_finite():
-        if value and abs(int(value.as_tuple().exponent)) > _MAX_EXPONENT:
-            raise BadValue(f"expected an exponent within ±{_MAX_EXPONENT:,}, got {given(value)}")
+        if value and abs(int(value.as_tuple().exponent)) > MAX_EXPONENT:
+            raise BadValue(f"expected an exponent within ±{MAX_EXPONENT:,}, got {given(value)}")
         value = Fraction(value)
     if isinstance(value, Fraction):
         return value.numerator if value.denominator == 1 else value
