@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from reqlang.data.json_text import as_json
+from reqlang.data.json_text import as_json, long_ints_as_text
 from reqlang.evaluate.causes import Cause
 from reqlang.evaluate.constraint import Constraint, RuleFile, Verdicts, Y
 from reqlang.evaluate.explanations import why_not
@@ -67,7 +67,8 @@ class Failure:
         >>> reqlang.loads("output n: int").check(None, "x").failures[0].to_dict()["verdict"]
         'invalid'
         """
-        return {name: as_json(value) for name, value in vars(self).items() if name[0] != "_"}
+        public = (pair for pair in vars(self).items() if pair[0][0] != "_")
+        return {name: long_ints_as_text(as_json(value)) for name, value in public}
 
     def __str__(self) -> str:
         if self.rule is None:

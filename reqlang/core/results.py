@@ -19,7 +19,7 @@ from reqlang.core.failures import (
 )
 from reqlang.data.columns import Mask
 from reqlang.data.foreign import attribute
-from reqlang.data.json_text import as_json, record_fields
+from reqlang.data.json_text import as_json, long_ints_as_text, record_fields
 from reqlang.errors import Rejected
 from reqlang.evaluate.constraint import Constraint
 from reqlang.language.floats import as_printed
@@ -97,7 +97,7 @@ class _Findings:
         Returns
         -------
         dict
-            A number that no double holds is text, and so is a date.
+            A number that no double holds is text. So is a whole number beyond ±2⁵³, and a date.
 
         Examples
         --------
@@ -105,7 +105,7 @@ class _Findings:
         >>> reqlang.loads("output n: int  rule r: n >= 5").verify(None, 3).to_dict()["changed"]
         {'n': [3, 5]}
         """
-        plain = {name: as_json(getattr(self, name)) for name in self._PLAIN}
+        plain = {name: long_ints_as_text(as_json(getattr(self, name))) for name in self._PLAIN}
         return plain | {"failures": [failure.to_dict() for failure in self.failures]}
 
 

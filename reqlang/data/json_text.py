@@ -27,6 +27,7 @@ from reqlang_grammar import MAX_DIGITS, quote_name
 
 MAX_DEPTH = 100
 MAX_CHARACTERS = 16_000_000
+MAX_EXACT = 2**53  # JavaScript rounds a longer whole number as it reads it.
 HALF_A_CHARACTER = "an escape stands for half of a character"
 _EXACTLY = Context(prec=2 * MAX_DIGITS, traps=[Inexact])
 _LONGEST_INT = 14_000  # In bits. `json` neither writes nor reads more than 4,300 digits.
@@ -177,6 +178,15 @@ def as_json(value: Any, depth: int = 0) -> Any:
     elif isinstance(value, datetime.timedelta):
         return iso_duration(value)
     return str(value)
+
+
+def long_ints_as_text(value: Any) -> Any:
+    """For a value in JSON's types, whose reader may have only doubles."""
+    if isinstance(value, dict):
+        return {key: long_ints_as_text(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(long_ints_as_text, value))
+    return str(value) if isinstance(value, int) and abs(value) > MAX_EXACT else value
 
 
 def record_fields(value: Any) -> Mapping[Any, Any] | None:

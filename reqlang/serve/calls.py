@@ -9,7 +9,14 @@ from typing import Any, TypeAlias
 
 from reqlang.core import arguments
 from reqlang.core.results import Result
-from reqlang.data.json_text import HALF_A_CHARACTER, BadJson, as_json, has_half_a_character, parsed
+from reqlang.data.json_text import (
+    HALF_A_CHARACTER,
+    BadJson,
+    as_json,
+    has_half_a_character,
+    long_ints_as_text,
+    parsed,
+)
 from reqlang.errors import DataError
 from reqlang.language.types import SeqType
 from reqlang.language.types.scalars import MAX_EXPONENT
@@ -25,7 +32,6 @@ MAX_BYTES = 4_000_000
 MAX_ROWS = 1000
 MAX_ZEROS = 10_000  # Exact arithmetic writes them out, and 1e99999 is only seven bytes.
 MAX_UNSTATED = 1000  # The positions that `factors` alone can ask for.
-MAX_EXACT = 2**53  # JavaScript would round a longer whole number as it reads the reply.
 
 PAIR = ("x", "y")
 ANSWER = (*PAIR, "scores", "probs", "factors", "candidates", "fallback")
@@ -76,14 +82,6 @@ def with_keys(request: object, known: Collection[str]) -> Json:
     return {key: value for key, value in request.items() if value is not None}
 
 
-def long_ints_as_text(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: long_ints_as_text(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return list(map(long_ints_as_text, value))
-    return str(value) if isinstance(value, int) and abs(value) > MAX_EXACT else value
-
-
 @dataclass(frozen=True)
 class Calls:
     """Those of one set of rules, so that a reload cannot fall within a request."""
@@ -97,8 +95,7 @@ class Calls:
         before, _ = self.rules.queries.of_this_thread()
         check = self.rules.check(pair.get("x"), pair.get("y"))
         self.metrics.add_check(check, self.rules.queries.of_this_thread()[0] - before)
-        reply: Json = long_ints_as_text(check.to_dict())
-        return reply
+        return check.to_dict()
 
     def verify(self, request: object) -> Json:
         asked = with_keys(request, ANSWER + OPTIONS)
@@ -165,7 +162,7 @@ class Calls:
 
     def _reply(self, asked: Mapping[str, Any], result: Result) -> Json:
         self.metrics.add_result(result)
-        reply: Json = long_ints_as_text(result.to_dict())
+        reply = result.to_dict()
         if not self.shadow:
             return reply
         own = [asked["y"]] if "y" in asked else asked.get("candidates") or [result.proposed]
