@@ -14,7 +14,7 @@ import click
 from reqlang.cli import main
 
 PINNED = Path(__file__).with_name("public_surface.txt")
-MODULES = ["", ".dask", ".generate", ".learn", ".sklearn", ".theory", ".torch"]
+MODULES = ["", ".dask", ".generate", ".learn", ".serve", ".sklearn", ".theory", ".torch"]
 PROTOCOLS = {"__bool__", "__call__", "__getitem__", "__iter__", "__len__"}
 # These have no underscore, since other packages use them. The docs do not offer them.
 INTERNAL = {"constraint", "problem", "program", "searched"}

@@ -106,7 +106,8 @@ class _Findings:
         {'n': [3, 5]}
         """
         plain = {name: long_ints_as_text(as_json(getattr(self, name))) for name in self._PLAIN}
-        return plain | {"failures": [failure.to_dict() for failure in self.failures]}
+        failures = all_failures(self.invalid, self.violated, self._why)  # Without their text.
+        return plain | {"failures": [failure.to_dict() for failure in failures]}
 
 
 class Repair(NamedTuple):

@@ -152,6 +152,8 @@ def as_json(value: Any, depth: int = 0) -> Any:
         return value
     if depth > 2 * MAX_DEPTH:  # A malformed answer may be anything, and even hold itself.
         return "…"
+    if type(value) in (tuple, list):
+        return [as_json(each, depth + 1) for each in value]
     if isinstance(value, Enum):
         return as_json(value.value, depth + 1)
     if (held := record_fields(value)) is not None:
@@ -182,16 +184,16 @@ def as_json(value: Any, depth: int = 0) -> Any:
 
 def long_ints_as_text(value: Any) -> Any:
     """For a value in JSON's types, whose reader may have only doubles."""
-    if isinstance(value, dict):
+    if type(value) is dict:
         return {key: long_ints_as_text(each) for key, each in value.items()}
-    if isinstance(value, list):
+    if type(value) is list:
         return list(map(long_ints_as_text, value))
     return str(value) if isinstance(value, int) and abs(value) > MAX_EXACT else value
 
 
 def record_fields(value: Any) -> Mapping[Any, Any] | None:
     """Those of a record of any class."""
-    if isinstance(value, Mapping):
+    if type(value) is dict or isinstance(value, Mapping):
         return value
     if isinstance(value, np.void) and value.dtype.names:
         return {name: value[name] for name in value.dtype.names}
