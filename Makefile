@@ -6,7 +6,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo fuzz install limits production soak test
+.PHONY: demo fuzz install limits production site soak test
 
 demo: .venv/installed-sklearn
 	$(BIN)/python examples/demo.py
@@ -21,6 +21,10 @@ test: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2
+
+# The manual, with the API's docstrings, in build/site. A broken link is an error.
+site: .venv/installed-docs
+	$(BIN)/mkdocs build --strict
 
 # The random tests on fresh seeds: make soak MINUTES=10 SEED=1000
 soak: .venv/installed-dev
@@ -42,6 +46,7 @@ production: .venv/installed-dev
 	REQLANG_FULL=1 $(BIN)/pytest -s tests/production
 
 .venv/installed-sklearn: EXTRAS := sklearn
+.venv/installed-docs: EXTRAS := docs
 .venv/installed-fuzz: EXTRAS := dev,fuzz
 .venv/installed-dev: EXTRAS := dask,database,dev,generate,lsp,serve,sklearn,torch
 .venv/installed-dev: .venv/cpu-torch

@@ -81,6 +81,8 @@ RUNNERS = {"python": run_python, "pycon": run_doctest, "req": load_rules, "conso
 def run_page(page, markdown):
     namespace = {"__name__": "__main__"}
     for block in blocks(page, markdown):
+        if saved := re.match(r"# (\w+\.req)\n", block.text):  # The page's commands read it.
+            Path(saved[1]).write_text(block.text, encoding="utf-8")
         if block.language in RUNNERS:
             RUNNERS[block.language](block, namespace)
 
