@@ -21,6 +21,8 @@ _SECONDS_PER_STEP = 0.5  # For one solver call that only makes the example simpl
 _SECONDS_IN_ALL = 5.0  # And at most half of the time that is left.
 _MAX_TIMEOUTS = 3
 _MAX_TEXT = 10_000  # Characters. With a much longer constant, Z3 misses its timeout.
+# Characters. Asked to respell a longer text, Z3 can fill the memory and ignore an interrupt.
+_MAX_RESPELT = 12
 _ORDERS = 4  # How many orders of the variables are tried, to make every real a double.
 
 _ROUND = [digit * 10**power for power in range(7) for digit in range(1, 10)]
@@ -122,7 +124,9 @@ class _Shrinker:
 
         def spelt_in(ranges: Sequence[tuple[int, int]]) -> bool:
             formula = strings.matches(string, strings.repeat(strings.characters(ranges)))
-            codes = map(ord, strings.spelt(self.point[variable]))
+            codes = [*map(ord, strings.spelt(self.point[variable]))]
+            if len(codes) > _MAX_RESPELT:
+                return False
             already = all(any(low <= code <= high for low, high in ranges) for code in codes)
             if allowed := already or self._allows(formula):
                 self._held.append(formula)
@@ -136,8 +140,7 @@ class _Shrinker:
             if not self._allows(at_most(_MAX_TEXT)):
                 raise GaveUp(f"the case that was found has a text of over {_MAX_TEXT:,} characters")
             found = strings.spelt(self.point[variable])
-        plain = "".join(letter if " " <= letter <= "~" else "a" for letter in found)
-        self._take_first(variable, [strings.numbered(plain)])
+        self._take_first(variable, [_printable(found)])
         any(map(spelt_in, _ALPHABETS[2:]))
         low = 0
         while low < (high := len(strings.spelt(self.point[variable]))):
@@ -146,7 +149,9 @@ class _Shrinker:
                 low = middle + 1
             low = low or 1
         self._held.append(at_most(high))
-        any(map(spelt_in, _ALPHABETS[:2]))
+        if high > _MAX_RESPELT:
+            self._take_first(variable, [_printable(strings.spelt(self.point[variable]))])
+        any(map(spelt_in, _ALPHABETS))
         if (word := strings.spelt(self.point[variable])).isascii() and word != word.lower():
             self._take_first(variable, [strings.numbered(word.upper())])  # Not `nO`.
 
@@ -227,3 +232,7 @@ def _simplest_value(slots: Slots, variable: Variable) -> Exact:
     ends = [end for end in variable.extent[1:] if end is not None]
     inside = (side for end in ends for tier in _roundings(variable, end) for side in tier)
     return next(inside, ends[0])
+
+
+def _printable(text: str) -> Exact:
+    return strings.numbered("".join(letter if " " <= letter <= "~" else "a" for letter in text))

@@ -56,7 +56,12 @@ def kernel(function: F) -> F:
         nonlocal native
         if native is None:
             native = compiled(call)
-        return native(*arguments)
+        try:
+            return native(*arguments)
+        except TypeError:
+            # Numba learns a conversion at a first call, and then tries again. It fails to if
+            # another thread learnt it in between.
+            return native(*arguments)
 
     call.is_kernel = True  # type: ignore[attr-defined]
     _declared.append(call)

@@ -293,7 +293,9 @@ def test_a_proof_covers_records_and_a_counterexample_is_a_real_one():
     case = refuted.counterexample
     assert holds(case["order"], case["refund"])
     assert case["refund"]["lines"][0]["tax"] is not None
-    assert rules.prove("len(order.lines) < 5", max_length=2).holds is None
+    assert (
+        len(rules.prove("len(order.lines) < 5", max_length=2).counterexample["order"]["lines"]) > 4
+    )
 
 
 def test_a_diff_sees_declarations_and_rules():

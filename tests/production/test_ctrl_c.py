@@ -26,6 +26,8 @@ ENDLESS = {
     "prove": "prove cubes.req a!=a --timeout 600",
     "diff": "diff cubes.req never.req --timeout 600",
     "import": "import clauses.cnf",
+    "test": "test unlike.req --suggest --timeout 600",
+    "fmt": "fmt --check long.req",
 }
 
 
@@ -42,6 +44,8 @@ def folder(tmp_path_factory):
         "apart.req": "output y: seq[200] of {0..198}  rule r: forall i in indices(y): "
         "forall j in indices(y) where i < j: y[i] != y[j]",
         "cubes.req": cubes + "a * a * a + b * b * b + c * c * c == 114",
+        "long.req": "".join(f"rule r{n}: a + {n} > b or c\n" for n in range(90_000)),
+        "unlike.req": cubes + "a * a * a + b * b * b + c * c * c != 114",
         "never.req": cubes + "a != a",
         "rows.csv": "n,y\n" + "".join(f"{n},0\n" for n in range(100_000)),
         "clauses.cnf": "p cnf 997 90000\n" + "".join(clauses),
@@ -69,7 +73,7 @@ def is_running_a_command(process):
 
 
 def test_no_command_is_left_out():
-    assert set(ENDLESS) == set(main.commands)
+    assert {*ENDLESS, "lsp", "serve"} == set(main.commands)  # Their own tests stop those two.
 
 
 @pytest.mark.parametrize("command", ENDLESS if FULL else ["verify", "lint"])
