@@ -23,13 +23,14 @@ END = "$END"
 STRAY = "STRAY"  # No rule of the grammar takes it, so the parser reports it in its context.
 BRACKETS = {"(": ")", "[": "]", "{": "}"}
 
-# Possessive repeats keep every pattern linear, whatever the text.
-_GAP = r"(?:\s++|\#[^\n]*+)*+"
+# Possessive repeats keep every pattern linear, whatever the text. Python before 3.11.5 repeats a
+# group correctly in that way only if the group is atomic.
+_GAP = r"(?>\s++|\#[^\n]*+)*+"
 WORD_PART = r"[^\s\x00-/:-@\[-^`{-\x7f]"  # Beyond ASCII this is too wide; `name_length` decides.
-_QUOTED_NAME = r"(?:`[^`]*+`)++"
-_STRING = r"""(?:"(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+')"""
+_QUOTED_NAME = r"(?>`[^`]*+`)++"
+_STRING = r"""(?:"(?>[^"\\\n]++|\\.)*+"|'(?>[^'\\\n]++|\\.)*+')"""
 _RAW = r"""r(?:"[^"\n]*+"|'[^'\n]*+')"""
-_DIGITS = r"[0-9]++(?:_[0-9]++)*+"
+_DIGITS = r"[0-9]++(?>_[0-9]++)*+"
 _TOKEN = re.compile(
     rf"""{_GAP}(?:
         (?P<raw> {_RAW} )
@@ -39,7 +40,7 @@ _TOKEN = re.compile(
       | (?P<date> [0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}} (?!\w|\.[0-9]) )
       | (?P<number> (?> (?: {_DIGITS} (?:\.(?!\.)(?:{_DIGITS})?)? | \.{_DIGITS} )
                         (?:[eE][+-]?{_DIGITS})? ) (?!\w) )
-      | (?P<digit_word> \.?[0-9] (?:\w|\.(?!\.))*+ )
+      | (?P<digit_word> \.?[0-9] (?>\w|\.(?!\.))*+ )
       | (?P<sign> [=!<>]= | \*\* | // | \.\. | [-+*/%<>=:,.()\[\]{{}}] )
       | (?P<string> {_STRING} )
       | (?P<quoted_name> {_QUOTED_NAME} )

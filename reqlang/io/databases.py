@@ -41,7 +41,7 @@ _FETCHED_BYTES = 2**24
 _KEPT = (bool, int, float, str, bytes, Decimal, datetime.date, list, dict)
 _AS_TEXT = {"hugeint", "uhugeint", "bignum", "varint", "interval", "bit", "union", "uuid"}
 _STARTS_A_QUERY = re.compile(
-    r"(?:[\s(]|--[^\r\n]*+|/\*(?!M?!)(?:(?!/\*|\*/).)*+\*/)*+(?:select|with|values|table)\b",
+    r"(?>[\s(]|--[^\r\n]*+|/\*(?!M?!)(?>(?!/\*|\*/).)*+\*/)*+(?:select|with|values|table)\b",
     re.I | re.S,
 )
 _READ_ONLY = {

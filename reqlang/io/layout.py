@@ -33,16 +33,21 @@ class Grammar:
 
 @cache
 def grammar(separator: str) -> Grammar:
+    """Possessive repeats keep the patterns linear in time, and constant in memory.
+
+    A group that is repeated so must be atomic, as in `(?>...)*+`. Before Python 3.11.5, the match
+    otherwise goes on from wherever the group's last, failed try stopped (CPython's gh-106052).
+    """
     mark = re.escape(separator)
     pad = "" if separator == " " else " *+"
-    quoted, rest = '"(?:[^"]++|"")*+"', rf"[^{mark}\r\n]*+"
+    quoted, rest = '"(?>[^"]++|"")*+"', rf"[^{mark}\r\n]*+"
     cell = f'(?:{pad}{quoted}{pad}|(?!{pad}"){rest})'
-    record = rf"{cell}(?:{mark}{cell})*+(?:\r\n|\r|\n)"
+    record = rf"{cell}(?>{mark}{cell})*+(?:\r\n|\r|\n)"
     start = rf"(?<![^{mark}\r\n])"
     patterns = (
         f"{start}(?:{pad}({quoted}){pad}|({rest}))",
         record,
-        f"(?:{record})*+",
+        f"(?>{record})*+",
         rf'{start}(?:{pad}({quoted}){pad}|([^{mark}\r\n"]++"{rest}))',
     )
     return Grammar(*(re.compile(pattern.encode()) for pattern in patterns))

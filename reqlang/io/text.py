@@ -57,11 +57,11 @@ _PLAIN_DECIMAL = re.compile(r"-?(0\.[0-9]+|[0-9]+\.([0-9]{1,2}|[0-9]{4,}))")  # 
 _TO_NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # From full-width forms.
 _NARROW = {chr(wide): chr(code) for wide, code in _TO_NARROW.items()}
 _ITEM = "|".join(
-    [rf"{q}(?:[^{q}\\\n]|\\[\\'nrtxuU])*+{q}" for q in "'\""]
+    [rf"{q}(?>[^{q}\\\n]|\\[\\'nrtxuU])*+{q}" for q in "'\""]
     + ["True", "False", "None", "-?[0-9.]+"]
 )
 # Python would also take ['a' 'b'], as NumPy prints it, for one string.
-_PYTHON_LIST = re.compile(rf"[\[{{](?:{_ITEM})(?:, ?(?:{_ITEM}))*+[\]}}]")
+_PYTHON_LIST = re.compile(rf"[\[{{](?:{_ITEM})(?>, ?(?:{_ITEM}))*+[\]}}]")
 
 
 def python_list(text: str) -> list[object] | set[object] | None:

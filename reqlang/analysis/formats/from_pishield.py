@@ -17,7 +17,7 @@ from reqlang.analysis.formats.imported import (
 from reqlang_grammar import MAX_DIGITS, Source, SyntaxFault, parse_expression
 
 # Possessive repeats keep every pattern linear, whatever the text.
-_NUMBER = r"(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?+"
+_NUMBER = r"(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?>[eE][+-]?[0-9]++)?+"
 _VARIABLE = re.compile(r"y_([0-9]++)")
 _TERM = re.compile(rf"\s*+([+-]?)\s*+(?:({_NUMBER})\s*+\*?\s*+)?{_VARIABLE.pattern}\s*+")
 _BOUND = re.compile(rf"([+-]?)\s*+({_NUMBER})")
