@@ -127,7 +127,7 @@ class MilpEngine(Engine):
         program = self.problem.program
         indexed = Indexed(program.outputs, Builder(walk(rule.condition for rule in program.rules)))
         try:
-            whole = {rule: indexed.of(rule.condition) for rule in program.rules}
+            whole = {rule: indexed.rewrite(rule.condition) for rule in program.rules}
         except PastLimit as limit:
             raise NotLinear(str(limit)) from None
         return {

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from itertools import islice
@@ -193,14 +194,7 @@ class Builder:
 
     def substituted(self, node: Node, changes: Mapping[Variable, Node]) -> Node:
         """The node with others in the place of some of its variables."""
-        done: dict[Node, Node] = dict(changes.items())
-
-        def visit(part: Node) -> Node:
-            if part not in done and not part.free.isdisjoint(changes):
-                done[part] = self.rebuilt(part, [visit(child) for child in part.children])
-            return done.get(part, part)
-
-        return visit(node)
+        return _Substitution(self, changes).rewrite(node)
 
     def _chain(self, form: type[And | Or], operands: Iterable[Node], decisive: bool) -> Node:
         kept: dict[Node, None] = {}
@@ -236,6 +230,36 @@ class Builder:
         if degree > limits.MAX_DEGREE:
             raise PastLimit(limits.TOO_MANY_DIGITS)
         self._degrees[node] = degree
+
+
+class Rewriter(ABC):
+    """Rewrites nodes from the top down. A node that several others share is rewritten once."""
+
+    def __init__(self, build: Builder) -> None:
+        self._build = build
+        self._rewritten: dict[Node, Node] = {}
+
+    @abstractmethod
+    def _replacement(self, node: Node) -> Node | None:
+        """What takes the node's place, or `None` to keep its operation and rewrite its operands."""
+
+    def rewrite(self, node: Node) -> Node:
+        if node not in self._rewritten:
+            self._rewritten[node] = self._replacement(node) or self._build.rebuilt(
+                node, [self.rewrite(child) for child in node.children]
+            )
+        return self._rewritten[node]
+
+
+class _Substitution(Rewriter):
+    def __init__(self, build: Builder, changes: Mapping[Variable, Node]) -> None:
+        super().__init__(build)
+        self._changes = changes
+
+    def _replacement(self, node: Node) -> Node | None:
+        if node.free.isdisjoint(self._changes):
+            return node
+        return self._changes[node] if isinstance(node, Variable) else None
 
 
 def checked_size(terms: int) -> int:

@@ -12,7 +12,7 @@ from reqlang.data.columns import Array, Column
 from reqlang.data.labels import LabelSpace
 from reqlang.language import functions
 from reqlang.language import program as nodes
-from reqlang.language.build import Builder
+from reqlang.language.build import Builder, Rewriter
 from reqlang.language.program import Call, Fold, Node, Reduction, Relation, Variable, walk
 from reqlang.language.types import BOOL, INT, Labels, Number, SeqType, SetType, Type, item_of
 from reqlang.scores.layout import item_space
@@ -185,25 +185,19 @@ class Reads:
         return any(isinstance(each, nodes.Chain | Fold) for each in walk([node]))
 
 
-class Indexed:
+class Indexed(Rewriter):
     """Rewrites rules so that every loop over an output is one over its positions or members.
 
     What may be unknown is rewritten too, as a test of that, where x alone decides it.
     """
 
     def __init__(self, outputs: Sequence[Node], build: Builder) -> None:
+        super().__init__(build)
         self._outputs = frozenset(outputs)
         self._variables = {v for output in outputs for v in output.free if v.role == "output"}
-        self._build = build
-        self._done: dict[Node, Node] = {}
         self._known: dict[Node, Node | None] = {}
 
-    def of(self, node: Node) -> Node:
-        if node not in self._done:
-            self._done[node] = self._rewrite(node)
-        return self._done[node]
-
-    def _rewrite(self, node: Node) -> Node:
+    def _replacement(self, node: Node) -> Node | None:
         build = self._build
         match node:
             case Fold(items=Node(type=SeqType()) as items) if items in self._outputs:
@@ -211,14 +205,14 @@ class Indexed:
                 item = {node.variable: build.call(node.variable.type, functions.ITEM, items, at)}
                 length = build.call(INT, functions.LENGTH, items)
                 last = build.sum(INT, [length], [build.constant(INT, 1)])
-                where = node.where and self.of(build.substituted(node.where, item))
-                body = self.of(build.substituted(node.body, item))
+                where = node.where and self.rewrite(build.substituted(node.where, item))
+                body = self.rewrite(build.substituted(node.body, item))
                 every = build.range(INT, build.constant(INT, 0), last)
                 return build.fold(node.type, node.reduction, at, every, where, body, 1, node.level)
             case Fold(items=Call(function=functions.ASCENDING, arguments=(items,)) | items) if (
                 self._is_set(items)
             ):
-                where, body = node.where and self.of(node.where), self.of(node.body)
+                where, body = node.where and self.rewrite(node.where), self.rewrite(node.body)
                 return self._over(
                     items, node.type, node.reduction, node.variable, where, body, node.level
                 )
@@ -226,12 +220,12 @@ class Indexed:
                 member = build.variable(item_of(items.type), "member", "bound")
                 return self._over(items, INT, Reduction.SUM, member, None, build.constant(INT, 1))
             case Call(function=functions.HAS, arguments=(items, asked)) if self._is_set(items):
-                if not (asked := self.of(asked)).free.isdisjoint(self._variables):
+                if not (asked := self.rewrite(asked)).free.isdisjoint(self._variables):
                     member = build.variable(asked.type, "member", "bound")
                     same = build.compare(Relation.EQ, asked, member)
                     return self._over(items, BOOL, Reduction.ANY, member, None, same)
             case nodes.Compare() if mean := self._mean_and_bound(node):
-                relation, (total, count, bound) = mean[0], map(self.of, mean[1:])
+                relation, (total, count, bound) = mean[0], map(self.rewrite, mean[1:])
                 scaled = build.call(bound.type, functions.MULTIPLY, bound, count)
                 some = build.compare(Relation.GT, count, build.constant(INT, 0))
                 holds = build.compare(relation, total, scaled)
@@ -242,14 +236,14 @@ class Indexed:
                     some = build.fold(
                         BOOL, Reduction.ANY, fold.variable, fold.items, None, where, 1
                     )
-                    return build.if_(node.type, *map(self.of, (some, *node.children)))
+                    return build.if_(node.type, *map(self.rewrite, (some, *node.children)))
             case nodes.Default() | nodes.Missing() if not node.free.isdisjoint(self._variables):
-                value, *fallback = map(self.of, node.children)
+                value, *fallback = map(self.rewrite, node.children)
                 if (known := self._is_known(value)) is not None:
                     if fallback:
                         return build.if_(node.type, known, value, *fallback)
                     return build.not_(known)
-        return build.rebuilt(node, [self.of(child) for child in node.children])
+        return None
 
     def _is_known(self, node: Node) -> Node | None:
         """The condition that a node is known, if it has a plain one. That is never unknown."""

@@ -17,7 +17,7 @@ from reqlang.evaluate import distinct
 from reqlang.evaluate.columns import ColumnEvaluator
 from reqlang.evaluate.vectors import stretch
 from reqlang.language import functions
-from reqlang.language.build import Builder
+from reqlang.language.build import Builder, Rewriter
 from reqlang.language.limits import PastLimit
 from reqlang.language.program import (
     And,
@@ -53,7 +53,7 @@ def cells_of(column: Column) -> tuple[Column, Array]:
     return Column(column.type, values), np.ones(size, dtype=np.int64)
 
 
-class Stack:
+class Stack(Rewriter):
     """`columns` have the inputs and an answer for each of one or more rows.
 
     `searched` are the outputs that may change, though not in the `pinned` rows.
@@ -76,7 +76,8 @@ class Stack:
         ]
         roots = [rule.condition for rule in rules]
         roots += [node for cost in written.costs for node in (cost.weight, cost.is_positive)]
-        self._build = build = Builder(walk([*roots, self._rows.positions]))
+        build = Builder(walk([*roots, self._rows.positions]))
+        super().__init__(build)
         self._of_all = {
             variable: self._rows.columns.get(variable)
             or build.variable(SeqType(variable.type), variable.name, variable.role)
@@ -94,7 +95,6 @@ class Stack:
         self.owners = [np.repeat(np.arange(self._size), n) for _, n in self._cells.values()]
         self._starts = {o: Column(INT, np.cumsum(n) - n) for o, (_, n) in self._cells.items()}
         self._counts = {o: Column(INT, n) for o, (_, n) in self._cells.items()}
-        self._done: dict[Node, Node] = {self._rows.size: self._number(self._size)}
 
         stacked = list(map(self._stacked, rules))
         self.program = Program(
@@ -199,7 +199,7 @@ class Stack:
         searched = [part for part in walk([node]) if self._collection(part)]
         searched += [self._of_all[o] for o in self._outputs if o.type.storage is not Storage.ITEMS]
         try:
-            condition = self._of(Indexed(searched, self._build).of(node))
+            condition = self.rewrite(Indexed(searched, self._build).rewrite(node))
         except (NotLinear, PastLimit) as obstacle:
             raise NonlinearRule(str(obstacle), rule.name, str(obstacle)) from None
         return Rule(rule.name, None, condition, rule.span)
@@ -212,19 +212,16 @@ class Stack:
                 return output, node.arguments[1]
         return None
 
-    def _of(self, node: Node) -> Node:
-        if node not in self._done:
-            self._done[node] = self._rewrite(node)
-        return self._done[node]
-
-    def _rewrite(self, node: Node) -> Node:
+    def _replacement(self, node: Node) -> Node | None:
+        if node is self._rows.size:
+            return self._number(self._size)
         build = self._build
         match node:
             case Call(arguments=(items, *rest)) if found := self._collection(items):
-                if (part := self._part(node, *found, *map(self._of, rest[:1]))) is not None:
+                if (part := self._part(node, *found, *map(self.rewrite, rest[:1]))) is not None:
                     return part
             case Call(function=functions.INSIDE, arguments=(column, row)) if column in self._of_one:
-                return self._inside(self._of(row), self._number(self._size))
+                return self._inside(self.rewrite(row), self._number(self._size))
             case Call(function=functions.ITEM, arguments=(column, row)) if column in self._of_one:
                 variable, row = self._of_one[column], self._row(row)
                 if variable not in self._outputs:
@@ -232,7 +229,7 @@ class Stack:
                 if self._collection(node):
                     raise NotLinear(f"it needs all of {named(variable.name)} at once")
                 return build.call(node.type, functions.ITEM, self._outputs[variable], row)
-        return build.rebuilt(node, [self._of(child) for child in node.children])
+        return None
 
     def _part(self, node: Call, output: Variable, row: Node, at: Node | None = None) -> Node | None:
         """What is asked of one row's set or sequence."""
@@ -257,7 +254,7 @@ class Stack:
         """`previous` names a row before the first, though it drops what it reads there."""
         if isinstance(row, Variable):
             return row
-        return self._build.call(INT, functions.MAX, self._of(row), self._number(0))
+        return self._build.call(INT, functions.MAX, self.rewrite(row), self._number(0))
 
     # What a repair keeps, and what it costs.
 
@@ -282,7 +279,7 @@ class Stack:
         if cost.position is not None:
             within = build.sum(INT, [at], [build.lookup(INT, row, self._starts[output])])
             weight = build.substituted(weight, {cost.position: within})
-        weight = self._of(self._in_row(weight, row))
+        weight = self.rewrite(self._in_row(weight, row))
         return Cost(self._outputs[output], cost.measure, weight, build.constant(BOOL, True), at)
 
     def _position(self, name: str = "i") -> Variable:

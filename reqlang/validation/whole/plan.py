@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from reqlang.language import functions
-from reqlang.language.build import Builder
+from reqlang.language.build import Builder, Rewriter
 from reqlang.language.joins import find_join
 from reqlang.language.program import (
     Call,
@@ -81,10 +81,11 @@ class Planned:
     measures: Sequence[Measure | Loop]
 
 
-class Plan:
+class Plan(Rewriter):
     """For the rules that the data has the columns for. It is the same in every process."""
 
     def __init__(self, program: Program, labelled: bool) -> None:
+        super().__init__(Builder())
         assert program.rows is not None
         self.program, self.rows = program, program.rows
         self.groupings: list[Grouping] = []
@@ -93,8 +94,6 @@ class Plan:
         self._bare = {column: variable for variable, column in self.rows.columns.items()}
         self._table = frozenset([self.rows.size, *self._bare])
         self._known_after = dict.fromkeys([*self._table, self.rows.position], FIRST_PASS)
-        self._done: dict[Node, Node] = {}
-        self._build = Builder()
         self.skipped = [
             rule
             for rule in program.dataset_rules
@@ -140,9 +139,9 @@ class Plan:
         self._adopt(_nodes(rule))
         rewritten = replace(
             rule,
-            condition=self._rewrite(rule.condition),
-            premise=rule.premise and self._rewrite(rule.premise),
-            template=tuple(p if isinstance(p, str) else self._rewrite(p) for p in rule.template),
+            condition=self.rewrite(rule.condition),
+            premise=rule.premise and self.rewrite(rule.premise),
+            template=tuple(p if isinstance(p, str) else self.rewrite(p) for p in rule.template),
         )
         assert rule.origins is not None
         measures = list(self._measures(rule.condition, rule.origins, set()))
@@ -155,7 +154,7 @@ class Plan:
             return
         seen.add(node)
         if isinstance(node, Fold):
-            loop = self._rewrite(node)
+            loop = self.rewrite(node)
             assert isinstance(loop, Fold)
             if node.reduction is Reduction.ALL and loop.variable is node.variable:
                 yield Loop(loop, list(self._measures(node.body, origins, set())))
@@ -166,7 +165,7 @@ class Plan:
                 continue
             if side.free & self._table and side.free <= node.free:
                 self._adopt([side])
-                yield Measure(origins.text(span), self._rewrite(side))
+                yield Measure(origins.text(span), self.rewrite(side))
         for child in () if sides else node.children:
             if child.type == BOOL:
                 yield from self._measures(child, origins, seen)
@@ -175,21 +174,16 @@ class Plan:
         for node in walk(roots):
             self._build.adopt(node)
 
-    def _rewrite(self, node: Node) -> Node:
-        if node not in self._done:
-            found: Node | None = None
-            if node.free.isdisjoint(self._table):
-                found = node
-            elif node in self.rows.keys:
-                found = self._key(self.rows.keys[node])
-            elif isinstance(node, Fold) and node.items is self.rows.positions:
-                found = self._summarised(node)
-            elif isinstance(node, Call) and node.function is functions.ITEM:
-                found = self._near_cell(*node.arguments)
-            self._done[node] = found or self._build.rebuilt(
-                node, [self._rewrite(child) for child in node.children]
-            )
-        return self._done[node]
+    def _replacement(self, node: Node) -> Node | None:
+        if node.free.isdisjoint(self._table):
+            return node
+        if node in self.rows.keys:
+            return self._key(self.rows.keys[node])
+        if isinstance(node, Fold) and node.items is self.rows.positions:
+            return self._summarised(node)
+        if isinstance(node, Call) and node.function is functions.ITEM:
+            return self._near_cell(*node.arguments)
+        return None
 
     def _near_cell(self, column: Node, row: Node) -> Node | None:
         """For a cell of the current row, or of one a fixed number of rows before it."""
@@ -203,7 +197,7 @@ class Plan:
 
     def _key(self, written: Sequence[Node]) -> Node:
         self._adopt(written)
-        keys = tuple(map(self._rewrite, written))
+        keys = tuple(map(self.rewrite, written))
         # Hashes may differ from one machine to another, so no worker computes them.
         in_pass = max(self._first_pass_for(keys), FIRST_PASS + 1)
         self.keys.append(Key(self._rule, in_pass, keys, self._variable(BOOL, in_pass + 1)))
@@ -223,7 +217,7 @@ class Plan:
         term = body if where is true else build.if_(body.type, where, body, body)
         current = {fold.variable: build.adopt(self.rows.position)}
         *keys_here, counts, term = here = [
-            self._rewrite(build.substituted(node, current)) for node in (*keys, counts, term)
+            self.rewrite(build.substituted(node, current)) for node in (*keys, counts, term)
         ]
 
         in_pass, at = self._first_pass_for(here), build.variable(INT, "group", "bound")
@@ -234,7 +228,7 @@ class Plan:
             build.call(kind, functions.ITEM, column, at)
             for kind, column in zip(kinds, columns, strict=True)
         )
-        pairs = zip(cells, map(self._rewrite, sought), strict=True)
+        pairs = zip(cells, map(self.rewrite, sought), strict=True)
         same = build.and_(build.compare(Relation.EQ, *pair) for pair in pairs)
         parts: tuple[Node | None, Node] = None if same is true else same, own
         if fold.is_quantifier:
