@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from reqlang.core import listing, row
-from reqlang.data.examples import Example, read_examples
+from reqlang.data.examples import ResolvedExample, read_examples
 from reqlang.data.nested import answer_in
 from reqlang.engines.problem import Problem
 from reqlang.errors import Rejected, UnsupportedError
@@ -182,7 +182,9 @@ def run_examples(problem: Problem) -> ExampleResults:
     return ExampleResults(program.source.name, tuple(results), unbroken)
 
 
-def _wrong_rules(program: Program, example: Example, broken: dict[str, str]) -> Iterator[str]:
+def _wrong_rules(
+    program: Program, example: ResolvedExample, broken: dict[str, str]
+) -> Iterator[str]:
     if broken.keys() == set(example.expected):
         return
     wanted = f"break {', '.join(map(named, example.expected))}" if example.expected else "pass"
@@ -200,7 +202,7 @@ def _wrong_rules(program: Program, example: Example, broken: dict[str, str]) -> 
             yield printable(f"{rule.kind.capitalize()} {named(name)} is not broken{shown}")
 
 
-def _wrong_labels(problem: Problem, example: Example) -> Iterator[str]:
+def _wrong_labels(problem: Problem, example: ResolvedExample) -> Iterator[str]:
     rules = problem.rule_file()
     [output] = declared_fields(rules.program.outputs)
     kind = output.type.key if isinstance(output.type, GivenRow) else output.type

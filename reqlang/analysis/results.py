@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from reqlang.data.json_text import as_json
+from reqlang.data.json_output import as_json
 from reqlang.wording import listed, named
 from reqlang_grammar import printable
 

@@ -12,7 +12,7 @@ from fractions import Fraction
 from reqlang.analysis.entailment import UNCONFIRMED
 from reqlang.analysis.examples import ExampleResults, Suggestion, breakable, broken_by
 from reqlang.analysis.space import Space
-from reqlang.data.examples import Example, read_examples
+from reqlang.data.examples import ResolvedExample, read_examples
 from reqlang.errors import RuleError, UnsupportedError
 from reqlang.evaluate.constraint import RuleFile
 from reqlang.language.build import Builder
@@ -67,7 +67,7 @@ def with_suggestions(
 
 class _Search:
     def __init__(
-        self, rules: RuleFile, base: Example | None, max_length: int, timeout: float | None
+        self, rules: RuleFile, base: ResolvedExample | None, max_length: int, timeout: float | None
     ) -> None:
         self._rules, self._program = rules, rules.program
         self._base = self._latest = base
@@ -111,7 +111,7 @@ class _Search:
             )
         return self._space
 
-    def _find(self, target: Rule | None) -> Example | str:
+    def _find(self, target: Rule | None) -> ResolvedExample | str:
         """An example, or why there is none. Raises if that is undecided."""
         space, program = self._open_space(), self._program
         on_input = target is not None and target.kind == "assumption"
@@ -155,7 +155,7 @@ class _Search:
         read = target.condition.free if target else frozenset()
         yield from (self._same[v] for v in sorted(self._same, key=lambda v: v in read))
 
-    def _written(self, target: Rule | None, values: dict[str, Value]) -> Example | None:
+    def _written(self, target: Rule | None, values: dict[str, Value]) -> ResolvedExample | None:
         """The case as an example, with as many of the base's values as it can keep."""
         record = _record(self._fields, values)
         best = self._confirmed(target, record)
@@ -193,7 +193,7 @@ class _Search:
             best, written=replace(best.written, base=self._base.written.name, values=changes)
         )
 
-    def _confirmed(self, target: Rule | None, record: tree.RecordValue) -> Example | None:
+    def _confirmed(self, target: Rule | None, record: tree.RecordValue) -> ResolvedExample | None:
         """It is read back as it will be once pasted. Warnings that come with it are listed too."""
         stem = f"breaks_{target.name}" if target else "typical"
         names = itertools.chain([stem], (f"{stem}_{n}" for n in itertools.count(2)))
@@ -224,7 +224,7 @@ def _why_none(space: Space, target: Rule | None, causes: Sequence[Rule]) -> str:
     return f"it follows from {listed(named(rule.name) for rule in causes)}"
 
 
-def _equalities(base: Example) -> Iterator[tuple[Node, Node]]:
+def _equalities(base: ResolvedExample) -> Iterator[tuple[Node, Node]]:
     build = Builder()
     for variable, value in base.stored.items():
         if variable.type.storage is not Storage.ITEMS and value is not None:

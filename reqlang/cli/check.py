@@ -13,11 +13,10 @@ import click
 from reqlang.cli.options import with_rules
 from reqlang.cli.terminal import conclude
 from reqlang.core import arguments, listing
-from reqlang.data.batches import composed
 from reqlang.data.nested import answer_in
-from reqlang.data.values import BadValue, public, reader, show
+from reqlang.data.values import BadValue, composed, public, reader, show
 from reqlang.errors import DataError, Rejected, UnsupportedError
-from reqlang.io.text import parse_cell
+from reqlang.io.cell_text import parse_cell
 from reqlang.language.shapes import declared_fields
 from reqlang.language.types import Field, SetType, Type, Value, has_any_length
 from reqlang.verifier import Verifier

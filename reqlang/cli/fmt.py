@@ -14,7 +14,7 @@ from reqlang.cli.options import FILE
 from reqlang.cli.terminal import ALL_WELL, FINDINGS, TROUBLE, escaped_on_a_terminal, say
 from reqlang.errors import ReqlangError, RuleError
 from reqlang.io.rule_files import read_bytes
-from reqlang.io.rule_trees import rule_files_in
+from reqlang.io.rule_folders import rule_files_in
 from reqlang.io.writing import open_output, print_data
 from reqlang.language.problems import syntax_errors
 from reqlang.wording import counted

@@ -22,7 +22,7 @@ from reqlang.cli.options import (
 from reqlang.cli.terminal import progress_bar, say
 from reqlang.errors import ReqlangError, RuleError
 from reqlang.io.rule_files import identity, own_tables
-from reqlang.io.rule_trees import IncludeGraph, rule_files_in
+from reqlang.io.rule_folders import IncludeGraph, rule_files_in
 from reqlang.loading import load
 from reqlang.wording import counted
 from reqlang_grammar import printable

@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import NoReturn
 
-from reqlang.io.writing import remove_all_scratch
+from reqlang.io.scratch import remove_all_scratch
 
 _SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 _TO_UNWIND = 1.0  # Seconds.

@@ -13,7 +13,7 @@ from reqlang.cli.options import FILE, json_option, max_length_option, table_opti
 from reqlang.cli.terminal import say
 from reqlang.errors import ReqlangError, RuleError
 from reqlang.io.rule_files import own_tables
-from reqlang.io.rule_trees import IncludeGraph, rule_files_in
+from reqlang.io.rule_folders import IncludeGraph, rule_files_in
 from reqlang.loading import load
 from reqlang.wording import listed, named
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from reqlang.data.json_text import as_json, long_ints_as_text
+from reqlang.data.json_output import as_json, long_ints_as_text
 from reqlang.evaluate.causes import Cause
 from reqlang.evaluate.constraint import Constraint, RuleFile, Verdicts, Y
 from reqlang.evaluate.explanations import why_not

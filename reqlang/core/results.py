@@ -19,7 +19,7 @@ from reqlang.core.failures import (
 )
 from reqlang.data.columns import Mask
 from reqlang.data.foreign import attribute
-from reqlang.data.json_text import as_json, long_ints_as_text, record_fields
+from reqlang.data.json_output import as_json, long_ints_as_text, record_fields
 from reqlang.errors import Rejected
 from reqlang.evaluate.constraint import Constraint
 from reqlang.language.floats import as_printed

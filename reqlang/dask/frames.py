@@ -14,8 +14,9 @@ from dask.dataframe.extensions import make_array_nonempty
 from dask.delayed import delayed
 
 from reqlang.core import arguments
-from reqlang.data.batches import Batch, Sheet, read_sheet
-from reqlang.data.frames import open_sheet
+from reqlang.data.batches import Batch, read_columns
+from reqlang.data.column_sources import ColumnSource
+from reqlang.data.frames import open_columns
 from reqlang.errors import DataError, warn
 from reqlang.io.workers import pickled, unpickle_once
 from reqlang.language.types import Field
@@ -128,10 +129,10 @@ def verify(
     """
     arguments.policy(strategy, "mark")
     empty = _checked(frame)._meta
-    sheet = open_sheet(empty, ())
+    source = open_columns(empty, ())
     plan = make_plan(
         _verifier(rules),
-        Header(sheet.title, sheet.names, sheet.has, sheet.names, warn),
+        Header(source.title, source.names, source.has, source.names, warn),
         scores=scores,
         probs=probs,
         transitions=None,
@@ -214,11 +215,11 @@ def _checked(frame: object) -> dd.DataFrame:
 
 @dataclass(frozen=True)
 class _Partition:
-    sheet: Sheet
+    columns: ColumnSource
     number: int
 
     def read(self, fields: Sequence[Field]) -> Batch:
-        return read_sheet(self.sheet, fields)
+        return read_columns(self.columns, fields)
 
     def place(self, row: int) -> str:
         return f"partition {self.number}, row {row}"
@@ -239,7 +240,7 @@ def _verify_partition(
 
 
 def _verified(plan: Plan, rows: pd.DataFrame, number: int) -> pd.DataFrame:
-    columns, _ = plan.answer(_Partition(open_sheet(rows, ()), number))
+    columns, _ = plan.answer(_Partition(open_columns(rows, ()), number))
     return rows.assign(**{name: _as_pandas(column) for name, column in columns.items()})
 
 

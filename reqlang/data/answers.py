@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reqlang.data.batches import Batch, Sheet, read_sheet
+from reqlang.data.batches import Batch, read_columns
+from reqlang.data.column_sources import ColumnSource
 from reqlang.data.columns import Array, Column, Mask
 from reqlang.data.foreign import is_a, plain, untensor
 from reqlang.data.json_text import BadJson, parsed_answer
@@ -106,8 +107,8 @@ def _beyond_ranges(batch: Batch, fields: Sequence[Field]) -> Batch:
     if not again:
         return batch
     cells = [batch._cells[field.name] for field in again]
-    sheet = Sheet([field.name for field in again], lambda at, kind: cells[at], None)
-    read = read_sheet(sheet, again).take(np.asarray(batch._origins))
+    source = ColumnSource([field.name for field in again], lambda at, kind: cells[at], None)
+    read = read_columns(source, again).take(np.asarray(batch._origins))
     bad = {name: mask for name, mask in batch.bad.items() if name not in read.columns}
     return replace(batch, columns=batch.columns | read.columns, bad=bad | read.bad)
 

@@ -94,7 +94,7 @@ class Coded:
 
 
 @dataclass(frozen=True, eq=False)
-class Nested:
+class Lists:
     """Each row is the next `lengths[i]` items. An absent row has none."""
 
     lengths: Array
@@ -200,14 +200,14 @@ class Struct:
         return as_python(cells[row])
 
 
-Cells: TypeAlias = Packed | Strings | Coded | Nested | Patched | Flags | Struct | Sequence[object]
+Cells: TypeAlias = Packed | Strings | Coded | Lists | Patched | Flags | Struct | Sequence[object]
 
 
 def _widens(cells: Cells) -> bool:
     """Whether it holds narrow floats, which its library would make into other numbers."""
     if isinstance(cells, Struct):
         return any(_widens(cells.field(name)) for name in cells.fields)
-    if isinstance(cells, Nested):
+    if isinstance(cells, Lists):
         return _widens(cells.items)
     return isinstance(cells, Packed) and cells.values.dtype in (np.float16, np.float32)
 

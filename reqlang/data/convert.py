@@ -16,7 +16,7 @@ from reqlang.data.cells import (
     Coded,
     Flags,
     Instants,
-    Nested,
+    Lists,
     Packed,
     Patched,
     Strings,
@@ -34,7 +34,7 @@ _DENSE_MEMBERS = 256  # Sets of more labels than this are lists of members.
 
 
 @dataclass(frozen=True, eq=False)
-class Read:
+class Converted:
     """`invalid` is the unknown rows that are not just missing, or `None` if there are none."""
 
     column: Column
@@ -46,7 +46,7 @@ class Read:
         return known if known is None or self.invalid is None else known | self.invalid
 
 
-def read_all(columns: Sequence[tuple[Cells, Type]]) -> list[Read]:
+def read_all(columns: Sequence[tuple[Cells, Type]]) -> list[Converted]:
     """Long columns of text are read side by side, since their libraries release the GIL."""
     long = [
         at for at, (c, _) in enumerate(columns) if isinstance(c, Strings) and len(c) > _MANY_ROWS
@@ -65,12 +65,12 @@ def unknown(kind: Type, size: int) -> Column:
 
 def without_rows(column: Column, rows: Mask) -> Column:
     """The column in which these rows, and no others, are unknown."""
-    return _settle(column.type, column.values, ~rows, None).column
+    return _with_unknowns(column.type, column.values, ~rows, None).column
 
 
-def _read(cells: Cells, kind: Type) -> Read:
+def _read(cells: Cells, kind: Type) -> Converted:
     if not len(cells):
-        return Read(Column.of(kind, []))
+        return Converted(Column.of(kind, []))
     match cells:
         case Packed():
             return _packed(cells, kind)
@@ -81,19 +81,19 @@ def _read(cells: Cells, kind: Type) -> Read:
             return _read(read_timestamps(texts, kind, lambda t: encode_strings(Strings(t))), kind)
         case Strings():
             if kind == TEXT and (varied := varied_texts(cells)):
-                return _settle(kind, varied[0], None, varied[1])
+                return _with_unknowns(kind, varied[0], None, varied[1])
             members = kind.members if isinstance(kind, Labels) and kind.textual else ()
             return _read(encode_strings(cells, members), kind)
         case Coded(codes, distinct, present):
             if isinstance(kind, Labels) and distinct is kind.members:
-                return _settle(kind, codes, None, present)
+                return _with_unknowns(kind, codes, None, present)
             if not len(distinct):
-                return Read(unknown(kind, len(cells)))
+                return Converted(unknown(kind, len(cells)))
             read = _read(distinct, kind)
             column = read.column.take(codes.astype(np.intp, copy=False))  # Gathers faster.
             held = None if read.present is None else read.present[codes]
-            return _settle(kind, column.values, column.known, both(present, held))
-        case Nested(present=present):
+            return _with_unknowns(kind, column.values, column.known, both(present, held))
+        case Lists(present=present):
             if isinstance(kind, SetType | SeqType):
                 return _nested(cells, kind)
             return _all_invalid(kind, len(cells), present)
@@ -104,25 +104,25 @@ def _read(cells: Cells, kind: Type) -> Read:
     return _one_by_one(cells, kind)
 
 
-def _settle(kind: Type, values: Any, valid: Mask | None, present: Mask | None) -> Read:
+def _with_unknowns(kind: Type, values: Any, valid: Mask | None, present: Mask | None) -> Converted:
     """Mark the rows that are absent or not valid as unknown, and make what they hold harmless."""
     known = both(valid, present)
     if known is None or known.all():
-        return Read(Column(kind, values))
+        return Converted(Column(kind, values))
     if isinstance(values, Ragged):
         values = Ragged(values.starts, values.lengths * known, values.items)
     elif not isinstance(values, Texts):
         values = values.copy(order="K")
         values[~known] = 0
     invalid = ~known if present is None else present & ~known
-    return Read(Column(kind, values, known), invalid if invalid.any() else None)
+    return Converted(Column(kind, values, known), invalid if invalid.any() else None)
 
 
-def _all_invalid(kind: Type, size: int, present: Mask | None) -> Read:
-    return _settle(kind, unknown(kind, size).values, np.zeros(size, dtype=bool), present)
+def _all_invalid(kind: Type, size: int, present: Mask | None) -> Converted:
+    return _with_unknowns(kind, unknown(kind, size).values, np.zeros(size, dtype=bool), present)
 
 
-def _one_by_one(cells: Struct | Sequence[object], kind: Type) -> Read:
+def _one_by_one(cells: Struct | Sequence[object], kind: Type) -> Converted:
     read = reader(kind)
     values: list[Value] = []
     invalid = np.zeros(len(cells), dtype=bool)
@@ -132,10 +132,10 @@ def _one_by_one(cells: Struct | Sequence[object], kind: Type) -> Read:
         except BadValue:
             invalid[len(values)] = True
             values.append(None)
-    return Read(Column.of(kind, values), invalid if invalid.any() else None)
+    return Converted(Column.of(kind, values), invalid if invalid.any() else None)
 
 
-def _packed(cells: Packed, kind: Type) -> Read:
+def _packed(cells: Packed, kind: Type) -> Converted:
     values, present = cells.values, cells.present
     fits = values.dtype.kind in kind.dtypes
     read_array = kind.read_array
@@ -152,10 +152,10 @@ def _packed(cells: Packed, kind: Type) -> Read:
         present = both(present, ~np.isnan(values))
     if checked is None:
         return _all_invalid(kind, len(values), present)
-    return _settle(kind, checked[0], reduce(both, checked[1], None), present)
+    return _with_unknowns(kind, checked[0], reduce(both, checked[1], None), present)
 
 
-def _patch(base: Read, rows: Rows, patch: Read) -> Read:
+def _patch(base: Converted, rows: Rows, patch: Converted) -> Converted:
     """Scalars, with some rows replaced."""
     old, new = base.column.values, patch.column.values
     assert isinstance(old, np.ndarray)
@@ -169,10 +169,10 @@ def _patch(base: Read, rows: Rows, patch: Read) -> Read:
         return merged
 
     known = merge(base.column.known, patch.column.known)
-    return _settle(base.column.type, values, known, merge(base.present, patch.present))
+    return _with_unknowns(base.column.type, values, known, merge(base.present, patch.present))
 
 
-def _flags(cells: Flags, kind: Type) -> Read:
+def _flags(cells: Flags, kind: Type) -> Converted:
     values = np.empty((len(cells), len(cells.flags)), dtype=bool, order="F")
     valid, present = None, np.zeros(len(cells), dtype=bool)
     for code, flag in enumerate(cells.flags):
@@ -180,10 +180,10 @@ def _flags(cells: Flags, kind: Type) -> Read:
         values[:, code] = read.column.values
         valid = both(valid, read.column.known)
         present |= True if read.present is None else read.present
-    return _settle(kind, values, valid, present)
+    return _with_unknowns(kind, values, valid, present)
 
 
-def _nested(cells: Nested, kind: SetType | SeqType) -> Read:
+def _nested(cells: Lists, kind: SetType | SeqType) -> Converted:
     items = _read(cells.items, kind.item).column
     starts, lengths = cells.starts, cells.lengths
     valid = None
@@ -194,10 +194,10 @@ def _nested(cells: Nested, kind: SetType | SeqType) -> Read:
     if isinstance(kind, SetType):
         few = isinstance(kind.item, Labels) and 0 < kind.item.size <= _DENSE_MEMBERS
         members = dense(ragged) if few else _without_repeats(ragged)
-        return _settle(kind, members, valid, cells.present)
+        return _with_unknowns(kind, members, valid, cells.present)
     if kind.bounds != (0, np.inf):
         valid = both(valid, kind.admits(lengths))
-    return _settle(kind, ragged, valid, cells.present)
+    return _with_unknowns(kind, ragged, valid, cells.present)
 
 
 def _without_repeats(packed: Ragged) -> Ragged:

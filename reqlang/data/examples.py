@@ -33,7 +33,7 @@ from reqlang_grammar import Span, quote_name, tree
 
 
 @dataclass(frozen=True)
-class Example:
+class ResolvedExample:
     """An example with the values that it inherits."""
 
     written: tree.Example
@@ -44,14 +44,14 @@ class Example:
     lost_rows: tuple[str, ...]  # A table's data may change, so these are no errors at load.
 
 
-def read_examples(program: Program, written: Sequence[tree.Example]) -> list[Example]:
+def read_examples(program: Program, written: Sequence[tree.Example]) -> list[ResolvedExample]:
     """Raises `RuleError` with every error found."""
     if not written:
         return []
     problems = Problems(program.sources)
     names: dict[str, tree.Name] = {}
     by_name = {one.name.text: one for one in written if claim(one.name, names, problems)}
-    reader = _Reader(program, problems)
+    reader = _ExampleReader(program, problems)
     records: dict[str, tree.RecordValue] = {}
     examples = []
     for example in by_name.values():
@@ -95,7 +95,7 @@ def _merged(base: tree.RecordValue, changes: tree.RecordValue) -> tree.RecordVal
     return replace(changes, fields=(*kept, *fields))
 
 
-class _Reader:
+class _ExampleReader:
     def __init__(self, program: Program, problems: Problems) -> None:
         self._program, self._problems = program, problems
         self._pairs = NestedInputs(program.inputs + program.outputs)
@@ -103,7 +103,7 @@ class _Reader:
         self._spans: dict[str, Span] = {}  # By path, as the readers name a bad value.
         self._lost_rows: list[str] = []
 
-    def read(self, example: tree.Example, record: tree.RecordValue) -> Example:
+    def read(self, example: tree.Example, record: tree.RecordValue) -> ResolvedExample:
         self._spans, self._lost_rows = {}, []
         reader, fields = self._pairs, self._pairs.fields
         if example.word == "allows":
@@ -113,14 +113,14 @@ class _Reader:
             used = (f for f in record.fields if f.name.text != output.name or output.name in own)
             values = self._record(replace(record, fields=tuple(used)), fields, "")
             labels = each(lambda v: self._label(v, output, values), example.expected)
-            return Example(
+            return ResolvedExample(
                 example, record, values, {}, tuple(labels), self._checked(reader, values)
             )
         names = self._rule_names(example)
         values = self._record(record, fields, "")
         lost_rows = self._checked(reader, values)
         stored = dict(zip(reader.variables, reader.read(values)[0], strict=True))
-        return Example(example, record, values, stored, names, lost_rows)
+        return ResolvedExample(example, record, values, stored, names, lost_rows)
 
     def _checked(self, reader: NestedInputs, values: dict[str, object]) -> tuple[str, ...]:
         """Report what no single value shows, such as a length or a key. Gives the lost rows."""

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reqlang.data.cells import Cells, Coded, Nested, Struct
+from reqlang.data.cells import Cells, Coded, Lists, Struct
 from reqlang.data.codes import encode
 from reqlang.data.columns import Array, Column, Mask, Ragged, Texts
 from reqlang.data.convert import read_all, unknown, without_rows
@@ -164,7 +164,7 @@ class NestedColumn:
         """
         size = len(cells)
         if isinstance(shape, Leaf):
-            if counts is not None and isinstance(cells, Nested):
+            if counts is not None and isinstance(cells, Lists):
                 _refuse_long(_sums(cells.lengths, counts))
             (read,) = read_all([(cells, with_keys(shape.type))])
             self._keep(shape.variable, read.column, counts)
@@ -194,8 +194,8 @@ class NestedColumn:
         return invalid & present, present
 
     def _items(self, items: Items, cells: Cells, counts: Array | None) -> tuple[Mask, Mask]:
-        if not isinstance(cells, Nested):
-            cells = Nested(np.zeros(len(cells), dtype=np.int64), [], _all_absent(cells))
+        if not isinstance(cells, Lists):
+            cells = Lists(np.zeros(len(cells), dtype=np.int64), [], _all_absent(cells))
         starts, lengths, totals = cells.starts, cells.lengths, cells.lengths
         if counts is not None:
             totals = _sums(lengths, counts)

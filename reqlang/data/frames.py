@@ -11,23 +11,19 @@ from typing import Any
 
 import numpy as np
 
-from reqlang.data.batches import (
-    Batch,
-    Sheet,
+from reqlang.data.batches import Batch, read_columns, rows_of
+from reqlang.data.cells import Cells
+from reqlang.data.column_sources import (
+    ColumnSource,
     column_names,
     common_size,
-    composed,
     find_all,
-    flag_names,
-    folded,
     misspelt_keys,
     named_cells,
-    read_sheet,
-    rows_of,
+    part_names,
     set_labels,
     warn_of_near_matches,
 )
-from reqlang.data.cells import Cells
 from reqlang.data.columns import Array
 from reqlang.data.foreign import is_sparse, untensor
 from reqlang.data.records import getter, is_one_sequence, is_positional
@@ -45,12 +41,10 @@ from reqlang.data.tabular import (
     open_frame,
     open_pieces,
 )
-from reqlang.data.values import BadValue
+from reqlang.data.values import BadValue, composed, folded
 from reqlang.errors import DataError, warn
 from reqlang.language.types import Field, RecordType, SeqType, SetType, Type
 from reqlang.wording import counted, given, listed, named
-
-__all__ = ["Batch", "has_columns", "in_memory", "in_pieces", "open_sheet", "read_batch", "records"]
 
 
 def read_batch(
@@ -63,9 +57,9 @@ def read_batch(
     """
     if isinstance(data, Batch):
         return data
-    sheet = open_sheet(data, fields, size=size, lenient=lenient)
-    batch = read_sheet(sheet, fields, size)
-    warn_of_near_matches(sheet, fields)
+    source = open_columns(data, fields, size=size, lenient=lenient)
+    batch = read_columns(source, fields, size)
+    warn_of_near_matches(source, fields)
     return batch
 
 
@@ -75,23 +69,23 @@ def rows_as_given(data: object, fields: Sequence[Field], size: int) -> Sequence[
         return data.rows_as_given()
     if isinstance(data := in_memory(data, fields), list):
         return data
-    found, size = find_all(open_sheet(data, fields, lenient=True), fields, size)
+    found, size = find_all(open_columns(data, fields, lenient=True), fields, size)
     return rows_of(found, range(size))
 
 
-def open_sheet(
+def open_columns(
     data: Any, fields: Sequence[Field], *, size: int | None = None, lenient: bool = False
-) -> Sheet:
+) -> ColumnSource:
     if data is None:
-        return Sheet([], lambda at, kind: [], None)
+        return ColumnSource([], lambda at, kind: [], None)
     data = in_memory(data, fields)
     if isinstance(data, FrameView):
-        return Sheet.of(data)
+        return ColumnSource.of(data)
     if isinstance(data, Mapping):
-        return _mapping_sheet(data, size)
+        return _mapping_source(data, size)
     if isinstance(data, np.ndarray):
-        return _array_sheet(data, fields)
-    return _record_sheet(data, fields, lenient)
+        return _array_source(data, fields)
+    return _record_source(data, fields, lenient)
 
 
 def in_memory(data: Any, fields: Sequence[Field]) -> Any:
@@ -208,12 +202,14 @@ def _is_row(item: object, fields: Sequence[Field]) -> bool:
     return not (columns or isinstance(get, _NoRecord))
 
 
-def _mapping_sheet(data: Mapping[Any, Any], size: int | None) -> Sheet:
+def _mapping_source(data: Mapping[Any, Any], size: int | None) -> ColumnSource:
     names, columns = list(data), list(data.values())
     if size is None and columns:
         with suppress(TypeError):
             size = len(columns[0])
-    return Sheet(list(map(str, names)), lambda at, kind: named_cells(names[at], columns[at]), size)
+    return ColumnSource(
+        list(map(str, names)), lambda at, kind: named_cells(names[at], columns[at]), size
+    )
 
 
 def _holds_records(array: Array) -> bool:
@@ -222,31 +218,31 @@ def _holds_records(array: Array) -> bool:
     )
 
 
-def _array_sheet(array: Array, fields: Sequence[Field]) -> Sheet:
+def _array_source(array: Array, fields: Sequence[Field]) -> ColumnSource:
     names = [field.name for field in fields]
     if not fields:
-        return Sheet([], lambda at, kind: [], len(array))
+        return ColumnSource([], lambda at, kind: [], len(array))
     if array.ndim == 2 and is_one_sequence(fields):
         if array.dtype == object:
-            return _record_sheet(list(array), fields, True)
+            return _record_source(list(array), fields, True)
         kind = fields[0].type
         assert isinstance(kind, SeqType)
         if kind.length not in (None, array.shape[1]):
             expected = f"{counted(kind.length or 0, 'column')} for {named(names[0])}"
             raise DataError(f"expected an array of {expected}, got the shape {array.shape}")
-        return Sheet(names, lambda at, kind: from_array(array), len(array))
+        return ColumnSource(names, lambda at, kind: from_array(array), len(array))
     if array.ndim == 1 and (len(fields) == 1 or not len(array)):
-        return Sheet(names, lambda at, kind: from_array(array), len(array))
+        return ColumnSource(names, lambda at, kind: from_array(array), len(array))
     if array.ndim != 2 or array.shape[1] != len(fields):
         raise DataError(
             f"expected a 2-D array of {counted(len(fields), 'column')} "
             f"({listed(map(named, names))}), got the shape {array.shape}"
         )
     table = array if np.ma.isMaskedArray(array) else np.asarray(array)
-    return Sheet(names, lambda at, kind: from_array(table[:, at].copy()), len(array))
+    return ColumnSource(names, lambda at, kind: from_array(table[:, at].copy()), len(array))
 
 
-def _record_sheet(rows: list[Any], fields: Sequence[Field], lenient: bool) -> Sheet:
+def _record_source(rows: list[Any], fields: Sequence[Field], lenient: bool) -> ColumnSource:
     declared = [field.name for field in fields]
     plain_dicts = set(map(type, rows)) <= {dict} and all(map(str.isascii, declared))
     getters = [row.get for row in rows] if plain_dicts else [_getter(row, fields) for row in rows]
@@ -254,7 +250,7 @@ def _record_sheet(rows: list[Any], fields: Sequence[Field], lenient: bool) -> Sh
     known = set(map(composed, names))
     sets = [field.name for field in fields if set_labels(field.type)]
     flat = {name for name in sets if any(n.startswith(f"{name}_") for n in names)}
-    flat |= {f.name for f in fields if isinstance(f.type, RecordType) and known & {*flag_names(f)}}
+    flat |= {f.name for f in fields if isinstance(f.type, RecordType) and known & {*part_names(f)}}
     lacking = [f for f in fields if composed(f.name) not in known and f.name not in flat]
     if not (lenient or not names or any(map(is_positional, rows))):
         # Where an item is no record, its optional fields must not pass for missing.
@@ -271,7 +267,7 @@ def _record_sheet(rows: list[Any], fields: Sequence[Field], lenient: bool) -> Sh
     taken = column_names(fields) if optional else set()
     keys: Iterable[Any] = rows if plain_dicts else (list(_names_in(row, set())) for row in rows)
     doubts = misspelt_keys(optional, (n for n in names if composed(n) not in taken), keys)
-    return Sheet(names, cells, len(rows), doubts=doubts)
+    return ColumnSource(names, cells, len(rows), doubts=doubts)
 
 
 @dataclass(frozen=True)
@@ -303,7 +299,7 @@ def _names_in(row: Any, samples: set[type]) -> Iterable[object]:
     if isinstance(row, np.void):
         return row.dtype.names or ()
     if type(row) is not dict and (frame := open_eager(row)) is not None:
-        return Sheet.of(frame).names
+        return ColumnSource.of(frame).names
     if is_keyed(row):
         return row.keys()  # type: ignore[no-any-return]
     if type(row).__module__ in ("builtins", "numpy") or is_positional(row):

@@ -10,15 +10,8 @@ from typing import Any
 import numpy as np
 
 from reqlang.data.answers import Answer, Answers, unchanged, unreadable
-from reqlang.data.batches import (
-    Batch,
-    Sheet,
-    absent_from,
-    find_all,
-    flag_names,
-    read_sheet,
-    rows_of,
-)
+from reqlang.data.batches import Batch, read_columns, rows_of
+from reqlang.data.column_sources import ColumnSource, absent_from, find_all, part_names
 from reqlang.data.flatten import (
     Flat,
     Flattener,
@@ -33,7 +26,7 @@ from reqlang.data.flatten import (
     with_gaps,
 )
 from reqlang.data.foreign import is_a
-from reqlang.data.frames import has_columns, open_sheet
+from reqlang.data.frames import has_columns, open_columns
 from reqlang.data.json_text import BadJson, parsed_answer
 from reqlang.data.rebuild import Rebuilder, changed, like
 from reqlang.data.records import getter, is_positional
@@ -60,7 +53,7 @@ from reqlang_grammar import quote_name
 from reqlang_solvers.lazy import cached_property
 
 
-class _Reader:
+class _VariableReader:
     def __init__(self, variables: Sequence[Variable]) -> None:
         self.variables = variables
         self.declared = tuple(declared_fields(variables))
@@ -83,7 +76,7 @@ class _Reader:
             flattener.read(get(name), reading)
 
 
-class NestedInputs(_Reader):
+class NestedInputs(_VariableReader):
     """As `RecordReader`. A value with any fault is unknown in all its variables."""
 
     def __init__(self, variables: Sequence[Variable]) -> None:
@@ -131,7 +124,7 @@ class NestedInputs(_Reader):
         return [np.nan if is_absent(cell := row.get(name)) else cell for row in held]
 
 
-class NestedOutputs(_Reader):
+class NestedOutputs(_VariableReader):
     def __init__(self, variables: Sequence[Variable]) -> None:
         super().__init__(variables)
         self.fields = tuple(variable.field for variable in variables)
@@ -191,10 +184,10 @@ class NestedOutputs(_Reader):
 
     def columns(self, Y: object, inputs: Callable[[int], Batch]) -> Answers:
         """A batch Y, for checking. `inputs` reads X, given the number of answers."""
-        sheet = self._sheet(Y)
-        size = find_all(sheet, self.declared)[1]
+        source = self._source(Y)
+        size = find_all(source, self.declared)[1]
         read = inputs(size)
-        batch = read_sheet(sheet, self.declared, size, read.keys if read.size == size else None)
+        batch = read_columns(source, self.declared, size, read.keys if read.size == size else None)
         return Answers(
             size,
             [batch.columns[variable.name] for variable in self.variables],
@@ -208,26 +201,26 @@ class NestedOutputs(_Reader):
         if isinstance(Y, Batch):
             rows = Y.rows_as_given()
         else:
-            found, size = find_all(self._sheet(Y), self.declared)
+            found, size = find_all(self._source(Y), self.declared)
             rows = rows_of(found, range(size))
         return [answer_in(row, self.variables) for row in rows]
 
-    def _sheet(self, Y: Any) -> Sheet:
+    def _source(self, Y: Any) -> ColumnSource:
         fields = self.declared
         if isinstance(Y, Iterator) and not has_columns(Y):
             Y = list(Y)
         if isinstance(Y, list | tuple):
             rows = list(map(self._parts_or_fault, Y))
             names = [field.name for field in fields]
-            return Sheet(names, lambda at, kind: [row[at] for row in rows], len(rows), "Y")
+            return ColumnSource(names, lambda at, kind: [row[at] for row in rows], len(rows), "Y")
         if len(fields) == 1 and not has_columns(Y):
             if (cells := cells_of(Y)) is None:
                 raise DataError(f"expected an answer for each row, got {given(Y)}")
-            return Sheet([fields[0].name], lambda at, kind: cells, len(cells), "Y")
-        sheet = replace(open_sheet(Y, ()), title="Y")
-        if self.only_record and not any(map(sheet.has, [fields[0].name, *flag_names(fields[0])])):
-            return replace(sheet, names=[f"{fields[0].name}.{name}" for name in sheet.names])
-        return sheet
+            return ColumnSource([fields[0].name], lambda at, kind: cells, len(cells), "Y")
+        source = replace(open_columns(Y, ()), title="Y")
+        if self.only_record and not any(map(source.has, [fields[0].name, *part_names(fields[0])])):
+            return replace(source, names=[f"{fields[0].name}.{name}" for name in source.names])
+        return source
 
     def _parts_or_fault(self, raw: object) -> list[Any]:
         try:
@@ -255,9 +248,9 @@ class NestedOutputs(_Reader):
             for name in absent:
                 _refuse_lookalike(name, held, [field.name for field in fields])
         elif absent and (frame := open_eager(raw)) is not None:
-            sheet = Sheet.of(frame)
-            for name in absent_from(sheet, fields):
-                _refuse_lookalike(name, dict.fromkeys(sheet.names), [f.name for f in fields])
+            source = ColumnSource.of(frame)
+            for name in absent_from(source, fields):
+                _refuse_lookalike(name, dict.fromkeys(source.names), [f.name for f in fields])
         return parts
 
     def named_parts(self, raw: Any) -> dict[Any, Any] | None:

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from reqlang.data.batches import Batch, Sheet, read_sheet, set_labels
+from reqlang.data.batches import Batch, read_columns
 from reqlang.data.cells import Cells, Flags, Packed
+from reqlang.data.column_sources import ColumnSource, set_labels
 from reqlang.data.columns import Array, Column, Ragged, Texts, dense
 from reqlang.data.foreign import is_sparse, untensor
-from reqlang.data.frames import has_columns, open_sheet, read_batch
+from reqlang.data.frames import has_columns, open_columns, read_batch
 from reqlang.data.json_text import parsed_answer
 from reqlang.data.records import getter
 from reqlang.data.series import cells_of, from_list
@@ -33,12 +34,16 @@ def read_outputs(outputs: Any, fields: Sequence[Field]) -> Batch:
     elif isinstance(outputs, Mapping) or (len(fields) == 1 and not has_columns(outputs)):
         columns = outputs if isinstance(outputs, Mapping) else {fields[0].name: outputs}
         names, values = list(map(str, columns)), list(columns.values())
-        sheet = Sheet(names, lambda at, kind: _cells(values[at], names[at], kind), None, "Y")
-        batch = read_sheet(sheet, fields)
+        source = ColumnSource(
+            names, lambda at, kind: _cells(values[at], names[at], kind), None, "Y"
+        )
+        batch = read_columns(source, fields)
     else:
         if isinstance(outputs, list | tuple) and any(isinstance(row, str) for row in outputs):
             outputs = [_from_json(row, fields) if isinstance(row, str) else row for row in outputs]
-        batch = read_sheet(replace(open_sheet(outputs, fields, lenient=True), title="Y"), fields)
+        batch = read_columns(
+            replace(open_columns(outputs, fields, lenient=True), title="Y"), fields
+        )
     return replace(batch, columns={name: _dense(c) for name, c in batch.columns.items()})
 
 

@@ -10,10 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from reqlang.data.batches import Sheet, composed, find_cells, misspelt_keys, warn_of_near_matches
+from reqlang.data.column_sources import (
+    ColumnSource,
+    find_cells,
+    misspelt_keys,
+    warn_of_near_matches,
+)
 from reqlang.data.foreign import attribute, untensor
 from reqlang.data.tabular import FrameView, is_keyed, open_eager
-from reqlang.data.values import MISSING, BadValue, reader
+from reqlang.data.values import MISSING, BadValue, composed, reader
 from reqlang.errors import DataError, warn
 from reqlang.language.floats import as_printed, least_double
 from reqlang.language.types import BOOL, Field, Labels, NumberType, SeqType, Type, Value
@@ -118,15 +123,15 @@ def _from_only_row(frame: FrameView, fields: Sequence[Field]) -> Callable[[str],
     """Each cell goes the way that its column would in a batch."""
     if frame.size != 1:
         raise BadValue(f"expected one row, got a frame of {frame.size:,}; use a batch call")
-    sheet, declared = Sheet.of(frame), {field.name: field for field in fields}
+    source, declared = ColumnSource.of(frame), {field.name: field for field in fields}
 
     def get(name: str) -> object:
         try:
-            cells = find_cells(sheet, declared.get(name) or Field(name, BOOL), set(declared))
+            cells = find_cells(source, declared.get(name) or Field(name, BOOL), set(declared))
         except DataError as error:
             return BadValue(str(error))
         if cells is None and name in declared and declared[name].optional:
-            warn_of_near_matches(sheet, fields)
+            warn_of_near_matches(source, fields)
         return None if cells is None else cells[0]
 
     return get

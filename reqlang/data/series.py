@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from reqlang.data import forks
-from reqlang.data.cells import Cells, Coded, Instants, Nested, Packed, Strings, Struct, not_null
+from reqlang.data.cells import Cells, Coded, Instants, Lists, Packed, Strings, Struct, not_null
 from reqlang.data.codes import encode
 from reqlang.data.columns import Array, Mask
 from reqlang.data.foreign import is_a, is_sparse, plain, series_items, untensor
@@ -51,7 +51,7 @@ def from_array(array: Array) -> Cells:
         rows, width = array.shape[:2]
         whole = array if np.ma.isMaskedArray(array) else np.asarray(array)  # Not a matrix.
         items = whole.reshape(rows * width, *array.shape[2:])
-        return Nested(np.full(rows, width, dtype=np.int64), from_array(items))
+        return Lists(np.full(rows, width, dtype=np.int64), from_array(items))
     if array.dtype.kind in "OUT":
         return from_list(array.tolist())
     if array.dtype.kind not in "biufMm" or array.dtype.itemsize > 8:
@@ -89,10 +89,10 @@ def _only_text(values: list[Any], kinds: set[type]) -> bool:
     return not others
 
 
-def _nested(values: list[Any], present: Mask | None, items: list[Any] | Array) -> Nested:
+def _nested(values: list[Any], present: Mask | None, items: list[Any] | Array) -> Lists:
     lengths = np.array([0 if value is None else len(value) for value in values], dtype=np.int64)
     inner = from_list(items) if isinstance(items, list) and _is_flat(items) else items
-    return Nested(lengths, from_array(inner) if isinstance(inner, np.ndarray) else inner, present)
+    return Lists(lengths, from_array(inner) if isinstance(inner, np.ndarray) else inner, present)
 
 
 def _is_flat(items: list[Any]) -> bool:
@@ -158,7 +158,7 @@ def _from_polars(series: Any) -> Cells:
         lists = series.arr.to_list() if isinstance(dtype, pl.Array) else series
         lengths = lists.list.len().fill_null(0).cast(pl.Int64).to_numpy()
         items = lists.filter(lengths > 0).explode(empty_as_null=False, keep_nulls=False)
-        return Nested(lengths, _from_polars(items), present)
+        return Lists(lengths, _from_polars(items), present)
     if isinstance(dtype, pl.Struct):
         fields = {each.name: each for each in series.struct.unnest()}
         return _struct(fields, _from_polars, len(series), present)
@@ -259,7 +259,7 @@ def _from_arrow(array: Any) -> Cells:
         return _struct(fields, _from_arrow, len(array), present)
     if types.is_nested(kind) and hasattr(kind, "value_type"):
         lengths = pc.list_value_length(array).fill_null(0).to_numpy().astype(np.int64)
-        return Nested(lengths, _from_arrow(joined(lambda chunk: chunk.flatten())), present)
+        return Lists(lengths, _from_arrow(joined(lambda chunk: chunk.flatten())), present)
     if types.is_boolean(kind) or types.is_integer(kind):
         zero = False if types.is_boolean(kind) else 0
         array = array if present is None else array.fill_null(zero)

@@ -25,14 +25,10 @@ from reqlang.language.types import (
     Value,
     is_real,
 )
-from reqlang.language.types.base import BadValue, OutOfRange
+from reqlang.language.types.base import BadValue as BadValue
+from reqlang.language.types.base import OutOfRange as OutOfRange
 from reqlang.wording import given
 from reqlang_grammar import compose
-
-__all__ = [
-    "MISSING", "BadValue", "OutOfRange", "composed", "folded", "items_of", "public", "reader",
-    "show",
-]  # fmt: skip
 
 Reader: TypeAlias = Callable[[object], Value]
 

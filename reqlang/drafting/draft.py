@@ -8,14 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from reqlang.data.batches import composed, folded
-from reqlang.data.values import show
-from reqlang.drafting.fitting import Fit, settle
-from reqlang.drafting.guessing import Looks, look_at
-from reqlang.drafting.layout import Drafted, comment, declaration, rule_file
+from reqlang.data.values import composed, folded, show
+from reqlang.drafting.fitting import TypeSearch, find_types
+from reqlang.drafting.guessing import ColumnProfile, add_to_profiles
+from reqlang.drafting.printing import Drafted, comment, declaration, rule_file
 from reqlang.errors import DataError
 from reqlang.io import DataFile, DataSet, ReadOptions, open_dataset
-from reqlang.io.text import without_marks
+from reqlang.io.cell_text import without_marks
 from reqlang.language.types import EnumType, SeqType, SetType, TextType
 from reqlang.wording import counted, listed, named, nearest, quoted
 from reqlang_grammar import printable
@@ -30,26 +29,26 @@ def draft_rules(paths: Sequence[str | Path], outputs: Sequence[str], reading: Re
         if not rows:
             raise DataError(f"{data.name} has no rows to tell the types from")
         chosen = {_meant(data, output, list(survey.columns)) for output in outputs}
-        fits = [
-            Fit(n, looks.types(output=n in chosen), not looks.cents)
-            for n, looks in survey.columns.items()
+        searches = [
+            TypeSearch(n, profile.types(output=n in chosen), not profile.cents)
+            for n, profile in survey.columns.items()
         ]
-        settle(data, fits)
+        find_types(data, searches)
 
     heading = comment(f"Declarations that fit the {counted(rows, 'row')} of {data.name}.")
     if flags := _flags(reading):
         heading.append(f"# Give other commands the same flags: {printable(shlex.join(flags))}")
     heading += [line for note in notes for line in comment(f"Assumed in reading {note}.")]
     inputs, results, left_out = [], [], list(survey.nameless.values())
-    for fit in fits:
-        looks = survey.columns[fit.name]
-        if fit.name in chosen:
-            _check_output(fit)
-            results += _declaration(fit, looks, output=True)
-        elif fit.types:
-            inputs += _declaration(fit, looks, output=False)
+    for search in searches:
+        profile = survey.columns[search.name]
+        if search.name in chosen:
+            _check_output(search)
+            results += _declaration(search, profile, output=True)
+        elif search.types:
+            inputs += _declaration(search, profile, output=False)
         else:
-            left_out.append(f"{named(fit.name)} is left out: {fit.seen.fault}")
+            left_out.append(f"{named(search.name)} is left out: {search.seen.fault}")
     if not (inputs or results):
         raise DataError(f"no column can be declared. {'. '.join(left_out[:3])}")
     return rule_file(heading, inputs, results, comment(*left_out))
@@ -60,7 +59,7 @@ class _Survey:
     """A first pass, over the cells as they came."""
 
     reading: ReadOptions
-    columns: dict[str, Looks] = field(default_factory=dict)
+    columns: dict[str, ColumnProfile] = field(default_factory=dict)
     nameless: dict[int, str] = field(default_factory=dict)
 
     def add(self, file: DataFile) -> int:
@@ -75,13 +74,13 @@ class _Survey:
             assert not isinstance(marked, list)
             for name in some:
                 known = name if name in self.columns else respelt.get(folded(name), name)
-                columns.append((self.columns.setdefault(known, Looks()), marked))
+                columns.append((self.columns.setdefault(known, ColumnProfile()), marked))
             if not some and cells.null_count() < len(cells):
                 self.nameless[at] = (
                     f"Column {at} is left out, since it has no usable name. "
                     f"To declare it, add --column NAME={at}"
                 )
-        look_at(columns)
+        add_to_profiles(columns)
         return file.cells.height
 
 
@@ -104,13 +103,13 @@ def _meant(data: DataSet, output: str, names: list[str]) -> str:
     raise DataError(f"--output: {data.name} has no column {named(output)}; {hint}")
 
 
-def _check_output(fit: Fit) -> None:
-    if not fit.types:
-        raise DataError(f"{named(fit.name)} cannot be an output: {fit.seen.fault}")
-    if fit.seen.missing:
+def _check_output(search: TypeSearch) -> None:
+    if not search.types:
+        raise DataError(f"{named(search.name)} cannot be an output: {search.seen.fault}")
+    if search.seen.missing:
         raise DataError(
-            f"{fit.seen.first_missing}: {named(fit.name)} is missing, and an output cannot be "
-            "optional; fill its empty cells, or leave it as an input"
+            f"{search.seen.first_missing}: {named(search.name)} is missing, and an output cannot "
+            "be optional; fill its empty cells, or leave it as an input"
         )
 
 
@@ -129,23 +128,23 @@ def _flags(reading: ReadOptions) -> list[str]:
     return flags
 
 
-def _declaration(fit: Fit, looks: Looks, *, output: bool) -> list[str]:
-    kind = fit.types[0]
-    optional = bool(fit.seen.missing or looks.empty) and not output
-    remarks = ["no values to tell the type from"] if looks.empty else _remarks(fit)
-    if looks.stray and isinstance(kind, TextType | EnumType):
-        remarks.append(f"mostly numbers, but also {quoted(looks.stray)}")
-    if isinstance(kind, EnumType) and "NA" in looks.markers and "NA" not in kind.members:
+def _declaration(search: TypeSearch, profile: ColumnProfile, *, output: bool) -> list[str]:
+    kind = search.types[0]
+    optional = bool(search.seen.missing or profile.empty) and not output
+    remarks = ["no values to tell the type from"] if profile.empty else _remarks(search)
+    if profile.stray and isinstance(kind, TextType | EnumType):
+        remarks.append(f"mostly numbers, but also {quoted(profile.stray)}")
+    if isinstance(kind, EnumType) and "NA" in profile.markers and "NA" not in kind.members:
         remarks.append("NA is read as missing, unless you add it")
     if output and isinstance(kind, EnumType):
         remarks.append("put the safest label first")
-    doubt = [f"Text, until this is settled: {fit.refusal}"] if fit.refusal else []
-    field = Drafted(fit.name, kind, optional, doubt, remarks)
+    doubt = [f"Text, until this is settled: {search.refusal}"] if search.refusal else []
+    field = Drafted(search.name, kind, optional, doubt, remarks)
     return declaration("output" if output else "input", field)
 
 
-def _remarks(fit: Fit) -> list[str]:
-    kind, seen = fit.types[0], fit.seen
+def _remarks(search: TypeSearch) -> list[str]:
+    kind, seen = search.types[0], search.seen
     remarks = []
     if seen.ends is not None:
         ends = dict.fromkeys(seen.ends)

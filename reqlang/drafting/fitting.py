@@ -28,7 +28,7 @@ _EXACT = 2**53  # Every larger double is whole, which then says nothing about wh
 
 
 @dataclass
-class Seen:
+class ColumnStats:
     """A column's values under one type."""
 
     missing: int = 0
@@ -66,17 +66,17 @@ class Seen:
 
 
 @dataclass
-class Fit:
+class TypeSearch:
     """The search for one column's type. It ends with that type first in `types`, or with none."""
 
     name: str
     types: list[Type]
     may_be_whole: bool = True  # Whether a real whose values are all whole is tried as an int.
-    seen: Seen = field(default_factory=Seen)
+    seen: ColumnStats = field(default_factory=ColumnStats)
     refusal: str | None = None  # Why the reader would not choose between two readings.
     settled: bool = False
 
-    def conclude(self, seen: Seen) -> None:
+    def conclude(self, seen: ColumnStats) -> None:
         self.seen = seen
         if seen.fault:
             del self.types[0]
@@ -89,39 +89,39 @@ class Fit:
 
     def refuse(self, error: DataError) -> None:
         self.refusal = str(error)
-        self.seen = Seen(fault=self.refusal)
+        self.seen = ColumnStats(fault=self.refusal)
         self.types = [] if self.types[0] == TEXT else [TEXT]
 
 
-def settle(data: DataSet, fits: Sequence[Fit]) -> None:
-    while pending := [fit for fit in fits if fit.types and not fit.settled]:
+def find_types(data: DataSet, searches: Sequence[TypeSearch]) -> None:
+    while pending := [search for search in searches if search.types and not search.settled]:
         _try(data, pending)
 
 
-def _try(data: DataSet, fits: Sequence[Fit]) -> None:
+def _try(data: DataSet, searches: Sequence[TypeSearch]) -> None:
     try:
-        found = _read(data, fits)
+        found = _read(data, searches)
     except DataError as error:
-        if len(fits) == 1:
-            fits[0].refuse(error)
+        if len(searches) == 1:
+            searches[0].refuse(error)
         else:
-            _try(data, fits[: len(fits) // 2])
-            _try(data, fits[len(fits) // 2 :])
+            _try(data, searches[: len(searches) // 2])
+            _try(data, searches[len(searches) // 2 :])
         return
-    for fit, seen in found:
-        fit.conclude(seen)
+    for search, seen in found:
+        search.conclude(seen)
 
 
-def _read(data: DataSet, fits: Sequence[Fit]) -> list[tuple[Fit, Seen]]:
+def _read(data: DataSet, searches: Sequence[TypeSearch]) -> list[tuple[TypeSearch, ColumnStats]]:
     """What the data says of each first type. A fault in the first piece ends the pass at once."""
-    fields = [Field(fit.name, fit.types[0], optional=True) for fit in fits]
+    fields = [Field(search.name, search.types[0], optional=True) for search in searches]
     fields = [nested_field(f, "input", Builder()) if needs_shape(f, "input") else f for f in fields]
-    found = [(fit, Seen()) for fit in fits]
+    found = [(search, ColumnStats()) for search in searches]
     for number, (file, batch) in enumerate(data.map(lambda f: (f, f.read(fields)), fields)):
         for (_, seen), read in zip(found, fields, strict=True):
             if not seen.fault:
                 seen.add(file, batch, read)
-        faulty = [(fit, seen) for fit, seen in found if seen.fault]
+        faulty = [(search, seen) for search, seen in found if seen.fault]
         if len(faulty) == len(found) or (faulty and number == 0):
             return faulty
     return found

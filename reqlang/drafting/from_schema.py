@@ -16,10 +16,12 @@ from pathlib import Path
 from typing import Any, TypeAlias
 from urllib.parse import unquote
 
+from reqlang.data.json_output import dump_json
 from reqlang.data.json_text import MAX_CHARACTERS, BadJson, parsed
-from reqlang.drafting.layout import (
+from reqlang.drafting.printing import (
     Drafted,
     DraftedRecord,
+    NoType,
     comment,
     declaration,
     is_declarable,
@@ -27,8 +29,7 @@ from reqlang.drafting.layout import (
 )
 from reqlang.errors import DataError, RuleError
 from reqlang.io.rule_files import compile_program
-from reqlang.io.streams import blaming
-from reqlang.io.text import dump_json
+from reqlang.io.streams import read_errors
 from reqlang.language.limits import MAX_LEVELS, MAX_PARTS, MAX_TERMS
 from reqlang.language.types import (
     BOOL,
@@ -77,18 +78,14 @@ _FORMS: dict[str, list[type]] = {
 }
 
 
-class _NoType(Exception):
-    """No type holds all of a schema's values. `str()` is a clause that says why."""
-
-
 def draft_from_schema(path: Path, name: str | None) -> str:
     file = escaped(str(path))
     schema, own_name, about = _unwrapped(_read(path, file), file)
     if name is not None and not is_declarable(name):
         raise DataError(f"--output: {quoted(name)} cannot be a name")
     try:
-        output = _Reader(schema, file).field(name or _name(own_name), schema, True, ())
-    except _NoType as error:
+        output = _SchemaReader(schema, file).field(name or _name(own_name), schema, True, ())
+    except NoType as error:
         raise DataError(f"{file}: the schema cannot be declared, since {error}") from None
     heading = comment(f"The output that the schema in {file} describes.", *about)
     text = rule_file(heading, declaration("output", output))
@@ -100,7 +97,7 @@ def draft_from_schema(path: Path, name: str | None) -> str:
 
 
 def _read(path: Path, file: str) -> Any:
-    with blaming(file), path.open("rb") as stream:
+    with read_errors(file), path.open("rb") as stream:
         data = stream.read(MAX_CHARACTERS + 1)
     if len(data) > MAX_CHARACTERS:
         raise DataError(f"{file}: a schema may have at most {MAX_CHARACTERS:,} bytes")
@@ -143,7 +140,7 @@ def _cut(text: str) -> str:
     return " ".join(text[:_LONGEST].split()) + "…" * (len(text) > _LONGEST)
 
 
-class _Reader:
+class _SchemaReader:
     """Each step takes the keywords that it carries over out of its own copy of a schema."""
 
     def __init__(self, root: Schema, file: str) -> None:
@@ -169,19 +166,19 @@ class _Reader:
     def _type(self, schema: object, path: tuple[int, ...], notes: list[str]) -> tuple[Type, bool]:
         """The type, and whether null will do. `path` has the `id` of each schema round it."""
         if id(schema) in path:
-            raise _NoType("it contains itself")
+            raise NoType("it contains itself")
         if len(path) >= MAX_LEVELS:
-            raise _NoType(f"it is nested more than {MAX_LEVELS} deep")
+            raise NoType(f"it is nested more than {MAX_LEVELS} deep")
         self._parts += 1
         choices = list(self._choices(schema, {}, ()))
         present = [each for each in choices if each.get("type") != "null"]
         nullable = len(present) < len(choices) or any(map(_allows_null, present))
         if not present:
-            raise _NoType("it is always null" if choices else "no value fits it")
+            raise NoType("it is always null" if choices else "no value fits it")
         own = self._one_of(present)
         parts = own.get("properties", own.get("items"))
         if isinstance(parts, dict) and "properties" in own and id(parts) in path:
-            raise _NoType("it contains itself")
+            raise NoType("it contains itself")
         notes += _description(own.pop("description", None))
         at = len(notes)
         kind = self._plain(own, (*path, id(parts if "properties" in own else schema)), notes)
@@ -201,14 +198,14 @@ class _Reader:
     def _choices(self, schema: object, outer: Schema, refs: tuple[str, ...]) -> Iterator[Schema]:
         """The alternatives, each with its references followed and at most one `type`."""
         if not isinstance(schema, dict):
-            raise _NoType("it may be anything" if schema is True else "it is no schema")
+            raise NoType("it may be anything" if schema is True else "it is no schema")
         if len(refs) > MAX_LEVELS:
-            raise _NoType("its references go too deep")
+            raise NoType("its references go too deep")
         self._spend(1 + len(schema) + len(outer))
         own = self._both(_with_enum(schema), outer)
         if isinstance(ref := own.pop("$ref", None), str):
             if ref in refs:
-                raise _NoType("it contains itself")
+                raise NoType("it contains itself")
             yield from self._choices(self._target(ref), own, (*refs, ref))
         elif word := next((w for w in ("anyOf", "oneOf") if isinstance(own.get(w), list)), ""):
             for part in own.pop(word):
@@ -266,7 +263,7 @@ class _Reader:
 
     def _target(self, ref: str) -> object:
         if ref != "#" and not ref.startswith("#/"):
-            raise _NoType(f"{quoted(ref)} is no path in this file, and nothing is fetched")
+            raise NoType(f"{quoted(ref)} is no path in this file, and nothing is fetched")
         self._spend(len(ref) // 40)
         found: Any = self._root
         try:
@@ -274,7 +271,7 @@ class _Reader:
                 step = step.replace("~1", "/").replace("~0", "~")
                 found = found[int(step) if isinstance(found, list) else step]
         except (LookupError, TypeError, ValueError):
-            raise _NoType(f"there is no {quoted(ref)}") from None
+            raise NoType(f"there is no {quoted(ref)}") from None
         return found
 
     def _one_of(self, choices: list[Schema]) -> Schema:
@@ -292,7 +289,7 @@ class _Reader:
         if set(types) <= {"integer", "number"} or set(types) == {"string"}:
             kept = {k: v for k, v in choices[0].items() if all(c.get(k) is v for c in choices)}
             return kept | {"type": types[-1], "anyOf": "…"}
-        raise _NoType("it has several forms")
+        raise NoType("it has several forms")
 
     def _plain(self, own: Schema, path: tuple[int, ...], notes: list[str]) -> Type:
         own.pop("nullable", None)
@@ -313,7 +310,7 @@ class _Reader:
                 return self._array(own, path, notes)
             case "object":
                 return self._record(own, path)
-        raise _NoType("it may be anything" if name is None else f"{given(name)} is no type")
+        raise NoType("it may be anything" if name is None else f"{given(name)} is no type")
 
     def _enum(self, own: Schema) -> Type | None:
         members = own["enum"]
@@ -328,24 +325,24 @@ class _Reader:
             return BOOL if forms == {bool} else TEXT
         if forms and forms <= {int, float, Decimal}:
             return REAL
-        raise _NoType("its values are not of one type")
+        raise NoType("its values are not of one type")
 
     def _array(self, own: Schema, path: tuple[int, ...], notes: list[str]) -> Type:
         least, most = (_length(own, word) for word in ("minItems", "maxItems"))
         if most is not None and (least or 0) > most:
-            raise _NoType("no length fits it")
+            raise NoType("no length fits it")
         items, first = own.pop("items", True), own.pop("prefixItems", None)
         if isinstance(first, list) and first:  # A tuple.
             closed = items is False or (most is not None and most <= len(first))
             if not closed or any(each != first[0] for each in first):
-                raise _NoType("its items differ by position")
+                raise NoType("its items differ by position")
             items, most = first[0], len(first) if most is None else min(most, len(first))
             if (least or 0) > most:
-                raise _NoType("no length fits it")
+                raise NoType("no length fits it")
         about_items: list[str] = []
         item, nullable = self._type(items, path, about_items)
         if nullable:
-            raise _NoType("its items may be null")
+            raise NoType("its items may be null")
         notes += (f"Each item: {note}" for note in about_items)
         unbounded = not least and most is None
         if own.get("uniqueItems") is True and isinstance(item, EnumType) and unbounded:
@@ -358,7 +355,7 @@ class _Reader:
     def _record(self, own: Schema, path: tuple[int, ...]) -> Type:
         properties, listed = own.pop("properties", None), own.pop("required", [])
         if not isinstance(properties, dict) or not properties:
-            raise _NoType("it is an object with no named fields")
+            raise NoType("it is an object with no named fields")
         listed = listed if isinstance(listed, list) else []
         self._spend(len(listed) + len(properties))
         required = {name for name in listed if isinstance(name, str)}
@@ -366,16 +363,16 @@ class _Reader:
         for name, schema in properties.items():
             try:
                 if len(name) > _LONGEST or not is_declarable(name):
-                    raise _NoType("a rule file cannot write its name")
+                    raise NoType("a rule file cannot write its name")
                 fields.append(self.field(name, schema, name in required, path))
-            except _NoType as error:
+            except NoType as error:
                 left_out.append(f"{named(name)} is left out, since {error}.")
         left_out += [
             f"{named(name)} is left out, since it is required but may be anything."
             for name in sorted(required - properties.keys())
         ]
         if not fields:
-            raise _NoType(f"none of its fields can be declared. {left_out[0][:-1]}")
+            raise NoType(f"none of its fields can be declared. {left_out[0][:-1]}")
         if own.get("additionalProperties") is True:
             del own["additionalProperties"]
         return DraftedRecord(tuple(fields), left_out)
@@ -429,7 +426,7 @@ def _number(own: Schema, *, whole: bool) -> Type:
     low = _lower_end(own, "minimum", "exclusiveMinimum", 1, scale)
     high = _lower_end(own, "maximum", "exclusiveMaximum", -1, scale)
     if low is not None and high is not None and low > high:
-        raise _NoType("no number fits it")
+        raise NoType("no number fits it")
     return replace(kind, low=low, high=high)
 
 

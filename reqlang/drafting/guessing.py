@@ -12,11 +12,10 @@ from decimal import Decimal
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from reqlang.data.batches import composed
 from reqlang.data.flatten import is_absent
-from reqlang.data.values import BadValue
-from reqlang.drafting.layout import Drafted, DraftedRecord, is_declarable
-from reqlang.io.text import MISSING_WORDS, python_list
+from reqlang.data.values import BadValue, composed
+from reqlang.drafting.printing import Drafted, DraftedRecord, NoType, is_declarable
+from reqlang.io.cell_text import MISSING_WORDS, python_list
 from reqlang.language.limits import MAX_LEVELS, MAX_PARTS
 from reqlang.language.types import (
     BOOL,
@@ -68,7 +67,7 @@ def _may_be_truths(words: list[str]) -> bool:
 
 
 @dataclass
-class Words:
+class DistinctStrings:
     """The distinct strings, for as long as they could be an enum's members."""
 
     distinct: set[str] | None = field(default_factory=set)
@@ -98,11 +97,11 @@ class Words:
 
 
 @dataclass
-class Lists:
+class ListProfile:
     """What the cells that are lists hold."""
 
     count: int = 0
-    words: Words = field(default_factory=Words)
+    words: DistinctStrings = field(default_factory=DistinctStrings)
     kinds: set[type] = field(default_factory=set)
     repeats: bool = False
 
@@ -124,12 +123,8 @@ class Lists:
         return [*others, *map(SetType, sets), *map(SeqType, [*enums, TEXT])]
 
 
-class NoType(Exception):
-    """No type holds all the values. `str()` is a clause that says why."""
-
-
 @dataclass
-class Part:
+class NestedProfile:
     """The values at one path of a column. `paths` counts those of the whole column."""
 
     level: int = 0
@@ -137,9 +132,9 @@ class Part:
     count: int = 0  # Of those that are not missing.
     forms: set[type] = field(default_factory=set)
     times: list[Type] = field(default_factory=lambda: [DATE, TIMESTAMP])  # That take every value.
-    words: Words = field(default_factory=Words)
-    fields: dict[str, Part] = field(default_factory=dict)
-    item: Part | None = None
+    words: DistinctStrings = field(default_factory=DistinctStrings)
+    fields: dict[str, NestedProfile] = field(default_factory=dict)
+    item: NestedProfile | None = None
     refusal: str | None = None
 
     def add(self, value: object) -> None:
@@ -172,9 +167,9 @@ class Part:
                 self.fields[name] = self._inner()
             self.fields[name].add(value)
 
-    def _inner(self) -> Part:
+    def _inner(self) -> NestedProfile:
         self.paths[0] += 1
-        return Part(self.level + 1, self.paths)
+        return NestedProfile(self.level + 1, self.paths)
 
     def settled(self, name: str = "") -> Type:
         """Raises `NoType`."""
@@ -224,7 +219,7 @@ def _takes(kind: Type, value: object) -> bool:
 
 
 @cache
-def _questions() -> list[pl.Expr]:
+def _aggregates() -> list[pl.Expr]:
     """All that is asked of a column's text, as one query, since a file may have thousands."""
     import polars as pl
 
@@ -248,12 +243,12 @@ def _questions() -> list[pl.Expr]:
 
 
 @dataclass
-class Looks:
+class ColumnProfile:
     """What all of a column's cells look like, in bounded memory."""
 
-    words: Words = field(default_factory=Words)
-    lists: Lists = field(default_factory=Lists)
-    nested: Part = field(default_factory=Part)
+    words: DistinctStrings = field(default_factory=DistinctStrings)
+    lists: ListProfile = field(default_factory=ListProfile)
+    nested: NestedProfile = field(default_factory=NestedProfile)
     worded: bool = False  # Some cell has no digit, and is not missing.
     lettered: bool = False  # Some cell has a letter that no number has, and is not missing.
     padded: bool = False  # Some cell starts as 007 does.
@@ -264,7 +259,7 @@ class Looks:
     first_other: str | None = None  # The first cell that is neither a number nor missing.
 
     def add(self, seen: Mapping[str, Any]) -> None:
-        """The answers to `_questions`."""
+        """The answers to `_aggregates`."""
         self.words.add(seen["distinct"], seen["count"])
         for text in seen["lists"]:
             with suppress(ValueError, RecursionError):
@@ -319,28 +314,30 @@ class Looks:
         return [*types, TEXT]
 
 
-def look_at(columns: Sequence[tuple[Looks, pl.Series]]) -> None:
+def add_to_profiles(columns: Sequence[tuple[ColumnProfile, pl.Series]]) -> None:
     """Add each column of a piece to its looks. Short ones share one query."""
     import polars as pl
 
     texts = []
-    for looks, cells in columns:
+    for profile, cells in columns:
         if cells.dtype in (pl.List, pl.Array, pl.Struct):
             for part in range(0, len(cells), 1000):
                 for value in cells.slice(part, 1000).drop_nulls().to_list():
-                    looks.add_value(value)
+                    profile.add_value(value)
         elif cells.dtype == pl.Duration:
-            texts.append((looks, cells.dt.to_string("iso")))
+            texts.append((profile, cells.dt.to_string("iso")))
         elif not cells.dtype.is_nested():
             with suppress(pl.exceptions.PolarsError):  # No type takes what has no text.
-                texts.append((looks, cells if cells.dtype == pl.String else cells.cast(pl.String)))
+                texts.append(
+                    (profile, cells if cells.dtype == pl.String else cells.cast(pl.String))
+                )
     bare = pl.col("cell").str.strip_chars()
     if texts and (rows := len(texts[0][1])) <= _SHORT:
         stacked = pl.concat([cells for _, cells in texts], rechunk=True).to_frame("cell")
         stacked = stacked.select(bare, column=pl.int_range(pl.len()) // max(rows, 1)).drop_nulls()
-        for seen in stacked.group_by("column").agg(_questions()).iter_rows(named=True):
+        for seen in stacked.group_by("column").agg(_aggregates()).iter_rows(named=True):
             texts[seen["column"]][0].add(seen)
         return
-    for looks, cells in texts:
+    for profile, cells in texts:
         frame = cells.to_frame("cell").drop_nulls().select(bare)
-        looks.add(frame.select(_questions()).row(0, named=True))
+        profile.add(frame.select(_aggregates()).row(0, named=True))

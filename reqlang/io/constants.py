@@ -10,16 +10,17 @@ from pathlib import Path
 
 import numpy as np
 
-from reqlang.data.batches import Sheet, flag_names, folded
 from reqlang.data.cells import Cells, Coded, Struct, listed_cells
+from reqlang.data.column_sources import ColumnSource, part_names
 from reqlang.data.flatten import Flattener, Reading, fields_of
-from reqlang.data.values import MISSING, BadValue, reader, show
+from reqlang.data.json_output import dump_json
+from reqlang.data.values import MISSING, BadValue, folded, reader, show
 from reqlang.errors import DataError
-from reqlang.io.choices import Choice, Evidence, decide
+from reqlang.io.cell_text import ColumnReader, without_marks
+from reqlang.io.notation import Notation, NotationCounts, decide
 from reqlang.io.options import CellText, ReadOptions
-from reqlang.io.sources import Heading
+from reqlang.io.sources import FileInfo
 from reqlang.io.streams import Stream
-from reqlang.io.text import ColumnReader, dump_json, without_marks
 from reqlang.language.build import Builder
 from reqlang.language.program import Program
 from reqlang.language.shapes import declared_fields, nested_field, table_keys
@@ -64,34 +65,36 @@ def refuse_columns(
     declared = {field.name for field in fields}
     for part in (part for field in fields if options.constants for part in _parts(field)):
         if part.name in options.constants:
-            flags = (name for name in flag_names(part) if name not in declared)
+            flags = (name for name in part_names(part) if name not in declared)
             if any(map(has, [part.name, *flags])):
                 raise _held(title, part.name)
 
 
-def with_constants(sheet: Sheet, fields: Sequence[Field], options: ReadOptions) -> Sheet:
+def with_constants(
+    source: ColumnSource, fields: Sequence[Field], options: ReadOptions
+) -> ColumnSource:
     if not options.constants:
-        return sheet
+        return source
     declared = {field.name for field in fields}
-    spare = {folded(name) for name in sheet.names if name not in declared}
-    refuse_columns(sheet.title, lambda n: sheet.has(n) or folded(n) in spare, fields, options)
-    if sheet.size is None and sheet.names:  # Its columns can be read only once.
-        first, cells = sheet.cells(0, BOOL), sheet.cells
-        sheet = replace(sheet, size=len(first), cells=lambda at, k: cells(at, k) if at else first)
+    spare = {folded(name) for name in source.names if name not in declared}
+    refuse_columns(source.title, lambda n: source.has(n) or folded(n) in spare, fields, options)
+    if source.size is None and source.names:  # Its columns can be read only once.
+        first, cells = source.cells(0, BOOL), source.cells
+        source = replace(source, size=len(first), cells=lambda at, k: cells(at, k) if at else first)
     return _WithConstants(
-        sheet.names,
-        sheet.cells,
-        sheet.size or 0,
-        sheet.title,
-        sheet.doubts,
-        own=sheet,
+        source.names,
+        source.cells,
+        source.size or 0,
+        source.title,
+        source.doubts,
+        own=source,
         options=options,
     )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class _WithConstants(Sheet):
-    own: Sheet
+class _WithConstants(ColumnSource):
+    own: ColumnSource
     options: ReadOptions
 
     def has(self, name: str) -> bool:
@@ -208,12 +211,12 @@ def _cell(name: str, kind: Type, options: ReadOptions) -> Cells:
 @lru_cache(maxsize=256)
 def _spelt(name: str, text: str, kind: Type, options: ReadOptions) -> Cells:
     """As the only cell of a CSV file's column."""
-    heading = Heading(Stream(Path(), _FLAG, (0, 0), False), options, _FLAG, [name], "line", 1)
+    info = FileInfo(Stream(Path(), _FLAG, (0, 0), False), options, _FLAG, [name], "line", 1)
     raw = without_marks([text], options.missing)
 
-    def choose() -> Choice:
-        evidence = Evidence()
+    def choose() -> Notation:
+        evidence = NotationCounts()
         evidence.add(kind, raw, np.ones(1, dtype=np.int64))
-        return decide(heading, 0, kind, evidence, commas=False)
+        return decide(info, 0, kind, evidence, commas=False)
 
-    return ColumnReader(heading, name, kind, choose, None, lambda note: None).read(raw)
+    return ColumnReader(info, name, kind, choose, None, lambda note: None).read(raw)

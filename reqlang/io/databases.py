@@ -20,10 +20,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from reqlang.data.tabular import PIECE_ROWS
 from reqlang.errors import DataError, ReqlangError, needing_extra
 from reqlang.io.options import OptionError, advice
-from reqlang.io.sources import Raw
-from reqlang.io.streams import blaming
+from reqlang.io.scratch import scratch_folder
+from reqlang.io.sources import RawColumn
+from reqlang.io.streams import read_errors
 from reqlang.io.urls import is_url, parse_url, url_name, without_passwords
-from reqlang.io.writing import scratch_folder
 from reqlang.wording import escaped, listed, named
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
     from sqlalchemy import URL, Connection
 
-Result: TypeAlias = tuple[list[str], Iterator[list[Raw]]]
+Result: TypeAlias = tuple[list[str], Iterator[list[RawColumn]]]
 
 _SIGNATURES = {"SQLite": b"SQLite format 3\0", "DuckDB": b".{8}DUCK..\0\0"}
 _TABLES = "select name from sqlite_master where type in ('table', 'view') order by name"
@@ -119,7 +119,7 @@ def _kind(path: Path, name: str) -> str | None:
 
 
 def _head(path: Path, name: str) -> bytes:
-    with blaming(name), path.open("rb") as file:
+    with read_errors(name), path.open("rb") as file:
         return file.read(20)
 
 
@@ -212,7 +212,7 @@ def _fetched(names: list[str], fetch: Callable[[int], Sequence[Iterable[Any]]]) 
     if not names:
         raise DataError(_ONLY_SELECT)
 
-    def pieces() -> Iterator[list[Raw]]:
+    def pieces() -> Iterator[list[RawColumn]]:
         count = _FIRST_ROWS
         while rows := fetch(count):
             yield list(map(_column, zip(*rows, strict=True)))
@@ -223,7 +223,7 @@ def _fetched(names: list[str], fetch: Callable[[int], Sequence[Iterable[Any]]]) 
     return names, pieces()
 
 
-def _column(cells: Sequence[Any]) -> Raw:
+def _column(cells: Sequence[Any]) -> RawColumn:
     """A series only where it keeps every value. In SQLite each cell has a type of its own."""
     import polars as pl
 

@@ -7,26 +7,25 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from reqlang.data.batches import (
-    Batch,
+from reqlang.data.batches import Batch, read_columns
+from reqlang.data.cells import Cells
+from reqlang.data.column_sources import (
+    ColumnSource,
     MissingColumnError,
-    Sheet,
     absent_from,
     mark_missing,
-    read_sheet,
+    part_fields,
     require_columns,
-    spread_out,
 )
-from reqlang.data.cells import Cells
 from reqlang.data.columns import Array
-from reqlang.io.choices import Choice
+from reqlang.io.cell_text import ColumnReader, as_text, without_marks
 from reqlang.io.constants import with_constants
-from reqlang.io.flattening import json_values
-from reqlang.io.headers import FileSheet, Headers
+from reqlang.io.headers import FileColumns, Headers
+from reqlang.io.notation import Notation
 from reqlang.io.options import OptionError, advice
-from reqlang.io.sources import Heading, Raw, Rows
-from reqlang.io.text import ColumnReader, as_text, without_marks
-from reqlang.io.titles import Record, header_advice
+from reqlang.io.serializing import json_values
+from reqlang.io.sources import FileInfo, RawColumn, RawRows
+from reqlang.io.titles import GridRow, header_advice
 from reqlang.language.types import Field, Type
 from reqlang.wording import escaped, named, quoted
 from reqlang_solvers.lazy import cached_property
@@ -36,13 +35,13 @@ if TYPE_CHECKING:
 
 # A frame's names must differ, so a repeated one gets this and a number. Writing takes them off.
 REPEAT_MARK = "\x1f"
-Question: TypeAlias = tuple[int, Type]  # A column's position, and a type that needs a choice.
+TypedColumn: TypeAlias = tuple[int, Type]  # A column's position, and a type that needs a choice.
 
 
 def wanted_columns(headers: Headers, fields: Iterable[Field]) -> dict[int, Type]:
     wanted = {}
     for field in fields:
-        for each in [field] if headers.candidates(field.name) else spread_out(field):
+        for each in [field] if headers.candidates(field.name) else part_fields(field):
             wanted.update(dict.fromkeys(headers.candidates(each.name)[:1], each.type))
     return wanted
 
@@ -50,25 +49,25 @@ def wanted_columns(headers: Headers, fields: Iterable[Field]) -> dict[int, Type]
 class DataFile:
     def __init__(
         self,
-        heading: Heading,
-        rows: Rows,
-        choose: Callable[[Question, Raw], Choice],
-        settled: Mapping[Question, Choice],
+        info: FileInfo,
+        rows: RawRows,
+        choose: Callable[[TypedColumn, RawColumn], Notation],
+        settled: Mapping[TypedColumn, Notation],
         declared: frozenset[str] = frozenset(),
     ) -> None:
-        self.name, self.names, self.lines = heading.name, heading.names, rows.lines
-        self.options = heading.options
+        self.name, self.names, self.lines = info.name, info.names, rows.lines
+        self.options = info.options
         self.notes: list[str] = []
-        self._heading, self._rows, self._declared = heading, rows, declared
+        self._info, self._rows, self._declared = info, rows, declared
         self._choose, self._settled = choose, dict(settled)
-        self._fetched: dict[tuple[int, Type], Raw] = {}
-        for note in (*heading.stream.notes, *heading.notes, *rows.notes):
-            self._remark(note)
+        self._fetched: dict[tuple[int, Type], RawColumn] = {}
+        for note in (*info.stream.notes, *info.notes, *rows.notes):
+            self._add_note(note)
 
     @property
     def place(self) -> Callable[[int], str]:
         """Says where a row stood. It holds on to no cell."""
-        return partial(_place, self._heading, self.lines)
+        return partial(_place, self._info, self.lines)
 
     @cached_property
     def cells(self) -> pl.DataFrame:
@@ -89,93 +88,95 @@ class DataFile:
         rows = zip(*map(json_values, self.cells), strict=True)
         return [dict(zip(names, row, strict=True)) for row in rows]
 
-    def as_it_came(self, name: str) -> Raw | None:
+    def as_it_came(self, name: str) -> RawColumn | None:
         """The column that a name means, if there is one."""
-        if not self.sheet.has(name):
+        if not self.columns.has(name):
             return None
         (raw,) = self._rows.fetch({self.position(name): None})
         return raw
 
     def doubt(self, note: str) -> None:
-        self._remark(self._heading.doubt(note))
+        self._add_note(self._info.doubt(note))
 
     @cached_property
-    def sheet(self) -> Sheet:
-        return self.sheet_for([])
+    def columns(self) -> ColumnSource:
+        return self.columns_for([])
 
-    def sheet_for(self, fields: Sequence[Field]) -> FileSheet:
+    def columns_for(self, fields: Sequence[Field]) -> FileColumns:
         """A header that is exactly one of these names is not taken for another."""
-        headers = Headers(self._heading, self._declared | {field.name for field in fields})
-        size, title = len(self.lines), self._heading.title
-        return FileSheet(
-            self.names, self._column, size, title, headers=headers, remark=self._remark
+        headers = Headers(self._info, self._declared | {field.name for field in fields})
+        size, title = len(self.lines), self._info.title
+        return FileColumns(
+            self.names, self._column, size, title, headers=headers, add_note=self._add_note
         )
 
     def position(self, name: str) -> int:
-        """Of the column that a name means, where `sheet.has(name)`."""
-        return Headers(self._heading, self._declared).position(name)
+        """Of the column that a name means, where `columns.has(name)`."""
+        return Headers(self._info, self._declared).position(name)
 
     def read(self, fields: Sequence[Field]) -> Batch:
         if not (self.names or len(self.lines)):  # JSON without objects shows no columns.
-            return read_sheet(Sheet([f.name for f in fields], lambda *_: [], 0), fields)
-        sheet = self.sheet_for(fields)
-        wanted = wanted_columns(sheet.headers, fields)
+            return read_columns(ColumnSource([f.name for f in fields], lambda *_: [], 0), fields)
+        source = self.columns_for(fields)
+        wanted = wanted_columns(source.headers, fields)
         self._fetched = dict(zip(wanted.items(), self._rows.fetch(wanted), strict=True))
-        whole = with_constants(sheet, fields, self._heading.options)
+        whole = with_constants(source, fields, self._info.options)
         absent = absent_from(whole, fields)
         try:
-            if self._heading.options.strict:
+            if self._info.options.strict:
                 require_columns(whole, fields)
-            batch = read_sheet(whole, fields)
+            batch = read_columns(whole, fields)
         except MissingColumnError as error:
-            raise OptionError(f"{error} ({_way_out(sheet.headers, error.names[0])})") from None
+            raise OptionError(
+                f"{error} ({_missing_column_advice(source.headers, error.names[0])})"
+            ) from None
         finally:
             self._fetched = {}
         for name in absent:
-            hint = sheet.headers.near_match(name, wanted)
-            self._remark(f"there is no column for {named(name)}, so it is always missing{hint}")
+            hint = source.headers.near_match(name, wanted)
+            self._add_note(f"there is no column for {named(name)}, so it is always missing{hint}")
         return batch
 
     def _column(self, position: int, kind: Type) -> Cells:
         raw = self._fetched.get((position, kind))
         if raw is None:
             (raw,) = self._rows.fetch({position: kind})
-        question, options = (position, kind), self._heading.options
+        typed, options = (position, kind), self._info.options
 
-        def choose() -> Choice:
-            if question not in self._settled:
-                self._settled[question] = self._choose(question, raw)
-            if note := self._settled[question].note:
-                self._remark(note)
-            return self._settled[question]
+        def choose() -> Notation:
+            if typed not in self._settled:
+                self._settled[typed] = self._choose(typed, raw)
+            if note := self._settled[typed].note:
+                self._add_note(note)
+            return self._settled[typed]
 
         chosen: str | None = getattr(options, kind.cell_option) if kind.cell_option else None
-        if question in self._settled:
+        if typed in self._settled:
             chosen = choose().value
         reader = ColumnReader(
-            self._heading, self.names[position], kind, choose, chosen, self._remark
+            self._info, self.names[position], kind, choose, chosen, self._add_note
         )
         cells = reader.read(without_marks(raw, options.missing))
         numbers = options.missing and kind.cell_option == "decimal"  # However they are spelt.
         return mark_missing(cells, options.missing) if numbers else cells
 
-    def _remark(self, note: str) -> None:
+    def _add_note(self, note: str) -> None:
         if (note := f"{self.name}: {note}") not in self.notes:
             self.notes.append(note)
 
 
-def _place(heading: Heading, lines: Array, row: int) -> str:
-    return heading.place(int(lines[row]))
+def _place(info: FileInfo, lines: Array, row: int) -> str:
+    return info.place(int(lines[row]))
 
 
-def _way_out(headers: Headers, name: str) -> str:
+def _missing_column_advice(headers: Headers, name: str) -> str:
     if (line := headers.line_with(name)) is not None:
         return header_advice(line)
-    heading = headers.heading
-    windows = heading.stream.guessed and heading.stream.codec == "cp1252"
-    if windows and not all(map(str.isascii, [name, *heading.names])):
+    info = headers.info
+    windows = info.stream.guessed and info.stream.codec == "cp1252"
+    if windows and not all(map(str.isascii, [name, *info.names])):
         return f"if the text is not Windows-1252, {advice('encoding', 'NAME')}"
-    if heading.line is not None and Record(heading.line, heading.names).has_values:
+    if info.line is not None and GridRow(info.line, info.names).has_values:
         return f"if the file has no header, {advice('no_header')}"
     return (
         f"if it has another name, pass --column {escaped(name)}=HEADER, "

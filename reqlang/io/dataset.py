@@ -13,16 +13,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from reqlang.data.batches import flag_names
+from reqlang.data.column_sources import part_names
 from reqlang.errors import DataError
-from reqlang.io.choices import Choice, Evidence, decide, survey, texts_of
 from reqlang.io.constants import check_constants, in_the_data, refuse_columns
-from reqlang.io.datafile import DataFile, Question, wanted_columns
-from reqlang.io.formats import File, files_of, open_source
+from reqlang.io.datafile import DataFile, TypedColumn, wanted_columns
+from reqlang.io.formats import File, data_files, open_source
 from reqlang.io.headers import Headers
+from reqlang.io.notation import Notation, NotationCounts, decide, survey, texts_of
 from reqlang.io.numbers import favours_comma
 from reqlang.io.options import OptionError, ReadOptions, advice
-from reqlang.io.sources import Block, Heading, Raw, Rows, Source
+from reqlang.io.sources import DataSource, FileInfo, RawBlock, RawColumn, RawRows
 from reqlang.io.urls import without_passwords
 from reqlang.io.workers import Mapper, Processed, T
 from reqlang.language.program import Program
@@ -39,10 +39,10 @@ _NO_OPTIONS = ReadOptions()
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    heading: Heading
-    block: Block
-    source: Source | None  # `None` where this is the whole file.
-    settled: Mapping[Question, Choice]
+    info: FileInfo
+    block: RawBlock
+    source: DataSource | None  # `None` where this is the whole file.
+    settled: Mapping[TypedColumn, Notation]
     declared: frozenset[str]
 
     @property
@@ -51,14 +51,14 @@ class Piece:
 
     def read(self) -> DataFile:
         rows = self.block.load()
-        chooser = _Chooser(self.heading, rows)
+        chooser = _Chooser(self.info, rows)
 
-        def choose(question: Question, column: Raw) -> Choice:
+        def choose(typed: TypedColumn, column: RawColumn) -> Notation:
             if self.source is None:
-                return chooser.within_sample(question, column)
-            return _choose_late(self.source, question)
+                return chooser.within_sample(typed, column)
+            return _choose_late(self.source, typed)
 
-        return DataFile(self.heading, rows, choose, self.settled, self.declared)
+        return DataFile(self.info, rows, choose, self.settled, self.declared)
 
 
 class DataSet:
@@ -80,16 +80,16 @@ class DataSet:
             self._files = _gather(paths, options, stack, self._notes)
             self._open = partial(open_source, options=options, declared=declared)
             self._first = self._open(self._files[0])
-            self._headings = [self._first.heading]
-            self._headings += (self._open(file).heading for file in self._files[1:])
-            for heading in self._headings if options.constants else ():
-                headers = Headers(heading, frozenset(declared))
-                refuse_columns(heading.name, headers.has, fields, options)
+            self._infos = [self._first.info]
+            self._infos += (self._open(file).info for file in self._files[1:])
+            for info in self._infos if options.constants else ():
+                headers = Headers(info, frozenset(declared))
+                refuse_columns(info.name, headers.has, fields, options)
             self._stack = stack.pop_all()
         self.paths = [file.path for file in self._files]
-        self.names = self._headings[0].names
-        self.size = sum(heading.stream.size for heading in self._headings)
-        self.name = self._headings[0].name
+        self.names = self._infos[0].names
+        self.size = sum(info.stream.size for info in self._infos)
+        self.name = self._infos[0].name
         if len(self._files) > 1:
             self.name += f" and {counted(len(self._files) - 1, 'other file')}"
 
@@ -106,18 +106,18 @@ class DataSet:
 
     @property
     def file_names(self) -> list[str]:
-        return [heading.name for heading in self._headings]
+        return [info.name for info in self._infos]
 
     @property
     def every_name(self) -> list[str]:
         """The headers of all the files."""
-        return list(dict.fromkeys(name for heading in self._headings for name in heading.names))
+        return list(dict.fromkeys(name for info in self._infos for name in info.names))
 
     def doubt(self, note: str) -> None:
         self._notes.append(f"{self.name}: {self.options.doubt(self.name, note)}")
 
     def has(self, name: str) -> bool:
-        files = {Headers(h).has(name): h.name for h in self._headings[::-1] if h.names}
+        files = {Headers(h).has(name): h.name for h in self._infos[::-1] if h.names}
         if len(files) > 1:
             raise DataError(
                 f"{files[False]} has no column for {named(name)}, but {files[True]} has; "
@@ -149,7 +149,7 @@ class DataSet:
     def pieces(self, fields: Sequence[Field]) -> Iterator[Piece]:
         declared = frozenset(each.name for each in fields)
         for name in self.options.columns or {}:
-            if name not in declared and not any(name in flag_names(each) for each in fields):
+            if name not in declared and not any(name in part_names(each) for each in fields):
                 self._notes.append(
                     f"--column was given for {named(name)}, which is not a declared name"
                 )
@@ -157,16 +157,16 @@ class DataSet:
         for at, file in enumerate(self._files):
             source = self._open(file) if at else self._first
             if len(self._files) > 1 and self.options.decimal is None:
-                marks.compare(source, wanted_columns(Headers(source.heading, declared), fields))
-            heading, blocks = source.heading, source.blocks(BLOCK_SIZE)
-            self._note_near_matches(Headers(heading, declared), fields)
+                marks.compare(source, wanted_columns(Headers(source.info, declared), fields))
+            info, blocks = source.info, source.blocks(BLOCK_SIZE)
+            self._note_near_matches(Headers(info, declared), fields)
             first = list(islice(blocks, 2))
             if len(first) == 1:
-                yield Piece(heading, first[0], None, {}, declared)
+                yield Piece(info, first[0], None, {}, declared)
                 continue
-            settled = _choose_early(source, wanted_columns(Headers(heading, declared), fields))
+            settled = _choose_early(source, wanted_columns(Headers(info, declared), fields))
             for block in chain(first, blocks):
-                yield Piece(heading, block, source, settled, declared)
+                yield Piece(info, block, source, settled, declared)
 
     def _note_near_matches(self, headers: Headers, fields: Sequence[Field]) -> None:
         """For the declared names, such as outputs, that are not read since they have no column."""
@@ -174,7 +174,7 @@ class DataSet:
         used = wanted_columns(headers, fields) if unread else {}
         for name in unread:
             if not headers.candidates(name) and (hint := headers.near_match(name, used)):
-                file = headers.heading.name
+                file = headers.info.name
                 self._notes.append(f"{file}: there is no column for {named(name)}{hint}")
 
 
@@ -193,14 +193,14 @@ class _Marks:
     def __init__(self) -> None:
         self._examples: dict[str, str] = {}
 
-    def compare(self, source: Source, wanted: Mapping[int, Type]) -> None:
-        heading = source.heading
+    def compare(self, source: DataSource, wanted: Mapping[int, Type]) -> None:
+        info = source.info
         numbers = {at: kind for at, kind in wanted.items() if kind.cell_option == "decimal"}
         for at, evidence in survey([_sample(source)] if numbers else [], numbers).items():
             shown = [sign for sign in (",", "1.234") if evidence.counts[sign]]
             if shown and not evidence.counts["."]:
-                place = f"{heading.name}, column {named(heading.names[at].strip())}"
-                example = f"{place}: {evidence.example(shown[0], heading.unit)}"
+                place = f"{info.name}, column {named(info.names[at].strip())}"
+                example = f"{place}: {evidence.example(shown[0], info.unit)}"
                 self._examples.setdefault(shown[0], example)
         if len(self._examples) > 1:
             raise OptionError(
@@ -231,24 +231,24 @@ def open_data(
             raise DataError(f"{escaped(os.fspath(path))}: this is a folder; name a file in it")
         (file,) = _gather([path], options, stack, [])
         source = open_source(file, options, declared, MAX_TABLE_ROWS)
-        heading, everything = source.heading, dict.fromkeys(range(len(source.heading.names)))
+        info, everything = source.info, dict.fromkeys(range(len(source.info.names)))
         most = min(MAX_TABLE_ROWS, MAX_TABLE_CELLS // max(len(everything), 1))
         if any(count > most for count in accumulate(len(rows.lines) for rows in _loaded(source))):
             raise DataError(
-                f"{heading.name}: a table may have at most {MAX_TABLE_ROWS:,} rows and "
+                f"{info.name}: a table may have at most {MAX_TABLE_ROWS:,} rows and "
                 f"{MAX_TABLE_CELLS:,} cells, and this has more"
             )
         parts = [(rows.lines, rows.notes, rows.fetch(everything)) for rows in _loaded(source)]
     lines, notes, fetched = zip(*parts, strict=True)
     columns = [_joined(column) for column in zip(*fetched, strict=True)]
-    rows = replace(Rows.of(np.concatenate(lines), columns), notes=list(chain(*notes)))
-    return DataFile(heading, rows, _Chooser(heading, rows).within_sample, {})
+    rows = replace(RawRows.of(np.concatenate(lines), columns), notes=list(chain(*notes)))
+    return DataFile(info, rows, _Chooser(info, rows).within_sample, {})
 
 
-def _joined(parts: Sequence[Any]) -> Raw:
+def _joined(parts: Sequence[Any]) -> RawColumn:
     import polars as pl
 
-    joined: Raw = list(chain(*parts)) if isinstance(parts[0], list) else pl.concat(parts)
+    joined: RawColumn = list(chain(*parts)) if isinstance(parts[0], list) else pl.concat(parts)
     return joined
 
 
@@ -262,7 +262,7 @@ def _gather(
     for path in paths:
         if not isinstance(path, str | os.PathLike):
             raise DataError(f"expected the path of a file or a folder, got {given(path)}")
-        for file in files_of(path, options, stack, notes):
+        for file in data_files(path, options, stack, notes):
             if (real := os.path.realpath(file.path)) in seen:
                 notes.append(
                     f"{file.name}: this file is given more than once, and counts each time"
@@ -274,68 +274,68 @@ def _gather(
     return files
 
 
-def _loaded(source: Source, size: int | None = None) -> Iterator[Rows]:
+def _loaded(source: DataSource, size: int | None = None) -> Iterator[RawRows]:
     return (block.load() for block in source.blocks(size or BLOCK_SIZE))
 
 
-def _sample(source: Source) -> Rows:
+def _sample(source: DataSource) -> RawRows:
     return next(_loaded(source, min(_SAMPLE_SIZE, BLOCK_SIZE)))
 
 
-def _survey(parts: Iterable[Rows], questions: Iterable[Question]) -> dict[int, Evidence]:
-    return survey(parts, dict(questions))
+def _survey(parts: Iterable[RawRows], columns: Iterable[TypedColumn]) -> dict[int, NotationCounts]:
+    return survey(parts, dict(columns))
 
 
 class _Chooser:
     """Makes a file's choices. `sample` shows how its other columns are written."""
 
-    def __init__(self, heading: Heading, sample: Rows) -> None:
-        self._heading, self._sample = heading, sample
+    def __init__(self, info: FileInfo, sample: RawRows) -> None:
+        self._info, self._sample = info, sample
 
-    def within_sample(self, question: Question, column: Raw) -> Choice:
+    def within_sample(self, typed: TypedColumn, column: RawColumn) -> Notation:
         """Where the sample is the whole file."""
-        evidence = Evidence()
-        evidence.add(question[1], column, self._sample.lines)
-        return self.decide(question, evidence)
+        evidence = NotationCounts()
+        evidence.add(typed[1], column, self._sample.lines)
+        return self.decide(typed, evidence)
 
-    def decide(self, question: Question, evidence: Evidence) -> Choice:
+    def decide(self, typed: TypedColumn, evidence: NotationCounts) -> Notation:
         counts = evidence.counts
         doubtful = counts["1.234"] > 0 and not (counts["."] or counts[","])
-        return decide(self._heading, *question, evidence, commas=doubtful and self._has_commas)
+        return decide(self._info, *typed, evidence, commas=doubtful and self._has_commas)
 
     @cached_property
     def _has_commas(self) -> bool:
-        columns = self._sample.fetch(dict.fromkeys(range(len(self._heading.names))))
+        columns = self._sample.fetch(dict.fromkeys(range(len(self._info.names))))
         return any(favours_comma(texts) for texts in map(texts_of, columns) if texts is not None)
 
 
-def _choose_early(source: Source, wanted: Mapping[int, Type]) -> dict[Question, Choice]:
+def _choose_early(source: DataSource, wanted: Mapping[int, Type]) -> dict[TypedColumn, Notation]:
     """One survey for all the columns whose first cells already call for a choice."""
-    options, sample = source.heading.options, _sample(source)
+    options, sample = source.info.options, _sample(source)
     asked = [(at, kind) for at, kind in wanted.items() if kind.cell_option]
     asked = [(at, kind) for at, kind in asked if getattr(options, str(kind.cell_option)) is None]
     glance = _survey([sample], asked)
-    needed = [question for question in asked if _calls_for_choice(glance[question[0]])]
+    needed = [typed for typed in asked if _calls_for_choice(glance[typed[0]])]
     found = _survey(_loaded(source), needed) if needed else {}
-    chooser = _Chooser(source.heading, sample)
-    return {question: chooser.decide(question, found[question[0]]) for question in needed}
+    chooser = _Chooser(source.info, sample)
+    return {typed: chooser.decide(typed, found[typed[0]]) for typed in needed}
 
 
-def _calls_for_choice(evidence: Evidence) -> bool:
+def _calls_for_choice(evidence: NotationCounts) -> bool:
     return bool(evidence.units) or set(evidence.counts) not in (set(), {"."}, {".", "1.234"})
 
 
 @lru_cache(maxsize=64)
-def _choose_late(source: Source, question: Question) -> Choice:
+def _choose_late(source: DataSource, typed: TypedColumn) -> Notation:
     """Other pieces may have been read already, taking `2.5` at its word."""
-    heading, (position, _) = source.heading, question
-    evidence = _survey(_loaded(source), [question])[position]
-    choice = _Chooser(heading, _sample(source)).decide(question, evidence)
+    info, (position, _) = source.info, typed
+    evidence = _survey(_loaded(source), [typed])[position]
+    choice = _Chooser(info, _sample(source)).decide(typed, evidence)
     if choice.value == "," and choice.contested:
         raise OptionError(
-            f"{heading.name}, column {named(heading.names[position])}: "
-            f"{evidence.example('.', heading.unit)} has a decimal point, but "
-            f"{evidence.example(',', heading.unit)} has a decimal comma; "
+            f"{info.name}, column {named(info.names[position])}: "
+            f"{evidence.example('.', info.unit)} has a decimal point, but "
+            f"{evidence.example(',', info.unit)} has a decimal comma; "
             f"{advice('decimal', ',', '.')}"
         )
     return choice

@@ -43,7 +43,7 @@ _AGREED_FROM = 1950
 
 
 @dataclass(frozen=True)
-class Spelled:
+class WrittenDate:
     """A date's year, month and day under each order that its spelling allows."""
 
     parts: dict[str | None, tuple[int, int, int]]  # `None` where the spelling shows the order.
@@ -66,30 +66,30 @@ class Spelled:
 
 
 @lru_cache(maxsize=1 << 15)
-def _spelled(text: str) -> Spelled | None:
+def _written_date(text: str) -> WrittenDate | None:
     for spelling in _SPELLINGS:
         if match := spelling.fullmatch(text):
             found = match.groupdict()
             year, short = int(found["y"]), len(found["y"]) == 2
             if "a" not in found:
                 month = int(found["m"]) if found["m"].isdigit() else _NUMBERS.get(found["m"], 0)
-                return Spelled({None: (year, month, int(found["d"]))}, short)
+                return WrittenDate({None: (year, month, int(found["d"]))}, short)
             first, second = int(found["a"]), int(found["b"])
             parts: dict[str | None, tuple[int, int, int]]
             parts = {"dmy": (year, second, first), "mdy": (year, first, second)}
             if short and len(found["a"]) == 2:
                 parts["ymd"] = (first, second, year)
-            return Spelled(parts, short)
+            return WrittenDate(parts, short)
     return None
 
 
-def spelled(text: str) -> Spelled | None:
-    return _spelled(text.lower()) if len(text) < 60 else None
+def written_date(text: str) -> WrittenDate | None:
+    return _written_date(text.lower()) if len(text) < 60 else None
 
 
 def orders_shown(text: str) -> list[str]:
     """What one cell says of its column's order."""
-    if (found := spelled(text)) is None or None in found.parts:
+    if (found := written_date(text)) is None or None in found.parts:
         return []
     first, second = found.day("dmy"), found.day("mdy")
     shown = []

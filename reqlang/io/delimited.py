@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from reqlang.errors import DataError
-from reqlang.io.layout import Layout, grammar, requoted, split_record
+from reqlang.io.csv_scan import CsvScan, patterns_for, requoted, split_record
 from reqlang.io.options import SEPARATOR_NAMES, OptionError, ReadOptions, advice
-from reqlang.io.sources import Heading, Rows
+from reqlang.io.sources import FileInfo, RawRows
 from reqlang.io.streams import MAX_RECORD, Stream, cause_of, line_ends
 from reqlang.io.titles import (
     FOOTER_ROWS,
     SAMPLE_ROWS,
-    Record,
+    GridRow,
     declared_header,
     find_header,
     footer_note,
@@ -45,15 +45,15 @@ _LINE = re.compile(rb"[^\r\n]*+(?:\r\n|\r|\n)")
 
 @dataclass(frozen=True)
 class Delimited:
-    heading: Heading
+    info: FileInfo
     start: int  # Of the first row, in the stream.
     line: int
     trailing: bool = False  # Each row, but not the header, ends with a separator.
 
     def blocks(self, size: int) -> Iterator[TextBlock]:
-        heading, stream = self.heading, self.heading.stream
+        info, stream = self.info, self.info.stream
         offset, line, done, data, first = 0, 1, 0, b"", True
-        chunks = _thinned(_without_footer(stream.chunks(size), heading))
+        chunks = _with_fewer_rows(_without_footer(stream.chunks(size), info))
         following: tuple[bytes, int] | None = next(chunks, (b"", 0))
         while following is not None:
             (chunk, reached), following = following, next(chunks, None)
@@ -67,36 +67,36 @@ class Delimited:
                 text, data = data[:stop], data[stop:]
                 content = (offset, offset + stop) if stream.seekable else text
                 share = (stream.size if last else reached) - done
-                yield TextBlock(heading, content, line, last, share, self.trailing)
+                yield TextBlock(info, content, line, last, share, self.trailing)
                 offset, line, done = offset + stop, line + lines, done + share
 
     def _cut(self, data: bytes, line: int, *, last: bool) -> tuple[int, int]:
         """How many bytes and lines the whole records take."""
         # A CR at the end may be half of a CRLF.
         text = _ended(data) if last else data.removesuffix(b"\r")
-        layout = Layout(text, str(self.heading.separator))
-        stop = layout.whole_records()
-        lines = layout.lines_before(stop)
+        scan = CsvScan(text, str(self.info.separator))
+        stop = scan.whole_records()
+        lines = scan.lines_before(stop)
         if len(text) - stop > (0 if last else MAX_RECORD):
-            raise DataError(f"{self.heading.place(line + lines)}: {_fault(text[stop:])}")
+            raise DataError(f"{self.info.place(line + lines)}: {_fault(text[stop:])}")
         return min(stop, len(data)), lines
 
 
 def _without_footer(
-    chunks: Iterator[tuple[bytes, int]], heading: Heading
+    chunks: Iterator[tuple[bytes, int]], info: FileInfo
 ) -> Iterator[tuple[bytes, int]]:
-    count, held = heading.options.skip_footer, b""
+    count, held = info.options.skip_footer, b""
     for chunk, reached in chunks:
         if count:
             text = held + chunk
             held = b"".join(text.splitlines(keepends=True)[-count:])
             chunk = text[: -len(held)]
             if len(held) > MAX_RECORD:
-                raise DataError(f"{heading.name}: the footer is longer than {MAX_RECORD >> 20} MB")
+                raise DataError(f"{info.name}: the footer is longer than {MAX_RECORD >> 20} MB")
         yield chunk, reached
 
 
-def _thinned(chunks: Iterator[tuple[bytes, int]]) -> Iterator[tuple[bytes, int]]:
+def _with_fewer_rows(chunks: Iterator[tuple[bytes, int]]) -> Iterator[tuple[bytes, int]]:
     for chunk, reached in chunks:
         ends = (
             np.count_nonzero(np.frombuffer(chunk, dtype=np.uint8)[::_STRIDE] <= ord("\r")) * _STRIDE
@@ -124,65 +124,65 @@ def _fault(rest: bytes) -> str:
 
 @dataclass(frozen=True)
 class TextBlock:
-    heading: Heading
+    info: FileInfo
     content: tuple[int, int] | bytes  # The text itself, where the file cannot be entered midway.
     line: int
     last: bool
     size: int
     trailing: bool
 
-    def load(self) -> Rows:
-        heading, content = self.heading, self.content
-        separator, width = str(heading.separator), len(heading.names)
-        data = _ended(content if isinstance(content, bytes) else heading.stream.span(*content))
+    def load(self) -> RawRows:
+        info, content = self.info, self.content
+        separator, width = str(info.separator), len(info.names)
+        data = _ended(content if isinstance(content, bytes) else info.stream.span(*content))
         if not data:
-            return Rows(np.arange(0), partial(_fetch, heading, b"", 0))
-        layout = Layout(data, separator)
-        if not layout.strict:
-            layout = Layout(requoted(data, separator), separator)
-        lines, widths, kept = layout.lines() + self.line, layout.widths(), layout.filled()
+            return RawRows(np.arange(0), partial(_fetch, info, b"", 0))
+        scan = CsvScan(data, separator)
+        if not scan.strict:
+            scan = CsvScan(requoted(data, separator), separator)
+        lines, widths, kept = scan.lines() + self.line, scan.widths(), scan.filled()
         if width == 1:  # A blank line is then an empty cell, unless it only ends the file.
-            returns = layout.text[layout.ends - 1] == ord("\r")
-            written = np.flatnonzero(np.diff(layout.ends, prepend=-1) - returns > 1)
+            returns = scan.text[scan.ends - 1] == ord("\r")
+            written = np.flatnonzero(np.diff(scan.ends, prepend=-1) - returns > 1)
             stop = int(written.max(initial=-1)) + 1 if self.last else len(kept)
             kept[:stop] |= widths[:stop] == 1
         notes = [] if kept.all() else [BLANK_ROWS]
-        end = self.line + layout.lines_before(len(layout.text)) - 1 + heading.options.skip_footer
+        end = self.line + scan.lines_before(len(scan.text)) - 1 + info.options.skip_footer
         unequal = kept & (widths != width)
-        if len(wrong := np.flatnonzero(unequal & (widths > width * heading.options.ragged))):
+        if len(wrong := np.flatnonzero(unequal & (widths > width * info.options.ragged))):
             near_end = self.last and np.count_nonzero(kept[wrong[0] :]) <= FOOTER_ROWS
             raise self._ragged(
                 int(lines[wrong[0]]), int(widths[wrong[0]]), end if near_end else None
             )
         if unequal.any():
             notes.append("the last cells of short rows were read as missing")
-        if len(swallowing := layout.swallowing(width)):
+        if len(quoted_rows := scan.quoted_rows(width)):
             notes.append(
-                heading.doubt(
-                    f"a quoted cell at line {lines[swallowing[0]]} holds lines that are shaped "
+                info.doubt(
+                    f"a quoted cell at line {lines[quoted_rows[0]]} holds lines that are shaped "
                     "like rows; if they are rows, a quote is not closed there"
                 )
             )
         last_rows = np.flatnonzero(kept)[-FOOTER_ROWS:].tolist() if self.last else []
-        records = (Record(int(lines[at]), _cells(layout.record(at), separator)) for at in last_rows)
+        records = (GridRow(int(lines[at]), _cells(scan.record(at), separator)) for at in last_rows)
         if footer := footer_note(records, end, "line"):
-            notes.append(heading.doubt(footer))
+            notes.append(info.doubt(footer))
         lines = lines if kept.all() else lines[kept]
-        fetch = partial(_fetch, heading, layout.only(kept), len(lines))
+        fetch = partial(_fetch, info, scan.only(kept), len(lines))
         if self.trailing and len(
             full := (fetch({width - 1: None})[0].str.strip_chars() != "").arg_true()
         ):
             raise DataError(
-                f"{heading.place(int(lines[full[0]]))}: the row has {width:,} cells, but the "
+                f"{info.place(int(lines[full[0]]))}: the row has {width:,} cells, but the "
                 f"header has {width - 1:,}; put a cell that holds {quoted(separator)} in quotes"
             )
-        return Rows(lines, fetch, notes)
+        return RawRows(lines, fetch, notes)
 
     def _ragged(self, line: int, count: int, end: int | None) -> DataError:
         """`end` is the file's last line, where the row is near it."""
-        heading = self.heading
-        width = len(heading.names)
-        fixes = [f"put a cell that holds {quoted(str(heading.separator))} in quotes"]
+        info = self.info
+        width = len(info.names)
+        fixes = [f"put a cell that holds {quoted(str(info.separator))} in quotes"]
         if count < width:
             fixes = ["add the empty cells", advice("ragged")]
         if count == width + 1 and line == self.line:
@@ -191,9 +191,9 @@ class TextBlock:
             fixes.append(f"name another separator: {advice('separator', ';')}")
         if end is not None:
             fixes.append(f"if it is a footer, {advice('skip_footer', end - line + 1)}")
-        model = "the first row" if heading.options.no_header else "the header"
+        model = "the first row" if info.options.no_header else "the header"
         return OptionError(
-            f"{heading.place(line)}: the row has {counted(count, 'cell')}, "
+            f"{info.place(line)}: the row has {counted(count, 'cell')}, "
             f"but {model} has {width:,}; {'; or '.join(fixes)}"
         )
 
@@ -203,25 +203,25 @@ def _cells(record: bytes, separator: str) -> list[str]:
 
 
 def _fetch(
-    heading: Heading, data: bytes, height: int, wanted: Mapping[int, Type | None]
+    info: FileInfo, data: bytes, height: int, wanted: Mapping[int, Type | None]
 ) -> list[pl.Series]:
     import polars as pl
 
     if not (height and wanted):
         return [pl.Series(dtype=pl.String) for _ in wanted]
-    names = list(map(str, range(len(heading.names))))
+    names = list(map(str, range(len(info.names))))
     # Under a header of ours, Polars takes no first cell for a BOM or for zlib's mark.
-    data = str(heading.separator).join(names).encode() + b"\n" + data
+    data = str(info.separator).join(names).encode() + b"\n" + data
 
     def read(types: Mapping[str, Any]) -> list[pl.Series]:
         frame = pl.read_csv(
             data,
-            separator=str(heading.separator),
+            separator=str(info.separator),
             schema=dict.fromkeys(names, pl.String) | dict(types),
             columns=sorted(wanted),
         )
         if frame.height != height:
-            raise DataError(f"{heading.name}: cannot be read as CSV: its rows cannot be told apart")
+            raise DataError(f"{info.name}: cannot be read as CSV: its rows cannot be told apart")
         return [frame[names[position]] for position in wanted]
 
     whole = [at for at, kind in wanted.items() if isinstance(kind, NumberType) and kind.whole]
@@ -231,7 +231,7 @@ def _fetch(
     try:
         return read({})
     except pl.exceptions.PolarsError as error:
-        raise DataError(f"{heading.name}: cannot be read as CSV: {cause_of(error)}") from None
+        raise DataError(f"{info.name}: cannot be read as CSV: {cause_of(error)}") from None
 
 
 def open_delimited(
@@ -257,23 +257,19 @@ def open_delimited(
         if any(record.filled for record in records) or mark == marks[-1]:
             readings.append((mark, records, find_header(records, stream.name, options)))
     separator, records, header = max(
-        readings, key=lambda each: _merit(each[1], each[2], each[0] == usual, most)
+        readings, key=lambda each: _plausibility(each[1], each[2], each[0] == usual, most)
     )
     if len(header.cells) > _MOST_COLUMNS:
         raise DataError(f"{stream.name}, line {header.line}: over {_MOST_COLUMNS:,} columns")
     notes = stream.notes + skipped_note(options, "line")
     if not known and separator != usual:
         notes.append(f"the separator was taken to be a {SEPARATOR_NAMES[separator]}")
-    heading = Heading(
-        stream, options, stream.name, [], "line", header.line, separator, tuple(notes)
-    )
+    info = FileInfo(stream, options, stream.name, [], "line", header.line, separator, tuple(notes))
     if options.no_header:
         widest = max(len(declared), *(len(record.cells) for record in records))
         names = declared_header(widest if options.ragged else len(header.cells), options, declared)
-        notes += map(heading.doubt, _split_notes(heading, records, names, declared, bool(known)))
-        return Delimited(
-            replace(heading, names=names, notes=tuple(notes)), header.start, header.line
-        )
+        notes += map(info.doubt, _split_notes(info, records, names, declared, bool(known)))
+        return Delimited(replace(info, names=names, notes=tuple(notes)), header.start, header.line)
     notes += title_notes(records, header, "line", stream.name, options)
     body = [record for record in records if record.filled and record.line > header.line]
     body = body[: max(len(body) - options.skip_footer, 1)]
@@ -290,19 +286,19 @@ def open_delimited(
             notes.append(
                 "the header is one cell short, so each row was taken to start with its name"
             )
-    heading = replace(heading, names=names, notes=tuple(notes), nearby=nearby(records, header))
-    return Delimited(heading, header.stop, header.next_line, trailing)
+    info = replace(info, names=names, notes=tuple(notes), nearby=nearby(records, header))
+    return Delimited(info, header.stop, header.next_line, trailing)
 
 
 def _split_notes(
-    heading: Heading,
-    records: Sequence[Record],
+    info: FileInfo,
+    records: Sequence[GridRow],
     names: Sequence[str],
     declared: Sequence[str],
     stated: bool,
 ) -> Iterator[str]:
     """With no header to count the cells by, a number may be split at its comma unnoticed."""
-    options, commas = heading.options, heading.separator == "," and not stated
+    options, commas = info.options, info.separator == "," and not stated
     way = f"if a comma is part of a number, {advice('separator', ';')}"
     unread = [at for at, name in enumerate(names) if name not in declared]
     filled = (at for r in records for at in unread if "".join(r.cells[at : at + 1]).strip())
@@ -328,24 +324,24 @@ def _head(stream: Stream, header_line: int) -> bytes:
     return _ended(head)
 
 
-def _records(head: bytes, start: int, mark: str, header_line: int) -> list[Record]:
-    records: list[Record] = []
+def _records(head: bytes, start: int, mark: str, header_line: int) -> list[GridRow]:
+    records: list[GridRow] = []
     line, filled = 2 if start else 1, 0
     while start < len(head) and filled < SAMPLE_ROWS and len(records) < 100 * SAMPLE_ROWS:
-        whole = grammar(mark).record.match(head, start)
+        whole = patterns_for(mark).record.match(head, start)
         match = whole or _LINE.match(head, start)  # A title may hold any quotes.
         assert match is not None
         following = line + line_ends(match[0])
         if line >= header_line:
             texts = _cells(match[0], mark) if whole else [match[0].rstrip().decode()]
-            records.append(Record(line, texts, following, start, match.end()))
+            records.append(GridRow(line, texts, following, start, match.end()))
             filled += bool(records[-1].filled)
         start, line = match.end(), following
     return records
 
 
-def _merit(
-    records: Sequence[Record], header: Record, usual: bool, most: int | None
+def _plausibility(
+    records: Sequence[GridRow], header: GridRow, usual: bool, most: int | None
 ) -> tuple[int, ...]:
     """`most` is how many names there are for a file with no header."""
     width = len(header.cells)

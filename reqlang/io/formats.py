@@ -15,21 +15,21 @@ from typing import BinaryIO, NamedTuple
 from urllib.parse import unquote
 from zipfile import ZipFile
 
-from reqlang.data.batches import folded
 from reqlang.data.forks import require_polars
+from reqlang.data.values import folded
 from reqlang.errors import DataError
+from reqlang.io.cell_text import as_text
 from reqlang.io.databases import database_at, database_file, refuse_database
 from reqlang.io.delimited import open_delimited
 from reqlang.io.json_rows import open_json
 from reqlang.io.options import OptionError, ReadOptions, advice
 from reqlang.io.parquet import PARQUET_SUFFIXES, open_parquet
 from reqlang.io.query_results import run_query
-from reqlang.io.sources import Block, Heading, Raw, Rows, Source
-from reqlang.io.streams import Stream, blaming
-from reqlang.io.text import as_text
+from reqlang.io.scratch import scratch_folder
+from reqlang.io.sources import DataSource, FileInfo, RawBlock, RawColumn, RawRows
+from reqlang.io.streams import Stream, read_errors
 from reqlang.io.urls import is_url
 from reqlang.io.workbook import open_workbook
-from reqlang.io.writing import scratch_folder
 from reqlang.language.types import REAL, Type
 from reqlang.wording import counted, escaped, listed, named, quoted
 
@@ -60,10 +60,10 @@ class File(NamedTuple):
     name: str  # For messages.
     given: Path = Path()  # The folder that the user named, or that holds the file they named.
     below: Path = Path()  # The folders from there to the file.
-    result: Source | None = None  # Of the query, where this is a database.
+    result: DataSource | None = None  # Of the query, where this is a database.
 
 
-def files_of(
+def data_files(
     path: str | os.PathLike[str], options: ReadOptions, stack: ExitStack, notes: list[str]
 ) -> list[File]:
     """What can be read only once is copied first, and so are the rows of a query."""
@@ -83,18 +83,18 @@ def files_of(
         database = database_file(file.path, file.name)
     require_polars(database.name)
     result = run_query(database, options, stack.enter_context(scratch_folder()))
-    return [File(database.path or result.heading.stream.path, database.name, result=result)]
+    return [File(database.path or result.info.stream.path, database.name, result=result)]
 
 
 def _files_at(
     path: str | os.PathLike[str], options: ReadOptions, stack: ExitStack, notes: list[str]
 ) -> list[File]:
     if path == "-" or os.fspath(path) == "-":
-        with blaming(name := "standard input"):
+        with read_errors(name := "standard input"):
             if getattr(sys.stdin, "buffer", None) is None:
                 raise DataError(f"{name} is not open")
             return [File(_spooled(sys.stdin.buffer, stack), name)]
-    with blaming(name := escaped(os.fspath(path))):
+    with read_errors(name := escaped(os.fspath(path))):
         mode = os.stat(path).st_mode
         if stat.S_ISFIFO(mode):
             with open(path, "rb") as pipe:
@@ -148,13 +148,13 @@ def _suffix(path: Path) -> str:
 
 def open_source(
     file: File, options: ReadOptions, declared: Sequence[str], most_rows: int | None = None
-) -> Source:
+) -> DataSource:
     if file.result is not None:
         return file.result
     require_polars(file.name)
     refuse_database(file.path, file.name)
     stream, form = _recognised(Stream.of(file.path, file.name), options.format)
-    source: Source
+    source: DataSource
     if form in ("parquet", "xlsx", "xls", "ods"):
         if stream.packed:
             raise DataError(f"{file.name}: only text is read through gzip or zip; unpack it first")
@@ -169,7 +169,7 @@ def open_source(
             source = open_json(stream, options, declared, most_rows)
         else:
             source = open_delimited(stream, options, declared, "\t" if form == "tsv" else ",")
-    values, names = _partitions(file, declared), source.heading.names
+    values, names = _partitions(file, declared), source.info.names
     if not (values and names):
         return source
     own, asked = {folded(name): at for at, name in enumerate(names)}, set(map(folded, declared))
@@ -177,15 +177,15 @@ def open_source(
     twice = [
         (own[k], value) for key, value in values.items() if (k := folded(key)) in asked and k in own
     ]
-    heading = replace(source.heading, names=[*names, *added])
-    return _Partition(heading, source, tuple(added.values()), tuple(twice))
+    info = replace(source.info, names=[*names, *added])
+    return _Partition(info, source, tuple(added.values()), tuple(twice))
 
 
 def _recognised(stream: Stream, told: str | None) -> tuple[Stream, str | None]:
     """What to read, and its format. That is `None` for text whose suffix says nothing."""
     suffix = _suffix(stream.path)
     if stream.head(4) == b"PK\x03\x04" and not stream.gzipped:
-        with blaming(stream.name), ZipFile(stream.path) as archive:
+        with read_errors(stream.name), ZipFile(stream.path) as archive:
             parts = [
                 part
                 for part in archive.namelist()
@@ -237,30 +237,30 @@ def _partitions(file: File, declared: Sequence[str]) -> dict[str, str | None]:
 class _Partition:
     """A file whose last columns have one value each, from the names of its folders."""
 
-    heading: Heading
-    source: Source
+    info: FileInfo
+    source: DataSource
     values: tuple[str | None, ...]
     twice: tuple[tuple[int, str | None], ...]  # The declared ones that the file has as well.
 
-    def blocks(self, size: int) -> Iterator[Block]:
+    def blocks(self, size: int) -> Iterator[RawBlock]:
         for block in self.source.blocks(size):
-            yield _PartitionBlock(block, block.size, self.source.heading, self.values, self.twice)
+            yield _PartitionBlock(block, block.size, self.source.info, self.values, self.twice)
 
 
 @dataclass(frozen=True)
 class _PartitionBlock:
-    block: Block
+    block: RawBlock
     size: int
-    heading: Heading  # Of the file itself.
+    info: FileInfo  # Of the file itself.
     values: tuple[str | None, ...]
     twice: tuple[tuple[int, str | None], ...]
 
-    def load(self) -> Rows:
+    def load(self) -> RawRows:
         import polars as pl
 
-        rows, width = self.block.load(), len(self.heading.names)
+        rows, width = self.block.load(), len(self.info.names)
 
-        def fetch(wanted: Mapping[int, Type | None]) -> list[Raw]:
+        def fetch(wanted: Mapping[int, Type | None]) -> list[RawColumn]:
             own = {at: kind for at, kind in wanted.items() if at < width}
             found = dict(zip(own, rows.fetch(own), strict=True))
             for at in wanted.keys() - own.keys():
@@ -270,13 +270,13 @@ class _PartitionBlock:
 
         return replace(rows, fetch=fetch, notes=[*rows.notes, *self._conflicts(rows)])
 
-    def _conflicts(self, rows: Rows) -> Iterator[str]:
+    def _conflicts(self, rows: RawRows) -> Iterator[str]:
         for at, value in self.twice:
             (raw,) = rows.fetch({at: None})
             cells = raw if isinstance(raw, list) else raw.unique().to_list()
             if any(_compared(text) != _compared(value) for text in set(map(as_text, cells))):
-                yield self.heading.doubt(
-                    f"the column {named(self.heading.names[at])} was read from the file, although "
+                yield self.info.doubt(
+                    f"the column {named(self.info.names[at])} was read from the file, although "
                     f"its folder gives another value, {quoted(value or '')}"
                 )
 

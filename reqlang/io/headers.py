@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Container
 from dataclasses import dataclass
 
-from reqlang.data.batches import Sheet, composed, folded, near_match
 from reqlang.data.cells import Cells
+from reqlang.data.column_sources import ColumnSource, near_match
+from reqlang.data.values import composed, folded
 from reqlang.errors import DataError
 from reqlang.io.options import OptionError
-from reqlang.io.sources import Heading
+from reqlang.io.sources import FileInfo
 from reqlang.language.types import Type
 from reqlang.wording import counted, escaped, listed, named, quoted
 from reqlang_solvers.lazy import cached_property
@@ -28,16 +29,16 @@ def _grouped(names: list[str], key: Callable[[str], object]) -> dict[object, lis
 
 @dataclass(frozen=True, eq=False)
 class Headers:
-    heading: Heading
+    info: FileInfo
     declared: frozenset[str] = frozenset()
 
     @cached_property
     def _exact(self) -> dict[object, list[int]]:
-        return _grouped(self.heading.names, lambda name: composed(name.strip()))
+        return _grouped(self.info.names, lambda name: composed(name.strip()))
 
     @cached_property
     def _alike(self) -> dict[object, list[int]]:
-        return _grouped(self.heading.names, _loose)
+        return _grouped(self.info.names, _loose)
 
     @cached_property
     def _taken(self) -> set[int]:
@@ -54,7 +55,7 @@ class Headers:
 
     def position(self, name: str) -> int:
         first, *others = self.candidates(name)
-        title, names = self.heading.title, self.heading.names
+        title, names = self.info.title, self.info.names
         way = (
             f"rename one, or pass --column {escaped(name)}={first + 1} "
             f"(in Python, columns={{{quoted(name)}: {first + 1}}})"
@@ -76,23 +77,23 @@ class Headers:
     def note(self, name: str) -> str | None:
         if self._surely(name):
             return None
-        header = self.heading.names[self.position(name)].strip()
+        header = self.info.names[self.position(name)].strip()
         return f"the column {named(header)} was taken for {named(name)}"
 
     def near_match(self, name: str, used: Container[int]) -> str:
-        spare = tuple(header for at, header in enumerate(self.heading.names) if at not in used)
+        spare = tuple(header for at, header in enumerate(self.info.names) if at not in used)
         return near_match(name, spare)
 
     def line_with(self, name: str) -> int | None:
         """Another row near the top that has this name."""
-        rows = self.heading.nearby
+        rows = self.info.nearby
         return next((line for line, cells in rows if _loose(name) in map(_loose, cells)), None)
 
     def _surely(self, name: str) -> list[int]:
-        asked = (self.heading.options.columns or {}).get(name)
+        asked = (self.info.options.columns or {}).get(name)
         if asked is None:
             return self._exact.get(composed(name.strip()), [])
-        names = self.heading.names
+        names = self.info.names
         header = asked.strip() if isinstance(asked, str) else None
         if header and (found := self._exact.get(composed(header), self._alike.get(_loose(header)))):
             return found
@@ -100,17 +101,17 @@ class Headers:
         if digits.isdecimal() and len(digits) < 10 and 1 <= int(digits) <= len(names):
             return [int(digits) - 1]
         raise DataError(
-            f"{self.heading.title} has no column {named(asked)}, which --column gives for "
+            f"{self.info.title} has no column {named(asked)}, which --column gives for "
             f"{named(name)}; it has {counted(len(names), 'column')}: {listed(map(named, names))}"
         )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class FileSheet(Sheet):
+class FileColumns(ColumnSource):
     """A header may differ from a name in case and punctuation, if only one can be meant."""
 
     headers: Headers
-    remark: Callable[[str], None]
+    add_note: Callable[[str], None]
 
     def has(self, name: str) -> bool:
         return self.headers.has(name)
@@ -118,5 +119,5 @@ class FileSheet(Sheet):
     def get(self, name: str, kind: Type) -> Cells:
         position = self.headers.position(name)
         if note := self.headers.note(name):
-            self.remark(note)
+            self.add_note(note)
         return self.cells(position, kind)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reqlang.data.batches import folded, misspelt_keys
+from reqlang.data.column_sources import misspelt_keys
 from reqlang.data.json_text import (
     HALF_A_CHARACTER,
     MAX_DEPTH,
@@ -22,10 +22,11 @@ from reqlang.data.json_text import (
     number,
     without_repeats,
 )
+from reqlang.data.values import folded
 from reqlang.errors import DataError
 from reqlang.io.headers import Headers
 from reqlang.io.options import ReadOptions
-from reqlang.io.sources import Heading, Rows
+from reqlang.io.sources import FileInfo, RawRows
 from reqlang.io.streams import MAX_RECORD, Stream, cause_of
 from reqlang.wording import given, named, quoted
 
@@ -61,14 +62,14 @@ class _Object(NamedTuple):
 
 @dataclass(frozen=True)
 class JsonSource:
-    heading: Heading
+    info: FileInfo
     wrapper: str | None = None  # The key of the rows, where the file is one object.
 
     def blocks(self, size: int) -> Iterator[JsonBlock]:
         stream, names, numbered = (
-            self.heading.stream,
-            self.heading.names,
-            self.heading.unit == "row",
+            self.info.stream,
+            self.info.names,
+            self.info.unit == "row",
         )
         texts: list[str] = []
         lines: list[int] = []
@@ -95,7 +96,7 @@ class JsonBlock:
     size: int
     wrapper: str | None = None
 
-    def load(self) -> Rows:
+    def load(self) -> RawRows:
         records = json.loads(f"[{','.join(self.texts)}]", parse_float=number)
         if self.wrapper is not None:
             records = records[0][self.wrapper]
@@ -104,27 +105,27 @@ class JsonBlock:
             names = (self.names[position] for position in wanted)
             return [[record.get(name) for record in records] for name in names]
 
-        return Rows(np.array(self.lines, dtype=np.int64), fetch, records=records)
+        return RawRows(np.array(self.lines, dtype=np.int64), fetch, records=records)
 
 
 def open_json(
     stream: Stream, options: ReadOptions, declared: Sequence[str], most_rows: int | None
 ) -> JsonSource:
     """Any object may bring a new column, so all are read, unless they pass `most_rows`."""
-    heading = Heading(stream, options, stream.name, [], "line", notes=tuple(stream.notes))
+    info = FileInfo(stream, options, stream.name, [], "line", notes=tuple(stream.notes))
     objects, wrapper = _objects(stream), None
     first = list(islice(objects, 2))
-    if len(first) == 1 and (wrapper := _wrapper(first[0].value, heading, declared)) is not None:
+    if len(first) == 1 and (wrapper := _wrapper(first[0].value, info, declared)) is not None:
         note = f"the rows were taken from the key {named(wrapper)}"
         beside = [
             key for key, value in first[0].value.items() if key != wrapper and _has_rows(value)
         ]
         if beside:
-            note = heading.doubt(f"{note}, and those under {named(beside[0])} were left out")
-        heading = replace(heading, unit="row", notes=(*heading.notes, note))
+            note = info.doubt(f"{note}, and those under {named(beside[0])} were left out")
+        info = replace(info, unit="row", notes=(*info.notes, note))
         first = [first[0]._replace(value=row) for row in first[0].value[wrapper]]
     names: dict[str, object] = {}
-    unit, previous = heading.unit, 0
+    unit, previous = info.unit, 0
     for row, (line, _, record, _) in enumerate(chain(first, objects)):
         if row == most_rows:
             raise DataError(f"{stream.name}: a table may have at most {row:,} rows")
@@ -133,23 +134,21 @@ def open_json(
             if len(names) > _MOST_KEYS:
                 raise DataError(f"{stream.name}, line {line}: over {_MOST_KEYS:,} different keys")
         unit, previous = "row" if line == previous else unit, line
-    heading = replace(heading, names=list(names), unit=unit)
+    info = replace(info, names=list(names), unit=unit)
     if not names:
-        return JsonSource(heading, wrapper)
-    headers = Headers(heading, frozenset(declared))
-    used = {heading.names[at]: None for name in declared for at in headers.candidates(name)}
+        return JsonSource(info, wrapper)
+    headers = Headers(info, frozenset(declared))
+    used = {info.names[at]: None for name in declared for at in headers.candidates(name)}
     again = (each.value for each in (_objects(stream) if wrapper is None else first))
     doubts = misspelt_keys(used, (key for key in names if key not in used), again)
-    return JsonSource(
-        replace(heading, notes=(*heading.notes, *map(heading.doubt, doubts))), wrapper
-    )
+    return JsonSource(replace(info, notes=(*info.notes, *map(info.doubt, doubts))), wrapper)
 
 
-def _wrapper(only: dict[str, Any], heading: Heading, declared: Sequence[str]) -> str | None:
+def _wrapper(only: dict[str, Any], info: FileInfo, declared: Sequence[str]) -> str | None:
     """The key under which a file's only object holds the rows, as in {"data": [...]}."""
     lists = [key for key, value in only.items() if isinstance(value, list) and value]
     lists = [key for key in lists if all(isinstance(item, dict) for item in only[key])]
-    asked = [*declared, *map(str, (heading.options.columns or {}).values())]
+    asked = [*declared, *map(str, (info.options.columns or {}).values())]
     unasked = set(map(folded, asked)).isdisjoint(map(folded, only))
     if len(lists) == 1 and unasked:
         return lists[0]
@@ -159,7 +158,7 @@ def _wrapper(only: dict[str, Any], heading: Heading, declared: Sequence[str]) ->
     by_column = by_column and (unasked or all(map(str.isdecimal, keys[0] or ())))
     if by_column or ("data" in only and not {"columns", "schema"}.isdisjoint(only)):
         raise DataError(
-            f"{heading.name}: this is one object for a whole table; write one for each row, "
+            f"{info.name}: this is one object for a whole table; write one for each row, "
             'as pandas does with to_json(orient="records")'
         )
     return None

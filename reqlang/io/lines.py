@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
-from reqlang.data.batches import flag_names, misspelt_keys
+from reqlang.data.column_sources import misspelt_keys, part_names
 from reqlang.errors import DataError
 from reqlang.io.constants import in_the_data
 from reqlang.io.datafile import DataFile
@@ -16,7 +16,7 @@ from reqlang.io.dataset import Piece
 from reqlang.io.headers import Headers
 from reqlang.io.json_rows import JsonBlock, only_object
 from reqlang.io.options import ReadOptions
-from reqlang.io.sources import Heading
+from reqlang.io.sources import FileInfo
 from reqlang.io.streams import MAX_RECORD, Stream
 from reqlang.language.types import Field
 
@@ -46,17 +46,17 @@ class Line:
         names = frozenset(field.name for field in [*declared, *needed])
         asked = [key for key in (self.options.columns or {}).values() if isinstance(key, str)]
         keys = [*record, *(key for key in asked if key not in record and not key.isdecimal())]
-        headers = Headers(Heading(_STREAM, self.options, NAME, keys, "line"), names)
+        headers = Headers(FileInfo(_STREAM, self.options, NAME, keys, "line"), names)
         absent = [
             field.name
             for field in in_the_data(needed, self.options)
-            if not any(map(headers.candidates, [field.name, *flag_names(field)]))
+            if not any(map(headers.candidates, [field.name, *part_names(field)]))
         ]
         doubts = misspelt_keys(absent, (key for key in record if key not in names), [record])
-        notes = tuple(map(headers.heading.doubt, doubts))
-        heading = Heading(_STREAM, self.options, NAME, keys + absent, "line", notes=notes)
-        block = JsonBlock(heading.names, [text], [self.number], len(self.data))
-        return Piece(heading, block, None, {}, names).read()
+        notes = tuple(map(headers.info.doubt, doubts))
+        info = FileInfo(_STREAM, self.options, NAME, keys + absent, "line", notes=notes)
+        block = JsonBlock(info.names, [text], [self.number], len(self.data))
+        return Piece(info, block, None, {}, names).read()
 
 
 def lines_of(stream: BinaryIO, options: ReadOptions) -> Iterator[Line]:

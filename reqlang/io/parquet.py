@@ -23,7 +23,7 @@ import numpy as np
 from reqlang.data.tabular import stored_index
 from reqlang.errors import DataError
 from reqlang.io.options import ReadOptions
-from reqlang.io.sources import Heading, Rows, shares
+from reqlang.io.sources import FileInfo, RawRows, shares
 from reqlang.io.streams import Stream, cause_of
 from reqlang.language.types import Type
 
@@ -51,7 +51,7 @@ def _reading(stream: Stream) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Parquet:
-    heading: Heading
+    info: FileInfo
     height: int
     by_arrow: frozenset[int] = frozenset()
     int96: frozenset[int] = frozenset()
@@ -60,8 +60,8 @@ class Parquet:
     index: range | None = field(default=None, hash=False)
 
     def blocks(self, size: int) -> Iterator[ParquetBlock]:
-        stream = self.heading.stream
-        row_size = max(3 * len(self.heading.names), 16, stream.size // max(self.height, 1))
+        stream = self.info.stream
+        row_size = max(3 * len(self.info.names), 16, stream.size // max(self.height, 1))
         for share in shares(stream.size, self.height, size // row_size + 1):
             yield ParquetBlock(self, *share)
 
@@ -73,13 +73,13 @@ class ParquetBlock:
     stop: int
     size: int
 
-    def load(self) -> Rows:
-        return Rows(np.arange(self.start, self.stop) + 1, self._fetch)
+    def load(self) -> RawRows:
+        return RawRows(np.arange(self.start, self.stop) + 1, self._fetch)
 
     def _fetch(self, wanted: Mapping[int, Type | None]) -> list[pl.Series]:
         import polars as pl
 
-        file, stream, names = self.file, self.file.heading.stream, self.file.heading.names
+        file, stream, names = self.file, self.file.info.stream, self.file.info.names
         found = {}
         if file.index is not None:
             run = file.index[self.start : self.stop]
@@ -102,7 +102,7 @@ class ParquetBlock:
         import polars as pl
         import pyarrow as pa
 
-        with _open(self.file.heading.stream.path, unit) as file:
+        with _open(self.file.info.stream.path, unit) as file:
             ends = np.cumsum([0, *_group_sizes(file)])
             groups = np.flatnonzero((ends[1:] > self.start) & (ends[:-1] < self.stop)).tolist()
             row, parts = int(ends[groups[0]]) if groups else 0, []
@@ -125,8 +125,8 @@ def open_parquet(stream: Stream, options: ReadOptions) -> Parquet:
         with suppress(pa.ArrowNotImplementedError):  # Only Polars knows its own Int128.
             return _from_footer(stream, options)
         frame = pl.scan_parquet(stream.path, glob=False, hive_partitioning=False)
-        heading = Heading(stream, options, stream.name, frame.collect_schema().names(), "row")
-        return Parquet(heading, frame.select(pl.len()).collect().item())
+        info = FileInfo(stream, options, stream.name, frame.collect_schema().names(), "row")
+        return Parquet(info, frame.select(pl.len()).collect().item())
 
 
 def _from_footer(stream: Stream, options: ReadOptions) -> Parquet:
@@ -152,7 +152,7 @@ def _from_footer(stream: Stream, options: ReadOptions) -> Parquet:
     if (stored := stored_index(schema)) is not None and len(stored[1]) == height:
         names, index = [*names, stored[0]], stored[1]
     return Parquet(
-        Heading(stream, options, stream.name, names, "row"),
+        FileInfo(stream, options, stream.name, names, "row"),
         height,
         int96 | odd,
         int96,

@@ -11,7 +11,7 @@ import numpy as np
 
 from reqlang.io.databases import Database
 from reqlang.io.options import ReadOptions
-from reqlang.io.sources import Heading, Rows
+from reqlang.io.sources import FileInfo, RawRows
 from reqlang.io.streams import Stream
 
 
@@ -22,14 +22,14 @@ class QueryBlock:
     size: int
     rows: range
 
-    def load(self) -> Rows:
+    def load(self) -> RawRows:
         columns = pickle.loads(self.stream.span(self.start, self.start + self.size))
-        return Rows.of(np.arange(self.rows.start, self.rows.stop) + 1, columns)
+        return RawRows.of(np.arange(self.rows.start, self.rows.stop) + 1, columns)
 
 
 @dataclass(frozen=True)
 class QueryResult:
-    heading: Heading
+    info: FileInfo
     pieces: tuple[QueryBlock, ...]
 
     def blocks(self, size: int) -> Iterator[QueryBlock]:
@@ -48,5 +48,5 @@ def run_query(database: Database, options: ReadOptions, folder: Path) -> QueryRe
         if not spans:
             spans.append((0, file.write(pickle.dumps([[] for _ in names])), rows))
     stream = Stream.of(path, database.name)
-    heading = Heading(stream, options, database.name, names, "row", notes=notes)
-    return QueryResult(heading, tuple(QueryBlock(stream, *span) for span in spans))
+    info = FileInfo(stream, options, database.name, names, "row", notes=notes)
+    return QueryResult(info, tuple(QueryBlock(stream, *span) for span in spans))

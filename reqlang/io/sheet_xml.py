@@ -86,7 +86,7 @@ def check_repeats(name: str, archive: ZipFile) -> None:
             raise DataError(f"{name}: the workbook holds over {limit}; {_AS_CSV}")
 
 
-class Inspector:
+class XlsxInspector:
     """Of an xlsx file."""
 
     def __init__(self, archive: ZipFile) -> None:

@@ -15,32 +15,32 @@ if TYPE_CHECKING:
     import polars as pl
 
 # A list holds cells that each have their own type, as in JSON or a workbook.
-Raw: TypeAlias = "pl.Series | list[Any]"
+RawColumn: TypeAlias = "pl.Series | list[Any]"
 # The columns at some positions. A declared type is a hint that may save reading one as text.
-Fetch: TypeAlias = "Callable[[Mapping[int, Type | None]], Sequence[Raw]]"
+Fetch: TypeAlias = "Callable[[Mapping[int, Type | None]], Sequence[RawColumn]]"
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class RawRows:
     lines: Array
     fetch: Fetch
     notes: Sequence[str] = ()
     records: list[dict[str, Any]] | None = None  # The rows themselves, if they are JSON objects.
 
     @classmethod
-    def of(cls, lines: Array, columns: Sequence[Raw]) -> Rows:
+    def of(cls, lines: Array, columns: Sequence[RawColumn]) -> RawRows:
         return cls(lines, lambda wanted: [columns[position] for position in wanted])
 
 
-class Block(Protocol):
+class RawBlock(Protocol):
     @property
     def size(self) -> int: ...
 
-    def load(self) -> Rows: ...
+    def load(self) -> RawRows: ...
 
 
 @dataclass(frozen=True)
-class Heading:
+class FileInfo:
     """All that is known of a file before its rows."""
 
     stream: Stream
@@ -66,11 +66,11 @@ class Heading:
         return f"{self.place(self.line)}: the header"
 
 
-class Source(Hashable, Protocol):
+class DataSource(Hashable, Protocol):
     @property
-    def heading(self) -> Heading: ...
+    def info(self) -> FileInfo: ...
 
-    def blocks(self, size: int) -> Iterator[Block]:
+    def blocks(self, size: int) -> Iterator[RawBlock]:
         """At least one, each of about `size` bytes of text or the equivalent."""
 
 

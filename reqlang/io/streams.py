@@ -33,7 +33,7 @@ def cause_of(error: BaseException) -> str:
 
 
 @contextmanager
-def blaming(name: str) -> Iterator[None]:
+def read_errors(name: str) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:
@@ -75,7 +75,7 @@ class Stream:
 
     @classmethod
     def of(cls, path: Path, name: str) -> Stream:
-        with blaming(name), path.open("rb") as file:
+        with read_errors(name), path.open("rb") as file:
             status = os.fstat(file.fileno())
             return cls(
                 path, name, (status.st_size, status.st_mtime_ns), file.read(2) == b"\x1f\x8b"
@@ -124,7 +124,7 @@ class Stream:
         """Each with how much of the file on disk is behind it."""
         decoder = self.encoding and codecs.getincrementaldecoder(self.encoding)()
         line = 1
-        with blaming(self.name), self.path.open("rb") as raw:
+        with read_errors(self.name), self.path.open("rb") as raw:
             file = self._unpacked(raw)
             while chunk := file.read(size):
                 if file.tell() > max(MAX_UNPACKED, MAX_GROWTH * raw.tell()):
@@ -143,7 +143,7 @@ class Stream:
                 yield chunk, raw.tell()
 
     def span(self, start: int, stop: int) -> bytes:
-        with blaming(self.name), self.path.open("rb") as file:
+        with read_errors(self.name), self.path.open("rb") as file:
             file.seek(start + len(codecs.BOM_UTF8) * (self.encoding == "utf-8-sig"))
             data = file.read(stop - start)
             if os.fstat(file.fileno()).st_size != self.size:

@@ -12,9 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from reqlang.data.batches import Sheet, read_sheet
+from reqlang.data.batches import read_columns
+from reqlang.data.column_sources import ColumnSource
 from reqlang.data.columns import Column, TableRows, copied, restore
-from reqlang.data.frames import open_sheet
+from reqlang.data.frames import open_columns
 from reqlang.data.outputs import public_batch
 from reqlang.data.values import show
 from reqlang.errors import DataError
@@ -26,14 +27,14 @@ from reqlang.wording import listed, named, nearest, quoted
 
 
 @dataclass(frozen=True, eq=False)
-class _Supply:
-    rows: Sheet | TableRows
+class _TableData:
+    rows: ColumnSource | TableRows
     place: Callable[[int], str] = "row {}".format
 
     def read(self, fields: Sequence[Field]) -> dict[str, Column]:
         if isinstance(self.rows, TableRows):
             return {f.name: restore(self.rows.columns[f.name], f.type) for f in fields}
-        batch = read_sheet(self.rows, fields)
+        batch = read_columns(self.rows, fields)
         if batch.bad:
             name = min(batch.bad, key=lambda name: int(batch.bad[name].argmax()))
             row = int(batch.bad[name].argmax())
@@ -45,18 +46,18 @@ class _Supply:
 def fill_tables(tables: Sequence[Table], given: Mapping[str, object], read_files: bool) -> None:
     """Set each table's size, keys and cells. A `from` is followed only with `read_files`."""
     _check_names(tables, given)
-    supplies = {}
+    data = {}
     for table in tables:
-        with _blaming(table):
-            supplies[table] = _supply(table, given, read_files)
+        with _table_errors(table):
+            data[table] = _table_data(table, given, read_files)
     # Any column may be a row of any table, so all keys come first.
     for table in _in_key_order(tables):
-        with _blaming(table):
-            _fill_keys(table, supplies[table])
+        with _table_errors(table):
+            _fill_keys(table, data[table])
     for table in tables:
-        with _blaming(table):
+        with _table_errors(table):
             rest = [field for field in table.fields if field.name not in table.cells]
-            table.cells.update(supplies[table].read(rest))
+            table.cells.update(data[table].read(rest))
             sizes = set(map(len, table.cells.values()))
             if len(sizes) > 1:
                 lengths = (f"{named(name)} has {len(c):,}" for name, c in table.cells.items())
@@ -65,7 +66,7 @@ def fill_tables(tables: Sequence[Table], given: Mapping[str, object], read_files
 
 
 @contextmanager
-def _blaming(table: Table) -> Iterator[None]:
+def _table_errors(table: Table) -> Iterator[None]:
     try:
         yield
     except DataError as error:
@@ -87,17 +88,17 @@ def _check_names(tables: Sequence[Table], given: Mapping[str, object]) -> None:
             raise DataError(f"the rules have no table {named(name)}; {hint}")
 
 
-def _supply(table: Table, given: Mapping[str, object], read_files: bool) -> _Supply:
+def _table_data(table: Table, given: Mapping[str, object], read_files: bool) -> _TableData:
     rows = given.get(table.name)
     if rows is None:
         rows = _declared_path(table, read_files)
     if isinstance(rows, TableRows):
-        return _Supply(rows)
+        return _TableData(rows)
     if isinstance(rows, str | os.PathLike):
         file = open_data(rows, declared=[field.name for field in table.fields])
         table.notes = file.notes  # It grows as the columns are read.
-        return _Supply(file.sheet_for(table.fields), file.place)
-    return _Supply(open_sheet(rows, table.fields))
+        return _TableData(file.columns_for(table.fields), file.place)
+    return _TableData(open_columns(rows, table.fields))
 
 
 def _declared_path(table: Table, read_files: bool) -> Path:
@@ -141,20 +142,20 @@ def _in_key_order(tables: Sequence[Table]) -> list[Table]:
     return list(ordered)
 
 
-def _fill_keys(table: Table, supply: _Supply) -> None:
+def _fill_keys(table: Table, data: _TableData) -> None:
     first = table.fields[0]
     kind = first.type
     if not kind.can_be_key:
         if table.keyed:
             raise DataError(f"its first column is its key, which cannot be a {describe(kind)}")
         return
-    column = table.cells[first.name] = supply.read([first])[first.name]
+    column = table.cells[first.name] = data.read([first])[first.name]
     table.size = len(column)
     table.find_keys = partial(_keys, column)  # A large table is often only searched.
     if table.keyed and not table.size:
         raise DataError("it has no rows, and `row of` needs at least one")
     if table.keyed and not table.keys:
-        raise _key_fault(first, column, supply.place)
+        raise _key_fault(first, column, data.place)
 
 
 def _keys(column: Column) -> tuple[Any, ...]:

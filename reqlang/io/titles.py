@@ -25,7 +25,7 @@ _FOOTER = re.compile(
 
 
 @dataclass(frozen=True)
-class Record:
+class GridRow:
     line: int
     cells: Sequence[str]
     next_line: int = 0
@@ -45,7 +45,7 @@ class Record:
         )
 
 
-def find_header(records: Sequence[Record], name: str, options: ReadOptions) -> Record:
+def find_header(records: Sequence[GridRow], name: str, options: ReadOptions) -> GridRow:
     """Or the first row, where there is no header."""
     filled = [record for record in records if record.filled]
     if filled and options.no_header:
@@ -74,7 +74,7 @@ def find_header(records: Sequence[Record], name: str, options: ReadOptions) -> R
     return filled[0]
 
 
-def _is_title(record: Record, header: Record) -> bool:
+def _is_title(record: GridRow, header: GridRow) -> bool:
     count, names = len(record.filled), len(header.filled)
     if len(record.cells) == len(header.cells):
         if all(cell.strip() for cell in record.cells[1:]):
@@ -86,7 +86,7 @@ def _is_title(record: Record, header: Record) -> bool:
 
 
 def title_notes(
-    records: Sequence[Record], header: Record, unit: str, name: str, options: ReadOptions
+    records: Sequence[GridRow], header: GridRow, unit: str, name: str, options: ReadOptions
 ) -> list[str]:
     """Any row that is taken for a title or a header may be data, unless the user has said."""
     if options.header_line is not None:
@@ -111,7 +111,7 @@ def declared_header(width: int, options: ReadOptions, declared: Sequence[str]) -
     return [placed.get(str(at)) or next(rest, f"column_{at}") for at in range(1, width + 1)]
 
 
-def footer_note(last_rows: Iterable[Record], end: int, unit: str) -> str | None:
+def footer_note(last_rows: Iterable[GridRow], end: int, unit: str) -> str | None:
     """On the first of these rows that looks like totals or a remark. `end` is the last line."""
     for record in last_rows:
         if record.filled and len(record.cells) > 1 and _FOOTER.fullmatch(record.filled[0]):
@@ -127,7 +127,7 @@ def skipped_note(options: ReadOptions, unit: str) -> list[str]:
     return [f"the footer of {counted(count, unit)} was left out"] if count else []
 
 
-def nearby(records: Sequence[Record], header: Record) -> tuple[tuple[int, tuple[str, ...]], ...]:
+def nearby(records: Sequence[GridRow], header: GridRow) -> tuple[tuple[int, tuple[str, ...]], ...]:
     """The rows in which to look for a column that the header lacks."""
     others = (record for record in records[:_MOST_TITLES] if record is not header)
     return tuple(

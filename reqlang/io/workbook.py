@@ -12,16 +12,16 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 
 from reqlang.errors import DataError
+from reqlang.io.cell_text import as_text
 from reqlang.io.delimited import BLANK_ROWS
 from reqlang.io.options import OptionError, ReadOptions, advice
-from reqlang.io.sheet_xml import MOST_CELLS, Inspector, check_repeats, check_size
-from reqlang.io.sources import Heading, Rows, shares
-from reqlang.io.streams import Stream, blaming, cause_of
-from reqlang.io.text import as_text
+from reqlang.io.sheet_xml import MOST_CELLS, XlsxInspector, check_repeats, check_size
+from reqlang.io.sources import FileInfo, RawRows, shares
+from reqlang.io.streams import Stream, cause_of, read_errors
 from reqlang.io.titles import (
     FOOTER_ROWS,
     SAMPLE_ROWS,
-    Record,
+    GridRow,
     declared_header,
     find_header,
     footer_note,
@@ -39,14 +39,14 @@ _HIDDEN = {
 
 @dataclass(frozen=True, eq=False)
 class Workbook:
-    heading: Heading
+    info: FileInfo
     lines: list[int]
     rows: list[list[Any]]
 
     def blocks(self, size: int) -> Iterator[SheetBlock]:
         # A sheet is in memory whole, so parts of it would save nothing.
-        for start, stop, share in shares(self.heading.stream.size, len(self.rows), 1 << 21):
-            width = len(self.heading.names)
+        for start, stop, share in shares(self.info.stream.size, len(self.rows), 1 << 21):
+            width = len(self.info.names)
             yield SheetBlock(self.lines[start:stop], self.rows[start:stop], width, share)
 
 
@@ -57,9 +57,9 @@ class SheetBlock:
     width: int
     size: int
 
-    def load(self) -> Rows:
+    def load(self) -> RawRows:
         columns = [[_typed(row[at]) for row in self.rows] for at in range(self.width)]
-        return Rows.of(np.array(self.lines, dtype=np.int64), columns)
+        return RawRows.of(np.array(self.lines, dtype=np.int64), columns)
 
 
 def _typed(cell: object) -> object:
@@ -73,7 +73,7 @@ def _as_workbook(name: str, form: str) -> Iterator[None]:
     from python_calamine import CalamineError
 
     try:
-        with blaming(name):
+        with read_errors(name):
             yield
     except BaseException as error:
         damage = CalamineError | BadZipFile | ParseError | RuntimeError | OverflowError
@@ -109,15 +109,15 @@ def open_workbook(
             if form == "ods":
                 check_repeats(stream.name, archive)
             else:
-                inspector = Inspector(archive)
+                inspector = XlsxInspector(archive)
         sheet, notes = _chosen_sheet(stream, inspector, options)
     if inspector is None:
         notes.append(_HIDDEN[form])
     name, grid = f"{stream.name}, sheet {named(sheet.title)}", sheet.grid
 
-    def records(lines: list[int]) -> list[Record]:
+    def records(lines: list[int]) -> list[GridRow]:
         texts = ([as_text(_typed(cell)) or "" for cell in grid[line - 1]] for line in lines)
-        return [Record(line, cells, line + 1) for line, cells in zip(lines, texts, strict=True)]
+        return [GridRow(line, cells, line + 1) for line, cells in zip(lines, texts, strict=True)]
 
     top = records(_filled_lines(grid, options.header_line or 1)[:SAMPLE_ROWS])
     header = find_header(top, name, options)
@@ -138,10 +138,10 @@ def open_workbook(
         notes.append(f"row {min(totals)} is marked as a table's totals, and was left out")
     lines = [line for line in lines if line <= end - options.skip_footer and line not in totals]
     notes += skipped_note(options, "row")
-    heading = Heading(stream, options, name, names, "row", header.line, nearby=nearby(top, header))
+    info = FileInfo(stream, options, name, names, "row", header.line, nearby=nearby(top, header))
     if footer := footer_note(records(lines[-FOOTER_ROWS:]), end, "row"):
-        notes.append(heading.doubt(footer))
-    return Workbook(replace(heading, notes=tuple(notes)), lines, [grid[line - 1] for line in lines])
+        notes.append(info.doubt(footer))
+    return Workbook(replace(info, notes=tuple(notes)), lines, [grid[line - 1] for line in lines])
 
 
 def _spread_merged(sheet: _Sheet, first: int, name: str) -> bool:
@@ -165,7 +165,7 @@ def _is_filled(row: list[Any]) -> bool:
 
 
 def _chosen_sheet(
-    stream: Stream, inspector: Inspector | None, options: ReadOptions
+    stream: Stream, inspector: XlsxInspector | None, options: ReadOptions
 ) -> tuple[_Sheet, list[str]]:
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 

@@ -8,14 +8,15 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, BinaryIO, Protocol
 
 from reqlang.errors import DataError
 from reqlang.io.datafile import REPEAT_MARK
-from reqlang.io.flattening import flat
 from reqlang.io.parquet import PARQUET_SUFFIXES, write_restored
+from reqlang.io.scratch import scratch
+from reqlang.io.serializing import for_csv
 from reqlang.io.streams import cause_of
 from reqlang.wording import escaped
 
@@ -26,36 +27,6 @@ _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".tsv", ".gz", ".z
 _ROWS_AT_A_TIME = 50_000
 _FORMULA = r"^(?:[\t\r\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20])"  # The last four are full-width signs.
 _PLAIN_NUMBER = r"^ *[-+][.,]?[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)?%? *$"
-
-_in_use: set[Path] = set()
-
-
-@contextmanager
-def scratch(path: Path) -> Iterator[Path]:
-    """Whatever has this path is removed when the block ends, or by `remove_all_scratch`."""
-    _in_use.add(path)
-    try:
-        yield path
-    finally:
-        _remove(path)
-        _in_use.discard(path)
-
-
-def scratch_folder() -> AbstractContextManager[Path]:
-    """One that only this user can enter."""
-    return scratch(Path(tempfile.mkdtemp(prefix="reqlang-")))
-
-
-def remove_all_scratch() -> None:
-    """For a process that has no time to unwind its work."""
-    for path in _in_use.copy():
-        _remove(path)
-
-
-def _remove(path: Path) -> None:
-    shutil.rmtree(path, ignore_errors=True)
-    with suppress(OSError):
-        path.unlink()
 
 
 class Writer(Protocol):
@@ -248,7 +219,7 @@ def _converted(column: pl.Series, kind: pl.DataType) -> pl.Series:
 
     if column.dtype == pl.Null:
         return pl.Series(column.name, dtype=kind).clear(len(column))
-    return column if column.dtype == kind else flat(column).cast(kind).alias(column.name)
+    return column if column.dtype == kind else for_csv(column).cast(kind).alias(column.name)
 
 
 class _Csv:
@@ -267,7 +238,7 @@ class _Csv:
         elif frame.columns != self._names:
             raise DataError("the rows to be written do not all have the same columns")
         for rows in frame.iter_slices(_ROWS_AT_A_TIME):
-            self._rows([flat(column) for column in rows])
+            self._rows([for_csv(column) for column in rows])
 
     def _rows(self, columns: list[pl.Series]) -> None:
         import polars as pl

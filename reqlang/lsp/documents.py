@@ -17,7 +17,7 @@ from pygls.workspace import PositionCodec
 
 from reqlang.errors import ReqlangError
 from reqlang.io.rule_files import read_bytes
-from reqlang.io.rule_trees import rule_files_under
+from reqlang.io.rule_folders import rule_files_under
 from reqlang.language.checker import decode_source
 from reqlang_grammar import Source, Span, SyntaxFault, parse, tree
 from reqlang_grammar.names import STATEMENT_WORDS

@@ -8,12 +8,12 @@ from dataclasses import replace
 from typing import Any, BinaryIO
 
 from reqlang.core.batch_results import BatchResult
+from reqlang.data.json_output import dump_json
 from reqlang.data.json_text import number
 from reqlang.errors import DataError, UnsupportedError, warn
 from reqlang.io import DataFile, ReadOptions
-from reqlang.io.flattening import json_values
 from reqlang.io.lines import NAME, Line, lines_of
-from reqlang.io.text import dump_json
+from reqlang.io.serializing import json_values
 from reqlang.language.shapes import with_keys
 from reqlang.predictions.plan import Plan, inputs_of, outputs_of
 from reqlang.predictions.rows import Header
@@ -81,7 +81,7 @@ def answer_stream(
     for line in lines_of(stream, reading):
         try:
             file = line.read(declared, needed)
-            has = file.sheet_for(declared).has
+            has = file.columns_for(declared).has
             plan = plan_for(Header(NAME, file.names, has, file.names, file.doubt))
             text, summary = answer_lines(plan, file)
         except DataError as error:

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 from reqlang.core import arguments, batch
 from reqlang.core.batch_results import BatchResult
 from reqlang.data.answers import Answers
-from reqlang.data.batches import Batch, flag_names
+from reqlang.data.batches import Batch
+from reqlang.data.column_sources import part_names
 from reqlang.data.columns import Array, Mask
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.io import DataFile
-from reqlang.io.text import is_double
+from reqlang.io.cell_text import is_double
 from reqlang.language.shapes import declared_fields
 from reqlang.language.types import Field, is_nested, is_real, item_of
 from reqlang.predictions.rows import Header, Rows
@@ -72,7 +73,7 @@ class Plan:
     def written(self) -> dict[str, Field]:
         """The output that each of the first added columns holds."""
         outputs = outputs_of(self.rules)
-        held = (o for o in outputs for _ in (flag_names(o) if o.name in self.spread else [o]))
+        held = (o for o in outputs for _ in (part_names(o) if o.name in self.spread else [o]))
         return dict(zip(self.added, held, strict=False))
 
     def _predictions(self, rows: Rows) -> dict[str, Any]:
@@ -217,7 +218,7 @@ def make_plan(
             discounts,
             erase,
         )
-    if not any(header.has(name) for each in outputs for name in [each.name, *flag_names(each)]):
+    if not any(header.has(name) for each in outputs for name in [each.name, *part_names(each)]):
         raise DataError(
             f"{header.title} has no column {named(outputs[0].name)}; if the predictions are scores "
             f"or probabilities, give their columns' prefix with {either}"
@@ -252,7 +253,7 @@ def _truth_fields(outputs: Sequence[Field], column: str) -> list[Field]:
 
 def _require_truth(header: Header, outputs: Sequence[Field], column: str) -> None:
     for output, field in zip(outputs, _truth_fields(outputs, column), strict=True):
-        if not any(map(header.has, [field.name, *flag_names(field)])):
+        if not any(map(header.has, [field.name, *part_names(field)])):
             hint = " (with several outputs, --truth is a prefix)" if len(outputs) > 1 else ""
             raise DataError(
                 f"{header.title} has no column {named(field.name)} for the true "

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from reqlang.data.batches import Batch, Sheet
+from reqlang.data.batches import Batch
+from reqlang.data.column_sources import ColumnSource
 from reqlang.io import DataSet
 from reqlang.language.types import Field
 
@@ -28,7 +29,7 @@ class Header:
 
 class Rows(Protocol):
     @property
-    def sheet(self) -> Sheet: ...
+    def columns(self) -> ColumnSource: ...
 
     def read(self, fields: Sequence[Field]) -> Batch: ...
 

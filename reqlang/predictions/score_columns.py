@@ -11,10 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
-from reqlang.data.batches import Batch, column_names, folded, set_labels
+from reqlang.data.batches import Batch
+from reqlang.data.column_sources import column_names, set_labels
 from reqlang.data.columns import Array
 from reqlang.data.labels import LabelSpace
-from reqlang.data.values import BadValue, items_of
+from reqlang.data.values import BadValue, folded, items_of
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.io import ReadOptions, open_data
 from reqlang.language.types import (
@@ -205,7 +206,7 @@ def _numbers(file: Rows, batch: Batch, name: str, *, endless: bool) -> Array:
 
 
 def _sequences(file: Rows, name: str, kind: SeqType, what: str) -> list[Array]:
-    cells, tables = file.sheet.get(name, TEXT), []
+    cells, tables = file.columns.get(name, TEXT), []
     for row in range(len(cells)):
         try:
             tables.append(_sequence(cells[row], kind, what))

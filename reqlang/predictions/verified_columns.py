@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from reqlang.core.batch_results import BatchResult
-from reqlang.data.batches import flag_names, set_labels
+from reqlang.data.column_sources import part_names, set_labels
 from reqlang.data.columns import Mask
+from reqlang.data.json_output import dump_json
 from reqlang.data.json_text import parsed
 from reqlang.errors import DataError
 from reqlang.io import DataFile
-from reqlang.io.flattening import json_values
-from reqlang.io.text import dump_json, is_double
+from reqlang.io.cell_text import is_double
+from reqlang.io.serializing import json_values
 from reqlang.language.shapes import NestedField, with_keys
 from reqlang.language.types import (
     Field,
@@ -52,7 +53,7 @@ def added_names(
     header: Header, outputs: Sequence[Field], spread: frozenset[str], marks: Sequence[str]
 ) -> list[str]:
     own = [*_OWN, *marks]
-    stems = [n for o in outputs for n in (flag_names(o) if o.name in spread else [o.name])]
+    stems = [n for o in outputs for n in (part_names(o) if o.name in spread else [o.name])]
     names = [f"verified_output_{stem}" if stem in own else f"verified_{stem}" for stem in stems]
     if shared := [name for name, count in Counter(names).items() if count > 1]:
         raise DataError(f"two outputs would both be written to {named(shared[0])}; rename one")
@@ -78,7 +79,7 @@ def output_columns(
         if isinstance(y, list) and answers.rows is None:
             columns[output.name] = _of_lists(output.type, y)
         elif output.name in spread:
-            for name, flags in zip(flag_names(output), y.T, strict=True):
+            for name, flags in zip(part_names(output), y.T, strict=True):
                 columns[name] = pl.Series(flags.astype(np.int8)).scatter(rejected, None)
         else:
             columns[output.name] = _column(output.type, _values(output.type, y, answers.ok))
@@ -182,7 +183,7 @@ def erased(
     for at, output in enumerate(outputs):
         pairs = {row: _before_and_after(answers, outputs, at, row) for row in repaired}
         if output.name not in columns:
-            for code, name in enumerate(flag_names(output)):
+            for code, name in enumerate(part_names(output)):
                 rows = [r for r, (old, new) in pairs.items() if old is None or code in old ^ new]
                 columns[name] = columns[name].scatter(rows, None)
             continue

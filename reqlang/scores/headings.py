@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from reqlang.data.batches import folded
 from reqlang.data.foreign import untensor
 from reqlang.data.labels import LabelSpace
 from reqlang.data.tabular import is_keyed, open_eager
-from reqlang.data.values import BadValue, items_of
+from reqlang.data.values import BadValue, folded, items_of
 from reqlang.errors import DataError, warn
 from reqlang.wording import given, listed, named
 

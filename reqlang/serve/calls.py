@@ -9,14 +9,8 @@ from typing import Any, TypeAlias
 
 from reqlang.core import arguments
 from reqlang.core.results import Result
-from reqlang.data.json_text import (
-    HALF_A_CHARACTER,
-    BadJson,
-    as_json,
-    has_half_a_character,
-    long_ints_as_text,
-    parsed,
-)
+from reqlang.data.json_output import as_json, long_ints_as_text
+from reqlang.data.json_text import HALF_A_CHARACTER, BadJson, has_half_a_character, parsed
 from reqlang.errors import DataError
 from reqlang.language.types import SeqType
 from reqlang.language.types.scalars import MAX_EXPONENT

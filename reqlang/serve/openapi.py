@@ -6,7 +6,7 @@ import math
 from typing import Any, get_args
 
 from reqlang.core.results import Reason, Status
-from reqlang.data.json_text import MAX_EXACT, long_ints_as_text
+from reqlang.data.json_output import MAX_EXACT, long_ints_as_text
 from reqlang.data.schemas import Schemas
 from reqlang.language.shapes import declared_fields
 from reqlang.serve.calls import MAX_BYTES, MAX_ROWS, Json

@@ -16,7 +16,8 @@ from pathlib import Path
 
 from reqlang.core.failures import Failure
 from reqlang.core.results import Check, Result
-from reqlang.data.json_text import BadJson, as_json, parsed
+from reqlang.data.json_output import as_json
+from reqlang.data.json_text import BadJson, parsed
 from reqlang.errors import DataError
 from reqlang.language.shapes import declared_fields
 from reqlang.language.types import (

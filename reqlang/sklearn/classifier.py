@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from reqlang.core import batch
 from reqlang.core.batch_results import BatchResult
 from reqlang.core.marginals import marginals
-from reqlang.data.batches import set_labels
+from reqlang.data.column_sources import set_labels
 from reqlang.data.columns import Array, Mask
 from reqlang.data.labels import LabelSpace
 from reqlang.errors import DataError, UnsupportedError

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from reqlang.data.batches import flag_names, set_labels
+from reqlang.data.column_sources import part_names, set_labels
 from reqlang.data.columns import Array
 from reqlang.data.labels import LabelSpace
 from reqlang.data.outputs import label_array, read_outputs
@@ -97,7 +97,7 @@ def indicators(fields: Sequence[Field], y: Any) -> Any:
 def _names(field: Field) -> list[str]:
     if isinstance(field.type, SeqType):
         return [f"{field.name}_{at}" for at in range(field.type.length or 0)]
-    return flag_names(field) or [field.name]
+    return part_names(field) or [field.name]
 
 
 def _places(fields: Sequence[Field], names: list[str], headings: list[Any] | None) -> list[int]:

@@ -9,22 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from reqlang.data.batches import (
-    Batch,
-    Sheet,
+from reqlang.data.batches import Batch, read_columns
+from reqlang.data.column_sources import (
+    ColumnSource,
     column_names,
     near_matches,
-    read_sheet,
     refuse_lookalikes,
     require_columns,
 )
 from reqlang.data.foreign import is_a, plain
-from reqlang.data.frames import has_columns, in_pieces, open_sheet, position_notes
+from reqlang.data.frames import has_columns, in_pieces, open_columns, position_notes
 from reqlang.data.records import is_one_sequence, is_positional
 from reqlang.errors import DataError
 from reqlang.io import DataFile, ReadOptions
+from reqlang.io.cell_text import as_text
 from reqlang.io.constants import check_constants, in_the_data, with_constants
-from reqlang.io.text import as_text
 from reqlang.language.program import Program, Variable
 from reqlang.language.shapes import declared_fields
 from reqlang.language.types import TEXT, Field
@@ -57,7 +56,7 @@ def of_file(file: DataFile, variables: tuple[Variable, ...]) -> Part:
     batch = file.read(declared_fields(variables))
     ids = None
     if (name := file.options.id) is not None and (file.names or batch.size):
-        _require_id(file.sheet, name)
+        _require_id(file.columns, name)
         file.position(name)  # It refuses a column that is there twice.
         ids = _IdColumn(partial(file.as_it_came, name))
     return Part(batch, variables, file.place, tuple(file.notes), ids=ids)
@@ -85,15 +84,15 @@ def _id_in(cells: Any, row: int) -> str | None:
     return as_text(plain(cells[row])) or None
 
 
-def _require_id(sheet: Sheet, name: str) -> None:
-    if not sheet.has(name):
-        meant = nearest(name, sheet.names)
+def _require_id(source: ColumnSource, name: str) -> None:
+    if not source.has(name):
+        meant = nearest(name, source.names)
         hint = (
             f"did you mean {named(meant)}?"
             if meant
-            else f"it has {listed(map(named, sheet.names))}"
+            else f"it has {listed(map(named, source.names))}"
         )
-        raise DataError(f"{sheet.title} has no column {named(name)} to name the rows by; {hint}")
+        raise DataError(f"{source.title} has no column {named(name)} to name the rows by; {hint}")
 
 
 def in_memory(program: Program, data: Any, options: ReadOptions) -> Iterator[Part]:
@@ -107,33 +106,33 @@ def in_memory(program: Program, data: Any, options: ReadOptions) -> Iterator[Par
     by_position = [] if undeclared else position_notes(data, columns)
     for rows in in_pieces(data, wanted, by_name=options.strict or undeclared):
         labelled = options.strict or not _holds_only_inputs(rows, inputs)
-        sheet = open_sheet(rows, columns if labelled else inputs)
-        sheet = sheet.with_missing(options.missing) if options.missing else sheet
-        sheet = with_constants(sheet, fields, options)
+        source = open_columns(rows, columns if labelled else inputs)
+        source = source.with_missing(options.missing) if options.missing else source
+        source = with_constants(source, fields, options)
         if options.strict:
-            require_columns(sheet, fields)
-        doubts = [options.doubt(sheet.title, note) for note in (*by_position, *sheet.doubts)]
-        variables = _named_in(sheet, program)
+            require_columns(source, fields)
+        doubts = [options.doubt(source.title, note) for note in (*by_position, *source.doubts)]
+        variables = _named_in(source, program)
         if first not in (None, variables):
             raise DataError(
                 f"only some of the frames hold the outputs, and this changes at row {start:,}; "
                 "validate them separately"
             )
-        batch = read_sheet(sheet, declared_fields(variables))
-        notes = (*constants, *doubts, *near_matches(sheet, fields))
+        batch = read_columns(source, declared_fields(variables))
+        notes = (*constants, *doubts, *near_matches(source, fields))
         ids = None
-        if options.id is not None and (sheet.names or batch.size):
-            _require_id(sheet, options.id)
-            ids = _IdColumn(partial(sheet.get, options.id, TEXT))
+        if options.id is not None and (source.names or batch.size):
+            _require_id(source, options.id)
+            ids = _IdColumn(partial(source.get, options.id, TEXT))
         yield Part(batch, variables, place_in_memory, notes, immutable, ids)
         start, first = start + batch.size, variables
 
 
-def _named_in(sheet: Sheet, program: Program) -> tuple[Variable, ...]:
-    labelled = holds_outputs(program, sheet.has)
+def _named_in(source: ColumnSource, program: Program) -> tuple[Variable, ...]:
+    labelled = holds_outputs(program, source.has)
     if not labelled:
         inputs = {each.name for each in declared_fields(program.inputs)}
-        refuse_lookalikes(sheet, [each.name for each in declared_fields(program.outputs)], inputs)
+        refuse_lookalikes(source, [each.name for each in declared_fields(program.outputs)], inputs)
     return variables_of(program, labelled)
 
 

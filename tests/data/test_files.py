@@ -12,7 +12,7 @@ import pytest
 from reqlang.data.values import BadValue, public, reader
 from reqlang.errors import DataError
 from reqlang.io import open_data
-from reqlang.io.text import parse_cell
+from reqlang.io.cell_text import parse_cell
 from reqlang.io.writing import open_writer, write_text
 from reqlang.language.types import BOOL, DATE, INT, REAL, TEXT, EnumType, Field, SeqType, SetType
 

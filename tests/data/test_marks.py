@@ -5,7 +5,7 @@ import unicodedata
 import pytest
 
 import reqlang
-from reqlang.data.batches import composed
+from reqlang.data.values import composed
 
 ACUTE, BELOW = "\u0301", "\u0316"
 

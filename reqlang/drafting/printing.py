@@ -85,3 +85,7 @@ def _member(member: object) -> str:
         return str(member)
     bare = quote_name(member) == member and member.isprintable()
     return member if bare else unparse(tree.String(member))
+
+
+class NoType(Exception):
+    """No type holds all the values. `str()` is a clause that says why."""

@@ -6,7 +6,6 @@ Text that spells no such value stays text, which the type then refuses in its ow
 from __future__ import annotations
 
 import ast
-import json
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -17,20 +16,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from reqlang.data.batches import composed, folded
 from reqlang.data.cells import Cells, Coded, Packed, Patched, Strings, not_null
 from reqlang.data.codes import encode_strings
-from reqlang.data.foreign import plain
+from reqlang.data.json_output import dump_json
 from reqlang.data.json_text import HALF_A_CHARACTER, has_half_a_character
 from reqlang.data.series import cells_of, from_list
 from reqlang.data.timestamps import read_timestamps
-from reqlang.data.values import BadValue
-from reqlang.io.choices import Choice, texts_of
-from reqlang.io.dates import iso_times, spelled, split_times
+from reqlang.data.values import BadValue, composed, folded
+from reqlang.io.dates import iso_times, split_times, written_date
+from reqlang.io.notation import Notation, texts_of
 from reqlang.io.numbers import marks_shown, plain_numerals, split_units
 from reqlang.io.options import OptionError, advice
 from reqlang.io.sheet_xml import SheetError
-from reqlang.io.sources import Heading, Raw
+from reqlang.io.sources import FileInfo, RawColumn
 from reqlang.language.types import (
     DATE,
     REAL,
@@ -50,7 +48,6 @@ if TYPE_CHECKING:
     import polars as pl
 
 MISSING_WORDS = {"na", "n/a", "null", "nan", "?", "#n/a", "<na>", "nat", "\\n"}
-_ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)
 _SHORT = 15  # Characters. A double holds any such numeral in its range.
 _GLANCE = 256  # So many cells nearly always show a decimal point, if there is one.
 _PLAIN_DECIMAL = re.compile(r"-?(0\.[0-9]+|[0-9]+\.([0-9]{1,2}|[0-9]{4,}))")  # Never thousands.
@@ -71,7 +68,7 @@ def python_list(text: str) -> list[object] | set[object] | None:
     return None
 
 
-def without_marks(raw: Raw, marks: Sequence[str]) -> Raw:
+def without_marks(raw: RawColumn, marks: Sequence[str]) -> RawColumn:
     """The cells that the user's marks spell become missing. -999 is also the number -999.0."""
     import polars as pl
 
@@ -117,27 +114,16 @@ def as_text(cell: object) -> str | None:
     return None if cell is None else str(cell)
 
 
-def dump_json(cell: object) -> str:
-    """`json.dumps` would round a long number."""
-    cell = sorted(cell) if isinstance(cell, frozenset) else cell
-    if isinstance(cell, list | tuple | np.ndarray):
-        return f"[{', '.join(map(dump_json, cell))}]"
-    if isinstance(cell, dict):
-        return "{" + ", ".join(f"{dump_json(k)}: {dump_json(v)}" for k, v in cell.items()) + "}"
-    cell = plain(cell) if isinstance(cell, np.generic) else cell
-    return str(cell) if isinstance(cell, Decimal) else _ENCODER.encode(cell)
-
-
 @dataclass(frozen=True, eq=False)
 class ColumnReader:
-    heading: Heading
+    info: FileInfo
     header: str
     kind: Type
-    choose: Callable[[], Choice]  # May read the whole file, so it is asked only when it matters.
+    choose: Callable[[], Notation]  # May read the whole file, so it is asked only when it matters.
     chosen: str | None  # The choice, if it is known already.
-    remark: Callable[[str], None]
+    add_note: Callable[[str], None]
 
-    def read(self, raw: Raw) -> Cells:
+    def read(self, raw: RawColumn) -> Cells:
         texts = texts_of(raw)
         if not isinstance(raw, list):
             cells = cells_of(raw) if texts is None else self._texts(texts)
@@ -154,10 +140,10 @@ class ColumnReader:
 
     @property
     def _in_grid(self) -> bool:
-        return self.heading.line is not None
+        return self.info.line is not None
 
     def _note(self, what: str) -> None:
-        self.remark(f"column {named(self.header.strip())}: {what}")
+        self.add_note(f"column {named(self.header.strip())}: {what}")
 
     def _typed(self, cell: Any) -> object:
         kind = self.kind
@@ -210,7 +196,7 @@ class ColumnReader:
             return None
         if not bare:
             return None
-        if isinstance(kind, Labels) and kind.textual and self.heading.options.strict:
+        if isinstance(kind, Labels) and kind.textual and self.info.options.strict:
             return bare if self._in_grid else text
         if kind.written_as == DATE:
             return self._date(bare)
@@ -225,7 +211,7 @@ class ColumnReader:
         return self._items(value, kind.item)
 
     def _member(self, text: str, kind: Labels) -> str | None:
-        strict = self.heading.options.strict
+        strict = self.info.options.strict
         for spelling in [text] if strict and not self._in_grid else [text, text.strip()]:
             if (exact := str(composed(spelling))) in kind.codes and (exact or not self._in_grid):
                 return exact
@@ -236,14 +222,14 @@ class ColumnReader:
         return member
 
     def _date(self, text: str) -> object:
-        if (found := spelled(text)) is None:
+        if (found := written_date(text)) is None:
             return text
         order = None if None in found.parts else self.chosen or self.choose().value
-        years_from = self.heading.options.years_from
+        years_from = self.info.options.years_from
         if found.short and years_from is None:
             if found.disputed(order):
                 raise OptionError(
-                    f"{self.heading.name}, column {named(self.header)}: the century of "
+                    f"{self.info.name}, column {named(self.header)}: the century of "
                     f"{quoted(text)} is ambiguous; to give the earliest year that two digits can "
                     f"mean, {advice('years_from', 1930, 1970)}"
                 )
@@ -264,7 +250,9 @@ class ColumnReader:
 
         dates, times = split_times(texts)
         read = {text: self._date(text) for text in dates.drop_nulls().unique(maintain_order=True)}
-        days = {text: day for text, day in read.items() if isinstance(day, str) and spelled(day)}
+        days = {
+            text: day for text, day in read.items() if isinstance(day, str) and written_date(day)
+        }
         iso = dates.replace_strict(days, default=None, return_dtype=pl.String) + iso_times(times)
         faults = {text: fault for text, fault in read.items() if isinstance(fault, BadValue)}
         # A date that is wrong for the column's order stands for its cell, and says what is wrong.
@@ -326,7 +314,7 @@ class ColumnReader:
         elif unit != "%":
             self._note(f"the currency {unit} was left out")
             return numerals, None
-        elif kind.whole or kind.high == 100 or self.heading.options.strict:
+        elif kind.whole or kind.high == 100 or self.info.options.strict:
             self._note("cells with % are invalid, since 12% may be meant as 12 or as 0.12")
         else:
             self._note("percentages were read as fractions, so 12% is 0.12")

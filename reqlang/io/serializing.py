@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from reqlang.data.json_output import dump_json
+from reqlang.io.cell_text import as_text
 from reqlang.io.parquet import CARRIED, carried_type, uuid_texts
-from reqlang.io.text import as_text, dump_json
 
 if TYPE_CHECKING:
     import polars as pl
@@ -20,7 +21,7 @@ _MOST_DAYS = 90_000_000  # Polars cannot write a year past about 262,000.
 _PER_DAY = {"ms": 86_400_000, "us": 86_400_000_000, "ns": 86_400_000_000_000}
 
 
-def flat(column: pl.Series) -> pl.Series:
+def for_csv(column: pl.Series) -> pl.Series:
     """Lists, structs and maps become JSON, and what else Polars cannot write becomes text."""
 
     column = _writable(column)

@@ -12,7 +12,7 @@ from reqlang.errors import DataError
 from reqlang.io.dates import orders_shown, split_times
 from reqlang.io.numbers import marks_shown, split_units
 from reqlang.io.options import OptionError, advice
-from reqlang.io.sources import Heading, Raw, Rows
+from reqlang.io.sources import FileInfo, RawColumn, RawRows
 from reqlang.language.types import TimestampType, Type, is_int
 from reqlang.wording import named, quoted
 
@@ -29,14 +29,14 @@ _MEANINGS = {
 
 
 @dataclass(frozen=True)
-class Choice:
+class Notation:
     value: str
     note: str | None = None
     contested: bool = False  # Some cells allow only the other reading.
     units: tuple[str, ...] = ()  # The currencies and percent signs in a column of numbers.
 
 
-def texts_of(raw: Raw) -> pl.Series | None:
+def texts_of(raw: RawColumn) -> pl.Series | None:
     """A column's cells that are text, with null for the rest."""
     import polars as pl
 
@@ -47,14 +47,14 @@ def texts_of(raw: Raw) -> pl.Series | None:
 
 
 @dataclass
-class Evidence:
+class NotationCounts:
     counts: Counter[str] = field(default_factory=Counter)
     first: dict[str, tuple[int, str]] = field(default_factory=dict)  # The line and the text.
     units: set[str] = field(default_factory=set)
     unmarked: bool = False  # Some number has neither a point nor a comma.
     uneven: bool = False  # Some number such as 1,234 would not be whole with a decimal mark.
 
-    def add(self, kind: Type, raw: Raw, lines: Array) -> None:
+    def add(self, kind: Type, raw: RawColumn, lines: Array) -> None:
         if (texts := texts_of(raw)) is None:
             return
         texts = texts.str.strip_chars()
@@ -88,8 +88,8 @@ class Evidence:
         return f"{quoted(text)} at {unit} {line}"
 
 
-def survey(parts: Iterable[Rows], kinds: Mapping[int, Type]) -> dict[int, Evidence]:
-    found = {position: Evidence() for position in kinds}
+def survey(parts: Iterable[RawRows], kinds: Mapping[int, Type]) -> dict[int, NotationCounts]:
+    found = {position: NotationCounts() for position in kinds}
     for rows in parts:
         for position, raw in zip(kinds, rows.fetch(dict.fromkeys(kinds)), strict=True):
             found[position].add(kinds[position], raw, rows.lines)
@@ -97,24 +97,24 @@ def survey(parts: Iterable[Rows], kinds: Mapping[int, Type]) -> dict[int, Eviden
 
 
 def decide(
-    heading: Heading, position: int, kind: Type, evidence: Evidence, *, commas: bool
-) -> Choice:
+    info: FileInfo, position: int, kind: Type, evidence: NotationCounts, *, commas: bool
+) -> Notation:
     """`commas` is whether other columns of the file have decimal commas."""
-    told = getattr(heading.options, str(kind.cell_option))
-    choice = Choice(told) if told else _weigh(heading, position, kind, evidence, commas=commas)
+    told = getattr(info.options, str(kind.cell_option))
+    choice = Notation(told) if told else _weigh(info, position, kind, evidence, commas=commas)
     return replace(choice, units=tuple(sorted(evidence.units)))
 
 
 def _weigh(
-    heading: Heading, position: int, kind: Type, evidence: Evidence, *, commas: bool
-) -> Choice:
-    counts, unit, subject = evidence.counts, heading.unit, str(kind.cell_option)
-    column = f"column {named(heading.names[position].strip())}"
+    info: FileInfo, position: int, kind: Type, evidence: NotationCounts, *, commas: bool
+) -> Notation:
+    counts, unit, subject = evidence.counts, info.unit, str(kind.cell_option)
+    column = f"column {named(info.names[position].strip())}"
     readings = (".", ",") if subject == "decimal" else ("dmy", "mdy")
     doubts = [sign for sign in ("1,234", "1.234", "either") if counts[sign]]
 
     def refusal(cause: str, *values: str) -> DataError:
-        return OptionError(f"{heading.name}, {column}: {cause}; {advice(subject, *values)}")
+        return OptionError(f"{info.name}, {column}: {cause}; {advice(subject, *values)}")
 
     if _may_start_with_years(counts):
         cause = f"{evidence.example('ymd', unit)} may start with its year, or end with it"
@@ -126,18 +126,18 @@ def _weigh(
     if counts[more]:
         note = f"{column} was read with {_MEANINGS[more]}, as {evidence.example(more, unit)} shows"
         usual = more == "." and not (counts["1,234"] or counts[fewer])
-        return Choice(more, None if usual else note, bool(counts[fewer]))
+        return Notation(more, None if usual else note, bool(counts[fewer]))
     if not doubts:
-        return Choice(more)
+        return Notation(more)
     example = evidence.example(doubts[0], unit)
-    continental, whole = heading.separator == ";" or commas, is_int(kind)
+    continental, whole = info.separator == ";" or commas, is_int(kind)
     if doubts == ["1.234"] and not continental:
         # This is how any program writes three decimals, but not a price, nor only some integers.
         if not (evidence.units - {"%"} or (whole and evidence.unmarked)):
-            return Choice(".", f"{column} was read with a decimal point, as in {example}")
-    elif len(doubts) == 1 and whole and evidence.uneven and not heading.options.strict:
+            return Notation(".", f"{column} was read with a decimal point, as in {example}")
+    elif len(doubts) == 1 and whole and evidence.uneven and not info.options.strict:
         mark = "." if doubts == ["1,234"] else ","
-        return Choice(mark, f"{column} holds whole numbers, so {example} was read as thousands")
+        return Notation(mark, f"{column} holds whole numbers, so {example} was read as thousands")
     doubt = "the day or the month first" if subject == "dates" else "decimals or thousands"
     raise refusal(
         f"{example} is ambiguous: it may have {doubt}, and no cell shows which", *readings

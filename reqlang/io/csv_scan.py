@@ -22,7 +22,7 @@ _ONE, _LAST = np.uint64(1), np.uint64(63)
 
 
 @dataclass(frozen=True)
-class Grammar:
+class Patterns:
     """Quoting as people write it: spaces may surround quotes, and `5" pipe` needs none."""
 
     cell: re.Pattern[bytes]
@@ -32,7 +32,7 @@ class Grammar:
 
 
 @cache
-def grammar(separator: str) -> Grammar:
+def patterns_for(separator: str) -> Patterns:
     """Possessive repeats keep the patterns linear in time, and constant in memory.
 
     A group that is repeated so must be atomic, as in `(?>...)*+`. Before Python 3.11.5, the match
@@ -50,22 +50,22 @@ def grammar(separator: str) -> Grammar:
         f"(?>{record})*+",
         rf'{start}(?:{pad}({quoted}){pad}|([^{mark}\r\n"]++"{rest}))',
     )
-    return Grammar(*(re.compile(pattern.encode()) for pattern in patterns))
+    return Patterns(*(re.compile(pattern.encode()) for pattern in patterns))
 
 
 def split_record(record: bytes, separator: str, most: int) -> list[bytes]:
-    cells = islice(grammar(separator).cell.finditer(record.rstrip(b"\r\n")), most)
+    cells = islice(patterns_for(separator).cell.finditer(record.rstrip(b"\r\n")), most)
     return [cell[1][1:-1].replace(b'""', b'"') if cell[1] else cell[2] for cell in cells]
 
 
 def requoted(data: bytes, separator: str) -> bytes:
     """The same cells on the same lines, in the strict quoting that Polars needs."""
-    return grammar(separator).quoting.sub(
+    return patterns_for(separator).quoting.sub(
         lambda cell: cell[1] or b'"' + cell[2].replace(b'"', b'""') + b'"', data
     )
 
 
-class Layout:
+class CsvScan:
     """Of text that starts with a record."""
 
     def __init__(self, data: bytes, separator: str) -> None:
@@ -76,7 +76,7 @@ class Layout:
     def whole_records(self) -> int:
         """The length of the well-formed records at the start."""
         if not self.strict:
-            match = grammar(self._separator).records.match(self._data)
+            match = patterns_for(self._separator).records.match(self._data)
             return match.end() if match else 0
         if not self._quoted:
             last = self._data.rfind(b"\n")
@@ -120,7 +120,7 @@ class Layout:
         marks = self._marks & ~self._inside if self._quoted else self._marks
         return np.diff(_before(marks, self.ends), prepend=0) + 1
 
-    def swallowing(self, width: int) -> Array:
+    def quoted_rows(self, width: int) -> Array:
         """The records over several lines that would be whole rows, but for their quotes."""
         if not self._quoted or width == 1 or not (self._breaks & self._inside).any():
             return np.arange(0)

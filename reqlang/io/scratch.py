@@ -1,0 +1,39 @@
+"""Temporary files and folders, which are removed even when a signal stops the process."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+
+_in_use: set[Path] = set()
+
+
+@contextmanager
+def scratch(path: Path) -> Iterator[Path]:
+    """Whatever has this path is removed when the block ends, or by `remove_all_scratch`."""
+    _in_use.add(path)
+    try:
+        yield path
+    finally:
+        _remove(path)
+        _in_use.discard(path)
+
+
+def scratch_folder() -> AbstractContextManager[Path]:
+    """One that only this user can enter."""
+    return scratch(Path(tempfile.mkdtemp(prefix="reqlang-")))
+
+
+def remove_all_scratch() -> None:
+    """For a process that has no time to unwind its work."""
+    for path in _in_use.copy():
+        _remove(path)
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+    with suppress(OSError):
+        path.unlink()
