@@ -28,6 +28,7 @@ from reqlang.language.program import (
     walk,
 )
 from reqlang.language.types import TEXT, Labels, SeqType, Type, Value
+from reqlang_grammar import Span
 
 _Compiled = tuple[Sequence[Variable], Callable[[Sequence[Value]], Value]]
 _compiled: WeakKeyDictionary[Rule, dict[Node, _Compiled]] = WeakKeyDictionary()
@@ -93,7 +94,7 @@ class Cause:
 
     def _descend(self, origins: Origins) -> None:
         """Follow the part that lacks the truth value wanted of it, down to a written test."""
-        node, wanted, paths = self.rule.condition, True, dict[str, str]()
+        node, wanted, paths = self.rule.condition, True, dict[Node, str]()
         while (sides := origins.sides.get(Origins.key(node))) is None:
             match node:
                 case Not():
@@ -127,7 +128,7 @@ class Cause:
         """The place of the first that is wrong, or else of the first that is unknown."""
         return verdicts.index(not wanted if (not wanted) in verdicts else None)
 
-    def _enter(self, fold: Fold, wanted: bool, origins: Origins, paths: dict[str, str]) -> bool:
+    def _enter(self, fold: Fold, wanted: bool, origins: Origins, paths: dict[Node, str]) -> bool:
         """Bind a loop's variable to the first item on which it fails, if it has items."""
         items, variable, verdicts = self._value(fold.items), fold.variable, []
         if items is None:
@@ -141,16 +142,27 @@ class Cause:
                 break
         at = self._first(verdicts, wanted)
         self.values[variable], self.is_hidden = items[at], True
-        if variable not in origins.collections or isinstance(fold.items, Fold):
+        path = origins.collections.get(variable)
+        if path is None or isinstance(fold.items, Fold):
             self.sides.append(Side(variable.name, variable.type, items[at], False))
             return True
-        head, dot, rest = origins.text(origins.collections[variable]).partition(".")
+        head, *steps = path
+        start = paths.get(head) if isinstance(head, Node) else None
+        collection = (start or self._written(head, origins)) + "".join(
+            self._written(step, origins) for step in steps
+        )
         by_place = isinstance(fold.items.type, SeqType) and not (
             isinstance(fold.items, Range) and isinstance(variable.type, Labels)
         )
         place = at if by_place else show(variable.type, items[at])
-        self.path = paths[variable.name] = f"{paths.get(head, head)}{dot}{rest}[{place}]"
+        self.path = paths[variable] = f"{collection}[{place}]"
         return True
+
+    def _written(self, step: str | Span | Node, origins: Origins) -> str:
+        """One step of a `ValuePath`."""
+        if isinstance(step, Node):
+            return show(step.type, self._value(step))
+        return step if isinstance(step, str) else origins.text(step)
 
 
 def in_words(kind: Type, value: Value) -> str:

@@ -28,6 +28,7 @@ from reqlang.language.terms import (
     Typed,
     Whole,
     Word,
+    path_of,
 )
 from reqlang.language.types import BOOL, DATE, INT, REAL, EnumType, RowType
 from reqlang_grammar import Span, quote_name, tree
@@ -187,9 +188,12 @@ class Expressions:
         else:
             word = self.bare_words[span] = Word(span, text, True, scope)
             return word
+        if not isinstance(found, Typed | Nested):
+            return found
+        path = path_of(found) if text in scope else found.path
         if isinstance(found, Typed):
-            return Typed(span, found.node, text, found.inside)
-        return dataclasses.replace(found, span=span) if isinstance(found, Nested) else found
+            return Typed(span, found.node, text, found.inside, path)
+        return dataclasses.replace(found, span=span, path=path)
 
     def _listing(self, span: Span, terms: Sequence[Term]) -> Listing:
         ranges = {term: self._members(term) for term in terms if isinstance(term, Interval)}
@@ -234,11 +238,12 @@ class Expressions:
         if isinstance(whole, Typed) and whole.node.type == DATA_ROW:
             return self.c.other_rows.field(whole, name)
         inside = whole.inside if isinstance(whole, Nested) else None
+        path = (*path_of(whole), ".", name.span)
         whole = self.c.as_record(whole)
         if isinstance(whole, Nested) and isinstance(whole.shape, Record):
             field = relations.field_of(self.c, whole, name.text, name.span)
-            return field if inside is None else dataclasses.replace(field, inside=inside)
-        return Typed(whole.span, self._column(whole, name))
+            return dataclasses.replace(field, inside=inside, path=path)
+        return Typed(whole.span, self._column(whole, name), path=path)
 
     def _column(self, row: Term, column: tree.Name) -> Node:
         if isinstance(row, Whole) and isinstance(row.labels, RowType):

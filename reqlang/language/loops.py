@@ -11,7 +11,7 @@ from reqlang.language import functions, parts
 from reqlang.language.build import checked_size
 from reqlang.language.conversions import Conversions, number_type, quantity_type
 from reqlang.language.problems import Refused
-from reqlang.language.program import Node, Range, Reduction, Relation
+from reqlang.language.program import Node, Range, Reduction, Relation, ValuePath
 from reqlang.language.shapes import Items
 from reqlang.language.terms import (
     Anything,
@@ -24,6 +24,7 @@ from reqlang.language.terms import (
     Whole,
     Word,
     leaves,
+    path_of,
 )
 from reqlang.language.types import (
     BOOL,
@@ -72,14 +73,14 @@ def loop(
     if reduction is Reduction.DISTINCT and isinstance(items.type, SetType):
         items = c.build.call(SeqType(variable.type), functions.ASCENDING, items)
     c.repeats.enter(variable, items, repeats)
-    if not isinstance(collection, Interval) or collection.low.span == collection.span:  # `indices`.
-        c.origins.collections[variable] = collection.span
+    if path := _path(collection, items):
+        c.origins.collections[variable] = path
     if isinstance(items, Range):
         c.steps.ranges[variable] = items
-    item: Term = Typed(collection.span, variable)
+    item: Typed | Nested = Typed(collection.span, variable)
     if isinstance(collection, Nested):
         item = parts.item(c.build, collection, variable, collection.span)
-    where, term = visit(item)
+    where, term = visit(replace(item, path=(variable,)))
     kind, (body,) = _bodies(c, reduction, [term])
     if reduction in (Reduction.ALL, Reduction.ANY):
         where, body = None, _filtered(c, reduction, where, body)
@@ -122,6 +123,16 @@ def _items(c: Conversions, collection: Term) -> tuple[Node, int]:
         case SeqType(_, length):
             return node, length or 1
     c.mismatch(collection, node, "a set, a sequence, a table, a type's name, `{a, b}` or `a..b`")
+
+
+def _path(collection: Term, items: Node) -> ValuePath:
+    """Empty for a range, and for what is computed from another loop's item."""
+    if isinstance(collection, Interval):
+        is_indices = collection.low.span == collection.span
+        return path_of(collection.low) if is_indices else ()
+    path = path_of(collection)
+    varies = any(variable.role == "bound" for variable in items.free)
+    return () if varies and not any(isinstance(step, Node) for step in path) else path
 
 
 def _bodies(c: Conversions, reduction: Reduction, terms: Sequence[Term]) -> tuple[Type, list[Node]]:

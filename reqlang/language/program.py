@@ -268,6 +268,11 @@ class Fold(Node):
         return (self.items, self.where, self.body)
 
 
+# The way to a part of a value, such as `order.lines[i + 1]`. A span stands for its text, and a node
+# for its value. A loop's variable at the start stands for the path of that loop's item.
+ValuePath: TypeAlias = tuple[str | Span | Node, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Origins:
     """How a file wrote its comparisons and loops, so that a failure can quote them."""
@@ -276,7 +281,7 @@ class Origins:
     # A side's node, or the text of a word. Keyed as `key` says.
     sides: dict[Hashable, Sequence[tuple[Span, Node | str]]] = field(default_factory=dict)
     # For a loop's variable: the collection, if an item has a place in one.
-    collections: dict[Variable, Span] = field(default_factory=dict)
+    collections: dict[Variable, ValuePath] = field(default_factory=dict)
 
     @staticmethod
     def key(node: Node) -> Hashable:

@@ -22,6 +22,7 @@ from reqlang.language.terms import (
     Whole,
     Word,
     leaves,
+    path_of,
 )
 from reqlang.language.types import (
     BOOL,
@@ -234,13 +235,15 @@ def item_at(c: Conversions, sequence: Term, position: Term) -> Term:
 
 def _item_at(c: Conversions, sequence: Term, position: Term) -> Term:
     if isinstance(sequence, Nested) and isinstance(sequence.shape, Items):
-        held, inside = parts.indexed(c.build, sequence, c.whole_number(position))
-        return replace(held, inside=_within(c, sequence, inside))
-    node, kind = _sequence(c, sequence)
-    at = c.whole_number(position)
-    item = c.build.call(kind.item, functions.ITEM, node, at)
-    inside = c.build.call(BOOL, functions.INSIDE, node, at)
-    return Typed(sequence.span, item, inside=_within(c, sequence, inside))
+        at = c.whole_number(position)
+        held, inside = parts.indexed(c.build, sequence, at)
+    else:
+        node, kind = _sequence(c, sequence)
+        at = c.whole_number(position)
+        held = Typed(sequence.span, c.build.call(kind.item, functions.ITEM, node, at))
+        inside = c.build.call(BOOL, functions.INSIDE, node, at)
+    path = (*path_of(sequence), "[", at, "]")
+    return replace(held, inside=_within(c, sequence, inside), path=path)
 
 
 def _within(c: Conversions, sequence: Term, inside: Node) -> Node:
@@ -261,7 +264,8 @@ def length_of(c: Conversions, sequence: Term) -> Node:
 def indices(c: Conversions, sequence: Term) -> Interval:
     last = c.build.sum(INT, [length_of(c, sequence)], [c.build.constant(INT, 1)])
     span, size = sequence.span, None if holds_nested(sequence) else _sequence(c, sequence)[1].length
-    return Interval(span, Typed(span, c.build.constant(INT, 0)), Typed(span, last), size)
+    first = Typed(span, c.build.constant(INT, 0), path=path_of(sequence))
+    return Interval(span, first, Typed(span, last), size)
 
 
 def _sequence(c: Conversions, term: Term) -> tuple[Node, SeqType]:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from reqlang.language.program import Node
+from reqlang.language.program import Node, ValuePath
 from reqlang.language.shapes import Items, Record
 from reqlang.language.types import EnumType, RowType
 from reqlang_grammar import Span
@@ -21,6 +21,7 @@ class Typed:
     node: Node
     word: str | None = None  # The bare name that it was written as, which may also be a member.
     inside: Node | None = None  # For `s[i]`: whether the position is inside the sequence.
+    path: ValuePath = field(default=(), compare=False)  # Unless its own text serves as one.
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +32,7 @@ class Nested:
     shape: Record | Items
     at: Node | None  # Its position among the values of its shape, unless it is the only one.
     inside: Node | None = None
+    path: ValuePath = field(default=(), compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,3 +98,8 @@ def leaves(term: Term) -> Iterator[Term]:
         elif term not in seen:
             seen.add(term)
             pending += [term.otherwise, term.then]
+
+
+def path_of(term: Term) -> ValuePath:
+    """How a failure names the term, when a loop runs over it."""
+    return (term.path if isinstance(term, Typed | Nested) else ()) or (term.span,)

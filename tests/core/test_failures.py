@@ -54,6 +54,29 @@ def test_a_failure_has_its_item_its_sides_and_its_message(rules):
     assert rules.queries.oracle == before + 1
 
 
+@pytest.mark.parametrize(
+    ("rule", "path"),
+    [
+        ("forall i in indices(y): forall v in y[i].q: v < 5", "y[1].q[2]"),
+        ("forall i in 0..0: forall v in y[i + 1].q: v < 5", "y[1].q[2]"),
+        ("forall i in {0, 1}: forall v in y[i].q: v < 5", "y[1].q[2]"),
+        ("forall l in y: forall j in indices(l.q): l.q[j] < 5", "y[1].q[2]"),
+        ("forall l in y: forall v in l.m[0]: v < 5", "y[1].m[0][1]"),
+        ("forall l in y: forall r in l.m: forall v in r: v < 5", "y[1].m[0][1]"),
+        ("forall l in y: small(l)", "y[1].q[2]"),
+        ("forall v in last.q: v < 5", "y[1].q[2]"),
+        ('forall l in y: forall w in split(l.t, " "): len(w) < 3', "y[1]"),
+    ],
+)
+def test_a_path_leads_to_the_item_however_the_rule_names_it(rule, path):
+    rules = reqlang.loads(
+        "output y: seq of {q: seq of int, m: seq of seq of int, t: text}\n"
+        f"let small(z) = forall v in z.q: v < 5\nlet last = y[len(y) - 1]\nrule r: {rule}"
+    )
+    y = [{"q": [1], "m": [[1]], "t": "a"}, {"q": [1, 2, 9], "m": [[1, 9]], "t": "a long"}]
+    assert [failure.path for failure in rules.check(None, y).failures] == [path]
+
+
 def test_bad_values_and_broken_rules_are_listed_together(rules):
     y = order(kind="wholsale", card="visas")
     y["boxes"][1]["lines"][0]["amount"] = "ten"
