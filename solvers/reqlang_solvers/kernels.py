@@ -13,9 +13,10 @@ from __future__ import annotations
 
 import hashlib
 import inspect
+import itertools
 import marshal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import wraps
 from types import FunctionType
@@ -45,6 +46,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 _SCALARS = {int: "int64", float: "float64", bool: "boolean"}
 _declared: list[Callable[..., Any]] = []
 _compiled: dict[Callable[..., Any], Any] = {}
+_argument_types: set[Any] = set()  # Kept alive, since Numba holds its types only weakly.
 
 
 def kernel(function: F) -> F:
@@ -56,12 +58,7 @@ def kernel(function: F) -> F:
         nonlocal native
         if native is None:
             native = compiled(call)
-        try:
-            return native(*arguments)
-        except TypeError:
-            # Numba learns a conversion at a first call, and then tries again. It fails to if
-            # another thread learnt it in between.
-            return native(*arguments)
+        return native(*arguments)
 
     call.is_kernel = True  # type: ignore[attr-defined]
     _declared.append(call)
@@ -69,7 +66,7 @@ def kernel(function: F) -> F:
 
 
 def compiled(declared: F) -> F:
-    """Compile a kernel now, or load it from the cache. The result is quicker to call by 0.1 µs."""
+    """Compile a kernel now, or load it from the cache."""
     if declared not in _compiled:
         # Ctrl-C would leave Numba half imported, and only the main thread gets that.
         with one_off():
@@ -110,8 +107,9 @@ def _compile(function: FunctionType) -> Any:
     used = _globals_used(function)
     called = {name: compiled(it) for name, it in used.items() if hasattr(it, "is_kernel")}
     linked = FunctionType(function.__code__, function.__globals__ | called)
-    # Numba's cache sees only the kernel's own file, so the rest goes into the entry's name.
     signature = tuple(map(_numba_type, _parameter_types(function)))
+    _make_argument_types(signature)
+    # Numba's cache sees only the kernel's own file, so the rest goes into the entry's name.
     inputs = [it.__qualname__ for it in called.values()]
     inputs += [repr(it) for it in used.values() if isinstance(it, int | float)]
     inputs.append(repr(numba.config.BOUNDSCHECK))  # type: ignore[attr-defined]
@@ -123,6 +121,19 @@ def _compile(function: FunctionType) -> Any:
         raise
     except Exception:  # No folder takes a cache, the disk is full, or an entry is damaged.
         return numba.njit([signature], nogil=True)(linked)
+
+
+def _make_argument_types(signature: Sequence[Any]) -> None:
+    """Make the type of every array that a call may pass, while no other thread compiles.
+
+    Numba numbers a new type without a lock. Threads that each met one at a first call could get
+    two numbers for it, and the call with the stale number would raise `TypeError`.
+    """
+    from numba import types
+
+    for array in (it for it in signature if isinstance(it, types.Array)):
+        for layout, readonly in itertools.product("CFA", (False, True)):
+            _argument_types.add(array.copy(layout=layout, readonly=readonly))
 
 
 def _globals_used(function: FunctionType) -> dict[str, Any]:

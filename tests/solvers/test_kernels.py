@@ -24,6 +24,18 @@ def total(numbers: Floats, count: int) -> float:
         result += pick(numbers, at)
     return result
 """
+CORNERS = """
+from typing import Annotated
+from reqlang_solvers.kernels import Array, kernel
+
+@kernel
+def corners(
+    a: Annotated[Array, "const float64[:, :]"],
+    b: Annotated[Array, "const int8[:, :]"],
+    c: Annotated[Array, "const uint32[::1]"],
+) -> float:
+    return a[0, 0] + b[0, 0] + c[0]
+"""
 START = """
 import os, sys, threading, time
 import numpy as np
@@ -75,6 +87,29 @@ for wrong in np.ones(6)[::2], np.ones(3, np.float32):
 """
     found = run(code, XDG_CACHE_HOME=str(tmp_path / "__pycache__"))
     assert found == ["2.0", "3.0", "1", "refused", "refused"]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_threads_that_make_a_first_call_together_all_get_their_answer(run, tmp_path):
+    (tmp_path / "corners.py").write_text(CORNERS)
+    code = """
+from corners import corners
+compiled(corners)
+def call():
+    arrays = np.ones((4, 4))[::2, ::2], np.ones((2, 2), np.int8), np.ones(2, np.uint32)
+    together.wait()
+    answers.append(corners(*arrays))
+for _ in range(8):  # Each child makes a first call.
+    if not os.fork():
+        threading.setprofile(lambda *event: time.sleep(1e-6))  # Threads switch at every call.
+        together, answers = threading.Barrier(4), []
+        threads = [threading.Thread(target=call) for _ in range(4)]
+        for thread in threads: thread.start()
+        for thread in threads: thread.join()
+        os._exit(answers.count(3))
+    print(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+    assert run(code) == ["4"] * 8
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
