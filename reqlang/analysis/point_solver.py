@@ -13,7 +13,7 @@ from reqlang_solvers.solver import Budget
 from reqlang_solvers.terms import Exact, Point, Term, Variable
 
 if TYPE_CHECKING:
-    from reqlang_solvers.smt import Z3Solver
+    from reqlang_solvers.smt.solver import Z3Solver
 
 ForAll: TypeAlias = tuple[Sequence[Variable], Formula]
 
@@ -40,8 +40,7 @@ class PointSolver:
 
     @cached_property
     def _z3(self) -> Z3Solver:
-        from reqlang_solvers.smt import Z3Solver
-        from reqlang_solvers.universal import UniversalSolver
+        from reqlang_solvers.smt.solver import UniversalSolver, Z3Solver
 
         if self._always is not None:
             return UniversalSolver(self._variables, *self._always, self._budget)

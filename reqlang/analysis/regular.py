@@ -28,7 +28,7 @@ from reqlang.language.types import BOOL, SeqType, has_any_length
 from reqlang.lowering.windows import NotLocal, window_automaton
 from reqlang.scores.layout import item_space
 from reqlang_grammar.tree import NOWHERE
-from reqlang_solvers.graph import DEAD
+from reqlang_solvers.layered.graph import DEAD
 
 _MOST_MOVES = 500_000  # Of the product.
 _LONGEST_COUNT = 1000

@@ -102,7 +102,7 @@ def verify(
         has_shape = lengths is not None and (y is not None or not problem.fixed)
         repair = search.repair(instance, None) if has_shape else Repair(None, "invalid_output")
     elif candidates is not None:
-        last = [fallback] * len(instance.in_hand)
+        last = [fallback] * len(instance.incumbents)
         repair, source = _next_feasible(instance, chain(candidates, last))
     else:
         repair = _best_repair(instance, model, best or search.repair)
@@ -261,7 +261,7 @@ def _take_fallback(instance: Instance, raw: object) -> str:
     elif not all(verdicts := instance.verdicts(y)):
         why = f"breaks {listed(map(named, _violated(problem.constraint, verdicts)))}"
     else:
-        instance.in_hand.append(y)
+        instance.incumbents.append(y)
         return ""
     return f"the fallback was ignored, since it {why}"
 

@@ -42,16 +42,16 @@ def repair(instance: Instance, goal: Goal) -> Repair:
     try:
         proposal = _first(instance, task, lambda engine: engine.propose(instance, goal))
         if proposal.y is None:
-            if not instance.in_hand:
+            if not instance.incumbents:
                 return infeasible(instance, proposal)
         elif all(instance.verdicts(y := instance.whole(proposal.y))):
             unit = goal.unit if isinstance(goal, Highest) else 1
             found = Repair(y, None, (), proposal.optimal, proposal.gap and proposal.gap * unit)
     except GaveUp:
         pass
-    if found.optimal or not instance.in_hand:
+    if found.optimal or not instance.incumbents:
         return found
-    ys = instance.in_hand if found.y is None else [found.y, *instance.in_hand]
+    ys = instance.incumbents if found.y is None else [found.y, *instance.incumbents]
     best = min(ys, key=lambda y: _rank(instance, goal, instance.searched(y)))
     return Repair(best, optimal=False, gap=found.gap)
 

@@ -16,11 +16,11 @@ from reqlang.engines.problem import Problem
 from reqlang.errors import UnsupportedError
 from reqlang.language.types import SeqType
 from reqlang.scores.layout import item_space
-from reqlang_solvers.automaton import Automaton
 from reqlang_solvers.diagram import TooLarge
-from reqlang_solvers.graph import Graph
+from reqlang_solvers.layered.automaton import Automaton
+from reqlang_solvers.layered.graph import Graph
+from reqlang_solvers.layered.trellis import of_automaton, of_diagram
 from reqlang_solvers.solver import GaveUp
-from reqlang_solvers.trellis import of_automaton, of_diagram
 
 
 def sequence_labels(problem: Problem) -> LabelSpace | None:

@@ -12,7 +12,7 @@ from reqlang.engines.problem import Goal, Instance, Task
 from reqlang.lowering.windows import window_automaton
 from reqlang.scores.weights import Weights
 from reqlang_solvers.arrays import joined_ranges
-from reqlang_solvers.automaton import Automaton
+from reqlang_solvers.layered.automaton import Automaton
 from reqlang_solvers.lazy import cached_property
 
 

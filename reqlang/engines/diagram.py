@@ -20,9 +20,9 @@ from reqlang.evaluate.constraint import RuleBlock, Y
 from reqlang.language.types import Value
 from reqlang.lowering.evidence import Fact, evidence_of, evidence_of_rows, lower_with_evidence
 from reqlang.scores.layout import Layout
-from reqlang_solvers.cnf import can_encode
 from reqlang_solvers.diagram import Diagram, TooLarge, compile_diagram
 from reqlang_solvers.formula import Choice, Formula
+from reqlang_solvers.sat import can_encode
 from reqlang_solvers.solver import Budget, GaveUp
 
 _MAX_ENTRIES = 1024

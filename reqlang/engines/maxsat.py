@@ -15,9 +15,9 @@ class MaxSatEngine(SolverEngine):
         layout, weights = instance.weights(goal)
         lowered = Residual.of(instance).over_choices()
         if lowered.clausal:
-            from reqlang_solvers.maxsat import maximise
+            from reqlang_solvers.maxsat.rc2 import maximise
         else:
-            from reqlang_solvers.smt_optimum import maximise
+            from reqlang_solvers.maxsat.with_z3 import maximise
         whole = None if weights is None else list(map(int, weights.tolist()))
         choices = self.problem.in_order(layout.choices)
         best = maximise(lowered.formula, choices, layout.factors, whole, instance.budget)

@@ -31,7 +31,7 @@ from reqlang.lowering.rows import NonlinearRule, RowLowering
 from reqlang.scores.layout import MAX_CHOICE
 from reqlang_solvers.arrays import dot
 from reqlang_solvers.lazy import cached_property
-from reqlang_solvers.milp.model import Model, NeedsBounds, NotLinear, Program, TooLarge
+from reqlang_solvers.milp.model import Model, NeedsBounds, NotLinear, NumberTooLarge, Program
 from reqlang_solvers.solver import Budget, GaveUp
 
 if TYPE_CHECKING:
@@ -153,7 +153,7 @@ class MilpEngine(Engine):
         try:
             with instance.budget.running():
                 found = self._measure(instance)
-        except TooLarge:  # That is the fault of this x alone.
+        except NumberTooLarge:  # That is the fault of this x alone.
             return None
         except NotLinear:
             pass
@@ -239,7 +239,7 @@ class MilpEngine(Engine):
                 if (obstacle := shape.obstacle) is None:
                     with instance.budget.running():
                         return self._solve(instance, goal, shape)
-            except (Failed, TooLarge):
+            except (Failed, NumberTooLarge):
                 return None
             except NotLinear as reason:
                 obstacle = copy(reason)  # Without the frames, and all that they hold.
@@ -323,7 +323,7 @@ class MilpEngine(Engine):
             if found is None or cost <= reach:
                 return found
             if found.y is not None:
-                instance.offer(found.y)
+                instance.add_incumbent(found.y)
                 if not found.optimal:
                     return found._replace(gap=None)
             reach = 300 * reach if found.y is None else cost
@@ -342,7 +342,7 @@ class MilpEngine(Engine):
 
         def allowed(point: Array) -> bool:
             if not (np.abs(point) < 2.0**52).all():
-                raise TooLarge("a number is too large for a double")
+                raise NumberTooLarge("a number is too large for a double")
             y = ys[point.tobytes()] = y_of(lowered, point, goal)
             return all(instance.verdicts(instance.whole(y)))
 
@@ -369,7 +369,7 @@ class MilpEngine(Engine):
             found = found._replace(bound=math.inf, proved=False)
         proved = found.proved
         if not proved and len(model.lower) <= _SMALL:
-            instance.offer(y)
+            instance.add_incumbent(y)
             return None, math.inf
         gap = 0.0 if proved else found.bound - reached if found.bound < math.inf else None
         return Proposal(y, proved, gap=gap), base - reached

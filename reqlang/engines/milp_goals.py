@@ -18,8 +18,8 @@ from reqlang.language.program import Variable
 from reqlang.language.types import SeqType, SetType, Value, item_of
 from reqlang.lowering.cells import Cells
 from reqlang_grammar.tree import Measure
-from reqlang_solvers.measures import LEVELS
-from reqlang_solvers.milp.model import Model, NotLinear, TooLarge
+from reqlang_solvers.milp.model import Model, NotLinear, NumberTooLarge
+from reqlang_solvers.objective import LEVELS
 from reqlang_solvers.terms import simplest
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def start_of(lowered: Lowered, y: Y) -> tuple[Array, Array, float]:
         elif cells.space is None:
             given = items.array if isinstance(items, Doubles) else np.array(items, dtype=object)
             if np.abs(given).max(initial=0) > 2**44:
-                raise TooLarge("a number is too large for a double")
+                raise NumberTooLarge("a number is too large for a double")
             start[cells.span] = given
         else:
             positions = cells.space.positions(Column.of(item_of(cells.type), items))

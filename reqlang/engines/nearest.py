@@ -16,7 +16,7 @@ from reqlang.evaluate.prices import Price
 from reqlang.language.types import Field, Number, NumberType, SeqType, SetType, Value, item_of
 from reqlang.scores.layout import Layout
 from reqlang.scores.weights import Highest
-from reqlang_solvers.measures import LEVELS, charges
+from reqlang_solvers.objective import LEVELS, charges
 
 _EXACT = 2**52
 _FINEST = 10**6  # Rounding may shift a total by the least weight over this.

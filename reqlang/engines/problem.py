@@ -51,11 +51,11 @@ ON_DEMAND = (
     "hashlib",
     "numpy.ma",
     "reqlang.lowering.linear",
-    "reqlang_solvers.maxsat",
+    "reqlang_solvers.maxsat.rc2",
+    "reqlang_solvers.maxsat.with_z3",
     "reqlang_solvers.milp.cheapest",
     "reqlang_solvers.reals.cheapest",
     "reqlang_solvers.reals.least",
-    "reqlang_solvers.smt_optimum",
 )
 _KEPT_SIZES = 32
 _VERSION = 3  # Of pickles.
@@ -351,7 +351,7 @@ class Instance:
         self.budget = budget or Budget(problem.timeout)
         self.known: dict[Y, Verdicts] = {}
         self.queries = 0
-        self.in_hand: list[Y] = []  # Feasible, and better than nothing if the time runs out.
+        self.incumbents: list[Y] = []  # Feasible, and better than nothing if the time runs out.
         self.residual: Any = None  # The rules as a solver has them for this x.
 
     def verdicts(self, y: Y) -> Verdicts:
@@ -361,8 +361,8 @@ class Instance:
             found = self.known[y] = self.problem.constraint.ask(self.x, y)
         return found
 
-    def offer(self, searched: Y) -> None:
-        self.in_hand.append(self.whole(searched))
+    def add_incumbent(self, searched: Y) -> None:
+        self.incumbents.append(self.whole(searched))
 
     @property
     def fixed(self) -> list[Any]:

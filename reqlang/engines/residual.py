@@ -17,11 +17,10 @@ from reqlang.lowering.symbolic import Fixed
 from reqlang.lowering.unknowns import Unknowns
 from reqlang.scores.layout import MAX_CHOICE
 from reqlang_solvers import listing
-from reqlang_solvers.cnf import can_encode
 from reqlang_solvers.descent import Unbounded
 from reqlang_solvers.formula import Choice, Formula, conjoin
 from reqlang_solvers.lazy import cached_property
-from reqlang_solvers.sat import SatSolver
+from reqlang_solvers.sat import SatSolver, can_encode
 from reqlang_solvers.solver import Budget, Solver
 from reqlang_solvers.terms import Number
 
@@ -39,7 +38,7 @@ class Lowered:
         variables = self.unknowns.variables
         if self.clausal:
             return SatSolver([v for v in variables if isinstance(v, Choice)], self.budget)
-        from reqlang_solvers.smt import Z3Solver
+        from reqlang_solvers.smt.solver import Z3Solver
 
         return Z3Solver(variables, self.budget)
 

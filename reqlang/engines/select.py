@@ -39,7 +39,7 @@ _ORDER: dict[EngineName, tuple[type[Engine], ...]] = {
     "sat": (EnumerationEngine, BisectionEngine, MaxSatEngine),
     "z3": (EnumerationEngine, BisectionEngine, MaxSatEngine, SmtEngine),
 }
-_MOST_STATES = 300_000  # A diagram with more would take seconds to compile.
+_MAX_STATES = 300_000  # A diagram with more would take seconds to compile.
 _STATES_FOR_A_ROW = 256  # Compiling so many takes as long as a linear program for one x.
 
 
@@ -65,7 +65,7 @@ def _depends_on_sums(problem: Problem, task: Task) -> bool:
 
 
 def _suits_a_diagram(sums: Structure, rows: Callable[[], float]) -> bool:
-    if sums.is_cut or sums.states > _MOST_STATES:
+    if sums.is_cut or sums.states > _MAX_STATES:
         return False
     return not sums.reads_x or sums.states <= _STATES_FOR_A_ROW * rows()
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from reqlang_solvers.graph import BELOW, DEAD, HERE, NODES, SIZE, Cells, Graph, Layers, pack
 from reqlang_solvers.kernels import (
     Array,
     FloatTable,
@@ -16,7 +15,8 @@ from reqlang_solvers.kernels import (
     kernel,
     split_work,
 )
-from reqlang_solvers.max_sum import EDGES_PER_CALL, Weights, child, follow, sweep, total_via
+from reqlang_solvers.layered.graph import BELOW, DEAD, HERE, NODES, SIZE, Cells, Graph, Layers, pack
+from reqlang_solvers.layered.max_sum import EDGES_PER_CALL, Weights, child, follow, sweep, total_via
 
 DECODERS = ("viterbi", "second_best", "greedy", "gid", "mix")
 VITERBI, SECOND_BEST, GREEDY, GID = range(4)

@@ -17,8 +17,8 @@ from reqlang.data.foreign import is_a, plain
 from reqlang.errors import DataError
 from reqlang.wording import given
 from reqlang_solvers.kernels import FloatTable, FloatTableOut, Ints, kernel, split_work
+from reqlang_solvers.layered.max_sum import EDGES_PER_CALL
 from reqlang_solvers.lazy import cached_property
-from reqlang_solvers.max_sum import EDGES_PER_CALL
 
 _LARGEST = 1e100  # Products of two values, and their sums, must stay finite.
 _VALUES_NEED_NAMES = '; give each number a name in a mapping, as in {"dim0": 0.3, "dim1": -1.2}'

@@ -15,7 +15,7 @@ from reqlang.learn.features import Words
 from reqlang.learn.tagger import SequenceTagger
 from reqlang.theory import arguments
 from reqlang.wording import counted, given
-from reqlang_solvers.trellis import relaxed as relaxed_trellis
+from reqlang_solvers.layered.trellis import relaxed as relaxed_trellis
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,7 @@ from reqlang.language.types import RankingType
 from reqlang.learn.features import nested_lists
 from reqlang.verifier import Verifier
 from reqlang.wording import counted, given, listed, named
-from reqlang_solvers.graph import Graph
+from reqlang_solvers.layered.graph import Graph
 from reqlang_solvers.lazy import cached_property
 
 _MOST_TAGS = 4096  # The transitions are a dense square.

@@ -12,9 +12,9 @@ import numpy as np
 from reqlang.data.columns import Array
 from reqlang.learn.decoders import VITERBI, Trellises, decode_sentences
 from reqlang.learn.features import FeatureValues, Words, add_scores
-from reqlang_solvers.graph import Cells, Layers
 from reqlang_solvers.kernels import FloatTableOut, Ints, IntsOut, kernel, split_work
-from reqlang_solvers.max_sum import EDGES_PER_CALL
+from reqlang_solvers.layered.graph import Cells, Layers
+from reqlang_solvers.layered.max_sum import EDGES_PER_CALL
 
 UPDATES, STAGES = ("perceptron", "pa"), ("learning", "inference")
 _ROUNDING = 1e-12

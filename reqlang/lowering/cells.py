@@ -16,7 +16,7 @@ from reqlang.language.build import Builder, Rewriter
 from reqlang.language.program import Call, Fold, Node, Reduction, Relation, Variable, walk
 from reqlang.language.types import BOOL, INT, Labels, Number, SeqType, SetType, Type, item_of
 from reqlang.scores.layout import item_space
-from reqlang_solvers.milp.model import Affine, Model, NotLinear, TooLarge
+from reqlang_solvers.milp.model import Affine, Model, NotLinear, NumberTooLarge
 
 _LARGEST = 2**44  # Of a whole number's bound.
 
@@ -50,7 +50,7 @@ class Cells:
             if kind.places is not None:
                 whole, ends = True, [end * kind.scale for end in ends]
             if any((_LARGEST if whole else 1e18) < max(end, -end) < math.inf for end in ends):
-                raise TooLarge("a bound is too large for a double")
+                raise NumberTooLarge("a bound is too large for a double")
             lower, upper = (np.full(count * rows, float(end)) for end in ends)
             model.columns(lower, upper, whole, -1)
         elif space.size == 2:

@@ -40,7 +40,7 @@ from reqlang_solvers.milp.linearise import (
     floor,
     one_side,
 )
-from reqlang_solvers.milp.model import Affine, Model, NotLinear, TooLarge
+from reqlang_solvers.milp.model import Affine, Model, NotLinear, NumberTooLarge
 from reqlang_solvers.solver import Budget
 
 _FREE_STEPS = 512
@@ -416,7 +416,7 @@ class RowLowering:
                 self._forbid(stretch(~vector.known, len(cases)), escape)
                 values = np.where(vector.known, values, 0)
             if not np.isfinite(values).all():
-                raise TooLarge("a number is too large for a double")
+                raise NumberTooLarge("a number is too large for a double")
             return Affine.constant(stretch(values, len(cases)), unit)
         if (part := self._choices.of(node)) is not None:
             table = self._choices.table(cases, node, part)

@@ -35,8 +35,8 @@ from reqlang.language.program import (
 )
 from reqlang.language.types import SeqType
 from reqlang.scores.layout import item_space
-from reqlang_solvers.automaton import Automaton
-from reqlang_solvers.graph import DEAD
+from reqlang_solvers.layered.automaton import Automaton
+from reqlang_solvers.layered.graph import DEAD
 
 _MOST_MOVES = 16_384  # Past this a diagram is quicker, since it merges states that are alike.
 _LONGEST_WINDOW = 12

@@ -12,7 +12,6 @@ import numpy as np
 from reqlang.data.columns import Array, Column, Ragged
 from reqlang.language.types import SeqType, SetType, Value
 from reqlang.scores.layout import Layout
-from reqlang_solvers.automaton import Automaton
 from reqlang_solvers.kernels import (
     FlagsOut,
     Floats,
@@ -23,6 +22,7 @@ from reqlang_solvers.kernels import (
     kernel,
     unsigned,
 )
+from reqlang_solvers.layered.automaton import Automaton
 
 INFINITE = 1e9
 _MARGIN = 1 + 2**-28  # For the error of the bound itself, and for what rounding adds to a sum.

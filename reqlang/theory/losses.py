@@ -17,7 +17,7 @@ from reqlang.theory import arguments
 from reqlang.theory.arguments import Floats
 from reqlang.verifier import Verifier
 from reqlang.wording import counted
-from reqlang_solvers.graph import DEAD, Graph
+from reqlang_solvers.layered.graph import DEAD, Graph
 
 Rules: TypeAlias = Verifier | str | os.PathLike[str] | None
 

@@ -13,7 +13,7 @@ from reqlang.analysis.formats.exporting import export_rules
 from reqlang.language.text import MATCHES, BadPattern, compile_pattern
 from reqlang.lowering.regexes import LATIN, regex_of
 from reqlang_solvers import strings
-from reqlang_solvers.z3_terms import Translator
+from reqlang_solvers.smt.translate import Translator
 from tests.support.generator import patterns
 from tests.support.generator.files import seeds
 

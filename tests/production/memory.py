@@ -9,9 +9,9 @@ import z3
 
 from reqlang.core import search
 from reqlang.engines import diagram
-from reqlang_solvers import smt
 from reqlang_solvers.formula import Choice, among
 from reqlang_solvers.linear import problem
+from reqlang_solvers.smt import solver as smt
 from reqlang_solvers.solver import Budget
 from tests.production.workloads import FULL, WORKLOADS, ask
 

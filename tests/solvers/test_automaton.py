@@ -11,11 +11,11 @@ import time
 import numpy as np
 import pytest
 
-from reqlang_solvers import automaton as automata
-from reqlang_solvers.automaton import Automaton
 from reqlang_solvers.diagram import compile_diagram
 from reqlang_solvers.formula import TRUE, Choice
-from reqlang_solvers.graph import DEAD
+from reqlang_solvers.layered import automaton as automata
+from reqlang_solvers.layered.automaton import Automaton
+from reqlang_solvers.layered.graph import DEAD
 from reqlang_solvers.objective import Factor
 
 
@@ -44,7 +44,7 @@ def by_brute_force(automaton, table, length):
 @pytest.mark.parametrize("layers", [1, 2, 100], ids="segments of {}".format)
 @pytest.mark.parametrize("chained", [False, True])
 def test_rows_of_any_lengths_equal_brute_force(chained, layers, monkeypatch):
-    monkeypatch.setattr(automata, "_MOST_LAYERS", layers)
+    monkeypatch.setattr(automata, "_MAX_LAYERS", layers)
     random, infeasible = np.random.default_rng(layers), 0
     for _ in range(25):
         size = int(random.integers(1, 4))
@@ -86,7 +86,7 @@ def test_ctrl_c_is_seen_within_one_long_row():
 def test_checking_and_one_label_do_not_load_numba():
     code = """
 import sys, reqlang, reqlang.learn, reqlang.theory
-import reqlang_solvers.automaton, reqlang_solvers.diagram
+import reqlang_solvers.layered.automaton, reqlang_solvers.diagram
 rules = reqlang.loads("input x: bool  output y: {a, b, c}  rule r: x implies y != a")
 assert rules.verify({"x": True}, scores=[3, 1, 2]).y == "c"
 assert rules.verify_batch({"x": [True]}, scores=[[3, 1, 2]]).y.tolist() == ["c"]

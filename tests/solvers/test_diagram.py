@@ -131,7 +131,7 @@ def test_any_order_equals_brute_force(monkeypatch):
     rng = random.Random(0)
     monkeypatch.setattr(build, "better_order", lambda g: rng.sample(g.choices, len(g.choices)))
     monkeypatch.setattr(build, "_NARROW", 0)
-    monkeypatch.setattr(residuals, "_MOST_LOOSE", 1)
+    monkeypatch.setattr(residuals, "_MAX_LOOSE", 1)
     monkeypatch.setattr(build, "_FEW_VALUES", 2)
     diagrams = [compare_with_brute_force(seed) for seed in range(500, 1000)]
     assert sum(any(part.reordered for part in d.parts) for d in diagrams) > 60

@@ -11,7 +11,7 @@ from reqlang_solvers import listing, terms
 from reqlang_solvers.descent import fixed
 from reqlang_solvers.formula import FALSE, TRUE, Choice, among, both, branch, either, negate
 from reqlang_solvers.sat import SatSolver
-from reqlang_solvers.smt import Z3Solver
+from reqlang_solvers.smt.solver import Z3Solver
 from reqlang_solvers.solver import Budget
 from reqlang_solvers.terms import Extent, Number, linear, term_of
 

@@ -5,10 +5,10 @@ import random
 import numpy as np
 import pytest
 
-from reqlang_solvers import maxsat, optimising, smt_optimum
 from reqlang_solvers.formula import FALSE, TRUE, Choice, both, conjoin, either, negate
+from reqlang_solvers.maxsat import rc2, search, with_z3
+from reqlang_solvers.maxsat.presolve import shortlist
 from reqlang_solvers.objective import Factor, Optimum
-from reqlang_solvers.shortlist import shortlist
 from reqlang_solvers.solver import Budget
 from reqlang_solvers.terms import at_most, equal, linear, modulo
 from tests.support.finite_problems import (
@@ -20,14 +20,14 @@ from tests.support.finite_problems import (
     random_problem,
 )
 
-both_solvers = pytest.mark.parametrize("solver", [maxsat, smt_optimum], ids=["maxsat", "z3"])
+both_solvers = pytest.mark.parametrize("solver", [rc2, with_z3], ids=["maxsat", "z3"])
 
 
 @both_solvers
 @pytest.mark.parametrize("kind", WEIGHTS)
 @pytest.mark.parametrize("few", [0, 10**6], ids=["simplified", "plain"])
 def test_random_problems_match_brute_force(solver, kind, few, monkeypatch):
-    monkeypatch.setattr(optimising, "_FEW", few)
+    monkeypatch.setattr(search, "_FEW", few)
     for seed in range(20):
         problem = random_problem(random.Random(f"{kind} {few} {seed}"), WEIGHTS[kind])
         expected = brute_force(*problem)
@@ -67,7 +67,7 @@ def test_problems_with_nothing_to_decide(solver):
 def test_z3_takes_any_arithmetic_on_the_choices():
     choices, held, factors = members(5)
     odd = equal(modulo(count_of(held), linear(2)), linear(1))
-    found = smt_optimum.maximise(odd, choices, factors, [4, 3, -1, -1, -9], Budget())
+    found = with_z3.maximise(odd, choices, factors, [4, 3, -1, -1, -9], Budget())
     assert found == Optimum([1, 1, 0, 1, 0])
 
 

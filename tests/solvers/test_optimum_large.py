@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from reqlang_solvers import maxsat, smt_optimum
 from reqlang_solvers.formula import Choice, among, both, conjoin, either, negate
+from reqlang_solvers.maxsat import rc2, with_z3
 from reqlang_solvers.objective import Factor, Optimum
 from reqlang_solvers.solver import Budget
 from reqlang_solvers.terms import at_most, equal, linear
@@ -24,7 +24,7 @@ def flags(chosen, count):
     return [int(index in chosen) for index in range(count)]
 
 
-@pytest.mark.parametrize("solver", [maxsat, smt_optimum], ids=["maxsat", "z3"])
+@pytest.mark.parametrize("solver", [rc2, with_z3], ids=["maxsat", "z3"])
 def test_a_slate_from_a_catalogue_with_barred_items(kind, solver):
     choices, held, factors = members(5000)
     weights = weights_of(kind, len(choices))
@@ -34,7 +34,7 @@ def test_a_slate_from_a_catalogue_with_barred_items(kind, solver):
     assert found == Optimum(flags(ranked[-10:], len(held)))
 
 
-@pytest.mark.parametrize(("solver", "size"), [(maxsat, 2000), (smt_optimum, 200)])
+@pytest.mark.parametrize(("solver", "size"), [(rc2, 2000), (with_z3, 200)])
 def test_a_slate_with_at_most_one_of_each_pair(kind, solver, size):
     choices, held, factors = members(size)
     weights = weights_of(kind, size)
@@ -46,7 +46,7 @@ def test_a_slate_with_at_most_one_of_each_pair(kind, solver, size):
     assert found == Optimum(flags([index for _, index in ranked[-10:]], size))
 
 
-@pytest.mark.parametrize(("solver", "size"), [(maxsat, 1500), (smt_optimum, 200)])
+@pytest.mark.parametrize(("solver", "size"), [(rc2, 1500), (with_z3, 200)])
 def test_a_tree_of_labels(kind, solver, size):
     choices, held, factors = members(size)
     weights, rng = weights_of(kind, size), random.Random(0)
@@ -61,7 +61,7 @@ def test_a_tree_of_labels(kind, solver, size):
     assert solver.maximise(formula, choices, factors, weights, Budget(120)) == Optimum(expected)
 
 
-@pytest.mark.parametrize(("solver", "length"), [(maxsat, 150), (smt_optimum, 25)])
+@pytest.mark.parametrize(("solver", "length"), [(rc2, 150), (with_z3, 25)])
 def test_tags_with_transitions_and_at_most_three_spans(kind, solver, length):
     outside, begin, inside, other = range(4)
     tags = [Choice(index, 4) for index in range(length)]

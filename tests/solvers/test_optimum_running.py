@@ -10,13 +10,13 @@ from dataclasses import dataclass
 
 import pytest
 
-from reqlang_solvers import maxsat, optimising, smt_optimum
 from reqlang_solvers.formula import Choice, among, both, conjoin, disjoin, either, negate
+from reqlang_solvers.maxsat import rc2, search, with_z3
 from reqlang_solvers.objective import Factor, Optimum
 from reqlang_solvers.solver import Budget, GaveUp
 from tests.support.finite_problems import WEIGHTS, brute_force, holds, members, random_problem
 
-both_solvers = pytest.mark.parametrize("solver", [maxsat, smt_optimum], ids=["maxsat", "z3"])
+both_solvers = pytest.mark.parametrize("solver", [rc2, with_z3], ids=["maxsat", "z3"])
 
 # Resolution cannot show in our lifetime that the pigeons do not fit, unless the door is open.
 DOOR = Choice(99, 2)
@@ -54,7 +54,7 @@ def test_a_timeout_with_no_model_is_not_infeasibility(solver):
 
 @both_solvers
 def test_running_out_at_any_stage_proves_nothing_false(solver, monkeypatch):
-    monkeypatch.setattr(optimising, "_FEW", 0)
+    monkeypatch.setattr(search, "_FEW", 0)
     outcomes = set()
     for seed, kind in enumerate(["real", "tied", "none", "small"]):
         problems = (random_problem(random.Random(f"{seed} {n}"), WEIGHTS[kind]) for n in range(99))
@@ -77,7 +77,7 @@ def test_a_timeout_inside_rc2_gives_the_model_in_hand():
     # The door's own weight leads the first search through it, but the joint one prefers it shut.
     factors = [Factor((DOOR,), 0, 1), Factor((DOOR, Choice(100, 1)), 1, 1)]
     choices = [*factors[1].choices, *PIGEONS]
-    found = maxsat.maximise(ESCAPE, choices, factors, [1, -5], Budget(2.0))
+    found = rc2.maximise(ESCAPE, choices, factors, [1, -5], Budget(2.0))
     assert (found.values[0], found.proved) == (1, False)
 
 
@@ -88,7 +88,7 @@ def test_thousands_of_random_clauses_give_a_model():
     formula = conjoin(disjoin(rng.sample(literals, 3)) for _ in range(5455))
     weights = [rng.randint(-(2**40), 2**40) for _ in choices]
     checks = Checks(allowed=42_000)
-    found = maxsat.maximise(formula, choices, factors, weights, checks)
+    found = rc2.maximise(formula, choices, factors, weights, checks)
     assert not found.proved
     assert holds(formula, dict(zip(choices, found.values, strict=True)))
 
@@ -108,7 +108,7 @@ def test_ctrl_c_is_raised_each_time(solver):
 
 @both_solvers
 def test_threads(solver, monkeypatch):
-    monkeypatch.setattr(optimising, "_FEW", 0)
+    monkeypatch.setattr(search, "_FEW", 0)
     problems = [random_problem(random.Random(seed), WEIGHTS["small"]) for seed in range(32)]
     with ThreadPoolExecutor(4) as pool:
         found = list(pool.map(lambda problem: solver.maximise(*problem, Budget()), problems))

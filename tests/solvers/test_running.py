@@ -15,7 +15,7 @@ import pytest
 from reqlang_solvers.descent import fixed, least
 from reqlang_solvers.formula import Choice, among, both, conjoin, negate
 from reqlang_solvers.sat import SatSolver
-from reqlang_solvers.smt import Z3Solver
+from reqlang_solvers.smt.solver import Z3Solver
 from reqlang_solvers.solver import Budget, GaveUp
 
 pytestmark = pytest.mark.parametrize("make", [Z3Solver, SatSolver])

@@ -11,9 +11,9 @@ from reqlang.errors import UnsupportedError
 from reqlang.language.types import SeqType, SetType
 from reqlang.wording import escaped
 from reqlang_grammar import quote_name
-from reqlang_solvers.cnf import Encoder, can_encode
 from reqlang_solvers.formula import Choice, Formula, among, conjoin, either
 from reqlang_solvers.points import in_order, variables_in
+from reqlang_solvers.sat import Encoder, can_encode
 from reqlang_solvers.strings import String
 from reqlang_solvers.terms import Number
 

@@ -23,11 +23,10 @@ from reqlang.lowering.symbolic import Condition
 from reqlang.wording import listed, named
 from reqlang_grammar import Span
 from reqlang_grammar.tree import NOWHERE
-from reqlang_solvers.agenda import Agenda
 from reqlang_solvers.formula import Formula, both, negate
 from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.partition import linked
-from reqlang_solvers.solver import GaveUp
+from reqlang_solvers.solver import Agenda, GaveUp
 
 _QUESTIONS_PER_SOLVER = 40
 

@@ -18,8 +18,7 @@ from reqlang.language import text
 from reqlang.language.program import Call, Constant, Program, Rule, walk
 from reqlang.wording import given, named
 from reqlang_grammar.tree import NOWHERE
-from reqlang_solvers.agenda import Agenda
-from reqlang_solvers.solver import GaveUp
+from reqlang_solvers.solver import Agenda, GaveUp
 
 _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
 _ORDER = {kind: place for place, kind in enumerate(SEVERITIES)}

@@ -2,6 +2,6 @@
 
 from reqlang_solvers.diagram.build import compile_diagram
 from reqlang_solvers.diagram.diagram import Diagram
-from reqlang_solvers.diagram.meter import TooLarge
+from reqlang_solvers.diagram.limits import TooLarge
 
 __all__ = ["Diagram", "TooLarge", "compile_diagram"]

@@ -14,17 +14,17 @@ import numpy as np
 
 from reqlang_solvers.diagram.diagram import Diagram
 from reqlang_solvers.diagram.groups import Group, better_order, split, with_evidence
-from reqlang_solvers.diagram.meter import Meter, TooLarge
+from reqlang_solvers.diagram.limits import Meter, TooLarge
 from reqlang_solvers.diagram.unfold import KnownClasses, Table, unfold
 from reqlang_solvers.formula import Choice, Formula
-from reqlang_solvers.graph import DEAD, NO_SLOT, Graph, Layer
 from reqlang_solvers.kernels import Array
+from reqlang_solvers.layered.graph import DEAD, NO_SLOT, Graph, Layer
 from reqlang_solvers.objective import Factor
 
 _FEW_VALUES = 32  # Up to here, a column for each value is quicker than classes.
 _NARROW = 24  # Nodes in the average layer.
 _TRIAL_WORK = 600  # For each choice, on a declared order that looks wide.
-_MOST_TRIAL_WORK = 60_000
+_MAX_TRIAL_WORK = 60_000
 # A state is a row: a node of the plain diagram, then the values that are held. Each value, the
 # layer's own included, is named by its column, and comes with the size of its choice.
 Columns: TypeAlias = tuple[tuple[int, int], ...]
@@ -85,7 +85,7 @@ class _Builder:
         if order is None:
             return self._graph(group, group.choices, meter)
         with suppress(TooLarge):
-            trial = meter.trial(min(_TRIAL_WORK * len(order), _MOST_TRIAL_WORK))
+            trial = meter.trial(min(_TRIAL_WORK * len(order), _MAX_TRIAL_WORK))
             graph = self._graph(group, group.choices, trial)
             if graph is None or graph.nodes <= _NARROW * len(graph.layers):
                 for _ in order:

@@ -8,12 +8,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from reqlang_solvers.graph import BELOW, DEAD, Graph, Layer, Mask
 from reqlang_solvers.kernels import Array
+from reqlang_solvers.layered.graph import BELOW, DEAD, Graph, Layer, Mask
+from reqlang_solvers.layered.max_sum import (
+    EDGES_PER_CALL,
+    NO_EVIDENCE,
+    TIED,
+    best_paths,
+    break_ties,
+)
 from reqlang_solvers.lazy import cached_property
-from reqlang_solvers.max_sum import EDGES_PER_CALL, NO_EVIDENCE, TIED, best_paths, break_ties
 
-_MOST_ROWS = 256  # In one sweep.
+_MAX_ROWS = 256  # In one sweep.
 _CACHED_TOTALS = 1 << 16
 _FEWEST_ROWS = 16
 _SPARE = -1  # The position of a layer that decides nothing, and so a last line of the values.
@@ -53,7 +59,7 @@ class Diagram:
     @cached_property
     def _rows_per_sweep(self) -> int:
         work = sum(layer.children.size + layer.size for layer in self._whole.layers)
-        cached = min(max(_CACHED_TOTALS // self._widths[2], _FEWEST_ROWS), _MOST_ROWS)
+        cached = min(max(_CACHED_TOTALS // self._widths[2], _FEWEST_ROWS), _MAX_ROWS)
         cached -= cached % _FEWEST_ROWS  # The processor's vectors then leave no row over.
         return max(min(cached, EDGES_PER_CALL // 4 // max(work, 1)), 1)
 

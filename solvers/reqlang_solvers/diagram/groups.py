@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from reqlang_solvers.diagram.meter import Meter, TooLarge
+from reqlang_solvers.diagram.limits import Meter, TooLarge
 from reqlang_solvers.formula import Among, Choice, Formula, Node, bottom_up, conjuncts
 from reqlang_solvers.objective import Factor
 from reqlang_solvers.partition import Partition

@@ -13,13 +13,13 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from reqlang_solvers.diagram.groups import Group
-from reqlang_solvers.diagram.meter import Meter
+from reqlang_solvers.diagram.limits import Meter
 from reqlang_solvers.formula import Among, And, Node, Not
 from reqlang_solvers.terms import Comparison
 
 YES, NO = 1, -1
 _EMPTY_SUM = 2
-_MOST_LOOSE = 48  # More parts than this are linked into a list again.
+_MAX_LOOSE = 48  # More parts than this are linked into a list again.
 
 # The kinds of residual, with their fields.
 _LEAF = 0  # level, mask
@@ -196,7 +196,7 @@ class Residuals:
         self._meter.spend(4 + (len(fresh) + len(later)) // 3)
         if any(-member in fresh or -member in later for member in fresh):
             return NO
-        members = later.union([self._listed(fresh)] if len(fresh) > _MOST_LOOSE else fresh)
+        members = later.union([self._listed(fresh)] if len(fresh) > _MAX_LOOSE else fresh)
         if len(members) <= 1:
             return min(members, default=YES)
         return self._number((_ALL, members), min(map(self._first, members)))
@@ -213,7 +213,7 @@ class Residuals:
         for column in zip(*(self._signed(part) for part, _ in due), strict=True):
             self._meter.spend(3 + len(parts) // 3)
             gain, rest = _settled([*later, *zip(column, (w for _, w in due), strict=True)])
-            if len(rest) - len(later) > _MOST_LOOSE:
+            if len(rest) - len(later) > _MAX_LOOSE:
                 results.append((gain, self._listed_sum([*rest, *self._unlisted(tail)])))
             else:
                 results.append((gain, self._sum(rest, tail)))

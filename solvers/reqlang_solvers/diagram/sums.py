@@ -14,12 +14,12 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from reqlang_solvers.diagram.diagram import Diagram
-from reqlang_solvers.diagram.meter import TooLarge
-from reqlang_solvers.graph import DEAD, NO_SLOT, Graph, Layer
+from reqlang_solvers.diagram.limits import TooLarge
 from reqlang_solvers.kernels import Array
+from reqlang_solvers.layered.graph import DEAD, NO_SLOT, Graph, Layer
 
 BARRED = -1e30  # Finite, since the gradient through a sum of nothing but −∞ is NaN.
-_MOST_EDGES = 20_000_000
+_MAX_EDGES = 20_000_000
 
 
 class Library(Protocol):
@@ -62,7 +62,7 @@ class Sums:
     def __init__(self, diagram: Diagram, slots: int, library: Library) -> None:
         self.edges = sum(len(it.children) * it.size for c in diagram.parts for it in c.layers)
         self.edges += sum(layer.size for layer in diagram.free)
-        if self.edges > _MOST_EDGES:
+        if self.edges > _MAX_EDGES:
             raise TooLarge("the diagram has too many edges to sum over")
         self._library, self._satisfiable = library, diagram.satisfiable
         self._zero = slots  # After the weights come a zero, and three lines for each fact.

@@ -9,10 +9,10 @@ from typing import TypeAlias
 import numpy as np
 
 from reqlang_solvers.diagram.groups import Group
-from reqlang_solvers.diagram.meter import Meter
+from reqlang_solvers.diagram.limits import Meter
 from reqlang_solvers.diagram.residuals import NO, YES, Residuals
-from reqlang_solvers.graph import DEAD
 from reqlang_solvers.kernels import Array
+from reqlang_solvers.layered.graph import DEAD
 from reqlang_solvers.masks import unpack
 
 Table: TypeAlias = tuple[tuple[int, ...], ...]  # For each node, a child for each class.

@@ -79,9 +79,9 @@ class LeastSquares:
         )
         if flag < 0:
             return np.full(len(weights), np.nan), np.zeros(len(needs))
-        prices, multipliers = found["lam"], -2 * size * weights.min() / lengths
-        multipliers[bounds] *= prices[self._bounded] * self._signs
-        multipliers[others] *= prices[count:]
+        duals, multipliers = found["lam"], -2 * size * weights.min() / lengths
+        multipliers[bounds] *= duals[self._bounded] * self._signs
+        multipliers[others] *= duals[count:]
         return step * stretch * size, np.where(self._equal, multipliers, multipliers.clip(0))
 
     def _step(self, multipliers: Array, weights: Array) -> Array:

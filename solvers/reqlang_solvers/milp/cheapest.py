@@ -24,7 +24,7 @@ from reqlang_solvers.milp.model import Program, Rows
 from reqlang_solvers.milp.squares import least_squares
 from reqlang_solvers.solver import Budget, GaveUp
 
-_MOST_SETS, _MOST_ROUNDS = 4000, 200
+_MAX_SETS, _MAX_ROUNDS = 4000, 200
 _TIE = 1e-11  # Costs that differ by less, as a share, are equal.
 _TOLERANCE = 0.9 * float(doubles.TOLERANCE)
 
@@ -196,7 +196,7 @@ class _Search:
         pending = [(float(costs.changed[~can_stay].sum()), 0, staying, staying)]
         conflicts: list[frozenset[int]] = []
         scored = self._sizes[0] > 0
-        for turn in range(_MOST_SETS):
+        for turn in range(_MAX_SETS):
             self._budget.check()
             if not pending or (not scored and pending[0][0] > self._least[1] * (1 + _TIE)):
                 return True
@@ -310,7 +310,7 @@ class _Search:
         """The least point, at which the helpers of whole numbers' squares are right."""
         chords = self._squares & ~self._reals
         relaxed = bool(chords.any())  # The relaxation finds most of the lines far more quickly.
-        for _ in range(_MOST_ROUNDS):
+        for _ in range(_MAX_ROUNDS):
             program = replace(self._program, lower=lower, upper=upper, gains=-level)
             self._relaxation.aim(program.gains)
             self._relaxation.bound_columns(self._columns, lower, upper)
@@ -352,7 +352,7 @@ class _Search:
         linear, squares, start = level.copy(), np.zeros(len(level)), np.zeros(len(level))
         linear[helpers], squares[own], start[own] = 0, level[helpers], self._start[self._reals]
         best, least = None, math.inf
-        for _ in range(_MOST_ROUNDS):
+        for _ in range(_MAX_ROUNDS):
             guess = lower
             if whole.any() or (self._squares & ~self._reals).any():
                 if (found := self._minimise(level, lower, upper)) is None:

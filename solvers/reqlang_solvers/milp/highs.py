@@ -142,10 +142,10 @@ class Relaxation(_Solver):
         self._solution = self.highs.getSolution()
         return np.array(self._solution.col_value)
 
-    def prices(self) -> Array:
+    def duals(self) -> Array:
         """What the last point would gain if each row's bounds rose by 1."""
-        prices: Array = np.array(self._solution.row_dual) / -self.scale
-        return prices
+        duals: Array = np.array(self._solution.row_dual) / -self.scale
+        return duals
 
 
 def maximise(

@@ -1,7 +1,7 @@
 """The exact best point of a program whose gains are whole, and whose ranked columns are too.
 
 HiGHS works in doubles, so it can neither settle a tie nor prove the last bit. Its relaxation only
-supplies prices, with which the compiled search proves the answer. Where that takes too long,
+supplies duals, with which the compiled search proves the answer. Where that takes too long,
 HiGHS searches, and is then asked for any rival within its tolerance, to be compared exactly.
 """
 
@@ -18,15 +18,15 @@ from reqlang_solvers.arrays import dot
 from reqlang_solvers.kernels import Array
 from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.milp import search
-from reqlang_solvers.milp.choices import Shortened
 from reqlang_solvers.milp.highs import Relaxation, Solution, maximise
 from reqlang_solvers.milp.model import SLACK, Program, Rows
-from reqlang_solvers.milp.totals import with_totals
+from reqlang_solvers.milp.presolve import Shortened
+from reqlang_solvers.milp.rankings import with_totals
 from reqlang_solvers.solver import Budget, GaveUp
 
 _WORK = 12_000_000  # Steps of the compiled search, which are some 40 ms.
 _WIDENINGS = 12
-_SHORT_TIME, _LARGE = 0.25, 5000  # Seconds, and entries whose prices may take too long for that.
+_SHORT_TIME, _LARGE = 0.25, 5000  # Seconds, and entries whose duals may take too long for that.
 _SMALL = 1 << 16  # HiGHS tells apart the sums of whole gains up to this.
 _RIVALS = 12
 _MANY_ROWS = 1000
@@ -44,26 +44,26 @@ def solve(program: Program, budget: Budget, ties: bool = True) -> Solution:
     left = budget.left()
     spare = _dive(program) if left is not None and left < _SHORT_TIME else None
     try:
-        return _by_prices(program, budget, ties)
+        return _by_duals(program, budget, ties)
     except GaveUp:
         if spare is None:
             raise
         return Solution(spare, math.inf, False)
 
 
-def _by_prices(program: Program, budget: Budget, ties: bool) -> Solution:
+def _by_duals(program: Program, budget: Budget, ties: bool) -> Solution:
     if (relaxed := _relax(program, budget)) is None:
         return _NONE
-    priced = _Priced(program, *relaxed, budget)
+    reduced_cost = _ReducedCostSearch(program, *relaxed, budget)
     proved = False
     with suppress(GaveUp):
-        optimal = priced.search()
-        proved = optimal and (priced.best is None or not ties or priced.break_ties())
-        proved = proved or priced.ask_highs(ties)
-    if priced.best is None and not proved:
+        optimal = reduced_cost.search()
+        proved = optimal and (reduced_cost.best is None or not ties or reduced_cost.break_ties())
+        proved = proved or reduced_cost.ask_highs(ties)
+    if reduced_cost.best is None and not proved:
         raise GaveUp("the solver ran out of time")
-    best = None if priced.best is None else priced.best[: len(program)]
-    return Solution(best, priced.bound, proved)
+    best = None if reduced_cost.best is None else reduced_cost.best[: len(program)]
+    return Solution(best, reduced_cost.bound, proved)
 
 
 def _dive(program: Program) -> Array | None:
@@ -141,7 +141,7 @@ def _first_promise(program: Program) -> Array:
 
 
 def _relax(program: Program, budget: Budget) -> tuple[Array, Array] | None:
-    """The relaxation's best point and its prices, or `None` if it has no point."""
+    """The relaxation's best point and its duals, or `None` if it has no point."""
     if len(program.rows) >= _MANY_ROWS:
         short = Shortened(program)
         if not len(short.program.rows) and np.isfinite(point := _best_bounds(short.program)).all():
@@ -157,8 +157,8 @@ def _relax_by_columns(program: Program, budget: Budget) -> tuple[Array, Array] |
     if len(program) <= 2 * size:
         relaxation = Relaxation(program, budget)
         point = relaxation.solve()
-        return None if point is None else (point, relaxation.prices())
-    # Start on the most promising columns, and add others until the prices favour none.
+        return None if point is None else (point, relaxation.duals())
+    # Start on the most promising columns, and add others until the duals favour none.
     kept, promise = np.zeros(len(program), dtype=bool), _first_promise(program)
     while True:
         others = np.flatnonzero(free & ~kept)
@@ -168,22 +168,22 @@ def _relax_by_columns(program: Program, budget: Budget) -> tuple[Array, Array] |
         kept[0] = True  # HiGHS solves nothing without a column.
         relaxation = Relaxation(program.over(kept, program.lower), budget)
         if (part := relaxation.solve()) is not None:
-            promise = program.reduced(prices := relaxation.prices())
+            promise = program.reduced(duals := relaxation.duals())
             if not (promise[free & ~kept] > 1e-9 / relaxation.scale).any():
                 point = program.lower.copy()
                 point[kept] = part
-                return point, prices
+                return point, duals
         elif kept[free].all():
             return None
 
 
-class _Priced:
-    """A program with prices on its rows, and the best point so far."""
+class _ReducedCostSearch:
+    """A program with duals on its rows, and the best point so far."""
 
-    def __init__(self, program: Program, relaxed: Array, prices: Array, budget: Budget) -> None:
+    def __init__(self, program: Program, relaxed: Array, duals: Array, budget: Budget) -> None:
         self._own = len(program)  # Any further columns are totals of these.
         if (np.abs(relaxed - np.rint(relaxed)) > 1e-6).any():
-            program, relaxed, prices = with_totals(program, relaxed, prices)
+            program, relaxed, duals = with_totals(program, relaxed, duals)
         rows, gains = program.rows, program.gains
         self._program, self._budget, self._relaxed = program, budget, relaxed
         left = budget.left()
@@ -193,15 +193,15 @@ class _Priced:
         self._step = max(int(np.gcd.reduce(gains[: 64 if gains[:64].any() else None])), 1)
         if self._step > 1:
             self._step = int(np.gcd.reduce(gains))
-        prices = np.where(np.isfinite(np.where(prices > 0, rows.ceiling, rows.floor)), prices, 0)
+        duals = np.where(np.isfinite(np.where(duals > 0, rows.ceiling, rows.floor)), duals, 0)
         sizes, largest = np.abs(rows.weights), float(np.abs(gains).max())
         exact_rows = not (sizes % 1).any() and sizes.max(initial=0) < 2**44
         exact_rows &= not (rows.ceiling[rows.ceiling < np.inf] % 1).any()
-        # With large gains, whole prices are as good as any, and make every loss exact.
+        # With large gains, whole duals are as good as any, and make every loss exact.
         self._exact = exact_rows and sizes.max(initial=0) * 2**20 < largest
-        self._prices = np.rint(prices) if self._exact else prices
-        self._reduced = program.reduced(self._prices)
-        paid = np.abs(self._prices)[rows.at] * sizes
+        self._duals = np.rint(duals) if self._exact else duals
+        self._reduced = program.reduced(self._duals)
+        paid = np.abs(self._duals)[rows.at] * sizes
         self._exact &= largest + np.bincount(rows.columns, paid).max(initial=0) < 2**53
         magnitudes = np.maximum(np.abs(relaxed), 1)
         self._error = 2.0**-40 * (
@@ -210,7 +210,7 @@ class _Priced:
         self._slack = (
             0.0 if exact_rows else SLACK * (10 + rows.sums(sizes * magnitudes[rows.columns]))
         )
-        self._error += 2 * float(np.sum(np.abs(self._prices) * self._slack))
+        self._error += 2 * float(np.sum(np.abs(self._duals) * self._slack))
         self._reduced[np.isinf(program.upper) & (self._reduced > 0)] = 0  # Only by an error.
         self._reduced[np.isinf(program.lower) & (self._reduced < 0)] = 0
         self._ideal = np.where(self._reduced > 0, program.upper, program.lower)
@@ -223,12 +223,10 @@ class _Priced:
             self.best = next((point for point in roundings if rows.allow(point).all()), None)
 
     def _loss(self, point: Array) -> float:
-        rows, prices = self._program.rows, self._prices
+        rows, duals = self._program.rows, self._duals
         totals = rows.at_point(point)
-        slack = (
-            np.where(prices > 0, rows.ceiling, np.where(prices < 0, rows.floor, totals)) - totals
-        )
-        return dot(self._reduced, self._ideal - point) + dot(prices, slack)
+        slack = np.where(duals > 0, rows.ceiling, np.where(duals < 0, rows.floor, totals)) - totals
+        return dot(self._reduced, self._ideal - point) + dot(duals, slack)
 
     def _margin(self, cap: float) -> float:
         return 0.0 if self._exact and cap < 2**52 else self._error
@@ -290,7 +288,7 @@ class _Priced:
             guide = np.where(program.ranks == 0, guide, np.where(program.ranks > 0, upper, -np.inf))
         columns = np.array([program.lower, upper, self._reduced, guide])
         table = np.zeros((6, len(rows)))
-        table[:3] = rows.floor - self._slack, rows.ceiling + self._slack, self._prices
+        table[:3] = rows.floor - self._slack, rows.ceiling + self._slack, self._duals
         best = np.full(len(program), np.nan) if self.best is None else self.best
         arrays = *program.by_column, columns, table, program.gains, program.ranks, best
         order = np.arange(len(program)) if in_order else self._surest_first

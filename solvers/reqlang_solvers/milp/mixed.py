@@ -185,7 +185,7 @@ class _Best:
                 if rows.loose.any():  # The rules may allow a little more than these rows.
                     sizes = rows.sums(np.abs(rows.weights * point[rows.columns])).clip(1)
                     self.bound += NEAR * float(
-                        np.abs(self._relaxation.prices()) @ (sizes * rows.loose)
+                        np.abs(self._relaxation.duals()) @ (sizes * rows.loose)
                     )
                 return
 

@@ -27,7 +27,7 @@ class NotLinear(Exception):
     culprit: object = None  # What was being lowered, for whoever lowers it to say.
 
 
-class TooLarge(NotLinear):
+class NumberTooLarge(NotLinear):
     """The rules are linear, but doubles cannot hold their numbers."""
 
 
@@ -134,7 +134,7 @@ class Affine:
             if 0 < self.unit < EXACT and sizes.max() * self.unit < EXACT:
                 weights = np.rint(weights * self.unit) / self.unit
             elif ((np.abs(weights) < 1e-4 * sizes) & (weights != 0)).any():
-                raise TooLarge("its weights cancel")
+                raise NumberTooLarge("its weights cancel")
         if not weights.all():
             kept = np.flatnonzero(weights)
             at, columns, weights = at[kept], columns[kept], weights[kept]
@@ -147,7 +147,7 @@ class Affine:
             offsets = np.rint(self.offsets * unit) / unit
             return self._like(self.at, self.columns, self.weights, offsets, sizes)
         if (1e-15 * sizes > SLACK * (10 + np.abs(self.offsets))).any():
-            raise TooLarge("its numbers cancel")
+            raise NumberTooLarge("its numbers cancel")
         return replace(self, offset_unit=0)
 
 
@@ -260,11 +260,11 @@ class Program:
             and (self.whole & (self.ranks < 0) & (self.lower >= 0) & (self.upper <= 1)).all()
         )
 
-    def reduced(self, prices: Array) -> Array:
+    def reduced(self, duals: Array) -> Array:
         """Each column's gain, less what it pays for its rows."""
         rows = self.rows
         reduced: Array = self.gains - np.bincount(
-            rows.columns, prices[rows.at] * rows.weights, len(self)
+            rows.columns, duals[rows.at] * rows.weights, len(self)
         )
         return reduced
 
@@ -379,7 +379,7 @@ class Model:
         self, sums: Affine, escape: Affine | None, strict: bool, equal: bool, loose: bool
     ) -> None:
         if not (np.isfinite(sums.weights).all() and (np.abs(sums.offsets) < 2.0**50).all()):
-            raise TooLarge("a number is too large for a double")
+            raise NumberTooLarge("a number is too large for a double")
         sums, floor, exact = self._tightened(sums.with_sure_offsets(), strict, equal)
         ceiling, size = -sums.offsets, len(sums)
         low, high = self.extent(sums)

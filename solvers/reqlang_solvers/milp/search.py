@@ -1,8 +1,8 @@
 """The compiled searches over whole columns: depth first for any rows, and a cut for implications.
 
-Any prices on the rows write a point's gain as a constant less a *loss*. The loss adds up each
-column's distance from its better bound times its reduced gain, and each row's slack times its
-price. No term is negative, so a cap on the loss fixes most columns, and prunes the rest exactly.
+Any dual values for the rows write a point's gain as a constant less a *loss*. The loss adds up
+each column's distance from its better bound times its reduced gain, and each row's slack times its
+dual. No term is negative, so a cap on the loss fixes most columns, and prunes the rest exactly.
 """
 
 from __future__ import annotations
@@ -11,8 +11,9 @@ import numpy as np
 
 from reqlang_solvers.kernels import Array, Floats, FloatsOut, FloatTableOut, Ints, IntsOut, kernel
 
-# The lines of a search's table of rows, and of its table of columns.
-FLOOR, CEILING, PRICE, _LEAST, _MOST, _REACH = range(6)
+# The lines of a search's table of rows, and of its table of columns. _LEAST and _MOST bound a row's
+# sum, and _REACH is the most that one column can move it. GUIDE is the value to try first.
+FLOOR, CEILING, DUAL, _LEAST, _MOST, _REACH = range(6)
 LOWER, UPPER, REDUCED, GUIDE = range(4)
 _ENDLESS = 1 << 60
 
@@ -35,15 +36,15 @@ def _move(
     loss = -reduced * (lowered if reduced > 0 else raised)
     for entry in range(starts[column], starts[column + 1]):
         row, weight = at[entry], weights[entry]
-        price, least, most = rows[PRICE, row], rows[_LEAST, row], rows[_MOST, row]
+        dual, least, most = rows[DUAL, row], rows[_LEAST, row], rows[_MOST, row]
         rows[_LEAST, row] += weight * (raised if weight > 0 else lowered)
         rows[_MOST, row] += weight * (lowered if weight > 0 else raised)
-        if price > 0:
+        if dual > 0:
             end = rows[CEILING, row]
-            loss += price * (min(most, end) - min(rows[_MOST, row], end))
-        elif price < 0:
+            loss += dual * (min(most, end) - min(rows[_MOST, row], end))
+        elif dual < 0:
             end = rows[FLOOR, row]
-            loss += price * (max(least, end) - max(rows[_LEAST, row], end))
+            loss += dual * (max(least, end) - max(rows[_LEAST, row], end))
     return float(loss)
 
 
@@ -69,18 +70,18 @@ def _start(
             rows[_REACH, row] = max(rows[_REACH, row], max(ends) - min(ends))
     loss = 0.0
     for row in range(rows.shape[1]):
-        price, floor, ceiling = rows[PRICE, row], rows[FLOOR, row], rows[CEILING, row]
-        if price > 0:
-            loss += price * max(ceiling - rows[_MOST, row], 0)
-            rows[FLOOR, row] = max(floor, ceiling - cap / price * (1 + 1e-12))
-        elif price < 0:
-            loss += price * min(floor - rows[_LEAST, row], 0)
-            rows[CEILING, row] = min(ceiling, floor - cap / price * (1 + 1e-12))
+        dual, floor, ceiling = rows[DUAL, row], rows[FLOOR, row], rows[CEILING, row]
+        if dual > 0:
+            loss += dual * max(ceiling - rows[_MOST, row], 0)
+            rows[FLOOR, row] = max(floor, ceiling - cap / dual * (1 + 1e-12))
+        elif dual < 0:
+            loss += dual * min(floor - rows[_LEAST, row], 0)
+            rows[CEILING, row] = min(ceiling, floor - cap / dual * (1 + 1e-12))
     return loss
 
 
 @kernel
-def _accumulate(counts: IntsOut) -> None:
+def _cumsum(counts: IntsOut) -> None:
     for place in range(1, len(counts)):
         counts[place] += counts[place - 1]
 
@@ -144,7 +145,7 @@ def _descend(
     for column in order:
         for entry in range(starts[column], starts[column + 1]):
             firsts[at[entry] + 2] += 1
-    _accumulate(firsts)
+    _cumsum(firsts)
     members, factors = np.empty(firsts[-1], np.int64), np.empty(firsts[-1])
     for column in order:
         for entry in range(starts[column], starts[column + 1]):
@@ -245,7 +246,7 @@ def best_closure(tails: Ints, heads: Ints, gains: Ints, chosen: IntsOut) -> None
     for edge in range(len(tails)):
         firsts[tails[edge] + 2] += 1
         firsts[heads[edge] + 2] += 1
-    _accumulate(firsts)
+    _cumsum(firsts)
     arcs = np.empty(2 * len(tails), np.int64)  # Arc 2e runs along edge e, and 2e + 1 against it.
     ends, spare = np.empty_like(arcs), np.zeros_like(arcs)
     for arc in range(len(arcs)):

@@ -14,7 +14,7 @@ from reqlang_solvers.points import Piece, in_range, is_real, value_at
 from reqlang_solvers.reals.distance import Aim, cost_levels
 from reqlang_solvers.reals.nearest import completed, nearest
 from reqlang_solvers.reals.rounding import as_doubles
-from reqlang_solvers.smt import Z3Solver
+from reqlang_solvers.smt.solver import Z3Solver
 from reqlang_solvers.solver import Budget, GaveUp
 from reqlang_solvers.terms import Exact, Number, Point, Term, Variable, at_most, linear, term_of
 

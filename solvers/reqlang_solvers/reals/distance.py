@@ -9,7 +9,7 @@ from reqlang_solvers import terms
 from reqlang_solvers.descent import fixed
 from reqlang_solvers.doubles import size
 from reqlang_solvers.formula import Formula, conjoin, negate
-from reqlang_solvers.measures import LEVELS
+from reqlang_solvers.objective import LEVELS
 from reqlang_solvers.points import in_range, is_real
 from reqlang_solvers.terms import Exact, Extent, Number, Point, Term, Variable, at_most, linear
 
@@ -18,7 +18,7 @@ from reqlang_solvers.terms import Exact, Extent, Number, Point, Term, Variable, 
 class Aim:
     """A variable's target. A number costs its distance from it, and a label costs 1 elsewhere.
 
-    Only `cost_levels` reads the rest, which are as in `measures.py`.
+    Only `cost_levels` reads the rest, which are as in `objective.py`.
     """
 
     target: Exact

@@ -9,7 +9,7 @@ from reqlang_solvers.descent import Descent, Unbounded, at_least, fixed
 from reqlang_solvers.formula import FALSE, Formula, negate
 from reqlang_solvers.points import Piece, is_real
 from reqlang_solvers.reals.rounding import as_doubles, pinned
-from reqlang_solvers.smt import Z3Solver
+from reqlang_solvers.smt.solver import Z3Solver
 from reqlang_solvers.solver import Budget, GaveUp
 from reqlang_solvers.terms import Exact, Number, Point, Variable, at_most, linear, term_of
 

@@ -13,7 +13,7 @@ from reqlang_solvers.formula import Formula, conjoin, either, negate
 from reqlang_solvers.points import Piece, in_range, is_real
 from reqlang_solvers.reals.distance import Aim, Distance
 from reqlang_solvers.reals.rounding import CLOSE, Rounding, as_doubles, never_decimal
-from reqlang_solvers.smt import Z3Solver
+from reqlang_solvers.smt.solver import Z3Solver
 from reqlang_solvers.solver import Budget, GaveUp
 from reqlang_solvers.terms import Exact, Number, Point, Variable, at_most, linear, term_of
 

@@ -12,12 +12,12 @@ from reqlang_solvers.formula import Formula, bottom_up, conjoin, either
 from reqlang_solvers.lattice import MAX_SIZE, Lattice, moved
 from reqlang_solvers.points import Piece, in_range, is_real, value_at, variables_in
 from reqlang_solvers.reals.distance import Distance
-from reqlang_solvers.smt import Z3Solver
+from reqlang_solvers.smt.solver import Z3Solver
 from reqlang_solvers.solver import Budget
 from reqlang_solvers.terms import Comparison, Exact, Extent, Number, Point, linear, term_of
 
 _DIVES = 12
-_MOST_PLACES = 350  # No double prints with more.
+_MAX_PLACES = 350  # No double prints with more.
 CLOSE = Fraction(1, 10**9)  # However large the cost, a number is rounded by no more of itself.
 
 
@@ -42,7 +42,7 @@ def never_decimal(part: Piece, point: Point) -> Formula | None:
     atoms = [atom for atom in _equalities(part, point) if not atom.term.children]
     sums = [{p.index: int(w) for p, w in a.term.parts if isinstance(p, Number)} for a in atoms]
     places = sorted(set().union(*sums))
-    totals = [-atom.term.offset * 10**_MOST_PLACES for atom in atoms]
+    totals = [-atom.term.offset * 10**_MAX_PLACES for atom in atoms]
     solvable = len(places) > MAX_SIZE or Lattice(sums, places).solution(totals) is not None
     return None if solvable else conjoin(atoms)
 

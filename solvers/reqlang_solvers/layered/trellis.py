@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from reqlang_solvers.automaton import Automaton, transition_slots
 from reqlang_solvers.diagram import Diagram
-from reqlang_solvers.graph import DEAD, Graph, Layer
 from reqlang_solvers.kernels import Array
+from reqlang_solvers.layered.automaton import Automaton, transition_slots
+from reqlang_solvers.layered.graph import DEAD, Graph, Layer
 
 
 def of_automaton(automaton: Automaton, lengths: Iterable[int]) -> list[Graph | None]:

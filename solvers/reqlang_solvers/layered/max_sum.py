@@ -15,7 +15,9 @@ from typing import Annotated, TypeAlias
 
 import numpy as np
 
-from reqlang_solvers.graph import (
+from reqlang_solvers.kernels import Array, FlagsOut, FloatTableOut, IntsOut, kernel
+from reqlang_solvers.kernels import unsigned as _at
+from reqlang_solvers.layered.graph import (
     BELOW,
     CHILDREN,
     CLASSED,
@@ -36,8 +38,6 @@ from reqlang_solvers.graph import (
     Cells,
     Layers,
 )
-from reqlang_solvers.kernels import Array, FlagsOut, FloatTableOut, IntsOut, kernel
-from reqlang_solvers.kernels import unsigned as _at
 
 Weights: TypeAlias = Annotated[Array, "const float64[:, :]"]
 Evidence: TypeAlias = Annotated[Array, "const int8[:, :]"]

@@ -8,11 +8,11 @@ from pysat.examples.rc2 import RC2Stratified
 from pysat.formula import WCNF
 from pysat.solvers import Solver
 
-from reqlang_solvers.cnf import Encoder
-from reqlang_solvers.costs import Values
 from reqlang_solvers.formula import Choice, Formula
+from reqlang_solvers.maxsat.costs import Values
+from reqlang_solvers.maxsat.search import maximise_with
 from reqlang_solvers.objective import Factor, Optimum
-from reqlang_solvers.optimising import maximise_with
+from reqlang_solvers.sat import Encoder
 from reqlang_solvers.solver import Budget, GaveUp
 
 _SOLVER = "glucose4"  # The CaDiCaLs cannot be interrupted.

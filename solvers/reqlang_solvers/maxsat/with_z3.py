@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 import z3
 
-from reqlang_solvers.costs import Values
 from reqlang_solvers.formula import Choice, Formula, Node
+from reqlang_solvers.maxsat.costs import Values
+from reqlang_solvers.maxsat.search import maximise_with
 from reqlang_solvers.objective import Factor, Optimum
-from reqlang_solvers.optimising import maximise_with
-from reqlang_solvers.smt import context_for, fresh_booleans, is_satisfiable
+from reqlang_solvers.smt.solver import context_for, fresh_booleans, is_satisfiable
+from reqlang_solvers.smt.translate import Expression, Translator, as_array
 from reqlang_solvers.solver import Budget, GaveUp
 from reqlang_solvers.terms import Comparison
-from reqlang_solvers.z3_terms import Expression, Translator, as_array
 
 _MAX_COUNT = 1 << 30  # Z3 keeps a pseudo-Boolean weight in 32 bits.
 _MAX_SHRUNK = 40  # Shrinking a core takes a check for each of its literals.

@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reqlang_solvers.costs import Scope, Tables, Values
 from reqlang_solvers.formula import Choice, Formula, negate
-from reqlang_solvers.outline import Outline, Row, outline
+from reqlang_solvers.maxsat.costs import Scope, Tables, Values
+from reqlang_solvers.maxsat.implied import Outline, Row, outline
 from reqlang_solvers.terms import at_most, linear
 
 _MAX_COLUMNS = 500_000

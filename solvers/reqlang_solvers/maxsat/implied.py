@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from reqlang_solvers.costs import Scope
 from reqlang_solvers.formula import Among, And, Choice, Formula, Node, Not, bottom_up, conjuncts
 from reqlang_solvers.masks import unpack
+from reqlang_solvers.maxsat.costs import Scope
 from reqlang_solvers.terms import Comparison
 
 _MAX_PAIR = 1024  # The most combinations of two choices that get a table without a factor.

@@ -10,11 +10,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Protocol
 
-from reqlang_solvers.costs import Tables, Values, combinations, cost_of, cost_tables
 from reqlang_solvers.formula import Choice, Formula, Not, conjuncts
+from reqlang_solvers.maxsat.costs import Tables, Values, combinations, cost_of, cost_tables
+from reqlang_solvers.maxsat.presolve import Shortlist, shortlist
+from reqlang_solvers.maxsat.relaxation import Rewritten, relax
 from reqlang_solvers.objective import Factor, Optimum
-from reqlang_solvers.relaxation import Rewritten, relax
-from reqlang_solvers.shortlist import Shortlist, shortlist
 from reqlang_solvers.solver import Budget, GaveUp
 from reqlang_solvers.terms import Comparison
 

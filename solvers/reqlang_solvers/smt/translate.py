@@ -12,8 +12,8 @@ import z3
 from reqlang_solvers import strings, terms
 from reqlang_solvers.formula import Among, And, Choice, Formula, Node, Not, bottom_up
 from reqlang_solvers.masks import circuit, width
+from reqlang_solvers.smt.strings import Strings, text_of
 from reqlang_solvers.terms import Comparison, Exact, Number, Term, Variable
-from reqlang_solvers.z3_strings import Strings, text_of
 
 Expression: TypeAlias = Any
 

@@ -20,8 +20,8 @@ from reqlang_solvers.formula import (
     conjoin,
     conjuncts,
 )
+from reqlang_solvers.maxsat.implied import Row, as_row
 from reqlang_solvers.objective import Factor
-from reqlang_solvers.outline import Row, as_row
 from reqlang_solvers.terms import at_most, equal, linear
 
 _OUT, _IN = 0b01, 0b10

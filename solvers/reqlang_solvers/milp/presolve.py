@@ -49,16 +49,16 @@ class Shortened:
         rows = replace(rows, floor=np.where(self._touched, -np.inf, rows.floor)).only(self._needed)
         self.program = replace(original, rows=rows, gains=gains).over(self._kept, original.lower)
 
-    def restored(self, point: Array, prices: Array) -> tuple[Array, Array]:
-        """A best point of `program` and its prices, as those of the original."""
+    def restored(self, point: Array, duals: Array) -> tuple[Array, Array]:
+        """A best point of `program` and its duals, as those of the original."""
         original, has_spare = self._original, self._spare >= 0
-        whole, all_prices = original.lower.copy(), np.zeros(len(original.rows))
+        whole, all_duals = original.lower.copy(), np.zeros(len(original.rows))
         whole[self._kept] = point
         whole[self._spare[has_spare]] = 1 - original.rows.at_point(whole)[has_spare]
-        all_prices[self._needed] = prices
-        all_prices[self._touched] = 0
-        # A choice's price is what its best value gains at the prices of the other rows.
-        reduced = original.reduced(all_prices)
-        all_prices[self._touched] = -np.inf
-        np.maximum.at(all_prices, self._at, reduced[self._columns])
-        return whole, all_prices
+        all_duals[self._needed] = duals
+        all_duals[self._touched] = 0
+        # A choice's dual is what its best value gains at the duals of the other rows.
+        reduced = original.reduced(all_duals)
+        all_duals[self._touched] = -np.inf
+        np.maximum.at(all_duals, self._at, reduced[self._columns])
+        return whole, all_duals

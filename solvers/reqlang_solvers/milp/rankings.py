@@ -12,8 +12,8 @@ from reqlang_solvers.kernels import Array
 from reqlang_solvers.milp.model import Program, Rows
 
 
-def with_totals(program: Program, point: Array, prices: Array) -> tuple[Program, Array, Array]:
-    """The same program, relaxed point and prices, with a last column for the total of each group.
+def with_totals(program: Program, point: Array, duals: Array) -> tuple[Program, Array, Array]:
+    """The same program, relaxed point and duals, with a last column for the total of each group.
 
     A row that weighs all of a group alike reads the total instead. If none does, nothing changes.
     """
@@ -23,14 +23,14 @@ def with_totals(program: Program, point: Array, prices: Array) -> tuple[Program,
     counting = (rows.sums((rows.weights != 1) | ~flags) == 0) & (rows.ceiling == 1)
     heads, group_of = _groups(program, counting & (rows.floor <= 0), free)
     if not len(heads):
-        return program, point, prices
+        return program, point, duals
 
     # The sum of the choices' rows says how many members there are.
     grouped = np.flatnonzero(group_of >= 0)
     choices = counting & (rows.floor == 1) & (rows.sums(group_of[rows.columns] >= 0) > 0)
     held = np.bincount(rows.columns, choices[rows.at] & free, size)
     rows = Rows.joined([rows, Rows.one(held, choices.sum(), choices.sum())])
-    prices = np.append(prices, 0)
+    duals = np.append(duals, 0)
 
     entries = np.flatnonzero(group_of[rows.columns] >= 0)
     keys = rows.at[entries] * len(heads) + group_of[rows.columns[entries]]
@@ -39,14 +39,14 @@ def with_totals(program: Program, point: Array, prices: Array) -> tuple[Program,
     alike = np.bincount(places, rows.weights[entries] == weights[places])
     read = (alike == np.bincount(group_of[grouped])[groups]) & (at != heads[groups])
     if not (read & (at < len(program.rows))).any():
-        return program, point, prices[:-1]
+        return program, point, duals[:-1]
 
     kept, totals = np.ones(len(rows.at), dtype=bool), np.arange(len(heads))
     kept[entries[read[places]]] = False
     order = np.argsort(at := np.concatenate([rows.at[kept], at[read], heads]), kind="stable")
     columns = np.concatenate([rows.columns[kept], size + groups[read], size + totals])
     weights = np.concatenate([rows.weights[kept], weights[read], -np.ones(len(heads))])
-    rows.floor[heads] = rows.ceiling[heads] = prices[heads] = 0
+    rows.floor[heads] = rows.ceiling[heads] = duals[heads] = 0
     rows = Rows(at[order], columns[order], weights[order], rows.floor, rows.ceiling, rows.loose)
     ends = program.lower, program.upper, program.whole, program.ranks, program.gains
     pairs = zip(ends, (0, 1, True, 0, 0), strict=True)
@@ -54,9 +54,9 @@ def with_totals(program: Program, point: Array, prices: Array) -> tuple[Program,
 
     # A group's best column then loses nothing, and its total bears the loss of choosing it at all.
     best = np.full(len(heads), -np.inf)
-    np.maximum.at(best, group_of[grouped], extended.reduced(prices)[grouped])
-    prices[heads] = best
-    return extended, np.append(point, np.bincount(group_of[grouped], point[grouped])), prices
+    np.maximum.at(best, group_of[grouped], extended.reduced(duals)[grouped])
+    duals[heads] = best
+    return extended, np.append(point, np.bincount(group_of[grouped], point[grouped])), duals
 
 
 def _groups(program: Program, at_most_one: Array, free: Array) -> tuple[Array, Array]:

@@ -7,7 +7,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from reqlang_solvers.graph import (
+from reqlang_solvers.kernels import Array, FlagsOut, Floats, Ints, kernel, split_work
+from reqlang_solvers.layered.graph import (
     BELOW,
     DEAD,
     HERE,
@@ -20,12 +21,18 @@ from reqlang_solvers.graph import (
     Packed,
     unrolled,
 )
-from reqlang_solvers.kernels import Array, FlagsOut, Floats, Ints, kernel, split_work
+from reqlang_solvers.layered.max_sum import (
+    EDGES_PER_CALL,
+    NO_EVIDENCE,
+    Values,
+    Weights,
+    follow,
+    sweep,
+)
 from reqlang_solvers.lazy import cached_property
-from reqlang_solvers.max_sum import EDGES_PER_CALL, NO_EVIDENCE, Values, Weights, follow, sweep
 
 _FEW_VALUES = 64
-_MOST_LAYERS = 1 << 14  # In one sweep.
+_MAX_LAYERS = 1 << 14  # In one sweep.
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +76,7 @@ class Automaton:
             return values[:, 0], feasible
         if (starts + (lengths + chained * size) * size).max() > len(weights):
             raise ValueError("a row has too few weights")
-        span = max(min(EDGES_PER_CALL // self.moves.size, _MOST_LAYERS), 1)
+        span = max(min(EDGES_PER_CALL // self.moves.size, _MAX_LAYERS), 1)
         graph = self._unrolled(min(int(lengths.max()), span), chained)
         rest = values
         for rows in split_work(lengths, span):
