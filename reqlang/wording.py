@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime
-import difflib
 import json
 from collections.abc import Iterable, Sequence
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
@@ -12,25 +11,22 @@ from itertools import islice
 
 import numpy as np
 
+from reqlang_grammar import shorten
+
 _WIDTH = 60
 _ITEMS = 8
-_SUGGESTION_POOL = 2000
 
 
 def escaped(text: str) -> str:
     return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
 
 
-def _short(text: str) -> str:
-    return text if len(text) <= _WIDTH else text[: _WIDTH - 1] + "…"
-
-
 def quoted(text: str) -> str:
-    return escaped(json.dumps(_short(text), ensure_ascii=False))
+    return escaped(json.dumps(shorten(text, _WIDTH), ensure_ascii=False))
 
 
 def named(name: object) -> str:
-    return f"`{escaped(_short(str(name)))}`"
+    return f"`{escaped(shorten(str(name), _WIDTH))}`"
 
 
 def listed(items: Iterable[str]) -> str:
@@ -73,13 +69,5 @@ def given(value: object) -> str:
         case int() | Fraction():
             return numeral(value)
         case float() | Decimal() | datetime.date() | datetime.timedelta() | np.generic():
-            return escaped(_short(str(value)))
+            return escaped(shorten(str(value), _WIDTH))
     return f"a value of type {escaped(type(value).__name__)}"
-
-
-def nearest(word: str, choices: Iterable[object], likeness: float = 0.6) -> str | None:
-    """The choice that was most likely meant."""
-    pool = (choice for choice in islice(choices, _SUGGESTION_POOL) if isinstance(choice, str))
-    folded = {choice.casefold()[:200]: choice for choice in pool}
-    close = difflib.get_close_matches(word.strip().casefold()[:200], folded, 1, likeness)
-    return folded[close[0]] if close else None

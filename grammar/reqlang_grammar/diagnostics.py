@@ -55,6 +55,16 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(map(_visible, text))
 
 
+def shorten(text: str, width: int = 40) -> str:
+    """The text, cut to a length that suits a message."""
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def as_code(text: str) -> str:
+    """A piece of a rule file as a message shows it: short, printable and in backticks."""
+    return f"`{printable(shorten(text))}`"
+
+
 def render(source: Source, diagnostic: Diagnostic) -> str:
     """The place and the cause, the source line with carets under the span, and any help."""
     start = min(diagnostic.span.start, len(source.text))

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from reqlang_grammar.diagnostics import shorten
 from reqlang_grammar.lexer import BRACKETS, END, Token
-from reqlang_grammar.names import shorten
 from reqlang_grammar.source import Source
 from reqlang_grammar.tree import Span
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 
 from reqlang_grammar import common_mistakes
@@ -10,6 +9,7 @@ from reqlang_grammar.diagnostics import Mistake
 from reqlang_grammar.error_context import ErrorContext, shown
 from reqlang_grammar.lexer import BRACKETS, END, unclosed_name
 from reqlang_grammar.names import RESERVED, RULE_WORDS, STATEMENT_WORDS, quote_name
+from reqlang_grammar.suggestions import did_you_mean
 from reqlang_grammar.tree import Span
 
 _FORMS = {
@@ -221,8 +221,8 @@ def _statement_word(at: ErrorContext) -> Mistake | None:
     new_line = not at.recent or not at.same_line(at.back())
     if at.token.type == "NAME" and len(word) < 20:
         known = [*STATEMENT_WORDS, *(["and", "implies"] if at.after_value else [])]
-        for nearest in difflib.get_close_matches(word.lower(), known, n=1, cutoff=0.7):
-            return _expected(at, f"did you mean `{nearest}`?")
+        if suggestion := did_you_mean(word, known, likeness=0.7):
+            return _expected(at, suggestion)
     if new_line:
         words = ", ".join(f"`{word}`" for word in STATEMENT_WORDS)
         advice = f"a statement starts with one of {words}"

@@ -14,9 +14,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice
 
-from reqlang_grammar.diagnostics import Mistake
+from reqlang_grammar.diagnostics import Mistake, shorten
 from reqlang_grammar.limits import MAX_DIGITS, MAX_NESTING, MAX_RULES, MAX_TOKENS, too_deep
-from reqlang_grammar.names import RESERVED, RULE_WORDS, compose, name_length, shorten
+from reqlang_grammar.names import RESERVED, RULE_WORDS, compose, name_length
 from reqlang_grammar.tree import Boolean, Date, Name, Number, Span, String, Template, Timestamp
 
 END = "$END"

@@ -52,8 +52,3 @@ def compose(text: str) -> str:
     runs = groupby(pieces, lambda character: unicodedata.combining(character) > 0)
     ordered = "".join("".join(sorted(run, key=unicodedata.combining)) for _, run in runs)
     return unicodedata.normalize("NFC", ordered)
-
-
-def shorten(text: str) -> str:
-    """A piece of the source, cut to a length that suits a message."""
-    return text if len(text) <= 40 else text[:37] + "..."

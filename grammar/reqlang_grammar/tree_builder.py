@@ -10,10 +10,9 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias, get_args
 
 from reqlang_grammar import tree
-from reqlang_grammar.diagnostics import Mistake
+from reqlang_grammar.diagnostics import Mistake, shorten
 from reqlang_grammar.lexer import Token
 from reqlang_grammar.limits import MAX_NESTING, allow_depth, too_deep
-from reqlang_grammar.names import shorten
 from reqlang_grammar.tree import Precedence, Span, precedence
 
 Items: TypeAlias = list[Any]

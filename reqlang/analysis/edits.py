@@ -10,7 +10,7 @@ from reqlang.analysis.results import OtherChange, Relation
 from reqlang.language import program as nodes
 from reqlang.language.program import Node, Program, Rule
 from reqlang.language.shapes import declared_fields
-from reqlang.language.types import Field, Labels, RowType, describe, item_of
+from reqlang.language.types import Field, Labels, RowType, item_of
 from reqlang.wording import named
 from reqlang_solvers.lazy import cached_property
 
@@ -126,7 +126,7 @@ def _declarations(program: Program) -> dict[str, tuple[str, Field]]:
 
 
 def _declaration(role: str, field: Field) -> str:
-    return f"{role} {'optional ' * field.optional}{describe(field.type)}"
+    return f"{role} {'optional ' * field.optional}{field.type.spelling}"
 
 
 def _outline(part: object) -> object:

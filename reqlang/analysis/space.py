@@ -25,7 +25,6 @@ from reqlang.language.types import (
     TimestampType,
     Type,
     Value,
-    describe,
     has_any_length,
     is_real,
     item_of,
@@ -320,7 +319,7 @@ def _lowered(node: Node, scope: Scope) -> Condition:
 
 def _refuse_unfit(name: str, kinds: Sequence[Type], max_length: int) -> None:
     if len({*map(family, kinds)}) > 1:
-        old, new = map(named, map(describe, kinds))
+        old, new = (named(kind.spelling) for kind in kinds)
         raise UnsupportedError(
             f"{named(name)} changed from {old} to {new}, so its values cannot be compared"
         )

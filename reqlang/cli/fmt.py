@@ -16,7 +16,7 @@ from reqlang.errors import ReqlangError, RuleError
 from reqlang.io.rule_files import read_bytes
 from reqlang.io.rule_folders import rule_files_in
 from reqlang.io.writing import open_output, print_data
-from reqlang.language.problems import syntax_errors
+from reqlang.language.error_log import syntax_errors
 from reqlang.wording import counted
 from reqlang_grammar import MAX_BYTES, Source, decode, format_source
 from reqlang_grammar.decoding import encoding_of

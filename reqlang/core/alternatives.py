@@ -17,7 +17,7 @@ from reqlang.language import functions
 from reqlang.language.build import Builder
 from reqlang.language.program import Node, Reduction, Relation, Rule, Variable
 from reqlang.language.shapes import NestedField, declared_fields, leaves_of
-from reqlang.language.types import BOOL, INT, SeqType, SetType, Value, describe
+from reqlang.language.types import BOOL, INT, SeqType, SetType, Value
 from reqlang.scores.layout import MAX_CHOICE, item_space
 from reqlang.scores.reading import ScoreArguments
 from reqlang.scores.weights import Highest
@@ -71,7 +71,7 @@ def _by_search(instance: Instance, goal: Goal) -> Iterator[Y]:
             leaves = (v for f in declared if isinstance(f, NestedField) for v in leaves_of(f.shape))
             kind = next((leaf.type for leaf in leaves if leaf.path == output.name), output.type)
             raise UnsupportedError(
-                f"`alternatives` needs finite outputs, and {named(output.name)} is {describe(kind)}"
+                f"`alternatives` needs finite outputs, and {named(output.name)} is {kind.spelling}"
             )
     program, answer = problem.program, instance.answer and instance.searched(instance.answer)
     build, exclusions = Builder(program.outputs), list[Rule]()

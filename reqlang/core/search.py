@@ -21,7 +21,6 @@ from reqlang.engines.select import select
 from reqlang.errors import UnsupportedError
 from reqlang.evaluate.constraint import RuleBlock, Y, all_hold
 from reqlang.language.program import Rule
-from reqlang.language.types import describe
 from reqlang.scores.weights import Highest, Weights
 from reqlang.wording import named
 from reqlang_solvers.solver import Budget, GaveUp
@@ -220,7 +219,7 @@ def _first(instance: Instance, task: Task, ask: Callable[[Engine], T | None]) ->
     if problem.fixed and instance.answer is None:
         output = problem.constraint.outputs[problem.fixed[0]]
         raise UnsupportedError(
-            f"there is no search for {named(output.name)}, which is {describe(output.type)}; "
+            f"there is no search for {named(output.name)}, which is {output.type.spelling}; "
             "pass `candidates` to `verify`"
         )
     try:

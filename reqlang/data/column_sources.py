@@ -30,7 +30,8 @@ from reqlang.data.values import composed, folded
 from reqlang.errors import DataError, warn
 from reqlang.language.floats import widen
 from reqlang.language.types import BOOL, REAL, Field, Labels, RecordType, SetType, Type
-from reqlang.wording import counted, given, listed, named, nearest
+from reqlang.wording import counted, given, listed, named
+from reqlang_grammar import nearest
 from reqlang_solvers.lazy import cached_property
 
 _MOST_GUESSES = 8  # The search for a near match is slow.

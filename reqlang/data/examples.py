@@ -12,7 +12,7 @@ from reqlang.data.labels import LabelSpace
 from reqlang.data.nested import NestedInputs
 from reqlang.data.values import BadValue
 from reqlang.language.declarations import claim
-from reqlang.language.problems import Problems, Refused, each, quoted
+from reqlang.language.error_log import ErrorLog, Refused, each
 from reqlang.language.program import Program, Variable
 from reqlang.language.shapes import declared_fields
 from reqlang.language.types import (
@@ -29,7 +29,7 @@ from reqlang.language.types import (
     Value,
 )
 from reqlang.language.types.times import UNITS
-from reqlang_grammar import Span, quote_name, tree
+from reqlang_grammar import Span, as_code, quote_name, tree
 
 
 @dataclass(frozen=True)
@@ -48,16 +48,16 @@ def read_examples(program: Program, written: Sequence[tree.Example]) -> list[Res
     """Raises `RuleError` with every error found."""
     if not written:
         return []
-    problems = Problems(program.sources)
+    errors = ErrorLog(program.sources)
     names: dict[str, tree.Name] = {}
-    by_name = {one.name.text: one for one in written if claim(one.name, names, problems)}
-    reader = _ExampleReader(program, problems)
+    by_name = {one.name.text: one for one in written if claim(one.name, names, errors)}
+    reader = _ExampleReader(program, errors)
     records: dict[str, tree.RecordValue] = {}
     examples = []
     for example in by_name.values():
         with contextlib.suppress(Refused):
-            examples.append(reader.read(example, _inherited(example, by_name, records, problems)))
-    problems.raise_if_any()
+            examples.append(reader.read(example, _inherited(example, by_name, records, errors)))
+    errors.raise_if_any()
     return examples
 
 
@@ -65,16 +65,16 @@ def _inherited(
     example: tree.Example,
     by_name: Mapping[str, tree.Example],
     records: dict[str, tree.RecordValue],
-    problems: Problems,
+    errors: ErrorLog,
 ) -> tree.RecordValue:
     """`records` keeps those that have been worked out."""
     chain = {example.name.text: example}
     while (base := example.base) is not None and base.text not in records:
         if base.text not in by_name:
-            help = problems.did_you_mean(base.text, by_name.keys() - chain.keys())
-            problems.refuse(f"there is no example {quoted(base.text)}", base.span, help)
+            help = errors.did_you_mean(base.text, by_name.keys() - chain.keys())
+            errors.refuse(f"there is no example {as_code(base.text)}", base.span, help)
         if base.text in chain:
-            problems.refuse(f"the example {quoted(base.text)} builds on itself", base.span)
+            errors.refuse(f"the example {as_code(base.text)} builds on itself", base.span)
         example = chain[base.text] = by_name[base.text]
     for name, link in reversed(chain.items()):
         records[name] = _merged(records[link.base.text], link.values) if link.base else link.values
@@ -96,8 +96,8 @@ def _merged(base: tree.RecordValue, changes: tree.RecordValue) -> tree.RecordVal
 
 
 class _ExampleReader:
-    def __init__(self, program: Program, problems: Problems) -> None:
-        self._program, self._problems = program, problems
+    def __init__(self, program: Program, errors: ErrorLog) -> None:
+        self._program, self._errors = program, errors
         self._pairs = NestedInputs(program.inputs + program.outputs)
         self._inputs = NestedInputs(program.inputs)
         self._spans: dict[str, Span] = {}  # By path, as the readers name a bad value.
@@ -126,7 +126,7 @@ class _ExampleReader:
         """Report what no single value shows, such as a length or a key. Gives the lost rows."""
         if not self._lost_rows:
             for path, problem in reader.read(values)[1].items():
-                self._problems.report(problem, self._spans[path])
+                self._errors.report(problem, self._spans[path])
         return tuple(self._lost_rows)
 
     def _only_label(self, example: tree.Example) -> Field:
@@ -135,7 +135,7 @@ class _ExampleReader:
                 name, kind
             ):
                 return Field(name, kind)
-        self._problems.refuse(
+        self._errors.refuse(
             "`allows` needs a file whose only output is one label",
             example.name.span,
             "give the outputs, and write `passes` or `breaks`",
@@ -148,47 +148,45 @@ class _ExampleReader:
         return label
 
     def _rule_names(self, example: tree.Example) -> tuple[str, ...]:
-        program, problems = self._program, self._problems
+        program, errors = self._program, self._errors
         kinds = {r.name: r.kind for r in program.row_rules}
         names: dict[str, tree.Name] = {}
         for name in example.expected:
             assert isinstance(name, tree.Name)
             if name.text in program.dataset_names:
-                message = f"{quoted(name.text)} is about a data set, and an example is one row"
-                problems.report(message, name.span, "try it with `reqlang validate`")
+                message = f"{as_code(name.text)} is about a data set, and an example is one row"
+                errors.report(message, name.span, "try it with `reqlang validate`")
             elif name.text not in kinds:
-                help = problems.did_you_mean(name.text, kinds)
-                problems.report(f"there is no rule {quoted(name.text)}", name.span, help)
+                help = errors.did_you_mean(name.text, kinds)
+                errors.report(f"there is no rule {as_code(name.text)}", name.span, help)
             elif names.setdefault(name.text, name) is not name:
-                problems.report(f"{quoted(name.text)} is listed twice", name.span)
+                errors.report(f"{as_code(name.text)} is listed twice", name.span)
         others = [name for text, name in names.items() if kinds[text] != "assumption"]
         if others and len(others) < len(names):
             message = "no rule is evaluated for an input that breaks an assumption"
-            problems.report(message, others[0].span, "write an example for each")
+            errors.report(message, others[0].span, "write an example for each")
         return tuple(names)
 
     def _record(
         self, node: tree.RecordValue, fields: Sequence[Field], path: str
     ) -> dict[str, object]:
-        problems, declared = self._problems, {field.name: field for field in fields}
+        errors, declared = self._errors, {field.name: field for field in fields}
         values: dict[str, object] = {}
 
         def read(given: tree.FieldValue) -> None:
             name, span = given.name.text, given.name.span
             if name not in declared:
-                what = f"{quoted(path)} has no field" if path else "there is no input or output"
-                problems.refuse(
-                    f"{what} {quoted(name)}", span, problems.did_you_mean(name, declared)
-                )
+                what = f"{as_code(path)} has no field" if path else "there is no input or output"
+                errors.refuse(f"{what} {as_code(name)}", span, errors.did_you_mean(name, declared))
             if name in values:
-                problems.refuse(f"{quoted(name)} is given twice", span)
+                errors.refuse(f"{as_code(name)} is given twice", span)
             values[name] = None
             inner = f"{path}.{quote_name(name)}" if path else name
             values[name] = self._value(given.value, declared[name], inner)
 
         each(read, node.fields)
-        if absent := [quoted(f.name) for f in fields if not (f.optional or f.name in values)]:
-            problems.refuse(f"this gives no value for {', '.join(absent)}", node.span)
+        if absent := [as_code(f.name) for f in fields if not (f.optional or f.name in values)]:
+            errors.refuse(f"this gives no value for {', '.join(absent)}", node.span)
         return dict.fromkeys(declared) | values
 
     def _value(self, node: tree.Value, field: Field, path: str) -> object:
@@ -198,7 +196,7 @@ class _ExampleReader:
             case tree.MissingValue() if field.optional:
                 return None
             case tree.MissingValue():
-                self._problems.refuse(f"{quoted(path)} is not optional", node.span)
+                self._errors.refuse(f"{as_code(path)} is not optional", node.span)
             case tree.RecordValue() if isinstance(kind, RecordType):
                 return self._record(node, kind.fields, path)
             case tree.ListValue(items) if isinstance(kind, SeqType | SetType):
@@ -212,7 +210,7 @@ class _ExampleReader:
                 return self._row(kind, value)
             stored = own.read(value)
         except BadValue as error:
-            self._problems.refuse(str(error), node.span)
+            self._errors.refuse(str(error), node.span)
         return own.public(stored) if own.can_be_key else value
 
     def _row(self, kind: RowType, key: object) -> object:
@@ -240,15 +238,15 @@ class _ExampleReader:
         help = "text is written in quotes" if kind == TEXT else kind.literal_help
         if isinstance(kind, SeqType | SetType):
             help = "write it as `[…]`"
-        found = self._problems.quote(node.span)
-        self._problems.refuse(f"expected {kind.noun}, got {found}", node.span, help)
+        found = self._errors.quote(node.span)
+        self._errors.refuse(f"expected {kind.noun}, got {found}", node.span, help)
 
     def _duration(self, unit: tree.Name, amount: Value, span: Span) -> datetime.timedelta:
         if unit.text not in UNITS:
-            help = self._problems.did_you_mean(unit.text, UNITS)
+            help = self._errors.did_you_mean(unit.text, UNITS)
             message = "an example can call only `days`, `hours`, `minutes` and `seconds`"
-            self._problems.refuse(message, unit.span, help)
+            self._errors.refuse(message, unit.span, help)
         try:
             return datetime.timedelta(microseconds=math.floor(amount * UNITS[unit.text]))
         except OverflowError:
-            self._problems.refuse("this duration is too long", span)
+            self._errors.refuse("this duration is too long", span)

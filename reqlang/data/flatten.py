@@ -46,8 +46,8 @@ from reqlang.language.shapes import (
     with_keys,
 )
 from reqlang.language.types import TEXT, NumberType, SeqType, SetType, Type, Value
-from reqlang.wording import given, listed, named, nearest, quoted
-from reqlang_grammar import quote_name
+from reqlang.wording import given, listed, named, quoted
+from reqlang_grammar import did_you_mean, quote_name
 from reqlang_solvers.lazy import cached_property
 
 MAX_ITEMS = 1_000_000  # In all the sequences at one path of one value.
@@ -191,8 +191,8 @@ def _linker(leaf: Leaf, keys: Keys, table: str) -> Callable[[Value], Value]:
         if key is None:
             raise BadValue(MISSING)
         unlisted = isinstance(key, str) and len(keys.values) > _LISTED
-        meant = nearest(key, keys.values, 0.8) if unlisted else None
-        hint = "" if meant is None else f" (did you mean {quoted(meant)}?)"
+        meant = did_you_mean(key, keys.values, quoted, 0.8) if unlisted else None
+        hint = "" if meant is None else f" ({meant})"
         shown = keys.type.show(key)
         allowed = f"; it has {listed(map(keys.type.show, keys.values)) or 'none'}"
         raise BadValue(f"expected a key of the table {named(table)}, got {shown}{hint}{allowed}")

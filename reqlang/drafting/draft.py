@@ -16,8 +16,8 @@ from reqlang.errors import DataError
 from reqlang.io import DataFile, DataSet, ReadOptions, open_dataset
 from reqlang.io.cell_text import without_marks
 from reqlang.language.types import EnumType, SeqType, SetType, TextType
-from reqlang.wording import counted, listed, named, nearest, quoted
-from reqlang_grammar import printable
+from reqlang.wording import counted, listed, named, quoted
+from reqlang_grammar import did_you_mean, printable
 
 
 def draft_rules(paths: Sequence[str | Path], outputs: Sequence[str], reading: ReadOptions) -> str:
@@ -98,8 +98,7 @@ def _meant(data: DataSet, output: str, names: list[str]) -> str:
     alike = [name for name in names if folded(name) == folded(output)]
     if output in alike or len(alike) == 1:
         return output if output in alike else alike[0]
-    near = nearest(output, names)
-    hint = f"did you mean {named(near)}?" if near else f"it has {listed(map(named, names))}"
+    hint = did_you_mean(output, names, named) or f"it has {listed(map(named, names))}"
     raise DataError(f"--output: {data.name} has no column {named(output)}; {hint}")
 
 

@@ -12,7 +12,7 @@ from typing import NoReturn
 from reqlang.errors import DataError, ReqlangError
 from reqlang.io import cause_of
 from reqlang.io.rule_files import identity, included_path, read_source, statements_of
-from reqlang.language.problems import syntax_errors
+from reqlang.language.error_log import syntax_errors
 from reqlang_grammar import parse, printable, tree
 
 

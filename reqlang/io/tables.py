@@ -21,9 +21,10 @@ from reqlang.data.values import show
 from reqlang.errors import DataError
 from reqlang.io import cause_of, open_data
 from reqlang.io.options import OptionError
-from reqlang.language.types import Field, RowType, Table, describe
+from reqlang.language.types import Field, RowType, Table
 from reqlang.wording import given as shown
-from reqlang.wording import listed, named, nearest, quoted
+from reqlang.wording import listed, named, quoted
+from reqlang_grammar import did_you_mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,9 +83,8 @@ def _check_names(tables: Sequence[Table], given: Mapping[str, object]) -> None:
     names = [table.name for table in tables]
     for name in given:
         if name not in names:
-            meant = nearest(str(name), names)
             hint = f"they declare {listed(map(named, names))}"
-            hint = hint if meant is None else f"did you mean {named(meant)}?"
+            hint = did_you_mean(str(name), names, named) or hint
             raise DataError(f"the rules have no table {named(name)}; {hint}")
 
 
@@ -147,7 +147,7 @@ def _fill_keys(table: Table, data: _TableData) -> None:
     kind = first.type
     if not kind.can_be_key:
         if table.keyed:
-            raise DataError(f"its first column is its key, which cannot be a {describe(kind)}")
+            raise DataError(f"its first column is its key, which cannot be a {kind.spelling}")
         return
     column = table.cells[first.name] = data.read([first])[first.name]
     table.size = len(column)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from reqlang.language import functions, times
 from reqlang.language.conversions import Conversions, number_type
-from reqlang.language.problems import each
+from reqlang.language.error_log import each
 from reqlang.language.program import Constant, Node
 from reqlang.language.terms import Term, Typed
 from reqlang.language.types import DURATION, INT, REAL, DurationType, NumberType, TimestampType
@@ -43,7 +43,7 @@ def combine(c: Conversions, sign: str, left: Term, right: Term) -> Node:
         return _combine_durations(c, sign, left, right)
     if sign == "**":
         if not isinstance(b, Constant) or not isinstance(b.value, int) or b.value < 0:
-            c.problems.refuse(
+            c.errors.refuse(
                 "an exponent must be a fixed whole number, 0 or more",
                 right.span,
                 "for a negative one, divide; for a root, raise the other side to the power",

@@ -10,9 +10,9 @@ from functools import partial
 
 from reqlang.language import calendar, functions, statistics, text, times
 from reqlang.language.conversions import Conversions, number_type, quantity_type
+from reqlang.language.error_log import each
 from reqlang.language.functions import Function
 from reqlang.language.loops import Visit, extreme, loop, one_if
-from reqlang.language.problems import each
 from reqlang.language.program import Call, Compare, Constant, Node, Reduction, Relation
 from reqlang.language.relations import branch, holds_nested, indices, is_missing, length_of
 from reqlang.language.terms import Listing, Term, Typed, Whole
@@ -63,7 +63,7 @@ def _round(c: Conversions, term: Term, places: Term | None = None) -> Node:
     if places is not None:
         written = c.whole_number(places)
         if not isinstance(written, Constant) or written.value is None or abs(written.value) > 100:
-            c.problems.refuse("the places must be a fixed number from -100 to 100", places.span)
+            c.errors.refuse("the places must be a fixed number from -100 to 100", places.span)
         digits = written.value
     kind, step = INT if digits <= 0 else REAL, simplest(Fraction(10) ** -digits)
     if number_type([number]) == INT and digits >= 0:
@@ -192,7 +192,7 @@ def _search(function: Function) -> Builtin:
 def _split(c: Conversions, *terms: Term) -> Node:
     whole, separator = each(c.text, terms)
     if isinstance(separator, Constant) and separator.value == "":
-        c.problems.refuse("the separator is empty", terms[1].span, "`substring` gives a character")
+        c.errors.refuse("the separator is empty", terms[1].span, "`substring` gives a character")
     return c.build.call(SeqType(TEXT), text.SPLIT, whole, separator)
 
 
@@ -200,11 +200,11 @@ def _matches(c: Conversions, *terms: Term) -> Node:
     subject, pattern = each(c.text, terms)
     if not isinstance(pattern, Constant) or pattern.value is None:
         help = "write it in quotes, here or in a `let`; the text comes first"
-        c.problems.refuse("the pattern must be a fixed text", terms[1].span, help)
+        c.errors.refuse("the pattern must be a fixed text", terms[1].span, help)
     try:
         text.compile_pattern(pattern.value)
     except text.BadPattern as error:
-        c.problems.refuse(str(error), terms[1].span, error.help)
+        c.errors.refuse(str(error), terms[1].span, error.help)
     return c.build.call(BOOL, text.MATCHES, subject, pattern)
 
 

@@ -10,11 +10,11 @@ from reqlang.language import limits
 from reqlang.language.build import Builder
 from reqlang.language.conversions import Conversions
 from reqlang.language.declarations import Declarations, claim
+from reqlang.language.error_log import ErrorLog, Refused, rule_error, syntax_errors
 from reqlang.language.expansion import order_lets
 from reqlang.language.expressions import Expressions
 from reqlang.language.includes import Resolver, parse_files
 from reqlang.language.premises import premise
-from reqlang.language.problems import Problems, Refused, rule_error, syntax_errors
 from reqlang.language.program import Node, Program, Rule, RuleKind
 from reqlang.language.rankings import ranking_rules
 from reqlang.language.repairs import check_repairs
@@ -66,12 +66,12 @@ def _check(
 ) -> Program:
     """With no `fill_tables`, the program lacks the rules that name a row, and must not be used."""
     parsed = parse_files(source, resolve)
-    file, problems, build = parsed.joined(), Problems(parsed.sources), Builder()
-    declarations = Declarations(file, build, problems)
-    conversions = Conversions(declarations, build, problems)
+    file, errors, build = parsed.joined(), ErrorLog(parsed.sources), Builder()
+    declarations = Declarations(file, build, errors)
+    conversions = Conversions(declarations, build, errors)
     statements = [statement for statement in file.statements if isinstance(statement, tree.Rule)]
     repairs = [statement for statement in file.statements if isinstance(statement, tree.Repair)]
-    lets = order_lets(declarations.lets, [*statements, *repairs], problems)
+    lets = order_lets(declarations.lets, [*statements, *repairs], errors)
     tables = tuple(declarations.tables.values())
     if fill_tables is None:
         conversions.members_known &= not any(table.keyed for table in tables)
@@ -84,7 +84,7 @@ def _check(
     rules = _check_rules(statements, expressions)
     costs = check_repairs(repairs, expressions)
     _report_unmet_words(expressions)
-    problems.raise_if_any()
+    errors.raise_if_any()
 
     variables = declarations.variables.values()
     return Program(
@@ -110,20 +110,20 @@ def check_claim(program: Program, text: str) -> Node:
     with syntax_errors():
         expression = parse_expression(source, sources.add(source))
     file = parse_files(program.source, program.sources.included).joined()
-    problems, build = Problems(sources), Builder()
-    declarations = Declarations(file, build, problems, program.tables)
+    errors, build = ErrorLog(sources), Builder()
+    declarations = Declarations(file, build, errors, program.tables)
     declarations.adopt(map(build.adopt, program.inputs + program.outputs))
-    expressions = Expressions(Conversions(declarations, build, problems))
+    expressions = Expressions(Conversions(declarations, build, errors))
     name = tree.Name("claim", span=expression.span)
     statements = [tree.Rule("rule", name, None, expression, span=expression.span)]
     with contextlib.suppress(RuleError):
-        for let in order_lets(declarations.lets, statements, problems):
+        for let in order_lets(declarations.lets, statements, errors):
             expressions.check_let(let)
         checked = _check_rules(statements, expressions)
         _report_unmet_words(expressions)
-        problems.raise_if_any()
+        errors.raise_if_any()
         return checked["rule"][0].condition
-    found = problems.found.values()
+    found = errors.found.values()
     raise rule_error(sources, [_in_claim(each, expression.span, sources) for each in found])
 
 
@@ -140,23 +140,23 @@ def _in_claim(diagnostic: Diagnostic, claimed: Span, sources: Sources) -> Diagno
 def _check_rules(
     statements: Sequence[tree.Rule], expressions: Expressions
 ) -> dict[str, list[Rule]]:
-    problems = expressions.problems
+    errors = expressions.errors
     rules: dict[str, list[Rule]] = {word: [] for word in _KINDS}
     rules["dataset"] = []
     names: dict[str, tree.Name] = {}
     terms = 0
     for statement in statements:
-        claim(statement.name, names, problems)
+        claim(statement.name, names, errors)
         expressions.next_rule()
         with contextlib.suppress(Refused):
             condition = expressions.condition(statement.condition, {})
             terms += condition.size
             if terms > limits.MAX_TERMS:
-                problems.stop(limits.TOO_MANY_TERMS, statement.name.span)
+                errors.stop(limits.TOO_MANY_TERMS, statement.name.span)
             allow_depth(condition.depth)
             outputs = sorted((v.owner or v).name for v in condition.free if v.role == "output")
             if statement.word == "assume" and outputs:
-                problems.refuse(
+                errors.refuse(
                     f"an assumption is about inputs alone, but this reads `{outputs[0]}`",
                     statement.condition.span,
                     "make it a `rule`",
@@ -172,18 +172,16 @@ def _check_rules(
                 template,
                 expressions.c.origins,
                 kind=_KINDS[statement.word],
-                tolerance=check_tolerance(statement, problems),
+                tolerance=check_tolerance(statement, errors),
                 written=statement.condition.span,
             )
             if not statement.dataset and expressions.c.other_rows.are_read_by(rule.reads):
                 help = f"write `dataset {statement.word}`" if statement.word != "assume" else None
-                problems.refuse(ONLY_IN_DATASET_RULES, statement.condition.span, help)
+                errors.refuse(ONLY_IN_DATASET_RULES, statement.condition.span, help)
             whole = statement.dataset and not expressions.c.other_rows.rows.is_per_row(rule)
             if whole and statement.tolerance:
                 message = "this rule has one verdict for all the data, so no rows to tolerate"
-                problems.refuse(
-                    message, statement.tolerance.span, "put the margin in its condition"
-                )
+                errors.refuse(message, statement.tolerance.span, "put the margin in its condition")
             rules["dataset" if statement.dataset else statement.word].append(rule)
     return rules
 
@@ -215,5 +213,5 @@ def _report_unmet_words(expressions: Expressions) -> None:
         if unmet:  # A large table's codes are slow to find.
             unmet -= unmet & enum.codes.keys()
     for span, word in expressions.bare_words.items():
-        if word.text in unmet and span not in conversions.problems.found:
+        if word.text in unmet and span not in conversions.errors.found:
             conversions.report_stray(word)

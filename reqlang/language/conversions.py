@@ -8,7 +8,7 @@ from typing import NoReturn
 from reqlang.language import parts
 from reqlang.language.build import Builder
 from reqlang.language.declarations import Declarations
-from reqlang.language.problems import Problems, Refused, each, quoted
+from reqlang.language.error_log import ErrorLog, Refused, each
 from reqlang.language.program import Constant, Node, Origins
 from reqlang.language.repeats import Repeats
 from reqlang.language.rows import DATA_ROW, OtherRows
@@ -40,9 +40,9 @@ from reqlang.language.types import (
     SeqType,
     SetType,
     Type,
-    describe,
     is_int,
 )
+from reqlang_grammar import as_code
 from reqlang_grammar.tree import NOWHERE, Span
 
 _FOREIGN_WORDS = {
@@ -53,28 +53,28 @@ _FOREIGN_WORDS = {
 
 
 class Conversions:
-    def __init__(self, declarations: Declarations, build: Builder, problems: Problems) -> None:
+    def __init__(self, declarations: Declarations, build: Builder, errors: ErrorLog) -> None:
         self.declarations = declarations
         self.build = build
-        self.problems = problems
+        self.errors = errors
         self.repeats = Repeats()
         self.steps = Steps(build)
-        self.other_rows = OtherRows(declarations, build, problems)
-        self.origins = Origins(problems.sources)
+        self.other_rows = OtherRows(declarations, build, errors)
+        self.origins = Origins(errors.sources)
         # `let`s share branches, so a walk that forgot them could double at each level.
         self._settled: dict[tuple[Branch, Type | None], Node] = {}
         self._spelt: dict[Branch, Branch] = {}
         # After an error in the declarations tables stay empty, and some enums are not known.
-        self.members_known = self.columns_known = not problems.found
+        self.members_known = self.columns_known = not errors.found
 
     def settle(self, term: Term, meets: Type | None = None) -> Node:
         """The term's node. Words and lists take the type that they meet; nothing is converted."""
         match term:
             case Typed(span, node, word):
                 if word is not None and isinstance(meets, Labels) and word in meets.codes:
-                    self.problems.refuse(
-                        f"{quoted(word)} is both a declared name and a member of "
-                        f"{quoted(meets.name)}",
+                    self.errors.refuse(
+                        f"{as_code(word)} is both a declared name and a member of "
+                        f"{as_code(meets.name)}",
                         span,
                         f'write "{word}" in quotes for the member, or rename one of them',
                     )
@@ -91,14 +91,14 @@ class Conversions:
             case Anything():
                 raise Refused
             case Nested(span, shape):
-                self.problems.refuse(
-                    f"{self.problems.quote(span)} is {shape.type.noun}, where one value is needed",
+                self.errors.refuse(
+                    f"{self.errors.quote(span)} is {shape.type.noun}, where one value is needed",
                     span,
                     "loop over it" if isinstance(shape.type, SeqType) else "read a field of it",
                 )
         what = {Listing: "a list", Interval: "a range"}.get(type(term), "a table or a type")
-        self.problems.refuse(
-            f"{self.problems.quote(term.span)} is {what}, where one value is needed",
+        self.errors.refuse(
+            f"{self.errors.quote(term.span)} is {what}, where one value is needed",
             term.span,
             "it can stand after `in`",
         )
@@ -217,24 +217,24 @@ class Conversions:
             self.mismatch(terms[0], nodes[0], "something with an order", "it has `==` and `!=`")
         for term in ends:
             if isinstance(term, Typed) and _reordered(term.node.type, kind):
-                self.problems.refuse("these enums list their members in other orders", term.span)
+                self.errors.refuse("these enums list their members in other orders", term.span)
         return kind, nodes
 
     def only_enum(self, words: Sequence[Word]) -> EnumType | RowType | None:
         """The enum of words that meet none, where only one has them all."""
         enums = self.enums_with([word.text for word in words])
         if len(enums) > 1:
-            self.problems.refuse(
-                f"{quoted(words[0].text)} is a member of {quoted(enums[0].name)} and of "
-                f"{quoted(enums[1].name)}, and meets neither here",
+            self.errors.refuse(
+                f"{as_code(words[0].text)} is a member of {as_code(enums[0].name)} and of "
+                f"{as_code(enums[1].name)}, and meets neither here",
                 words[0].span,
                 "loop over a type's or a table's name, which says whose members they are",
             )
         return enums[0] if enums else None
 
     def mismatch(self, term: Term, node: Node, wanted: str, help: str | None = None) -> NoReturn:
-        self.problems.refuse(
-            f"{self.problems.quote(term.span)} is {node.type.noun}, where {wanted} is needed",
+        self.errors.refuse(
+            f"{self.errors.quote(term.span)} is {node.type.noun}, where {wanted} is needed",
             term.span,
             help,
         )
@@ -243,17 +243,17 @@ class Conversions:
         """Report a bare word that names nothing."""
         enums = self.enums_with([word.text])
         if enums:
-            message = f"{quoted(word.text)} is a member of {quoted(enums[0].name)}"
+            message = f"{as_code(word.text)} is a member of {as_code(enums[0].name)}"
             help: str | None = "compare it with a value of that type"
         else:
-            message = f"{quoted(word.text)} is not declared"
+            message = f"{as_code(word.text)} is not declared"
             help = _FOREIGN_WORDS.get(word.text.lower())
-            help = help or self.problems.did_you_mean(
+            help = help or self.errors.did_you_mean(
                 word.text, [*word.local_names, *self.declarations.names]
             )
         if meets == TEXT and (enums or not help):
             help = f'text stands in quotes: "{word.text}"'
-        self.problems.report(message, word.span, help)
+        self.errors.report(message, word.span, help)
 
     def _word(self, word: Word, meets: Type | None) -> Node:
         if isinstance(meets, GivenRow) and meets.table.fields:
@@ -275,12 +275,12 @@ class Conversions:
             help: str | None = "its members are integers, written without quotes"
         else:
             names = [*word.local_names, *self.declarations.names] if word.bare else []
-            suggest = self.problems.did_you_mean
+            suggest = self.errors.did_you_mean
             help = suggest(word.text, choices) or suggest(word.text, names)
         if help is None and 0 < len(choices) <= 8:
-            help = "the members are " + ", ".join(map(quoted, choices))
-        self.problems.refuse(
-            f"{quoted(word.text)} is not a member of {quoted(labels.name)}", word.span, help
+            help = "the members are " + ", ".join(map(as_code, choices))
+        self.errors.refuse(
+            f"{as_code(word.text)} is not a member of {as_code(labels.name)}", word.span, help
         )
 
     def as_item(self, term: Term, kind: Type) -> Node | None:
@@ -302,8 +302,8 @@ class Conversions:
         def value(item: Term) -> object:
             node = self.as_item(item, kind.item)
             if not isinstance(node, Constant) or node.value is None:
-                self.problems.refuse(
-                    f"{self.problems.quote(item.span)} is not a fixed member of a {describe(kind)}",
+                self.errors.refuse(
+                    f"{self.errors.quote(item.span)} is not a fixed member of a {kind.spelling}",
                     item.span,
                 )
             return node.value
@@ -337,9 +337,9 @@ class Conversions:
             help = "`in` asks whether a set or a sequence holds a value"
         elif all(isinstance(kind, EnumType) for kind in kinds):
             help = "declare one `type`, and use it for both"
-        self.problems.refuse(
-            f"{self.problems.quote(second.span)} is {right.type.noun}, "
-            f"but {self.problems.quote(first.span)} is {left.type.noun}",
+        self.errors.refuse(
+            f"{self.errors.quote(second.span)} is {right.type.noun}, "
+            f"but {self.errors.quote(first.span)} is {left.type.noun}",
             second.span,
             help,
         )

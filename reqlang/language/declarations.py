@@ -10,7 +10,7 @@ from fractions import Fraction
 
 from reqlang.language import limits
 from reqlang.language.build import Builder
-from reqlang.language.problems import Problems, Refused, each, quoted
+from reqlang.language.error_log import ErrorLog, Refused, each
 from reqlang.language.program import Variable
 from reqlang.language.shapes import Leaf, NestedField, needs_shape, nested_field, shapes_in
 from reqlang.language.types import (
@@ -32,14 +32,13 @@ from reqlang.language.types import (
     TextType,
     TimestampType,
     Type,
-    describe,
     is_int,
     is_nested,
     item_of,
     measures,
 )
 from reqlang.language.zones import zone_named, zone_names
-from reqlang_grammar import MAX_NESTING, Span, tree
+from reqlang_grammar import MAX_NESTING, Span, as_code, tree
 from reqlang_solvers.terms import simplest
 
 # A file may give any other built-in type's name to a `type` of its own, which then wins.
@@ -54,11 +53,11 @@ class Declarations:
     """
 
     def __init__(
-        self, file: tree.File, build: Builder, problems: Problems, filled: Sequence[Table] = ()
+        self, file: tree.File, build: Builder, errors: ErrorLog, filled: Sequence[Table] = ()
     ) -> None:
         self._filled = {table.name: table for table in filled}
-        self._problems = problems
-        self.timestamp = _timestamp_type(file, problems)
+        self._errors = errors
+        self.timestamp = _timestamp_type(file, errors)
         self._built_in = {kind.spelling: kind for kind in (*SCALARS, self.timestamp)}
         self._aliases: dict[str, tree.TypeAliasStatement] = {}
         self._resolving: list[str] = []
@@ -86,10 +85,10 @@ class Declarations:
                     case tree.Declaration():
                         self._variables(statement, build)
         for statement in file.statements:
-            if isinstance(statement, tree.Table) and not problems.found:
+            if isinstance(statement, tree.Table) and not errors.found:
                 self._check_key(self.tables[statement.name.text], statement.columns[0].span)
         for rows in self._given.values():
-            if not problems.found:
+            if not errors.found:
                 self._check_key(rows.table, self.names[rows.name].span)
 
     def adopt(self, variables: Iterable[Variable]) -> None:
@@ -102,18 +101,18 @@ class Declarations:
         match statement:
             case tree.Declaration(names=names):
                 for name in names:
-                    if claim(name, self.names, self._problems) and _is_input_table(statement):
+                    if claim(name, self.names, self._errors) and _is_input_table(statement):
                         table = Table(name.text, None, given=True)
                         self._given[name.text] = GivenRow(name.text, table)
             case tree.TypeAliasStatement(name) if name.text in _RESERVED:
-                self._problems.report(f"{quoted(name.text)} is a built-in type", name.span)
-            case tree.TypeAliasStatement(name) if claim(name, self.names, self._problems):
+                self._errors.report(f"{as_code(name.text)} is a built-in type", name.span)
+            case tree.TypeAliasStatement(name) if claim(name, self.names, self._errors):
                 self._aliases[name.text] = statement
-            case tree.Table(name, path) if claim(name, self.names, self._problems):
-                source, _ = self._problems.sources.local(name.span)
+            case tree.Table(name, path) if claim(name, self.names, self._errors):
+                source, _ = self._errors.sources.local(name.span)
                 table = Table(name.text, None if path is None else path.text, home=source.name)
                 self.tables[name.text] = self._filled.get(name.text, table)
-            case tree.Let(name) if claim(name, self.names, self._problems):
+            case tree.Let(name) if claim(name, self.names, self._errors):
                 self.lets[name.text] = statement
 
     def _variables(self, statement: tree.Declaration, build: Builder) -> None:
@@ -123,8 +122,8 @@ class Declarations:
         kind = self._resolve(written, statement.names[0].text)
         listed = isinstance(item_of(kind), Labels | GivenRow)
         if statement.role == "output" and isinstance(kind, SetType) and not listed:
-            self._problems.refuse(
-                f"only an input can be a {describe(kind)}",
+            self._errors.refuse(
+                f"only an input can be a {kind.spelling}",
                 written.span,
                 "list the members, as in `set of {a, b}`, or use `set of row of` a table",
             )
@@ -146,27 +145,25 @@ class Declarations:
     def _nest(self, field: Field, statement: tree.Declaration, build: Builder) -> None:
         self._parts += measures(field.type)[1]
         if self._parts > limits.MAX_PARTS:
-            self._problems.stop(
+            self._errors.stop(
                 f"nested values are past the limit of {limits.MAX_PARTS:,} parts", statement.span
             )
         nested = nested_field(field, statement.role, build)
         for shape in shapes_in(nested.shape):
             if isinstance(shape.type, RankingType) and (not isinstance(shape, Leaf) or shape.many):
                 message = "a ranking cannot be optional, or be inside a sequence"
-                self._problems.refuse(message, statement.type.span, "use a `seq` here")
+                self._errors.refuse(message, statement.type.span, "use a `seq` here")
             if (
                 statement.role == "output"
                 and isinstance(shape.type, SetType)
                 and is_int(shape.type.item)
             ):
-                message = f"only an input can hold a {describe(shape.type)}"
-                self._problems.refuse(
-                    message, statement.type.span, "use `set of {0..9}` or a `seq`"
-                )
+                message = f"only an input can hold a {shape.type.spelling}"
+                self._errors.refuse(message, statement.type.span, "use `set of {0..9}` or a `seq`")
         for variable in nested.variables:
             if variable.name != field.name and variable.name in self.names:
-                self._problems.refuse(
-                    f"{quoted(variable.name)} is also a part of {quoted(field.name)}",
+                self._errors.refuse(
+                    f"{as_code(variable.name)} is also a part of {as_code(field.name)}",
                     self.names[variable.name].span,
                     "rename one of them",
                 )
@@ -176,26 +173,26 @@ class Declarations:
     def _columns(self, statement: tree.Table) -> None:
         table = self.tables[statement.name.text]
         if not statement.columns:
-            self._problems.refuse("a table needs at least one column", statement.span)
+            self._errors.refuse("a table needs at least one column", statement.span)
         names: dict[str, tree.Name] = {}
         for column in statement.columns:
             with contextlib.suppress(Refused):
                 kind = self._resolve(column.type, column.name.text)
                 if isinstance(kind, RankingType):
                     message = "only an input or an output can be a ranking"
-                    self._problems.refuse(message, column.type.span, "use a `seq` here")
+                    self._errors.refuse(message, column.type.span, "use a `seq` here")
                 if is_nested(kind):
-                    self._problems.refuse(
-                        f"only an input or an output can be a {describe(kind)}", column.type.span
+                    self._errors.refuse(
+                        f"only an input or an output can be a {kind.spelling}", column.type.span
                     )
-                if claim(column.name, names, self._problems) and table.name not in self._filled:
+                if claim(column.name, names, self._errors) and table.name not in self._filled:
                     table.fields.append(Field(column.name.text, kind, column.optional))
 
     def _check_key(self, table: Table, span: Span) -> None:
         key = table.fields[0]
         if table.keyed and (key.optional or not key.type.can_be_key or key.type == table.row_type):
-            self._problems.report(
-                f"{quoted(key.name)} cannot be the key of {quoted(table.name)}",
+            self._errors.report(
+                f"{as_code(key.name)} cannot be the key of {as_code(table.name)}",
                 span,
                 "`row of` knows a row by its first column: "
                 "put a required text, int, date, timestamp or enum column first",
@@ -204,7 +201,7 @@ class Declarations:
     def _resolve(self, written: tree.TypeExpr, owner: str) -> Type:
         kind = self._type(written, owner)
         if measures(kind)[0] > limits.MAX_LEVELS:
-            self._problems.stop(
+            self._errors.stop(
                 f"this type is past the limit of {limits.MAX_LEVELS} levels", written.span
             )
         return kind
@@ -212,14 +209,14 @@ class Declarations:
     def _type(self, written: tree.TypeExpr, owner: str) -> Type:
         match written:
             case tree.RecordType(table=True):
-                self._problems.refuse(
+                self._errors.refuse(
                     "only a required input can be a `table {…}`",
                     written.span,
                     "write `seq of {…}` for a list of records",
                 )
             case tree.RecordType(fields):
                 names: dict[str, tree.Name] = {}
-                own = [field for field in fields if claim(field.name, names, self._problems)]
+                own = [field for field in fields if claim(field.name, names, self._errors)]
                 return RecordType(tuple(each(self._field, own)))
             case tree.RowType(name) if name.text in self._given:
                 self._given[name.text].table.keyed = True
@@ -237,10 +234,10 @@ class Declarations:
                 return enum
             case tree.RowType(name):
                 if name.text not in self.tables:
-                    self._problems.refuse(
-                        f"there is no table {quoted(name.text)}",
+                    self._errors.refuse(
+                        f"there is no table {as_code(name.text)}",
                         name.span,
-                        self._problems.did_you_mean(name.text, [*self.tables, *self._given]),
+                        self._errors.did_you_mean(name.text, [*self.tables, *self._given]),
                     )
                 table = self.tables[name.text]
                 table.keyed = True
@@ -251,8 +248,8 @@ class Declarations:
             case tree.SetType(item):
                 kind = self._resolve(item, owner)
                 if not isinstance(kind, Labels | GivenRow | TextType) and not is_int(kind):
-                    self._problems.refuse(
-                        f"there is no set of {describe(kind)}",
+                    self._errors.refuse(
+                        f"there is no set of {kind.spelling}",
                         written.span,
                         "a set holds an enum's members, a table's rows, text or ints",
                     )
@@ -262,7 +259,7 @@ class Declarations:
                 ends = (length or least, length or most)
                 fewest, longest = (None if end is None else self._length(end) for end in ends)
                 if longest is not None and (fewest or 0) > longest:
-                    self._problems.refuse("this range is empty", written.span)
+                    self._errors.refuse("this range is empty", written.span)
                 if fewest == longest:
                     return SeqType(kind, fewest)
                 return SeqType(kind, None, fewest or 0, longest)
@@ -274,9 +271,9 @@ class Declarations:
     def _ranking(self, item: Type, length: tree.Number | None, span: Span) -> RankingType:
         if not isinstance(item, Labels | GivenRow):
             help = "a ranking holds an enum's members or a table's rows"
-            self._problems.refuse(f"there is no ranking of {describe(item)}", span, help)
+            self._errors.refuse(f"there is no ranking of {item.spelling}", span, help)
         if length is None or not self._length(length):
-            self._problems.refuse("a ranking has at least one position", span)
+            self._errors.refuse("a ranking has at least one position", span)
         return RankingType(item, self._length(length))
 
     def _alias(self, name: tree.Name) -> Type:
@@ -288,14 +285,14 @@ class Declarations:
             else:
                 alike = (t.spelling for t in SCALARS if name.text.lower() in t.other_spellings)
                 names = [*self._built_in, *self._aliases]
-                help = self._problems.did_you_mean(next(alike, name.text), names)
-            self._problems.refuse(f"there is no type {quoted(name.text)}", name.span, help)
+                help = self._errors.did_you_mean(next(alike, name.text), names)
+            self._errors.refuse(f"there is no type {as_code(name.text)}", name.span, help)
         if name.text in self._refused:
             raise Refused
         if name.text in self._resolving:
-            self._problems.refuse(f"the type {quoted(name.text)} is defined by itself", name.span)
+            self._errors.refuse(f"the type {as_code(name.text)} is defined by itself", name.span)
         if len(self._resolving) >= MAX_NESTING:
-            self._problems.stop(f"types are past the limit of {MAX_NESTING} levels", name.span)
+            self._errors.stop(f"types are past the limit of {MAX_NESTING} levels", name.span)
         self._resolving.append(name.text)
         try:
             kind = self.types[name.text] = self._resolve(self._aliases[name.text].type, name.text)
@@ -308,10 +305,10 @@ class Declarations:
 
     def _decimal(self, written: tree.NamedType, is_decimal: bool) -> Type:
         if not is_decimal:
-            message = f"{quoted(written.name.text)} takes no number of places"
-            self._problems.refuse(message, written.span, "only the built-in `decimal(2)` does")
+            message = f"{as_code(written.name.text)} takes no number of places"
+            self._errors.refuse(message, written.span, "only the built-in `decimal(2)` does")
         if written.places is None or self._whole(written.places) > _MOST_PLACES:
-            self._problems.refuse(
+            self._errors.refuse(
                 f"a decimal needs its number of places, from 0 to {_MOST_PLACES}",
                 written.span,
                 "write `decimal(2)` for cents, or `real` for any number",
@@ -320,8 +317,8 @@ class Declarations:
 
     def _bounded(self, kind: Type, written: tree.NamedType) -> Type:
         if not isinstance(kind, NumberType):
-            self._problems.refuse(
-                f"only int and real take a range, not {describe(kind)}", written.span
+            self._errors.refuse(
+                f"only int and real take a range, not {kind.spelling}", written.span
             )
         read = self._whole if kind.whole else lambda end: end.value
         lows = [read(written.low)] if written.low else []
@@ -332,23 +329,23 @@ class Declarations:
             low = low and simplest(Fraction(math.ceil(low * kind.scale), kind.scale))
             high = high and simplest(Fraction(math.floor(high * kind.scale), kind.scale))
         if low is not None and high is not None and low > high:
-            self._problems.refuse("this range is empty", written.span, "put the lower end first")
+            self._errors.refuse("this range is empty", written.span, "put the lower end first")
         return replace(kind, low=low, high=high)
 
     def _enum_members(self, written: tree.EnumType) -> tuple[Member, ...]:
         members: dict[Member, None] = {}
         for member, span in self._spell_out(written):
             if member in members:
-                self._problems.refuse(f"{quoted(str(member))} is listed twice", span)
+                self._errors.refuse(f"{as_code(str(member))} is listed twice", span)
             if type(member) is not type(next(iter(members), member)):
-                self._problems.refuse(
+                self._errors.refuse(
                     "an enum's members are all words or all integers",
                     span,
                     'put quotes round an integer to make it a word, as in `"1"`',
                 )
             members[member] = None
         if not members:
-            self._problems.refuse("an enum needs at least one member", written.span)
+            self._errors.refuse("an enum needs at least one member", written.span)
         return tuple(members)
 
     def _spell_out(self, written: tree.EnumType) -> Iterator[tuple[Member, Span]]:
@@ -361,10 +358,10 @@ class Declarations:
                 case tree.Range(tree.Number() as low, tree.Number() as high):
                     first, last = self._whole(low), self._whole(high)
                     if first > last:
-                        self._problems.refuse("this range is empty", item.span)
+                        self._errors.refuse("this range is empty", item.span)
                     self._members += last - first + 1
                     if self._members > limits.MAX_TERMS:
-                        self._problems.stop(
+                        self._errors.stop(
                             f"enums are past the limit of {limits.MAX_TERMS:,} terms",
                             item.span,
                             f"write `int in {first}..{last}`, which lists nothing",
@@ -373,20 +370,20 @@ class Declarations:
 
     def _length(self, number: tree.Number) -> int:
         if not 0 <= self._whole(number) <= limits.MAX_TERMS:
-            self._problems.refuse(
+            self._errors.refuse(
                 f"a length is from 0 to the limit of {limits.MAX_TERMS:,} terms", number.span
             )
         return self._whole(number)
 
     def _whole(self, number: tree.Number) -> int:
         if number.value.denominator != 1:
-            self._problems.refuse(
-                f"{self._problems.quote(number.span)} is not a whole number", number.span
+            self._errors.refuse(
+                f"{self._errors.quote(number.span)} is not a whole number", number.span
             )
         return number.value.numerator
 
 
-def _timestamp_type(file: tree.File, problems: Problems) -> TimestampType:
+def _timestamp_type(file: tree.File, errors: ErrorLog) -> TimestampType:
     """That of the file's zone."""
     names = [statement.name for statement in file.statements if isinstance(statement, tree.Zone)]
     if not names:
@@ -394,17 +391,17 @@ def _timestamp_type(file: tree.File, problems: Problems) -> TimestampType:
     first = names[0]
     for other in names:
         if other.text != first.text:
-            message = f"the zone is {quoted(first.text)} already"
-            where = problems.where(first.span, other.span)
+            message = f"the zone is {as_code(first.text)} already"
+            where = errors.where(first.span, other.span)
             help: str | None = f"rules have one zone, so remove this or the one on {where}"
-            problems.report(message, other.span, help)
+            errors.report(message, other.span, help)
     try:
         return TimestampType(zone_named(first.text))
     except KeyError:
         known, city = sorted(zone_names()), first.text.lower().replace(" ", "_")
         meant = next((name for name in known if name.lower().endswith(f"/{city}")), first.text)
-        help = problems.did_you_mean(meant, known) or 'write its IANA name, such as "Europe/Paris"'
-        problems.report(f"there is no time zone {quoted(first.text)}", first.span, help)
+        help = errors.did_you_mean(meant, known) or 'write its IANA name, such as "Europe/Paris"'
+        errors.report(f"there is no time zone {as_code(first.text)}", first.span, help)
         return TIMESTAMP
 
 
@@ -413,12 +410,12 @@ def _is_input_table(statement: tree.Declaration) -> bool:
     return table and statement.role == "input" and not statement.optional
 
 
-def claim(name: tree.Name, taken: dict[str, tree.Name], problems: Problems) -> bool:
+def claim(name: tree.Name, taken: dict[str, tree.Name], errors: ErrorLog) -> bool:
     """Add a name to those taken, or report that it is there already."""
     first = taken.setdefault(name.text, name)
     if first is not name:
-        where = problems.where(first.span, name.span)
-        problems.report(
-            f"{quoted(name.text)} is declared twice", name.span, f"the first is on {where}"
+        where = errors.where(first.span, name.span)
+        errors.report(
+            f"{as_code(name.text)} is declared twice", name.span, f"the first is on {where}"
         )
     return first is name

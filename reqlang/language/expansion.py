@@ -7,8 +7,8 @@ from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from reqlang.language import limits
-from reqlang.language.problems import Problems, quoted
-from reqlang_grammar import MAX_NESTING, allow_depth, children, tree
+from reqlang.language.error_log import ErrorLog
+from reqlang_grammar import MAX_NESTING, allow_depth, as_code, children, tree
 
 
 @dataclass
@@ -33,7 +33,7 @@ _LEAF = _Extent()
 
 
 def order_lets(
-    lets: Mapping[str, tree.Let], rules: Iterable[tree.Rule | tree.Repair], problems: Problems
+    lets: Mapping[str, tree.Let], rules: Iterable[tree.Rule | tree.Repair], errors: ErrorLog
 ) -> list[tree.Let]:
     """Each `let` after those that it uses. Stops at recursion, and at the limits."""
     needs = {
@@ -44,9 +44,9 @@ def order_lets(
         ordered = [lets[name] for name in graphlib.TopologicalSorter(needs).static_order()]
     except graphlib.CycleError as error:
         cycle = error.args[1][::-1]
-        path = " uses ".join(quoted(name) for name in cycle[:6])
-        problems.stop(
-            f"{quoted(cycle[0])} is defined by itself",
+        path = " uses ".join(as_code(name) for name in cycle[:6])
+        errors.stop(
+            f"{as_code(cycle[0])} is defined by itself",
             lets[cycle[0]].name.span,
             f"a `let` cannot be recursive: {path}",
         )
@@ -54,7 +54,7 @@ def order_lets(
     measure = _Measure(lets)
     for let in ordered:
         scope = {p.text: _Extent(0, 0, {p.text: 1}, {p.text: 0}) for p in let.parameters}
-        extent = _within_limits(measure, let.body, let.name.span, scope, problems)
+        extent = _within_limits(measure, let.body, let.name.span, scope, errors)
         measure.extents[let.name.text] = extent
     total = 0
     for rule in rules:
@@ -63,9 +63,9 @@ def order_lets(
         else:
             written, span = (rule.weight,) if rule.weight else (), rule.paths[0].span
         for expression in written:
-            total += _within_limits(measure, expression, span, {}, problems).terms
+            total += _within_limits(measure, expression, span, {}, errors).terms
         if total > limits.MAX_TERMS:
-            problems.stop(limits.TOO_MANY_TERMS, span)
+            errors.stop(limits.TOO_MANY_TERMS, span)
     return ordered
 
 
@@ -74,18 +74,18 @@ def _within_limits(
     written: tree.Expr,
     span: tree.Span,
     scope: Mapping[str, _Extent],
-    problems: Problems,
+    errors: ErrorLog,
 ) -> _Extent:
     extent = measure.of(written, scope)
     terms = extent.terms + sum(extent.uses.values())
     if max(terms, measure.spelt_out * limits.TERMS_PER_MEMBER) > limits.MAX_TERMS:
-        problems.stop(limits.TOO_MANY_TERMS, span)
+        errors.stop(limits.TOO_MANY_TERMS, span)
     # The parser has judged the levels that are written out.
     if (
         extent.depth > MAX_NESTING
         and extent.depth - _Measure({}).of(written, {}).depth > MAX_NESTING
     ):
-        problems.stop(limits.TOO_DEEP, span)
+        errors.stop(limits.TOO_DEEP, span)
     allow_depth(extent.depth)
     return extent
 

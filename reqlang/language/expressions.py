@@ -13,9 +13,9 @@ from reqlang.language.build import checked_size
 from reqlang.language.builtins import BUILTINS, negate
 from reqlang.language.conversions import Conversions
 from reqlang.language.declarations import claim
+from reqlang.language.error_log import Refused, each
 from reqlang.language.limits import TERMS_PER_MEMBER, PastLimit
 from reqlang.language.loops import Visit, loop
-from reqlang.language.problems import Refused, each, quoted
 from reqlang.language.program import And, Constant, Node, Not, Origins, Reduction, Relation
 from reqlang.language.rows import DATA_ROW
 from reqlang.language.shapes import Record
@@ -31,7 +31,7 @@ from reqlang.language.terms import (
     path_of,
 )
 from reqlang.language.types import BOOL, DATE, INT, REAL, EnumType, RowType
-from reqlang_grammar import Span, quote_name, tree
+from reqlang_grammar import Span, as_code, quote_name, tree
 
 Scope: TypeAlias = Mapping[str, Term]
 
@@ -51,7 +51,7 @@ class Expressions:
     def __init__(self, conversions: Conversions) -> None:
         self.c = conversions
         self.build = conversions.build
-        self.problems = conversions.problems
+        self.errors = conversions.errors
         self.declared = conversions.declarations
         self.bare_words: dict[Span, Word] = {}
         self._expanded: dict[Hashable, Term | None] = {}
@@ -72,7 +72,7 @@ class Expressions:
         """Report the errors that a `let` has whatever its arguments."""
         names: dict[str, tree.Name] = {}
         for parameter in let.parameters:
-            claim(parameter, names, self.problems)
+            claim(parameter, names, self.errors)
         with contextlib.suppress(Refused):
             self._expand(let, [Anything(parameter.span) for parameter in let.parameters])
 
@@ -81,7 +81,7 @@ class Expressions:
         try:
             checked = self._check(expr, scope)
         except PastLimit as limit:
-            self.problems.stop(str(limit), expr.span)
+            self.errors.stop(str(limit), expr.span)
         return Typed(expr.span, checked) if isinstance(checked, Node) else checked
 
     def _terms(self, exprs: Sequence[tree.Expr], scope: Scope) -> list[Term]:
@@ -180,7 +180,7 @@ class Expressions:
         elif isinstance(kind := self.declared.types.get(text), EnumType | RowType):
             found = Whole(span, kind)
         elif text in self.declared.types:
-            self.problems.refuse(f"{quoted(text)} is a type, where a value is needed", span)
+            self.errors.refuse(f"{as_code(text)} is a type, where a value is needed", span)
         elif text in self.declared.names:
             raise Refused
         elif self.c.other_rows.are_named(text):
@@ -218,7 +218,7 @@ class Expressions:
         ends = [self.c.whole_number(end) for end in (interval.low, interval.high)]
         values = [end.value for end in ends if isinstance(end, Constant) and end.value is not None]
         if len(values) < 2:
-            self.problems.refuse(
+            self.errors.refuse(
                 "a range within braces needs fixed ends", interval.span, "write it without braces"
             )
         return range(values[0], values[1] + 1)
@@ -248,8 +248,8 @@ class Expressions:
     def _column(self, row: Term, column: tree.Name) -> Node:
         if isinstance(row, Whole) and isinstance(row.labels, RowType):
             table_name, name = quote_name(row.labels.name), quote_name(column.text)
-            self.problems.refuse(
-                f"{quoted(row.labels.name)} is a whole table, and only its rows have columns",
+            self.errors.refuse(
+                f"{as_code(row.labels.name)} is a whole table, and only its rows have columns",
                 row.span,
                 f"to look a value up, write `exists r in {table_name}: r.{name} == value`",
             )
@@ -259,10 +259,10 @@ class Expressions:
         table = node.type.table
         field = next((field for field in table.fields if field.name == column.text), None)
         if field is None and self.c.columns_known:
-            self.problems.refuse(
-                f"{quoted(table.name)} has no column {quoted(column.text)}",
+            self.errors.refuse(
+                f"{as_code(table.name)} has no column {as_code(column.text)}",
                 column.span,
-                self.problems.did_you_mean(column.text, [field.name for field in table.fields]),
+                self.errors.did_you_mean(column.text, [field.name for field in table.fields]),
             )
         if field is None:
             raise Refused
@@ -307,8 +307,8 @@ class Expressions:
             self._no_function(call.function)
         if name in self.declared.lets or (over := BUILTINS[name].over) is None:
             takers = ", ".join(f"`{other}`" for other, each in BUILTINS.items() if each.over)
-            self.problems.refuse(
-                f"{quoted(name)} takes no `for`", call.function.span, f"these do: {takers}"
+            self.errors.refuse(
+                f"{as_code(name)} takes no `for`", call.function.span, f"these do: {takers}"
             )
         if (given := 1 + len(call.arguments)) != BUILTINS[name].fewest:
             usage = BUILTINS[name].usage if BUILTINS[name].fewest > 1 else f"{name}(E for v in C)"
@@ -334,14 +334,14 @@ class Expressions:
 
     def _no_function(self, name: tree.Name) -> NoReturn:
         functions = [*BUILTINS, *(n for n, let in self.declared.lets.items() if let.parameters)]
-        help = _FOREIGN_FUNCTIONS.get(name.text.lower()) or self.problems.did_you_mean(
+        help = _FOREIGN_FUNCTIONS.get(name.text.lower()) or self.errors.did_you_mean(
             name.text, functions
         )
-        self.problems.refuse(f"there is no function {quoted(name.text)}", name.span, help)
+        self.errors.refuse(f"there is no function {as_code(name.text)}", name.span, help)
 
     def _wrong_count(self, name: str, given: int, span: Span, usage: str) -> NoReturn:
         arguments = "1 argument" if given == 1 else f"{given or 'no'} arguments"
-        self.problems.refuse(f"{quoted(name)} is given {arguments}", span, f"write `{usage}`")
+        self.errors.refuse(f"{as_code(name)} is given {arguments}", span, f"write `{usage}`")
 
 
 def _identity(argument: Term) -> Hashable:

@@ -10,8 +10,8 @@ from pathlib import PureWindowsPath
 from typing import NoReturn, TypeAlias
 
 from reqlang.errors import DataError
-from reqlang.language.problems import Problems, quoted, rule_error, syntax_errors
-from reqlang_grammar import Diagnostic, Source, Sources, Span, parse, tree
+from reqlang.language.error_log import ErrorLog, rule_error, syntax_errors
+from reqlang_grammar import Diagnostic, Source, Sources, Span, as_code, parse, tree
 from reqlang_grammar.lexer import sizes
 from reqlang_grammar.limits import MAX_BYTES, MAX_FILES, MAX_INCLUDE_DEPTH, MAX_RULES, MAX_TOKENS
 
@@ -36,9 +36,9 @@ class Parsed:
 
     def joined(self) -> tree.File:
         """With each override in its place, and the examples of the first file alone."""
-        problems, root = Problems(self.sources), self.sources.root.name
-        replacing = _Overrides(self, problems).winners()
-        problems.raise_if_any()
+        errors, root = ErrorLog(self.sources), self.sources.root.name
+        replacing = _Overrides(self, errors).winners()
+        errors.raise_if_any()
         kept = (
             replacing.get(statement.span, statement)
             for file, statement in self.statements
@@ -114,8 +114,8 @@ class _Reader:
 
 
 class _Overrides:
-    def __init__(self, parsed: Parsed, problems: Problems) -> None:
-        self._below, self._problems = parsed.below, problems
+    def __init__(self, parsed: Parsed, errors: ErrorLog) -> None:
+        self._below, self._errors = parsed.below, errors
         self._originals: dict[str, list[tuple[str, _Named]]] = defaultdict(list)
         self._overrides: list[tuple[str, _Named]] = []
         for file, each in parsed.statements:
@@ -152,17 +152,17 @@ class _Overrides:
         if same := [each for each in inherited if _kind(each) == kind]:
             return same[0]
         if inherited:
-            where = self._problems.where(inherited[0].span, name.span)
+            where = self._errors.where(inherited[0].span, name.span)
             help: str | None = f"it is declared with `{_kind(inherited[0])}` on {where}"
         elif self._below[file]:
             names = (
                 text for text in self._originals if kind in map(_kind, self._inherited(file, text))
             )
-            help = self._problems.did_you_mean(name.text, names) or "remove `override` to add one"
+            help = self._errors.did_you_mean(name.text, names) or "remove `override` to add one"
         else:
             help = "`include` the file that has it, or remove `override`"
-        message = f"no included file has a `{kind}` named {quoted(name.text)} to override"
-        self._problems.report(message, name.span, help)
+        message = f"no included file has a `{kind}` named {as_code(name.text)} to override"
+        self._errors.report(message, name.span, help)
         return None
 
     def _winner(self, by_file: dict[str, _Named]) -> _Named:
@@ -176,8 +176,8 @@ class _Overrides:
 
     def _report(self, later: _Named, fault: str, first: _Named, advice: str = "") -> None:
         name = later.name
-        help = f"the first is on {self._problems.where(first.name.span, name.span)}{advice}"
-        self._problems.report(f"{quoted(name.text)} {fault}", name.span, help)
+        help = f"the first is on {self._errors.where(first.name.span, name.span)}{advice}"
+        self._errors.report(f"{as_code(name.text)} {fault}", name.span, help)
 
 
 def _kind(statement: _Named) -> str:

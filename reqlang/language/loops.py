@@ -10,7 +10,7 @@ from typing import TypeAlias
 from reqlang.language import functions, parts
 from reqlang.language.build import checked_size
 from reqlang.language.conversions import Conversions, number_type, quantity_type
-from reqlang.language.problems import Refused
+from reqlang.language.error_log import Refused
 from reqlang.language.program import Node, Range, Reduction, Relation, ValuePath
 from reqlang.language.shapes import Items
 from reqlang.language.terms import (

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from reqlang.language import functions, parts
 from reqlang.language.conversions import Conversions
+from reqlang.language.error_log import Refused, each
 from reqlang.language.loops import loop
-from reqlang.language.problems import Refused, each, quoted
 from reqlang.language.program import Compare, Constant, Node, Reduction, Relation
 from reqlang.language.shapes import Items, Record
 from reqlang.language.terms import (
@@ -35,7 +35,7 @@ from reqlang.language.types import (
     SetType,
     item_of,
 )
-from reqlang_grammar import Span
+from reqlang_grammar import Span, as_code
 
 _MAX_LOOKUP = 1024  # Members of an enum for which `in {…}` is a table of truth values.
 
@@ -124,10 +124,10 @@ def in_each_branch(c: Conversions, term: Term, read: Callable[[Term], Term]) -> 
 def field_of(c: Conversions, record: Nested, name: str, span: Span) -> Typed | Nested:
     assert isinstance(record.shape, Record)
     if name not in record.shape.fields:
-        c.problems.refuse(
-            f"{quoted(record.shape.path)} has no field {quoted(name)}",
+        c.errors.refuse(
+            f"{as_code(record.shape.path)} has no field {as_code(name)}",
             span,
-            c.problems.did_you_mean(name, list(record.shape.fields)),
+            c.errors.did_you_mean(name, list(record.shape.fields)),
         )
     return parts.part(c.build, record.shape.fields[name], record.at, record.span)
 
@@ -175,7 +175,7 @@ def _same_value(c: Conversions, left: Term, right: Term) -> Node:
         return _same_items(c, left, right)
     if any(isinstance(part, Listing) for part in ends):
         help = "`in {a, b}` asks whether a value is one of several"
-        c.problems.refuse("only a set can equal a list in braces", right.span, help)
+        c.errors.refuse("only a set can equal a list in braces", right.span, help)
     _, nodes = c.unify([left, right])
     return c.build.compare(Relation.EQ, *nodes)
 
@@ -185,12 +185,12 @@ def _same_nested(c: Conversions, *sides: Term) -> Typed:
     match left, right:
         case Nested(_, Record(fields=names)), Nested(_, Record(fields=others)):
             if odd := sorted(names.keys() ^ others.keys()):
-                message = f"only one of these records has the field {quoted(odd[0])}"
-                c.problems.refuse(message, right.span)
+                message = f"only one of these records has the field {as_code(odd[0])}"
+                c.errors.refuse(message, right.span)
             pairs = ([field_of(c, side, n, side.span) for side in (left, right)] for n in names)
             return Typed(left.span, c.build.and_(_same_value(c, *pair) for pair in pairs))
         case (Nested(_, Record()), other) | (other, Nested(_, Record())):
-            c.problems.refuse("only a record can equal a record", other.span)
+            c.errors.refuse("only a record can equal a record", other.span)
     return Typed(left.span, _same_items(c, left, right))
 
 

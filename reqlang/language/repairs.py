@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Sequence
 
+from reqlang.language.error_log import Refused
 from reqlang.language.expressions import Expressions
 from reqlang.language.parts import index_of
-from reqlang.language.problems import Refused, quoted
 from reqlang.language.program import Constant, Cost, Node, Relation, Variable
 from reqlang.language.rows import ONLY_IN_DATASET_RULES
 from reqlang.language.shapes import (
@@ -21,13 +21,13 @@ from reqlang.language.shapes import (
     route,
 )
 from reqlang.language.terms import Typed
-from reqlang.language.types import COUNT, INT, SeqType, describe, item_of
-from reqlang_grammar import allow_depth, tree
+from reqlang.language.types import COUNT, INT, SeqType, item_of
+from reqlang_grammar import allow_depth, as_code, tree
 
 
 def check_repairs(statements: Sequence[tree.Repair], expressions: Expressions) -> tuple[Cost, ...]:
     """The cost of each output that may change, in the order written."""
-    problems, build = expressions.problems, expressions.build
+    errors, build = expressions.errors, expressions.build
     costs: list[Cost] = []
     named: dict[Variable, tree.Expr] = {}
     for statement in statements:
@@ -36,9 +36,9 @@ def check_repairs(statements: Sequence[tree.Repair], expressions: Expressions) -
             with contextlib.suppress(Refused):
                 for output in _outputs(path, expressions):
                     if (first := named.setdefault(output, path)) is not path:
-                        where = problems.where(first.span, path.span)
-                        message = f"{quoted(output.name)} is named twice by `repair`"
-                        problems.refuse(message, path.span, f"the first is on {where}")
+                        where = errors.where(first.span, path.span)
+                        message = f"{as_code(output.name)} is named twice by `repair`"
+                        errors.refuse(message, path.span, f"the first is on {where}")
                     outputs.append(output)
         for output in outputs:
             with contextlib.suppress(Refused):
@@ -55,21 +55,21 @@ def _outputs(path: tree.Expr, expressions: Expressions) -> list[Variable]:
     parts = [found] if isinstance(found, Variable) else [f.variable for f in leaves_of(found)]
     if not (repairable := [part for part in parts if item_of(part.type).repairable]):
         name = found.name if isinstance(found, Variable) else found.path
-        message = f"{quoted(name)} is {describe(found.type)}, which a repair never alters"
-        expressions.problems.refuse(message, path.span)
+        message = f"{as_code(name)} is {found.type.spelling}, which a repair never alters"
+        expressions.errors.refuse(message, path.span)
     return repairable
 
 
 def _named(path: tree.Expr, expressions: Expressions) -> Variable | Shape:
-    problems, declared = expressions.problems, expressions.declared
+    errors, declared = expressions.errors, expressions.declared
     if isinstance(path, tree.Attribute):
         whole, field = _named(path.row, expressions), path.column
         while isinstance(whole, Items | Maybe):
             (whole,) = parts_of(whole)
         fields = whole.fields if isinstance(whole, Record) else {}
         if field.text not in fields:
-            message = f"{problems.quote(path.row.span)} has no field {quoted(field.text)}"
-            problems.refuse(message, field.span, problems.did_you_mean(field.text, fields))
+            message = f"{errors.quote(path.row.span)} has no field {as_code(field.text)}"
+            errors.refuse(message, field.span, errors.did_you_mean(field.text, fields))
         return fields[field.text]
     outputs = {
         (v.owner or v).name: v.owner.shape if isinstance(v.owner, NestedField) else v
@@ -79,22 +79,22 @@ def _named(path: tree.Expr, expressions: Expressions) -> Variable | Shape:
     name = path.text if isinstance(path, tree.Name) else ""
     if name not in outputs:
         if name in declared.variables or name in declared.nested:
-            problems.refuse(f"{quoted(name)} is an input, and a repair changes outputs", path.span)
+            errors.refuse(f"{as_code(name)} is an input, and a repair changes outputs", path.span)
         if name in declared.names and name not in {
             *declared.lets,
             *declared.types,
             *declared.tables,
         }:
             raise Refused  # Its declaration is in error.
-        message = f"there is no output {problems.quote(path.span)}"
-        problems.refuse(message, path.span, problems.did_you_mean(name, outputs))
+        message = f"there is no output {errors.quote(path.span)}"
+        errors.refuse(message, path.span, errors.did_you_mean(name, outputs))
     return outputs[name]
 
 
 def _weight(
     statement: tree.Repair, output: Variable, path: tree.Expr, expressions: Expressions
 ) -> tuple[Node, Variable | None]:
-    written, build, problems = statement.weight, expressions.build, expressions.problems
+    written, build, errors = statement.weight, expressions.build, expressions.errors
     scope, position = {}, None
     if (name := statement.position) is not None:
         position = build.variable(INT, name.text, "bound")
@@ -103,8 +103,8 @@ def _weight(
             leaf = next(leaf for leaf in leaves_of(owner.shape) if leaf.variable is output)
             index = index_of(build, route(owner.shape, leaf), position)
         if index is None:
-            problems.refuse(
-                f"{quoted(output.name)} is no sequence, so it has no position for `for` to name",
+            errors.refuse(
+                f"{as_code(output.name)} is no sequence, so it has no position for `for` to name",
                 path.span,
                 "give it a `repair` of its own",
             )
@@ -114,12 +114,12 @@ def _weight(
     weight = expressions.c.number(expressions.term(written, scope))
     allow_depth(weight.depth)
     if expressions.c.other_rows.are_read_by(weight.free):
-        problems.refuse(ONLY_IN_DATASET_RULES, written.span)
+        errors.refuse(ONLY_IN_DATASET_RULES, written.span)
     read = (v for v in weight.free if item_of(v.type) != COUNT)  # A repair keeps the shape.
     if outputs := sorted(v.name for v in read if v.role == "output"):
-        problems.refuse(f"a weight may read inputs, but not {quoted(outputs[0])}", written.span)
+        errors.refuse(f"a weight may read inputs, but not {as_code(outputs[0])}", written.span)
     if isinstance(weight, Constant) and (weight.value is None or weight.value <= 0):
-        problems.refuse(
+        errors.refuse(
             "a weight must be above 0",
             written.span,
             "to keep an output as it is, leave it out of every `repair`",

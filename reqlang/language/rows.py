@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from reqlang.language import functions, parts
 from reqlang.language.build import Builder
 from reqlang.language.declarations import Declarations
-from reqlang.language.problems import Problems, quoted
+from reqlang.language.error_log import ErrorLog
 from reqlang.language.program import Node, Reduction, Relation, Rows, Variable
 from reqlang.language.shapes import Items, Record, Shape, given_row, shapes_in
 from reqlang.language.terms import Nested, Typed
 from reqlang.language.types import BOOL, COUNT, INT, GivenRow, RecordType, SeqType, Table, Type
-from reqlang_grammar import Span, tree
+from reqlang_grammar import Span, as_code, tree
 
 ONLY_IN_DATASET_RULES = "`rows`, `previous` and `unique` can be read only by a `dataset` rule"
 
@@ -29,8 +29,8 @@ DATA_ROW = DataRow("rows", Table("rows", None, given=True))
 class OtherRows:
     """Makes the variables of `Rows`, each when a rule first reads it."""
 
-    def __init__(self, declarations: Declarations, build: Builder, problems: Problems) -> None:
-        self._declared, self._build, self._problems = declarations, build, problems
+    def __init__(self, declarations: Declarations, build: Builder, errors: ErrorLog) -> None:
+        self._declared, self._build, self._errors = declarations, build, errors
         size = build.variable(COUNT, "len(rows)", "input")
         kind = SeqType(RecordType(()), rows=DATA_ROW)
         self._shape = Items("rows", kind, Record("rows", RecordType(()), {}), None, size, False)
@@ -56,10 +56,10 @@ class OtherRows:
         nested = declared.nested.get(name.text)
         if nested is None and not (name.text in declared.variables and name.text in declared.names):
             known = [n for n in declared.names if n in declared.variables or n in declared.nested]
-            self._problems.refuse(
-                f"`rows` has no column {quoted(name.text)}",
+            self._errors.refuse(
+                f"`rows` has no column {as_code(name.text)}",
                 name.span,
-                self._problems.did_you_mean(name.text, known),
+                self._errors.did_you_mean(name.text, known),
             )
         self.names_read.add(name.text)
         if nested is None:
@@ -74,15 +74,15 @@ class OtherRows:
     def refuse_given_rows(self, kind: Type, span: Span) -> None:
         rows = (isinstance(kind, SeqType) and kind.rows) or given_row(kind)
         if rows and rows != DATA_ROW:
-            self._problems.refuse(
-                f"each row has its own {quoted(rows.name)}, whose rows no other row can read", span
+            self._errors.refuse(
+                f"each row has its own {as_code(rows.name)}, whose rows no other row can read", span
             )
 
     def refuse_loop_items(self, node: Node, span: Span) -> None:
         """A loop's item is the same in each row, so `previous(r.a)` would be `r.a` itself."""
         if _reads_a_loop(node) and not self._reads_this_row(node):
-            self._problems.refuse(
-                f"{self._problems.quote(span)} belongs to a loop, and not to the current row",
+            self._errors.refuse(
+                f"{self._errors.quote(span)} belongs to a loop, and not to the current row",
                 span,
                 "use bare names with no loop over `rows`, as in `previous(a)` and `unique(a)`",
             )
@@ -90,10 +90,10 @@ class OtherRows:
     def refuse_bare_term(self, term: Node, row: Variable, span: Span) -> None:
         """`sum(a for r in rows)` would add the current row's `a` once for each row."""
         if row.type == DATA_ROW and row not in term.free and self._reads_this_row(term):
-            self._problems.refuse(
-                f"{self._problems.quote(span)} reads the current row, and not {quoted(row.name)}",
+            self._errors.refuse(
+                f"{self._errors.quote(span)} reads the current row, and not {as_code(row.name)}",
                 span,
-                f"write {quoted(row.name + '.')} before a column's name",
+                f"write {as_code(row.name + '.')} before a column's name",
             )
 
     def _reads_this_row(self, node: Node) -> bool:

@@ -43,7 +43,7 @@ def median(c: Conversions, collection: Term, name: str, visit: Visit) -> Node:
 def quantile(c: Conversions, collection: Term, name: str, visit: Visit, level: Term) -> Node:
     written = c.number(level)
     if not isinstance(written, Constant) or written.value is None or not 0 <= written.value <= 1:
-        c.problems.refuse(
+        c.errors.refuse(
             "a quantile is taken at a fixed number from 0 to 1",
             level.span,
             "the 95th percentile is at `0.95`",

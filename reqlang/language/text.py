@@ -12,8 +12,7 @@ from functools import lru_cache
 from typing import Any
 
 from reqlang.language.functions import Function
-from reqlang.language.problems import quoted
-from reqlang_grammar import compose
+from reqlang_grammar import as_code, compose
 
 # What other dialects have and RE2 lacks. Each is sought only in a pattern that RE2 has refused.
 _HINTS = {
@@ -49,7 +48,7 @@ def compile_pattern(pattern: str) -> Any:
         reason, _, part = error.args[0].decode(errors="replace").partition(": ")
     hints = (hint for sign, hint in _HINTS.items() if re.search(sign, pattern))
     raise BadPattern(
-        f"RE2 refuses this pattern: {reason}" + (f": {quoted(part)}" if part else ""),
+        f"RE2 refuses this pattern: {reason}" + (f": {as_code(part)}" if part else ""),
         next(hints, None),
     )
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from reqlang.language import calendar, functions
 from reqlang.language.conversions import Conversions
+from reqlang.language.error_log import each
 from reqlang.language.functions import Function
-from reqlang.language.problems import each
 from reqlang.language.program import Constant, Node
 from reqlang.language.terms import Term
 from reqlang.language.types import DATE, DURATION, INT, DurationType, TimestampType, is_int
@@ -19,7 +19,7 @@ def literal(c: Conversions, written: tree.Timestamp) -> Node:
         return c.build.constant(kind, kind.read(written.value))
     except BadValue as error:
         help = "give its offset, as in `2024-01-31T09:30:00+01:00`"
-        c.problems.refuse(str(error), written.span, None if written.value.tzinfo else help)
+        c.errors.refuse(str(error), written.span, None if written.value.tzinfo else help)
 
 
 def duration(unit: int, c: Conversions, term: Term) -> Node:

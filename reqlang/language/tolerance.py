@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from fractions import Fraction
 
-from reqlang.language.problems import Problems
+from reqlang.language.error_log import ErrorLog
 from reqlang_grammar import tree, unparse
 
 
@@ -18,23 +18,23 @@ class Tolerance:
         return self.amount if isinstance(self.amount, int) else int(self.amount * rows)
 
 
-def check_tolerance(rule: tree.Rule, problems: Problems) -> Tolerance | None:
+def check_tolerance(rule: tree.Rule, errors: ErrorLog) -> Tolerance | None:
     written = rule.tolerance
     if written is None:
         return None
     amount, text = written.amount.value, unparse(written.amount)
     if rule.word == "warn":
-        problems.refuse(
+        errors.refuse(
             "a `warn` never fails the data, so it has nothing to tolerate",
             written.span,
             "remove `tolerate`, or make it a `rule`",
         )
     if written.percent:
         if amount > 100:
-            problems.refuse("no more than 100% of the rows can fail", written.span)
+            errors.refuse("no more than 100% of the rows can fail", written.span)
         return Tolerance(f"{text}%", Fraction(amount) / 100)
     if not isinstance(amount, int):
-        problems.refuse(
+        errors.refuse(
             "a count of rows is written in digits alone",
             written.span,
             "for a share of the rows, write a percentage such as `tolerate 2%`",

@@ -37,7 +37,7 @@ from reqlang_solvers.formula import (
     negate,
     shared,
 )
-from reqlang_solvers.strings import ANYTHING, Applied, Literal, concatenation, exactly, repeat
+from reqlang_solvers.strings import ANYTHING, Applied, StringLiteral, concatenation, exactly, repeat
 
 MAX_PARTS = 4  # Of a text that is split. The last holds all the rest.
 _MAX_CASES = 5_000
@@ -126,10 +126,10 @@ def _at_most(a: Node, b: Node) -> Formula:
 
 
 def _equal(a: Node, b: Node) -> Formula:
-    if isinstance(a, Literal):
+    if isinstance(a, StringLiteral):
         a, b = b, a
     if isinstance(a, Applied) and callable(a.function):
-        if not isinstance(b, Literal):
+        if not isinstance(b, StringLiteral):
             return _equal_to_own_image(a, b)
         if a.function in _CASES and b.text.isascii() and len(b.text) <= _MAX_CASED:
             return _matches(a.operands[0], _spellings(a.function, b.text))
@@ -191,7 +191,7 @@ def _before(regex: Node, moved: dict[int, int]) -> Node:
     made: dict[Node, Node] = {}
     for node in bottom_up(regex):
         match node:
-            case Literal(letters):
+            case StringLiteral(letters):
                 made[node] = concatenation(*(sources(((ord(c), ord(c)),)) for c in letters))
             case strings.Characters(ranges):
                 made[node] = sources(ranges)
@@ -232,7 +232,7 @@ def _search(name: str, before: bool, after: bool) -> Callable[[Node, Node], Form
     """A test for a part, before and after which there may be more."""
 
     def test(whole: Node, part: Node) -> Formula:
-        if isinstance(part, Literal):
+        if isinstance(part, StringLiteral):
             parts = [*[ANYTHING] * before, exactly(part.text), *[ANYTHING] * after]
             return _matches(whole, concatenation(*parts))
         return strings.holds(name, *((whole, part) if before and after else (part, whole)))
@@ -242,7 +242,7 @@ def _search(name: str, before: bool, after: bool) -> Callable[[Node, Node], Form
 
 def _contains_word(whole: Node, word: Node) -> Formula:
     evaluated = strings.holds(text.CONTAINS_WORD.apply, whole, word)
-    if not isinstance(word, Literal):
+    if not isinstance(word, StringLiteral):
         return evaluated  # Adding that it implies `contains` makes Z3 far slower on a few words.
 
     def between(edge: Node) -> Formula:
@@ -256,7 +256,7 @@ def _contains_word(whole: Node, word: Node) -> Formula:
 
 
 def _matches_pattern(whole: Node, pattern: Node) -> Formula:
-    assert isinstance(pattern, Literal)
+    assert isinstance(pattern, StringLiteral)
     evaluated = strings.holds(text.MATCHES.apply, whole, pattern)
     if (found := regex_of(pattern.text)) is None:
         return evaluated

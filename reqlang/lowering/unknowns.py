@@ -17,7 +17,6 @@ from reqlang.language.types import (
     Storage,
     Type,
     Value,
-    describe,
 )
 from reqlang.lowering.symbolic import Amount, Collection, Fixed, Symbolic, Tabled
 from reqlang.scores.layout import MAX_CHOICE
@@ -104,7 +103,7 @@ class Unknowns:
                     lambda found: tuple([unknown.read(found) for unknown in items]),
                 )
         raise UnsupportedError(
-            f"a solver cannot search for {_quoted(output)}, which is a {describe(output.type)}; "
+            f"a solver cannot search for {_quoted(output)}, which is a {output.type.spelling}; "
             "pass `candidates` to choose among"
         )
 

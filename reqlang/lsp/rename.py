@@ -8,11 +8,10 @@ from pathlib import Path
 from lsprotocol import types
 
 from reqlang.errors import ReqlangError
-from reqlang.language.problems import quoted
 from reqlang.lsp.diagnostics import errors
 from reqlang.lsp.documents import Document, Files
 from reqlang.lsp.symbols import Symbol, Symbols, Use
-from reqlang_grammar import Span, compose, quote_name, tree
+from reqlang_grammar import Span, as_code, compose, quote_name, tree
 
 
 class CannotRename(ReqlangError):
@@ -30,7 +29,7 @@ def renamable(files: Files, document: Document, offset: int) -> Use:
     home, _, node = symbol.definitions[0]
     for table in home.statements:
         if isinstance(table, tree.Table) and table.path and any(c is node for c in table.columns):
-            raise CannotRename(f"this column is read by its name from {quoted(table.path.text)}")
+            raise CannotRename(f"this column is read by its name from {as_code(table.path.text)}")
     return use
 
 
@@ -59,7 +58,7 @@ def rename(
         spelt = f"`{spelt}`"
     edited = {each: each.edited(spans[each], spelt) for each in spans}
     if not all(each.parsed for each in edited.values()):
-        raise CannotRename(f"{quoted(new)} cannot be written everywhere that this name is")
+        raise CannotRename(f"{as_code(new)} cannot be written everywhere that this name is")
     for documents in trees.values():
         if not edited.keys().isdisjoint(documents):
             _require_same_meaning(files, documents, edited, new)
@@ -81,7 +80,7 @@ def _spans(symbol: Symbol, trees: Sequence[Sequence[Document]]) -> dict[Document
             if unsure or (symbol.place in places and len(places) > 1):
                 line, _ = use.document.source.position(use.name.span.start)
                 place = f"{use.document.source.name}:{line}"
-                raise CannotRename(f"{quoted(name.text)} at {place} may be another record's field")
+                raise CannotRename(f"{as_code(name.text)} at {place} may be another record's field")
             if symbol.place in places:
                 spans.setdefault(use.document, set()).add(use.name.span)
     return spans
@@ -99,7 +98,7 @@ def _require_same_meaning(
     _require_syntax(before)
     after = [edited.get(each, each) for each in before]
     if _bindings(before) != _bindings(after):
-        raise CannotRename(f"{quoted(new)} would clash with a name in {before[-1].source.name}")
+        raise CannotRename(f"{as_code(new)} would clash with a name in {before[-1].source.name}")
     known = errors(files, before[-1])
     found = errors(files.having(edited.values()), after[-1])
     if len(found) > len(known):

@@ -27,7 +27,6 @@ from reqlang.language.types import (
     NumberType,
     RankingType,
     SeqType,
-    describe,
     item_of,
 )
 from reqlang.predictions.rows import Header, Rows
@@ -163,7 +162,7 @@ def _column_names(output: Field, prefix: str, several: bool, paired: bool) -> li
         members = labels.members
     else:
         raise UnsupportedError(
-            f"{named(output.name)} is of the type {describe(kind)}, which has no scores; "
+            f"{named(output.name)} is of the type {kind.spelling}, which has no scores; "
             "give the predictions as columns named as the outputs"
         )
     return [f"{stem}{member}" for member in members]

@@ -21,7 +21,6 @@ from reqlang.language.types import (
     RowType,
     SeqType,
     SetType,
-    describe,
     item_of,
 )
 from reqlang.scores.headings import positions_of
@@ -176,7 +175,7 @@ def scored_spaces(outputs: Sequence[Field], what: str) -> list[LabelSpace]:
             )
         if (space := item_space(output)) is None:
             raise DataError(
-                f"{named(output.name)} is {describe(output.type)}, which takes no {what}, "
+                f"{named(output.name)} is {output.type.spelling}, which takes no {what}, "
                 "so these rules take none; pass the model's answer as `y` or as `candidates`"
             )
         spaces.append(space)

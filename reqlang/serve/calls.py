@@ -17,8 +17,8 @@ from reqlang.language.types.scalars import MAX_EXPONENT
 from reqlang.scores.factors import least_length, read_factors
 from reqlang.serve.metrics import Metrics
 from reqlang.verifier import Verifier
-from reqlang.wording import counted, given, named, nearest
-from reqlang_grammar import MAX_DIGITS
+from reqlang.wording import counted, given, named
+from reqlang_grammar import MAX_DIGITS, did_you_mean
 
 Json: TypeAlias = dict[str, Any]
 
@@ -67,9 +67,8 @@ def with_keys(request: object, known: Collection[str]) -> Json:
         raise DataError(f"expected a JSON object, got {given(request)}")
     for key in request:
         if key not in known:
-            meant = nearest(key, list(known))
             hint = f"the keys are {', '.join(map(named, known))}"
-            hint = hint if meant is None else f"did you mean {named(meant)}?"
+            hint = did_you_mean(key, known, named) or hint
             raise DataError(f"there is no key {named(key)}; {hint}")
     if not isinstance(request.get("x"), dict | None):
         raise DataError(f"`x` is an object of the inputs by name, got {given(request['x'])}")

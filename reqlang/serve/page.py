@@ -29,7 +29,6 @@ from reqlang.language.types import (
     SeqType,
     SetType,
     Type,
-    describe,
 )
 from reqlang.serve.calls import Json, with_keys
 from reqlang.verifier import Verifier
@@ -111,7 +110,7 @@ def _is_json(kind: Type) -> bool:
 def _with_range(kind: Type) -> str:
     ends = (kind.low, kind.high) if isinstance(kind, NumberType) else (None, None)
     span = "..".join("" if end is None else numeral(end) for end in ends)
-    return describe(kind) + f" in {span}" * (span != "..")
+    return kind.spelling + f" in {span}" * (span != "..")
 
 
 def _template(kind: Type) -> str:
@@ -121,7 +120,7 @@ def _template(kind: Type) -> str:
         return f"{{{', '.join(parts)}}}"
     if isinstance(kind, SeqType | SetType):
         return f"[{_template(kind.item)}, …]"
-    return f'"{describe(kind)}"' if kind.written_as.textual else _with_range(kind)
+    return f'"{kind.spelling}"' if kind.written_as.textual else _with_range(kind)
 
 
 def _value(field: Field, text: str) -> object:

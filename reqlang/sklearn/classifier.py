@@ -20,7 +20,6 @@ from reqlang.data.column_sources import set_labels
 from reqlang.data.columns import Array, Mask
 from reqlang.data.labels import LabelSpace
 from reqlang.errors import DataError, UnsupportedError
-from reqlang.language.types import describe
 from reqlang.scores.layout import item_space, listable
 from reqlang.scores.reading import ScoreArguments, read_label
 from reqlang.sklearn import responses
@@ -222,7 +221,7 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
         for field in fields:
             if LabelSpace.of(field.name, field.type) is None and set_labels(field.type) is None:
                 raise UnsupportedError(
-                    f"{named(field.name)} is a {describe(field.type)}, and `VerifiedClassifier` "
+                    f"{named(field.name)} is a {field.type.spelling}, and `VerifiedClassifier` "
                     "predicts enums, bools, rows, ints with both bounds, and sets of enums or rows"
                 )
         target, y = Target.of(fields, y), indicators(fields, y)

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from reqlang.core.batch_results import BatchResult
 from reqlang.data.columns import Array
 from reqlang.errors import UnsupportedError
-from reqlang.language.types import NumberType, SeqType, Type, describe
+from reqlang.language.types import NumberType, SeqType, Type
 from reqlang.sklearn.targets import Target
 from reqlang.sklearn.wrapper import Wrapper
 from reqlang.verifier import Verifier
@@ -115,7 +115,7 @@ class VerifiedRegressor(RegressorMixin, Wrapper):  # type: ignore[misc]
         for field in fields:
             if _number(field.type) is None:
                 raise UnsupportedError(
-                    f"{named(field.name)} is a {describe(field.type)}, and `VerifiedRegressor` "
+                    f"{named(field.name)} is a {field.type.spelling}, and `VerifiedRegressor` "
                     "predicts numbers, or sequences of a fixed number of them"
                 )
         target = Target.of(fields, y)

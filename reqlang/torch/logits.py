@@ -13,7 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 from reqlang.data.columns import Array, Mask
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.language.program import Variable
-from reqlang.language.types import BOOL, SeqType, describe
+from reqlang.language.types import BOOL, SeqType
 from reqlang.scores.layout import Layout, item_space
 from reqlang.scores.reading import for_each, padded_lengths
 from reqlang.scores.tables import score_array
@@ -79,9 +79,7 @@ class Logits:
         for at, (output, own) in enumerate(zip(outputs, _by_output(outputs, logits), strict=True)):
             name, space = output.name, item_space(output)
             if space is None:
-                raise UnsupportedError(
-                    f"{named(name)} is {describe(output.type)}: it has no logits"
-                )
+                raise UnsupportedError(f"{named(name)} is {output.type.spelling}: it has no logits")
             if isinstance(output.type, SeqType):
                 table, kept = _sequences(name, space.size, own, stated.get(name), masks.get(name))
                 if truth is not None:

@@ -19,7 +19,7 @@ from reqlang.errors import DataError, UnsupportedError
 from reqlang.evaluate.constraint import RuleFile
 from reqlang.language.build import Builder
 from reqlang.language.program import Cost
-from reqlang.language.types import BOOL, INT, SeqType, describe, has_any_length, is_real, item_of
+from reqlang.language.types import BOOL, INT, SeqType, has_any_length, is_real, item_of
 from reqlang.loading import row_verifier_of
 from reqlang.verifier import Verifier
 from reqlang.wording import counted, named
@@ -59,7 +59,7 @@ class Projection(nn.Module):
         for output in program.outputs:
             if not is_real(item := item_of(output.type)) or item.places is not None:
                 raise UnsupportedError(
-                    f"`Projection` needs reals, and {named(output.name)} is {describe(output.type)}"
+                    f"`Projection` needs reals, and {named(output.name)} is {output.type.spelling}"
                 )
         if not program.outputs or sum(has_any_length(o.type) for o in program.outputs) > 1:
             raise UnsupportedError("`Projection` needs outputs, and at most one of any length")

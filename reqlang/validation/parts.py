@@ -28,7 +28,8 @@ from reqlang.language.program import Program, Variable
 from reqlang.language.shapes import declared_fields
 from reqlang.language.types import TEXT, Field
 from reqlang.validation.tally import place_in_memory
-from reqlang.wording import listed, named, nearest
+from reqlang.wording import listed, named
+from reqlang_grammar import did_you_mean
 from reqlang_solvers.lazy import cached_property
 
 
@@ -86,12 +87,8 @@ def _id_in(cells: Any, row: int) -> str | None:
 
 def _require_id(source: ColumnSource, name: str) -> None:
     if not source.has(name):
-        meant = nearest(name, source.names)
-        hint = (
-            f"did you mean {named(meant)}?"
-            if meant
-            else f"it has {listed(map(named, source.names))}"
-        )
+        hint = f"it has {listed(map(named, source.names))}"
+        hint = did_you_mean(name, source.names, named) or hint
         raise DataError(f"{source.title} has no column {named(name)} to name the rows by; {hint}")
 
 

@@ -41,7 +41,7 @@ class Read(Node):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Literal(Node):
+class StringLiteral(Node):
     text: str
 
 
@@ -91,7 +91,7 @@ def read(variable: String) -> Node:
 
 
 def literal(text: str) -> Node:
-    return shared(Literal, text)
+    return shared(StringLiteral, text)
 
 
 def applied(function: str | Callable[..., str], *operands: Node) -> Node:
@@ -103,7 +103,7 @@ def holds(function: str | Callable[..., bool], *operands: Node) -> Formula:
 
 
 def equal(a: Node, b: Node) -> Formula:
-    if a is b or (isinstance(a, Literal) and isinstance(b, Literal)):
+    if a is b or (isinstance(a, StringLiteral) and isinstance(b, StringLiteral)):
         return truth(a is b or a.text == b.text)  # type: ignore[attr-defined]
     return holds("=", a, b)
 

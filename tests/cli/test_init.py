@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import reqlang
-from reqlang.language.types import EnumType, SeqType, SetType, describe
+from reqlang.language.types import EnumType, SeqType, SetType
 
 CASES = Path(__file__).parents[1] / "data" / "cases"
 
@@ -17,7 +17,7 @@ CASES = Path(__file__).parents[1] / "data" / "cases"
 def spelt(kind):
     if isinstance(kind, SetType | SeqType):
         return f"{'set' if isinstance(kind, SetType) else 'seq'} of {spelt(kind.item)}"
-    return "{" + ", ".join(kind.members) + "}" if isinstance(kind, EnumType) else describe(kind)
+    return "{" + ", ".join(kind.members) + "}" if isinstance(kind, EnumType) else kind.spelling
 
 
 @pytest.fixture

@@ -166,4 +166,4 @@ def test_an_expression_stands_alone(text):
 
 def test_long_text_is_cut_short_in_a_message():
     _, message, _ = refusal("rule r: a " + "b" * 100_000)
-    assert message == f"expected an operator or a new statement, found `{'b' * 37}...`"
+    assert message == f"expected an operator or a new statement, found `{'b' * 39}…`"

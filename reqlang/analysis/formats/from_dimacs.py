@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from reqlang.analysis.formats.imported import (
     MAX_COLUMNS,
     Clause,
+    ColumnLiteral,
     LabelRules,
     Lines,
-    Literal,
     clause_of,
     whole,
 )
@@ -52,7 +52,7 @@ def _header(line: str | None, lines: Lines) -> tuple[int, int]:
 
 
 def _clauses(content: Iterator[str], size: int, lines: Lines) -> Iterator[Clause]:
-    literals: list[Literal] = []
+    literals: list[ColumnLiteral] = []
     last_line = 0
     for line in content:
         if line == "%":
@@ -67,7 +67,7 @@ def _clauses(content: Iterator[str], size: int, lines: Lines) -> Iterator[Clause
             if number > size:
                 raise lines.unexpected(f"one of the header's {counted(size, 'variable')}", word)
             if number:
-                literals.append(Literal(lines.column(literal[2], first=1), not literal[1]))
+                literals.append(ColumnLiteral(lines.column(literal[2], first=1), not literal[1]))
             else:
                 yield clause_of(literals)
                 literals = []

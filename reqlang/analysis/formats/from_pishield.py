@@ -7,11 +7,11 @@ import re
 from reqlang.analysis.formats.imported import (
     Addend,
     Clause,
+    ColumnLiteral,
     Inequality,
     LabelRules,
     LinearRules,
     Lines,
-    Literal,
     clause_of,
 )
 from reqlang_grammar import MAX_DIGITS, Source, SyntaxFault, parse_expression
@@ -59,11 +59,11 @@ def _clause(line: str, lines: Lines) -> Clause:
     return clause_of([_literal(_LITERAL, part.strip(), wanted, lines) for part in _OR.split(line)])
 
 
-def _literal(pattern: re.Pattern[str], text: str, wanted: str, lines: Lines) -> Literal:
+def _literal(pattern: re.Pattern[str], text: str, wanted: str, lines: Lines) -> ColumnLiteral:
     literal = pattern.fullmatch(text)
     if not literal:
         raise lines.unexpected(wanted, text)
-    return Literal(lines.column(literal[2]), not literal[1])
+    return ColumnLiteral(lines.column(literal[2]), not literal[1])
 
 
 def _linear_rules(lines: Lines) -> LinearRules:

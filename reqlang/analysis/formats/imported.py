@@ -15,20 +15,20 @@ MAX_MENTIONS = 1_000_000
 
 
 @dataclass(frozen=True, slots=True)
-class Literal:
+class ColumnLiteral:
     column: int
     holds: bool
 
-    def __invert__(self) -> Literal:
-        return Literal(self.column, not self.holds)
+    def __invert__(self) -> ColumnLiteral:
+        return ColumnLiteral(self.column, not self.holds)
 
 
 @dataclass(frozen=True)
 class Clause:
     """Where all the premises hold, one of the conclusions does."""
 
-    premises: tuple[Literal, ...]
-    conclusions: tuple[Literal, ...]
+    premises: tuple[ColumnLiteral, ...]
+    conclusions: tuple[ColumnLiteral, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +58,7 @@ class LinearRules:
     rules: dict[str, tuple[Inequality, ...]]  # Each rule is a choice among inequalities.
 
 
-def clause_of(literals: list[Literal]) -> Clause:
+def clause_of(literals: list[ColumnLiteral]) -> Clause:
     """A disjunction, as an implication wherever it has a negation to spare."""
     denied = [literal for literal in literals if not literal.holds]
     affirmed = [literal for literal in literals if literal.holds]

@@ -11,11 +11,11 @@ from reqlang.analysis.formats.from_dimacs import read_dimacs
 from reqlang.analysis.formats.from_pishield import read_pishield
 from reqlang.analysis.formats.imported import (
     MAX_COLUMNS,
+    ColumnLiteral,
     Inequality,
     LabelRules,
     LinearRules,
     Lines,
-    Literal,
 )
 from reqlang.errors import DataError
 from reqlang.io import cause_of
@@ -121,7 +121,7 @@ def _joined(lines: Iterable[str], path: Path) -> str:
 def _label_lines(imported: LabelRules, names: Mapping[int, str]) -> Iterator[str]:
     members = {column: _member(name) for column, name in names.items()}
 
-    def chain(literals: tuple[Literal, ...], connective: str) -> Iterator[str]:
+    def chain(literals: tuple[ColumnLiteral, ...], connective: str) -> Iterator[str]:
         for place, literal in enumerate(literals):
             test = f"{members[literal.column]} {'in' if literal.holds else 'not in'} {_OUTPUT}"
             yield f"{connective} {test}" if place else test

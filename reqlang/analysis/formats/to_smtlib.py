@@ -105,7 +105,7 @@ class _Script:
                 return self._sum(node)
             case strings.Read(variable):
                 return _symbol(variable)
-            case strings.Literal(text):
+            case strings.StringLiteral(text):
                 return _quoted(text)
             case strings.Characters(ranges):
                 each = [f"(re.range {_quoted(chr(a))} {_quoted(chr(b))})" for a, b in ranges]

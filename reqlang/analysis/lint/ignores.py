@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 from reqlang.analysis.results import SEVERITIES, Finding
 from reqlang.language.program import Program
-from reqlang.wording import named, nearest
-from reqlang_grammar import Source, Span, comments, parse, tree
+from reqlang.wording import named
+from reqlang_grammar import Source, Span, comments, did_you_mean, parse, tree
 
 _COMMENT = re.compile(r"#+[ \t]*lint:[ \t]*ignore\b[ \t]*(\w*)")
 # After either of the first two, lint has nothing else to say, so silence would pass a broken file.
@@ -99,8 +99,8 @@ class Ignores:
             elif not ignore.kind:
                 yield ignore.span, "name the kind to silence, as in `# lint: ignore redundant`"
             elif ignore.kind not in _KINDS:
-                close = nearest(ignore.kind, _KINDS)
-                hint = f"; did you mean {named(close)}?" if close else ""
+                meant = did_you_mean(ignore.kind, _KINDS)
+                hint = f"; {meant}" if meant else ""
                 yield ignore.span, f"lint has no kind of finding {kind}{hint}"
             elif ignore.statement is None:
                 yield ignore.span, "this comment silences nothing: no statement follows it directly"

@@ -16,7 +16,7 @@ To add a scalar type, subclass `Type` in `scalars.py` and list it in `SCALARS`.
 `None` is the unknown value of every type.
 """
 
-from reqlang.language.types.base import Field, Number, Storage, Type, Value, describe
+from reqlang.language.types.base import Field, Number, Storage, Type, Value
 from reqlang.language.types.compound import (
     RankingType,
     RecordType,
@@ -78,7 +78,6 @@ __all__ = [
     "TimestampType",
     "Type",
     "Value",
-    "describe",
     "has_any_length",
     "is_int",
     "is_nested",

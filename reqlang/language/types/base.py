@@ -181,11 +181,6 @@ class Field:
     optional: bool = False
 
 
-def describe(kind: Type) -> str:
-    """The type as a rule file would name it."""
-    return kind.spelling
-
-
 def within(values: Array, low: float | None, high: float | None) -> list[Mask]:
     """Most columns are clean, and a minimum costs less than a mask. NaN is never within."""
     masks = []

@@ -21,7 +21,8 @@ from reqlang.language.types.base import (
     within,
 )
 from reqlang.language.types.scalars import INT, SCALARS, TEXT, exact
-from reqlang.wording import given, listed, named, nearest, quoted
+from reqlang.wording import given, listed, named, quoted
+from reqlang_grammar import did_you_mean
 from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.terms import Extent
 
@@ -249,8 +250,8 @@ class _NoMember(BadValue):
             expected = f"a key of the table {named(kind.name)}"
         else:
             expected = f"one of {listed(map(_written, kind.members))}"
-        meant = nearest(value, kind.members) if isinstance(value, str) else None
-        hint = "" if meant is None else f" (did you mean {quoted(meant)}?)"
+        meant = did_you_mean(value, kind.members, quoted) if isinstance(value, str) else None
+        hint = "" if meant is None else f" ({meant})"
         return f"expected {expected}, got {given(value)}{hint}"
 
 

@@ -13,7 +13,7 @@ import z3
 from reqlang_solvers import strings
 from reqlang_solvers.formula import Node
 from reqlang_solvers.solver import GaveUp
-from reqlang_solvers.strings import Applied, Characters, Literal, Repeat, Test
+from reqlang_solvers.strings import Applied, Characters, Repeat, StringLiteral, Test
 
 Expression: TypeAlias = Any
 Call: TypeAlias = tuple[Callable[..., str | bool], Expression]  # With its true function.
@@ -79,7 +79,7 @@ class Strings:
 
     def build(self, node: Node, children: Sequence[Expression]) -> Expression:
         match node:
-            case Literal(text):
+            case StringLiteral(text):
                 return self.constant(text)
             case Characters(ranges):
                 return self._characters(ranges)

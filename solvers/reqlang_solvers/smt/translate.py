@@ -101,7 +101,7 @@ class Translator:
                 return z3.Length(children[0])
             case strings.Position():
                 return z3.IndexOf(*children, z3.IntVal(0, context))
-            case strings.Applied() | strings.Literal() | strings.Characters():
+            case strings.Applied() | strings.StringLiteral() | strings.Characters():
                 self.strings = self.strings or Strings(context)
                 return self.strings.build(node, children)
         return _ARITHMETIC[type(node)](*children)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NoReturn, TypeVar
@@ -14,15 +13,15 @@ from reqlang_grammar import (
     Sources,
     Span,
     SyntaxFault,
-    printable,
+    as_code,
     render,
 )
+from reqlang_grammar.suggestions import LETTERS_COMPARED, did_you_mean
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 _MAX_SHOWN = 100
-_MAX_QUOTED = 40
 _MAX_LETTERS_COMPARED = 20_000_000
 
 
@@ -30,7 +29,7 @@ class Refused(Exception):
     """Unwinds from something whose error is already recorded, so that it causes no more."""
 
 
-class Problems:
+class ErrorLog:
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
         self.found: dict[Span, Diagnostic] = {}
@@ -55,7 +54,7 @@ class Problems:
             raise rule_error(self.sources, list(self.found.values()))
 
     def quote(self, span: Span) -> str:
-        return quoted(" ".join(self.sources.text(span).split()).strip("`"))
+        return as_code(" ".join(self.sources.text(span).split()).strip("`"))
 
     def where(self, span: Span, seen_from: Span) -> str:
         """Its line, and its file if that is another."""
@@ -65,16 +64,13 @@ class Problems:
 
     def did_you_mean(self, word: str, choices: Iterable[str]) -> str | None:
         """In a file with very many names and errors, only the first errors get a suggestion."""
-        word = word.casefold()[:200]
-        folded = {}
+        affordable, letters = [], min(len(word), LETTERS_COMPARED)
         for choice in choices:
             if self._letters_compared > _MAX_LETTERS_COMPARED:
                 return None
-            key = choice.casefold()[:200]
-            folded[key] = choice
-            self._letters_compared += len(word) * len(key)
-        nearest = difflib.get_close_matches(word, folded, n=1)
-        return f"did you mean {quoted(folded[nearest[0]])}?" if nearest else None
+            affordable.append(choice)
+            self._letters_compared += letters * min(len(choice), LETTERS_COMPARED)
+        return did_you_mean(word, affordable, most=None)
 
 
 def rule_error(sources: Sources, diagnostics: Sequence[Diagnostic]) -> RuleError:
@@ -110,8 +106,3 @@ def each(check: Callable[[T], R], items: Iterable[T]) -> list[R]:
     if refused:
         raise Refused
     return results
-
-
-def quoted(text: str) -> str:
-    cut = text if len(text) <= _MAX_QUOTED else text[: _MAX_QUOTED - 1] + "…"
-    return f"`{printable(cut)}`"
