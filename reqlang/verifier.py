@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from reqlang.core import alternatives, arguments, batch, listing, masks, row
 from reqlang.core.batch_results import BatchResult
-from reqlang.core.results import Check, Result, Sample, rejection
+from reqlang.core.results import Check, Result, Sample, invalid_input, rejection
 from reqlang.core.stats import Stats
 from reqlang.data.columns import Mask
 from reqlang.data.schemas import Schemas
@@ -73,6 +73,8 @@ class Verifier:
         """The K labels in declared order, for an output of one label."""
         return tuple(listable(self.constraint.labels, "`labels`").members)
 
+    # One x.
+
     def check(self, x: object, y: object = None) -> Check:
         """Compute c(x, y) for one pair. A bad value makes it false, and never raises.
 
@@ -124,7 +126,7 @@ class Verifier:
         x : mapping or object
             The inputs by name, or `None` if the rules declare none.
         y : object, optional
-            The model's answer. With scores as well, those serve its repair.
+            The model's answer. If scores are given too, they only guide its repair.
         candidates : iterable, optional
             Answers to try in order. It is read no further than the first feasible one.
         scores, probs : array-like, frame or mapping, optional
@@ -169,22 +171,21 @@ class Verifier:
         >>> rules.verify({"n": 1}, scores=[0.1, 0.2, 0.3, 0.4]).y
         1
         """
-        if self.problem.dataset_rules:
-            self.problem.refuse_dataset_rules("`verify`")
+        problem = self.problem
+        if problem.dataset_rules:  # This test and the next spare the usual call some time.
+            problem.refuse_dataset_rules("`verify`")
         if strategy != "best" or on_reject != "raise":
             arguments.policy(strategy, on_reject)
-        marking = on_reject == "mark"
-        if score_column is not None:
-            scores = arguments.score_column(self.problem, score_column, scores, probs)
+        mark = on_reject == "mark"
         scored = arguments.score_arguments(
-            scores, probs, labels, transitions, None, factors, marking, discounts
+            problem, scores, probs, score_column, labels, transitions, factors, discounts, mark
         )
         offered = None if candidates is None else arguments.candidates(candidates, scored)
         budget = None if timeout is ... else arguments.budget(timeout)
         minimum = strategy == "minimum"
-        result = row.verify(self.problem, x, y, scored, offered, minimum, budget, fallback)
+        result = row.verify(problem, x, y, scored, offered, minimum, budget, fallback)
         self._stats.add(result)
-        if result.reason is not None and not marking:
+        if result.reason is not None and not mark:
             raise rejection(result)
         return result
 
@@ -238,88 +239,15 @@ class Verifier:
         >>> rules.alternatives({"n": 2}, 2, scores=[0.2, 0.1, 0.3, 0.4])
         [2, 0]
         """
-        self.problem.refuse_dataset_rules("`alternatives`")
+        problem = self.problem
+        problem.refuse_dataset_rules("`alternatives`")
         k, budget = arguments.count("k", k, 0), arguments.budget(timeout)
-        if score_column is not None:
-            scores = arguments.score_column(self.problem, score_column, scores, probs)
         scored = arguments.score_arguments(
-            scores, probs, labels, transitions, None, factors, False, discounts
+            problem, scores, probs, score_column, labels, transitions, factors, discounts
         )
         if y is None and scored is None:
-            return listing.feasible(self.problem, x, None, k, budget)
-        return alternatives.alternatives(self.problem, x, k, y, scored, budget)
-
-    def stats(self) -> dict[str, dict[str, int]]:
-        """Count what has become of the answers that `verify` and `verify_batch` were given.
-
-        Returns
-        -------
-        dict
-            Counts by `"status"`, of rejections by `"reasons"`, of the answers that broke each of
-            the `"rules"`, and of the verified outputs that raised each of the `"warnings"`.
-
-        Examples
-        --------
-        >>> import reqlang
-        >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
-        >>> _ = rules.verify_batch({"n": [1, 3]}, [2, 2])
-        >>> rules.stats()["status"], rules.stats()["rules"]
-        ({'kept': 1, 'repaired': 1, 'rejected': 0}, {'cap': 1})
-        """
-        return self._stats.to_dict()
-
-    def prepare(self) -> None:
-        """Do now the one-off work of a first call, such as imports and compiling inner loops.
-
-        That work is never charged to a timeout, but it delays whichever call needs it first.
-
-        Examples
-        --------
-        >>> import reqlang
-        >>> reqlang.loads("output ok: bool  rule yes: ok").prepare()
-        """
-        self.problem.prepare()
-
-    def json_schema(self, x: object = None, *, strict: bool = True) -> dict[str, Any]:
-        """The JSON Schema (2020-12) of y, for a language model's structured output.
-
-        It states the declarations, and not the rules.
-
-        Parameters
-        ----------
-        x : mapping or object, optional
-            The inputs of one request. A `row of` an input table then lists that table's keys.
-        strict : bool, default True
-            Whether an object must have every declared key and no other, as providers' strict
-            modes demand. A missing value is then `null`.
-
-        Returns
-        -------
-        dict
-
-        Raises
-        ------
-        Rejected
-            If x is given and is invalid.
-        UnsupportedError
-            If the rules declare no output.
-
-        Examples
-        --------
-        >>> import reqlang
-        >>> rules = reqlang.loads("input cards: table {id: text}  output card: row of cards")
-        >>> rules.json_schema({"cards": [{"id": "visa"}, {"id": "gift"}]})
-        {'type': 'string', 'enum': ['visa', 'gift']}
-        """
-        rules = self.problem.rule_file("`json_schema`")
-        if not rules.declared_outputs:
-            raise UnsupportedError("the rules declare no output, so y has no schema")
-        if x is None:
-            return Schemas({}, strict).of_outputs(rules.declared_outputs)
-        values, invalid = rules.read_x(x)
-        if invalid:
-            raise rejection(Result(None, "rejected", None, reason="invalid_input", invalid=invalid))
-        return Schemas(rules.tables(values), strict).of_outputs(rules.declared_outputs)
+            return listing.feasible(problem, x, None, k, budget)
+        return alternatives.alternatives(problem, x, k, y, scored, budget)
 
     def minimum(self, x: object, *, length: int | None = None) -> Any:
         """Find the smallest feasible y.
@@ -329,7 +257,7 @@ class Verifier:
         x : mapping or object
             The inputs by name, or `None` if the rules declare none.
         length : int, optional
-            That of a `seq` output.
+            The length of a `seq` output.
 
         Returns
         -------
@@ -348,7 +276,7 @@ class Verifier:
         0
         """
         self.problem.refuse_dataset_rules("`minimum`")
-        return listing.minimum(self.problem, x, arguments.amount("length", length))
+        return listing.minimum(self.problem, x, arguments.optional_count("length", length))
 
     def feasible(
         self, x: object, *, length: int | None = None, limit: int | None = None
@@ -360,7 +288,7 @@ class Verifier:
         x : mapping or object
             The inputs by name, or `None` if the rules declare none.
         length : int, optional
-            That of a `seq` output.
+            The length of a `seq` output.
         limit : int, optional
             List only the smallest so many. It is needed for more than a million.
 
@@ -381,8 +309,8 @@ class Verifier:
         [0, 1, 2]
         """
         self.problem.refuse_dataset_rules("`feasible`")
-        length, limit = arguments.amount("length", length), arguments.amount("limit", limit)
-        return listing.feasible(self.problem, x, length, limit)
+        length = arguments.optional_count("length", length)
+        return listing.feasible(self.problem, x, length, arguments.optional_count("limit", limit))
 
     def count(self, x: object, *, length: int | None = None) -> int:
         """Count the feasible y, exactly.
@@ -392,7 +320,7 @@ class Verifier:
         x : mapping or object
             The inputs by name, or `None` if the rules declare none.
         length : int, optional
-            That of a `seq` output.
+            The length of a `seq` output.
 
         Returns
         -------
@@ -411,7 +339,9 @@ class Verifier:
         3
         """
         self.problem.refuse_dataset_rules("`count`")
-        return listing.count(self.problem, x, arguments.amount("length", length))
+        return listing.count(self.problem, x, arguments.optional_count("length", length))
+
+    # Many rows.
 
     def check_batch(self, X: object, Y: object = None) -> Mask:
         """Compute c(xᵢ, yᵢ) for each row.
@@ -435,6 +365,96 @@ class Verifier:
         [False, True]
         """
         return masks.check_batch(self.constraint, *masks.read_pairs(self.constraint, X, Y))
+
+    def verify_batch(
+        self,
+        X: object,
+        Y: object = None,
+        *,
+        scores: object = None,
+        probs: object = None,
+        score_column: str | None = None,
+        labels: object = None,
+        lengths: object = None,
+        transitions: object = None,
+        factors: object = None,
+        discounts: object = None,
+        strategy: Strategy = "best",
+        on_reject: OnReject = "raise",
+        timeout: float | EllipsisType | None = ...,
+    ) -> BatchResult:
+        """Give each row the answer that `verify` would, and then enforce the data set rules.
+
+        If the rows break one that reads an output, all are repaired together in one more search.
+
+        Parameters
+        ----------
+        X : frame, mapping of columns, list of records or 2-D array
+            The inputs of each row.
+        Y : array-like, frame or mapping, optional
+            The model's answers.
+        scores, probs : array-like, frame or mapping, optional
+            The model's scores, higher being better, or its probabilities.
+        score_column : str, optional
+            The column of an input table's data that scores its rows. It need not be declared.
+        labels : sequence, optional
+            The label of each column of the scores, such as a classifier's `classes_`.
+        transitions : array-like of shape (K, K), optional
+            Scores for each pair of neighbours in a sequence, from row to column.
+        factors : list of (positions, table), optional
+            Scores over any positions of a sequence.
+        discounts : array-like, optional
+            The factor of each position of a ranking. By default 1 / log₂(position + 2).
+        strategy : {"best", "minimum"}, default "best"
+            Repair to the highest score or the least change, or else to the smallest feasible y.
+        lengths : array-like of int, optional
+            The length of each sequence, where the scores are padded.
+        on_reject : {"raise", "mark"}, default "raise"
+            Whether a rejection raises `Rejected`, or is returned.
+        timeout : float or None, optional
+            Seconds for the search of each x, in place of the verifier's. `None` is no limit.
+
+        Returns
+        -------
+        BatchResult
+
+        Raises
+        ------
+        Rejected
+            For the first row that has no output to return.
+        DataError
+            If the data, the scores or another argument cannot be used.
+        UnsupportedError
+            If the rows must be repaired together, and a rule is not linear in the outputs.
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
+        >>> rules.verify_batch({"n": [1, 3]}, [2, 2]).y.tolist()
+        [0, 2]
+        """
+        arguments.policy(strategy, on_reject)
+        problem, mark = self.problem, on_reject == "mark"
+        scored = arguments.score_arguments(
+            problem,
+            scores,
+            probs,
+            score_column,
+            labels,
+            transitions,
+            factors,
+            discounts,
+            allow_nan=mark,
+            lengths=lengths,
+        )
+        budget = arguments.budget(timeout)
+        results = batch.verify_batch(problem, X, Y, scored, strategy == "minimum", budget)
+        self._stats.add_batch(results)
+        if not mark and not results.ok.all():
+            first = int(results.ok.argmin())
+            raise rejection(results[first], first)
+        return results
 
     def mask(self, X: object) -> Mask:
         """Compute c(xᵢ, k) for each row and label, for an output of one label.
@@ -480,89 +500,6 @@ class Verifier:
         """
         return masks.sample(self.constraint, X, Y)
 
-    def verify_batch(
-        self,
-        X: object,
-        Y: object = None,
-        *,
-        scores: object = None,
-        probs: object = None,
-        score_column: str | None = None,
-        labels: object = None,
-        lengths: object = None,
-        transitions: object = None,
-        factors: object = None,
-        discounts: object = None,
-        strategy: Strategy = "best",
-        on_reject: OnReject = "raise",
-        timeout: float | EllipsisType | None = ...,
-    ) -> BatchResult:
-        """Give each row the answer that `verify` would, and then enforce the data set rules.
-
-        If the rows break one that reads an output, all are repaired together in one more search.
-
-        Parameters
-        ----------
-        X : frame, mapping of columns, list of records or 2-D array
-            The inputs of each row.
-        Y : array-like, frame or mapping, optional
-            The model's answers.
-        scores, probs : array-like, frame or mapping, optional
-            The model's scores, higher being better, or its probabilities.
-        score_column : str, optional
-            The column of an input table's data that scores its rows. It need not be declared.
-        labels : sequence, optional
-            The label of each column of the scores, such as a classifier's `classes_`.
-        transitions : array-like of shape (K, K), optional
-            Scores for each pair of neighbours in a sequence, from row to column.
-        factors : list of (positions, table), optional
-            Scores over any positions of a sequence.
-        discounts : array-like, optional
-            The factor of each position of a ranking. By default 1 / log₂(position + 2).
-        strategy : {"best", "minimum"}, default "best"
-            Repair to the highest score or the least change, or else to the smallest feasible y.
-        lengths : array-like of int, optional
-            Those of the sequences, where the scores are padded.
-        on_reject : {"raise", "mark"}, default "raise"
-            Whether a rejection raises `Rejected`, or is returned.
-        timeout : float or None, optional
-            Seconds for the search of each x, in place of the verifier's. `None` is no limit.
-
-        Returns
-        -------
-        BatchResult
-
-        Raises
-        ------
-        Rejected
-            For the first row that has no output to return.
-        DataError
-            If the data, the scores or another argument cannot be used.
-        UnsupportedError
-            If the rows must be repaired together, and a rule is not linear in the outputs.
-
-        Examples
-        --------
-        >>> import reqlang
-        >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
-        >>> rules.verify_batch({"n": [1, 3]}, [2, 2]).y.tolist()
-        [0, 2]
-        """
-        arguments.policy(strategy, on_reject)
-        marking = on_reject == "mark"
-        if score_column is not None:
-            scores = arguments.score_column(self.problem, score_column, scores, probs)
-        scored = arguments.score_arguments(
-            scores, probs, labels, transitions, lengths, factors, marking, discounts
-        )
-        budget = arguments.budget(timeout)
-        results = batch.verify_batch(self.problem, X, Y, scored, strategy == "minimum", budget)
-        self._stats.add_batch(results)
-        if not marking and not results.ok.all():
-            first = int(results.ok.argmin())
-            raise rejection(results[first], first)
-        return results
-
     def audit(
         self,
         X: object,
@@ -589,22 +526,10 @@ class Verifier:
             The true output of each row.
         Y : array-like, frame or mapping, optional
             The model's answers.
-        scores, probs : array-like, frame or mapping, optional
-            The model's scores, higher being better, or its probabilities.
-        labels : sequence, optional
-            The label of each column of the scores, such as a classifier's `classes_`.
-        transitions : array-like of shape (K, K), optional
-            Scores for each pair of neighbours in a sequence, from row to column.
-        factors : list of (positions, table), optional
-            Scores over any positions of a sequence.
-        discounts : array-like, optional
-            The factor of each position of a ranking. By default 1 / log₂(position + 2).
-        strategy : {"best", "minimum"}, default "best"
-            Repair to the highest score or the least change, or else to the smallest feasible y.
-        lengths : array-like of int, optional
-            Those of the sequences, where the scores are padded.
+        scores, probs, labels, lengths, transitions, factors, discounts, strategy : optional
+            As for `verify_batch`.
         confidence : float, default 0.95
-            That of the intervals round the errors.
+            The confidence level of the intervals for the errors.
 
         Returns
         -------
@@ -620,14 +545,52 @@ class Verifier:
         """
         from reqlang.validation.audit import audit, check_arguments, read_truth
 
+        problem = self.problem
         check_arguments(self.constraint, truth, confidence)
         arguments.policy(strategy, "mark")
         scored = arguments.score_arguments(
-            scores, probs, labels, transitions, lengths, factors, False, discounts
+            problem, scores, probs, None, labels, transitions, factors, discounts, lengths=lengths
         )
-        answers = batch.verify_batch(self.problem, X, Y, scored, strategy == "minimum")
+        answers = batch.verify_batch(problem, X, Y, scored, strategy == "minimum")
         warn_of_reordered(**({"Y": Y} if X is None else {"X": X}), truth=truth)
         return audit(answers, read_truth(self.constraint, truth), confidence)
+
+    def validate(self, data: Any, **reading: Any) -> Report:
+        """Count what passes and fails in a data set, whose outputs are columns too.
+
+        Parameters
+        ----------
+        data : path, list of paths, iterable of frames, or anything that X may be
+            Files, lazy frames, Arrow readers, DuckDB relations, cursors and iterables of frames
+            are read a piece at a time.
+        **reading
+            How to read files, as the command's flags say it: `sheet="2024"`. With `query`, the
+            data is a database's file or URL. `constants` gives inputs that are the same for every
+            row, and `id` is a column by which to name rows. These two, `strict` and `missing`
+            apply to data in memory too.
+
+        Returns
+        -------
+        Report
+
+        Raises
+        ------
+        DataError
+            If the data cannot be read.
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
+        >>> rules.validate({"n": [1, 3], "y": [2, 2]}).failed_rows
+        1
+        """
+        from reqlang.validation import validation
+
+        self.problem.rule_file("`validate`")
+        return validation.validate(self.problem, data, reading=reading)
+
+    # Use with a model, or in a service.
 
     def wrap(
         self,
@@ -665,40 +628,79 @@ class Verifier:
             raise DataError(f"`model` must be a callable of x, got {given(model)}")
         return _Verified(self, model, "y" if output == "label" else output, listed_labels(labels))
 
-    def validate(self, data: Any, **reading: Any) -> Report:
-        """Count what passes and fails in a data set, whose outputs are columns too.
+    def json_schema(self, x: object = None, *, strict: bool = True) -> dict[str, Any]:
+        """The JSON Schema (2020-12) of y, for a language model's structured output.
+
+        It states the declarations, and not the rules.
 
         Parameters
         ----------
-        data : path, list of paths, iterable of frames, or anything that X may be
-            Files, lazy frames, Arrow readers, DuckDB relations, cursors and iterables of frames
-            are read a piece at a time.
-        **reading
-            How to read files, as the command's flags say it: `sheet="2024"`. With `query`, the
-            data is a database's file or URL. `constants` gives inputs that are the same for every
-            row, and `id` is a column by which to name rows. These two, `strict` and `missing`
-            apply to data in memory too.
+        x : mapping or object, optional
+            The inputs of one request. A `row of` an input table then lists that table's keys.
+        strict : bool, default True
+            Whether an object must have every declared key and no other, as providers' strict
+            modes demand. A missing value is then `null`.
 
         Returns
         -------
-        Report
+        dict
 
         Raises
         ------
-        DataError
-            If the data cannot be read.
+        Rejected
+            If x is given and is invalid.
+        UnsupportedError
+            If the rules declare no output.
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> rules = reqlang.loads("input cards: table {id: text}  output card: row of cards")
+        >>> rules.json_schema({"cards": [{"id": "visa"}, {"id": "gift"}]})
+        {'type': 'string', 'enum': ['visa', 'gift']}
+        """
+        rules = self.problem.rule_file("`json_schema`")
+        if not rules.declared_outputs:
+            raise UnsupportedError("the rules declare no output, so y has no schema")
+        if x is None:
+            return Schemas({}, strict).of_outputs(rules.declared_outputs)
+        values, invalid = rules.read_x(x)
+        if invalid:
+            raise invalid_input(invalid)
+        return Schemas(rules.tables(values), strict).of_outputs(rules.declared_outputs)
+
+    def prepare(self) -> None:
+        """Do now the one-off work of a first call, such as imports and compiling inner loops.
+
+        That work is never charged to a timeout, but it delays whichever call needs it first.
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> reqlang.loads("output ok: bool  rule yes: ok").prepare()
+        """
+        self.problem.prepare()
+
+    def stats(self) -> dict[str, dict[str, int]]:
+        """Count what has become of the answers that `verify` and `verify_batch` were given.
+
+        Returns
+        -------
+        dict
+            Counts by `"status"`, of rejections by `"reasons"`, of the answers that broke each of
+            the `"rules"`, and of the verified outputs that raised each of the `"warnings"`.
 
         Examples
         --------
         >>> import reqlang
         >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
-        >>> rules.validate({"n": [1, 3], "y": [2, 2]}).failed_rows
-        1
+        >>> _ = rules.verify_batch({"n": [1, 3]}, [2, 2])
+        >>> rules.stats()["status"], rules.stats()["rules"]
+        ({'kept': 1, 'repaired': 1, 'rejected': 0}, {'cap': 1})
         """
-        from reqlang.validation import validation
+        return self._stats.to_dict()
 
-        self.problem.rule_file("`validate`")
-        return validation.validate(self.problem, data, reading=reading)
+    # Questions about the rules themselves.
 
     def test(
         self,
@@ -732,12 +734,12 @@ class Verifier:
         """
         from reqlang.analysis.examples import run_examples
 
-        reach, results = self._reach(max_length, timeout), run_examples(self.problem)
+        limits, results = self._search_limits(max_length, timeout), run_examples(self.problem)
         if not suggest:
             return results
         from reqlang.analysis.suggestions import with_suggestions
 
-        return with_suggestions(self.problem.rule_file(), results, *reach)
+        return with_suggestions(self.problem.rule_file(), results, *limits)
 
     def lint(
         self,
@@ -777,7 +779,7 @@ class Verifier:
         self.problem.rule_file("`lint`")
         if not (progress is None or callable(progress)):
             raise DataError(f"`progress` must be a callable, got {given(progress)}")
-        findings = lint(self.problem, *self._reach(max_length, timeout, 6), progress)
+        findings = lint(self.problem, *self._search_limits(max_length, timeout, 6), progress)
         return [finding for finding in findings if silenced or not finding.silenced]
 
     def prove(
@@ -807,7 +809,8 @@ class Verifier:
         """
         from reqlang.analysis.entailment import prove
 
-        return prove(self.problem.rule_file("`prove`"), claim, *self._reach(max_length, timeout))
+        rules = self.problem.rule_file("`prove`")
+        return prove(rules, claim, *self._search_limits(max_length, timeout))
 
     def diff(
         self,
@@ -846,12 +849,13 @@ class Verifier:
             other = new.problem.rule_file("`diff`")
         else:
             other = RuleFile(read_program(new, {}))
-        return diff(old, other, *self._reach(max_length, timeout))
+        return diff(old, other, *self._search_limits(max_length, timeout))
 
-    def _reach(
+    def _search_limits(
         self, max_length: object, timeout: object, times: int = 1
     ) -> tuple[int, float | None]:
-        if (length := arguments.amount("max_length", max_length)) is None:
+        """An analysis's checked limits. By default it gets the verifier's timeout `times` over."""
+        if (length := arguments.optional_count("max_length", max_length)) is None:
             raise DataError("`max_length` is a whole number, 0 or more, got nothing")
         usual = self.problem.timeout and times * self.problem.timeout
         return length, usual if timeout is ... else arguments.seconds(timeout)
@@ -877,6 +881,8 @@ class Verifier:
 
 @dataclass(frozen=True, eq=False)
 class _Verified:
+    """What `wrap` returns. It is a class so that it can be pickled."""
+
     verifier: Verifier
     model: Callable[[Any], object]
     argument: str

@@ -99,7 +99,7 @@ def _first_feasible(rules: Verifier, x: Mapping[str, object], length: int | None
         if length is None and has_any_length(output.type):
             raise DataError(f"{named(output.name)} may have any length: choose one with --length")
     # Like the check of a pair, this is about c(x, y) alone, whatever the data set rules.
-    problem, length = rules.problem, arguments.amount("length", length)
+    problem, length = rules.problem, arguments.optional_count("length", length)
     try:
         feasible = listing.feasible(problem, x, length, _MAX_LISTED + 1)
     except UnsupportedError:

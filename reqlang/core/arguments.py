@@ -12,6 +12,7 @@ from reqlang.engines.problem import Problem
 from reqlang.errors import DataError
 from reqlang.scores.headings import listed_labels
 from reqlang.scores.reading import ScoreArguments, ScoreColumn
+from reqlang.scores.tables import as_double
 from reqlang.wording import given, listed, quoted
 from reqlang_solvers.solver import Budget
 
@@ -29,16 +30,20 @@ def policy(strategy: object, on_reject: object) -> None:
 
 
 def score_arguments(
+    problem: Problem,
     scores: object,
     probs: object,
-    labels: object,
-    transitions: object,
-    lengths: object,
-    factors: object,
-    allow_nan: bool,
+    score_column: object = None,
+    labels: object = None,
+    transitions: object = None,
+    factors: object = None,
     discounts: object = None,
+    allow_nan: bool = False,
+    lengths: object = None,
 ) -> ScoreArguments | None:
-    """`None` if the call has no scores."""
+    """Check that a call's arguments about scores go together. `None` if it has no scores."""
+    if score_column is not None:
+        scores = _score_column(problem, score_column, scores, probs)
     if scores is not None and probs is not None:
         raise DataError("give `scores` or `probs`, not both")
     if labels is not None:
@@ -46,7 +51,7 @@ def score_arguments(
     if scores is not None or probs is not None or factors is not None:
         values, what = (scores, "scores") if probs is None else (probs, "probs")
         fields = values, what, labels, transitions, lengths, factors, allow_nan, discounts
-        return tuple.__new__(ScoreArguments, fields)  # A third of the class's own cost.
+        return tuple.__new__(ScoreArguments, fields)  # Three times as quick as the constructor.
     if discounts is not None:
         raise DataError("`discounts` needs `scores` or `probs`")
     if labels is not None or transitions is not None or lengths is not None:
@@ -54,29 +59,28 @@ def score_arguments(
     return None
 
 
-def score_column(problem: Problem, name: object, scores: object, probs: object) -> object:
-    """What stands for `scores`, in a call that has `score_column`."""
+def _score_column(problem: Problem, name: object, scores: object, probs: object) -> ScoreColumn:
     if not isinstance(name, str):
         raise DataError(f"`score_column` is the name of a column, got {given(name)}")
     if scores is not None or probs is not None:
         raise DataError("`score_column` gives the scores: leave out `scores` and `probs`")
-    _ = problem.scored_table
+    _ = problem.scored_table  # It raises unless the one output names rows of an input table.
     return ScoreColumn(name)
 
 
-def candidates(offered: object, scores: ScoreArguments | None) -> Iterator[object]:
+def candidates(answers: object, scores: ScoreArguments | None) -> Iterator[object]:
     if scores is not None:
         what = "factors" if scores.scores is None else scores.what
         raise DataError(f"`candidates` are tried in their own order: leave out `{what}`")
-    if isinstance(offered, str | bytes | Mapping) or not isinstance(offered, Iterable):
-        raise DataError(f"`candidates` must be a list or an iterator of y, got {given(offered)}")
-    return iter(offered)
+    if isinstance(answers, str | bytes | Mapping) or not isinstance(answers, Iterable):
+        raise DataError(f"`candidates` must be a list or an iterator of y, got {given(answers)}")
+    return iter(answers)
 
 
-def lasting(argument: object) -> object:
-    """An argument that is read more than once, with lists for its iterators."""
+def rereadable(argument: object) -> object:
+    """The argument with each iterator made a list, so that it can be read more than once."""
     if type(argument) is dict:
-        return {name: lasting(part) for name, part in argument.items()}
+        return {name: rereadable(part) for name, part in argument.items()}
     return list(cast(Any, argument)) if hasattr(argument, "__next__") else argument
 
 
@@ -86,7 +90,7 @@ def count(name: str, value: object, least: int = 1) -> int:
     return int(value)
 
 
-def amount(name: str, value: object) -> int | None:
+def optional_count(name: str, value: object) -> int | None:
     """A whole number, 0 or more, or `None`."""
     return None if value is None else count(name, value, 0)
 
@@ -95,20 +99,16 @@ def double(value: object) -> float:
     """A real number as a double, which may be infinite. Anything else is NaN, and in no range."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real | Decimal):
         return math.nan
-    try:
-        return float(value)
-    except ValueError:  # A signalling NaN.
-        return math.nan
-    except OverflowError:
-        return -math.inf if value < 0 else math.inf
+    return as_double(value)
 
 
 def budget(timeout: object) -> Budget | None:
-    """A call's own, unless it leaves the time to the verifier."""
+    """The budget for a call's `timeout`, or `None` if it was left out."""
     return None if timeout is ... else Budget(seconds(timeout), firm=True)
 
 
 def seconds(timeout: object) -> float | None:
+    """A timeout as a number, or `None` for no limit."""
     if timeout is None or double(timeout) > _FOR_EVER:
         return None
     if not double(timeout) > 0:

@@ -223,7 +223,7 @@ class _Batch:
             parts = self._argmaxes or [self._columns([])]
             columns = [joined(own) for own in zip(*parts, strict=True)]
             answers = self._of_scores(columns, slice(0, self.inputs.size))
-        ok = self.outcomes.codes <= REPAIRED
+        ok = self.outcomes.ok
         verified = []
         for at, column in enumerate(answers.columns):
             changes = [(rows, columns[at]) for rows, columns in self._repairs if len(rows)]

@@ -73,7 +73,8 @@ class RuleFlags:
 
     def counts(self) -> dict[str, int]:
         """The number of rows of each rule that has any."""
-        return {self._names[r]: int(np.bitwise_count(bits).sum()) for r, bits in self._bits.items()}
+        counts = ((rule, int(np.bitwise_count(bits).sum())) for rule, bits in self._bits.items())
+        return {self._names[rule]: count for rule, count in counts if count}
 
     def all_names(self) -> list[tuple[str, ...]]:
         rows: list[tuple[str, ...]] = [()] * self._size
@@ -105,6 +106,12 @@ class Outcomes:
         codes = np.full(size, OUTCOMES.index("undecided"), dtype=np.int8)
         queries = np.zeros(size, dtype=np.int32)
         return cls(codes, queries, RuleFlags(names, size), RuleFlags(names, size))
+
+    @property
+    def ok(self) -> Mask:
+        """Where the row is not rejected."""
+        ok: Mask = self.codes <= REPAIRED
+        return ok
 
     def enter(self, row: int, repair: Repair, queries: int, solver_calls: int) -> None:
         self.codes[row] = OUTCOMES.index(repair.reason or "repaired")
@@ -204,27 +211,28 @@ class VerifiedRows:
             if y is not None and result.violated
             else ()
         )
-        shared = self.outcomes.across_rows
-        failures = tuple(shared[name] for name in result.violated if name in shared)
+        across_rows = self.outcomes.across_rows
         result._why = Explanation(
             constraint,
             x,
             y,
             verdicts,
-            given,
-            result.reason,
-            result.conflict,
-            "",
-            verified,
-            failures,
+            raw=given,
+            reason=result.reason,
+            conflict=result.conflict,
+            final=verified,
+            across_rows=tuple(across_rows[name] for name in result.violated if name in across_rows),
         )
         return result
 
+    @cached_property
     def warnings(self) -> RuleFlags:
+        """The `warn`s that each verified output raises."""
         rules = self.constraint
-        assert isinstance(rules, RuleFile)
+        if not (isinstance(rules, RuleFile) and rules.warns):
+            return RuleFlags((), self.inputs.size)
         names = [rule.name for rule in rules.program.warnings]
-        flags, ok = RuleFlags(names, self.inputs.size), self.outcomes.codes <= REPAIRED
+        flags, ok = RuleFlags(names, self.inputs.size), self.outcomes.ok
         for block in self.constraint.blocks(self.inputs):
             assert isinstance(block, RuleBlock)
             warned = block.warned([column.take(block.rows) for column in self.verified])
@@ -270,8 +278,7 @@ class BatchResult:
     @cached_property
     def ok(self) -> Mask:
         """Where the row is not rejected."""
-        ok: Mask = self.outcomes.codes <= REPAIRED
-        return ok
+        return self.outcomes.ok
 
     @cached_property
     def optimal(self) -> Mask:
@@ -326,7 +333,9 @@ class BatchResult:
         >>> rules.verify_batch(None, [3, 4]).warning_names()
         [('even',), ()]
         """
-        return list(self._warning_names)
+        if self.rows is None:
+            return [result.warnings for result in self]
+        return self.rows.warnings.all_names()
 
     def warning_counts(self) -> Mapping[str, int]:
         """Count the rows of each `warn` that is raised.
@@ -342,15 +351,9 @@ class BatchResult:
         >>> dict(rules.verify_batch(None, [3, 4, 5]).warning_counts())
         {'even': 2}
         """
-        if self.rows is None or not self.rows.constraint.warns:
-            return Counter(name for names in self._warning_names for name in names)
-        return {name: rows for name, rows in self.rows.warnings().counts().items() if rows}
-
-    @cached_property
-    def _warning_names(self) -> list[tuple[str, ...]]:
         if self.rows is None:
-            return [result.warnings for result in self]
-        return self.rows.warnings().all_names() if self.rows.constraint.warns else [()] * len(self)
+            return Counter(name for result in self for name in result.warnings)
+        return self.rows.warnings.counts()
 
     def __len__(self) -> int:
         return len(self.outcomes.codes)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from reqlang.data.json_output import as_json, long_ints_as_text
 from reqlang.evaluate.causes import Cause
@@ -17,6 +17,9 @@ from reqlang_grammar import printable
 
 LONGEST_TEXT = 4000
 _LONGEST_LINE = 1000
+
+# A `warn` that is not true, its verdict, and the values that it was evaluated on.
+_Raised: TypeAlias = tuple[Rule, bool | None, dict[Variable, Value]]
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ class Failure:
 
 
 class Explained(NamedTuple):
-    """An `Explanation` that has been worked out."""
+    """An `Explanation` that has been worked out, and so no longer holds the rules or the data."""
 
     text: str
     broken: tuple[Failure, ...]
@@ -102,18 +105,20 @@ class Explained(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Explanation:
-    """What is wrong with a pair. It is worked out only if somebody reads it, and is no query."""
+    """What is wrong with a pair. It is worked out only when it is read, and costs no query."""
 
     constraint: Constraint
     x: Any
     y: Y | None
     verdicts: Verdicts | Callable[[], Verdicts]  # Empty if a bad value kept the rules from running.
+    _: KW_ONLY
     raw: object = None  # The answer as it came.
     reason: str | None = None
     conflict: Sequence[str] = ()
     note: str = ""
     final: Y | None = None  # The y that was checked or returned, which may be `y` itself.
     across_rows: tuple[Failure, ...] = ()  # Data set rules that got it changed or rejected.
+    _raised: list[_Raised] | None = None  # By `final`, once they have been evaluated.
 
     def _verdicts(self) -> Verdicts:
         return self.verdicts() if callable(self.verdicts) else self.verdicts
@@ -131,11 +136,13 @@ class Explanation:
         warned = (f"warning {named(found[0].name)} {why_not(*found)}" for found in self._warned())
         return "\n".join(filter(None, [why.strip("\n"), self.note, *warned]))
 
-    def _warned(self) -> Iterable[tuple[Rule, bool | None, dict[Variable, Value]]]:
+    def _warned(self) -> Sequence[_Raised]:
         if self.final is None or not self.constraint.warns:
             return ()
-        assert isinstance(self.constraint, RuleFile)
-        return self.constraint.warnings(self.x, self.final)
+        if self._raised is None:
+            assert isinstance(self.constraint, RuleFile)
+            self._raised = list(self.constraint.warnings(self.x, self.final))
+        return self._raised
 
     def warnings(self) -> tuple[str, ...]:
         return tuple(rule.name for rule, _, _ in self._warned())
@@ -143,19 +150,21 @@ class Explanation:
     def broken_rules(self) -> tuple[Failure, ...]:
         constraint, verdicts = self.constraint, self._verdicts()
         if not isinstance(constraint, RuleFile):
-            return named_failures(constraint.names if verdicts else (), verdicts == [None])
+            return _bare_failures(constraint.names if verdicts else (), verdicts == [None])
         causes = [*constraint.causes(self.x, self.y, verdicts, self.raw)]
         if constraint.warns:
-            causes += self._warning_causes(constraint, bool(verdicts) or self.y is self.final)
+            raised = self._raised_by_answer(constraint, has_verdicts=bool(verdicts))
+            causes += [(verdict, Cause.of(rule, values)) for rule, verdict, values in raised]
         return *(_failure(*each) for each in causes), *self.across_rows
 
-    def _warning_causes(self, rules: RuleFile, sound: bool) -> Iterator[tuple[bool | None, Cause]]:
-        """Those of the model's answer. What a bad value leaves unknown is omitted."""
-        y = self.y if sound else None
-        known = rules.answer_reader.without_faults(self.raw) if y is None else y
-        for rule, verdict, values in rules.warnings(self.x, tuple(known)):
-            if verdict is False or y is not None:
-                yield verdict, Cause.of(rule, values)
+    def _raised_by_answer(self, rules: RuleFile, has_verdicts: bool) -> Iterable[_Raised]:
+        """The warnings of the model's answer, without those that a bad value leaves unknown."""
+        if self.y is not None and self.y is self.final:
+            return self._warned()
+        if self.y is not None and has_verdicts:
+            return rules.warnings(self.x, self.y)
+        known = tuple(rules.answer_reader.without_faults(self.raw))
+        return (raised for raised in rules.warnings(self.x, known) if raised[1] is False)
 
     def worked_out(self) -> Explained:
         return Explained(str(self), self.broken_rules(), self.warnings())
@@ -166,7 +175,7 @@ class Explanation:
 
 def of_feasible(constraint: Constraint, x: Any, y: Y) -> Explanation:
     """For a feasible pair, of which only a `warn` can have something to say."""
-    return Explanation(constraint, x, y, (True,) * len(constraint.names), None, None, (), "", y)
+    return Explanation(constraint, x, y, (True,) * len(constraint.names), final=y)
 
 
 def _failure(verdict: bool | None, cause: Cause) -> Failure:
@@ -181,7 +190,8 @@ def _failure(verdict: bool | None, cause: Cause) -> Failure:
     )
 
 
-def named_failures(rules: Iterable[str], unknown: bool = False) -> tuple[Failure, ...]:
+def _bare_failures(rules: Iterable[str], unknown: bool = False) -> tuple[Failure, ...]:
+    """For rules of which only the names are known."""
     return tuple(Failure(name, None, "unknown" if unknown else "false") for name in rules)
 
 
@@ -189,7 +199,7 @@ def all_failures(
     invalid: Mapping[str, str], violated: Sequence[str], why: Explanation | Explained | str
 ) -> tuple[Failure, ...]:
     bad = (Failure(None, problem, "invalid", path) for path, problem in invalid.items())
-    return *bad, *(named_failures(violated) if isinstance(why, str) else why.broken_rules())
+    return *bad, *(_bare_failures(violated) if isinstance(why, str) else why.broken_rules())
 
 
 def feedback(failures: Sequence[Failure], closing: str) -> str:
@@ -202,15 +212,15 @@ def feedback(failures: Sequence[Failure], closing: str) -> str:
     return within_limit(headline, list(map(str, failures)), "\n- ")
 
 
-def within_limit(headline: str, lines: Sequence[str], joint: str) -> str:
-    """As many whole lines as fit, and then how many are left out."""
-    text = _cut(headline)
-    for done, line in enumerate(map(_cut, lines)):
+def within_limit(headline: str, lines: Sequence[str], separator: str) -> str:
+    """The headline, as many whole lines as fit, and then how many are left out."""
+    text = shortened(headline)
+    for done, line in enumerate(map(shortened, lines)):
         if len(text) + len(line) + 40 >= LONGEST_TEXT:
-            return f"{text}{joint}and {len(lines) - done:,} more"
-        text += joint + line
+            return f"{text}{separator}and {len(lines) - done:,} more"
+        text += separator + line
     return text
 
 
-def _cut(line: str) -> str:
-    return line if len(line) <= _LONGEST_LINE else line[: _LONGEST_LINE - 1] + "…"
+def shortened(line: str, width: int = _LONGEST_LINE) -> str:
+    return line if len(line) <= width else line[: width - 1] + "…"

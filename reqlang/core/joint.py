@@ -10,7 +10,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from reqlang.core import given, search
-from reqlang.core.batch_results import OUTCOMES, REPAIRED, VerifiedRows
+from reqlang.core.batch_results import OUTCOMES, VerifiedRows
 from reqlang.core.failures import Failure
 from reqlang.core.results import UNDECIDED, Repair
 from reqlang.data.batches import Batch
@@ -43,7 +43,7 @@ class VerifiedPart(NamedTuple):
     @property
     def accepted(self) -> Array:
         """The rows that were not rejected."""
-        return np.flatnonzero(self.rows.outcomes.codes <= REPAIRED)
+        return np.flatnonzero(self.rows.outcomes.ok)
 
 
 def enforce(
@@ -233,7 +233,7 @@ class _Rows:
             outcomes.conflicts.add_rows(conflict, index, True)
             outcomes.codes[index if reason else index[own]] = OUTCOMES.index(reason or "repaired")
             outcomes.set_optimal(index.tolist(), repair.optimal, repair.gap)
-            ok, verified = outcomes.codes <= REPAIRED, []
+            ok, verified = outcomes.ok, []
             for output, old in zip(self._program.outputs, rows.verified, strict=True):
                 values = old.values
                 if not reason and output in self._searched and own.any():

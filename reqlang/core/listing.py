@@ -9,7 +9,7 @@ from typing import Any
 
 from reqlang.core import search
 from reqlang.core.failures import Explanation
-from reqlang.core.results import UNDECIDED, Repair, Result, rejection
+from reqlang.core.results import UNDECIDED, Repair, Result, invalid_input, rejection
 from reqlang.engines.labels import LabelEngine
 from reqlang.engines.problem import Instance, Problem
 from reqlang.errors import Rejected, UnsupportedError
@@ -25,9 +25,9 @@ MAX_FEASIBLE = 1_000_000
 def minimum(problem: Problem, x: object, length: int | None) -> Any:
     values, invalid = problem.constraint.read_x(x)
     if invalid:
-        raise rejection(Result(None, "rejected", None, reason="invalid_input", invalid=invalid))
+        raise invalid_input(invalid)
     if problem.fixed and not problem.is_nested:
-        _reject_whatever_the_text(problem, x, length)
+        _reject_if_infeasible_without_text(problem, x, length)
     instance = _instance(problem, values, length)
     repair = search.repair(instance, None)
     if repair.y is None or not repair.optimal:  # A bare y cannot say that it may not be smallest.
@@ -44,9 +44,9 @@ def feasible(
     instance = _instance(problem, values, length)
     instance.budget = budget or instance.budget
     problem = instance.problem
-    # Counting first spares listing a million, unless it would ask about the same labels twice.
+    # Counting first saves listing a million in vain. With labels it would double the queries.
     counts_first = limit is None and not problem.engine_of(LabelEngine).accepts("list")
-    with _deciding(instance):
+    with _rejecting_on_timeout(instance):
         if not counts_first or search.count(instance) <= MAX_FEASIBLE:
             found = search.ascending(instance, MAX_FEASIBLE + 1 if limit is None else limit)
             if limit is not None or len(found) <= MAX_FEASIBLE:
@@ -60,7 +60,7 @@ def count(problem: Problem, x: object, length: int | None) -> int:
     values, invalid = problem.constraint.read_x(x)
     if invalid:
         return 0
-    with _deciding(instance := _instance(problem, values, length)):
+    with _rejecting_on_timeout(instance := _instance(problem, values, length)):
         return search.count(instance)
 
 
@@ -74,8 +74,8 @@ def _instance(problem: Problem, x: Any, length: int | None) -> Instance:
     return Instance(problem.given(x), x, lengths_of(problem.constraint.outputs, length))
 
 
-def _reject_whatever_the_text(problem: Problem, x: object, length: int | None) -> None:
-    """Text and date outputs have no search, but the rules that read none may leave no y."""
+def _reject_if_infeasible_without_text(problem: Problem, x: object, length: int | None) -> None:
+    """Text and date outputs cannot be searched, but the other outputs alone may be infeasible."""
     program, outputs = problem.rule_file().program, problem.program.outputs
     readable = {*program.inputs, *outputs}
     rules = tuple(rule for rule in program.rules if rule.condition.free <= readable)
@@ -87,7 +87,7 @@ def _reject_whatever_the_text(problem: Problem, x: object, length: int | None) -
 
 
 @contextmanager
-def _deciding(instance: Instance) -> Iterator[None]:
+def _rejecting_on_timeout(instance: Instance) -> Iterator[None]:
     try:
         yield
     except GaveUp:
@@ -95,9 +95,16 @@ def _deciding(instance: Instance) -> Iterator[None]:
 
 
 def _rejection(instance: Instance, repair: Repair) -> Rejected:
-    _, reason, conflict, optimal, _ = repair
-    why = str(
-        Explanation(instance.problem.constraint, instance.x, None, (), None, reason, conflict)
+    constraint, reason, conflict = instance.problem.constraint, repair.reason, repair.conflict
+    result = Result(
+        None,
+        "rejected",
+        None,
+        queries=instance.queries,
+        solver_calls=instance.budget.calls,
+        optimal=repair.optimal,
+        reason=reason,
+        conflict=conflict,
+        _why=str(Explanation(constraint, instance.x, None, (), reason=reason, conflict=conflict)),
     )
-    costs = instance.queries, instance.budget.calls
-    return rejection(Result(None, "rejected", None, (), *costs, optimal, reason, conflict, {}, why))
+    return rejection(result)

@@ -15,6 +15,7 @@ from reqlang.core.failures import (
     Failure,
     all_failures,
     feedback,
+    shortened,
     within_limit,
 )
 from reqlang.data.columns import Mask
@@ -31,7 +32,8 @@ Reason: TypeAlias = Literal[
     "infeasible", "invalid_input", "invalid_output", "no_candidate", "undecided"
 ]
 
-# The output's name if there is just one, and the model's answer if it is well formed.
+# What `Result.changed` starts from: the output's name if there is just one, and the model's answer
+# if it is well formed.
 Compared: TypeAlias = tuple[str | None, Any]
 
 _REASONS: dict[Reason, str] = {
@@ -42,7 +44,8 @@ _REASONS: dict[Reason, str] = {
     "undecided": "the search timed out, or found neither an output nor a proof that there is none",
 }
 
-_HOPELESS = {
+# What `feedback` says where another answer would not help.
+_NO_RETRY = {
     "infeasible": "No answer satisfies the rules for this request.",
     "invalid_input": "The request itself is invalid.",
 }
@@ -50,14 +53,14 @@ _HOPELESS = {
 NAN_SCORES = {"scores": "expected numbers, got NaN"}
 
 
-class _Findings:
+class _Explainable:
     """What a `Check` and a `Result` both say of the model's answer."""
 
     __slots__ = ()
     violated: tuple[str, ...]
     invalid: dict[str, str]
     _why: Explanation | Explained | str
-    _PLAIN: ClassVar[tuple[str, ...]]  # The attributes that `to_dict` gives as they are.
+    _IN_DICT: ClassVar[tuple[str, ...]]  # The attributes that `to_dict` gives as they are.
 
     @property
     def failures(self) -> tuple[Failure, ...]:
@@ -87,7 +90,7 @@ class _Findings:
         The answer has 1 problem. Correct it, and answer again.
         - Rule `least` is broken: Order at least five (n = 3)
         """
-        closing = _HOPELESS.get(getattr(self, "reason", ""), "Correct it, and answer again.")
+        closing = _NO_RETRY.get(getattr(self, "reason", ""), "Correct it, and answer again.")
         accepted = self.status == "kept" if isinstance(self, Result) else bool(self)
         return feedback(self.failures, "It is accepted as it is." if accepted else closing)
 
@@ -105,8 +108,9 @@ class _Findings:
         >>> reqlang.loads("output n: int  rule r: n >= 5").verify(None, 3).to_dict()["changed"]
         {'n': [3, 5]}
         """
-        plain = {name: long_ints_as_text(as_json(getattr(self, name))) for name in self._PLAIN}
-        failures = all_failures(self.invalid, self.violated, self._why)  # Without their text.
+        plain = {name: long_ints_as_text(as_json(getattr(self, name))) for name in self._IN_DICT}
+        # `self.failures` would work out the text of `str()` too.
+        failures = all_failures(self.invalid, self.violated, self._why)
         return plain | {"failures": [failure.to_dict() for failure in failures]}
 
 
@@ -124,7 +128,7 @@ UNDECIDED = Repair(None, "undecided", optimal=False)
 
 
 @dataclass(slots=True)
-class Check(_Findings):
+class Check(_Explainable):
     """c(x, y) for one pair. It is true when the pair is feasible, and `str()` says why not.
 
     Attributes
@@ -149,7 +153,7 @@ class Check(_Findings):
     invalid: dict[str, str] = field(default_factory=dict)
     _why: Explanation | Explained | str = field(default="", compare=False, repr=False)
 
-    _PLAIN = ("ok", "violated", "unknown", "invalid", "warnings")
+    _IN_DICT = ("ok", "violated", "unknown", "invalid", "warnings")
 
     def __bool__(self) -> bool:
         return not self.violated and not self.invalid
@@ -164,7 +168,7 @@ class Check(_Findings):
 
 
 @dataclass(slots=True)
-class Result(_Findings):
+class Result(_Explainable):
     """What became of one model's answer. `str()` explains it.
 
     Attributes
@@ -210,7 +214,7 @@ class Result(_Findings):
     _gap: float | None = field(default=None, compare=False, repr=False)
     _compared: Compared | None = field(default=None, compare=False, repr=False)
 
-    _PLAIN = (
+    _IN_DICT = (
         *("y", "status", "ok", "proposed", "changed", "violated", "reason", "conflict", "invalid"),
         *("optimal", "gap", "queries", "solver_calls", "warnings"),
     )
@@ -244,10 +248,8 @@ class Result(_Findings):
         return self.reason is None
 
     def __str__(self) -> str:
-        if self.reason == "no_candidate" and (self.conflict or self.invalid):
-            headline = "rejected (no_candidate): no repair keeps the parts that are fixed"
-        elif self.reason is not None:
-            headline = f"rejected ({self.reason}): {_REASONS[self.reason]}"
+        if self.reason is not None:
+            headline = f"rejected ({self.reason}): {why_rejected(self)}"
         elif self.status == "kept":
             headline = f"kept {_brief(self.y)}"
         else:
@@ -335,6 +337,18 @@ def rejection(result: Result, row: int | None = None) -> Rejected:
     return Rejected(str(result) if row is None else f"row {row} was {result}", result, row)
 
 
+def invalid_input(invalid: dict[str, str]) -> Rejected:
+    return rejection(Result(None, "rejected", None, reason="invalid_input", invalid=invalid))
+
+
+def why_rejected(result: Result) -> str:
+    """A rejected result's reason, as a clause."""
+    assert result.reason is not None
+    if result.reason == "no_candidate" and (result.conflict or result.invalid):
+        return "no repair keeps the parts that are fixed"
+    return _REASONS[result.reason]
+
+
 def _lines(headline: str, invalid: Mapping[str, str], why: Explanation | Explained | str) -> str:
     problems = [f"{named(name)}: {problem}" for name, problem in invalid.items()]
     return within_limit(headline, [*problems, *str(why).splitlines()], "\n  ")
@@ -343,5 +357,4 @@ def _lines(headline: str, invalid: Mapping[str, str], why: Explanation | Explain
 def _brief(value: object) -> str:
     if isinstance(value, frozenset):
         return "{" + listed(sorted(map(repr, value))) + "}"
-    text = printable(repr(value))
-    return text if len(text) <= 200 else text[:199] + "…"
+    return shortened(printable(repr(value)), 200)

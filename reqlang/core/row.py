@@ -8,7 +8,7 @@ from operator import not_
 from typing import Any
 
 from reqlang.core import given, search
-from reqlang.core.arguments import lasting
+from reqlang.core.arguments import rereadable
 from reqlang.core.failures import Explanation, of_feasible
 from reqlang.core.results import NAN_SCORES, Check, Reason, Repair, Result, compared
 from reqlang.data.answers import Answer
@@ -31,7 +31,7 @@ def check(constraint: Constraint, x: object, raw: object) -> Check:
     reader = constraint.given(values)
     y, problems = reader.read_y(raw)
     if invalid or problems or y is None:
-        return Check((), (), invalid | problems, Explanation(reader, values, None, (), raw))
+        return Check((), (), invalid | problems, Explanation(reader, values, None, (), raw=raw))
     verdicts = constraint.ask(values, y)
     if all(verdicts):
         return Check(
@@ -67,7 +67,7 @@ def verify(
             scores, minimum = None, True  # The search says why.
             nothing_to_score = True
     if scores is not None and scores.factors is not None:
-        raw, budget = lasting(raw), budget or Budget(problem.timeout)
+        raw, budget = rereadable(raw), budget or Budget(problem.timeout)
     constraint = problem.constraint
     model = _ModelAnswer(problem, raw, scores, None if invalid else candidates, budget)
     if nothing_to_score and model.raw is None:
@@ -76,9 +76,16 @@ def verify(
     proposed = model.raw if y is None else constraint.public(y, model.raw)
 
     if invalid:
-        why = Explanation(constraint, values, None, (), model.raw)
-        costs = 0, calls, model.proved
-        return Result(None, "rejected", proposed, (), *costs, "invalid_input", (), invalid, why)
+        return Result(
+            None,
+            "rejected",
+            proposed,
+            solver_calls=calls,
+            optimal=model.proved,
+            reason="invalid_input",
+            invalid=invalid,
+            _why=Explanation(constraint, values, None, (), raw=model.raw),
+        )
     was_asked = y is not None and not model.problems
     verdicts = constraint.ask(values, y) if y is not None and was_asked else ()
     if was_asked and all(verdicts) and best is None:
@@ -106,6 +113,17 @@ def verify(
         repair, source = _next_feasible(instance, chain(candidates, last))
     else:
         repair = _best_repair(instance, model, best or search.repair)
+    why = Explanation(
+        constraint,
+        values,
+        y,
+        verdicts,
+        raw=model.raw,
+        reason=repair.reason,
+        conflict=repair.conflict,
+        note=note,
+        final=repair.y,
+    )
     return Result(
         None if repair.y is None else constraint.public(repair.y, source),
         "rejected" if repair.y is None else "repaired",
@@ -117,17 +135,7 @@ def verify(
         repair.reason,
         repair.conflict,
         model.problems | NAN_SCORES if model.has_nan else model.problems,
-        Explanation(
-            constraint,
-            values,
-            y,
-            verdicts,
-            model.raw,
-            repair.reason,
-            repair.conflict,
-            note,
-            repair.y,
-        ),
+        why,
         repair.gap if model.proved else None,
         compared(constraint, None if y is None else proposed),
     )

@@ -54,11 +54,12 @@ def trellises(problem: Problem, inputs: Batch, lengths: Array) -> list[Graph | N
     """
     found: list[Graph | None] = [None] * inputs.size
     made: dict[Hashable, Graph | None] = {}
-    declared = getattr(problem.constraint.outputs[0].type, "length", None)
-    chosen = np.ones(inputs.size, dtype=bool) if declared is None else lengths == declared
+    kind = problem.constraint.outputs[0].type
+    assert isinstance(kind, SeqType)
+    chosen = kind.admits(lengths)
     if (automaton := problem.engine_of(AutomatonEngine).automaton) is not None:
         for block in problem.rule_file().blocks(inputs):
-            valid = (block.rows.start + np.flatnonzero(block.valid)).tolist()
+            valid = (block.rows.start + np.flatnonzero(block.valid & chosen[block.rows])).tolist()
             own = of_automaton(automaton, lengths[valid].tolist())
             for row, trellis in zip(valid, own, strict=True):
                 found[row] = trellis

@@ -105,7 +105,12 @@ class Plan:
             inputs, model = rows.read(inputs_of(self.rules)), self._predictions(rows)
             scores, probs = model.get("scores"), model.get("probs")
             scored = arguments.score_arguments(
-                scores, probs, None, self.transitions, None, None, True, self.discounts
+                self.rules.problem,
+                scores,
+                probs,
+                transitions=self.transitions,
+                discounts=self.discounts,
+                allow_nan=True,
             )
             return inputs, model.get("Y"), scored
 

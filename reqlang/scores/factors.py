@@ -85,17 +85,25 @@ def read_factor_rows(outputs: Sequence[Field], factors: Any) -> list[Factors]:
     return [read_factors(outputs, own, f" in row {row}") for row, own in enumerate(_rows(factors))]
 
 
-def least_length(factors: Factors, name: str) -> int:
-    """The length of the shortest sequence that has every position named."""
+def least_length(factors: Factors, name: str, most: int = LONGEST_UNSTATED) -> int:
+    """The length of the shortest sequence that has every position named, if it is within `most`."""
     length = 0
     for table in factors.get(name, ()):
         length = max(length, max(table.positions) + 1)
-        if length > LONGEST_UNSTATED:
+        if length > most:
             raise DataError(
                 f"{table.name} needs {counted(length, 'position')}; "
                 "if the sequence is that long, give its `scores` too"
             )
     return length
+
+
+def limit_positions(outputs: Sequence[Field], factors: Any, most: int) -> None:
+    """Refuse factors that make a sequence longer than `most`, unless its length is declared."""
+    tables = read_factors(outputs, factors)
+    for output in outputs:
+        if isinstance(output.type, SeqType) and output.type.length is None:
+            least_length(tables, output.name, most)
 
 
 def _sequences(outputs: Sequence[Field]) -> list[str]:

@@ -234,7 +234,7 @@ def score_array(scores: Any, what: str) -> Array:
     for cell in cells:
         if cell is not None and not isinstance(cell, numbers.Real | Decimal):
             raise DataError(f"`{what}` must hold numbers, got {given(cell)}")
-    return np.array([_double(cell) for cell in cells]).reshape(array.shape)
+    return np.array([as_double(cell) for cell in cells]).reshape(array.shape)
 
 
 def check_scores(
@@ -261,9 +261,12 @@ def check_scores(
     )
 
 
-def _double(number: Any) -> float:
+def as_double(number: Any) -> float:
+    """A real number as a double. One that is too large is infinite, and `None` is NaN."""
     try:
         return np.nan if number is None else float(number)
+    except ValueError:  # A signalling NaN.
+        return np.nan
     except OverflowError:
         return np.inf if number > 0 else -np.inf
 

@@ -12,9 +12,8 @@ from reqlang.core.results import Result
 from reqlang.data.json_output import as_json, long_ints_as_text
 from reqlang.data.json_text import HALF_A_CHARACTER, BadJson, has_half_a_character, parsed
 from reqlang.errors import DataError
-from reqlang.language.types import SeqType
 from reqlang.language.types.scalars import MAX_EXPONENT
-from reqlang.scores.factors import least_length, read_factors
+from reqlang.scores.factors import limit_positions
 from reqlang.serve.metrics import Metrics
 from reqlang.verifier import Verifier
 from reqlang.wording import counted, given, named
@@ -77,7 +76,7 @@ def with_keys(request: object, known: Collection[str]) -> Json:
 
 @dataclass(frozen=True)
 class Calls:
-    """Those of one set of rules, so that a reload cannot fall within a request."""
+    """Answers requests under one set of rules. A reload makes a new one, so none mixes two."""
 
     rules: Verifier
     metrics: Metrics
@@ -114,21 +113,10 @@ class Calls:
 
     def _verify(self, asked: Json) -> Result:
         if "factors" in asked:
-            self._limit_positions(asked)
+            # One far position must not ask for a longer sequence than the request could spell out.
+            most = max(MAX_UNSTATED, len(str(asked)))
+            limit_positions(self.rules.constraint.declared_outputs, asked["factors"], most)
         return self.rules.verify(**self._within_timeout({"x": None} | asked), on_reject="mark")
-
-    def _limit_positions(self, asked: Json) -> None:
-        """One far position must not buy a longer sequence than the request could spell out."""
-        outputs = self.rules.constraint.declared_outputs
-        factors = read_factors(outputs, asked["factors"])
-        for output in outputs:
-            if isinstance(output.type, SeqType) and output.type.length is None:
-                length = least_length(factors, output.name)
-                if length > MAX_UNSTATED and length > len(str(asked)):
-                    raise DataError(
-                        f"`factors` needs {counted(length, 'position')}; "
-                        f"past {MAX_UNSTATED:,}, give the sequence's `scores` or `y` too"
-                    )
 
     def _verify_together(self, asked: list[Json], options: Json) -> list[Result]:
         columns = {

@@ -10,14 +10,15 @@ import datetime
 import hashlib
 import json
 import re
+from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
 from reqlang.core.failures import Failure
-from reqlang.core.results import Check, Result
+from reqlang.core.results import Check, Result, why_rejected
 from reqlang.data.json_output import as_json
-from reqlang.data.json_text import BadJson, parsed
+from reqlang.data.values import BadValue
 from reqlang.errors import DataError
 from reqlang.language.shapes import declared_fields
 from reqlang.language.types import (
@@ -71,10 +72,10 @@ def tried(rules: Verifier, request: object) -> Json:
     found: Check | Result
     if y:
         found = rules.verify(x, answer, on_reject="mark")
-        headline = "" if found.ok else str(found).partition("\n")[0].partition(": ")[2]
+        doubt = "" if found.optimal else "it may not be the best repair"
         shown = {
             "status": found.status,
-            "why": headline or ("" if found.optimal else "it may not be the best repair"),
+            "why": doubt if found.ok else why_rejected(found),
             "y": _shown(found.y, indent=2) if found.ok else None,
             "changed": [[path, *map(_shown, pair)] for path, pair in found.changed.items()],
             "conflict": [_rule(rules, name) for name in found.conflict],
@@ -82,7 +83,7 @@ def tried(rules: Verifier, request: object) -> Json:
     else:
         found = rules.check(x)
         shown = {"status": "passed" if found else "failed", "changed": [], "conflict": []}
-    return shown | {"failures": [_failure(rules, failure, x) for failure in found.failures]}
+    return shown | {"failures": [_failure(rules, failure, cells) for failure in found.failures]}
 
 
 def _fields(rules: Verifier) -> tuple[list[Field], list[Field]]:
@@ -124,15 +125,19 @@ def _template(kind: Type) -> str:
 
 
 def _value(field: Field, text: str) -> object:
-    """Text that spells no value stays text, and the verifier says what is wrong with it."""
-    if field.type.written_as.textual or not text.strip():
-        return text if text.strip() else None
-    try:
-        return parsed(text)
-    except BadJson as error:
-        if _is_json(field.type):
-            raise DataError(f"{named(field.name)}: {error}") from None
-        return text.strip()
+    """Typed text, read as a file's cell is. The verifier says what is wrong with a bad value."""
+    if not text.strip():
+        return None
+    value = field.type.read_cell(text if field.type.written_as.textual else text.strip())
+    if isinstance(value, BadValue):
+        raise DataError(f"{named(field.name)}: {value}")
+    return value
+
+
+def _as_typed(field: Field, text: str) -> str:
+    if not text.strip():
+        return _shown(None)
+    return _shown(text) if field.type.written_as.textual else printable(text.strip())
 
 
 def _shown(value: object, indent: int | None = None) -> str:
@@ -151,20 +156,22 @@ def _rule(rules: Verifier, name: str) -> Json:
     return {"name": printable(name), "text": next(written, "")}
 
 
-def _failure(rules: Verifier, failure: Failure, x: Json) -> Json:
-    """A false assumption has its name as its path."""
+def _failure(rules: Verifier, failure: Failure, cells: Mapping[str, str]) -> Json:
+    """A failure as the page shows it. A false assumption has its name in `path`, not in `rule`."""
     inputs, _ = _fields(rules)
     broken = (rule for rule in rules.program.all_rules if rule.name == failure.rule)
     read = {variable.name for rule in broken for variable in rule.condition.free}
-    values = {f.name: x[f.name] for f in inputs if f.name in read and not _is_json(f.type)}
-    values |= failure.values
+    values = {
+        field.name: _as_typed(field, cells.get(field.name, ""))
+        for field in inputs
+        if field.name in read and not _is_json(field.type)
+    }
+    for side, value in failure.values.items():
+        if side in read or side not in (value, _shown(value)):  # A constant would repeat itself.
+            values[side] = _shown(value)
     return _rule(rules, failure.rule or failure.path or "") | {
         "verdict": "warning" if failure.severity == "warning" else failure.verdict,
         "message": printable(failure.message or ""),
         "path": failure.path if failure.rule else None,
-        "values": [
-            [side, _shown(v)]
-            for side, v in values.items()
-            if side in read or side not in (v, _shown(v))
-        ],
+        "values": list(values.items()),
     }

@@ -311,7 +311,7 @@ class MaskedLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
     def _settings(self) -> dict[str, Any]:
         arguments.choice("loss", self.loss, tuple(LOSSES))
         arguments.policy("best", self.on_reject)
-        if not arguments.amount("max_iter", self.max_iter):
+        if not arguments.optional_count("max_iter", self.max_iter):
             raise DataError(f"`max_iter` is a whole number above 0, got {given(self.max_iter)}")
         if self.features is not None and not hasattr(self.features, "transform"):
             raise DataError(f"`features` must be a transformer, got {given(self.features)}")

@@ -42,3 +42,10 @@ def test_a_trellis_lists_the_feasible_sequences(rule):
         every = itertools.product(range(3), repeat=length)
         expected = [path for path in every if rules.check(x, ["abc"[k] for k in path])]
         assert (trellis and paths(trellis)) == (expected or None)
+
+
+@pytest.mark.parametrize("rule", ["true", "count(t == a for t in y) <= n"])
+def test_a_length_outside_the_declared_bounds_has_no_trellis(rule):
+    rules = reqlang.loads(f"input n: int  output y: seq[2..3] of {{a, b}}  rule r: {rule}")
+    found = trellises(rules.problem, rules.constraint.read_inputs([{"n": 1}] * 5), np.arange(5))
+    assert [length for length, trellis in enumerate(found) if trellis is not None] == [2, 3]

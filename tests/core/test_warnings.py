@@ -139,3 +139,13 @@ def test_lint_reads_warnings_and_the_other_analyses_leave_them_out():
     ]
     assert rules.diff(plain).equivalent
     assert not rules.prove("n % 2 == 0")
+
+
+def test_the_warnings_of_a_result_are_evaluated_once(monkeypatch):
+    rules, calls = reqlang.loads(RULES + WARNINGS), []
+    evaluate = rules.constraint.warnings
+    monkeypatch.setattr(rules.constraint, "warnings", lambda *it: calls.append(it) or evaluate(*it))
+    result = rules.verify({"cap": 9}, 5)
+    assert result.to_dict()["warnings"] == list(result.warnings) == ["even"]
+    assert "`even`" in str(result)
+    assert len(calls) == 1

@@ -83,6 +83,20 @@ def test_the_page_shows_the_inputs_that_a_broken_rule_reads():
     ]
 
 
+def test_the_page_reads_values_as_the_check_command_does():
+    client = client_of("""
+        input ok: bool  input share: real  input tags: set of text  output n: int in 0..9
+        rule least: ok implies n > share + len(tags)
+    """)
+    cells = {"ok": "Yes", "share": ".5", "tags": '["a"]', "n": " +01 "}
+    shown = client.post("/try", json={"cells": cells}).json()
+    assert (shown["y"], shown["changed"]) == ("2", [["n", "1", "2"]])
+    shown = client.post("/try", json={"cells": cells | {"share": "half"}}).json()
+    assert (shown["status"], shown["why"]) == ("rejected", "the input is invalid")
+    refusal = client.post("/try", json={"cells": cells | {"tags": "a"}}).json()
+    assert refusal["message"].startswith("`tags`: expected a JSON list")
+
+
 def test_the_form_has_ranges_and_quotes_only_text():
     client = client_of("input age: int in 18..120  input o: {id: text, n: seq of real in 0..}")
     age, order = client.get("/form").json()["inputs"]

@@ -273,7 +273,7 @@ def test_the_page_by_keyboard(service, page):
     page.wait_for_selector("h2:text-is('Kept')")
     page.get_by_label("order").fill("{")
     page.get_by_role("button", name="Verify").press("Enter")
-    page.wait_for_selector("text=`order`: this is not valid JSON")
+    page.wait_for_selector("article:has(h4:has-text('order')) >> text=this is not valid JSON")
     assert all(url.startswith(str(service.base_url)) for url in fetched)
 
 
