@@ -47,7 +47,7 @@ def route(request, monkeypatch):
     monkeypatch.setattr(engine, "_SMALL", 0)
     monkeypatch.setattr("reqlang.lowering.cases._SHARED_FROM", 0)
     if request.param == "HiGHS":
-        monkeypatch.setattr(integers._Priced, "_depth_first", lambda *_, **__: False)
+        monkeypatch.setattr(integers._ReducedCostSearch, "_depth_first", lambda *_, **__: False)
     return request.param
 
 
