@@ -807,7 +807,7 @@ class Verifier:
         >>> bool(rules.prove("n >= 0"))
         True
         """
-        from reqlang.analysis.entailment import prove
+        from reqlang.analysis.prove import prove
 
         rules = self.problem.rule_file("`prove`")
         return prove(rules, claim, *self._search_limits(max_length, timeout))

@@ -37,11 +37,17 @@ from reqlang.language.types import (
 _MOST_KEYS = 10  # Of one kind, at which each loop is instantiated.
 _MOST_INSTANCES = 150
 _SMALL_OFFSET = 1000
-_READS = (functions.LENGTH, functions.ITEM, functions.INSIDE, functions.HAS, functions.ASCENDING)
+_ACCESSORS = (
+    functions.LENGTH,
+    functions.ITEM,
+    functions.INSIDE,
+    functions.HAS,
+    functions.ASCENDING,
+)
 
 
 @dataclass(frozen=True, eq=False)
-class Items:
+class AbstractItems:
     """A collection. Its keys are the positions of a sequence, or the members of a set or range."""
 
     size: Node  # Unknown just where the collection is.
@@ -50,7 +56,7 @@ class Items:
     key_type: Type = INT
 
 
-Bindings: TypeAlias = Mapping[Variable, "Node | Items"]
+Bindings: TypeAlias = Mapping[Variable, "Node | AbstractItems"]
 
 
 class _ReadsLoopVariable(Exception):
@@ -61,7 +67,7 @@ class Abstraction:
     """Rewrite every condition first, and then ask for the `facts`."""
 
     def __init__(self, check: Callable[[], object], instances: bool = True) -> None:
-        """Without `instances`, nothing is said of a loop's items but those that it blames."""
+        """Without `instances`, facts cover only the items that decide a loop's result."""
         self._most_instances = _MOST_INSTANCES if instances else 0
         self.build = Builder()
         self.inputs: list[Variable] = []
@@ -69,12 +75,13 @@ class Abstraction:
         self.hides_outputs = False  # Whether a fresh input stands for something that reads one.
         self._check = check
         self._facts: list[Node] = []
-        self._done: dict[tuple[object, ...], Node | Items] = {}
+        self._done: dict[tuple[object, ...], Node | AbstractItems] = {}
         self._loops: list[tuple[Type, Callable[[Node], Node]]] = []  # Each gives a fact for a key.
         self._keys: dict[Type, dict[Node, None]] = {INT: {self._number(0): None}}
         self._positions: set[Variable] = set()  # Those of loops along a sequence.
 
     def condition(self, node: Node, bindings: Bindings | None = None) -> Node:
+        """The condition over fresh variables. `bindings` give the values of some of its own."""
         return self._scalar(node, bindings or {})
 
     def assume(self, condition: Node) -> None:
@@ -95,7 +102,7 @@ class Abstraction:
         (self.outputs if output else self.inputs).append(made)
         return made
 
-    def repeated(self, kind: Type, value: Value, size: Node) -> Items:
+    def repeated(self, kind: Type, value: Value, size: Node) -> AbstractItems:
         """The sequence that has one value throughout."""
         return self._sequence(size, lambda _: self.build.constant(kind, value))
 
@@ -104,14 +111,14 @@ class Abstraction:
         assert isinstance(found, Node)
         return found
 
-    def _visit(self, node: Node, bindings: Bindings) -> Node | Items:
+    def _visit(self, node: Node, bindings: Bindings) -> Node | AbstractItems:
         key = node, frozenset((v, bindings[v]) for v in node.free if v in bindings)
         if key not in self._done:
             self._check()
             self._done[key] = self._rewrite(self.build.adopt(node), bindings)
         return self._done[key]
 
-    def _rewrite(self, node: Node, bindings: Bindings) -> Node | Items:
+    def _rewrite(self, node: Node, bindings: Bindings) -> Node | AbstractItems:
         if not node.free:
             for part in walk([node]):
                 self.build.adopt(part)
@@ -127,7 +134,7 @@ class Abstraction:
             self._done[key] = self._apply(node, parts)
         return self._done[key]
 
-    def _variable(self, variable: Variable) -> Node | Items:
+    def _variable(self, variable: Variable) -> Node | AbstractItems:
         kind = variable.type
         if variable.role == "bound":
             return variable
@@ -142,13 +149,13 @@ class Abstraction:
     def _hide(self, node: Node) -> None:
         self.hides_outputs |= any(variable.role == "output" for variable in node.free)
 
-    def _apply(self, node: Node, parts: Sequence[Node | Items]) -> Node | Items:
+    def _apply(self, node: Node, parts: Sequence[Node | AbstractItems]) -> Node | AbstractItems:
         plain = [part for part in parts if isinstance(part, Node)]
         if len(plain) == len(parts) and not _lacks_formula(node, plain):
             return self.build.rebuilt(node, plain)
         _refuse_loop_variables(plain)
         self._hide(node)
-        build, sizes = self.build, [p.size if isinstance(p, Items) else p for p in parts]
+        build, sizes = self.build, [p.size if isinstance(p, AbstractItems) else p for p in parts]
         match node:
             case nodes.Missing():
                 return build.missing(sizes[0])
@@ -156,7 +163,9 @@ class Abstraction:
                 return self._either(plain[0], parts[1], parts[2], node.type)
             case nodes.Default():
                 return self._either(build.missing(sizes[0]), parts[1], parts[0], node.type)
-            case Call(function=function) if function in _READS and isinstance(parts[0], Items):
+            case Call(function=function) if function in _ACCESSORS and isinstance(
+                parts[0], AbstractItems
+            ):
                 return self._read(node, parts[0], plain)
         partial = not isinstance(node, nodes.Compare) and (
             not isinstance(node, Call) or node.function.partial or node.arguments[0].type != TEXT
@@ -166,11 +175,13 @@ class Abstraction:
         if isinstance(node, Call) and node.function in functions.DISTANCES:
             assert isinstance(value, Node)
             self._facts.append(self._compare(value, ">=", self._number(0)))
-        if isinstance(value, Items):
-            return Items(self._strict(value.size, *sizes), value.has, value.at, value.key_type)
+        if isinstance(value, AbstractItems):
+            return AbstractItems(
+                self._strict(value.size, *sizes), value.has, value.at, value.key_type
+            )
         return self._strict(value, *sizes)
 
-    def _read(self, call: Call, items: Items, keys: Sequence[Node]) -> Node | Items:
+    def _read(self, call: Call, items: AbstractItems, keys: Sequence[Node]) -> Node | AbstractItems:
         if not keys:
             return items.size if call.function is functions.LENGTH else items
         (key,) = keys
@@ -180,14 +191,16 @@ class Abstraction:
             return there
         return self.build.if_(call.type, there, items.at(key), self.build.constant(call.type, None))
 
-    def _unknown(self, kind: Type, optional: bool, partial: bool = False) -> Node | Items:
+    def _unknown(self, kind: Type, optional: bool, partial: bool = False) -> Node | AbstractItems:
         """Any value that a node of this type may have. `partial` lets its items be unknown."""
         if isinstance(kind, SeqType | SetType):
             bare = SeqType(kind.item) if isinstance(kind, SeqType) else kind
             return self._collection(bare, _widened(kind.item), optional, partial)
         return self.fresh(_widened(kind), optional)
 
-    def _collection(self, kind: Type, item: Type, optional: bool, partial: bool = False) -> Items:
+    def _collection(
+        self, kind: Type, item: Type, optional: bool, partial: bool = False
+    ) -> AbstractItems:
         if isinstance(item, SeqType | SetType):
             raise UnsupportedError("a collection of collections has no abstraction")
         if isinstance(kind, SeqType):
@@ -197,7 +210,7 @@ class Abstraction:
         filled, member = self._compare(size, ">", self._number(0)), self._key(item)
         self._facts.append(self.build.implies(filled, has(member)))
         self._loops.append((_key_type(item), lambda key: self.build.implies(has(key), filled)))
-        return Items(size, has, lambda key: key, _key_type(item))
+        return AbstractItems(size, has, lambda key: key, _key_type(item))
 
     def _function(self, kind: Type, optional: bool) -> Callable[[Node], Node]:
         """A function of which only this is known: equal keys give equal values."""
@@ -214,34 +227,36 @@ class Abstraction:
 
         return at
 
-    def _sequence(self, size: Node, at: Callable[[Node], Node]) -> Items:
+    def _sequence(self, size: Node, at: Callable[[Node], Node]) -> AbstractItems:
         def has(key: Node) -> Node:
             sides = self._compare(key, ">=", self._number(0)), self._compare(key, "<", size)
             return self.build.and_(sides)
 
-        return Items(size, has, at)
+        return AbstractItems(size, has, at)
 
-    def _items(self, value: Node | Items) -> Items:
-        if isinstance(value, Items):
+    def _items(self, value: Node | AbstractItems) -> AbstractItems:
+        if isinstance(value, AbstractItems):
             return value
         build, item = self.build, item_of(value.type)
         size = build.call(INT, functions.LENGTH, value)
         if isinstance(value.type, SeqType):
             return self._sequence(size, lambda key: build.call(item, functions.ITEM, value, key))
-        return Items(
+        return AbstractItems(
             size, lambda k: build.call(BOOL, functions.HAS, value, k), lambda k: k, _key_type(item)
         )
 
-    def _either(self, test: Node, then: Node | Items, otherwise: Node | Items, kind: Type) -> Items:
+    def _either(
+        self, test: Node, then: Node | AbstractItems, otherwise: Node | AbstractItems, kind: Type
+    ) -> AbstractItems:
         one, other, if_ = self._items(then), self._items(otherwise), self.build.if_
-        return Items(
+        return AbstractItems(
             if_(INT, test, one.size, other.size),
             lambda key: if_(BOOL, test, one.has(key), other.has(key)),
             lambda key: if_(item_of(kind), test, one.at(key), other.at(key)),
             one.key_type,
         )
 
-    def _fold(self, fold: Fold, bindings: Bindings) -> Node | Items:
+    def _fold(self, fold: Fold, bindings: Bindings) -> Node | AbstractItems:
         if runs_along(fold.items, self._positions):
             self._positions.add(fold.variable)
         outside = {v: value for v, value in bindings.items() if v is not fold.variable}
@@ -263,7 +278,7 @@ class Abstraction:
         collection = self._items(items)
 
         def visit(key: Node) -> tuple[Node, Node, Node]:
-            """Whether the loop takes this key, its body there, and whether that spoils a sum."""
+            """Whether the loop takes this key, its body there, and whether either is unknown."""
             inner = {**bindings, fold.variable: collection.at(key)}
             build, body = self.build, self._scalar(fold.body, inner)
             there = self._is(self._strict(collection.has(key), collection.size))
@@ -278,7 +293,7 @@ class Abstraction:
             return value
         return self._sequence(value, self._function(_widened(item_of(fold.type)), False))
 
-    def _range(self, span: nodes.Range, fold: Fold) -> Items:
+    def _range(self, span: nodes.Range, fold: Fold) -> AbstractItems:
         build, low, high = self.build, span.low, span.high
         size = build.sum(INT, [high, self._number(1)], [low])
         size = build.call(INT, functions.MAX, size, self._number(0))
@@ -288,7 +303,7 @@ class Abstraction:
         kind = _key_type(fold.variable.type)
         if kind == INT:
             self._keys[INT].setdefault(low)
-        return Items(
+        return AbstractItems(
             size,
             lambda k: build.and_([self._compare(k, ">=", low), self._compare(k, "<=", high)]),
             lambda k: k,
@@ -296,7 +311,7 @@ class Abstraction:
         )
 
     def _quantifier(
-        self, fold: Fold, items: Items, visit: Callable[[Node], tuple[Node, Node, Node]]
+        self, fold: Fold, items: AbstractItems, visit: Callable[[Node], tuple[Node, Node, Node]]
     ) -> Node:
         """`exists` is taken as the negation of a `forall`."""
         build, every, is_ = self.build, self.fresh(BOOL, True), self._is
@@ -308,7 +323,7 @@ class Abstraction:
             fails = build.implies(is_(build.not_(sign(body))), is_(build.not_(every)))
             return build.implies(taken, build.and_([passes, fails]))
 
-        taken, body, unknown = visit(self._key(items.key_type))  # The one to blame.
+        taken, body, unknown = visit(self._key(items.key_type))  # A counterexample, if any.
         failing = build.and_([taken, is_(build.not_(sign(body)))])
         self._facts.append(build.implies(is_(build.not_(every)), failing))
         self._facts.append(build.implies(build.missing(every), unknown))
@@ -316,7 +331,7 @@ class Abstraction:
         return sign(every)
 
     def _aggregate(
-        self, fold: Fold, items: Items, visit: Callable[[Node], tuple[Node, Node, Node]]
+        self, fold: Fold, items: AbstractItems, visit: Callable[[Node], tuple[Node, Node, Node]]
     ) -> Node:
         """For DISTINCT, the number of items."""
         build, reduction, zero = self.build, fold.reduction, self._number(0)
@@ -349,7 +364,7 @@ class Abstraction:
             self._facts.append(self._compare(value, "<=", items.size))
 
         def instance(key: Node) -> Node:
-            taken, body, spoils = visit(key)
+            taken, body, is_unknown = visit(key)
             follows = [build.not_(empty)]
             if is_sum:
                 offset = build.and_([has_least, holds(least, "<", zero)])
@@ -359,8 +374,8 @@ class Abstraction:
             elif is_ordered and reduction is not Reduction.QUANTILE:
                 beats = holds(body, "<" if reduction is Reduction.MIN else ">", value)
                 follows.append(build.not_(beats))
-            spoilt = build.implies(spoils, build.missing(value))
-            return build.and_([spoilt, build.implies(taken, build.and_(follows))])
+            unknown_follows = build.implies(is_unknown, build.missing(value))
+            return build.and_([unknown_follows, build.implies(taken, build.and_(follows))])
 
         self._loops.append((items.key_type, instance))
         return value
@@ -381,6 +396,7 @@ class Abstraction:
         return self.build.default(BOOL, condition, self.build.constant(BOOL, False))
 
     def _strict(self, value: Node, *operands: Node) -> Node:
+        """The value, but unknown wherever an operand is."""
         build = self.build
         unknown = build.or_(map(build.missing, operands))
         return build.if_(value.type, unknown, build.constant(value.type, None), value)
@@ -402,7 +418,7 @@ def _operation(node: Node) -> Hashable:
 def _lacks_formula(node: Node, parts: Sequence[Node]) -> bool:
     """Whether it measures a distance, or looks inside text that is not one of a few."""
     if isinstance(node, Call) and isinstance(node.arguments[0].type, SeqType):
-        return node.function not in _READS and any(part.free for part in parts)
+        return node.function not in _ACCESSORS and any(part.free for part in parts)
     is_order = isinstance(node, nodes.Compare) and node.relation not in (Relation.EQ, Relation.NE)
     if not (is_order or isinstance(node, Call)) or node.children[0].type != TEXT:
         return False
@@ -421,7 +437,7 @@ def _refuse_loop_variables(parts: Sequence[Node]) -> None:
 
 
 def runs_along(items: Node, positions: set[Variable]) -> bool:
-    """Whether this is a range of about the positions of a sequence, which is never too long."""
+    """Whether this is a range whose ends are near a sequence's, so that it is never too long."""
 
     def is_near(node: Node) -> bool:
         if isinstance(node, Constant):

@@ -34,14 +34,14 @@ def diff(old: RuleFile, new: RuleFile, max_length: int, timeout: float | None) -
     with budget.running():
         space = Space([old.program, new.program], max_length=max_length, check=budget.check)
         renamed = renames(before, after)
-        alone = _share(budget, 1 / 3)
+        alone = _part_of(budget, 1 / 3)
         with alone.running():
             changes = tuple(_RuleByRule(before, after, max_length, alone).changes(renamed))
-        first = _share(budget, 1 / 2)  # So that both directions get a turn.
+        first = _part_of(budget, 1 / 2)  # So that both directions get a turn.
         lost, why_lost = _only(space, old, new, _unshared(after, before), first)
         gained, why_gained = _only(space, new, old, _unshared(before, after), budget)
     old.queries.add(solver=alone.calls + first.calls + budget.calls)
-    judged = {change.name: change.change for change in changes}
+    changed = {change.name for change in changes}
     return Diff(
         lost.exists,
         gained.exists,
@@ -53,17 +53,17 @@ def diff(old: RuleFile, new: RuleFile, max_length: int, timeout: float | None) -
         (why_lost, why_gained),
         tuple(dict.fromkeys(old.program.dataset_names + new.program.dataset_names)),
         changes,
-        tuple(other_changes(before, after, renamed, judged)),
+        tuple(other_changes(before, after, renamed, changed)),
     )
 
 
-def _share(budget: Budget, share: float) -> Budget:
+def _part_of(budget: Budget, share: float) -> Budget:
     left = budget.left()
     return Budget(None if left is None else left * share)
 
 
 def _unshared(version: Version, other: Version) -> list[Rule]:
-    """A rule that both have holds already, even if no solver could take it."""
+    """The rules that the other lacks. One that both have holds already, and needs no solver."""
     kept, program = set(other.forms.values()), version.program
     return [r for r in program.assumptions + program.rules if version.forms[r.name] not in kept]
 
@@ -87,7 +87,7 @@ def _only(
 
 
 class _RuleByRule:
-    """Judges each edited rule alone, over the values that both files' declarations allow."""
+    """Compares each edited rule alone, over the values that both files' declarations allow."""
 
     def __init__(self, old: Version, new: Version, max_length: int, budget: Budget) -> None:
         self._old, self._new, self._budget = old, new, budget
@@ -98,13 +98,15 @@ class _RuleByRule:
             if name not in unread and old.forms.get(name) != new.forms.get(name)
         ]
         self._max_length = max_length
-        self._turn = budget  # Of the question that is being asked.
+        self._question_budget = budget
 
     @cached_property
     def _space(self) -> Space:
-        """Its own, so that a warning's constants cannot change the answer for the whole."""
+        """A space of its own, so that a warning's constants cannot change the overall answer."""
         programs = [self._edited_part(self._old), self._edited_part(self._new)]
-        return Space(programs, max_length=self._max_length, check=lambda: self._turn.check())
+        return Space(
+            programs, max_length=self._max_length, check=lambda: self._question_budget.check()
+        )
 
     def _edited_part(self, version: Version) -> Program:
         rules = (version.rules[name] for name in self._edited if name in version.rules)
@@ -114,17 +116,17 @@ class _RuleByRule:
     def changes(self, renamed: Mapping[str, str]) -> Iterator[RuleChange]:
         moved = {*renamed, *renamed.values()}
         for name in self._edited:
-            if change := self._judge(name, name in moved):
+            if change := self._compare(name, name in moved):
                 yield change
 
-    def _judge(self, name: str, renamed: bool) -> RuleChange | None:
+    def _compare(self, name: str, renamed: bool) -> RuleChange | None:
         old, new = self._old, self._new
         before, after = old.rules.get(name), new.rules.get(name)
         word = "added" if before is None else "removed" if after is None else None
         present = [(v, v.rules[name]) for v in (old, new) if name in v.rules]
         kind = present[-1][1].kind
         if len({rule.kind == "warning" for _, rule in present}) == 2:
-            kind = "rule"  # And as one, a warning refuses nothing.
+            kind = "rule"  # Compared as a rule, a warning refuses nothing.
             before, after = (rule if rule.kind != "warning" else None for _, rule in present)
         if any(version.is_of_data_set(rule) for version, rule in present):
             limits: tuple[str, ...] = () if word else (_OF_DATA_SET,)
@@ -154,13 +156,13 @@ class _RuleByRule:
             )
 
         def seek(rules: list[Rule]) -> Counterexample:
-            self._turn = turn = _share(self._budget, 1 / 3)
+            self._question_budget = budget = _part_of(self._budget, 1 / 3)
             alone = replace(one, assumptions=(), rules=tuple(rules))
             within = self._space.fits(other.inputs + other.outputs)
             found = find_counterexample(
-                self._space, alone, [requirement_of(goal)], separates, turn, within=within
+                self._space, alone, [requirement_of(goal)], separates, budget, within=within
             )
-            self._budget.calls += turn.calls
+            self._budget.calls += budget.calls
             return found
 
         found = seek(premises)

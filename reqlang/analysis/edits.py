@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Container, Hashable, Iterator, Mapping
 
-from reqlang.analysis.results import OtherChange, Relation
+from reqlang.analysis.results import DiffRelation, OtherChange
 from reqlang.language import program as nodes
 from reqlang.language.program import Node, Program, Rule
 from reqlang.language.shapes import declared_fields
@@ -76,13 +76,13 @@ def renames(old: Version, new: Version) -> dict[str, str]:
         if name not in old.rules:
             added[new.forms[name]].append(name)
     removed = (name for name in old.rules if name not in new.rules)
-    return {name: twins.pop() for name in removed if (twins := added.get(old.forms[name]))}
+    return {name: alike.pop() for name in removed if (alike := added.get(old.forms[name]))}
 
 
 def other_changes(
-    old: Version, new: Version, renamed: Mapping[str, str], judged: Mapping[str, str]
+    old: Version, new: Version, renamed: Mapping[str, str], changed: Container[str]
 ) -> Iterator[OtherChange]:
-    """`judged` are the rules that are known to have changed."""
+    """The edits that leave a rule's meaning alone. `changed` are the rules where they did not."""
     yield from _of_declarations(old.program, new.program)
     for name, before in old.rules.items():
         after = new.rules.get(renamed.get(name, name))
@@ -93,7 +93,7 @@ def other_changes(
         elif old.noun(before) != new.noun(after):
             yield OtherChange(f"{named(name)} was {old.noun(before)}, and is now {new.noun(after)}")
         elif (
-            name not in judged and old.forms[name] != new.forms[name] and before.text != after.text
+            name not in changed and old.forms[name] != new.forms[name] and before.text != after.text
         ):
             same = "but means the same for the values that both files allow"
             yield OtherChange(f"{named(name)} is written differently, {same}")
@@ -143,7 +143,7 @@ def _outline(part: object) -> object:
 
 def _of_tolerance(before: Rule, after: Rule) -> Iterator[OtherChange]:
     old, new = (rule.tolerance.amount if rule.tolerance else 0 for rule in (before, after))
-    effect: Relation = "looser" if new > old else "stricter"
+    effect: DiffRelation = "looser" if new > old else "stricter"
     if old and new and type(old) is not type(new):  # A count and a share: it depends on the rows.
         effect = "both"
     elif old == new:

@@ -51,7 +51,8 @@ class ExampleResult:
 
     def __str__(self) -> str:
         head = f"{printable(self.file)}:{self.line}:{self.column}: example {named(self.name)}"
-        return f"{head} passed" if self.passed else f"{head} failed: " + _hung(self.message)
+        message = self.message.replace("\n", "\n  ")
+        return f"{head} passed" if self.passed else f"{head} failed: {message}"
 
 
 @dataclass(frozen=True)
@@ -142,10 +143,6 @@ class ExampleResults:
         if self.suggestions:
             lines += "", *(suggestion.text for suggestion in self.suggestions)
         return "\n".join(lines)
-
-
-def _hung(text: str) -> str:
-    return text.replace("\n", "\n  ")
 
 
 def breakable(program: Program) -> dict[str, Rule]:

@@ -1,7 +1,7 @@
 """The solver variables of a nested value.
 
-Each sequence has room for its greatest length, so every part has a fixed position in its leaf, and
-only lengths and presence are left open.
+Each sequence gets variables for its greatest length, so every part has a fixed position in its
+leaf. Further variables say how long each sequence is, and which optional parts are present.
 """
 
 from __future__ import annotations
@@ -9,9 +9,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import not_
 from typing import Any
 
-from reqlang.analysis.slots import Slot, Slots, family, free_lengths
+from reqlang.analysis.slots import MAX_ITEMS, Slot, Slots, family, free_lengths
 from reqlang.errors import UnsupportedError
 from reqlang.language.program import Relation, Variable
 from reqlang.language.shapes import (
@@ -50,20 +51,17 @@ from reqlang_solvers.formula import (
     either,
     negate,
 )
-from reqlang_solvers.masks import pack
 from reqlang_solvers.terms import Point
 
-_MAX_ITEMS = 10_000
-
-Held = dict[Variable, list[Symbolic]]  # Each variable's values so far, in the order of positions.
+FlatValues = dict[Variable, list[Symbolic]]  # Each variable's values, in order of position.
 
 
 @dataclass(frozen=True)
 class _Part:
     """One value of a path, which each program sees through its own shape."""
 
-    # Adds its values to those held, and gives when it fits the shape.
-    view: Callable[[Shape, Held], Formula]
+    # Appends its values to the flat ones, and returns the condition that it fits the shape.
+    view: Callable[[Shape, FlatValues], Formula]
     read: Callable[[Point], Value]
     present: Formula = TRUE
 
@@ -72,7 +70,7 @@ def _bare(shape: Shape) -> Shape:
     return shape.value if isinstance(shape, Maybe) else shape
 
 
-def _room(shapes: Sequence[Shape], max_length: int) -> list[int]:
+def _tried_lengths(shapes: Sequence[Shape], max_length: int) -> list[int]:
     """The lengths that a sequence is tried with."""
     return free_lengths([s.type for s in shapes if isinstance(s.type, SeqType)], max_length)
 
@@ -87,19 +85,19 @@ def leaf_types(fields: Sequence[NestedField], max_length: int) -> dict[str, list
             raise UnsupportedError(
                 f"{named(shapes[0].path)} changed its type, so its values cannot be compared"
             )
-        if count > _MAX_ITEMS:
+        if count > MAX_ITEMS:
             raise UnsupportedError(
-                f"{named(shapes[0].path)} would have over {_MAX_ITEMS:,} values to analyse; "
+                f"{named(shapes[0].path)} would have over {MAX_ITEMS:,} values to analyse; "
                 "try a smaller `max_length`"
             )
         if isinstance(first := shapes[0], Leaf):
             item = item_of(first.type)
-            if first.many and first.type is not item and _is_open(first.type):
+            if first.many and first.type is not item and _has_unlisted_items(first.type):
                 raise UnsupportedError(f"{named(first.path)} is nested too deeply to be analysed")
             wide = count != 1 and first.type is item
             found[first.path] = [SeqType(s.type, count) if wide else s.type for s in shapes]
         elif isinstance(first, Items):
-            visit(_items(shapes), count * max(_room(shapes, max_length)))
+            visit(_items(shapes), count * max(_tried_lengths(shapes, max_length)))
         else:
             for own in _fields(shapes).values():
                 visit(own, count)
@@ -108,7 +106,7 @@ def leaf_types(fields: Sequence[NestedField], max_length: int) -> dict[str, list
     return found
 
 
-def _is_open(kind: Type) -> bool:
+def _has_unlisted_items(kind: Type) -> bool:
     item = item_of(kind)
     return item == TEXT or (isinstance(kind, SetType) and not isinstance(item, Labels | GivenRow))
 
@@ -146,35 +144,35 @@ class NestedSlots:
 
     def view(self, field: NestedField) -> tuple[dict[Variable, Symbolic], Formula]:
         """The value of each of its variables, and when it is as this declaration says."""
-        held: Held = {variable: [] for variable in field.variables}
-        fits = self._view(self._parts[field.name], field.shape, held)
+        flat: FlatValues = {variable: [] for variable in field.variables}
+        fits = self._view(self._parts[field.name], field.shape, flat)
         values: dict[Variable, Symbolic] = {}
         for variable, many in _variables(field.shape):
             if not many:
-                (values[variable],) = held[variable]
-            elif all(isinstance(item, Fixed) for item in held[variable]):
-                values[variable] = Fixed(tuple(item.value for item in held[variable]))  # type: ignore[union-attr]
+                (values[variable],) = flat[variable]
+            elif all(isinstance(item, Fixed) for item in flat[variable]):
+                values[variable] = Fixed(tuple(item.value for item in flat[variable]))  # type: ignore[union-attr]
             else:
-                values[variable] = Collection([(TRUE, item) for item in held[variable]])
+                values[variable] = Collection([(TRUE, item) for item in flat[variable]])
         return values, fits
 
-    def _view(self, part: _Part, shape: Shape, held: Held) -> Formula:
+    def _view(self, part: _Part, shape: Shape, flat: FlatValues) -> Formula:
         if not isinstance(shape, Maybe):
-            return both(part.present, part.view(shape, held))
-        place = len(held[shape.place])
+            return both(part.present, part.view(shape, flat))
+        place = len(flat[shape.place])
         there, absent = (place, part.present), (-1, negate(part.present))
-        held[shape.place].append(gather([there, absent]))
-        return either(negate(part.present), part.view(shape.value, held))
+        flat[shape.place].append(gather([there, absent]))
+        return either(negate(part.present), part.view(shape.value, flat))
 
     def _part(self, label: str, shapes: Sequence[Shape], optional: bool) -> _Part:
-        missing = None
-        if optional or any(isinstance(shape, Maybe) for shape in shapes):
-            missing = self._slots.shape(f"{label} is missing", (False, True))
+        optional = optional or any(isinstance(shape, Maybe) for shape in shapes)
         shapes = list(map(_bare, shapes))
         make = {Leaf: self._leaf, Record: self._record, Items: self._sequence}[type(shapes[0])]
-        part = make(label, shapes)
-        if missing is None:
-            return part
+        if not optional:
+            return make(label, shapes)
+        missing = self._slots.shape(f"{label} is missing", (False, True))
+        with self._slots.used_only_if(missing, not_):
+            part = make(label, shapes)
         return _Part(
             part.view, lambda point: None if point[missing] else part.read(point), among(missing, 1)
         )
@@ -185,32 +183,31 @@ class NestedSlots:
             for name, own in _fields(shapes).items()
         }
 
-        def view(shape: Any, held: Held) -> Formula:
-            return conjoin([self._view(parts[n], own, held) for n, own in shape.fields.items()])
+        def view(shape: Any, flat: FlatValues) -> Formula:
+            return conjoin([self._view(parts[n], own, flat) for n, own in shape.fields.items()])
 
         return _Part(view, lambda point: {name: own.read(point) for name, own in parts.items()})
 
     def _sequence(self, label: str, shapes: Sequence[Shape]) -> _Part:
-        lengths = _room(shapes, self._max_length)
+        lengths = _tried_lengths(shapes, self._max_length)
         length = self._lengths[label] = self._slots.shape(f"len({label})", lengths)
-        items = [self._part(f"{label}[{at}]", _items(shapes), False) for at in range(lengths[-1])]
+        items = self._slots.items(
+            length, lambda at: self._part(f"{label}[{at}]", _items(shapes), False)
+        )
 
-        def sized(test: Callable[[int], bool]) -> Formula:
-            return among(length, pack([*map(test, lengths)]))
-
-        def view(shape: Any, held: Held) -> Formula:
+        def view(shape: Any, flat: FlatValues) -> Formula:
             own = items[: shape.type.length] if shape.length is None else items
             if shape.length is not None:
                 if shape.start is not None:
-                    held[shape.start].append(Fixed(len(held[shape.start]) * len(items)))
-                held[shape.length].append(Tabled(length, lengths))
-            there = [sized(at.__lt__) for at in range(len(own))]
-            fits = [sized(shape.type.admits)]
+                    flat[shape.start].append(Fixed(len(flat[shape.start]) * len(items)))
+                flat[shape.length].append(Tabled(length, lengths))
+            there = [self._slots.where(length, at.__lt__) for at in range(len(own))]
+            fits = [self._slots.where(length, shape.type.admits)]
             for at, item in enumerate(own):
-                fits.append(either(negate(there[at]), self._view(item, shape.item, held)))
+                fits.append(either(negate(there[at]), self._view(item, shape.item, flat)))
             if shape.type.rows is not None and shape.type.rows.table.keyed:
                 key = next(iter(shape.item.fields.values()))
-                fits += _all_different(held[key.variable], there, key.type)
+                fits += _all_different(flat[key.variable], there, key.type)
             return conjoin(fits)
 
         return _Part(view, lambda p: [item.read(p) for item in items[: lengths[int(p[length])]]])
@@ -220,13 +217,13 @@ class NestedSlots:
         kinds = {shape: shape.type for shape in shapes}
         if rows is not None:
             tables = [field.shape for field in self._declared[rows.name]]
-            room = EnumType(tuple(range(max(*_room(tables, self._max_length), 1))))
-            kinds = {shape: _with_item(shape.type, room) for shape in shapes}
+            positions = EnumType(tuple(range(max(*_tried_lengths(tables, self._max_length), 1))))
+            kinds = {shape: _with_item(shape.type, positions) for shape in shapes}
         slot: Slot = self._slots.declare(path, label, list(kinds.values()), False)
 
-        def view(shape: Any, held: Held) -> Formula:
+        def view(shape: Any, flat: FlatValues) -> Formula:
             value, fits = slot.view(kinds[shape])
-            held[shape.variable].append(value)
+            flat[shape.variable].append(value)
             return fits if rows is None else both(fits, self._in_table(value, shape.type, rows))
 
         def read(point: Point) -> Value:
@@ -241,11 +238,10 @@ class NestedSlots:
 
     def _in_table(self, value: Symbolic, kind: Type, rows: GivenRow) -> Formula:
         length = self._lengths[quote_name(rows.name)]
-        lengths = self._slots.meanings[length]
         entries = [(TRUE, value)] if kind == rows else as_collection(value, kind).entries
         return negate(
             disjoin(
-                both(there, guard, among(length, pack([size <= at for size in lengths])))
+                both(there, guard, self._slots.where(length, at.__ge__))
                 for there, item in entries
                 for at, guard in as_cases(item).items()
                 if at is not None
@@ -278,17 +274,17 @@ def _variables(shape: Shape) -> Iterator[tuple[Variable, bool]]:
         yield from _variables(part)
 
 
-def open_paths(
+def truncated_paths(
     shape: Shape, max_length: int, outer: str | None = None
 ) -> Iterator[tuple[Variable, str]]:
     """The variables that a longer sequence than any tried could affect, each with that sequence."""
     if isinstance(shape.type, SeqType) and not isinstance(shape, Maybe):
         outer = outer or (
-            shape.path if shape.type.bounds[1] > max(_room([shape], max_length)) else None
+            shape.path if shape.type.bounds[1] > max(_tried_lengths([shape], max_length)) else None
         )
     if isinstance(shape, Leaf) and (rows := given_row(shape.type)):
         outer = outer or rows.name
     inner = {variable for part in parts_of(shape) for variable, _ in _variables(part)}
     yield from ((v, outer) for v, _ in _variables(shape) if outer and v not in inner)
     for part in parts_of(shape):
-        yield from open_paths(part, max_length, outer)
+        yield from truncated_paths(part, max_length, outer)

@@ -1,4 +1,4 @@
-"""One incremental solver for any formula, and the formulas that hold a variable still."""
+"""One incremental solver for any formula, and the formula that fixes a variable's value."""
 
 from __future__ import annotations
 

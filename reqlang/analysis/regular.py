@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
+from reqlang.analysis.assertions import Assertion
 from reqlang.evaluate.constraint import RuleFile
 from reqlang.language import functions
 from reqlang.language.build import Builder
@@ -34,14 +35,6 @@ _MOST_MOVES = 500_000  # Of the product.
 _LONGEST_COUNT = 1000
 
 
-class Literal(NamedTuple):
-    """That a condition has this truth value, or that it has not: it may then be unknown."""
-
-    node: Node
-    value: bool = True
-    holds: bool = True
-
-
 class _State(NamedTuple):
     length: int  # It stops at a number past which no test tells lengths apart.
     places: tuple[int, ...]  # In each automaton.
@@ -50,13 +43,11 @@ class _State(NamedTuple):
 Test: TypeAlias = Callable[[_State], bool]
 
 
-def true_of(rules: Iterable[Rule]) -> list[Literal]:
-    return [Literal(rule.condition) for rule in rules]
-
-
-def sequences_in(literals: Iterable[Literal]) -> list[Variable]:
+def sequences_in(assertions: Iterable[Assertion]) -> list[Variable]:
     """The sequences of labels that some of these read alone."""
-    alone = (v for literal in literals if len(literal.node.free) == 1 for v in literal.node.free)
+    alone = (
+        v for assertion in assertions if len(assertion.node.free) == 1 for v in assertion.node.free
+    )
     return [
         variable
         for variable in dict.fromkeys(alone)
@@ -65,14 +56,14 @@ def sequences_in(literals: Iterable[Literal]) -> list[Variable]:
     ]
 
 
-class Product:
-    """The automata of those literals that read only short windows of one sequence, run together."""
+class ProductAutomaton:
+    """The automata of the assertions that read only short windows of a sequence, run together."""
 
     def __init__(
         self,
         program: Program,
         sequence: Variable,
-        literals: Sequence[Literal],
+        assertions: Sequence[Assertion],
         check: Callable[[], object],
     ) -> None:
         kind, space = sequence.type, item_space(sequence)
@@ -83,17 +74,17 @@ class Product:
             program, inputs=(), outputs=(sequence,), assumptions=(), costs=(), warnings=()
         )
         self._automata: list[tuple[list[list[int]], list[bool]]] = []
-        self._counted = 0
+        self._length_cap = 0
         self._tests: list[Test] = []
         if max(kind.least, kind.most or 0) <= _LONGEST_COUNT:
-            self._counted = max(kind.least, kind.most or 0) + 1
+            self._length_cap = max(kind.least, kind.most or 0) + 1
             self._tests.append(lambda state: bool(kind.admits(state.length)))
-        for node, value, holds in literals:
+        for node, value, holds in assertions:
             for part in node.operands if isinstance(node, And) and value and holds else [node]:
-                self._add(Literal(part, value, holds))
+                self._add(Assertion(part, value, holds))
 
     def shortest(self) -> int | None:
-        """The least length at which the literals hold, if any. Raises `NotLocal` if too large."""
+        """The least length at which the assertions hold, if any. Raises `NotLocal` if too large."""
         seen = {self._start}
         layer, length = set(seen), 0
         while layer:
@@ -118,14 +109,14 @@ class Product:
             self._check()
             rows = [moves[place] for (moves, _), place in zip(self._automata, places, strict=True)]
             for onward in zip(*rows, strict=True) if rows else [()]:
-                reached.add(_State(min(length + 1, self._counted), onward))
+                reached.add(_State(min(length + 1, self._length_cap), onward))
         return reached
 
-    def _add(self, literal: Literal) -> None:
+    def _add(self, assertion: Assertion) -> None:
         before = len(self._automata)
         try:
-            test = self._test(literal.node, literal.value)
-            self._tests.append(lambda state: test(state) == literal.holds)
+            test = self._test(assertion.node, assertion.value)
+            self._tests.append(lambda state: test(state) == assertion.holds)
         except NotLocal:
             del self._automata[before:]
 
@@ -145,7 +136,7 @@ class Product:
                 left=Call(function=functions.LENGTH, arguments=(self._sequence,)),
                 right=Constant(value=int(size)),
             ) if size <= _LONGEST_COUNT:
-                self._counted, relation = max(self._counted, size + 1), node.relation
+                self._length_cap, relation = max(self._length_cap, size + 1), node.relation
                 return lambda state: bool(relation.test(state.length, size) == value)
             case Fold() if node.is_quantifier:
                 is_all = node.reduction is Reduction.ALL

@@ -1,7 +1,7 @@
 """Which text goes to the theory of strings, and finite stand-ins for other text and open sets.
 
 Text that is only tested for equality behaves alike for all strings that the rules never mention,
-so the constants and one fresh string for each value in play cover every case.
+so the constants and one fresh string for each value that is compared cover every case.
 """
 
 from __future__ import annotations
@@ -21,8 +21,8 @@ from reqlang_solvers.partition import linked
 
 _MAX_NEAR = 24  # Constants whose neighbours an open set of numbers may hold.
 _SPARE = 4  # Members that an open set may hold beyond those that the rules mention.
-MAX_COMPLETE = 256
-_PLAIN = ("a", "b", "A", "0", "", "a b", "~", "a" * 300)
+MAX_COMPLETE = 256  # A set over a range of at most so many numbers is covered exactly.
+_SAMPLE_TEXTS = ("a", "b", "A", "0", "", "a b", "~", "a" * 300)
 
 
 def is_open_set(kind: Type) -> bool:
@@ -32,10 +32,13 @@ def is_open_set(kind: Type) -> bool:
 class Representatives:
     """`texts` has the candidates for each name that holds text, and `members` for each open set.
 
-    The names whose text a rule looks inside are `strings` instead, and such a set has `room` for
-    some members. `inexact` are the nodes that can tell all this from the values that it stands
-    for, and `limits` says how far each name that those reach is checked. With `few_texts` there are
-    no strings, and such text has a few candidates too.
+    An open set is one whose members the rules do not declare, such as a `set of text`.
+
+    The names whose text a rule looks inside are in `strings` instead. A set of such text has at
+    most `capacity` members. With `few_texts` there are no strings: that text gets a few candidates.
+
+    `inexact` are the nodes for which these stand-ins do not cover every case. `limits` says how far
+    each name that those nodes read is checked.
     """
 
     def __init__(
@@ -50,7 +53,7 @@ class Representatives:
         self.inexact: set[Node] = set()
         self.limits: dict[str, str] = {}
         self.strings: set[str] = set()
-        self.room: dict[str, int] = {}
+        self.capacity: dict[str, int] = {}
         self._kinds = kinds
         self._numbers = sorted(
             {
@@ -62,20 +65,25 @@ class Representatives:
             key=lambda number: (abs(number), number),
         )
         textual = [name for name, types in kinds.items() if TEXT in map(item_of, types)]
-        touching: list[str | Node] = list(filter(_text_keys, everything)) if textual else []
-        for group in linked([*textual, *touching], _text_keys):  # Texts that may meet one another.
+        text_nodes: list[str | Node] = list(filter(_text_keys, everything)) if textual else []
+        # Each group has the texts that may meet one another.
+        for group in linked([*textual, *text_nodes], _text_keys):
             if names := [each for each in group if isinstance(each, str)]:
                 users = [each for each in group if isinstance(each, Node)]
                 inside = self._sample if few_texts else self._make_strings
-                fill = inside if any(map(_looks_inside, users)) else self._fill
-                fill(names, users, max_length)
+                choose = inside if any(map(_looks_inside, users)) else self._choose_codes
+                choose(names, users, max_length)
         for name, types in kinds.items():
-            if name not in self.members and name not in self.room and any(map(is_open_set, types)):
+            if (
+                name not in self.members
+                and name not in self.capacity
+                and any(map(is_open_set, types))
+            ):
                 self.members[name] = self._integers(types)
         for node in everything if self.members else ():
             self._note_set_reads(node)
 
-    def _fill(self, names: Sequence[str], users: Sequence[Node], max_length: int) -> None:
+    def _choose_codes(self, names: Sequence[str], users: Sequence[Node], max_length: int) -> None:
         """Choose the candidates of some names, given the nodes that use their values."""
         parts = {part for node in users for part in _text_parts(node)}
         types = [kind for name in names for kind in self._kinds[name]]
@@ -83,24 +91,24 @@ class Representatives:
         for kind in map(item_of, types):
             words.update(map(str, kind.members) if isinstance(kind, Labels) else ())
         constants = sorted(words)
-        in_play = sum(max(_width(kind, max_length) for kind in self._kinds[n]) for n in names)
+        values = sum(max(_width(kind, max_length) for kind in self._kinds[n]) for n in names)
         sets = [name for name in names if isinstance(self._kinds[name][0], SetType)]
         # No finite set holds every string, so some fresh ones stay outside all sets.
-        fresh = list(itertools.islice(_fresh(set(constants)), in_play * (2 if sets else 1)))
+        fresh = list(itertools.islice(_fresh(set(constants)), values * (2 if sets else 1)))
         constants.sort(key=lambda word: not word)
         self.texts |= dict.fromkeys(names, (*fresh, *constants))
-        self.members |= dict.fromkeys(sets, (*fresh[:in_play], *constants))
+        self.members |= dict.fromkeys(sets, (*fresh[:values], *constants))
 
     def _sample(self, names: Sequence[str], users: Sequence[Node], max_length: int) -> None:
         parts = (part for node in users for part in _text_parts(node))
         words = sorted({word for part in parts for word in strings_of(part)})[:_MAX_NEAR]
-        texts = tuple(dict.fromkeys([*_PLAIN, *words, " ".join(words)]))
+        texts = tuple(dict.fromkeys([*_SAMPLE_TEXTS, *words, " ".join(words)]))
         self.inexact.update(users)
         for name in names:
             self.texts[name] = texts
             self.limits[name] = self.sample_of(name)
             if isinstance(self._kinds[name][0], SetType):
-                self.members[name] = tuple(dict.fromkeys([*_PLAIN[:2], *words]))
+                self.members[name] = tuple(dict.fromkeys([*_SAMPLE_TEXTS[:2], *words]))
 
     def _make_strings(self, names: Sequence[str], users: Sequence[Node], max_length: int) -> None:
         self.strings.update(names)
@@ -111,15 +119,15 @@ class Representatives:
             reads = [n for n in users if name in _text_keys(n) and not isinstance(n, Variable)]
             # A member for each test of one value is all that those tests can tell.
             others = [node for node in reads if not _tests_one_value(node)]
-            self.room[name] = max(len(reads) - len(others), max_length if others else 1)
+            self.capacity[name] = max(len(reads) - len(others), max_length if others else 1)
             if others:
                 self.inexact.update(others)
                 self.limits[name] = self.sample_of(name)
 
     def sample_of(self, name: str) -> str:
         """Which values of an open set are tried."""
-        if name in self.room:
-            return f"up to {counted(self.room[name], 'member')}"
+        if name in self.capacity:
+            return f"up to {counted(self.capacity[name], 'member')}"
         what = "strings" if name in self.texts else "numbers"
         return f"with some {what} made from the rules' constants"
 
@@ -145,13 +153,13 @@ class Representatives:
                 self.inexact.add(node)
                 self.limits[child.name] = self.sample_of(child.name)
 
-    def _is_covered(self, node: Node, held: Variable) -> bool:
-        if isinstance(node, nodes.Missing) or all_values(self._kinds[held.name], MAX_COMPLETE):
+    def _is_covered(self, node: Node, variable: Variable) -> bool:
+        if isinstance(node, nodes.Missing) or all_values(self._kinds[variable.name], MAX_COMPLETE):
             return True
         if not isinstance(node, nodes.Call) or node.function is not functions.HAS:
             return False
         key = node.arguments[1]
-        listed = isinstance(key, nodes.Constant) and key.value in self.members[held.name]
+        listed = isinstance(key, nodes.Constant) and key.value in self.members[variable.name]
         return listed or key.type == TEXT
 
 

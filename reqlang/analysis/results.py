@@ -31,9 +31,9 @@ SEVERITIES: dict[str, Severity] = {
     "undecided": "note",
 }
 
-Relation: TypeAlias = Literal["stricter", "looser", "both", "neither"]
+DiffRelation: TypeAlias = Literal["stricter", "looser", "both", "neither"]
 
-RELATIONS: dict[tuple[bool | None, bool | None], tuple[Relation | None, str]] = {
+RELATIONS: dict[tuple[bool | None, bool | None], tuple[DiffRelation | None, str]] = {
     (False, False): ("neither", "Equivalent: the old and the new rules accept the same pairs."),
     (True, False): ("stricter", "Stricter: the new rules refuse more, and accept nothing new."),
     (False, True): ("looser", "Looser: the new rules accept more, and refuse nothing new."),
@@ -86,7 +86,7 @@ class Proof:
     claim: str
     holds: bool | None
     counterexample: dict[str, Any] | None
-    limits: tuple[str, ...]  # Why it is undecided.
+    limits: tuple[str, ...]
     origin: Origin = field(repr=False)
     remark: str = field(default="", repr=False)
     key_values: tuple[str, ...] = ()
@@ -143,11 +143,11 @@ class RuleChange:
     limits: tuple[str, ...] = ()
 
     @property
-    def effect(self) -> Relation | None:
+    def effect(self) -> DiffRelation | None:
         """What it does to the verdict on a data set, beyond the pairs that are accepted."""
         if not self.dataset or self.renamed or self.kind == "warning":
             return "neither"
-        effects: dict[str, Relation] = {"added": "stricter", "removed": "looser"}
+        effects: dict[str, DiffRelation] = {"added": "stricter", "removed": "looser"}
         return effects.get(self.change)
 
     def to_dict(self, old: Origin, new: Origin) -> dict[str, Any]:
@@ -189,7 +189,7 @@ class OtherChange:
     """An edit that is not to a rule's meaning, such as to a declaration or a name."""
 
     text: str
-    effect: Relation = "neither"  # As a `RuleChange`'s.
+    effect: DiffRelation = "neither"  # As a `RuleChange`'s.
 
 
 @dataclass(frozen=True)
@@ -227,14 +227,14 @@ class Diff:
     looser: bool | None
     only_old: dict[str, Any] | None
     only_new: dict[str, Any] | None
-    limits: tuple[str, ...]  # Why a direction is undecided.
+    limits: tuple[str, ...]
     old: Origin = field(repr=False)
     new: Origin = field(repr=False)
     refusals: tuple[str, str] = field(default=("", ""), repr=False)  # By the new, and by the old.
     left_out: tuple[str, ...] = ()
     rule_changes: tuple[RuleChange, ...] = field(default=(), repr=False)
     other_changes: tuple[OtherChange, ...] = field(default=(), repr=False)
-    allowed: Relation = field(default="neither", repr=False)  # Only `--allow` sets it.
+    allowed: DiffRelation = field(default="neither", repr=False)  # Only `--allow` sets it.
 
     @property
     def rules(self) -> dict[str, str]:
@@ -247,7 +247,7 @@ class Diff:
         return None if self.relation is None else True
 
     @property
-    def relation(self) -> Relation | None:
+    def relation(self) -> DiffRelation | None:
         return RELATIONS[self.stricter, self.looser][0]
 
     @property
@@ -255,7 +255,7 @@ class Diff:
         return self.relation in ("neither", self.allowed) and self._effects <= {self.allowed}
 
     @property
-    def _effects(self) -> set[Relation | None]:
+    def _effects(self) -> set[DiffRelation | None]:
         effects = [c.effect for c in self.rule_changes] + [c.effect for c in self.other_changes]
         return set(effects) - {"neither"}
 

@@ -21,8 +21,8 @@ _SECONDS_PER_STEP = 0.5  # For one solver call that only makes the example simpl
 _SECONDS_IN_ALL = 5.0  # And at most half of the time that is left.
 _MAX_TIMEOUTS = 3
 _MAX_TEXT = 10_000  # Characters. With a much longer constant, Z3 misses its timeout.
-# Characters. Asked to respell a longer text, Z3 can fill the memory and ignore an interrupt.
-_MAX_RESPELT = 12
+# Characters. Asked to rewrite a longer text, Z3 can fill the memory and ignore an interrupt.
+_MAX_REWRITTEN = 12
 _ORDERS = 4  # How many orders of the variables are tried, to make every real a double.
 
 _ROUND = [digit * 10**power for power in range(7) for digit in range(1, 10)]
@@ -62,7 +62,7 @@ def simplest_point(
                     return {v: _simplest_value(slots, v) for v in free} | search.point
                 order.sort(key=lambda variable: variable != stuck)
         finally:
-            budget.calls += search.clock.calls
+            budget.calls += search.step_budget.calls
         budget.check()
     raise GaveUp("the case that was found needs a number that no double prints as")
 
@@ -72,13 +72,13 @@ class _Shrinker:
         self, slots: Slots, formulas: Sequence[Formula], budget: Budget, always: ForAll | None
     ) -> None:
         self.point: Point = {}
-        self.clock = Budget(budget.left())
+        self.step_budget = Budget(budget.left())
         self._slots = slots
         self._formulas = formulas
         self._budget = budget
         read = in_order(variables_in(*formulas, always[1] if always else FALSE))
-        self._solver = PointSolver(read, self.clock, always)
-        self._held: list[Formula] = []
+        self._solver = PointSolver(read, self.step_budget, always)
+        self._settled: list[Formula] = []
         self._timeouts = 0
         self._deadline = math.inf
 
@@ -93,19 +93,19 @@ class _Shrinker:
 
     def simplify(self, order: Sequence[Variable]) -> Variable | None:
         """Settle each variable in turn. Returns a real for which no double was left, if any."""
-        self._held = []
+        self._settled = []
         for variable in order:
             if isinstance(variable, Choice) and self._slots.meanings[variable][-1] is None:
                 present = among(variable, variable.everything >> 1)
                 if self.point[variable] < variable.size - 1 or self._allows(present):
-                    self._held.append(present)
+                    self._settled.append(present)
         for variable in order:
-            hurried = self._timeouts >= _MAX_TIMEOUTS or time.monotonic() > self._deadline
-            if not (hurried and _can_be_written(variable, self.point[variable])):
+            out_of_time = self._timeouts >= _MAX_TIMEOUTS or time.monotonic() > self._deadline
+            if not (out_of_time and _can_be_written(variable, self.point[variable])):
                 self._settle(variable)
             if not _can_be_written(variable, self.point[variable]):
                 return variable
-            self._held.append(one_of(variable, [self.point[variable]]))
+            self._settled.append(one_of(variable, [self.point[variable]]))
         return None
 
     def _settle(self, variable: Variable) -> None:
@@ -122,36 +122,36 @@ class _Shrinker:
         """Printable if it can be, then short, and then of the plainest characters."""
         string = strings.read(variable)
 
-        def spelt_in(ranges: Sequence[tuple[int, int]]) -> bool:
+        def restrict_to(ranges: Sequence[tuple[int, int]]) -> bool:
             formula = strings.matches(string, strings.repeat(strings.characters(ranges)))
             codes = [*map(ord, strings.spelt(self.point[variable]))]
-            if len(codes) > _MAX_RESPELT:
+            if len(codes) > _MAX_REWRITTEN:
                 return False
             already = all(any(low <= code <= high for low, high in ranges) for code in codes)
             if allowed := already or self._allows(formula):
-                self._held.append(formula)
+                self._settled.append(formula)
             return allowed
 
         def at_most(size: int) -> Formula:
             return terms.at_most(strings.length(string), terms.linear(size))
 
-        found = strings.spelt(self.point[variable])  # Z3 is slow to respell a long text itself.
+        found = strings.spelt(self.point[variable])  # Z3 is slow to rewrite a long text itself.
         if len(found) > _MAX_TEXT:
             if not self._allows(at_most(_MAX_TEXT)):
                 raise GaveUp(f"the case that was found has a text of over {_MAX_TEXT:,} characters")
             found = strings.spelt(self.point[variable])
         self._take_first(variable, [_printable(found)])
-        any(map(spelt_in, _ALPHABETS[2:]))
+        any(map(restrict_to, _ALPHABETS[2:]))
         low = 0
         while low < (high := len(strings.spelt(self.point[variable]))):
             middle = (low + high) // 2 if low else high - 1
             if not self._allows(at_most(middle)):
                 low = middle + 1
             low = low or 1
-        self._held.append(at_most(high))
-        if high > _MAX_RESPELT:
+        self._settled.append(at_most(high))
+        if high > _MAX_REWRITTEN:
             self._take_first(variable, [_printable(strings.spelt(self.point[variable]))])
-        any(map(spelt_in, _ALPHABETS))
+        any(map(restrict_to, _ALPHABETS))
         if (word := strings.spelt(self.point[variable])).isascii() and word != word.lower():
             self._take_first(variable, [strings.numbered(word.upper())])  # Not `nO`.
 
@@ -170,11 +170,13 @@ class _Shrinker:
 
     def _allows(self, formula: Formula) -> bool:
         left = self._budget.left()
-        self.clock.seconds = _SECONDS_PER_STEP if left is None else min(_SECONDS_PER_STEP, left)
+        self.step_budget.seconds = (
+            _SECONDS_PER_STEP if left is None else min(_SECONDS_PER_STEP, left)
+        )
         if formula is FALSE or self._timeouts >= _MAX_TIMEOUTS:
             return False
         with suppress(GaveUp):
-            point = self._solver.solve(*self._formulas, *self._held, formula)
+            point = self._solver.solve(*self._formulas, *self._settled, formula)
             self.point = point or self.point
             return point is not None
         self._timeouts += 1

@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from operator import lt, not_
+from typing import TypeVar
 
 from reqlang.analysis.representatives import Representatives, all_values
 from reqlang.data.values import BadValue, reader
@@ -45,9 +50,15 @@ from reqlang_solvers.formula import (
 from reqlang_solvers.masks import pack
 from reqlang_solvers.terms import Extent, Number, Point, Term, Variable
 
+T = TypeVar("T")
+
+MAX_ITEMS = 10_000  # Of one sequence, or of all the values of one leaf.
+
 
 @dataclass(frozen=True)
 class Slot:
+    """One input or output, as solver variables."""
+
     # The value under one declared type, and when it is present and fits that type.
     view: Callable[[Type], tuple[Symbolic, Formula]]
     read: Callable[[Point], Value]  # As users write it, but with exact numbers.
@@ -58,10 +69,12 @@ def family(kind: Type) -> str:
     """Types of one family have values in common, so that one slot can serve them all."""
     if isinstance(kind, SetType | SeqType):
         return f"{'set' if isinstance(kind, SetType) else 'seq'} {family(kind.item)}"
-    return "number" if isinstance(_alone(kind), NumberType) else type(_alone(kind)).__name__
+    return (
+        "number" if isinstance(_value_type(kind), NumberType) else type(_value_type(kind)).__name__
+    )
 
 
-def _alone(kind: Type) -> Type:
+def _value_type(kind: Type) -> Type:
     return kind.member_type if isinstance(kind, Labels) else kind
 
 
@@ -96,6 +109,7 @@ class Slots:
         self.types: dict[Variable, Type] = {}  # What each `Number` stores.
         self._max_length = max_length
         self._max_listed = max_listed
+        self._parts: list[tuple[Choice, Callable[[Value], bool], list[Variable]]] = []
 
     def declare(
         self,
@@ -115,11 +129,41 @@ class Slots:
         if not optional:
             return (build or self._scalar)(name, label, kinds)
         missing = self.shape(f"{label} is missing", (False, True))
-        return _optional((build or self._scalar)(name, label, kinds), missing)
+        with self.used_only_if(missing, not_):
+            return _optional((build or self._scalar)(name, label, kinds), missing)
 
     def shape(self, label: str, values: Sequence[Value]) -> Choice:
         self.shapes.add(choice := self._choice(label, values))
         return choice
+
+    def where(self, choice: Choice, test: Callable[[Value], bool]) -> Formula:
+        """That the value for which the choice stands passes the test."""
+        return among(choice, pack([*map(test, self.meanings[choice])]))
+
+    @contextmanager
+    def used_only_if(self, shape: Choice, test: Callable[[Value], bool]) -> Iterator[None]:
+        """Note that the variables which the block makes mean nothing unless the shape passes."""
+        before = len(self.names)
+        yield
+        made = islice(reversed(self.names), len(self.names) - before)
+        self._parts.append((shape, test, list(made)))
+
+    def items(self, length: Choice, make: Callable[[int], T]) -> list[T]:
+        """The items of a sequence, for each position up to its greatest length."""
+        items = []
+        for at in range(self.meanings[length][-1]):
+            with self.used_only_if(length, partial(lt, at)):
+                items.append(make(at))
+        return items
+
+    def unused_are_zero(self) -> Formula:
+        """That each choice in a missing value, or past the end of a sequence, is 0."""
+        return conjoin(
+            either(self.where(shape, test), among(variable, 1))
+            for shape, test, variables in self._parts
+            for variable in variables
+            if isinstance(variable, Choice)
+        )
 
     def _choice(self, label: str, values: Sequence[Value]) -> Choice:
         choice = Choice(len(self.names), len(values))
@@ -156,7 +200,7 @@ class Slots:
         low, high = (None if None in lows else min(lows)), (None if None in highs else max(highs))
         number = Number(len(self.names), Extent(all(wholes), low, high))
         self.names[number] = label
-        stored = self.types[number] = _alone(kinds[0])
+        stored = self.types[number] = _value_type(kinds[0])
 
         def read(point: Point) -> Value:
             value = point[number]
@@ -176,10 +220,10 @@ class Slots:
         return Slot(view, lambda point: strings.spelt(point[variable]))
 
     def _set_of_strings(self, name: str, label: str) -> Slot:
-        room = self._representatives.room[name]
-        size = self.shape(f"len({label})", range(room + 1))
-        items = [self._string(f"member {at} of {label}") for at in range(room)]
-        there = [among(size, -2 << at) for at in range(room)]
+        capacity = self._representatives.capacity[name]
+        size = self.shape(f"len({label})", range(capacity + 1))
+        items = [self._string(f"member {at} of {label}") for at in range(capacity)]
+        there = [among(size, -2 << at) for at in range(capacity)]
         texts = [item.view(TEXT)[0] for item in items]
         distinct = negate(disjoin(repeats([*zip(there, texts, strict=True)], TEXT)))
 
@@ -199,8 +243,8 @@ class Slots:
         def view(kind: Type) -> tuple[Symbolic, Formula]:
             seen = [fit(item_of(kind), member) for member in members]
             entries = [(among(flag, 0b10), Fixed(v)) for flag, v in zip(flags, seen, strict=True)]
-            strangers = disjoin(there for there, item in entries if item.value is None)
-            return Collection([e for e in entries if e[1].value is not None]), negate(strangers)
+            undeclared = disjoin(there for there, item in entries if item.value is None)
+            return Collection([e for e in entries if e[1].value is not None]), negate(undeclared)
 
         def read(point: Point) -> Value:
             return frozenset(m for m, flag in zip(members, flags, strict=True) if point[flag])
@@ -211,12 +255,16 @@ class Slots:
         lengths = free_lengths([k for k in kinds if isinstance(k, SeqType)], self._max_length)
         length = self.shape(f"len({label})", lengths) if len(lengths) > 1 else None
         item_kinds = [*map(item_of, kinds)]
-        items = [self._scalar(name, f"{label}[{at}]", item_kinds) for at in range(lengths[-1])]
+
+        def item_at(at: int) -> Slot:
+            return self._scalar(name, f"{label}[{at}]", item_kinds)
+
+        items = (
+            [*map(item_at, range(lengths[0]))] if length is None else self.items(length, item_at)
+        )
 
         def sized(test: Callable[[int], bool]) -> Formula:
-            if length is None:
-                return truth(test(lengths[0]))
-            return among(length, pack([*map(test, lengths)]))
+            return truth(test(lengths[0])) if length is None else self.where(length, test)
 
         def view(kind: Type) -> tuple[Symbolic, Formula]:
             assert isinstance(kind, SeqType)

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from reqlang.analysis.nested import NestedSlots, leaf_types, open_paths
+from reqlang.analysis.assertions import Assertion
+from reqlang.analysis.nested import NestedSlots, leaf_types, truncated_paths
 from reqlang.analysis.point_solver import PointSolver, one_of
-from reqlang.analysis.points import may_overflow, sample_points
 from reqlang.analysis.representatives import MAX_COMPLETE, Representatives, all_values, is_open_set
+from reqlang.analysis.sample_points import may_overflow, sample_points
 from reqlang.analysis.shrinking import simplest_point
-from reqlang.analysis.slots import Slot, Slots, family, fit
+from reqlang.analysis.slots import MAX_ITEMS, Slot, Slots, family, fit
 from reqlang.data.nested import NestedInputs
 from reqlang.errors import UnsupportedError
 from reqlang.language.program import Node, Program, Variable, walk
@@ -41,15 +42,14 @@ from reqlang.lowering.symbolic import (
 from reqlang.wording import counted, named
 from reqlang_grammar import quote_name
 from reqlang_solvers import terms
-from reqlang_solvers.formula import Formula, among, conjoin, either, negate
+from reqlang_solvers.formula import Formula, conjoin, either, negate
 from reqlang_solvers.lazy import cached_property
-from reqlang_solvers.masks import pack
 from reqlang_solvers.solver import Budget
 from reqlang_solvers.terms import Point
 
 _ALWAYS_LISTED = 16  # An `int` with this few values is a choice even beside reals.
 _MAX_LISTED = 1024
-_MAX_ITEMS = 10_000
+UNCONFIRMED = "the evaluator did not confirm the case that the solver found"
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,9 @@ class Witness:
 
 
 class Space:
-    """Names are matched across the programs, and one that a program lacks may be missing.
+    """All the pairs (x, y) that are searched, and the rules' conditions as formulas over them.
+
+    Names are matched across the programs, and one that a program lacks may be missing.
 
     `claims` are conditions other than the rules and assumptions that will be asked about.
     `check` is called as conditions are lowered, and may raise to stop the work.
@@ -87,34 +89,21 @@ class Space:
         few_texts: bool = False,
     ) -> None:
         self.max_length = max_length
+        self._programs = programs
         self._declared: dict[str, list[Variable]] = {}
         self._nested: dict[str, list[NestedField]] = {}
         self._roles: dict[str, str] = {}
-        for role in ("inputs", "outputs"):
-            for variable in (v for program in programs for v in getattr(program, role)):
-                owner = variable.owner
-                self._roles.setdefault((owner or variable).name, variable.role)
-                if not isinstance(owner, NestedField):
-                    self._declared.setdefault(variable.name, []).append(variable)
-                elif owner not in self._nested.setdefault(owner.name, []):
-                    self._nested[owner.name].append(owner)
-        for name in self._nested.keys() & self._declared.keys():
-            raise UnsupportedError(
-                f"{named(name)} is nested or optional in only one, so its values cannot be compared"
-            )
+        self._match_names()
         self._kinds = {name: [v.type for v in each] for name, each in self._declared.items()}
         for name, kinds in self._kinds.items():
-            _refuse_unfit(name, kinds, max_length)
+            _refuse_incomparable(name, kinds, max_length)
         for fields in self._nested.values():
             self._kinds |= leaf_types(fields, max_length)
-        items = (item_of(kind).written_as for kinds in self._kinds.values() for kind in kinds)
-        if len(zones := {t.zone.name for t in items if isinstance(t, TimestampType)}) > 1:
-            raise UnsupportedError(
-                f"the rules have the zones {' and '.join(sorted(zones))}, so a local time is "
-                "another instant in each, and they cannot be compared"
-            )
+        _refuse_mixed_zones(kind for kinds in self._kinds.values() for kind in kinds)
         self._fields = [field for fields in self._nested.values() for field in fields]
-        self._open = dict(pair for f in self._fields for pair in open_paths(f.shape, max_length))
+        self._truncated = dict(
+            pair for f in self._fields for pair in truncated_paths(f.shape, max_length)
+        )
         rules = (rule for p in programs for rule in p.assumptions + p.rules)
         roots = [*(rule.condition for rule in rules), *claims]
         nodes = list(walk(roots))
@@ -124,43 +113,65 @@ class Space:
         self.strings = self._representatives.strings  # The names whose text has no codes.
 
         finite = all(map(_is_finite, self._kinds.values()))
-        self._factory = Slots(
+        self._all_slots = Slots(
             self._representatives, max_length, _MAX_LISTED if finite else _ALWAYS_LISTED
         )
         self._slots: dict[str, Slot] = {}
-        split = 0
-        self._parts = NestedSlots(self._factory, self._nested, max_length)
-        for name, role in self._roles.items():
+        self._parts = NestedSlots(self._all_slots, self._nested, max_length)
+        self.names = self._all_slots.names
+        self.meanings = self._all_slots.meanings  # What each value of a choice stands for.
+        self.inputs = self._declare("input")
+        self.outputs = self._declare("output")
+        self.variables = self.inputs + self.outputs
+
+        self._fits: dict[Variable, Formula] = {}
+        self._scope = Scope(self._view(), {}, check)
+        self._conditions: dict[Node, Condition] = {}
+        self._latest: tuple[Program, tuple[Value, ...], Scope] | None = None
+
+    def _match_names(self) -> None:
+        inputs = [variable for program in self._programs for variable in program.inputs]
+        outputs = [variable for program in self._programs for variable in program.outputs]
+        for variable in inputs + outputs:
+            owner = variable.owner
+            self._roles.setdefault((owner or variable).name, variable.role)
+            if not isinstance(owner, NestedField):
+                self._declared.setdefault(variable.name, []).append(variable)
+            elif owner not in self._nested.setdefault(owner.name, []):
+                self._nested[owner.name].append(owner)
+        for name in self._nested.keys() & self._declared.keys():
+            raise UnsupportedError(
+                f"{named(name)} is nested or optional in only one, so its values cannot be compared"
+            )
+
+    def _declare(self, role: str) -> list[terms.Variable]:
+        """Make the solver variables of the inputs, or of the outputs."""
+        before = len(self.names)
+        for name in (name for name, own in self._roles.items() if own == role):
             if name in self._nested:
-                self._parts.declare(name, len(self._nested[name]) < len(programs))
+                self._parts.declare(name, len(self._nested[name]) < len(self._programs))
             else:
                 each = self._declared[name]
-                optional = len(each) < len(programs) or any(v.optional for v in each)
-                self._slots[name] = self._factory.declare(
+                optional = len(each) < len(self._programs) or any(v.optional for v in each)
+                self._slots[name] = self._all_slots.declare(
                     name, quote_name(name), self._kinds[name], optional, self.points.get(name)
                 )
-            split = len(self._factory.names) if role == "input" else split
-        self.names = self._factory.names
-        self.meanings = self._factory.meanings  # What each value of a choice stands for.
-        self.variables = list(self.names)
-        self.inputs, self.outputs = self.variables[:split], self.variables[split:]
+        return list(self.names)[before:]
 
-        self._values: dict[Variable, Symbolic] = {}
-        self._fits: dict[Variable, Formula] = {}
+    def _view(self) -> dict[Variable, Symbolic]:
+        """The value of each variable of the programs. When that is valid goes into `_fits`."""
+        values: dict[Variable, Symbolic] = {}
         for name, slot in self._slots.items():
             for variable in self._declared[name]:
-                self._values[variable], fits = slot.view(variable.type)
+                values[variable], fits = slot.view(variable.type)
                 self._fits[variable] = (
                     either(fits, negate(slot.present)) if variable.optional else fits
                 )
         for field in self._fields:
-            values, fits = self._parts.view(field)
-            self._values |= values
-            self._fits |= dict.fromkeys(values, fits)
-        self._programs = programs
-        self._scope = Scope(self._values, {}, check)
-        self._conditions: dict[Node, Condition] = {}
-        self._latest: tuple[Program, tuple[Value, ...], Scope] | None = None
+            leaves, fits = self._parts.view(field)
+            values |= leaves
+            self._fits |= dict.fromkeys(leaves, fits)
+        return values
 
     def fits(self, variables: Iterable[Variable]) -> Formula:
         """Whether the values of these inputs and outputs are as they are declared."""
@@ -173,9 +184,19 @@ class Space:
     def no_overflow(self) -> Formula:
         """That no sequence is at a point which is there only to make a distance overflow."""
         return conjoin(
-            among(choice, pack([not (isinstance(v, list) and may_overflow(v)) for v in values]))
-            for choice, values in (self.meanings.items() if self.points else ())
+            self._all_slots.where(choice, lambda v: not (isinstance(v, list) and may_overflow(v)))
+            for choice in (self.meanings if self.points else ())
         )
+
+    def unused_are_zero(self) -> Formula:
+        """With this, a pair has one model: variables that play no part in it have no choice."""
+        return self._all_slots.unused_are_zero()
+
+    def formula(self, assertion: Assertion) -> Formula:
+        """Raises as `condition` does."""
+        condition = self.condition(assertion.node)
+        formula = condition.true if assertion.value else condition.false
+        return formula if assertion.holds else negate(formula)
 
     def condition(self, node: Node) -> Condition:
         """Raises `UnsupportedError`, whose text is the reason, if no formula says this."""
@@ -200,7 +221,7 @@ class Space:
 
     @cached_property
     def limits_of_declarations(self) -> tuple[str, ...]:
-        """Those that could hide a difference between two declarations of one name."""
+        """The limits that could hide a difference between two declarations of one name."""
         changed = [n for n, kinds in self._kinds.items() if len({*map(_signature, kinds)}) > 1]
         limits = [s for n in changed if n in self._declared for s in self._limits_on(n, True)]
         for fields in self._nested.values():
@@ -209,15 +230,18 @@ class Space:
         return tuple(dict.fromkeys(limits))
 
     def limits_of(self, node: Node) -> tuple[str, ...]:
+        """Sentences that say how far the values which the node reads are covered."""
         names = sorted(variable.name for variable in node.free)
-        paths = sorted({self._open[variable] for variable in node.free & self._open.keys()})
+        paths = sorted(
+            {self._truncated[variable] for variable in node.free & self._truncated.keys()}
+        )
         limits = (sentence for name in names for sentence in self._limits_on(name))
         return *map(self._only_up_to, paths), *limits
 
     def length_limits(self, variables: Iterable[Variable]) -> list[str]:
-        """The sequences among or round these whose longer values are not covered."""
+        """The sequences that are these variables or hold them, and are not covered whole."""
         names = (
-            self._open.get(v) if v.owner else has_any_length(v.type) and quote_name(v.name)
+            self._truncated.get(v) if v.owner else has_any_length(v.type) and quote_name(v.name)
             for v in variables
         )
         return [name for name in dict.fromkeys(names) if name]
@@ -225,14 +249,14 @@ class Space:
     def _only_up_to(self, name: str) -> str:
         return f"{named(name)} was checked only up to {counted(self.max_length, 'item')}"
 
-    def _is_cut(self, kind: Type) -> bool:
+    def _is_truncated(self, kind: Type) -> bool:
         return (
             isinstance(kind, SeqType) and kind.length is None and kind.bounds[1] > self.max_length
         )
 
     def is_exact(self, node: Node) -> bool:
         """Whether conditions like this have a model here whenever they have one at all."""
-        if any(v in self._open if v.owner else self._is_cut(v.type) for v in node.free):
+        if any(v in self._truncated if v.owner else self._is_truncated(v.type) for v in node.free):
             return False
         if any(variable.name in self.points for variable in node.free):
             return False
@@ -251,7 +275,7 @@ class Space:
         kinds = self._kinds.get(name, [])
         if name in self.points:
             yield f"{named(name)} was checked only at {counted(len(self.points[name]), 'point')}"
-        elif name in self._declared and any(map(self._is_cut, kinds)):
+        elif name in self._declared and any(map(self._is_truncated, kinds)):
             yield self._only_up_to(name)
         sampled = changed and any(map(is_open_set, kinds)) and not all_values(kinds, MAX_COMPLETE)
         textual = name in self._representatives.texts
@@ -278,7 +302,7 @@ class Space:
         """
         shown = set(self.variables if outputs else self.inputs)
         always = None if for_every_y is None else (self.outputs, for_every_y)
-        point = simplest_point(self._factory, list(formulas), shown, budget, always)
+        point = simplest_point(self._all_slots, list(formulas), shown, budget, always)
         return None if point is None else self.read(point, outputs=outputs)
 
     def read(self, point: Point, *, outputs: bool = True) -> Witness:
@@ -298,7 +322,7 @@ class Space:
                 declared = program.inputs + program.outputs
                 internal |= zip(declared, NestedInputs(declared).read(exact)[0], strict=True)
             values = {
-                name: values[name] if name in values else _written(exact[name])
+                name: values[name] if name in values else _nested_in_doubles(exact[name])
                 for name, role in self._roles.items()
                 if outputs or role == "input"
             }
@@ -317,14 +341,23 @@ def _lowered(node: Node, scope: Scope) -> Condition:
     raise UnsupportedError(reason)
 
 
-def _refuse_unfit(name: str, kinds: Sequence[Type], max_length: int) -> None:
+def _refuse_incomparable(name: str, kinds: Sequence[Type], max_length: int) -> None:
     if len({*map(family, kinds)}) > 1:
         old, new = (named(kind.spelling) for kind in kinds)
         raise UnsupportedError(
             f"{named(name)} changed from {old} to {new}, so its values cannot be compared"
         )
-    if max_length > _MAX_ITEMS and any(map(has_any_length, kinds)):
-        raise UnsupportedError(f"sequences can be analysed only up to {_MAX_ITEMS:,} items")
+    if max_length > MAX_ITEMS and any(map(has_any_length, kinds)):
+        raise UnsupportedError(f"sequences can be analysed only up to {MAX_ITEMS:,} items")
+
+
+def _refuse_mixed_zones(kinds: Iterable[Type]) -> None:
+    items = (item_of(kind).written_as for kind in kinds)
+    if len(zones := {t.zone.name for t in items if isinstance(t, TimestampType)}) > 1:
+        raise UnsupportedError(
+            f"the rules have the zones {' and '.join(sorted(zones))}, so a local time is "
+            "another instant in each, and they cannot be compared"
+        )
 
 
 def _signature(kind: Type) -> object:
@@ -334,7 +367,7 @@ def _signature(kind: Type) -> object:
 
 
 def _outline(shape: Shape) -> object:
-    """The same for nested values."""
+    """Like `_signature`, for a nested value."""
     if isinstance(shape, Leaf):
         return shape.path, _signature(shape.type)
     rows = shape.type.rows if isinstance(shape, Items) else None
@@ -342,12 +375,12 @@ def _outline(shape: Shape) -> object:
     return type(shape), own, frozenset(map(_outline, parts_of(shape)))
 
 
-def _written(value: Value) -> Value:
+def _nested_in_doubles(value: Value) -> Value:
     """A nested value with doubles for its fractions."""
     if isinstance(value, dict):
-        return {name: _written(part) for name, part in value.items()}
+        return {name: _nested_in_doubles(part) for name, part in value.items()}
     if isinstance(value, list):
-        return [*map(_written, value)]
+        return [*map(_nested_in_doubles, value)]
     return _in_doubles(value) if isinstance(value, Fraction) else value
 
 

@@ -9,9 +9,9 @@ from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 
-from reqlang.analysis.entailment import UNCONFIRMED
+from reqlang.analysis.assertions import passes
 from reqlang.analysis.examples import ExampleResults, Suggestion, breakable, broken_by
-from reqlang.analysis.space import Space
+from reqlang.analysis.space import UNCONFIRMED, Space
 from reqlang.data.examples import ResolvedExample, read_examples
 from reqlang.errors import RuleError, UnsupportedError
 from reqlang.evaluate.constraint import RuleFile
@@ -35,10 +35,10 @@ from reqlang.language.types.scalars import exact
 from reqlang.language.types.times import UNITS
 from reqlang.wording import listed, named
 from reqlang_grammar import Source, SyntaxFault, parse, printable, quote_name, tree, unparse
-from reqlang_solvers.formula import Formula, negate
+from reqlang_solvers.formula import Formula
 from reqlang_solvers.solver import Budget, GaveUp
 
-_FARTHEST = 10**12
+_FARTHEST = 10**12  # No edge is sought between numbers that are further apart.
 _MISSING = tree.MissingValue()
 
 
@@ -99,7 +99,7 @@ class _Search:
         self._names.add(found.written.name.text)
         return Suggestion(name, True, unparse(found.written))
 
-    def _open_space(self) -> Space:
+    def _current_space(self) -> Space:
         if self._space is None:
             self._same = {} if self._base is None else dict(_equalities(self._base))
             claims = [*(rule.condition for rule in self._program.warnings), *self._same.values()]
@@ -113,56 +113,54 @@ class _Search:
 
     def _find(self, target: Rule | None) -> ResolvedExample | str:
         """An example, or why there is none. Raises if that is undecided."""
-        space, program = self._open_space(), self._program
+        space, program = self._current_space(), self._program
         on_input = target is not None and target.kind == "assumption"
         others = program.assumptions + (() if on_input else program.rules)
         kept: dict[Formula, Rule] = {}
         skipped = []
         for rule in (rule for rule in others if rule is not target):
             try:
-                condition = space.condition(rule.condition)
+                kept[space.formula(passes(rule))] = rule
             except UnsupportedError as reason:  # The evaluator may still find that it holds.
                 skipped.append(f"{named(rule.name)} cannot be analysed: {reason}")
-                continue
-            kept[negate(condition.false) if rule.kind == "assumption" else condition.true] = rule
-        goal, wishes = [space.fits(program.inputs + program.outputs)], []
+        goal, preferences = [space.fits(program.inputs + program.outputs)], []
         if target is not None:
-            condition = space.condition(target.condition)
-            goal.append(condition.false if on_input else negate(condition.true))
-            wishes.append(condition.false)  # A rule that is only unknown teaches less.
+            goal.append(space.formula(passes(target).negated))
+            # A rule that is false teaches more than one that is only unknown.
+            preferences.append(space.condition(target.condition).false)
 
         solver = space.solver(self._budget)
         formulas = [*goal, *kept]
         if (core := solver.core(formulas)) is not None:
             causes = [kept[formula] for formula in core if formula in kept and formula not in goal]
             return _why_none(space, target, causes)
-        for node in self._wishes(target):
+        for node in self._preferences(target):
             with suppress(UnsupportedError):
-                wishes.append(space.condition(node).true)
-        for wish in wishes:
-            if solver.solve(*formulas, wish) is not None:
-                formulas.append(wish)
+                preferences.append(space.condition(node).true)
+        for preference in preferences:
+            if solver.solve(*formulas, preference) is not None:
+                formulas.append(preference)
         witness = space.witness(formulas, self._budget)
-        found = witness and self._written(target, witness.values)
+        found = witness and self._as_example(target, witness.values)
         if not found:
             raise GaveUp(skipped[0] if skipped else UNCONFIRMED)
         return found
 
-    def _wishes(self, target: Rule | None) -> Iterator[Node]:
+    def _preferences(self, target: Rule | None) -> Iterator[Node]:
         """Raise no other warning, and keep the base's values, first those that are not read."""
         if target is None or target.kind != "assumption":
             yield from (rule.condition for rule in self._program.warnings if rule is not target)
         read = target.condition.free if target else frozenset()
         yield from (self._same[v] for v in sorted(self._same, key=lambda v: v in read))
 
-    def _written(self, target: Rule | None, values: dict[str, Value]) -> ResolvedExample | None:
+    def _as_example(self, target: Rule | None, values: dict[str, Value]) -> ResolvedExample | None:
         """The case as an example, with as many of the base's values as it can keep."""
         record = _record(self._fields, values)
         best = self._confirmed(target, record)
         if self._base is None:
             return best
 
-        def moves(path: Sequence[str], value: tree.Value) -> bool:
+        def try_value(path: Sequence[str], value: tree.Value) -> bool:
             nonlocal best, record
             if (left := self._budget.left()) is not None and left <= 0:
                 return False
@@ -173,18 +171,18 @@ class _Search:
             return True
 
         differences = list(_differences(self._base.record, record))
-        changed = [each for each in differences if not moves(each[0], each[1])]
+        changed = [each for each in differences if not try_value(each[0], each[1])]
         for path, before, after in changed:  # A case at a rule's edge tests where the edge is.
             if isinstance(before, tree.Number) and isinstance(after, tree.Number):
                 near, far = int(before.value), after.value
                 while isinstance(far, int) and 1 < abs(far - near) < _FARTHEST:
                     middle = (near + far) // 2
                     near, far = (
-                        (near, middle) if moves(path, tree.Number(middle)) else (middle, far)
+                        (near, middle) if try_value(path, tree.Number(middle)) else (middle, far)
                     )
         if best is None:
             return None
-        changes = _of({})
+        changes = _record_of({})
         for path, _, after in _differences(self._base.record, record):
             changes = _replaced(changes, path, after)
         if changes == record:
@@ -272,7 +270,7 @@ def _by_name(record: tree.RecordValue) -> dict[str, tree.Value]:
     return {f.name.text: f.value for f in record.fields if f.value != _MISSING}
 
 
-def _of(fields: dict[str, tree.Value]) -> tree.RecordValue:
+def _record_of(fields: dict[str, tree.Value]) -> tree.RecordValue:
     return tree.RecordValue(tuple(tree.FieldValue(tree.Name(n), v) for n, v in fields.items()))
 
 
@@ -293,5 +291,7 @@ def _replaced(record: tree.RecordValue, path: Sequence[str], value: tree.Value) 
     fields, (name, *rest) = {field.name.text: field.value for field in record.fields}, path
     if rest:
         inner = fields.get(name)
-        value = _replaced(inner if isinstance(inner, tree.RecordValue) else _of({}), rest, value)
-    return _of(fields | {name: value})
+        value = _replaced(
+            inner if isinstance(inner, tree.RecordValue) else _record_of({}), rest, value
+        )
+    return _record_of(fields | {name: value})

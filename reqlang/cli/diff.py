@@ -10,7 +10,7 @@ from typing import Any
 import click
 import numpy as np
 
-from reqlang.analysis.results import Diff, Relation, RuleChange
+from reqlang.analysis.results import Diff, DiffRelation, RuleChange
 from reqlang.cli.options import (
     FILE,
     table_flags,
@@ -53,7 +53,7 @@ def diff(
     old: Path,
     new: Path,
     data: tuple[str, ...],
-    allow: Relation | None,
+    allow: DiffRelation | None,
     as_json: bool,
     tables: dict[str, Path],
     max_length: int,

@@ -284,3 +284,21 @@ def test_the_command(tmp_path, monkeypatch):
     done = CliRunner().invoke(main, ["export", "b.req", "--to", "dimacs"])
     assert (done.exit_code, done.stdout) == (2, "")
     assert done.stderr.startswith("error: DIMACS cannot hold rule r")
+
+
+@pytest.mark.parametrize(
+    ("kind", "values"),
+    [
+        ("seq of {a, b}", 1 + 2 + 4 + 8),
+        ("seq[1..3] of {a, b}", 2 + 4 + 8),
+        ("seq[2..] of {a, b, c}", 9 + 27),
+        ("optional seq[2..3] of bool", 1 + 4 + 8),
+        ("optional set of {a, b}", 1 + 4),
+        ("{p: optional bool, q: optional seq[1..2] of bool}", 3 * 7),
+        ("optional {p: bool, q: {a, b, c}}", 1 + 6),
+        ("seq[1..2] of {p: optional bool}", 3 + 9),
+        ("seq[0..2] of seq[0..1] of bool", 1 + 3 + 9),
+    ],
+)
+def test_dimacs_has_one_model_for_each_value(kind, values):
+    assert Dimacs(export(f"input v: {kind}", "dimacs", max_length=3)).count() == values

@@ -9,6 +9,7 @@ from pysat.formula import CNF
 import reqlang
 from reqlang.analysis.formats.importing import import_rules
 from reqlang.cli import main
+from reqlang_grammar import Source, format_source
 
 DIMACS = "c A comment.\np cnf 4 4\n1 -2 0 \n-1\n-3 0 2 3\nc More :- here.\n4 0\n1 -2 0\n%\n0\n"
 HORN = "1.0 0 :- 1\nn2 :- 0 n3\n0.5 3 :-"
@@ -149,6 +150,21 @@ def test_inequalities_keep_their_meaning(imported, seed):
             gap = sum(Fraction(s + (f or "1")) * y[int(k)] for s, f, k in terms) - Fraction(bound)
             truths.append((gap > 0 or (gap == 0 and relation == ">=")) != neg)
         assert bool(rules.check(None, {"y_0": y[0], "y_1": y[1]})) == any(truths), (line, y)
+
+
+@pytest.mark.parametrize("size", [1, 5, 6, 7, 8, 9, 30])
+def test_what_is_written_is_in_the_standard_layout(imported, size):
+    numbers = range(1, size + 1)
+    clause = " ".join(str(-n if n % 2 else n) for n in numbers)
+    terms = " ".join(f"- 0.5y_{n}" for n in numbers)
+    for content, names in [
+        (f"p cnf {size} 2\n{clause} 0 0", None),
+        (f"p cnf {size} 0", None),
+        (f"p cnf {size} 1\n{clause} 0", "\n".join(f"red light {n}" for n in numbers)),
+        (f"{terms} > -1 or neg y_0 >= 1e-3", None),
+    ]:
+        text = imported(content, names=names)
+        assert format_source(Source("", text)) == text
 
 
 def test_empty_clauses_and_unused_variables(imported):

@@ -6,7 +6,7 @@ import random
 import pytest
 
 import reqlang
-from reqlang.analysis.regular import Literal
+from reqlang.analysis.assertions import Assertion
 from reqlang.analysis.unbounded import is_impossible
 from reqlang.io.tables import fill_tables
 from reqlang.language.checker import check
@@ -102,7 +102,7 @@ def test_what_a_real_pair_shows_is_never_called_impossible(shape, seed):
     conditions = {rule.name: rule.condition for rule in program.rules}
     for truths in itertools.islice(seen, 3):
         literals = [
-            Literal(conditions[name], value, truth == value)
+            Assertion(conditions[name], value, truth == value)
             for name, truth in truths
             for value in (False, True)
         ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Iterator, Sequence
 
+from reqlang.analysis.assertions import passes
 from reqlang.analysis.representatives import is_open_set
 from reqlang.analysis.space import Space
 from reqlang.errors import UnsupportedError
@@ -12,7 +13,7 @@ from reqlang.language.program import Program, Rule, Variable
 from reqlang.language.types import TEXT, Value, item_of
 from reqlang.wording import counted, escaped
 from reqlang_grammar import quote_name
-from reqlang_solvers.formula import Formula, negate
+from reqlang_solvers.formula import Formula
 
 
 class Exported:
@@ -31,32 +32,28 @@ class Exported:
             *(note for variable in self.declared for note in _notes(variable, self.space)),
         ]
         self.requirements = {"the declarations": self.space.fits(self.declared)}
-        for word, rules in (("assumption", program.assumptions), ("rule", program.rules)):
-            for rule in rules:
-                title = f"{word} {quote_name(rule.name)}"
-                try:
-                    self.requirements[title] = self._formula(word, rule)
-                except UnsupportedError as error:
-                    raise UnsupportedError(
-                        f"{escaped(title)} cannot be exported: {error}"
-                    ) from None
+        for rule in program.assumptions + program.rules:
+            title = f"{rule.kind} {quote_name(rule.name)}"
+            try:
+                self.requirements[title] = self._formula(rule)
+            except UnsupportedError as error:
+                raise UnsupportedError(f"{escaped(title)} cannot be exported: {error}") from None
 
-    def _formula(self, word: str, rule: Rule) -> Formula:
+    def _formula(self, rule: Rule) -> Formula:
         node = rule.condition
         # A bound on a sequence's length is stated. Any other limit would change the rule's meaning.
         stated = self.space.length_limits(node.free)
         if not self.space.is_exact(node) and len(self.space.limits_of(node)) > len(stated):
             raise UnsupportedError("it splits text, or looks inside a set with no listed members")
-        condition = self.space.condition(node)
-        return condition.true if word == "rule" else negate(condition.false)
+        return self.space.formula(passes(rule))
 
 
 def _notes(variable: Variable, space: Space) -> Iterator[str]:
     name = variable.name if variable.owner else quote_name(variable.name)
     item = item_of(variable.type)
     if variable.name in space.strings:
-        room = " It has room only for the members listed." * is_open_set(variable.type)
-        yield f"Limit: text in {name} must also be in NFC, and ends at U+2FFFF here.{room}"
+        members = " It has at most the members listed." * is_open_set(variable.type)
+        yield f"Limit: text in {name} must also be in NFC, and ends at U+2FFFF here.{members}"
     elif item == TEXT or is_open_set(variable.type):
         yield (
             f"Limit: {name} takes only the values listed. "

@@ -59,7 +59,7 @@ class LinearRules:
 
 
 def clause_of(literals: list[ColumnLiteral]) -> Clause:
-    """A disjunction, as an implication wherever it has a negation to spare."""
+    """A disjunction, as an implication if it has a negated literal and one more."""
     denied = [literal for literal in literals if not literal.holds]
     affirmed = [literal for literal in literals if literal.holds]
     if denied and not affirmed:

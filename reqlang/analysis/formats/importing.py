@@ -26,11 +26,13 @@ from reqlang_grammar import (
     SyntaxFault,
     compose,
     decode,
+    format_source,
     printable,
     quote_name,
     tree,
     unparse,
 )
+from reqlang_grammar.page import WIDTH
 
 READERS: dict[str, Callable[[Lines], LabelRules | LinearRules]] = {
     "dimacs": read_dimacs,
@@ -40,8 +42,6 @@ READERS: dict[str, Callable[[Lines], LabelRules | LinearRules]] = {
 _DIMACS_START = re.compile(r"c(?!\S*+\s++n?[0-9]++\s*+:-)|p\s(?!.*:-)|[-0-9\s]++$")
 _SIZE_LIMIT = f"the limit of {MAX_BYTES // 2**20} MB for a rule file"
 _OUTPUT = "y"
-_WIDTH = 100
-_INDENT = "    "
 
 
 def import_rules(path: Path, dialect: str | None = None, names: Path | None = None) -> str:
@@ -51,11 +51,12 @@ def import_rules(path: Path, dialect: str | None = None, names: Path | None = No
     imported = READERS[dialect](lines)
     named = _default_names(imported) if names is None else _given_names(imported, _lines(names))
     body = (
-        _label_lines(imported, named)
+        _label_text(imported, named)
         if isinstance(imported, LabelRules)
-        else _linear_lines(imported, named)
+        else _linear_text(imported, named)
     )
-    return _joined(chain([f"# Imported from {escaped(path.name)}."], body), path)
+    statements = _joined(chain([f"# Imported from {escaped(path.name)}.\n"], body), path)
+    return _joined((_formatted(line, path) for line in statements.rstrip().split("\n")), path)
 
 
 def _lines(path: Path) -> Lines:
@@ -109,73 +110,64 @@ def _given_names(imported: LabelRules | LinearRules, lines: Lines) -> dict[int, 
     return dict(enumerate(found))
 
 
-def _joined(lines: Iterable[str], path: Path) -> str:
+def _joined(pieces: Iterable[str], path: Path) -> str:
     text = bytearray()
-    for line in lines:
-        text += f"{line}\n".encode()
+    for piece in pieces:
+        text += piece.encode()
         if len(text) > MAX_BYTES:
             raise DataError(f"the rules of {escaped(str(path))} come to more than {_SIZE_LIMIT}")
     return text.decode()
 
 
-def _label_lines(imported: LabelRules, names: Mapping[int, str]) -> Iterator[str]:
+def _formatted(statement: str, path: Path) -> str:
+    """One that fits a line is in the standard layout already, and the formatter is slow."""
+    if len(statement) <= WIDTH:
+        return f"{statement}\n"
+    try:
+        return format_source(Source(str(path), statement))
+    except SyntaxFault as fault:
+        raise DataError(f"{escaped(str(path))}: {fault.diagnostic.message}") from None
+
+
+def _label_text(imported: LabelRules, names: Mapping[int, str]) -> Iterator[str]:
+    """The pieces of a text that has each statement on one line."""
     members = {column: _member(name) for column, name in names.items()}
 
-    def chain(literals: tuple[ColumnLiteral, ...], connective: str) -> Iterator[str]:
+    def tests(literals: tuple[ColumnLiteral, ...], connective: str) -> Iterator[str]:
         for place, literal in enumerate(literals):
             test = f"{members[literal.column]} {'in' if literal.holds else 'not in'} {_OUTPUT}"
-            yield f"{connective} {test}" if place else test
+            yield f" {connective} {test}" if place else test
 
     if members:
-        yield from _wrapped(_listing(f"output {_OUTPUT}: set of {{", members.values(), "}"))
-        yield ""
+        yield f"output {_OUTPUT}: set of {{{', '.join(members.values())}}}\n\n"
     for name, clause in imported.rules.items():
-        first, *others = [*chain(clause.conclusions, "or")] or ["false"]
+        yield f"rule {name}: "
         if clause.premises:
-            first = f"implies {first}"
-        yield from _wrapped([f"rule {name}:", *chain(clause.premises, "and"), first, *others])
+            yield from tests(clause.premises, "and")
+            yield " implies "
+        yield from tests(clause.conclusions, "or") if clause.conclusions else ["false"]
+        yield "\n"
 
 
-def _linear_lines(imported: LinearRules, names: Mapping[int, str]) -> Iterator[str]:
+def _linear_text(imported: LinearRules, names: Mapping[int, str]) -> Iterator[str]:
     outputs = {column: quote_name(name) for column, name in names.items()}
     if outputs:
-        yield from _wrapped(_listing("output ", outputs.values(), ": real"))
-        yield ""
+        yield f"output {', '.join(outputs.values())}: real\n\n"
     for name, choices in imported.rules.items():
-        pieces = [f"rule {name}:"]
         for place, choice in enumerate(choices):
-            first, *others = _inequality(choice, outputs)
-            pieces += [f"or {first}" if place else first, *others]
-        yield from _wrapped(pieces)
+            yield " or " if place else f"rule {name}: "
+            yield from _inequality(choice, outputs)
+        yield "\n"
 
 
 def _inequality(inequality: Inequality, outputs: Mapping[int, str]) -> Iterator[str]:
     for place, term in enumerate(inequality.terms):
-        plus, minus = ("+ ", "- ") if place else ("", "-")
+        plus, minus = (" + ", " - ") if place else ("", "-")
         factor = f"{term.factor} * " if term.factor else ""
         yield f"{minus if term.negative else plus}{factor}{outputs[term.column]}"
-    yield f"{inequality.relation} {inequality.bound}"
+    yield f" {inequality.relation} {inequality.bound}"
 
 
 def _member(name: str) -> str:
     bare = name != _OUTPUT and quote_name(name) == name
     return name if bare else unparse(tree.String(name))
-
-
-def _listing(opening: str, items: Iterable[str], closing: str) -> list[str]:
-    pieces = [f"{item}," for item in items]
-    pieces[0] = opening + pieces[0]
-    pieces[-1] = pieces[-1].removesuffix(",") + closing
-    return pieces
-
-
-def _wrapped(pieces: list[str]) -> Iterator[str]:
-    """Lines break only between pieces, since a space within one may be part of a name."""
-    line = pieces[0]
-    for piece in pieces[1:]:
-        if len(line) + len(piece) < _WIDTH:
-            line += f" {piece}"
-        else:
-            yield line
-            line = _INDENT + piece
-    yield line

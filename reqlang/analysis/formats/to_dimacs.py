@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Iterator, Mapping
 
 from reqlang.analysis.formats.exported import Exported, code_table, comments, is_flag
 from reqlang.errors import UnsupportedError
-from reqlang.language.types import SeqType, SetType
 from reqlang.wording import escaped
-from reqlang_grammar import quote_name
-from reqlang_solvers.formula import Choice, Formula, among, conjoin, either
+from reqlang_solvers.formula import Choice
 from reqlang_solvers.points import in_order, variables_in
 from reqlang_solvers.sat import Encoder, can_encode
 from reqlang_solvers.strings import String
@@ -22,7 +19,7 @@ _TRUE = 1  # The encoder's constant. It is left out, so every other variable mov
 
 def dimacs_lines(exported: Exported) -> list[str]:
     _refuse_what_is_not_finite(exported)
-    sections = {"unused parts are 0": conjoin(_unused_parts(exported)), **exported.requirements}
+    sections = {"unused parts are 0": exported.space.unused_are_zero(), **exported.requirements}
     made: list[list[int]] = []
     encoder = Encoder(exported.space.meanings, made.append)
     named = encoder.top - 1
@@ -54,26 +51,6 @@ def _legend(exported: Exported, digits: Mapping[Choice, list[int]]) -> Iterator[
         numbers = " ".join(str(digit - 1) for digit in digits[choice]) or "none"
         codes = "" if is_flag(values) else f"; {code_table(values)}"
         yield f"{numbers}: {exported.space.names[choice]}{codes}"
-
-
-def _unused_parts(exported: Exported) -> Iterator[Formula]:
-    """Fix the parts of a missing value and the items past an end, or a pair has many models."""
-    space = exported.space
-    choices = {space.names[choice]: choice for choice in space.meanings}
-    for variable in exported.declared:
-        label = quote_name(variable.name)
-        parts = []
-        if isinstance(variable.type, SeqType):
-            items = (choices.get(f"{label}[{at}]") for at in itertools.count())
-            parts = [item for item in itertools.takewhile(bool, items) if item]
-            if length := choices.get(f"len({label})"):
-                for at, item in enumerate(parts):
-                    yield either(among(length, -1 << (at + 1)), among(item, 1))
-                parts.append(length)
-        if missing := choices.get(f"{label} is missing"):
-            if isinstance(variable.type, SetType):
-                parts = [flag for name, flag in choices.items() if name.endswith(f" in {label}")]
-            yield from (either(among(missing, 1), among(part, 1)) for part in parts)
 
 
 def _refuse_what_is_not_finite(exported: Exported) -> None:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import compress
 
+from reqlang.analysis.assertions import Assertion
 from reqlang.analysis.lint.linter import Linter, names
-from reqlang.analysis.regular import Literal
 from reqlang.core import search
 from reqlang.engines.labels import LabelEngine
 from reqlang.engines.problem import Instance
@@ -21,8 +21,8 @@ from reqlang_solvers.formula import Among, Formula
 from reqlang_solvers.solver import GaveUp
 from reqlang_solvers.terms import Point
 
-MAX_EXAMINED = 1000  # Labels of one output.
-MAX_REPORTED = 100
+_MAX_EXAMINED = 1000  # Labels of one output.
+_MAX_REPORTED = 100
 _FEW, _SAMPLED_INPUTS = 64, 30
 _QUESTION = "whether no feasible output holds {}"
 
@@ -44,9 +44,9 @@ def _examine(
     codes = _unseen_labels(linter, output, len(members))
     for done, code in enumerate(codes):
         member = members[code]
-        if done >= MAX_EXAMINED or len(linter.findings) - before >= MAX_REPORTED:
+        if done >= _MAX_EXAMINED or len(linter.findings) - before >= _MAX_REPORTED:
             rest = f"{len(codes) - done:,} more labels of {named(output.name)}"
-            reason = f"lint stops after {MAX_EXAMINED:,} labels, or {MAX_REPORTED} dead ones"
+            reason = f"lint stops after {_MAX_EXAMINED:,} labels, or {_MAX_REPORTED} dead ones"
             linter.leave_open("whether any of {} is dead", rest, reason)
             return
         subject = f"{given(member)} in {named(output.name)}"
@@ -60,7 +60,7 @@ def _examine(
                 model := linter.solver.solve(linter.valid, held, *linter.holds.values())
             ) is not None:
                 seen[:] = [model]
-            elif (found := linter.refute(Literal(node))) and found.limits:
+            elif (found := linter.refute(Assertion(node))) and found.limits:
                 linter.within_limits(_QUESTION, subject, found.limits)
             elif found:
                 cause = f", because of {names(found.rules)}" if found.rules else ""

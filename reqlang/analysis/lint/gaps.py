@@ -1,8 +1,9 @@
 """Whether some valid x has no feasible y.
 
-Rules that share no output are asked about apart. A few outputs are tried one by one. Otherwise
-each x that the solver offers either is a gap, or has a y, which then rules out every x that it
-serves. Where no few y serve all x, as over the reals, Z3 gets the quantifier itself.
+Such an x is a gap. Rules that share no output are searched separately. If there are few possible y,
+all are tried. Otherwise the search is guided by counterexamples: the solver proposes an x, and if
+that has a feasible y, every x for which this y is feasible is ruled out. Where that does not end,
+as over the reals, Z3 gets the quantified formula itself.
 
 Where only short sequences were covered, finding no gap proves nothing. The same is then asked of
 the rules' abstraction, and failing that, of longer sequences.
@@ -15,14 +16,14 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeAlias
 
 from reqlang.analysis import unbounded
-from reqlang.analysis.abstraction import Abstraction, Items
+from reqlang.analysis.abstraction import Abstraction, AbstractItems
+from reqlang.analysis.assertions import Assertion
 from reqlang.analysis.lint import lengths
 from reqlang.analysis.lint.linter import Linter, names
-from reqlang.analysis.lint.rules import UNCONFIRMED
-from reqlang.analysis.regular import Literal
-from reqlang.analysis.space import Witness
+from reqlang.analysis.space import UNCONFIRMED, Witness
 from reqlang.core import search
 from reqlang.engines import conflicts
 from reqlang.engines.problem import Instance, Problem
@@ -51,15 +52,17 @@ from reqlang_solvers.terms import Point
 _QUESTION = "whether every input has a feasible output"
 _FEW_OUTPUTS = 64
 _FIRST_ROUNDS, _LAST_ROUNDS = 4, 500
-_PLAIN_ROUNDS = 8
+_SAMPLE_TEXT_ROUNDS = 8
 _QUANTIFIER_SECONDS = 600.0
 _SHRINKING_SECONDS = 1.0  # For the quantifier, when a gap is already known.
 
+_Gap: TypeAlias = tuple[Witness, int | None]  # An x, and the length at which it has no y.
+
 
 def find_gap(linter: Linter, feasible: bool) -> None:
-    """`feasible` says that some pair is, so that rules which read no input leave no gap."""
+    """If some pair is known to be `feasible`, rules that read no input can leave no gap."""
     if any(
-        given_row(o.type) or item_of(o.type) == COUNT or (o.owner and lengths.is_open(o))
+        given_row(o.type) or item_of(o.type) == COUNT or (o.owner and lengths.is_free(o))
         for o in linter.program.outputs
     ):
         reason = "an output has a shape that a repair keeps, or names rows of an input table"
@@ -73,13 +76,13 @@ def find_gap(linter: Linter, feasible: bool) -> None:
         for place, group in enumerate(groups):
             with linter.asking(_QUESTION, share=1 if place == len(groups) - 1 else 0.5):
                 if _find_in(linter, group):
-                    linter.close(_QUESTION)
+                    linter.drop_notes(_QUESTION)
                     return
         with linter.asking(_QUESTION, share=1):
-            _find_with_no_length(linter)
+            _find_at_every_length(linter)
 
 
-def _find_with_no_length(linter: Linter) -> None:
+def _find_at_every_length(linter: Linter) -> None:
     """An x that rules out every length, however long."""
     program = lengths.lengths_alone(linter.program)
     if not any(map(_reads_input, program.rules)):
@@ -87,15 +90,15 @@ def _find_with_no_length(linter: Linter) -> None:
     inner = linter.for_program(program)
     if len(inner.rules) < len(program.rules):
         return
-    outputs = filter(lengths.is_open, linter.program.outputs)
+    outputs = filter(lengths.is_free, linter.program.outputs)
     flags = "--length", str(max(lengths.size_type(output).low or 0 for output in outputs))
     try:
         if _find_in(inner, inner.rules):
-            linter.close(_QUESTION)
+            linter.drop_notes(_QUESTION)
     finally:  # The time may run out after a silenced gap.
         for gap in inner.findings:
             conflict = [rule for rule in linter.program.rules if rule.name in gap.rules]
-            message = gap.message.replace("feasible output", "feasible output of any length", 1)
+            message = _message(conflict, " of any length")
             linter.report("gap", conflict, message, witness=gap.witness, flags=flags)
 
 
@@ -131,26 +134,24 @@ def _find_in(linter: Linter, group: list[Rule]) -> bool:
     return False
 
 
-def _search(
-    linter: Linter, group: list[Rule], rules: list[Rule]
-) -> tuple[Witness, int | None] | None:
+def _search(linter: Linter, group: list[Rule], rules: list[Rule]) -> _Gap | None:
     """A gap of some of a group's rules, at a length that the whole group allows."""
-    served: list[Sequence[Value]] = []
+    tried: list[Sequence[Value]] = []
     with contextlib.suppress(GaveUp, UnsupportedError), linter.agenda.share(0.5):
         if quick := linter.quick:
-            if found := _search_plain(linter, quick, group, rules, served):
+            if found := _search_sample_texts(linter, quick, group, rules, tried):
                 return found
             # Fewer outputs only make more gaps, so what matters is that every x was covered.
             read = {v for rule in group for v in rule.condition.free}
             covered = not quick.limits(v for v in read if v.role == "input")
-            if covered and not any(lengths.is_open(v) for v in read if v.role == "output"):
+            if covered and not any(lengths.is_free(v) for v in read if v.role == "output"):
                 return None
-            if _has_no_gap(linter, rules, served):
+            if _has_no_gap(linter, rules, tried):
                 return None
-    if found := _search_short(linter, group, rules, served):
+    if found := _search_short(linter, group, rules, tried):
         return found
     limits = linter.limits(rule.condition for rule in group)
-    if not limits or _has_no_gap(linter, rules, served):
+    if not limits or _has_no_gap(linter, rules, tried):
         return None
     if linter.space.points:  # The rules that have a formula may leave a gap at any other point.
         with contextlib.suppress(GaveUp, UnsupportedError), linter.agenda.share(0.5):
@@ -170,18 +171,18 @@ def _search(
     raise GaveUp("; ".join(limits))
 
 
-def _search_plain(
+def _search_sample_texts(
     linter: Linter,
     quick: Linter,
     group: list[Rule],
     rules: list[Rule],
-    served: list[Sequence[Value]],
-) -> tuple[Witness, int | None] | None:
-    """A gap among plain texts. Where no plain y serves an x, the solver seeks one among all."""
+    tried: list[Sequence[Value]],
+) -> _Gap | None:
+    """A gap among the sample texts. If no sample y suits an x, one is sought among all texts."""
     program, space = linter.program, linter.space
     others: list[Sequence[Value]] = []
-    for _ in range(_PLAIN_ROUNDS):
-        if (found := _search_short(quick, group, rules, served, others)) is None:
+    for _ in range(_SAMPLE_TEXT_ROUNDS):
+        if (found := _search_short(quick, group, rules, tried, others)) is None:
             return None
         x, length = found[0].x(program), found[1]
         holds = [space.condition_for(rule.condition, program, x).true for rule in rules]
@@ -191,21 +192,21 @@ def _search_plain(
             _confirm(linter, found[0], rules, length, alone=True)
             return found
         others.append(space.read(pair).y(program))
-    raise GaveUp(f"{_PLAIN_ROUNDS} outputs did not serve all inputs")
+    raise GaveUp(f"{_SAMPLE_TEXT_ROUNDS} outputs did not cover all inputs")
 
 
-def _has_no_gap(linter: Linter, rules: list[Rule], served: Sequence[Sequence[Value]]) -> bool:
-    """Whether that is proved for every length. `served` are the y that short inputs needed."""
+def _has_no_gap(linter: Linter, rules: list[Rule], tried: Sequence[Sequence[Value]]) -> bool:
+    """Whether that is proved for every length. `tried` are the y that short inputs needed."""
     with contextlib.suppress(GaveUp, UnsupportedError), linter.agenda.share(0.5):
         abstraction = Abstraction(linter.agenda.check)
         conditions = [abstraction.condition(rule.condition) for rule in rules]
         if abstraction.hides_outputs:
             # One y alone, with few facts, is far easier for the solver.
             return any(
-                _one_always_serves(linter, rules, served, most) for most in (1, _FEW_OUTPUTS)
+                _few_outputs_suffice(linter, rules, tried, most) for most in (1, _FEW_OUTPUTS)
             )
-        for literal in unbounded.assumed(linter.program):
-            abstraction.assume(abstraction.condition(literal.node))
+        for assumption in linter.program.assumptions:
+            abstraction.assume(abstraction.condition(assumption.condition))
         program = unbounded.abstract_program(linter.program, abstraction, conditions)
         inner = linter.for_program(program)
         if len(inner.rules) < len(rules) or inner.limits(program.inputs + program.outputs):
@@ -216,13 +217,13 @@ def _has_no_gap(linter: Linter, rules: list[Rule], served: Sequence[Sequence[Val
     return False
 
 
-def _one_always_serves(
-    linter: Linter, rules: list[Rule], served: Sequence[Sequence[Value]], most: int
+def _few_outputs_suffice(
+    linter: Linter, rules: list[Rule], tried: Sequence[Sequence[Value]], most: int
 ) -> bool:
     """Whether each x has a feasible y among a few, whose sequences repeat one value."""
     program, abstraction = linter.program, Abstraction(linter.agenda.check, instances=most > 1)
     build, own = abstraction.build, {output for rule in rules for output in _outputs(rule)}
-    sequences = [output for output in own if lengths.is_open(output)]
+    sequences = [output for output in own if lengths.is_free(output)]
     others = (v for rule in rules for v in rule.condition.free if v not in sequences)
     # Unless the items or other values were only sampled, the short lengths are settled already.
     sampled = linter.limits(others) or any(item_of(output.type) == TEXT for output in own)
@@ -236,36 +237,36 @@ def _one_always_serves(
             return [value if output in own else None]
         return _values(item_of(output.type))[:_FEW_OUTPUTS] or [*dict.fromkeys(value)]
 
-    def constant(output: Variable, value: Value) -> Node | Items:
+    def constant(output: Variable, value: Value) -> Node | AbstractItems:
         if output in sequences:
             return abstraction.repeated(item_of(output.type), value, size)
         return build.constant(output.type, value)
 
-    every = (itertools.product(*map(choices, program.outputs, y)) for y in served)
+    every = (itertools.product(*map(choices, program.outputs, y)) for y in tried)
     candidates = dict.fromkeys(y for some in every for y in itertools.islice(some, _FEW_OUTPUTS))
-    literals = []
+    assertions = []
     for y in itertools.islice(candidates, most):
         given = {o: constant(o, value) for o, value in zip(program.outputs, y, strict=True)}
         holds = build.and_([abstraction.condition(rule.condition, given) for rule in rules])
         parts = (part for rule in rules for part in lengths.length_parts(rule))
-        literals += [Literal(abstraction.condition(part, given)) for part in parts]
-        literals.append(Literal(holds, holds=False))
-    for literal in unbounded.assumed(program):
-        abstraction.assume(abstraction.condition(literal.node))
-    return unbounded.has_no_model(program, abstraction, literals, linter.agenda)
+        assertions += [Assertion(abstraction.condition(part, given)) for part in parts]
+        assertions.append(Assertion(holds, holds=False))
+    for assumption in program.assumptions:
+        abstraction.assume(abstraction.condition(assumption.condition))
+    return unbounded.has_no_model(program, abstraction, assertions, linter.agenda)
 
 
 def _search_short(
     linter: Linter,
     group: list[Rule],
     rules: list[Rule],
-    served: list[Sequence[Value]],
+    tried: list[Sequence[Value]],
     others: Sequence[Sequence[Value]] = (),
-) -> tuple[Witness, int | None] | None:
+) -> _Gap | None:
     """`others` are valid y that the linter's space may lack."""
     linter.agenda.check()
     outputs = {output for rule in rules for output in _outputs(rule)}
-    sequences = [o for o in linter.program.outputs if o in outputs and lengths.is_open(o)]
+    sequences = [o for o in linter.program.outputs if o in outputs and lengths.is_free(o)]
     holds = conjoin(linter.holds[rule] for rule in rules)
     for length in range(linter.max_length + 1) if sequences else [None]:
         shape = allowed = TRUE
@@ -280,7 +281,7 @@ def _search_short(
             holds,
             shape,
             [linter.valid, linter.space.no_overflow, shape, allowed],
-            served,
+            tried,
         )
         for y in others if length is None else ():
             gaps.exclude(y)
@@ -291,12 +292,14 @@ def _search_short(
 
 @dataclass
 class _GapSearch:
+    """The search for an x that has no y under some rules, at one length of the outputs."""
+
     linter: Linter
     rules: list[Rule]
     holds: Formula
     shape: Formula  # The lengths of the y that count.
     conditions: list[Formula]  # What is known of any gap.
-    served: list[Sequence[Value]] = field(default_factory=list)  # Each y that was excluded.
+    tried: list[Sequence[Value]] = field(default_factory=list)  # Each y that was excluded.
     found: Point | None = None  # A gap, while a simpler one is sought.
 
     def run(self, outputs: set[Variable]) -> Witness | None:
@@ -323,12 +326,12 @@ class _GapSearch:
 
     def exclude(self, y: Sequence[Value]) -> None:
         """Rule out every x for which this y is feasible."""
-        linter, serves = self.linter, []
-        self.served.append(y)
+        linter, holds = self.linter, []
+        self.tried.append(y)
         for rule in self.rules:
             linter.agenda.check()
-            serves.append(linter.space.condition_at(rule.condition, linter.program, y).true)
-        self.conditions.append(negate(conjoin(serves)))
+            holds.append(linter.space.condition_at(rule.condition, linter.program, y).true)
+        self.conditions.append(negate(conjoin(holds)))
 
     def _simplest_gap(self) -> Witness | None:
         linter = self.linter
@@ -341,21 +344,21 @@ class _GapSearch:
         choices = (v for v in self.linter.space.inputs if isinstance(v, Choice))
         last = conjoin(among(choice, 1 << choice.size >> 1) for choice in choices)
         point = self.linter.solver.solve(*self.conditions, last)
-        if point is not None and not self._is_served(point):
+        if point is not None and not self._has_output(point):
             self.found = point
 
     def _guided(self, rounds: int) -> Witness | None:
         for _ in range(rounds):
             if (point := self.linter.solver.solve(*self.conditions)) is None:
                 return None
-            if not self._is_served(point):
+            if not self._has_output(point):
                 self.found = point
                 simplest = self._simplest_gap()
-                if simplest is not None and not self._is_served(simplest.point):
+                if simplest is not None and not self._has_output(simplest.point):
                     return simplest
-        raise GaveUp(f"{rounds} outputs did not serve all inputs, and Z3 gave no answer")
+        raise GaveUp(f"{rounds} outputs did not cover all inputs, and Z3 gave no answer")
 
-    def _is_served(self, point: Point) -> bool:
+    def _has_output(self, point: Point) -> bool:
         """Whether this x has a feasible y, which is then excluded."""
         linter, space = self.linter, self.linter.space
         x = space.pin(point, space.inputs)
@@ -416,12 +419,15 @@ def _solvers_conflict(
 
 def _report(linter: Linter, witness: Witness, conflict: list[Rule], length: int | None) -> None:
     flags: tuple[str, ...] = ()
-    if any(map(lengths.is_open, linter.program.outputs)):
+    if any(map(lengths.is_free, linter.program.outputs)):
         flags = ("--length", str(1 if length is None else length))
-    verb = "cannot hold" + " together" * (len(conflict) > 1)
-    sized = "" if length is None else f" of length {length}"
-    message = f"some inputs have no feasible output{sized}: {names(conflict)} {verb}"
+    message = _message(conflict, "" if length is None else f" of length {length}")
     linter.report("gap", conflict, message, witness=witness.values, flags=flags, length=length)
+
+
+def _message(conflict: list[Rule], of_length: str) -> str:
+    verb = "cannot hold" + " together" * (len(conflict) > 1)
+    return f"some inputs have no feasible output{of_length}: {names(conflict)} {verb}"
 
 
 def _conflict(
@@ -431,7 +437,7 @@ def _conflict(
     program, own = linter.program, {output for rule in group for output in _outputs(rule)}
     fixed = {program.outputs[at] for at in linter.problem.fixed}
     outputs = tuple(
-        o for o in program.outputs if o not in fixed and (o in own or not lengths.is_open(o))
+        o for o in program.outputs if o not in fixed and (o in own or not lengths.is_free(o))
     )
     searched = tuple(rule for rule in rules if set(_outputs(rule)) <= set(outputs))
     linter.agenda.check()

@@ -17,7 +17,7 @@ _COMMENT = re.compile(r"#+[ \t]*lint:[ \t]*ignore\b[ \t]*(\w*)")
 # After either of the first two, lint has nothing else to say, so silence would pass a broken file.
 _NEVER = ("load_error", "contradiction", "unused_ignore")
 _KINDS = [kind for kind in SEVERITIES if kind not in _NEVER]
-_SOLVED = ("gap", "vacuous", "redundant", "dead_label", "unknown")  # They take a solver.
+_NEED_A_SOLVER = ("gap", "vacuous", "redundant", "dead_label", "unknown")
 
 
 @dataclass(eq=False)
@@ -44,7 +44,7 @@ class Ignores:
             if ignore.statement is not None:
                 by_span[ignore.statement.span].append(ignore)
         spans = sorted(by_span)
-        rules = program.assumptions + program.rules + program.warnings + program.dataset_rules
+        rules = program.all_rules
         for index, parts in ((self._on_rule, rules), (self._on_name, program.declared)):
             for part in parts if spans else ():
                 span = spans[bisect_right(spans, part.span.start, key=lambda s: s.start) - 1]
@@ -110,8 +110,10 @@ class Ignores:
     def _unsettled(self, findings: Sequence[Finding]) -> set[_Ignore]:
         """The comments whose finding may exist, although the search did not get to it."""
         undecided = [each for each in findings if each.kind == "undecided"]
-        found = {i for each in undecided for kind in _SOLVED for i in self.on(kind, each.rules)}
-        kinds = set(_SOLVED if any(not each.rules for each in undecided) else ())
+        found = {
+            i for each in undecided for kind in _NEED_A_SOLVER for i in self.on(kind, each.rules)
+        }
+        kinds = set(_NEED_A_SOLVER if any(not each.rules for each in undecided) else ())
         if any(each.kind == "gap" and not each.silenced for each in findings):
             kinds.add("gap")  # The search ends at the first.
         return found | {ignore for ignore in self._all if ignore.kind in kinds}

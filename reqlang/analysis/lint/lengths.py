@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import dataclasses
 from collections.abc import Sequence
 from functools import cache
@@ -15,7 +14,7 @@ from reqlang.language.types import INT, NumberType, SeqType, has_any_length
 from reqlang_solvers.formula import Formula, conjoin
 
 
-def is_open(output: Variable) -> bool:
+def is_free(output: Variable) -> bool:
     return has_any_length(output.type)
 
 
@@ -25,6 +24,7 @@ def size_type(sequence: Variable) -> NumberType:
 
 
 def having(linter: Linter, sequences: Sequence[Variable], length: int) -> Formula:
+    """That all the sequences have this length."""
     build = Builder(sequences)
     sizes = [build.call(INT, functions.LENGTH, sequence) for sequence in sequences]
     same = build.and_(build.compare(Relation.EQ, s, build.constant(INT, length)) for s in sizes)
@@ -39,10 +39,10 @@ def allowed(linter: Linter, rules: Sequence[Rule]) -> Formula:
 
 def lengths_alone(program: Program) -> Program:
     """What the rules say of lengths, with an int in place of each sequence output."""
-    build = Builder(program.inputs)
+    build = Builder(walk(rule.condition for rule in program.rules))
     sizes: dict[Node, Variable] = {
         output: build.variable(size_type(output), output.name, "output")
-        for output in filter(is_open, program.outputs)
+        for output in filter(is_free, program.outputs)
     }
 
     @cache
@@ -53,18 +53,9 @@ def lengths_alone(program: Program) -> Program:
             if node.function is functions.LENGTH:
                 return size
             position = measured(node.arguments[1])
-            local = Builder([size, position])
-            first = local.compare(Relation.GE, position, local.constant(INT, 0))
-            return local.and_([first, local.compare(Relation.LT, position, size)])
-        made = copy.copy(node)
-        for field in dataclasses.fields(node):
-            part = getattr(node, field.name)
-            if isinstance(part, Node):
-                setattr(made, field.name, measured(part))
-            elif isinstance(part, tuple):
-                setattr(made, field.name, tuple(map(measured, part)))
-        made.free = frozenset(sizes.get(variable, variable) for variable in node.free)
-        return made
+            first = build.compare(Relation.GE, position, build.constant(INT, 0))
+            return build.and_([first, build.compare(Relation.LT, position, size)])
+        return build.rebuilt(node, [measured(child) for child in node.children])
 
     rules = []
     for rule in program.rules:
@@ -83,7 +74,7 @@ def _is_on_length(condition: Node) -> bool:
     outputs = {variable for variable in condition.free if variable.role == "output"}
     return (
         bool(outputs)
-        and all(map(is_open, outputs))
+        and all(map(is_free, outputs))
         and all(_measures(node) or outputs.isdisjoint(node.children) for node in walk([condition]))
     )
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from reqlang.analysis import unbounded
+from reqlang.analysis.assertions import Assertion, all_pass, passes
 from reqlang.analysis.key_values import key_values
 from reqlang.analysis.lint.ignores import Ignores
-from reqlang.analysis.regular import Literal, true_of
 from reqlang.analysis.results import Finding
 from reqlang.analysis.space import Space, Witness
 from reqlang.engines import conflicts
@@ -23,7 +23,7 @@ from reqlang.lowering.symbolic import Condition
 from reqlang.wording import listed, named
 from reqlang_grammar import Span
 from reqlang_grammar.tree import NOWHERE
-from reqlang_solvers.formula import Formula, both, negate
+from reqlang_solvers.formula import Formula, both
 from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.partition import linked
 from reqlang_solvers.solver import Agenda, GaveUp
@@ -58,7 +58,7 @@ class Linter:
         self.findings: list[Finding] = []
         self.vacuous: set[Rule] = set()
         self.has_inputs = True  # Until the space proves to hold no valid x.
-        self._open: dict[tuple[str, str, bool], list[Rule | str]] = defaultdict(list)
+        self._undecided: dict[tuple[str, str, bool], list[Rule | str]] = defaultdict(list)
         self._places = {declared.name: declared.span for declared in self.program.declared}
 
         self.space = Space(
@@ -72,7 +72,7 @@ class Linter:
         self.assumptions = self._lower(self.program.assumptions, "how {} limits the inputs")
         self.rules = self._lower(self.program.rules, "anything that depends on {}")
         self._declared = self.space.fits(self.program.inputs + self.program.outputs)
-        self._assumed = {rule: negate(self.conditions[rule].false) for rule in self.assumptions}
+        self._assumed = {rule: self.space.formula(passes(rule)) for rule in self.assumptions}
         self.valid = both(self._declared, *self._assumed.values())
         self.solver = self.space.solver(agenda)
         self._asked_alone = 0
@@ -86,7 +86,7 @@ class Linter:
 
     @cached_property
     def quick(self) -> Linter | None:
-        """One that tries a few texts, where this one has strings. Its pairs are real, and cheap."""
+        """A quicker linter, with a few sample texts in place of Z3's strings, if there are any."""
         with suppress(GaveUp, UnsupportedError), self.agenda.share(0.5):
             if self.space.strings:
                 quick = Linter(
@@ -96,11 +96,11 @@ class Linter:
                     return quick
         return None
 
-    def is_quickly_met(self, literals: Sequence[Literal]) -> bool:
-        """Whether a valid pair with plain texts makes them all hold. `False` is no proof."""
+    def holds_for_sample_texts(self, assertions: Sequence[Assertion]) -> bool:
+        """Whether a valid pair with sample texts makes them all hold. `False` is no proof."""
         with suppress(GaveUp, UnsupportedError), self.agenda.share(0.5):
             if quick := self.quick:
-                formulas = (unbounded.formula_of(quick.space, each) for each in literals)
+                formulas = (quick.space.formula(each) for each in assertions)
                 return quick.satisfiable(*formulas)
         return False
 
@@ -128,18 +128,18 @@ class Linter:
     def satisfiable(self, *formulas: Formula) -> bool:
         return self.solver.core([self.valid, *formulas]) is None
 
-    def possible(self, formula: Formula) -> bool:
+    def satisfiable_alone(self, formula: Formula) -> bool:
         """Like `satisfiable`, in a solver that is not slowed by holding every rule."""
         if self._asked_alone % _QUESTIONS_PER_SOLVER == 0:
-            self._light = self.space.solver(self.agenda)
+            self._solver_without_rules = self.space.solver(self.agenda)
         self._asked_alone += 1
-        return self._light.core([self.valid, formula]) is None
+        return self._solver_without_rules.core([self.valid, formula]) is None
 
-    def refute(self, goal: Literal, without: Rule | None = None) -> Refutation | None:
+    def refute(self, goal: Assertion, without: Rule | None = None) -> Refutation | None:
         """The rules that exclude the goal. `None` if they do not."""
-        formula, about = unbounded.formula_of(self.space, goal), goal.node
+        formula, about = self.space.formula(goal), goal.node
         rules = [rule for rule in self.rules if rule is not without]
-        if self.is_quickly_met([goal, *true_of(rules)]):
+        if self.holds_for_sample_texts([goal, *all_pass(rules)]):
             return None
         found = self._refute(formula, about, rules)
         if found and found.limits and not self.limits([about]):
@@ -147,37 +147,37 @@ class Linter:
             found = self._refute(formula, about, exact) or found
         return found and self.at_any_length([goal], found, rules)
 
-    def refute_alone(self, goal: Literal) -> Refutation | None:
+    def refute_alone(self, goal: Assertion) -> Refutation | None:
         """Like `refute`, with no rule to help."""
-        if self.is_quickly_met([goal]) or self.possible(unbounded.formula_of(self.space, goal)):
+        if self.holds_for_sample_texts([goal]) or self.satisfiable_alone(self.space.formula(goal)):
             return None
         return self.at_any_length([goal], Refutation([], self.limits([goal.node])), [])
 
     def at_any_length(
-        self, goals: Sequence[Literal], found: Refutation, rules: Sequence[Rule]
+        self, goals: Sequence[Assertion], found: Refutation, rules: Sequence[Rule]
     ) -> Refutation | None:
         """Lift the limits of a refutation, or overturn it with a longer pair that passes."""
 
         def may_hold(some: Sequence[Rule]) -> bool:
-            return not self.is_impossible([*goals, *true_of(some)])
+            return not self.is_impossible([*goals, *all_pass(some)])
 
         if not found.limits or not may_hold(found.rules):
             return Refutation(found.rules, ())
-        if self.longer_example([*goals, *true_of(rules)]):
+        if self.longer_example([*goals, *all_pass(rules)]):
             return None
         if len(rules) > len(found.rules) and not may_hold(rules):
             return Refutation(conflicts.minimal(rules, may_hold), ())
         return found
 
-    def is_impossible(self, literals: Sequence[Literal]) -> bool:
+    def is_impossible(self, assertions: Sequence[Assertion]) -> bool:
         with suppress(GaveUp), self.agenda.share(0.5):
-            return unbounded.is_impossible(self.program, literals, self.agenda)
+            return unbounded.is_impossible(self.program, assertions, self.agenda)
         return False
 
-    def longer_example(self, literals: Sequence[Literal]) -> Witness | None:
+    def longer_example(self, assertions: Sequence[Assertion]) -> Witness | None:
         with suppress(GaveUp), self.agenda.share(0.5):
             return unbounded.longer_example(
-                self.program, literals, self.max_length, self.agenda, bool(self.space.points)
+                self.program, assertions, self.max_length, self.agenda, bool(self.space.points)
             )
         return None
 
@@ -192,7 +192,9 @@ class Linter:
 
     def conflict(self) -> Refutation | None:
         """The rules that no valid pair satisfies together, later ones being dropped first."""
-        if self.is_quickly_met(true_of(self.rules)) or self.satisfiable(*self.holds.values()):
+        if self.holds_for_sample_texts(all_pass(self.rules)) or self.satisfiable(
+            *self.holds.values()
+        ):
             return None
         proved = not self.satisfiable(*(self.holds[rule] for rule in self._exact))
         needed = self.minimal(self._exact if proved else self.rules)
@@ -220,7 +222,7 @@ class Linter:
         return conflicts.minimal(rules, satisfiable)
 
     def report(self, kind: str, rules: Sequence[Rule], message: str, **details: Any) -> None:
-        """It stands at the declaration of `name` if that is given, or else at the first rule."""
+        """Add a finding, at the declaration of `name` if given, or else at the first rule."""
         span = self._places.get(details.get("name", ""), rules[0].span if rules else NOWHERE)
         if (witness := details.get("witness")) is not None:
             given = self.program.inputs + (() if kind == "gap" else self.program.outputs)
@@ -242,21 +244,22 @@ class Linter:
     def leave_open(self, question: str, subject: Rule | str, reason: str) -> None:
         """Subjects with the same question and reason share a note, at the question's `{}`."""
         ignored = isinstance(subject, Rule) and bool(self.ignores.on("undecided", [subject.name]))
-        self._open[question, reason, ignored].append(subject)
+        self._undecided[question, reason, ignored].append(subject)
 
-    def close(self, question: str) -> None:
-        """Drop its notes, since it has been answered in another way."""
-        for key in [key for key in self._open if key[0] == question]:
-            del self._open[key]
+    def drop_notes(self, question: str) -> None:
+        """For a question that was left open, and has since been answered in another way."""
+        for key in [key for key in self._undecided if key[0] == question]:
+            del self._undecided[key]
 
     def within_limits(self, question: str, subject: Rule | str, limits: Sequence[str]) -> None:
+        """Leave open a question whose answer is yes for all the pairs that were covered."""
         self.leave_open(
             question, subject, f"it is so as far as was checked, but {'; '.join(limits)}"
         )
 
     def open_questions(self) -> list[Finding]:
         notes = []
-        for (question, reason, _), subjects in self._open.items():
+        for (question, reason, _), subjects in self._undecided.items():
             rules = [subject for subject in subjects if isinstance(subject, Rule)]
             shown = listed(named(s.name) if isinstance(s, Rule) else s for s in subjects)
             if shown.endswith("…"):

@@ -30,7 +30,7 @@ def lint(
     timeout: float | None,
     progress: Callable[[int, int], object] | None,
 ) -> list[Finding]:
-    """The silenced findings too."""
+    """Every finding, with those that a comment silences."""
     program, agenda = problem.rule_file().program, Agenda(timeout)
     ignores = Ignores(program)
     max_length = covering_length([program], max_length)
@@ -68,7 +68,7 @@ def _of_warnings(of_rules: Linter) -> list[Finding]:
 
 
 def _unspaced_words(program: Program) -> Iterator[Finding]:
-    for rule in program.assumptions + program.rules + program.warnings:
+    for rule in program.row_rules:
         for node in walk([rule.condition]):
             match node:
                 case Call(function=text.CONTAINS_WORD, arguments=(_, Constant(value=word))):

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from reqlang.analysis.assertions import Assertion
 from reqlang.analysis.lint.known import is_always_known
 from reqlang.analysis.lint.linter import Linter, Refutation, names
-from reqlang.analysis.regular import Literal
-from reqlang.analysis.space import Witness
+from reqlang.analysis.space import UNCONFIRMED, Witness
 from reqlang.language.program import Rule
 from reqlang.lowering.symbolic import known
 from reqlang.wording import listed, named
@@ -15,7 +15,6 @@ from reqlang_solvers.solver import GaveUp
 _VACUOUS = "whether every valid pair satisfies {}"
 _REDUNDANT = "whether {} follows from the other rules"
 _UNKNOWN = "whether {} can be unknown"
-UNCONFIRMED = "the evaluator did not confirm the solver's example"
 
 
 def find_contradiction(linter: Linter) -> bool | None:
@@ -25,16 +24,16 @@ def find_contradiction(linter: Linter) -> bool | None:
         if found := linter.broken_assumptions():
             linter.has_inputs = False
             cause = f"the assumptions ({names(found.rules)})" if found.rules else "an empty table"
-            _contradict(linter, found, f"no valid pair is left by {cause}")
+            _report_contradiction(linter, found, f"no valid pair is left by {cause}")
         elif found := linter.agenda.together(linter.conflict):
             verb = "can never hold" + " together" * (len(found.rules) > 1)
             lacks = "has a feasible output" if linter.program.outputs else "passes"
-            _contradict(linter, found, f"no input {lacks}: {names(found.rules)} {verb}")
+            _report_contradiction(linter, found, f"no input {lacks}: {names(found.rules)} {verb}")
         return found is None
     return None
 
 
-def _contradict(linter: Linter, found: Refutation, message: str) -> None:
+def _report_contradiction(linter: Linter, found: Refutation, message: str) -> None:
     if not found.limits:
         linter.report("contradiction", found.rules, message)
     for rule in found.rules if found.limits else ():
@@ -44,11 +43,11 @@ def _contradict(linter: Linter, found: Refutation, message: str) -> None:
 def find_vacuous(linter: Linter, rule: Rule) -> None:
     with linter.asking(_VACUOUS, rule):
         linter.agenda.check()
-        if found := linter.refute_alone(Literal(rule.condition, holds=False)):
-            _is_vacuous(linter, rule, found.limits)
+        if found := linter.refute_alone(Assertion(rule.condition, holds=False)):
+            _report_vacuous(linter, rule, found.limits)
 
 
-def _is_vacuous(linter: Linter, rule: Rule, limits: tuple[str, ...]) -> None:
+def _report_vacuous(linter: Linter, rule: Rule, limits: tuple[str, ...]) -> None:
     linter.vacuous.add(rule)
     if limits:
         linter.within_limits(_VACUOUS, rule, limits)
@@ -62,8 +61,8 @@ def find_constant_warning(linter: Linter, warning: Rule) -> None:
     question = "whether {} is always or never raised"
     with linter.asking(question, warning):
         linter.agenda.check()
-        never = linter.refute_alone(Literal(warning.condition, holds=False))
-        if not (found := never or linter.refute_alone(Literal(warning.condition))):
+        never = linter.refute_alone(Assertion(warning.condition, holds=False))
+        if not (found := never or linter.refute_alone(Assertion(warning.condition))):
             return
         if found.limits:
             linter.within_limits(question, warning, found.limits)
@@ -77,11 +76,11 @@ def find_redundant(linter: Linter, rule: Rule) -> None:
         return
     with linter.asking(_REDUNDANT, rule):
         linter.agenda.check()
-        found = linter.refute(Literal(rule.condition, holds=False), without=rule)
+        found = linter.refute(Assertion(rule.condition, holds=False), without=rule)
         if found is None:
             return
         if not found.rules:
-            _is_vacuous(linter, rule, found.limits)
+            _report_vacuous(linter, rule, found.limits)
         elif found.limits:
             linter.within_limits(_REDUNDANT, rule, found.limits)
         else:
@@ -95,23 +94,25 @@ def find_unknown(linter: Linter, rule: Rule) -> None:
         return
     if is_always_known(rule.condition):
         return
-    neither = [Literal(rule.condition, value, holds=False) for value in (False, True)]
+    neither = [Assertion(rule.condition, value, holds=False) for value in (False, True)]
     with linter.asking(_UNKNOWN, rule):
         linter.agenda.check()
-        if (quick := linter.quick) and linter.is_quickly_met(neither):
+        if (quick := linter.quick) and linter.holds_for_sample_texts(neither):
             unknown = negate(known(quick.conditions[rule]))
-            _show_unknown(linter, rule, quick.space.witness([quick.valid, unknown], linter.agenda))
-        elif linter.possible(negate(is_known)):
+            _report_unknown(
+                linter, rule, quick.space.witness([quick.valid, unknown], linter.agenda)
+            )
+        elif linter.satisfiable_alone(negate(is_known)):
             witness = linter.space.witness([linter.valid, negate(is_known)], linter.agenda)
-            _show_unknown(linter, rule, witness)
+            _report_unknown(linter, rule, witness)
         elif limits and not linter.is_impossible(neither):
             if witness := linter.longer_example(neither):
-                _show_unknown(linter, rule, witness)
+                _report_unknown(linter, rule, witness)
             else:
                 linter.leave_open(_UNKNOWN, rule, "; ".join(limits))
 
 
-def _show_unknown(linter: Linter, rule: Rule, witness: Witness | None) -> None:
+def _report_unknown(linter: Linter, rule: Rule, witness: Witness | None) -> None:
     program, rule_file = linter.program, linter.rule_file
     if witness is None:
         raise GaveUp(UNCONFIRMED)

@@ -18,7 +18,7 @@ _OVERFLOWING: tuple[Number, ...] = (10**200, -(10**200), 10**309, -(10**309))
 
 
 def sample_points(nodes: Sequence[Node], max_length: int) -> dict[str, list[Value]]:
-    """For each name that a distance reads whole, valid values, with the plainest first."""
+    """For each name that a distance reads whole, valid values, with the simplest first."""
     centres: dict[Variable, list[Sequence[Number]]] = defaultdict(list)
     for node in nodes:
         if isinstance(node, Call) and node.function in functions.DISTANCES:
