@@ -4,34 +4,43 @@ from __future__ import annotations
 
 import datetime
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from fractions import Fraction
 from itertools import islice
 
 import numpy as np
 
-from reqlang_grammar import shorten
+from reqlang_grammar import did_you_mean, shorten
 
 _WIDTH = 60
 _ITEMS = 8
 
 
 def escaped(text: str) -> str:
+    """With an escape for each character that cannot be printed."""
     return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
 
 
 def quoted(text: str) -> str:
+    """Text in double quotes, cut short if it is long."""
     return escaped(json.dumps(shorten(text, _WIDTH), ensure_ascii=False))
 
 
 def named(name: object) -> str:
+    """A name in backticks, cut short if it is long."""
     return f"`{escaped(shorten(str(name), _WIDTH))}`"
 
 
-def listed(items: Iterable[str]) -> str:
-    first = list(islice(items, _ITEMS + 1))
-    return ", ".join(first if len(first) <= _ITEMS else [*first[:_ITEMS], "…"]) if first else "none"
+def listed(items: Iterable[str], most: int = _ITEMS) -> str:
+    """The first few items, with commas between them."""
+    first = list(islice(items, most + 1))
+    return ", ".join(first if len(first) <= most else [*first[:most], "…"]) if first else "none"
+
+
+def suggestion(name: object, choices: Collection[str], lead: str, most: int = _ITEMS) -> str:
+    """For an unknown name: the choice that was likely meant, or else `lead` and the choices."""
+    return did_you_mean(str(name), choices, named) or f"{lead} {listed(map(named, choices), most)}"
 
 
 def counted(count: int, noun: str) -> str:
@@ -58,7 +67,7 @@ def numeral(number: int | Fraction) -> str:
 
 
 def given(value: object) -> str:
-    """A value of any Python type, as the cause of a complaint."""
+    """A value of any Python type, as a message shows it after "got"."""
     match value:
         case None:
             return "nothing"

@@ -20,8 +20,8 @@ from reqlang.io.cell_text import parse_cell
 from reqlang.language.shapes import declared_fields
 from reqlang.language.types import Field, SetType, Type, Value, has_any_length
 from reqlang.verifier import Verifier
-from reqlang.wording import counted, listed, named, quoted
-from reqlang_grammar import did_you_mean, quote_name
+from reqlang.wording import counted, named, quoted, suggestion
+from reqlang_grammar import quote_name
 
 _MAX_LISTED = 100
 
@@ -129,9 +129,8 @@ def _parse(words: Sequence[str], variables: Sequence[Field]) -> dict[str, object
 
 
 def _undeclared(name: str, names: Sequence[str]) -> DataError:
-    message = f"{named(name)} is not an input or an output"
-    hint = did_you_mean(name, names, named) or f"the rules declare {listed(map(named, names))}"
-    return DataError(f"{message}; {hint}")
+    hint = suggestion(name, names, "the rules declare")
+    return DataError(f"{named(name)} is not an input or an output; {hint}")
 
 
 def _listing(feasible: Sequence[Any], outputs: Sequence[Field]) -> Reply:

@@ -16,8 +16,8 @@ from reqlang.errors import DataError
 from reqlang.io import DataFile, DataSet, ReadOptions, open_dataset
 from reqlang.io.cell_text import without_marks
 from reqlang.language.types import EnumType, SeqType, SetType, TextType
-from reqlang.wording import counted, listed, named, quoted
-from reqlang_grammar import did_you_mean, printable
+from reqlang.wording import counted, named, quoted, suggestion
+from reqlang_grammar import printable
 
 
 def draft_rules(paths: Sequence[str | Path], outputs: Sequence[str], reading: ReadOptions) -> str:
@@ -98,7 +98,7 @@ def _meant(data: DataSet, output: str, names: list[str]) -> str:
     alike = [name for name in names if folded(name) == folded(output)]
     if output in alike or len(alike) == 1:
         return output if output in alike else alike[0]
-    hint = did_you_mean(output, names, named) or f"it has {listed(map(named, names))}"
+    hint = suggestion(output, names, "it has")
     raise DataError(f"--output: {data.name} has no column {named(output)}; {hint}")
 
 

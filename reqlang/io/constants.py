@@ -25,8 +25,7 @@ from reqlang.language.build import Builder
 from reqlang.language.program import Program
 from reqlang.language.shapes import declared_fields, nested_field, table_keys
 from reqlang.language.types import BOOL, Field, RecordType, Storage, Type, is_nested
-from reqlang.wording import escaped, listed, named
-from reqlang_grammar import did_you_mean
+from reqlang.wording import escaped, named, suggestion
 
 _FLAG = "--set"
 _MOST_SHOWN = 500  # Characters of a value in a note.
@@ -170,8 +169,7 @@ def _unknown(name: str, inputs: Sequence[Field], programs: Sequence[Program]) ->
     elif whole and len(list(_parts(whole[-1]))) == 1:
         cause = f"{named(whole[-1].name)} can be set only as a whole"
     else:
-        hint = did_you_mean(name, names, named) or f"the rules have {listed(map(named, names))}"
-        cause = f"there is no such input; {hint}"
+        cause = f"there is no such input; {suggestion(name, names, 'the rules have')}"
     return DataError(f"{named(name)} cannot be set: {cause}")
 
 

@@ -23,8 +23,7 @@ from reqlang.io import cause_of, open_data
 from reqlang.io.options import OptionError
 from reqlang.language.types import Field, RowType, Table
 from reqlang.wording import given as shown
-from reqlang.wording import listed, named, quoted
-from reqlang_grammar import did_you_mean
+from reqlang.wording import listed, named, quoted, suggestion
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,8 +82,7 @@ def _check_names(tables: Sequence[Table], given: Mapping[str, object]) -> None:
     names = [table.name for table in tables]
     for name in given:
         if name not in names:
-            hint = f"they declare {listed(map(named, names))}"
-            hint = did_you_mean(str(name), names, named) or hint
+            hint = suggestion(name, names, "they declare")
             raise DataError(f"the rules have no table {named(name)}; {hint}")
 
 

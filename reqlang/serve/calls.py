@@ -16,8 +16,8 @@ from reqlang.language.types.scalars import MAX_EXPONENT
 from reqlang.scores.factors import limit_positions
 from reqlang.serve.metrics import Metrics
 from reqlang.verifier import Verifier
-from reqlang.wording import counted, given, named
-from reqlang_grammar import MAX_DIGITS, did_you_mean
+from reqlang.wording import counted, given, named, suggestion
+from reqlang_grammar import MAX_DIGITS
 
 Json: TypeAlias = dict[str, Any]
 
@@ -66,8 +66,7 @@ def with_keys(request: object, known: Collection[str]) -> Json:
         raise DataError(f"expected a JSON object, got {given(request)}")
     for key in request:
         if key not in known:
-            hint = f"the keys are {', '.join(map(named, known))}"
-            hint = did_you_mean(key, known, named) or hint
+            hint = suggestion(key, known, "the keys are", most=len(known))
             raise DataError(f"there is no key {named(key)}; {hint}")
     if not isinstance(request.get("x"), dict | None):
         raise DataError(f"`x` is an object of the inputs by name, got {given(request['x'])}")

@@ -28,8 +28,7 @@ from reqlang.language.program import Program, Variable
 from reqlang.language.shapes import declared_fields
 from reqlang.language.types import TEXT, Field
 from reqlang.validation.tally import place_in_memory
-from reqlang.wording import listed, named
-from reqlang_grammar import did_you_mean
+from reqlang.wording import named, suggestion
 from reqlang_solvers.lazy import cached_property
 
 
@@ -87,8 +86,7 @@ def _id_in(cells: Any, row: int) -> str | None:
 
 def _require_id(source: ColumnSource, name: str) -> None:
     if not source.has(name):
-        hint = f"it has {listed(map(named, source.names))}"
-        hint = did_you_mean(name, source.names, named) or hint
+        hint = suggestion(name, source.names, "it has")
         raise DataError(f"{source.title} has no column {named(name)} to name the rows by; {hint}")
 
 
