@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from reqlang.data.json_output import as_json, long_ints_as_text
+from reqlang.data.json_output import MAX_EXACT, as_json
 from reqlang.evaluate.causes import Cause
 from reqlang.evaluate.constraint import Constraint, RuleFile, Verdicts, Y
 from reqlang.evaluate.explanations import why_not
@@ -71,7 +71,7 @@ class Failure:
         'invalid'
         """
         public = (pair for pair in vars(self).items() if pair[0][0] != "_")
-        return {name: long_ints_as_text(as_json(value)) for name, value in public}
+        return {name: as_json(value, MAX_EXACT) for name, value in public}
 
     def __str__(self) -> str:
         if self.rule is None:

@@ -20,7 +20,7 @@ from reqlang.core.failures import (
 )
 from reqlang.data.columns import Mask
 from reqlang.data.foreign import attribute
-from reqlang.data.json_output import as_json, long_ints_as_text, record_fields
+from reqlang.data.json_output import MAX_EXACT, as_json, record_fields
 from reqlang.errors import Rejected
 from reqlang.evaluate.constraint import Constraint
 from reqlang.language.floats import as_printed
@@ -108,7 +108,7 @@ class _Explainable:
         >>> reqlang.loads("output n: int  rule r: n >= 5").verify(None, 3).to_dict()["changed"]
         {'n': [3, 5]}
         """
-        plain = {name: long_ints_as_text(as_json(getattr(self, name))) for name in self._IN_DICT}
+        plain = {name: as_json(getattr(self, name), MAX_EXACT) for name in self._IN_DICT}
         # `self.failures` would work out the text of `str()` too.
         failures = all_failures(self.invalid, self.violated, self._why)
         return plain | {"failures": [failure.to_dict() for failure in failures]}

@@ -24,58 +24,54 @@ from reqlang_grammar import MAX_DIGITS
 
 MAX_EXACT = 2**53  # JavaScript rounds a longer whole number as it reads it.
 _EXACTLY = Context(prec=2 * MAX_DIGITS, traps=[Inexact])
-_LONGEST_INT = 14_000  # In bits. `json` neither writes nor reads more than 4,300 digits.
+_LARGEST_INT = 2**14_000 - 1  # `json` neither writes nor reads more than 4,300 digits.
 
 
-def as_json(value: Any, depth: int = 0) -> Any:
-    """Any value in JSON's types. What has none, such as a date or a third, becomes text."""
-    if type(value) is int and value.bit_length() > _LONGEST_INT:
-        return f"{Decimal(value):f}"
-    if value is None or type(value) in (str, int, bool):
+def as_json(value: Any, largest: int = _LARGEST_INT, depth: int = 0) -> Any:
+    """Any value in JSON's types. What has none, such as a date or a third, becomes text.
+
+    So does a whole number beyond ±`largest`. Pass `MAX_EXACT` for a reader that has only doubles.
+    """
+    if type(value) is int:
+        return value if abs(value) <= largest else f"{Decimal(value):f}"
+    if value is None or type(value) in (str, bool):
         return value
     if depth > 2 * MAX_DEPTH:  # A malformed answer may be anything, and even hold itself.
         return "…"
-    if type(value) in (tuple, list):
-        return [as_json(each, depth + 1) for each in value]
-    if isinstance(value, Enum):
-        return as_json(value.value, depth + 1)
-    if (held := record_fields(value)) is not None:
-        return {str(name): as_json(each, depth + 1) for name, each in held.items()}
-    if (value := plain(value)) is None or isinstance(value, str | int):
-        return value
+    if type(value) not in (tuple, list):
+        if isinstance(value, Enum):
+            return as_json(value.value, largest, depth + 1)
+        if (held := record_fields(value)) is not None:
+            return {str(name): as_json(each, largest, depth + 1) for name, each in held.items()}
+        if isinstance(value := plain(value), Set):
+            value = sorted((as_json(each, depth=depth + 1) for each in value), key=_numbers_first)
+        elif value is None or isinstance(value, str | int):
+            return as_json(value, largest)
+        elif not isinstance(value, list | tuple | np.ndarray):
+            return _scalar_as_json(value)
+    return [as_json(each, largest, depth + 1) for each in value]
+
+
+def _numbers_first(member: object) -> tuple[bool, int, str]:
+    return type(member) is str, member if type(member) is int else 0, str(member)
+
+
+def _scalar_as_json(value: object) -> float | str:
     if isinstance(value, float | Decimal | Fraction):
         with suppress(OverflowError, ValueError):
             double = float(value)
             if math.isfinite(double) and (isinstance(value, float) or as_printed(double) == value):
                 return double
-        if isinstance(value, Fraction):  # As a decimal, if it is one.
-            with suppress(Inexact):
-                return str(_EXACTLY.divide(value.numerator, value.denominator))
-    elif isinstance(value, Set):
-        return sorted(
-            (as_json(each, depth + 1) for each in value),
-            key=lambda v: (type(v) is str, v if type(v) is int else 0, str(v)),
-        )
-    elif isinstance(value, list | tuple | np.ndarray):
-        return [as_json(each, depth + 1) for each in value]
-    elif isinstance(value, datetime.datetime) and value.tzinfo:
+    if isinstance(value, Fraction):  # As a decimal, if it is one.
+        with suppress(Inexact):
+            return str(_EXACTLY.divide(value.numerator, value.denominator))
+    if isinstance(value, datetime.datetime) and value.tzinfo:
         return value.isoformat()
-    elif isinstance(value, datetime.timedelta):
-        return iso_duration(value)
-    return str(value)
-
-
-def long_ints_as_text(value: Any) -> Any:
-    """For a value in JSON's types, whose reader may have only doubles."""
-    if type(value) is dict:
-        return {key: long_ints_as_text(each) for key, each in value.items()}
-    if type(value) is list:
-        return list(map(long_ints_as_text, value))
-    return str(value) if isinstance(value, int) and abs(value) > MAX_EXACT else value
+    return iso_duration(value) if isinstance(value, datetime.timedelta) else str(value)
 
 
 def record_fields(value: Any) -> Mapping[Any, Any] | None:
-    """Those of a record of any class."""
+    """The fields of a record of any class, or `None` if it is no record."""
     if type(value) is dict or isinstance(value, Mapping):
         return value
     if isinstance(value, np.void) and value.dtype.names:
@@ -93,7 +89,7 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)
 
 
 def dump_json(cell: object) -> str:
-    """`json.dumps` would round a long number."""
+    """A cell as JSON text. Unlike `json.dumps`, it writes a `Decimal` as a number."""
     cell = sorted(cell) if isinstance(cell, frozenset) else cell
     if isinstance(cell, list | tuple | np.ndarray):
         return f"[{', '.join(map(dump_json, cell))}]"

@@ -10,12 +10,15 @@ from decimal import Decimal
 from typing import Any, NoReturn
 
 from reqlang.language.types.base import BadValue
+from reqlang.language.types.scalars import MAX_EXPONENT
 from reqlang.wording import named, quoted
-from reqlang_grammar import quote_name
+from reqlang_grammar import MAX_DIGITS, quote_name
 
 MAX_DEPTH = 100
 MAX_CHARACTERS = 16_000_000
+MAX_ZEROS = 10_000  # Exact arithmetic writes them out, and 1e99999 is only seven bytes.
 HALF_A_CHARACTER = "an escape stands for half of a character"
+_MAY_BE_FAR = re.compile(r"[eE][+-]?[0-9]{3}|\.[0-9]{300}")  # Other text has no far exponent.
 _SURROGATE = re.compile(r"\\(?:u|U0000)[dD][89a-fA-F]")
 
 
@@ -27,12 +30,16 @@ class BadJson(BadValue):
         self.below = below
 
 
+class FarExponents(BadJson):
+    """A short text stands for numbers with a great many digits."""
+
+
 class _RepeatedKey(ValueError):
     pass
 
 
 def number(text: str) -> float | Decimal:
-    """A double holds any numeral this short and in its range, and prints as it."""
+    """A numeral as a double where that prints as the same number, and otherwise as a `Decimal`."""
     if len(text) > 16:
         return Decimal(text)
     double = float(text)
@@ -62,7 +69,7 @@ _TOO_DEEP = f"the JSON is nested more than {MAX_DEPTH} deep"
 
 
 def is_too_deep(text: str, value: Any) -> bool:
-    """`value` is what the text stands for."""
+    """Whether `value`, which was parsed from `text`, is nested past the limit."""
     level = [value] if text.count("[") + text.count("{") > MAX_DEPTH else []
     for _ in range(MAX_DEPTH + 1):
         if not (level := [each for each in level if isinstance(each, dict | list)]):
@@ -72,7 +79,7 @@ def is_too_deep(text: str, value: Any) -> bool:
 
 
 def has_half_a_character(text: str, value: Any) -> bool:
-    """`value` is what the text stands for. No file can hold half of a surrogate pair."""
+    """Whether `value`, parsed from `text`, has a lone surrogate, which no file can hold."""
     if _SURROGATE.search(text):
         try:
             json.dumps(value, ensure_ascii=False, default=str).encode()
@@ -82,7 +89,7 @@ def has_half_a_character(text: str, value: Any) -> bool:
 
 
 def parsed(text: str) -> Any:
-    """Raises `BadJson`."""
+    """The value that the text stands for. Raises `BadJson`."""
     if len(text) > MAX_CHARACTERS:
         raise BadJson(f"the JSON is past the limit of {MAX_CHARACTERS:,} characters")
     try:
@@ -103,7 +110,17 @@ def parsed(text: str) -> Any:
         raise BadJson(f"this is not valid JSON: {str(error).partition(';')[0]}") from None
     if is_too_deep(text, value):
         raise BadJson(_TOO_DEEP)
+    if _MAY_BE_FAR.search(text) and _zeros(value) > MAX_ZEROS:
+        raise FarExponents(f"the exponents beyond ±{MAX_DIGITS} add up to more than {MAX_ZEROS:,}")
     return value
+
+
+def _zeros(value: object) -> int:
+    """What the far exponents stand for. One past `MAX_EXPONENT` is never written out."""
+    if isinstance(value, dict | list):
+        return sum(map(_zeros, value.values() if isinstance(value, dict) else value))
+    exponent = abs(int(value.as_tuple().exponent)) if isinstance(value, Decimal) else 0
+    return exponent if MAX_DIGITS < exponent <= MAX_EXPONENT else 0
 
 
 def parsed_answer(text: str) -> Any:

@@ -4,26 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any, TypeAlias
 
 from reqlang.core import arguments
 from reqlang.core.results import Result
-from reqlang.data.json_output import as_json, long_ints_as_text
-from reqlang.data.json_text import HALF_A_CHARACTER, BadJson, has_half_a_character, parsed
+from reqlang.data.json_output import MAX_EXACT, as_json
+from reqlang.data.json_text import (
+    HALF_A_CHARACTER,
+    BadJson,
+    FarExponents,
+    has_half_a_character,
+    parsed,
+)
 from reqlang.errors import DataError
-from reqlang.language.types.scalars import MAX_EXPONENT
 from reqlang.scores.factors import limit_positions
 from reqlang.serve.metrics import Metrics
 from reqlang.verifier import Verifier
 from reqlang.wording import counted, given, named, suggestion
-from reqlang_grammar import MAX_DIGITS
 
 Json: TypeAlias = dict[str, Any]
 
 MAX_BYTES = 4_000_000
 MAX_ROWS = 1000
-MAX_ZEROS = 10_000  # Exact arithmetic writes them out, and 1e99999 is only seven bytes.
 MAX_UNSTATED = 1000  # The positions that `factors` alone can ask for.
 
 PAIR = ("x", "y")
@@ -42,22 +44,14 @@ def read_body(body: bytes) -> object:
         value = parsed(text)
     except UnicodeDecodeError as error:
         raise DataError(f"the request is not UTF-8, at byte {error.start:,}") from None
+    except FarExponents as error:
+        raise TooLarge(str(error)) from None
     except BadJson as error:
         place = f" at {named(error.below.removeprefix('.'))}" if error.below else ""
         raise DataError(f"the request cannot be read{place}: {error}") from None
     if has_half_a_character(text, value):
         raise DataError(f"the request cannot be read: {HALF_A_CHARACTER}")
-    if _zeros(value) > MAX_ZEROS:
-        raise TooLarge(f"the exponents beyond ±{MAX_DIGITS} add up to more than {MAX_ZEROS:,}")
     return value
-
-
-def _zeros(value: object) -> int:
-    """What the far exponents stand for. One past `MAX_EXPONENT` is never written out."""
-    if isinstance(value, dict | list):
-        return sum(map(_zeros, value.values() if isinstance(value, dict) else value))
-    exponent = abs(int(value.as_tuple().exponent)) if isinstance(value, Decimal) else 0
-    return exponent if MAX_DIGITS < exponent <= MAX_EXPONENT else 0
 
 
 def with_keys(request: object, known: Collection[str]) -> Json:
@@ -147,7 +141,7 @@ class Calls:
             return reply
         own = [asked["y"]] if "y" in asked else asked.get("candidates") or [result.proposed]
         return {
-            "y": long_ints_as_text(as_json(own[0])),
+            "y": as_json(own[0], MAX_EXACT),
             "status": "shadow",
             "ok": result.status == "kept",
             "would": reply,

@@ -6,7 +6,7 @@ import math
 from typing import Any, get_args
 
 from reqlang.core.results import Reason, Status
-from reqlang.data.json_output import MAX_EXACT, long_ints_as_text
+from reqlang.data.json_output import MAX_EXACT, as_json
 from reqlang.data.schemas import Schemas
 from reqlang.language.shapes import declared_fields
 from reqlang.serve.calls import MAX_BYTES, MAX_ROWS, Json
@@ -138,7 +138,7 @@ def _with_long_numbers(schema: Any) -> Any:
         return schema
     kind = schema.get("type")
     if isinstance(members := schema.get("enum"), list):
-        sent = long_ints_as_text(members)
+        sent = as_json(members, MAX_EXACT)
         return schema if sent == members else {"enum": sent}
     if kind in ("number", "integer"):
         ends = (schema.get(end, math.inf) for end in ("minimum", "maximum"))

@@ -43,6 +43,14 @@ def test_a_short_request_cannot_stand_for_a_great_many_digits():
     assert client.post("/check", content='{"y": [1e4000, 1e4000, 1e-4000]}').status_code == 413
 
 
+def test_an_answer_sent_as_json_text_has_the_same_limit_on_digits():
+    client = client_of("output a, b: int")
+    assert client.post("/check", json={"y": '{"a": 1e4000, "b": 1e6000}'}).json()["ok"]
+    reply = client.post("/check", json={"y": '{"a": 1e4000, "b": 1e6001}'}).json()
+    assert not reply["ok"]
+    assert "add up to more than 10,000" in reply["invalid"]["y"]
+
+
 def test_an_exponent_that_cannot_be_read_is_named():
     reply = client_of("output n: {a, b}").post("/check", content='{"y": 1e99999999999999999999}')
     assert (reply.status_code, "exponent" in reply.json()["message"]) == (422, True)
