@@ -147,8 +147,8 @@ def print_report(report_format: str, entries: Iterable[Entry], *, err: bool = Fa
         say(text, err=err)
 
 
-class Report:
-    """What a command found in several rule files, and which of them it could not check."""
+class Reporter:
+    """Collects what a command finds in several rule files, then prints that and exits."""
 
     def __init__(self, report_format: str | None, as_json: bool) -> None:
         refuse_both(report_format, as_json)

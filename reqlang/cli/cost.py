@@ -21,7 +21,7 @@ from reqlang.errors import DataError
 from reqlang.io import DataFile, DataSet, ReadOptions, open_dataset
 from reqlang.learn.selection import count_mistakes
 from reqlang.predictions.plan import Plan, inputs_of, make_plan, outputs_of
-from reqlang.predictions.rows import Header, Rows
+from reqlang.predictions.rows import Header, RowSource
 from reqlang.predictions.summary import summarise
 from reqlang.scores.layout import listable
 from reqlang.verifier import Verifier
@@ -83,7 +83,7 @@ class Learning:
 
 
 @dataclass
-class Cost:
+class QueryCounts:
     space: LabelSpace
     learning: Learning | None  # `None` if the data holds no true labels.
     inference: Inference = field(default_factory=Inference)
@@ -99,8 +99,8 @@ class Cost:
 
     @property
     def inference_ok(self) -> bool:
-        spent = self.inference
-        return 0 < spent.most_for_a_row <= self.space.size and spent.queries <= spent.bound
+        counts = self.inference
+        return 0 < counts.most_for_a_row <= self.space.size and counts.queries <= counts.bound
 
     @property
     def learning_ok(self) -> bool:
@@ -132,14 +132,14 @@ class Cost:
         }
 
     def __str__(self) -> str:
-        size, spent, learnt = self.space.size, self.inference, self.to_dict()["learning"]
+        size, counts, learnt = self.space.size, self.inference, self.to_dict()["learning"]
         lines = [
             f"{counted(self.rows, 'row')}, K = {counted(size, 'label')}.",
-            f"Inference: {_verdict(self.inference_ok, spent.queries)}",
-            f"  Most queries for one prediction: {spent.most_for_a_row:,}. "
+            f"Inference: {_verdict(self.inference_ok, counts.queries)}",
+            f"  Most queries for one prediction: {counts.most_for_a_row:,}. "
             f"The bound is K = {size:,}.",
-            f"  Queries in all: {spent.queries:,}. "
-            f"The bound is {spent.bound:,}: 1 for a kept row, and K for a search.",
+            f"  Queries in all: {counts.queries:,}. "
+            f"The bound is {counts.bound:,}: 1 for a kept row, and K for a search.",
         ]
         if learnt is None:
             lines.append("Learning: not run, since there are no true labels. --truth names them.")
@@ -168,7 +168,7 @@ def _count(
     probs: str | None,
     truth: str | None,
     progress: Callable[[int], None] | None,
-) -> Cost:
+) -> QueryCounts:
     """Totals are read off the verifier's running count, and not from what a call says of itself."""
     space = listable(rules.constraint.labels, "`cost`")
     if truth is None and dataset.has(space.name):
@@ -178,15 +178,13 @@ def _count(
         Header.of(dataset),
         scores=scores,
         probs=probs,
-        transitions=None,
-        strategy="best",
         spelling="--{}",
-        apart="`cost`",
+        piecewise="`cost`",
         truth=truth,
         writes=False,
     )
     mistakes = np.zeros(min(space.size, _HYPOTHESES), dtype=np.int64)
-    cost = Cost(space, None if truth is None else Learning(mistakes))
+    cost = QueryCounts(space, None if truth is None else Learning(mistakes))
 
     def count(file: DataFile) -> int:
         inputs = file.read(inputs_of(rules))
@@ -207,29 +205,29 @@ def _count(
     return cost
 
 
-def _infer(plan: Plan, rows: Rows, inputs: Batch, spent: Inference) -> None:
+def _infer(plan: Plan, rows: RowSource, inputs: Batch, counts: Inference) -> None:
     before = plan.rules.queries.oracle
     answers = plan.verify(rows, inputs)
-    spent.queries += plan.rules.queries.oracle - before
-    spent.bound += summarise(answers, outputs_of(plan.rules), rows.place).bound or 0
-    spent.most_for_a_row = int(answers.outcomes.queries.max(initial=spent.most_for_a_row))
+    counts.queries += plan.rules.queries.oracle - before
+    counts.bound += summarise(answers, outputs_of(plan.rules), rows.place).bound or 0
+    counts.most_for_a_row = int(answers.outcomes.queries.max(initial=counts.most_for_a_row))
 
 
 def _learn(
-    rules: Verifier, space: LabelSpace, inputs: Batch, truth: Batch, spent: Learning
+    rules: Verifier, space: LabelSpace, inputs: Batch, truth: Batch, counts: Learning
 ) -> None:
     ((name, column),) = truth.columns.items()
     bad = {space.name: truth.bad[name]} if truth.bad else {}
     labels = replace(Batch.of({space.name: column}), bad=bad)
-    models = [partial(_constant, space, position) for position in range(len(spent.mistakes))]
+    models = [partial(_constant, space, position) for position in range(len(counts.mistakes))]
     before, step = rules.queries.oracle, max(1, _MASK_CELLS // max(space.size, 1))
     for start in range(0, inputs.size, step):
         X, Y = (each.take(slice(start, start + step)) for each in (inputs, labels))
         sample = rules.sample(X, Y)
-        spent.mistakes += count_mistakes(rules, models, X, Y.columns[space.name], sample)
-        spent.bound += sample.bound
-        spent.consistent += int(np.count_nonzero(sample.consistent))
-    spent.queries += rules.queries.oracle - before
+        counts.mistakes += count_mistakes(rules, models, X, Y.columns[space.name], sample)
+        counts.bound += sample.bound
+        counts.consistent += int(np.count_nonzero(sample.consistent))
+    counts.queries += rules.queries.oracle - before
 
 
 def _constant(space: LabelSpace, position: int, X: Batch) -> Batch:

@@ -11,19 +11,15 @@ import click
 import numpy as np
 
 from reqlang.analysis.results import Diff, DiffRelation, RuleChange
-from reqlang.cli.options import (
-    FILE,
-    table_flags,
-    with_read_options,
-    with_solver_options,
-)
+from reqlang.cli.options import FILE, table_flags, with_read_options, with_solver_options
 from reqlang.cli.terminal import conclude, progress_bar
 from reqlang.data.columns import Mask
 from reqlang.engines.problem import Problem
 from reqlang.errors import DataError
-from reqlang.evaluate.constraint import RuleFile, all_hold
+from reqlang.evaluate.constraint import all_hold
 from reqlang.io import DataFile, DataSet, ReadOptions, open_dataset
 from reqlang.io.rule_files import own_tables
+from reqlang.language.program import Program, Rule
 from reqlang.loading import load
 from reqlang.validation import parts
 from reqlang.validation.counting import report_on
@@ -66,16 +62,16 @@ def diff(
     """
     if not data and reading != ReadOptions():
         raise click.UsageError("the flags that say how to read a file need --data")
-    shares = _shares(tables, old, new)
-    before, after = (load(path, tables=shares[path], timeout=timeout) for path in (old, new))
+    tables_of = _tables_by_file(tables, old, new)
+    before, after = (load(path, tables=tables_of[path], timeout=timeout) for path in (old, new))
 
     def compare() -> Diff:
         found = before.diff(after, max_length=max_length)
         return replace(
             found,
             allowed=allow or "neither",
-            old=replace(found.old, flags=table_flags(shares[old])),
-            new=replace(found.new, flags=table_flags(shares[new])),
+            old=replace(found.old, flags=table_flags(tables_of[old])),
+            new=replace(found.new, flags=table_flags(tables_of[new])),
         )
 
     if not data:
@@ -87,17 +83,17 @@ def diff(
     conclude(counts, as_json=as_json)
 
 
-def _shares(tables: dict[str, Path], *paths: Path) -> dict[Path, dict[str, Path]]:
+def _tables_by_file(tables: dict[str, Path], *paths: Path) -> dict[Path, dict[str, Path]]:
     """Each file gets the tables that it declares."""
-    shares = {path: own_tables(path, tables) for path in paths}
+    tables_of = {path: own_tables(path, tables) for path in paths}
     for name in tables:
-        if not any(name in own for own in shares.values()):
+        if not any(name in own for own in tables_of.values()):
             raise DataError(f"neither file declares a table {named(name)}")
-    return shares
+    return tables_of
 
 
 @dataclass
-class Change:
+class ChangedRows:
     count: int = 0
     examples: list[str] = field(default_factory=list)  # The places of the first rows.
 
@@ -115,10 +111,10 @@ class Change:
 class DiffOnData:
     diff: Diff
     rows: int
-    only_old: Change
-    only_new: Change
+    only_old: ChangedRows
+    only_new: ChangedRows
     notes: tuple[str, ...]
-    rules: dict[str, tuple[Change, Change]]  # The rows that only the old version allows, and new.
+    rules: dict[str, tuple[ChangedRows, ChangedRows]]  # `only_old` and `only_new`, for each rule.
 
     @property
     def ok(self) -> bool:
@@ -158,15 +154,20 @@ def _count_changes(
 ) -> DiffOnData:
     sides = [(side, parts.variables_of(side.rule_file().program, True)) for side in (old, new)]
     fields = [variable.field for _, variables in sides for variable in variables]
-    only_old, only_new = Change(), Change()
+    only_old, only_new = ChangedRows(), ChangedRows()
     changed = [each for each in diff.rule_changes if not (each.dataset or each.renamed)]
-    by_rule = {each.name: (Change(), Change()) for each in changed}
+    by_rule = {each.name: (ChangedRows(), ChangedRows()) for each in changed}
+
+    def evaluate(side: Problem, part: parts.Part) -> tuple[Mask, dict[str, Mask]]:
+        """The rows that pass, and those that break each changed rule."""
+        masks = {name: np.zeros(part.batch.size, dtype=bool) for name in by_rule}
+        own = _changed_rules(side.rule_file().program, changed)
+        return report_on(side, part, broken={rule: masks[rule.name] for rule in own}).passed, masks
 
     def compare(file: DataFile) -> int:
         both = [(side, parts.of_file(file, read)) for side, read in sides]
-        before, after = (report_on(side, part).passed for side, part in both)
+        (before, was), (after, now) = (evaluate(side, part) for side, part in both)
         readable = all_hold([~bad for _, p in both for bad in p.batch.bad.values()], len(before))
-        was, now = (_failures(side.rule_file(), part, changed) for side, part in both)
         for name, (lost, gained) in by_rule.items():
             lost.add(readable & now[name] & ~was[name], file)
             gained.add(readable & was[name] & ~now[name], file)
@@ -178,18 +179,8 @@ def _count_changes(
     return DiffOnData(diff, rows, only_old, only_new, dataset.notes, by_rule)
 
 
-def _failures(rules: RuleFile, part: parts.Part, changed: list[RuleChange]) -> dict[str, Mask]:
-    """Where this side's version of each changed rule fails. Nowhere, if it has none."""
-    program, batch, step = rules.program, part.batch, rules.column_evaluator.block_rows
-    failed = {each.name: np.zeros(batch.size, dtype=bool) for each in changed}
-    warnings = {each.name for each in changed if each.kind == "warning"}
-    own = [rule for rule in program.assumptions + program.rules if rule.name in failed]
-    own += [rule for rule in program.warnings if rule.name in warnings]
-    for start in range(0, batch.size, step):
-        rows = slice(start, min(start + step, batch.size))
-        columns = {each: batch.columns[each.name].take(rows) for each in part.variables}
-        frame = rules.column_evaluator.frame(rows.stop - start, columns)
-        for rule in own:
-            node, lenient = rule.condition, rule.kind == "assumption"
-            failed[rule.name][rows] = frame.fails(node) if lenient else ~frame.holds(node)
-    return failed
+def _changed_rules(program: Program, changed: list[RuleChange]) -> list[Rule]:
+    """This file's version of each changed rule, if it has one."""
+    kinds = {each.name: each.kind for each in changed}
+    own = [rule for rule in program.assumptions + program.rules if rule.name in kinds]
+    return own + [rule for rule in program.warnings if kinds.get(rule.name) == "warning"]

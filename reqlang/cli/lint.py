@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 from reqlang.analysis.results import Finding
-from reqlang.cli.ci_reports import Entry, Report, report_option
+from reqlang.cli.ci_reports import Entry, Reporter, report_option
 from reqlang.cli.options import (
     FILE,
     json_option,
@@ -27,7 +27,7 @@ from reqlang.loading import load
 from reqlang.wording import counted
 from reqlang_grammar import printable
 
-_STEPS = 1000
+_BAR_STEPS = 1000
 
 
 @click.command()
@@ -58,14 +58,14 @@ def lint(
 
     RULES are files, or folders of them. Exits 1 if a file has an error.
     """
-    report, files = Report(report_format, as_json), _Files(rules, includers)
+    reporter, files = Reporter(report_format, as_json), _Files(rules, includers)
     shown: list[Finding] = []
     silenced: list[Finding] = []
     clean = []
     for path in files.paths:
         try:
             own = tables if len(files.paths) == 1 else own_tables(path, tables)
-            findings = files.new_findings(path, _review(path, own, max_length, timeout))
+            findings = files.new_findings(path, _lint_file(path, own, max_length, timeout))
             silenced += [finding for finding in findings if finding.silenced]
             findings = [finding for finding in findings if not finding.silenced]
             texts = [*map(str, findings)]
@@ -74,25 +74,25 @@ def lint(
             findings = files.new_failure(path, error)
             texts = [finding.message for finding in findings]
         except ReqlangError as error:
-            report.add_error(path, error)
+            reporter.add_error(path, error)
             continue
         shown += findings
-        report.entries += [_entry(finding, strict) for finding in findings]
-        if texts and report.is_text:
+        reporter.entries += [_entry(finding, strict) for finding in findings]
+        if texts and reporter.is_text:
             say("\n".join(texts))
-    faulty = {entry.file for entry in report.entries}
-    report.entries += [
+    faulty = {entry.file for entry in reporter.entries}
+    reporter.entries += [
         Entry("no findings", "lint", "passed", "", file) for file in clean if file not in faulty
     ]
     severities = [finding.severity for finding in shown]
-    if report.is_text and (read := len(files.paths) - len(report.unreadable)):
+    if reporter.is_text and (read := len(files.paths) - len(reporter.unreadable)):
         counts = [counted(severities.count(word), word) for word in ("error", "warning", "note")]
         counts += [f"{len(silenced):,} silenced"] if silenced else []
         say(f"{counted(read, 'file')}: {', '.join(counts)}", err=True)
     details = {"findings": [finding.to_dict() for finding in shown]}
     if silenced:
         details["silenced"] = [finding.to_dict() for finding in silenced]
-    report.exit(not ("error" in severities or (strict and "warning" in severities)), details)
+    reporter.exit(not ("error" in severities or (strict and "warning" in severities)), details)
 
 
 def _entry(finding: Finding, strict: bool) -> Entry:
@@ -112,28 +112,31 @@ class _Files:
         self._named = set(map(identity, paths))
         if includers is not None:
             paths = rule_files_in([*paths, *graph.including(paths, includers)])
-        self._below = {path: graph.below(path) for path in paths}
-        included = set().union(*self._below.values())
-        self._tops = {path for path in paths if identity(path) not in included}
+        self._includes = {path: graph.below(path) for path in paths}
+        included = set().union(*self._includes.values())
+        self._roots = {path for path in paths if identity(path) not in included}
         self._shown: set[object] = set()
         self._failed: set[Path] = set()
         self._unused: Counter[object] = Counter()
         # A file comes before those that include it, so that its own faults are put down to it.
-        self.paths = sorted(paths, key=lambda path: len(self._below[path]))
+        self.paths = sorted(paths, key=lambda path: len(self._includes[path]))
 
     def new_findings(self, path: Path, findings: Sequence[Finding]) -> list[Finding]:
+        """Those not shown yet. What is unused is shown only if no including file uses it."""
         new = {}
         for each in findings:
             file = identity(each.file)
             key = file, each.line, each.column, each.kind, each.message, each.silenced
             if each.kind == "unused":
-                self._unused[key] += path in self._tops
-                readers = len(self._tops_above(file)) or 1
+                self._unused[key] += path in self._roots
+                readers = len(self._roots_above(file)) or 1
                 if file not in self._named or self._unused[key] < readers:
                     continue
             elif each.kind == "unused_ignore":  # Another file may need the comment.
                 self._unused[key] += 1
-                holders = {p for p in self.paths if file in self._below[p] or file == identity(p)}
+                holders = {
+                    p for p in self.paths if file in self._includes[p] or file == identity(p)
+                }
                 if self._unused[key] < len(holders - self._failed):
                     continue
                 each = replace(each, included_by=None)
@@ -143,6 +146,7 @@ class _Files:
         return list(new.values())
 
     def new_failure(self, path: Path, error: RuleError) -> list[Finding]:
+        """A load error, unless it was shown, or the file is only meant to be included."""
         self._failed.add(path)
         keys = {(identity(d.place.file), d.place.span, d.message) for d in error.diagnostics}
         if keys <= self._shown or self._graph.is_fragment(path, self.paths):
@@ -153,19 +157,21 @@ class _Files:
         text = str(error) if by is None else f"{error}\n    as included by {printable(by)}"
         return [Finding("load_error", (), text, file, error.line, error.column, included_by=by)]
 
-    def _tops_above(self, file: object) -> list[Path]:
+    def _roots_above(self, file: object) -> list[Path]:
         """The files that include this one, and that none includes."""
-        return [top for top in self._tops if file in self._below[top]]
+        return [root for root in self._roots if file in self._includes[root]]
 
 
-def _review(path: Path, tables: dict[str, Path], max_length: int, timeout: float) -> list[Finding]:
+def _lint_file(
+    path: Path, tables: dict[str, Path], max_length: int, timeout: float
+) -> list[Finding]:
     verifier = load(path, tables=tables)
-    with progress_bar("Linting", _STEPS, shown_from=0) as advance:
+    with progress_bar("Linting", _BAR_STEPS, shown_from=0) as advance:
         shown = 0
 
         def progress(done: int, total: int) -> None:
             nonlocal shown
-            before, shown = shown, done * _STEPS // total
+            before, shown = shown, done * _BAR_STEPS // total
             advance(shown - before)
 
         findings = verifier.lint(

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeAlias, get_args
 
 import click
 
@@ -17,21 +17,34 @@ from reqlang.io.options import DATE_ORDERS, DECIMALS, FORMATS, CellText
 from reqlang.io.rule_files import files_of
 from reqlang.io.workers import Mapper
 from reqlang.loading import load
+from reqlang.verifier import Verifier
 from reqlang.wording import named, quoted
+
+Command: TypeAlias = Callable[..., None]
 
 FILE = click.Path(path_type=Path, readable=False)  # The readers word their own errors.
 
 
-def _tables(_context: object, _option: object, pairs: tuple[str, ...]) -> dict[str, Path]:
-    tables: dict[str, Path] = {}
+def _pairs(option: click.Parameter, pairs: tuple[str, ...], *, empty: bool) -> dict[str, str]:
+    """The values of a repeated NAME=VALUE option, by name. `empty` allows an empty value."""
+    texts = {}
     for pair in pairs:
-        name, _, file = pair.partition("=")
-        if not (name and file):
-            raise click.BadParameter(f"expected NAME=FILE, got {pair!r}")
-        if name in tables:
-            raise click.BadParameter(f"the table {name!r} is given twice")
-        tables[name] = Path(file)
-    return tables
+        name, sign, text = pair.partition("=")
+        if not (name and sign and (text or empty)):
+            raise click.BadParameter(f"expected {option.metavar}, got {quoted(pair)}")
+        if name in texts:
+            raise click.BadParameter(f"{named(name)} is given twice")
+        texts[name] = text
+    return texts
+
+
+def _tables(_: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Path]:
+    return {name: Path(file) for name, file in _pairs(option, pairs, empty=False).items()}
+
+
+def _cells(_: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> object:
+    texts = _pairs(option, pairs, empty=True)
+    return {name: CellText(text) for name, text in texts.items()} or None
 
 
 max_length_option = click.option(
@@ -42,14 +55,14 @@ max_length_option = click.option(
     metavar="N",
     help="Cover sequences of any length up to so many items.",
 )
-engine_option = click.option(
+_engine_option = click.option(
     "--engine",
     type=click.Choice(get_args(EngineName)),
     default="auto",
     show_default=True,
     help="How to search for feasible outputs.",
 )
-dataset_rules_option = click.option(
+_dataset_rules_option = click.option(
     "--no-dataset-rules", is_flag=True, help="Leave out the rules about a whole data set."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
@@ -72,9 +85,7 @@ def table_flags(tables: dict[str, Path]) -> tuple[str, ...]:
     return tuple(word for name, file in tables.items() for word in ("--table", f"{name}={file}"))
 
 
-def timeout_option(
-    default: float, scope: str
-) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def timeout_option(default: float, scope: str) -> Callable[[Command], Command]:
     return click.option(
         "--timeout",
         type=click.FloatRange(0, min_open=True),
@@ -85,48 +96,46 @@ def timeout_option(
     )
 
 
-def with_solver_options(command: Callable[..., None]) -> Callable[..., None]:
+def with_solver_options(command: Command) -> Command:
     """Add the options of `prove` and `diff`."""
     command = timeout_option(10.0, "the whole question")(command)
     return json_option(table_option(max_length_option(command)))
 
 
-def with_rules(command: Callable[..., None]) -> Callable[..., None]:
+def with_loader(scope: str) -> Callable[[Command], Command]:
+    """Add RULES and the options of `load`. The command gets a function that loads the rules.
+
+    `scope` says what `--timeout` is the time for.
+    """
+
+    def decorate(command: Command) -> Command:
+        @click.argument("rules", type=FILE)
+        @table_option
+        @_engine_option
+        @timeout_option(10.0, scope)
+        @_dataset_rules_option
+        @functools.wraps(command)
+        def with_function(rules: Path, no_dataset_rules: bool, **rest: Any) -> None:
+            options = {name: rest.pop(name) for name in ("tables", "engine", "timeout")}
+            loader = functools.partial(load, rules, dataset_rules=not no_dataset_rules, **options)
+            command(loader, **rest)
+
+        return with_function
+
+    return decorate
+
+
+def with_rules(command: Command) -> Command:
     """Add RULES and the shared options. The command gets the verifier and its source files."""
 
-    @click.argument("rules", type=FILE)
     @json_option
-    @table_option
-    @engine_option
-    @timeout_option(10.0, "one row")
-    @dataset_rules_option
+    @with_loader("one row")
     @functools.wraps(command)
-    def loaded(
-        rules: Path,
-        tables: dict[str, Path],
-        engine: EngineName,
-        timeout: float,
-        no_dataset_rules: bool,
-        **rest: Any,
-    ) -> None:
-        verifier = load(
-            rules, tables=tables, engine=engine, timeout=timeout, dataset_rules=not no_dataset_rules
-        )
+    def loaded(load_rules: functools.partial[Verifier], **rest: Any) -> None:
+        verifier, tables = load_rules(), load_rules.keywords["tables"]
         command(verifier, [*tables.values(), *files_of(verifier.program)], **rest)
 
     return loaded
-
-
-def _by_name(_: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> object:
-    texts = {}
-    for pair in pairs:
-        name, sign, text = pair.partition("=")
-        if not (name and sign):
-            raise click.BadParameter(f"expected {option.metavar}, got {quoted(pair)}")
-        if name in texts:
-            raise click.BadParameter(f"{named(name)} is given twice")
-        texts[name] = CellText(text)
-    return texts or None
 
 
 _READ_FLAGS = [
@@ -145,7 +154,7 @@ _READ_FLAGS = [
         "columns",
         metavar="NAME=HEADER",
         multiple=True,
-        callback=_by_name,
+        callback=_cells,
         help="The column for a declared name, by header or position from 1.",
     ),
     click.option(
@@ -175,26 +184,26 @@ _set_option = click.option(
     "constants",
     metavar="NAME=VALUE",
     multiple=True,
-    callback=_by_name,
+    callback=_cells,
     help="An input that is the same for every row. May be repeated.",
 )
 
 
-def with_read_options(command: Callable[..., Any]) -> Callable[..., Any]:
+def with_read_options(command: Command) -> Command:
     """Add the flags for reading data against rules, and pass them on together as `reading`."""
     return _set_option(with_data_options(command))
 
 
-def with_data_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Likewise, for only the flags that need no rules."""
+def with_data_options(command: Command) -> Command:
+    """Like `with_read_options`, but without `--set`, which needs rules."""
 
     @functools.wraps(command)
-    def gathered(*args: Any, **values: Any) -> Any:
+    def gathered(*args: Any, **values: Any) -> None:
         names = [each.name for each in fields(ReadOptions) if each.name in values]
         reading = ReadOptions(**{name: values.pop(name) for name in names})
-        return command(*args, reading=reading, **values)
+        command(*args, reading=reading, **values)
 
-    decorated: Callable[..., Any] = gathered
+    decorated: Command = gathered
     for flag in reversed(_READ_FLAGS):
         decorated = flag(decorated)
     return decorated
@@ -206,6 +215,7 @@ scheduler_option = click.option(
 
 
 def mapper_at(address: str | None) -> AbstractContextManager[Mapper | None]:
+    """A `map` that runs on the cluster that `--scheduler` names, if it is given."""
     if address is None:
         return nullcontext()
     from reqlang.dask import cluster_mapper

@@ -7,11 +7,7 @@ from pathlib import Path
 
 import click
 
-from reqlang.cli.options import (
-    FILE,
-    table_flags,
-    with_solver_options,
-)
+from reqlang.cli.options import FILE, table_flags, with_solver_options
 from reqlang.cli.terminal import conclude
 from reqlang.loading import load
 

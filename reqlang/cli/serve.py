@@ -5,27 +5,21 @@ from __future__ import annotations
 import ipaddress
 import sys
 from functools import partial
-from pathlib import Path
 
 import click
 
 from reqlang.cli.options import (
-    FILE,
-    dataset_rules_option,
-    engine_option,
-    table_option,
-    timeout_option,
+    with_loader,
 )
 from reqlang.cli.stopping import leave_signals_to_caller
 from reqlang.cli.terminal import ALL_WELL, TROUBLE, say
-from reqlang.engines.problem import EngineName
+from reqlang.core.arguments import MAX_REQUESTS
 from reqlang.errors import DataError
 from reqlang.io import cause_of
-from reqlang.loading import load
+from reqlang.verifier import Verifier
 
 
 @click.command()
-@click.argument("rules", type=FILE)
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option(
     "--port",
@@ -41,26 +35,19 @@ from reqlang.loading import load
 @click.option(
     "--max-requests",
     type=click.IntRange(1),
-    default=64,
+    default=MAX_REQUESTS,
     show_default=True,
     metavar="N",
     help="Requests that a worker has in hand at once. Any more get status 503.",
 )
-@table_option
-@engine_option
-@timeout_option(10.0, "one x, which a request can only lower")
-@dataset_rules_option
+@with_loader("one x, which a request can only lower")
 def serve(
-    rules: Path,
+    load_rules: partial[Verifier],
     host: str,
     port: int,
     workers: int,
     shadow: bool,
     max_requests: int,
-    tables: dict[str, Path],
-    engine: EngineName,
-    timeout: float,
-    no_dataset_rules: bool,
 ) -> None:
     """Answer requests to verify over HTTP, for models in any language.
 
@@ -74,15 +61,7 @@ def serve(
         raise click.BadParameter(
             "it is empty; write 0.0.0.0 for every address", param_hint="--host"
         )
-    reload = partial(
-        load,
-        rules,
-        tables=tables,
-        engine=engine,
-        timeout=timeout,
-        dataset_rules=not no_dataset_rules,
-    )
-    verifier, is_open, tell = reload(), token() is None, partial(say, err=True)
+    verifier, is_open, tell = load_rules(), token() is None, partial(say, err=True)
     try:
         listener = listen(host, port)
     except OSError as error:
@@ -93,7 +72,7 @@ def serve(
         leave_signals_to_caller()
         stopped = run(
             verifier,
-            reload,
+            load_rules,
             listener,
             tell,
             workers=workers,

@@ -19,7 +19,7 @@ from typing import NoReturn
 from reqlang.io.scratch import remove_all_scratch
 
 _SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
-_TO_UNWIND = 1.0  # Seconds.
+_SECONDS_TO_UNWIND = 1.0
 _CLEAR_THE_BAR = b"\r\x1b[2K\x1b[?25h"  # And show the cursor, which a progress bar hides.
 
 _requested = False
@@ -49,10 +49,11 @@ def end_if_requested(status: int) -> None:
 
 
 def _listen(stack: ExitStack, status: int) -> None:
-    heard, told = socket.socketpair()
-    stack.enter_context(told).setblocking(False)
-    threading.Thread(target=_watch, args=(heard, status), daemon=True).start()
-    stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(told.fileno()))
+    """Set the handlers, and start a thread that ends the process if unwinding takes too long."""
+    receiver, sender = socket.socketpair()
+    stack.enter_context(sender).setblocking(False)
+    threading.Thread(target=_watch, args=(receiver, status), daemon=True).start()
+    stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(sender.fileno()))
     for each in _SIGNALS:
         if signal.getsignal(each) not in (signal.SIG_IGN, None):  # As `nohup` asks.
             stack.callback(signal.signal, each, signal.signal(each, _interrupt))
@@ -66,11 +67,11 @@ def _interrupt(*_: object) -> None:
         raise KeyboardInterrupt
 
 
-def _watch(heard: socket.socket, status: int) -> None:
-    with heard:
-        while numbers := heard.recv(1):
+def _watch(receiver: socket.socket, status: int) -> None:
+    with receiver:
+        while numbers := receiver.recv(1):
             if numbers[0] in _SIGNALS:
-                time.sleep(_TO_UNWIND)
+                time.sleep(_SECONDS_TO_UNWIND)
                 _end(status)
 
 

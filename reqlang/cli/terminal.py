@@ -1,4 +1,4 @@
-"""What reaches the terminal: harmless text, an exit status, and never a traceback."""
+"""What reaches the terminal: escaped text, an exit status, and never a traceback."""
 
 from __future__ import annotations
 
@@ -34,15 +34,17 @@ class Outcome(Protocol):
 
 
 def conclude(outcome: Outcome, *, as_json: bool, err: bool = False) -> NoReturn:
+    """Print the outcome, and exit with its status."""
     say(json.dumps(outcome.to_dict(), indent=2, default=str) if as_json else str(outcome), err=err)
     sys.exit(ALL_WELL if outcome.ok else FINDINGS)
 
 
 def say(text: str, *, err: bool = False) -> None:
-    click.echo(_harmless(text), err=err)
+    """Print lines, with their control characters escaped."""
+    click.echo(_escaped(text), err=err)
 
 
-def _harmless(text: str) -> str:
+def _escaped(text: str) -> str:
     return "\n".join(map(printable, text.split("\n")))
 
 
@@ -64,7 +66,7 @@ class _Escaping(io.StringIO):
         self._terminal = terminal
 
     def write(self, text: str) -> int:
-        click.echo(_harmless(text), self._terminal, nl=False)
+        click.echo(_escaped(text), self._terminal, nl=False)
         return len(text)
 
 

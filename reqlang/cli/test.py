@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from reqlang.analysis.examples import ExampleResults
-from reqlang.cli.ci_reports import Entry, Level, Report, report_option
+from reqlang.cli.ci_reports import Entry, Level, Reporter, report_option
 from reqlang.cli.options import FILE, json_option, max_length_option, table_option, timeout_option
 from reqlang.cli.terminal import say
 from reqlang.errors import ReqlangError, RuleError
@@ -39,7 +39,7 @@ def test(
 
     Exits 1 if an example fails, and 2 if a file does not load.
     """
-    report, paths = Report(report_format, as_json), rule_files_in(rules)
+    reporter, paths = Reporter(report_format, as_json), rule_files_in(rules)
     results: list[ExampleResults] = []
     graph = IncludeGraph()
     for path in paths:
@@ -49,12 +49,12 @@ def test(
             results.append(verifier.test(suggest=suggest, max_length=max_length))
         except ReqlangError as error:
             if not (isinstance(error, RuleError) and graph.is_fragment(path, paths)):
-                report.add_error(path, error)
+                reporter.add_error(path, error)
             continue
-        report.entries += _entries(results[-1])
-        if report.is_text:
+        reporter.entries += _entries(results[-1])
+        if reporter.is_text:
             say(str(results[-1]))
-    report.exit(all(results), {"files": [result.to_dict() for result in results]})
+    reporter.exit(all(results), {"files": [result.to_dict() for result in results]})
 
 
 def _entries(results: ExampleResults) -> Iterator[Entry]:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import get_args
 
 import click
 
@@ -22,27 +22,20 @@ from reqlang.cli.options import (
 )
 from reqlang.cli.stopping import end_if_requested
 from reqlang.cli.terminal import TROUBLE, conclude, escaped_on_a_terminal, progress_bar
-from reqlang.core.batch_results import BatchResult
 from reqlang.errors import DataError
 from reqlang.io import PARQUET_SUFFIXES, DataFile, ReadOptions, open_dataset
 from reqlang.io.constants import check_constants
-from reqlang.io.numbers import favours_comma
 from reqlang.io.workers import T
-from reqlang.io.writing import open_output, open_writer, print_data
-from reqlang.language.types import is_real
-from reqlang.predictions.json_lines import answer_lines, answer_stream, usual_header
+from reqlang.io.writing import open_writer, print_data
+from reqlang.predictions.json_lines import REASON_NAMES, answer_stream, full_header
 from reqlang.predictions.plan import Plan, make_plan, outputs_of
 from reqlang.predictions.rows import Header
 from reqlang.predictions.score_columns import read_transitions
-from reqlang.predictions.summary import NO_ROWS, Summary, summarise
+from reqlang.predictions.summary import NO_ROWS, Summary
+from reqlang.predictions.writing import Pieces, write_lines, write_table
 from reqlang.verifier import Strategy, Verifier
 
-if TYPE_CHECKING:
-    import polars as pl
-
-_GLANCE = 1000  # Rows. A wrong guess costs only the likeness of the columns, never a value.
 _MOST_NOTES = 100  # A stream may never end.
-_LIKE_THOUSANDS = r"^(-?[1-9][0-9]{0,2}\.[0-9]{3})$"
 
 
 def _numbers(text: str) -> list[float]:
@@ -154,6 +147,7 @@ def verify(
         marks = ReadOptions(decimal=reading.decimal)
         table = read_transitions(transitions, outputs_of(rules), marks)
         sources = [*sources, transitions]
+    as_lines = stream or (output is not None and output.suffix.lower() == ".jsonl")
     plan_for = partial(
         make_plan,
         rules,
@@ -163,11 +157,12 @@ def verify(
         discounts=discounts,
         strategy=strategy,
         spelling="--{}",
-        apart="--stream" if stream else None,
+        piecewise="--stream" if stream else None,
         truth=truth,
         score_column=score_column,
         mark_optimal=mark_optimal,
         erase=erase,
+        reserved=REASON_NAMES if as_lines else (),
     )
     enforced = {rule.name for rule in rules.program.enforced}
     left_out = tuple(name for name in rules.program.dataset_names if name not in enforced)
@@ -184,26 +179,18 @@ def verify(
         escaped_on_a_terminal(),
     ):
         plan, inputs = plan_for(Header.of(dataset)), [*sources, *dataset.paths]
-        pieces: Callable[..., Iterable[Any]]
+        pieces: Pieces
         pieces = partial(dataset.map, fields=plan.fields, progress=progress, mapper=mapper)
         notes: list[str] = []
         if rules.problem.dataset_rules:
             pieces = partial(_together, plan, list(pieces(lambda file: file)), notes)
-        if output is not None and output.suffix.lower() == ".jsonl":
-            parts = _write_lines(pieces(partial(answer_lines, plan)), output, inputs)
+        if output is not None and as_lines:
+            parts = write_lines(plan, pieces, output, inputs)
         else:
             uneven = len(dataset.paths) > 1
-            opened = open_writer(output, inputs=inputs, spreadsheet=spreadsheet, uneven=uneven)
             as_text = output is None or output.suffix.lower() not in PARQUET_SUFFIXES
-            reals = [name for name, output in plan.written.items() if is_real(output.type)]
-            with opened as writer:
-                parts, decimal = [], reading.decimal
-                for rows, summary in pieces(partial(_verify_piece, plan, as_text)):
-                    if as_text and rows.height:
-                        decimal = decimal or _decimal_mark(rows.drop(plan.added))
-                        rows = _with_mark(rows, reals, decimal)
-                    writer.write(rows)
-                    parts.append(summary)
+            with open_writer(output, inputs=inputs, spreadsheet=spreadsheet, uneven=uneven) as out:
+                parts = write_table(plan, pieces, out.write, as_text, reading.decimal)
     total = reduce(Summary.followed_by, parts)  # Even an empty file has a piece.
     total = replace(total, notes=tuple(dict.fromkeys([*notes, *dataset.notes])), left_out=left_out)
     conclude(total, as_json=as_json, err=output is None)
@@ -212,65 +199,26 @@ def verify(
 def _together(
     plan: Plan, files: Sequence[DataFile], notes: list[str], work: Callable[..., T]
 ) -> Iterator[T]:
-    """`work(file, answers)` for the pieces of one batch. `notes` gets what was assumed in them."""
+    """Verify all the pieces as one batch, and give `work(file, answers)` for each.
+
+    `notes` gets what was assumed in reading them.
+    """
     for file, answers in zip(files, plan.verify_together(files), strict=True):
         yield work(file, answers)
         notes += file.notes
-
-
-def _write_lines(
-    pieces: Iterable[tuple[str, Summary]], path: Path, inputs: Sequence[Path]
-) -> list[Summary]:
-    summaries = []
-    with open_output(path, inputs=inputs) as file:
-        for text, summary in pieces:
-            file.write(text)
-            summaries.append(summary)
-    return summaries
 
 
 def _stream(
     rules: Verifier, plan_for: Callable[[Header], Plan], prefix: str | None, reading: ReadOptions
 ) -> Summary:
     # A mistake in the flags is met here, and not as the rejection of every line.
-    usual = plan_for(usual_header(rules, prefix))
+    full = plan_for(full_header(rules, prefix))
     rules.prepare()
     total = replace(NO_ROWS, notes=tuple(check_constants(reading, rules.program)))
     with escaped_on_a_terminal():
-        for text, part in answer_stream(plan_for, usual, sys.stdin.buffer, reading):
+        for text, part in answer_stream(plan_for, full, sys.stdin.buffer, reading):
             end_if_requested(TROUBLE)  # A library may have turned an interrupt into a fault.
             print_data(text)
             notes = tuple(dict.fromkeys(total.notes + part.notes))[:_MOST_NOTES]
             total = replace(total.followed_by(part), notes=notes)
     return total
-
-
-def _verify_piece(
-    plan: Plan, as_text: bool, file: DataFile, answers: BatchResult | None = None
-) -> tuple[pl.DataFrame, Summary]:
-    """The cells as they came and then the answers, and a summary of those."""
-    added, answers = plan.answer(file, answers, as_text=as_text)
-    summary = summarise(answers, outputs_of(plan.rules), file.place)
-    summary = replace(summary, audit=plan.audit(file, answers))
-    return file.cells.hstack([column.alias(name) for name, column in added.items()]), summary
-
-
-def _decimal_mark(cells: pl.DataFrame) -> str:
-    """A comma, if some column's first cells favour it."""
-    import polars as pl
-
-    texts = (column for column in cells.head(_GLANCE) if column.dtype == pl.String)
-    return "," if any(map(favours_comma, texts)) else "."
-
-
-def _with_mark(rows: pl.DataFrame, names: Sequence[str], mark: str) -> pl.DataFrame:
-    """These columns of reals become text. 1.234 gains a zero, so that it is never 1234."""
-    import polars as pl
-
-    return rows.with_columns(
-        rows[name]
-        .cast(pl.String)
-        .str.replace(_LIKE_THOUSANDS, "${1}0")
-        .str.replace(".", mark, literal=True)
-        for name in names
-    )

@@ -16,6 +16,7 @@ from reqlang.scores.tables import as_double
 from reqlang.wording import given, listed, quoted
 from reqlang_solvers.solver import Budget
 
+MAX_REQUESTS = 64  # The service's default. `reqlang --help` shows it without loading the service.
 _FOR_EVER = 4e6  # Seconds. Z3 counts milliseconds in 32 bits.
 
 

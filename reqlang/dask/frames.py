@@ -20,7 +20,7 @@ from reqlang.data.frames import open_columns
 from reqlang.errors import DataError, warn
 from reqlang.io.workers import pickled, unpickle_once
 from reqlang.language.types import Field
-from reqlang.loading import load
+from reqlang.loading import verifier_of
 from reqlang.predictions.plan import Plan, make_plan
 from reqlang.predictions.rows import Header
 from reqlang.validation.report import Report
@@ -131,15 +131,14 @@ def verify(
     empty = _checked(frame)._meta
     source = open_columns(empty, ())
     plan = make_plan(
-        _verifier(rules),
+        verifier_of(rules),
         Header(source.title, source.names, source.has, source.names, warn),
         scores=scores,
         probs=probs,
-        transitions=None,
         discounts=discounts,
         strategy=strategy,
         spelling="`{}`",
-        apart="Dask",
+        piecewise="Dask",
         score_column=score_column,
     )
     meta = _verified(plan, empty, 0)
@@ -198,13 +197,9 @@ def validate(
     >>> reqlang.dask.validate(rules, frame).failed_rows
     1
     """
-    return _verifier(rules).validate(
+    return verifier_of(rules).validate(
         _checked(frame), strict=strict, missing=missing, constants=constants, id=id
     )
-
-
-def _verifier(rules: Verifier | str | os.PathLike[str]) -> Verifier:
-    return rules if isinstance(rules, Verifier) else load(rules)
 
 
 def _checked(frame: object) -> dd.DataFrame:

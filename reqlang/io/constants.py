@@ -25,7 +25,7 @@ from reqlang.language.build import Builder
 from reqlang.language.program import Program
 from reqlang.language.shapes import declared_fields, nested_field, table_keys
 from reqlang.language.types import BOOL, Field, RecordType, Storage, Type, is_nested
-from reqlang.wording import escaped, named, suggestion
+from reqlang.wording import escaped, named, quoted, suggestion
 
 _FLAG = "--set"
 _MOST_SHOWN = 500  # Characters of a value in a note.
@@ -51,6 +51,14 @@ def check_constants(options: ReadOptions, *programs: Program) -> list[str]:
             shown = shown if len(shown) <= _MOST_SHOWN else shown[:_MOST_SHOWN] + "…"
             notes.append(f"{named(name)} was set to {escaped(shown)} for every row")
     return list(dict.fromkeys(notes))
+
+
+def constant_advice(name: str) -> str:
+    """For a declared name that has no column."""
+    return (
+        f"if it is an input that is the same for every row, pass --set {escaped(name)}=VALUE, "
+        f"or in Python constants={{{quoted(name)}: VALUE}}"
+    )
 
 
 def in_the_data(fields: Sequence[Field], options: ReadOptions) -> list[Field]:

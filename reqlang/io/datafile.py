@@ -19,7 +19,7 @@ from reqlang.data.column_sources import (
 )
 from reqlang.data.columns import Array
 from reqlang.io.cell_text import ColumnReader, as_text, without_marks
-from reqlang.io.constants import with_constants
+from reqlang.io.constants import constant_advice, with_constants
 from reqlang.io.headers import FileColumns, Headers
 from reqlang.io.notation import Notation
 from reqlang.io.options import OptionError, advice
@@ -127,9 +127,9 @@ class DataFile:
                 require_columns(whole, fields)
             batch = read_columns(whole, fields)
         except MissingColumnError as error:
-            raise OptionError(
-                f"{error} ({_missing_column_advice(source.headers, error.names[0])})"
-            ) from None
+            name = error.names[0]
+            hint = _missing_column_advice(source.headers, name, name in self._declared)
+            raise OptionError(f"{error} ({hint})") from None
         finally:
             self._fetched = {}
         for name in absent:
@@ -169,7 +169,7 @@ def _place(info: FileInfo, lines: Array, row: int) -> str:
     return info.place(int(lines[row]))
 
 
-def _missing_column_advice(headers: Headers, name: str) -> str:
+def _missing_column_advice(headers: Headers, name: str, can_be_set: bool) -> str:
     if (line := headers.line_with(name)) is not None:
         return header_advice(line)
     info = headers.info
@@ -178,10 +178,11 @@ def _missing_column_advice(headers: Headers, name: str) -> str:
         return f"if the text is not Windows-1252, {advice('encoding', 'NAME')}"
     if info.line is not None and GridRow(info.line, info.names).has_values:
         return f"if the file has no header, {advice('no_header')}"
-    return (
+    renamed = (
         f"if it has another name, pass --column {escaped(name)}=HEADER, "
         f'or in Python columns={{{quoted(name)}: "HEADER"}}'
     )
+    return f"{renamed}; {constant_advice(name)}" if can_be_set else renamed
 
 
 def _distinct(names: list[str]) -> list[str]:

@@ -17,31 +17,32 @@ from reqlang.io.serializing import json_values
 from reqlang.language.shapes import with_keys
 from reqlang.predictions.plan import Plan, inputs_of, outputs_of
 from reqlang.predictions.rows import Header
-from reqlang.predictions.summary import NO_ROWS, Rejection, Summary, summarise
+from reqlang.predictions.summary import NO_ROWS, Rejection, Summary
 from reqlang.verifier import Verifier
 from reqlang.wording import named
 
 # CSV has no such columns: there the summary says why the first few rows were rejected.
-WHY = ("verified_reason", "verified_explanation")
+REASON_NAMES = ("reason", "explanation")
+_REASON_KEYS = [f"verified_{name}" for name in REASON_NAMES]
+_LISTS = ("rules", "warnings", "changed")  # The verdicts that JSON holds as lists.
 
 
 def answer_lines(
     plan: Plan, file: DataFile, answers: BatchResult | None = None
 ) -> tuple[str, Summary]:
     """Each row as it came and then its answer, and a summary of those."""
-    if taken := [name for name in WHY if name in file.names]:
+    if taken := [name for name in _REASON_KEYS if name in file.names]:
         raise DataError(f"{file.name} already has {named(taken[0])}; rename or remove it")
     added, answers = plan.answer(file, answers, as_text=True)
-    outputs = outputs_of(plan.rules)
     columns = {name: json_values(column) for name, column in added.items()}
     for name, output in plan.written.items():
         if not with_keys(output.type).textual and added[name].dtype.to_python() is str:
             columns[name] = [v and json.loads(v, parse_float=number) for v in columns[name]]
     statuses = columns["verified_status"]
     columns["verified_rules"] = answers.violated_names()
-    if plan.rules.program.warnings:
+    if "warnings" in plan.verdicts:
         columns["verified_warnings"] = answers.warning_names()
-    if "verified_changed" in columns:
+    if "changed" in plan.verdicts:
         columns["verified_changed"] = [
             list(answers[row].changed) if status == "repaired" else []
             for row, status in enumerate(statuses)
@@ -51,13 +52,12 @@ def answer_lines(
         own = {name: column[row] for name, column in columns.items()}
         rejected = answers[row] if statuses[row] == "rejected" else None
         why = (None, None) if rejected is None else (rejected.reason, str(rejected))
-        lines.append(dump_json(record | own | dict(zip(WHY, why, strict=True))) + "\n")
-    summary = summarise(answers, outputs, file.place)
-    return "".join(lines), replace(summary, audit=plan.audit(file, answers))
+        lines.append(dump_json(record | own | dict(zip(_REASON_KEYS, why, strict=True))) + "\n")
+    return "".join(lines), plan.summary(file, answers)
 
 
-def usual_header(rules: Verifier, prefix: str | None) -> Header:
-    """That of a line with every declared name, and any scores that have the prefix."""
+def full_header(rules: Verifier, prefix: str | None) -> Header:
+    """The header of a line that has every declared name, and any scores with the prefix."""
     names = [field.name for field in [*inputs_of(rules), *outputs_of(rules)]]
 
     def has(name: str) -> bool:
@@ -68,16 +68,16 @@ def usual_header(rules: Verifier, prefix: str | None) -> Header:
 
 
 def answer_stream(
-    plan_for: Callable[[Header], Plan], usual: Plan, stream: BinaryIO, reading: ReadOptions
+    plan_for: Callable[[Header], Plan], full: Plan, stream: BinaryIO, reading: ReadOptions
 ) -> Iterator[tuple[str, Summary]]:
     """One answer for each line, whatever it holds, before the next is read.
 
-    `usual` is the plan for a line that has a key for each declared name.
+    `full` is the plan for a line that has a key for each declared name.
     """
     from polars.exceptions import PanicException
 
-    declared = [*inputs_of(usual.rules), *outputs_of(usual.rules)]
-    needed = usual.fields if usual.scores is None else inputs_of(usual.rules)
+    declared = [*inputs_of(full.rules), *outputs_of(full.rules)]
+    needed = full.fields if full.scores is None else inputs_of(full.rules)
     for line in lines_of(stream, reading):
         try:
             file = line.read(declared, needed)
@@ -85,12 +85,12 @@ def answer_stream(
             plan = plan_for(Header(NAME, file.names, has, file.names, file.doubt))
             text, summary = answer_lines(plan, file)
         except DataError as error:
-            yield _refusal(usual, line, "invalid_input", str(error))
+            yield _refusal(full, line, "invalid_input", str(error))
         except UnsupportedError as error:
-            yield _refusal(usual, line, "undecided", str(error))
+            yield _refusal(full, line, "undecided", str(error))
         except (Exception, PanicException) as error:  # The caller still waits for an answer.
             why = f"a fault in reqlang, which is worth reporting: {type(error).__name__}: {error}"
-            yield _refusal(usual, line, "undecided", why)
+            yield _refusal(full, line, "undecided", why)
         else:
             yield text, replace(summary, notes=tuple(file.notes))
 
@@ -99,10 +99,8 @@ def _refusal(plan: Plan, line: Line, reason: str, why: str) -> tuple[str, Summar
     why = why.removeprefix(f"{line.place}: ").removeprefix(f"{NAME}: ")  # The summary adds that.
     why = f"the line{why.removeprefix(NAME)}" if why.startswith(NAME) else why
     answer: dict[str, Any] = dict.fromkeys(plan.added)
-    lists = ["verified_rules", "verified_changed"]
-    lists += ["verified_warnings"] * bool(plan.rules.program.warnings)
-    answer |= {name: [] for name in lists if name in answer}
-    answer |= {"verified_status": "rejected", **dict(zip(WHY, (reason, why), strict=True))}
+    answer |= {f"verified_{name}": [] for name in plan.verdicts if name in _LISTS}
+    answer |= {"verified_status": "rejected", **dict(zip(_REASON_KEYS, (reason, why), strict=True))}
     examples = [Rejection(0, line.place, why)]
     summary = replace(NO_ROWS, rows=1, rejected=1, reasons={reason: 1}, examples=examples)
     return dump_json(answer) + "\n", summary

@@ -17,20 +17,18 @@ from reqlang.io import DataFile
 from reqlang.io.cell_text import is_double
 from reqlang.language.shapes import declared_fields
 from reqlang.language.types import Field, is_nested, is_real, item_of
-from reqlang.predictions.rows import Header, Rows
+from reqlang.predictions.rows import Header, RowSource
 from reqlang.predictions.score_columns import ScoreColumns, find_scores, unread_scores
+from reqlang.predictions.summary import Summary, summarise
 from reqlang.predictions.verified_columns import (
+    VERDICT_COLUMNS,
     added_names,
-    changed_column,
     erased,
-    faithful_columns,
-    names_column,
-    optimal_column,
+    lossless_columns,
     output_columns,
     spread_sets,
-    verdict_columns,
 )
-from reqlang.validation.audit import Audit, audit
+from reqlang.validation.audit import audit
 from reqlang.verifier import Strategy, Verifier
 from reqlang.wording import listed, named
 
@@ -40,19 +38,22 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """It names outputs, and holds no type: a pickled verifier compiles types of its own."""
+    """How to verify each part of the data.
+
+    It refers to outputs by name, since a verifier that is sent to a worker compiles new types.
+    """
 
     rules: Verifier
     scores: ScoreColumns | None
+    score_column: str | None  # Of an input table.
     transitions: Array | None
+    discounts: object
     strategy: Strategy
-    spread: frozenset[str]
-    added: list[str]
+    spread: frozenset[str]  # The set outputs that get a column for each member.
+    verdicts: list[str]  # Which of `VERDICT_COLUMNS` follow the outputs.
+    added: list[str]  # The names of all the new columns.
     truth: str | None
-    mark_optimal: bool = False
-    discounts: object = None
-    erase: bool = False
-    score_column: str | None = None
+    erase: bool
 
     @property
     def truth_fields(self) -> list[Field]:
@@ -60,7 +61,7 @@ class Plan:
 
     @property
     def fields(self) -> list[Field]:
-        """All that is read."""
+        """The columns that are read."""
         inputs, outputs = inputs_of(self.rules), outputs_of(self.rules)
         model = outputs if self.scores is None else self.scores.fields(outputs)
         model = [] if self.score_column is not None else model
@@ -76,8 +77,8 @@ class Plan:
         held = (o for o in outputs for _ in (part_names(o) if o.name in self.spread else [o]))
         return dict(zip(self.added, held, strict=False))
 
-    def _predictions(self, rows: Rows) -> dict[str, Any]:
-        """As `verify_batch` takes them."""
+    def _model_arguments(self, rows: RowSource) -> dict[str, Any]:
+        """The model's answers or scores, as `verify_batch` takes them."""
         outputs = outputs_of(self.rules)
         if self.score_column is not None:
             return {"score_column": self.score_column}
@@ -88,21 +89,21 @@ class Plan:
             model["Y"] = rows.read(unscored)
         return model
 
-    def verify(self, rows: Rows, inputs: Batch) -> BatchResult:
+    def verify(self, rows: RowSource, inputs: Batch) -> BatchResult:
         return self.rules.verify_batch(
             inputs,
-            **self._predictions(rows),
+            **self._model_arguments(rows),
             transitions=self.transitions,
             discounts=self.discounts,
             strategy=self.strategy,
             on_reject="mark",
         )
 
-    def verify_together(self, parts: Sequence[Rows]) -> list[BatchResult]:
+    def verify_together(self, parts: Sequence[RowSource]) -> list[BatchResult]:
         """The answers for each part of one batch."""
 
-        def read(rows: Rows) -> batch.Arguments:
-            inputs, model = rows.read(inputs_of(self.rules)), self._predictions(rows)
+        def read(rows: RowSource) -> batch.Arguments:
+            inputs, model = rows.read(inputs_of(self.rules)), self._model_arguments(rows)
             scores, probs = model.get("scores"), model.get("probs")
             scored = arguments.score_arguments(
                 self.rules.problem,
@@ -116,32 +117,31 @@ class Plan:
 
         return batch.verify_parts(self.rules.problem, map(read, parts), self.strategy == "minimum")
 
-    def audit(self, rows: Rows, answers: BatchResult) -> Audit | None:
+    def summary(self, rows: RowSource, answers: BatchResult) -> Summary:
+        """With an audit, if the true outputs are known."""
+        summary = summarise(answers, outputs_of(self.rules), rows.place)
         if not (fields := self.truth_fields):
-            return None
-        return audit(answers, Answers.read(rows.read(fields), fields), 0.95)
+            return summary
+        return replace(summary, audit=audit(answers, Answers.read(rows.read(fields), fields), 0.95))
 
     def answer(
-        self, rows: Rows, answers: BatchResult | None = None, *, as_text: bool = False
+        self, rows: RowSource, answers: BatchResult | None = None, *, as_text: bool = False
     ) -> tuple[dict[str, pl.Series], BatchResult]:
         """The columns to add to these rows, and the answers that they came from, unless given."""
         inputs, outputs = rows.read(inputs_of(self.rules)), outputs_of(self.rules)
         answers = self.verify(rows, inputs) if answers is None else answers
         columns = output_columns(answers, outputs, self.spread)
-        faithful = {}
+        lossless = {}
         if isinstance(rows, DataFile):
-            faithful = faithful_columns(answers, outputs, rows, as_text=as_text)
+            lossless = lossless_columns(answers, outputs, rows, as_text=as_text)
         flat = [] if self.rules.problem.is_nested else outputs
-        flat = [o for o in flat if is_double(item_of(o.type)) or o.name not in faithful]
+        flat = [o for o in flat if is_double(item_of(o.type)) or o.name not in lossless]
         if reals := {o.name: columns[o.name] for o in flat if is_real(item_of(o.type))}:
             written = answers.y | reals if len(outputs) > 1 else reals
             _refuse_rounding(self.rules.check_batch(inputs, written), answers, rows)
-        columns |= faithful
+        columns |= lossless
         columns = erased(columns, answers, outputs) if self.erase else columns
-        added = [*columns.values(), *verdict_columns(answers)]
-        added += [names_column(answers.warning_names())] if self.rules.program.warnings else []
-        added += [changed_column(answers)] if self.rules.program.costs else []
-        added += [optimal_column(answers)] if self.mark_optimal else []
+        added = [*columns.values(), *(VERDICT_COLUMNS[name](answers) for name in self.verdicts)]
         return dict(zip(self.added, added, strict=True)), answers
 
 
@@ -151,32 +151,35 @@ def make_plan(
     *,
     scores: str | Sequence[str] | None,
     probs: str | Sequence[str] | None,
-    transitions: Array | None,
-    strategy: Strategy,
     spelling: str,
-    apart: str | None,
+    piecewise: str | None,
+    transitions: Array | None = None,
+    strategy: Strategy = "best",
     truth: str | None = None,
     writes: bool = True,
+    reserved: Sequence[str] = (),
     discounts: object = None,
     score_column: str | None = None,
     mark_optimal: bool = False,
     erase: bool = False,
 ) -> Plan:
-    """`spelling` turns an option's name into what the user types, as `--{}` does.
+    """Check the options against the rules and the header, before any row is read.
 
-    `apart` names the caller, unless it will verify all the rows together where the rules need it.
+    `spelling` turns an option's name into what the user types, as `--{}` does. `piecewise` names
+    a caller that never sees all the rows at once, and so cannot enforce a data set rule.
+    The caller adds `verified_` + each name in `reserved` itself, so no output may take that.
     """
     outputs = outputs_of(rules)
-    if apart is not None or rules.problem.is_nested:
-        rules.problem.refuse_dataset_rules(apart or batch.NESTED_BATCH)
+    if piecewise is not None or rules.problem.is_nested:
+        rules.problem.refuse_dataset_rules(piecewise or batch.NESTED_BATCH)
     either = f"{spelling.format('scores')} or {spelling.format('probs')}"
     if scores is not None and probs is not None:
         raise DataError(f"give {either}, not both")
     what, where = ("scores", scores) if probs is None else ("probs", probs)
     spread = spread_sets(header, outputs, scored=where is not None)
-    marks = ["warnings"] * bool(rules.program.warnings)
-    marks += ["changed"] * bool(rules.program.costs) + ["optimal"] * mark_optimal
-    added = added_names(header, outputs, spread, marks) if writes else []
+    verdicts = ["status", "rules"] + ["warnings"] * bool(rules.program.warnings)
+    verdicts += ["changed"] * bool(rules.program.costs) + ["optimal"] * mark_optimal
+    added = added_names(header, outputs, spread, verdicts, reserved) if writes else []
     if rules.problem.is_nested and not (truth is None and where is None):
         raise UnsupportedError(
             "an output that is nested, or names rows of an input table, takes no columns of "
@@ -186,49 +189,37 @@ def make_plan(
         raise UnsupportedError(
             f"{spelling.format('erase')} takes no nested output; `verified_changed` has the paths"
         )
-    if score_column is not None:
-        _ = rules.problem.scored_table
-        return Plan(
-            rules,
-            None,
-            None,
-            strategy,
-            spread,
-            added,
-            None,
-            mark_optimal,
-            discounts,
-            False,
-            score_column,
-        )
+    columns = None
     if truth is not None:
         _require_truth(header, outputs, truth)
-    if discounts is not None and where is None:
-        raise DataError(f"{spelling.format('discounts')} needs {either}")
-    if where is not None:
+    if score_column is not None:
+        _ = rules.problem.scored_table  # It raises unless there is such a table.
+    elif where is not None:
         columns = find_scores(header, outputs, where, what)
         known = [*inputs_of(rules), *outputs, *columns.fields(outputs)]
         known += [] if truth is None else _truth_fields(outputs, truth)
         for note in unread_scores(header.every_name, where, known):
             header.doubt(note)
-        return Plan(
-            rules,
-            columns,
-            transitions,
-            strategy,
-            spread,
-            added,
-            truth,
-            mark_optimal,
-            discounts,
-            erase,
-        )
-    if not any(header.has(name) for each in outputs for name in [each.name, *part_names(each)]):
+    elif discounts is not None:
+        raise DataError(f"{spelling.format('discounts')} needs {either}")
+    elif not any(header.has(name) for each in outputs for name in [each.name, *part_names(each)]):
         raise DataError(
             f"{header.title} has no column {named(outputs[0].name)}; if the predictions are scores "
             f"or probabilities, give their columns' prefix with {either}"
         )
-    return Plan(rules, None, transitions, strategy, spread, added, truth, mark_optimal, erase=erase)
+    return Plan(
+        rules,
+        columns,
+        score_column,
+        transitions,
+        discounts,
+        strategy,
+        spread,
+        verdicts,
+        added,
+        truth,
+        erase,
+    )
 
 
 def inputs_of(rules: Verifier) -> list[Field]:
@@ -241,11 +232,11 @@ def outputs_of(rules: Verifier) -> list[Field]:
     return declared_fields(rules.program.outputs)
 
 
-def _refuse_rounding(feasible: Mask, answers: BatchResult, rows: Rows) -> None:
+def _refuse_rounding(feasible: Mask, answers: BatchResult, rows: RowSource) -> None:
     """Parquet's decimals and integers are verified exactly, but reals are written as doubles."""
-    if (spoilt := answers.ok & ~feasible).any():
+    if (rounded := answers.ok & ~feasible).any():
         raise DataError(
-            f"{rows.place(int(spoilt.argmax()))}: a `real` output meets the rules only with more "
+            f"{rows.place(int(rounded.argmax()))}: a `real` output meets the rules only with more "
             "digits than a double holds; store its column as doubles"
         )
 

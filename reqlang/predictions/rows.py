@@ -20,14 +20,16 @@ class Header:
     names: Sequence[str]
     has: Callable[[str], bool]
     every_name: Sequence[str]  # With those that only later files have.
-    doubt: Callable[[str], None]
+    doubt: Callable[[str], None]  # Reports doubtful input.
 
     @classmethod
     def of(cls, data: DataSet) -> Header:
         return cls(data.name, data.names, data.has, data.every_name, data.doubt)
 
 
-class Rows(Protocol):
+class RowSource(Protocol):
+    """A piece of a file, or a partition of a Dask frame."""
+
     @property
     def columns(self) -> ColumnSource: ...
 

@@ -29,7 +29,7 @@ from reqlang.language.types import (
     SeqType,
     item_of,
 )
-from reqlang.predictions.rows import Header, Rows
+from reqlang.predictions.rows import Header, RowSource
 from reqlang.scores.tables import check_scores, score_array
 from reqlang.wording import counted, given, listed, named
 
@@ -56,7 +56,7 @@ class ScoreColumns:
             for name in self.names.get(output.name, ())
         ]
 
-    def read(self, rows: Rows, outputs: Sequence[Field]) -> object:
+    def read(self, rows: RowSource, outputs: Sequence[Field]) -> object:
         """What `verify_batch` takes as `what`."""
         scored = (output for output in outputs if output.name in self.names)
         scores = {o.name: _read(rows, o, self.names[o.name], self.what) for o in scored}
@@ -73,7 +73,7 @@ def find_scores(
         scored = [each for each in outputs if not _is_unscored(header, each, where)] or outputs
         names = {each.name: _column_names(each, where, several, paired) for each in scored}
     else:
-        names = _share_out(where, outputs, what)
+        names = _columns_by_output(where, outputs, what)
     for output, needed in names.items():
         for name in needed:
             if not header.has(name):
@@ -131,7 +131,9 @@ def read_transitions(path: Path, outputs: Sequence[Field], reading: ReadOptions)
     return _table(file, names, "scores")[np.argsort(origins)]
 
 
-def _share_out(columns: object, outputs: Sequence[Field], what: str) -> dict[str, list[str]]:
+def _columns_by_output(
+    columns: object, outputs: Sequence[Field], what: str
+) -> dict[str, list[str]]:
     names = items_of(columns, ordered=True)
     names = None if names is None else list(names)
     if names is None or not all(isinstance(name, str) for name in names):
@@ -173,7 +175,7 @@ def _by_position(output: Field) -> bool:
     return isinstance(output.type, SeqType) and not isinstance(output.type, RankingType)
 
 
-def _read(file: Rows, output: Field, names: list[str], what: str) -> object:
+def _read(file: RowSource, output: Field, names: list[str], what: str) -> object:
     if _by_position(output):
         assert isinstance(output.type, SeqType)
         return _sequences(file, names[0], output.type, what)
@@ -181,11 +183,11 @@ def _read(file: Rows, output: Field, names: list[str], what: str) -> object:
     return table[:, 0] if output.type == BOOL and len(names) == 1 else table
 
 
-def _table(file: Rows, names: list[str], what: str) -> Array:
+def _table(file: RowSource, names: list[str], what: str) -> Array:
     batch = file.read([_field(name, what) for name in names])
     table = np.empty((batch.size, len(names)))
     for at, name in enumerate(names):
-        table[:, at] = _numbers(file, batch, name, endless=what == "scores")
+        table[:, at] = _numbers(file, batch, name, infinite=what == "scores")
     return table
 
 
@@ -193,18 +195,18 @@ def _field(name: str, what: str) -> Field:
     return Field(name, _PROBABILITY if what == "probs" else REAL)
 
 
-def _numbers(file: Rows, batch: Batch, name: str, *, endless: bool) -> Array:
-    """With `endless`, an infinity is let through: it is no `real`, but the log of 0 is a score."""
+def _numbers(file: RowSource, batch: Batch, name: str, *, infinite: bool) -> Array:
+    """With `infinite`, an infinity is let through: it is no `real`, but the log of 0 is a score."""
     numbers = np.array(batch.columns[name].values, dtype=np.float64)
     for row in np.flatnonzero(batch.bad.get(name, ())).tolist():
         spelling = str(batch.cell(name, row)).strip().lower()
-        if not (endless and spelling in _INFINITIES):
+        if not (infinite and spelling in _INFINITIES):
             raise DataError(f"{file.place(row)}, column {named(name)}: {batch.problem(name, row)}")
         numbers[row] = _INFINITIES[spelling]
     return numbers
 
 
-def _sequences(file: Rows, name: str, kind: SeqType, what: str) -> list[Array]:
+def _sequences(file: RowSource, name: str, kind: SeqType, what: str) -> list[Array]:
     cells, tables = file.columns.get(name, TEXT), []
     for row in range(len(cells)):
         try:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Sequence, Sized
+from collections.abc import Callable, Sequence, Sized
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
@@ -38,8 +38,6 @@ from reqlang_grammar import compose, quote_name
 if TYPE_CHECKING:
     import polars as pl
 
-_OWN = ("status", "rules")
-
 
 def spread_sets(header: Header, outputs: Sequence[Field], *, scored: bool) -> frozenset[str]:
     """The sets that get a column for each member, and not one of lists."""
@@ -50,14 +48,19 @@ def spread_sets(header: Header, outputs: Sequence[Field], *, scored: bool) -> fr
 
 
 def added_names(
-    header: Header, outputs: Sequence[Field], spread: frozenset[str], marks: Sequence[str]
+    header: Header,
+    outputs: Sequence[Field],
+    spread: frozenset[str],
+    verdicts: Sequence[str],
+    reserved: Sequence[str],
 ) -> list[str]:
-    own = [*_OWN, *marks]
+    """The names of the outputs' columns, and then of the verdicts'."""
+    own = [*verdicts, *reserved]
     stems = [n for o in outputs for n in (part_names(o) if o.name in spread else [o.name])]
     names = [f"verified_output_{stem}" if stem in own else f"verified_{stem}" for stem in stems]
     if shared := [name for name, count in Counter(names).items() if count > 1]:
         raise DataError(f"two outputs would both be written to {named(shared[0])}; rename one")
-    names += [f"verified_{name}" for name in own]
+    names += [f"verified_{name}" for name in verdicts]
     if taken := list(filter(header.has, names)):
         raise DataError(
             f"{header.title} already has {listed(map(named, taken))}, which would be "
@@ -86,12 +89,12 @@ def output_columns(
     return columns
 
 
-def faithful_columns(
+def lossless_columns(
     answers: BatchResult, outputs: Sequence[Field], file: DataFile, *, as_text: bool
 ) -> dict[str, pl.Series]:
-    """In place of those `output_columns` that would change what the file holds.
+    """Replacements for those `output_columns` that would lose digits or undeclared fields.
 
-    A typed file has a `real` as a double, so its further digits are kept only `as_text`.
+    Parquet stores a `real` as a double, so its further digits are kept only `as_text`.
     """
     import polars as pl
 
@@ -110,7 +113,7 @@ def faithful_columns(
             if not (as_text and isinstance(raw := file.as_it_came(output.name), list)):
                 continue
             y = list(map(_with_digits, y, raw))
-        if any(map(_outgrows_a_double, y)):
+        if any(map(_exceeds_a_double, y)):
             columns[output.name] = _of_lists(kind, y)
     return columns
 
@@ -139,38 +142,47 @@ def _with_digits(value: Any, cell: Any) -> Any:
     return cell if isinstance(cell, Decimal | int) and read == value else value
 
 
-def _outgrows_a_double(value: Any) -> bool:
+def _exceeds_a_double(value: Any) -> bool:
     if isinstance(value, list):
-        return any(map(_outgrows_a_double, value))
+        return any(map(_exceeds_a_double, value))
     return isinstance(value, Decimal | int) and Decimal(repr(float(Decimal(value)))) != value
 
 
-def verdict_columns(answers: BatchResult) -> list[pl.Series]:
+def _status_column(answers: BatchResult) -> pl.Series:
     import polars as pl
 
-    status = pl.Series(answers.status.tolist(), dtype=pl.String)
-    return [status, names_column(answers.violated_names())]
+    return pl.Series(answers.status.tolist(), dtype=pl.String)
 
 
-def names_column(rules: Sequence[tuple[str, ...]]) -> pl.Series:
+def _names_column(rules: Sequence[tuple[str, ...]]) -> pl.Series:
     import polars as pl
 
     joined = {names: ";".join(map(quote_name, names)) or None for names in set(rules)}
     return pl.Series([joined[names] for names in rules], dtype=pl.String)
 
 
-def optimal_column(answers: BatchResult) -> pl.Series:
+def _optimal_column(answers: BatchResult) -> pl.Series:
     import polars as pl
 
     return pl.Series(answers.optimal).scatter(np.flatnonzero(~answers.ok), None)
 
 
-def changed_column(answers: BatchResult) -> pl.Series:
+def _changed_column(answers: BatchResult) -> pl.Series:
     import polars as pl
 
     rows = enumerate((answers.status == "repaired").tolist())
     paths = [";".join(answers[row].changed) if repaired else None for row, repaired in rows]
     return pl.Series(paths, dtype=pl.String)
+
+
+# The columns that may follow the outputs, by what comes after `verified_` in their names.
+VERDICT_COLUMNS: dict[str, Callable[[BatchResult], pl.Series]] = {
+    "status": _status_column,
+    "rules": lambda answers: _names_column(answers.violated_names()),
+    "warnings": lambda answers: _names_column(answers.warning_names()),
+    "changed": _changed_column,
+    "optimal": _optimal_column,
+}
 
 
 def erased(
@@ -204,10 +216,8 @@ def _before_and_after(
     answers: BatchResult, outputs: Sequence[Field], at: int, row: int
 ) -> tuple[Any, Any]:
     if (rows := answers.rows) is not None:
-        gaps = rows.with_gaps
-        return gaps[row][at] if row in gaps else rows.answers.columns[at][row], rows.verified[at][
-            row
-        ]
+        old = rows.with_gaps[row][at] if row in rows.with_gaps else rows.answers.columns[at][row]
+        return old, rows.verified[at][row]
     old, new, name = answers[row].proposed, answers[row].y, outputs[at].name
     if len(outputs) == 1:
         return old, new

@@ -30,7 +30,6 @@ from reqlang.verifier import Verifier
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 
-MAX_REQUESTS = 64
 _MAX_SCRAPES = 4  # They have threads of their own, so that the metrics can show an overload.
 _SECONDS_TO_SEND = 10.0  # For a body, so that a stalled client cannot hold its place for ever.
 
@@ -41,7 +40,7 @@ def create_app(
     rules: Verifier | str | os.PathLike[str],
     *,
     shadow: bool = False,
-    max_requests: int = MAX_REQUESTS,
+    max_requests: int = arguments.MAX_REQUESTS,
 ) -> FastAPI:
     """Make the service as an ASGI app, for a server of your own.
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import numbers
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import compress, islice
@@ -46,11 +46,17 @@ Reasons = list[tuple[list[str], Array]]
 
 
 def report_on(
-    problem: Problem, part: Part, *, allowance: int = MAX_SOLVED, reasons: Reasons | None = None
+    problem: Problem,
+    part: Part,
+    *,
+    allowance: int = MAX_SOLVED,
+    reasons: Reasons | None = None,
+    broken: Mapping[Rule, Mask] | None = None,
 ) -> Report:
-    """The search for rows with no feasible output waits until it is asked for.
+    """The report on one part. Its search for rows with no feasible output runs on first use.
 
-    `reasons`, if given, is filled in.
+    `reasons`, if given, is filled in. So is each rule's mask in `broken`, which starts as all
+    false, with the rows that break that rule.
     """
     rules = problem.rule_file()
     program, batch, step = rules.program, part.batch, rules.column_evaluator.block_rows
@@ -71,7 +77,9 @@ def report_on(
     for start in range(0, batch.size, step):
         rows = slice(start, min(start + step, batch.size))
         views = passed[rows], None if others is None else others[rows]
-        block = _CountedBlock(problem, part, rows, *views, None if reasons is None else [])
+        block = _CountedBlock(
+            problem, part, rows, *views, None if reasons is None else [], broken or {}
+        )
         tallies = {rule: block.tally(rule, so_far) for rule, so_far in tallies.items()}
         rules.queries.add(oracle=block.frame.size)
         pairs.update(block.pairs())
@@ -122,7 +130,8 @@ class _CountedBlock:
     passed: Mask  # A view of the part's answers.
     passed_others: Mask | None  # The same without the rules that have a tolerance.
     blamed: list[tuple[str, Mask]] | None  # Each reason and where it applies, if wanted.
-    broken: dict[Rule, Array] = field(default_factory=dict)  # Where not true, as packed bits.
+    broken: Mapping[Rule, Mask]  # As long as the part, for the rules that the caller asks about.
+    not_true: dict[Rule, Array] = field(default_factory=dict)  # As packed bits.
     excluded: list[Mask] = field(default_factory=list)  # By a false assumption.
 
     def __post_init__(self) -> None:
@@ -139,6 +148,8 @@ class _CountedBlock:
         if passed < size:
             fails = self.frame.fails(rule.condition)
             failed = int(np.count_nonzero(fails))
+            if rule in self.broken:
+                self.broken[rule][self.rows] = fails if rule.kind == "assumption" else ~holds
             if rule.kind != "warning":
                 self._strike(rule, holds, fails)
             if failed and so_far.failed < MAX_EXAMPLES:
@@ -160,14 +171,14 @@ class _CountedBlock:
         self.passed &= allowed
         if self.passed_others is not None and rule.tolerance is None:
             self.passed_others &= allowed
-        self.broken[rule] = _packed_complement(holds)
+        self.not_true[rule] = _packed_complement(holds)
         if rule.kind == "assumption":
             self.excluded.append(fails)
         self._blame(rule, fails, allowed)
 
     def pairs(self) -> dict[tuple[str, str], int]:
-        names = [rule.name for rule in islice(self.broken, MAX_PAIRED)]
-        bits = np.array(list(islice(self.broken.values(), MAX_PAIRED)))
+        names = [rule.name for rule in islice(self.not_true, MAX_PAIRED)]
+        bits = np.array(list(islice(self.not_true.values(), MAX_PAIRED)))
         counts: dict[tuple[str, str], int] = {}
         for at, name in enumerate(names[:-1]):
             both = np.bitwise_count(bits[at] & bits[at + 1 :]).sum(axis=1).tolist()
@@ -196,7 +207,7 @@ class _CountedBlock:
             return []
         bits = None
         if labelled and infeasible_rows.tries_every_label(self.problem):
-            bits = [self.broken.get(rule) for rule in program.rules]
+            bits = [self.not_true.get(rule) for rule in program.rules]
         gather = partial(_gathered, self.rows.start, chosen, self.columns, bits)
         if self.part.immutable:
             return [gather]

@@ -12,6 +12,7 @@ import numpy as np
 from reqlang.data.batches import Batch, read_columns
 from reqlang.data.column_sources import (
     ColumnSource,
+    MissingColumnError,
     column_names,
     near_matches,
     refuse_lookalikes,
@@ -23,7 +24,7 @@ from reqlang.data.records import is_one_sequence, is_positional
 from reqlang.errors import DataError
 from reqlang.io import DataFile, ReadOptions
 from reqlang.io.cell_text import as_text
-from reqlang.io.constants import check_constants, in_the_data, with_constants
+from reqlang.io.constants import check_constants, constant_advice, in_the_data, with_constants
 from reqlang.language.program import Program, Variable
 from reqlang.language.shapes import declared_fields
 from reqlang.language.types import TEXT, Field
@@ -113,7 +114,11 @@ def in_memory(program: Program, data: Any, options: ReadOptions) -> Iterator[Par
                 f"only some of the frames hold the outputs, and this changes at row {start:,}; "
                 "validate them separately"
             )
-        batch = read_columns(source, declared_fields(variables))
+        try:
+            batch = read_columns(source, declared_fields(variables))
+        except MissingColumnError as error:
+            hint = constant_advice(error.names[0])
+            raise MissingColumnError(f"{error} ({hint})", error.names) from None
         notes = (*constants, *doubts, *near_matches(source, fields))
         ids = None
         if options.id is not None and (source.names or batch.size):

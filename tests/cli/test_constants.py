@@ -121,6 +121,13 @@ def test_a_wrong_flag_is_refused(run, flags, words):
     assert not done.stdout
 
 
+def test_a_forgotten_constant_is_suggested(run):
+    for command in ("validate", "verify"):
+        assert "pass --set cap=VALUE" in run(f"{command} capped.req rows.csv", status=2).stderr
+    with pytest.raises(DataError, match=r'constants=\{"cap": VALUE'):
+        reqlang.loads(CAPPED).validate(ROWS)
+
+
 def test_python_gives_values_and_a_wrong_one_takes_no_row():
     rules, frames = reqlang.loads(CAPPED), pl.DataFrame(ROWS).iter_slices(1)
     for constants, words in [({"cap": "5"}, "whole number"), ([5], "mapping"), ({1: 5}, "mapping")]:

@@ -227,6 +227,15 @@ def test_a_decimal_is_read_exactly(run, name):
     assert [Decimal(row["verified_y"]) for row in rows[:3]] == [Decimal(LONG), Decimal(LONG), 0.5]
 
 
+def test_an_output_keeps_its_value_whatever_it_is_named():
+    Path("n.req").write_text("output reason, explanation, changed: int in 0..9  rule r: reason < 3")
+    good, bad = streamed("n.req", '{"reason": 5, "explanation": 6, "changed": 7}\nnot json\n', 1)
+    names = ["verified_output_reason", "verified_output_explanation", "verified_changed"]
+    assert [good[name] for name in names] == [2, 6, 7]
+    assert [bad[name] for name in names] == [None, None, None]
+    assert (good["verified_reason"], bad["verified_reason"]) == (None, "invalid_input")
+
+
 def test_erase_takes_optional_outputs(run):
     Path("e.req").write_text(
         "output a: optional int in 0..5 output b: int output s: seq[2] of real in 0..1"
