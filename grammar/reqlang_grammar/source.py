@@ -43,6 +43,12 @@ class Source:
         line = bisect_right(self._line_starts, offset)
         return line, offset - self._line_starts[line - 1] + 1
 
+    def offset(self, line: int, column: int = 1) -> int:
+        """The inverse of `position`. A place past the end of the text gives that end."""
+        if line > len(self._line_starts):
+            return len(self.text)
+        return min(self._line_starts[line - 1] + column - 1, len(self.text))
+
     def line_span(self, offset: int) -> Span:
         """The line that holds an offset, without its line feed."""
         starts = self._line_starts

@@ -67,20 +67,26 @@ class IncludeGraph:
         return [path for path in rule_files_under(folder) if wanted & self.below(path)]
 
     def is_fragment(self, path: Path, paths: Sequence[Path]) -> bool:
-        """Whether each outermost file that includes it declares a name that it uses and lacks."""
+        """Whether it can be loaded only as a part of the files among `paths` that include it."""
         above = [each for each in paths if identity(path) in self.below(each)]
         inner = set().union(*map(self.below, above))
         tops = [each for each in above if identity(each) not in inner]
-        statements = statements_of(path) if tops else []
-        if any(isinstance(each, tree.Example) for each in statements):
-            return False  # They run only if it loads alone.
-        lacking = _words(statements) - _declared(statements)
-        return bool(tops) and all(lacking & _declared(statements_of(top)) for top in tops)
+        return bool(tops) and borrows_names(statements_of(path), map(statements_of, tops))
 
     def _included(self, name: str) -> list[str]:
         if (key := identity(name)) not in self._direct:
             self._direct[key] = list(_includes_of(name))
         return self._direct[key]
+
+
+def borrows_names(
+    statements: Sequence[tree.Statement], includers: Iterable[Iterable[tree.Statement]]
+) -> bool:
+    """Whether each includer declares a name that these statements use and do not declare."""
+    if any(isinstance(each, tree.Example) for each in statements):
+        return False  # Examples run only in a file that loads alone.
+    lacking = _words(statements) - _declared(statements)
+    return all(lacking & _declared(includer) for includer in includers)
 
 
 def _declared(statements: Iterable[tree.Statement]) -> set[str]:

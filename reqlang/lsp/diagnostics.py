@@ -23,26 +23,39 @@ from reqlang_grammar import Source, Span, tree
 _SEVERITIES = {"error": Severity.Error, "warning": Severity.Warning, "note": Severity.Information}
 
 
-def errors(files: Files, document: Document) -> list[types.Diagnostic]:
-    """Those that need neither a table's rows nor a solver."""
+def errors(files: Files, root: Document, shown: Document | None = None) -> list[types.Diagnostic]:
+    """The errors of `root` that need neither a table's rows nor a solver.
+
+    With `shown`, a file that `root` includes, only those in that file or in its own includes.
+    """
 
     def read(path: str) -> Source:
-        if document.path is None:
+        if root.path is None:
             raise DataError("save this file first, since the path is relative to it")
         file = files.at(Path(path))
         return file.source if file is not None and file in files.open else read_source(path)
 
     try:
-        if program := check_without_rows(document.source, resolver(document.source, read)):
+        if program := check_without_rows(root.source, resolver(root.source, read)):
             read_examples(program, program.examples)
     except RuleError as error:
         found = []
         for each in error.diagnostics:
             message = f"{each.message}\nhelp: {each.help}" if each.help else each.message
-            home = _home(files, document, each.place.file)
-            found.append(_diagnostic(files, document, home, each.place.span, message))
+            home = _home(files, root, each.place.file)
+            if shown is None or home in files.tree_of(shown):
+                found.append(_diagnostic(files, shown or root, home, each.place.span, message))
         return found
     return []
+
+
+def errors_in_context(
+    files: Files, document: Document, alone: list[types.Diagnostic]
+) -> list[types.Diagnostic]:
+    """A fragment's errors as a part of the files that include it, and any other file's `alone`."""
+    includers = files.includers_of_fragment(document) if document.parsed else []
+    found = [each for root in includers for each in errors(files, root, document)]
+    return [each for n, each in enumerate(found) if each not in found[:n]] if includers else alone
 
 
 def is_saved(files: Files, document: Document) -> bool:
@@ -79,8 +92,7 @@ async def findings(files: Files, document: Document) -> list[types.Diagnostic]:
 
 def _finding(files: Files, document: Document, finding: dict[str, Any]) -> types.Diagnostic:
     home = _home(files, document, finding["file"])
-    lines = home.source.text.split("\n")[: finding["line"] - 1]
-    start = min(sum(map(len, lines)) + len(lines) + finding["column"] - 1, len(home.source.text))
+    start = home.source.offset(finding["line"], finding["column"])
     span = Span(start, home.source.line_span(start).end)
     message = "\n".join(filter(None, [finding["message"], finding["command"]]))
     return _diagnostic(files, document, home, span, message, finding["severity"], finding["kind"])

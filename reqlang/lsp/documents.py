@@ -17,7 +17,7 @@ from pygls.workspace import PositionCodec
 
 from reqlang.errors import ReqlangError
 from reqlang.io.rule_files import read_bytes
-from reqlang.io.rule_folders import rule_files_under
+from reqlang.io.rule_folders import borrows_names, rule_files_under
 from reqlang.language.checker import decode_source
 from reqlang_grammar import Source, Span, SyntaxFault, parse, tree
 from reqlang_grammar.names import STATEMENT_WORDS
@@ -56,7 +56,9 @@ class Document:
     def statements(self) -> tuple[tree.Statement, ...]:
         """Those that parse."""
         text = self.source.text
-        file = self.parsed or try_parse("".join(_sound(text[a:b]) for a, b in self.pieces()))
+        file = self.parsed or try_parse(
+            "".join(_parsable_lines(text[a:b]) for a, b in self.pieces())
+        )
         return () if file is None else file.statements
 
     def pieces(self) -> Iterator[Span]:
@@ -69,15 +71,14 @@ class Document:
         """With `new` in place of each span."""
         ends = [0, *(end for span in sorted(spans) for end in span), None]
         kept = (self.source.text[a:b] for a, b in zip(ends[::2], ends[1::2], strict=True))
-        return replace(self, text=self._marks + new.join(kept))
+        return replace(self, text=self._bom + new.join(kept))
 
     def offset(self, position: types.Position) -> int:
-        lines = self.source.text.split("\n")
-        if position.line >= len(lines):
-            return len(self.source.text)
-        offset = sum(map(len, lines[: position.line])) + position.line
-        left = position.character - self._margin(position.line)
-        for character in lines[position.line]:
+        offset, end = self.source.line_span(self.source.offset(position.line + 1))
+        if position.line >= self.source.position(end)[0]:  # The text has no such line.
+            return end
+        left = position.character - self._bom_units(position.line)
+        for character in self.source.text[offset:end]:
             left -= self.codec.client_num_units(character)
             if left < 0:
                 break
@@ -90,29 +91,47 @@ class Document:
     def _position(self, offset: int) -> types.Position:
         line, column = self.source.position(offset)
         units = self.codec.client_num_units(self.source.text[offset - column + 1 : offset])
-        return types.Position(line - 1, self._margin(line - 1) + units)
+        return types.Position(line - 1, self._bom_units(line - 1) + units)
 
-    def _margin(self, line: int) -> int:
+    def _bom_units(self, line: int) -> int:
         """The editor counts a byte order mark if it sent one."""
-        return 0 if line else self.codec.client_num_units(self._marks)
+        return 0 if line else self.codec.client_num_units(self._bom)
 
     @cached_property
-    def _marks(self) -> str:
+    def _bom(self) -> str:
         return self.text[: len(self.text) - len(self.text.lstrip("\ufeff"))]
+
+
+class Folders:
+    """The workspace's folders. Each is listed once, since that is too slow for every keystroke."""
+
+    def __init__(self, paths: Iterable[Path] = ()) -> None:
+        self.paths = sorted(paths)
+        self._listed: dict[Path, list[Path]] = {}
+
+    def rule_files_near(self, document: Document) -> Iterator[Path]:
+        """Those of the workspace, or with no workspace, those of the document's own folder."""
+        for folder in self.paths or ([document.path.parent] if document.path else []):
+            if folder not in self._listed:
+                self._listed[folder] = list(rule_files_under(folder))
+            yield from self._listed[folder]
 
 
 class Files:
     """The open documents, and behind them the disk. It reads a file once, so it serves one job."""
 
-    def __init__(self, documents: Iterable[Document], codec: PositionCodec) -> None:
+    def __init__(
+        self, documents: Iterable[Document], codec: PositionCodec, folders: Folders
+    ) -> None:
         self.open = list(documents)
+        self.folders = folders
         self.sought: set[Path | None] = set()  # Those that do not exist too.
         self._codec = codec
         self._known: dict[Path | None, Document | None] = {each.path: each for each in self.open}
 
     def having(self, documents: Iterable[Document]) -> Files:
         """With these in place of their other versions."""
-        return Files([*self.open, *documents], self._codec)
+        return Files([*self.open, *documents], self._codec, self.folders)
 
     def at(self, path: Path) -> Document | None:
         with suppress(ReqlangError, ValueError):
@@ -145,8 +164,28 @@ class Files:
         visit(root)
         return ordered
 
-    def under(self, folder: Path) -> Iterator[Document]:
-        return filter(None, map(self.at, rule_files_under(folder)))
+    def possible_includers(self, document: Document) -> list[Document]:
+        """The other files with an `include`: those that are open, or in the workspace."""
+        on_disk = filter(None, map(self.at, self.folders.rule_files_near(document)))
+        nearby = dict.fromkeys([*self.open, *on_disk])
+        return [each for each in nearby if each is not document and "include" in each.text]
+
+    def includers_of_fragment(self, document: Document) -> list[Document]:
+        """The outermost files that include a fragment, and none for any other file.
+
+        A fragment uses names that those files declare, so it can be checked only as a part of them.
+        """
+        trees = {each: self.tree_of(each) for each in self.possible_includers(document)}
+        including = {root: files for root, files in trees.items() if document in files}
+        inner = {each for files in including.values() for each in files[:-1]}
+        outermost = [root for root in including if root not in inner]
+        own = _statements(self.tree_of(document))
+        theirs = (_statements(including[root]) for root in outermost)
+        return outermost if outermost and borrows_names(own, theirs) else []
+
+
+def _statements(documents: Iterable[Document]) -> list[tree.Statement]:
+    return [statement for document in documents for statement in document.statements]
 
 
 def path_of(uri: str) -> Path | None:
@@ -167,7 +206,7 @@ def try_parse(text: str) -> tree.File | None:
         return None
 
 
-def _sound(piece: str) -> str:
+def _parsable_lines(piece: str) -> str:
     """The first lines that parse, and blanks in place of the rest."""
     kept = piece
     while True:

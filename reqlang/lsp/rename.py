@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from lsprotocol import types
 
@@ -33,18 +32,14 @@ def renamable(files: Files, document: Document, offset: int) -> Use:
     return use
 
 
-def rename(
-    files: Files, document: Document, offset: int, new: str, folders: Sequence[Path]
-) -> types.WorkspaceEdit:
-    """Files that include this one are looked for in `folders`, or else beside it."""
+def rename(files: Files, document: Document, offset: int, new: str) -> types.WorkspaceEdit:
+    """The edits of every file that has the name. Raises `CannotRename`."""
     symbol = renamable(files, document, offset).symbols[0]
     if len(new) > 1 and new[0] == new[-1] == "`":
         new = new[1:-1].replace("``", "`")
     if not new.strip():
         raise CannotRename("the new name is empty")
-    searched = folders or ([document.path.parent] if document.path else [])
-    nearby = [*files.open, *(each for folder in searched for each in files.under(folder))]
-    roots = [document, *(each for each in nearby if "include" in each.text)]
+    roots, folders = [document, *files.possible_includers(document)], files.folders.paths
     trees = {root: files.tree_of(root) for root in roots}
     spans = _spans(symbol, list(trees.values()))
     for each in spans:

@@ -15,31 +15,41 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 from reqlang.lsp import diagnostics, lookup, rename
-from reqlang.lsp.documents import Document, Files, path_of
+from reqlang.lsp.documents import Document, Files, Folders, path_of
 from reqlang_grammar import Span, SyntaxFault, format_source
 
 _PAUSE = 0.05  # Seconds without a keystroke before a file is checked.
 
 
 @dataclass
-class _Review:
+class _Check:
     """The latest check of one document."""
 
     lint: bool
     task: asyncio.Task[None] = field(init=False)
-    paths: set[Path | None] | None = None  # What it looked for, once the errors are known.
+    # The files that its result depends on. Until the document is known to load alone, any file
+    # may matter, since any may include it.
+    paths: set[Path | None] | None = None
 
 
 class Server(LanguageServer):
+    """Holds the open documents, and checks each in the background when it changes."""
+
     def __init__(self) -> None:
         # Whole texts, since pygls would apply an edit by Python's lines, which also end at U+2028.
         super().__init__("reqlang", version("reqlang"), types.TextDocumentSyncKind.Full)
         self.documents: dict[str, Document] = {}
         self.was_shut_down = False
-        self._reviews: dict[str, _Review] = {}
+        self._folders = Folders()
+        self._checks: dict[str, _Check] = {}
 
     def files(self) -> Files:
-        return Files(self.documents.values(), self.workspace.position_codec)
+        return Files(self.documents.values(), self.workspace.position_codec, self._folders)
+
+    def refresh_folders(self) -> None:
+        """Forget which rule files the workspace has, since some may have come or gone."""
+        uris = [self.workspace.root_uri, *self.workspace.folders]
+        self._folders = Folders({path for uri in uris if uri and (path := path_of(uri))})
 
     def document(self, uri: str) -> Document:
         if uri not in self.documents:
@@ -51,38 +61,40 @@ class Server(LanguageServer):
         return self.files(), document, document.offset(position)
 
     def changed(self, uri: str, lint: bool = False) -> None:
-        """Check a file again, and the open ones that include it."""
+        """Check a file again, and the open ones whose errors may depend on it."""
         held = self.workspace.get_text_document(uri)
         if held.version is not None:  # It is open.
             self.documents[uri] = Document(uri, held.source, held.position_codec, held.version)
             self._start(uri, lint)
         path = path_of(uri)
-        for other, review in list(self._reviews.items()):
-            if other != uri and review.paths is None:
-                self._start(other, lint or review.lint)
-            elif other != uri and path is not None and path in (review.paths or ()):
+        for other, check in list(self._checks.items()):
+            if other != uri and check.paths is None:
+                self._start(other, lint or check.lint)
+            elif other != uri and path is not None and path in (check.paths or ()):
                 self._start(other, lint)
 
     def forget(self, uri: str) -> None:
         self.documents.pop(uri, None)
-        if review := self._reviews.pop(uri, None):
-            review.task.cancel()
+        if check := self._checks.pop(uri, None):
+            check.task.cancel()
 
     def _start(self, uri: str, lint: bool) -> None:
-        if uri in self._reviews:
-            self._reviews[uri].task.cancel()
-        review = self._reviews[uri] = _Review(lint)
-        review.task = asyncio.create_task(self._review(self.documents[uri], review))
+        if uri in self._checks:
+            self._checks[uri].task.cancel()
+        check = self._checks[uri] = _Check(lint)
+        check.task = asyncio.create_task(self._run_check(self.documents[uri], check))
 
-    async def _review(self, document: Document, review: _Review) -> None:
+    async def _run_check(self, document: Document, check: _Check) -> None:
         await asyncio.sleep(_PAUSE)
         files = self.files()
-        found = await asyncio.to_thread(diagnostics.errors, files, document)
-        # An error may have kept some includes from being read.
-        await asyncio.to_thread(files.tree_of, document)
-        review.paths = files.sought
-        self.publish(document.uri, found, document.version)
-        if review.lint and not found and diagnostics.is_saved(files, document):
+        if found := await asyncio.to_thread(diagnostics.errors, files, document):
+            found = await asyncio.to_thread(diagnostics.errors_in_context, files, document, found)
+            self.publish(document.uri, found, document.version)
+            return
+        await asyncio.to_thread(files.tree_of, document)  # This notes each include in `sought`.
+        check.paths = files.sought
+        self.publish(document.uri, [], document.version)
+        if check.lint and diagnostics.is_saved(files, document):
             found = await diagnostics.findings(files, document)
             if diagnostics.is_saved(files, document):
                 self.publish(document.uri, found, document.version)
@@ -104,6 +116,7 @@ def serve() -> bool:
 
 @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
 def _opened(params: types.DidOpenTextDocumentParams) -> None:
+    server.refresh_folders()
     server.changed(params.text_document.uri)
 
 
@@ -114,6 +127,7 @@ def _edited(params: types.DidChangeTextDocumentParams) -> None:
 
 @server.feature(types.TEXT_DOCUMENT_DID_SAVE)
 def _saved(params: types.DidSaveTextDocumentParams) -> None:
+    server.refresh_folders()
     server.changed(params.text_document.uri, lint=True)
 
 
@@ -127,6 +141,7 @@ def _closed(params: types.DidCloseTextDocumentParams) -> None:
 
 @server.feature(types.WORKSPACE_DID_CHANGE_WATCHED_FILES)
 def _changed_on_disk(params: types.DidChangeWatchedFilesParams) -> None:
+    server.refresh_folders()
     for change in params.changes:
         if change.uri not in server.documents:
             server.changed(change.uri)
@@ -168,11 +183,10 @@ def _prepare_rename(params: types.PrepareRenameParams) -> types.Range:
 
 @server.feature(types.TEXT_DOCUMENT_RENAME)
 def _rename(params: types.RenameParams) -> types.WorkspaceEdit:
-    roots = [server.workspace.root_uri, *server.workspace.folders]
-    folders = {path for uri in roots if uri and (path := path_of(uri))}
+    server.refresh_folders()
     place = server.place(params.text_document.uri, params.position)
     with _refusals():
-        return rename.rename(*place, params.new_name, sorted(folders))
+        return rename.rename(*place, params.new_name)
 
 
 @server.feature(types.TEXT_DOCUMENT_FORMATTING)

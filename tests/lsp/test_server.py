@@ -224,6 +224,25 @@ async def test_an_unsaved_included_file_counts(editor):
     assert editor.under(base, error.related_information[0].location.range) == "itn"
 
 
+async def test_a_fragment_is_checked_as_a_part_of_the_files_that_include_it(editor):
+    editor.write("top.req", 'input age: int\ninclude "lib/mid.req"\nrule own: wrong > 1')
+    editor.write("other.req", 'input age: real\ninclude "lib/part.req"')
+    editor.write("lib/mid.req", 'include "part.req"')
+
+    async def underlined(text=None):
+        if text:
+            editor.type(text, "lib/part.req")
+        part = (editor.folder / "lib/part.req").as_uri()
+        return [editor.under(part, each.range) for each in await editor.diagnostics(part)]
+
+    assert await underlined("rule adult: age >= 18") == []
+    assert await underlined("rule adult: age >= 18 and agee < 99") == ["agee"]
+    assert await underlined("rule adult: age >= 18 example e: {} passes") == ["age"]
+    assert await underlined("rule adult: age >= 18") == []
+    editor.type('input years: real\ninclude "lib/part.req"', "other.req")
+    assert await underlined() == ["age"]
+
+
 async def test_a_save_lints_and_an_edit_supersedes_it(editor):
     editor.save("input n: int\noutput y: {0..3}\nrule stale: y <= n\n")
     assert await editor.diagnostics() == []
