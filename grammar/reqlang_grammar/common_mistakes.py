@@ -140,6 +140,8 @@ def foreign_form(at: ErrorContext) -> Mistake | None:
         return Mistake(
             "`%` is a remainder, not a percentage", at.back().span, "write `0.05` for 5%"
         )
+    if word == "*" and (at.back(2).text.lower(), at.back().text) == ("count", "("):
+        return Mistake("`*` does not stand for the rows", span, "write `len(rows)`")
     if word == "+" and at.wants_value:
         return Mistake("`+` needs a value on its left", span, "remove it")
     return None

@@ -15,9 +15,10 @@ from reqlang.language.functions import Function
 from reqlang.language.loops import Visit, extreme, loop, one_if
 from reqlang.language.program import Call, Compare, Constant, Node, Reduction, Relation
 from reqlang.language.relations import branch, holds_nested, indices, is_missing, length_of
-from reqlang.language.terms import Listing, Term, Typed, Whole
+from reqlang.language.terms import Interval, Listing, Nested, Term, Typed, Whole, leaves, path_of
 from reqlang.language.types import BOOL, INT, REAL, TEXT, NumberType, SeqType, SetType, Type
 from reqlang.language.types.times import UNITS
+from reqlang_grammar import shorten
 from reqlang_solvers.terms import simplest
 
 _NEAR = Fraction(1, 10**9)
@@ -48,6 +49,9 @@ def _over(reduction: Reduction, c: Conversions, collection: Term, name: str, vis
 def _count_over(c: Conversions, collection: Term, name: str, visit: Visit) -> Node:
     def counted(item: Term) -> tuple[Node | None, Term]:
         where, body = visit(item)
+        is_item = isinstance(item, Typed | Nested) and path_of(body) == item.path
+        if is_item and _type_of(body) != BOOL and not isinstance(collection, Interval):
+            c.misplaced(body, "a condition", _count_help(c, collection))
         return where, one_if(c, body)
 
     return loop(c, Reduction.SUM, collection, name, counted)
@@ -105,16 +109,28 @@ def _itself(item: Term) -> tuple[None, Term]:
     return None, item
 
 
+def _type_of(term: Term) -> Type | None:
+    if isinstance(term, Nested):
+        return term.shape.type
+    return term.node.type if isinstance(term, Typed) else None
+
+
+def _is_collection(term: Term) -> bool:
+    return isinstance(term, Whole | Listing) or isinstance(_type_of(term), SetType | SeqType)
+
+
+def _count_help(c: Conversions, collection: Term) -> str:
+    items = shorten(c.origins.text(collection.span))
+    return f"write `len({items})` for all items, or `count(condition for v in {items})` for some"
+
+
 def _count(c: Conversions, *terms: Term) -> Node:
-    first = terms[0]
-    if len(terms) == 1 and holds_nested(first):
-        return _count_over(c, first, "item", _itself)
-    if len(terms) == 1 and isinstance(first, Typed):
-        match first.node.type:
-            case SeqType(item) if item == BOOL:
-                return _count_over(c, first, "item", _itself)
-            case SeqType() | SetType():
-                c.mismatch(first, first.node, "a condition", "`len(…)` counts the items")
+    if len(terms) == 1 and (collections := [t for t in leaves(terms[0]) if _is_collection(t)]):
+        for collection in collections:
+            kind = _type_of(collection)
+            if not isinstance(kind, SeqType) or kind.item != BOOL:
+                c.misplaced(collection, "a condition", _count_help(c, collection))
+        return _count_over(c, terms[0], "item", _itself)
     return c.build.sum(INT, each(lambda term: one_if(c, term).node, terms))
 
 

@@ -17,13 +17,13 @@ from reqlang.language.steps import Steps
 from reqlang.language.terms import (
     Anything,
     Branch,
-    Interval,
     Listing,
     Nested,
     Term,
     Typed,
     Word,
     leaves,
+    noun_of,
 )
 from reqlang.language.types import (
     BOOL,
@@ -90,18 +90,10 @@ class Conversions:
                 return self._constant_set(term, meets)
             case Anything():
                 raise Refused
-            case Nested(span, shape):
-                self.errors.refuse(
-                    f"{self.errors.quote(span)} is {shape.type.noun}, where one value is needed",
-                    span,
-                    "loop over it" if isinstance(shape.type, SeqType) else "read a field of it",
-                )
-        what = {Listing: "a list", Interval: "a range"}.get(type(term), "a table or a type")
-        self.errors.refuse(
-            f"{self.errors.quote(term.span)} is {what}, where one value is needed",
-            term.span,
-            "it can stand after `in`",
-        )
+            case Nested(_, shape):
+                help = "loop over it" if isinstance(shape.type, SeqType) else "read a field of it"
+                self.misplaced(term, "one value", help)
+        self.misplaced(term, "one value", "it can stand after `in`")
 
     def condition(self, term: Term) -> Node:
         node = term.node if type(term) is Typed else self.settle(term)
@@ -233,11 +225,13 @@ class Conversions:
         return enums[0] if enums else None
 
     def mismatch(self, term: Term, node: Node, wanted: str, help: str | None = None) -> NoReturn:
-        self.errors.refuse(
-            f"{self.errors.quote(term.span)} is {node.type.noun}, where {wanted} is needed",
-            term.span,
-            help,
-        )
+        """Refuse a term whose node is of the wrong type."""
+        self.misplaced(Typed(term.span, node), wanted, help)
+
+    def misplaced(self, term: Term, wanted: str, help: str | None) -> NoReturn:
+        """Refuse a term that is not the kind of thing that is wanted."""
+        message = f"{self.errors.quote(term.span)} is {noun_of(term)}, where {wanted} is needed"
+        self.errors.refuse(message, term.span, help)
 
     def report_stray(self, word: Word, meets: Type | None = None) -> None:
         """Report a bare word that names nothing."""

@@ -22,6 +22,8 @@ ONLY_IN_DATASET_RULES = "`rows`, `previous` and `unique` can be read only by a `
 class DataRow(GivenRow):
     """A row of the data set, which is stored as its position."""
 
+    noun = "a row of the data set"
+
 
 DATA_ROW = DataRow("rows", Table("rows", None, given=True))
 

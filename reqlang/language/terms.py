@@ -87,6 +87,16 @@ class Anything:
 Term: TypeAlias = Typed | Nested | Word | Listing | Interval | Whole | Branch | Anything
 
 
+def noun_of(term: Term) -> str:
+    """What kind of thing a term is, in a sentence."""
+    match term:
+        case Typed(_, node):
+            return node.type.noun
+        case Nested(_, shape):
+            return shape.type.noun
+    return {Listing: "a list", Interval: "a range"}.get(type(term), "a table or a type")
+
+
 def leaves(term: Term) -> Iterator[Term]:
     """From left to right. A branch that is shared is walked once."""
     seen: set[Branch] = set()
