@@ -80,3 +80,8 @@ def given(value: object) -> str:
         case float() | Decimal() | datetime.date() | datetime.timedelta() | np.generic():
             return escaped(shorten(str(value), _WIDTH))
     return f"a value of type {escaped(type(value).__name__)}"
+
+
+def cause_of(error: BaseException) -> str:
+    """The first line of what another library, or the system, says went wrong."""
+    return escaped(getattr(error, "strerror", None) or str(error).strip().partition("\n")[0])

@@ -18,7 +18,7 @@ from reqlang.analysis.key_values import key_values
 from reqlang.analysis.results import RELATIONS, Diff, RuleChange, RuleWitness
 from reqlang.analysis.space import Space
 from reqlang.analysis.unbounded import covering_length
-from reqlang.data.nested import NestedInputs
+from reqlang.data.records import RecordReader
 from reqlang.evaluate.constraint import RuleFile
 from reqlang.evaluate.row import compile_node
 from reqlang.language.program import Program, Rule
@@ -180,7 +180,7 @@ class _RuleByRule:
 def _allows(program: Program, rules: list[Rule], witness: dict[str, Any]) -> bool | None:
     """What the evaluator says of these rules alone. `None` if a value is not as declared."""
     variables = program.inputs + program.outputs
-    values, invalid = NestedInputs(variables).read(witness)
+    values, invalid = RecordReader(variables).read(witness)
     if invalid:
         return None
     verdicts = ((rule, compile_node(rule.condition, variables)(values)) for rule in rules)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from reqlang.data.nested import NestedInputs
+from reqlang.data.records import RecordReader
 from reqlang.evaluate.explanations import equations
 from reqlang.evaluate.row import compile_node
 from reqlang.language.program import Chain, Fold, If, Node, Or, Variable
@@ -17,7 +17,7 @@ def key_values(
     conditions: Iterable[Node], variables: Sequence[Variable], witness: Mapping[str, object]
 ) -> tuple[str, ...]:
     """Each as `name = value`. `variables` are those to which the witness gives a value."""
-    values = dict(zip(variables, NestedInputs(variables).read(witness)[0], strict=True))
+    values = dict(zip(variables, RecordReader(variables).read(witness)[0], strict=True))
     needed: set[Variable] = set()
     pending = list(conditions)
     seen = set(pending)

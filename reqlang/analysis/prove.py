@@ -10,7 +10,7 @@ from reqlang.analysis.key_values import key_values
 from reqlang.analysis.results import Proof
 from reqlang.analysis.space import Space
 from reqlang.analysis.unbounded import covering_length
-from reqlang.data.nested import NestedInputs
+from reqlang.data.records import RecordReader
 from reqlang.errors import DataError
 from reqlang.evaluate.constraint import RuleFile
 from reqlang.evaluate.row import compile_node
@@ -31,7 +31,7 @@ def prove(rules: RuleFile, claim: str, max_length: int, timeout: float | None) -
     evaluate = compile_node(node, variables)
 
     def verdict(values: dict[str, Any]) -> object:
-        return evaluate(NestedInputs(variables).read(values)[0])
+        return evaluate(RecordReader(variables).read(values)[0])
 
     def refutes(values: dict[str, Any]) -> bool:
         return bool(check_pair(rules, values)) and not verdict(values)

@@ -15,7 +15,7 @@ from reqlang.analysis.representatives import MAX_COMPLETE, Representatives, all_
 from reqlang.analysis.sample_points import may_overflow, sample_points
 from reqlang.analysis.shrinking import simplest_point
 from reqlang.analysis.slots import MAX_ITEMS, Slot, Slots, family, fit
-from reqlang.data.nested import NestedInputs
+from reqlang.data.records import RecordReader
 from reqlang.errors import UnsupportedError
 from reqlang.language.program import Node, Program, Variable, walk
 from reqlang.language.shapes import Items, Leaf, NestedField, Shape, parts_of
@@ -320,7 +320,7 @@ class Space:
             exact |= {name: self._parts.read(name, point) for name in self._nested}
             for program in self._programs:
                 declared = program.inputs + program.outputs
-                internal |= zip(declared, NestedInputs(declared).read(exact)[0], strict=True)
+                internal |= zip(declared, RecordReader(declared).read(exact)[0], strict=True)
             values = {
                 name: values[name] if name in values else _nested_in_doubles(exact[name])
                 for name, role in self._roles.items()

@@ -15,8 +15,8 @@ from reqlang.cli.stopping import leave_signals_to_caller
 from reqlang.cli.terminal import ALL_WELL, TROUBLE, say
 from reqlang.core.arguments import MAX_REQUESTS
 from reqlang.errors import DataError
-from reqlang.io import cause_of
 from reqlang.verifier import Verifier
+from reqlang.wording import cause_of
 
 
 @click.command()

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reqlang.data.batches import Batch, read_columns
-from reqlang.data.column_sources import ColumnSource
+from reqlang.data.batches import Batch
 from reqlang.data.columns import Array, Column, Mask
 from reqlang.data.foreign import is_a, plain, untensor
 from reqlang.data.json_text import BadJson, parsed_answer
@@ -71,7 +70,7 @@ class Answers:
         return cls(
             batch.size,
             [wide.columns[field.name] for field in fields],
-            ~np.any(list(batch.bad.values()), axis=0) if batch.bad else None,
+            batch.good,
             lambda row: [batch.cell(field.name, row) for field in fields],
             lambda row: {n: batch.problem(n, row) for n, bad in batch.bad.items() if bad[row]},
         )
@@ -104,13 +103,7 @@ def _beyond_ranges(batch: Batch, fields: Sequence[Field]) -> Batch:
     again = [
         w for w, f in zip(wide, fields, strict=True) if w.type != f.type and f.name in batch.bad
     ]
-    if not again:
-        return batch
-    cells = [batch._cells[field.name] for field in again]
-    source = ColumnSource([field.name for field in again], lambda at, kind: cells[at], None)
-    read = read_columns(source, again).take(np.asarray(batch._origins))
-    bad = {name: mask for name, mask in batch.bad.items() if name not in read.columns}
-    return replace(batch, columns=batch.columns | read.columns, bad=bad | read.bad)
+    return batch.reread(again) if again else batch
 
 
 class AnswerReader:

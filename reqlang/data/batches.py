@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -45,6 +45,19 @@ class Batch:
         """Columns that reqlang made, and so have no bad cell."""
         size = len(next(iter(columns.values())))
         return cls(size, columns, {}, {}, range(size))
+
+    @property
+    def good(self) -> Mask | None:
+        """The rows with no bad cell, or `None` if that is all of them."""
+        return ~np.any(list(self.bad.values()), axis=0) if self.bad else None
+
+    def reread(self, fields: Sequence[Field]) -> Batch:
+        """The batch with some columns read again, as the types of these fields."""
+        cells = [self._cells[field.name] for field in fields]
+        source = ColumnSource([field.name for field in fields], lambda at, kind: cells[at], None)
+        read = read_columns(source, fields).take(np.asarray(self._origins))
+        bad = {name: mask for name, mask in self.bad.items() if name not in read.columns}
+        return replace(self, columns=self.columns | read.columns, bad=bad | read.bad)
 
     def cell(self, name: str, row: int) -> object:
         """What the caller gave there, good or bad, as a plain Python value."""

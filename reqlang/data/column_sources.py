@@ -89,9 +89,14 @@ class ColumnSource:
         return self.cells(first, kind)
 
 
-def mark_missing(cells: Cells, marks: Sequence[str]) -> Cells:
+def marked_numbers(marks: Sequence[str]) -> list[float]:
     """The mark "-999" is also the number -999, of any type."""
-    numbers = [number for mark in marks if isinstance(number := REAL.read_cell(mark), float)]
+    return [number for mark in marks if isinstance(number := REAL.read_cell(mark), float)]
+
+
+def mark_missing(cells: Cells, marks: Sequence[str]) -> Cells:
+    """The cells, with each that one of the marks spells as missing."""
+    numbers = marked_numbers(marks)
     match cells:
         case Strings() if len(cells):
             return mark_missing(encode_strings(cells), marks)

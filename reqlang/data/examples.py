@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from reqlang.data.labels import LabelSpace
-from reqlang.data.nested import NestedInputs
+from reqlang.data.records import RecordReader
 from reqlang.data.values import BadValue
 from reqlang.language.declarations import claim
 from reqlang.language.error_log import ErrorLog, Refused, each
@@ -98,8 +98,8 @@ def _merged(base: tree.RecordValue, changes: tree.RecordValue) -> tree.RecordVal
 class _ExampleReader:
     def __init__(self, program: Program, errors: ErrorLog) -> None:
         self._program, self._errors = program, errors
-        self._pairs = NestedInputs(program.inputs + program.outputs)
-        self._inputs = NestedInputs(program.inputs)
+        self._pairs = RecordReader(program.inputs + program.outputs)
+        self._inputs = RecordReader(program.inputs)
         self._spans: dict[str, Span] = {}  # By path, as the readers name a bad value.
         self._lost_rows: list[str] = []
 
@@ -122,7 +122,7 @@ class _ExampleReader:
         stored = dict(zip(reader.variables, reader.read(values)[0], strict=True))
         return ResolvedExample(example, record, values, stored, names, lost_rows)
 
-    def _checked(self, reader: NestedInputs, values: dict[str, object]) -> tuple[str, ...]:
+    def _checked(self, reader: RecordReader, values: dict[str, object]) -> tuple[str, ...]:
         """Report what no single value shows, such as a length or a key. Gives the lost rows."""
         if not self._lost_rows:
             for path, problem in reader.read(values)[1].items():

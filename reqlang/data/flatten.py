@@ -194,7 +194,7 @@ def _linker(leaf: Leaf, keys: Keys, table: str) -> Callable[[Value], Value]:
         meant = did_you_mean(key, keys.values, quoted, 0.8) if unlisted else None
         hint = "" if meant is None else f" ({meant})"
         shown = keys.type.show(key)
-        allowed = f"; it has {listed(map(keys.type.show, keys.values)) or 'none'}"
+        allowed = f"; it has {listed(map(keys.type.show, keys.values))}"
         raise BadValue(f"expected a key of the table {named(table)}, got {shown}{hint}{allowed}")
 
     def positions(held: Value) -> Value:

@@ -1,4 +1,4 @@
-"""One x or one y that holds nested values: its door in, and a verified y's way out."""
+"""Answers that hold nested values: how they are read, and how a verified y is handed back."""
 
 from __future__ import annotations
 
@@ -15,12 +15,10 @@ from reqlang.data.column_sources import ColumnSource, absent_from, find_all, par
 from reqlang.data.flatten import (
     Flat,
     Flattener,
-    Keys,
     Reading,
     Tables,
     fields_of,
     is_absent,
-    list_of,
     lookalike,
     misnamed,
     with_gaps,
@@ -36,97 +34,28 @@ from reqlang.data.values import MISSING, BadValue, OutOfRange, reader
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.language.program import Variable
 from reqlang.language.shapes import (
-    Items,
     Leaf,
     NestedField,
-    Record,
     Shape,
     declared_fields,
     given_row,
     leaves_of,
     shapes_in,
-    table_keys,
 )
 from reqlang.language.types import COUNT, Field, NumberType, RecordType, Value, item_of
-from reqlang.wording import given, named
+from reqlang.wording import given
 from reqlang_grammar import quote_name
 from reqlang_solvers.lazy import cached_property
 
 
-class _VariableReader:
+class NestedOutputs:
+    """Reads answers of which some output is nested, optional, or a row of an input table."""
+
     def __init__(self, variables: Sequence[Variable]) -> None:
         self.variables = variables
         self.declared = tuple(declared_fields(variables))
         self._nested = {f.name: Flattener(f) for f in self.declared if isinstance(f, NestedField)}
         self._plain = [(v, reader(v.type)) for v in variables if v.owner is None]
-
-    def _read(self, get: Callable[[str], object], reading: Reading) -> None:
-        flat, problems = reading.flat, reading.problems
-        for variable, read in self._plain:
-            own = with_gaps(variable.type, read) if variable.name in reading.gaps else read
-            try:
-                flat[variable] = value = own(get(variable.name))
-                if value is None and not variable.optional:
-                    problems[variable.name] = MISSING
-            except BadValue as error:
-                usable = isinstance(error, OutOfRange) and variable.role == "output"
-                flat[variable] = error.value if usable else None  # type: ignore[attr-defined]
-                problems[variable.name] = str(error)
-        for name, flattener in self._nested.items():
-            flattener.read(get(name), reading)
-
-
-class NestedInputs(_VariableReader):
-    """As `RecordReader`. A value with any fault is unknown in all its variables."""
-
-    def __init__(self, variables: Sequence[Variable]) -> None:
-        super().__init__(variables)
-        self.fields = self.declared
-        self._keys = table_keys(variables)
-        self._places = {name: variables.index(leaf.variable) for name, leaf in self._keys.items()}
-
-    def read(self, record: object) -> tuple[list[Value], dict[str, str]]:
-        try:
-            get = record.get if type(record) is dict else getter(record, self.fields)
-        except BadValue as error:
-            return [None] * len(self.variables), {field.name: str(error) for field in self.fields}
-        reading = Reading(ranges=True)
-        self._read(get, reading)
-        for name, flattener in self._nested.items():
-            if flattener.field.optional and isinstance(record, Mapping) and name not in record:
-                paths = (k for k in record if isinstance(k, str) and k.startswith(f"{name}."))
-                if key := lookalike(name, paths, [field.name for field in self.fields]):
-                    reading.problems[key] = misnamed(key, name)
-        if self._keys:
-            tables = {n: self._nested[n].keys(leaf, reading) for n, leaf in self._keys.items()}
-            for flattener in self._nested.values():
-                flattener.link(tables, reading)
-        for flattener in self._nested.values() if reading.malformed else ():
-            own = flattener.field.variables
-            reading.flat.update(zip(own, flattener.values(reading), strict=True))
-        return list(map(reading.flat.__getitem__, self.variables)), reading.problems
-
-    def tables(self, x: Sequence[Value]) -> Tables:
-        return {
-            name: None if x[at] is None else Keys(self._keys[name], x[at])
-            for name, at in self._places.items()
-        }
-
-    def column(self, record: object, table: str, name: str) -> list[object]:
-        """A column of an input table's data, which need not be declared. x is valid."""
-        shape = self._nested[table].field.shape
-        assert isinstance(shape, Items)
-        assert isinstance(shape.item, Record)
-        rows = list_of(Reading().opened(getter(record, self.fields)(table)), shape, name)
-        held = [fields_of(Reading().opened(row), [*shape.item.fields, name]) for row in rows]
-        if held and not any(name in row for row in held):
-            raise DataError(f"{named(table)} has no column {named(name)} to give the scores")
-        return [np.nan if is_absent(cell := row.get(name)) else cell for row in held]
-
-
-class NestedOutputs(_VariableReader):
-    def __init__(self, variables: Sequence[Variable]) -> None:
-        super().__init__(variables)
         self.fields = tuple(variable.field for variable in variables)
         self.only_record = only_record(self.declared)
 
@@ -142,9 +71,7 @@ class NestedOutputs(_VariableReader):
         except BadValue as error:
             return unreadable(self.declared, error), [], False
         reading = Reading(gaps=gaps)
-        self._read({f.name: p for f, p in zip(self.declared, parts, strict=True)}.get, reading)
-        for flattener in self._nested.values():
-            flattener.link(tables, reading)
+        self._read(parts, tables, reading)
         lacking = [variable for variable, _ in self._plain if reading.flat[variable] is None]
         fillable = all(
             v.name in gaps
@@ -156,6 +83,23 @@ class NestedOutputs(_VariableReader):
             return Answer(None, reading.problems), parts, False
         y = tuple(map(reading.flat.__getitem__, self.variables))
         return Answer(y, reading.problems), parts, reading.had_json
+
+    def _read(self, parts: Sequence[object], tables: Tables, reading: Reading) -> None:
+        by_name = {field.name: part for field, part in zip(self.declared, parts, strict=True)}
+        flat, problems = reading.flat, reading.problems
+        for variable, read in self._plain:
+            own = with_gaps(variable.type, read) if variable.name in reading.gaps else read
+            try:
+                flat[variable] = value = own(by_name[variable.name])
+                if value is None:
+                    problems[variable.name] = MISSING
+            except BadValue as error:
+                flat[variable] = error.value if isinstance(error, OutOfRange) else None
+                problems[variable.name] = str(error)
+        for name, flattener in self._nested.items():
+            flattener.read(by_name[name], reading)
+        for flattener in self._nested.values():
+            flattener.link(tables, reading)
 
     def unchanged_parts(self, old: Sequence[Value], new: Sequence[Value]) -> set[Shape]:
         """The inner parts of nested outputs in which two y of one shape agree."""
@@ -172,10 +116,7 @@ class NestedOutputs(_VariableReader):
         """The values of the variables, with `None` for each part that is bad."""
         reading = Reading(lenient=True)
         with suppress(BadValue):
-            parts = zip(self.declared, self.parts(raw), strict=True)
-            self._read({field.name: part for field, part in parts}.get, reading)
-            for flattener in self._nested.values():
-                flattener.link(tables, reading)
+            self._read(self.parts(raw), tables, reading)
         lost = [
             v for v in self.variables if (rows := given_row(v.type)) and not tables.get(rows.name)
         ]
@@ -191,7 +132,7 @@ class NestedOutputs(_VariableReader):
         return Answers(
             size,
             [batch.columns[variable.name] for variable in self.variables],
-            ~np.any(list(batch.bad.values()), axis=0) if batch.bad else None,
+            batch.good,
         )
 
     def rows(self, Y: object) -> list[object]:

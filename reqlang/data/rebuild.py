@@ -62,7 +62,7 @@ class Rebuilder:
             return raw
         match shape:
             case Leaf():
-                return self._leaf(shape, at, raw)
+                return like(*self._leaf(shape, at), raw)
             case Maybe():
                 place = self._held(shape.place, shape.many, at)
                 return None if place < 0 else self.value(shape.value, place, raw)
@@ -92,9 +92,7 @@ class Rebuilder:
             shape, rest = steps[0], steps[1:]
             match shape:
                 case Leaf():
-                    return show(
-                        *self.by_key(shape.type, self._held(shape.variable, shape.many, at))
-                    )
+                    return show(*self._leaf(shape, at))
                 case Maybe():
                     place = self._held(shape.place, shape.many, at)
                     return "missing" if place < 0 else text(rest, place)
@@ -108,6 +106,9 @@ class Rebuilder:
         known = self._flat.get(next(leaves_of(part)).variable) is not None
         return text(route(root, part), 0) if known else "missing"
 
+    def _leaf(self, leaf: Leaf, at: int) -> tuple[Type, Value]:
+        return self.by_key(leaf.type, self._held(leaf.variable, leaf.many, at))
+
     def _held(self, variable: Variable, many: bool, at: int) -> Value:
         return self._flat[variable][at] if many else self._flat[variable]
 
@@ -117,9 +118,6 @@ class Rebuilder:
             return range(at * length, (at + 1) * length)
         start = 0 if items.start is None else self._flat[items.start][at]
         return range(start, start + self._held(items.length, items.many, at))
-
-    def _leaf(self, leaf: Leaf, at: int, raw: object) -> object:
-        return like(*self.by_key(leaf.type, self._held(leaf.variable, leaf.many, at)), raw)
 
 
 def like(kind: Type, value: Value, raw: Any) -> object:

@@ -16,24 +16,45 @@ from reqlang.data.column_sources import (
     misspelt_keys,
     warn_of_near_matches,
 )
+from reqlang.data.flatten import (
+    Flattener,
+    Keys,
+    Reading,
+    Tables,
+    fields_of,
+    is_absent,
+    list_of,
+    lookalike,
+    misnamed,
+)
 from reqlang.data.foreign import attribute, untensor
 from reqlang.data.tabular import FrameView, is_keyed, open_eager
-from reqlang.data.values import MISSING, BadValue, composed, reader
+from reqlang.data.values import MISSING, BadValue, OutOfRange, composed, reader
 from reqlang.errors import DataError, warn
 from reqlang.language.floats import as_printed, least_double
+from reqlang.language.program import Variable
+from reqlang.language.shapes import Items, NestedField, Record, declared_fields, table_keys
 from reqlang.language.types import BOOL, Field, Labels, NumberType, SeqType, Type, Value
-from reqlang.wording import counted, given
+from reqlang.wording import counted, given, named
 
 
 class RecordReader:
-    def __init__(self, fields: Sequence[Field]) -> None:
-        self.fields = tuple(fields)
-        self._plan = [(f.name, *_usual(f.type), reader(f.type), f.optional) for f in fields]
-        self._names = tuple(field.name for field in fields)
-        self._ascii = all(field.name.isascii() for field in fields)
+    """Reads the values of some variables from one x, or from a record that holds y too."""
+
+    def __init__(self, variables: Sequence[Variable]) -> None:
+        self.variables = variables
+        self.fields = tuple(declared_fields(variables))
+        self._names = tuple(field.name for field in self.fields)
+        self._ascii = all(map(str.isascii, self._names))
+        self._plain = [variable for variable in variables if variable.owner is None]
+        self._plan = [(v.name, *_usual(v.type), reader(v.type), v.optional) for v in self._plain]
+        self._outputs = {variable.name for variable in self._plain if variable.role == "output"}
+        self._nested = {f.name: Flattener(f) for f in self.fields if isinstance(f, NestedField)}
+        self._keys = table_keys(variables)
+        self._places = {name: variables.index(leaf.variable) for name, leaf in self._keys.items()}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return RecordReader, (self.fields,)
+        return RecordReader, (self.variables,)
 
     def read(self, record: object) -> tuple[list[Value], dict[str, str]]:
         """The values in order (`None` where missing or bad), and what is wrong with each name."""
@@ -44,7 +65,7 @@ class RecordReader:
             try:
                 get = getter(record, self.fields)
             except BadValue as error:
-                return [None] * len(self.fields), {field.name: str(error) for field in self.fields}
+                return [None] * len(self.variables), dict.fromkeys(self._names, str(error))
         values = []
         problems = {}
         for name, codes, low, high, least, most, read, optional in self._plan:
@@ -62,13 +83,53 @@ class RecordReader:
                     if value is None and not optional:
                         problems[name] = MISSING
                 except BadValue as error:
-                    value = None
+                    repairable = name in self._outputs
+                    value = error.value if repairable and isinstance(error, OutOfRange) else None
                     problems[name] = str(error)
             elif type(record) is dict and name not in record:
                 for note in _misspelt(name, self._names, tuple(record)):
                     warn(note)
             values.append(value)
-        return values, problems
+        if not self._nested:
+            return values, problems
+        reading = Reading(ranges=True)
+        reading.flat, reading.problems = dict(zip(self._plain, values, strict=True)), problems
+        self._read_nested(record, get, reading)
+        return list(map(reading.flat.__getitem__, self.variables)), problems
+
+    def _read_nested(self, record: object, get: Callable[[str], object], reading: Reading) -> None:
+        """A nested value with any fault is unknown in all its variables."""
+        for name, flattener in self._nested.items():
+            flattener.read(get(name), reading)
+            if flattener.field.optional and isinstance(record, Mapping) and name not in record:
+                paths = (k for k in record if isinstance(k, str) and k.startswith(f"{name}."))
+                if key := lookalike(name, paths, self._names):
+                    reading.problems[key] = misnamed(key, name)
+        if self._keys:
+            tables = {n: self._nested[n].keys(leaf, reading) for n, leaf in self._keys.items()}
+            for flattener in self._nested.values():
+                flattener.link(tables, reading)
+        for flattener in self._nested.values() if reading.malformed else ():
+            own = flattener.field.variables
+            reading.flat.update(zip(own, flattener.values(reading), strict=True))
+
+    def tables(self, x: Sequence[Value]) -> Tables:
+        """The keys of each input table in an x that has been read."""
+        return {
+            name: None if x[at] is None else Keys(self._keys[name], x[at])
+            for name, at in self._places.items()
+        }
+
+    def column(self, record: object, table: str, name: str) -> list[object]:
+        """A column of an input table's data, which need not be declared. x is valid."""
+        shape = self._nested[table].field.shape
+        assert isinstance(shape, Items)
+        assert isinstance(shape.item, Record)
+        rows = list_of(Reading().opened(getter(record, self.fields)(table)), shape, name)
+        held = [fields_of(Reading().opened(row), [*shape.item.fields, name]) for row in rows]
+        if held and not any(name in row for row in held):
+            raise DataError(f"{named(table)} has no column {named(name)} to give the scores")
+        return [np.nan if is_absent(cell := row.get(name)) else cell for row in held]
 
 
 @lru_cache(maxsize=1024)

@@ -20,7 +20,7 @@ import numpy as np
 from reqlang.data.foreign import is_a, is_sparse
 from reqlang.data.forks import require_polars
 from reqlang.errors import DataError, ReqlangError, warn
-from reqlang.wording import escaped, given, named
+from reqlang.wording import cause_of, given, named
 
 # Whether a heading's column will be asked for. A lazy frame computes no other.
 Wanted: TypeAlias = Callable[[Any], bool] | None
@@ -180,9 +180,8 @@ def _reading(data: object) -> Iterator[None]:
     except (ReqlangError, MemoryError):
         raise
     except Exception as error:  # Each library has errors of its own.
-        cause = escaped(str(error).strip().partition("\n")[0])
         verb = "computed" if is_a(data, "polars", "LazyFrame") else "read"
-        raise DataError(f"the {type(data).__name__} cannot be {verb}: {cause}") from error
+        raise DataError(f"the {type(data).__name__} cannot be {verb}: {cause_of(error)}") from error
 
 
 def _view(data: Any) -> FrameView | None:

@@ -19,7 +19,7 @@ from reqlang.data.columns import Array, Column, Mask, Ragged, Texts, prints_exac
 from reqlang.data.flatten import Tables
 from reqlang.data.frames import read_batch
 from reqlang.data.labels import LabelSpace
-from reqlang.data.nested import NestedAnswerReader, NestedInputs, NestedOutputs
+from reqlang.data.nested import NestedAnswerReader, NestedOutputs
 from reqlang.data.outputs import public_batch
 from reqlang.data.records import RecordReader
 from reqlang.data.values import MISSING
@@ -258,11 +258,7 @@ class RuleFile:
         self.queries = Queries()
         self.names = tuple(rule.name for rule in program.rules)
         self.warns = bool(program.warnings)
-        self._x: RecordReader | NestedInputs
-        if any(variable.owner for variable in program.inputs):
-            self._x = NestedInputs(program.inputs)
-        else:
-            self._x = RecordReader([variable.field for variable in program.inputs])
+        self._x = RecordReader(program.inputs)
         self.nested_outputs = None
         self.answer_reader: AnswerReader | NestedAnswerReader
         if any(variable.owner for variable in program.outputs):
@@ -312,10 +308,9 @@ class RuleFile:
         return invalid
 
     def tables(self, x: Sequence[Value]) -> Tables:
-        return self._x.tables(x) if isinstance(self._x, NestedInputs) else {}
+        return self._x.tables(x)
 
     def table_column(self, x: object, table: str, name: str) -> list[object]:
-        assert isinstance(self._x, NestedInputs)
         return self._x.column(x, table, name)
 
     def given(self, x: Sequence[Value], searched: RuleFile | None = None) -> RuleFile:

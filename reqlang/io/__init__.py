@@ -4,7 +4,6 @@ from reqlang.io.datafile import REPEAT_MARK, DataFile
 from reqlang.io.dataset import DataSet, open_data, open_dataset
 from reqlang.io.options import ReadOptions
 from reqlang.io.parquet import PARQUET_SUFFIXES
-from reqlang.io.streams import cause_of
 
 __all__ = [
     "PARQUET_SUFFIXES",
@@ -12,7 +11,6 @@ __all__ = [
     "DataFile",
     "DataSet",
     "ReadOptions",
-    "cause_of",
     "open_data",
     "open_dataset",
 ]

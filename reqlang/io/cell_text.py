@@ -18,6 +18,7 @@ import numpy as np
 
 from reqlang.data.cells import Cells, Coded, Packed, Patched, Strings, not_null
 from reqlang.data.codes import encode_strings
+from reqlang.data.column_sources import marked_numbers
 from reqlang.data.json_output import dump_json
 from reqlang.data.json_text import HALF_A_CHARACTER, has_half_a_character
 from reqlang.data.series import cells_of, from_list
@@ -74,7 +75,7 @@ def without_marks(raw: RawColumn, marks: Sequence[str]) -> RawColumn:
 
     if not marks:
         return raw
-    numbers = [number for mark in marks if isinstance(number := REAL.read_cell(mark), float)]
+    numbers = marked_numbers(marks)
     if isinstance(raw, list):
 
         def marked(cell: object) -> bool:

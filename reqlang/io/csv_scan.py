@@ -156,6 +156,7 @@ class CsvScan:
         return self._data if text is self.text else text.tobytes()
 
     def _find(self, byte: int) -> Array:
+        """One bit for each byte of the text, which is set where it is this byte."""
         words = np.zeros(len(self.text) // 64 + 1, dtype="<u8")
         for start in range(0, len(self.text), _CACHED) if byte in self._data else ():
             packed = np.packbits(self.text[start : start + _CACHED] == byte, bitorder="little")

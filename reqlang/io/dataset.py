@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -282,10 +282,6 @@ def _sample(source: DataSource) -> RawRows:
     return next(_loaded(source, min(_SAMPLE_SIZE, BLOCK_SIZE)))
 
 
-def _survey(parts: Iterable[RawRows], columns: Iterable[TypedColumn]) -> dict[int, NotationCounts]:
-    return survey(parts, dict(columns))
-
-
 class _Chooser:
     """Makes a file's choices. `sample` shows how its other columns are written."""
 
@@ -314,9 +310,9 @@ def _choose_early(source: DataSource, wanted: Mapping[int, Type]) -> dict[TypedC
     options, sample = source.info.options, _sample(source)
     asked = [(at, kind) for at, kind in wanted.items() if kind.cell_option]
     asked = [(at, kind) for at, kind in asked if getattr(options, str(kind.cell_option)) is None]
-    glance = _survey([sample], asked)
+    glance = survey([sample], dict(asked))
     needed = [typed for typed in asked if _calls_for_choice(glance[typed[0]])]
-    found = _survey(_loaded(source), needed) if needed else {}
+    found = survey(_loaded(source), dict(needed)) if needed else {}
     chooser = _Chooser(source.info, sample)
     return {typed: chooser.decide(typed, found[typed[0]]) for typed in needed}
 
@@ -328,8 +324,8 @@ def _calls_for_choice(evidence: NotationCounts) -> bool:
 @lru_cache(maxsize=64)
 def _choose_late(source: DataSource, typed: TypedColumn) -> Notation:
     """Other pieces may have been read already, taking `2.5` at its word."""
-    info, (position, _) = source.info, typed
-    evidence = _survey(_loaded(source), [typed])[position]
+    info, (position, kind) = source.info, typed
+    evidence = survey(_loaded(source), {position: kind})[position]
     choice = _Chooser(info, _sample(source)).decide(typed, evidence)
     if choice.value == "," and choice.contested:
         raise OptionError(

@@ -15,7 +15,7 @@ from reqlang.errors import DataError
 from reqlang.io.csv_scan import CsvScan, patterns_for, requoted, split_record
 from reqlang.io.options import SEPARATOR_NAMES, OptionError, ReadOptions, advice
 from reqlang.io.sources import FileInfo, RawRows
-from reqlang.io.streams import MAX_RECORD, Stream, cause_of, line_ends
+from reqlang.io.streams import MAX_RECORD, Stream, line_ends
 from reqlang.io.titles import (
     FOOTER_ROWS,
     SAMPLE_ROWS,
@@ -28,7 +28,7 @@ from reqlang.io.titles import (
     title_notes,
 )
 from reqlang.language.types import NumberType, Type
-from reqlang.wording import counted, quoted
+from reqlang.wording import cause_of, counted, quoted
 
 if TYPE_CHECKING:
     import polars as pl

@@ -89,7 +89,7 @@ def data_files(
 def _files_at(
     path: str | os.PathLike[str], options: ReadOptions, stack: ExitStack, notes: list[str]
 ) -> list[File]:
-    if path == "-" or os.fspath(path) == "-":
+    if os.fspath(path) == "-":
         with read_errors(name := "standard input"):
             if getattr(sys.stdin, "buffer", None) is None:
                 raise DataError(f"{name} is not open")

@@ -27,8 +27,8 @@ from reqlang.errors import DataError
 from reqlang.io.headers import Headers
 from reqlang.io.options import ReadOptions
 from reqlang.io.sources import FileInfo, RawRows
-from reqlang.io.streams import MAX_RECORD, Stream, cause_of
-from reqlang.wording import given, named, quoted
+from reqlang.io.streams import MAX_RECORD, Stream
+from reqlang.wording import cause_of, given, named, quoted
 
 _CHUNK = 1 << 20
 _MOST_KEYS = 100_000

@@ -23,9 +23,10 @@ import numpy as np
 from reqlang.data.tabular import stored_index
 from reqlang.errors import DataError
 from reqlang.io.options import ReadOptions
-from reqlang.io.sources import FileInfo, RawRows, shares
-from reqlang.io.streams import Stream, cause_of
+from reqlang.io.sources import FileInfo, RawRows
+from reqlang.io.streams import Stream
 from reqlang.language.types import Type
+from reqlang.wording import cause_of
 
 if TYPE_CHECKING:
     import polars as pl
@@ -62,8 +63,13 @@ class Parquet:
     def blocks(self, size: int) -> Iterator[ParquetBlock]:
         stream = self.info.stream
         row_size = max(3 * len(self.info.names), 16, stream.size // max(self.height, 1))
-        for share in shares(stream.size, self.height, size // row_size + 1):
-            yield ParquetBlock(self, *share)
+        step, total = size // row_size + 1, stream.size
+        if not self.height:
+            yield ParquetBlock(self, 0, 0, total)
+        for start in range(0, self.height, step):
+            stop = min(start + step, self.height)
+            share = total * stop // self.height - total * start // self.height
+            yield ParquetBlock(self, start, stop, share)
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from reqlang.errors import DataError, ReqlangError
-from reqlang.io import cause_of
 from reqlang.io.rule_files import identity, included_path, read_source, statements_of
 from reqlang.language.error_log import syntax_errors
+from reqlang.wording import cause_of
 from reqlang_grammar import parse, printable, tree
 
 

@@ -72,12 +72,3 @@ class DataSource(Hashable, Protocol):
 
     def blocks(self, size: int) -> Iterator[RawBlock]:
         """At least one, each of about `size` bytes of text or the equivalent."""
-
-
-def shares(total: int, rows: int, step: int) -> Iterator[tuple[int, int, int]]:
-    """The start, the stop and the part of `total` of each run of rows. There is at least one."""
-    if not rows:
-        yield 0, 0, total
-    for start in range(0, rows, step):
-        stop = min(start + step, rows)
-        yield start, stop, total * stop // rows - total * start // rows

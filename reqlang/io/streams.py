@@ -18,7 +18,7 @@ import numpy as np
 
 from reqlang.errors import DataError
 from reqlang.io.options import OptionError, advice
-from reqlang.wording import escaped
+from reqlang.wording import cause_of
 from reqlang_grammar.decoding import encoding_of, is_ascii_text, mostly_utf8
 
 MAX_RECORD = 16 << 20
@@ -26,10 +26,6 @@ MAX_UNPACKED = 256 << 20
 MAX_GROWTH = 200  # Data packs to about a tenth, and one repeated row to a thousandth.
 STEP = 1 << 20
 _BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
-
-
-def cause_of(error: BaseException) -> str:
-    return escaped(getattr(error, "strerror", None) or str(error).partition("\n")[0])
 
 
 @contextmanager

@@ -19,11 +19,11 @@ from reqlang.data.frames import open_columns
 from reqlang.data.outputs import public_batch
 from reqlang.data.values import show
 from reqlang.errors import DataError
-from reqlang.io import cause_of, open_data
+from reqlang.io import open_data
 from reqlang.io.options import OptionError
 from reqlang.language.types import Field, RowType, Table
+from reqlang.wording import cause_of, listed, named, quoted, suggestion
 from reqlang.wording import given as shown
-from reqlang.wording import listed, named, quoted, suggestion
 
 
 @dataclass(frozen=True, eq=False)

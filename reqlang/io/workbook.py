@@ -16,8 +16,8 @@ from reqlang.io.cell_text import as_text
 from reqlang.io.delimited import BLANK_ROWS
 from reqlang.io.options import OptionError, ReadOptions, advice
 from reqlang.io.sheet_xml import MOST_CELLS, XlsxInspector, check_repeats, check_size
-from reqlang.io.sources import FileInfo, RawRows, shares
-from reqlang.io.streams import Stream, cause_of, read_errors
+from reqlang.io.sources import FileInfo, RawRows
+from reqlang.io.streams import Stream, read_errors
 from reqlang.io.titles import (
     FOOTER_ROWS,
     SAMPLE_ROWS,
@@ -29,7 +29,7 @@ from reqlang.io.titles import (
     skipped_note,
     title_notes,
 )
-from reqlang.wording import listed, named
+from reqlang.wording import cause_of, listed, named
 
 _HIDDEN = {
     "xls": "in an xls file, a cell that holds an error reads as empty",
@@ -43,22 +43,15 @@ class Workbook:
     lines: list[int]
     rows: list[list[Any]]
 
-    def blocks(self, size: int) -> Iterator[SheetBlock]:
-        # A sheet is in memory whole, so parts of it would save nothing.
-        for start, stop, share in shares(self.info.stream.size, len(self.rows), 1 << 21):
-            width = len(self.info.names)
-            yield SheetBlock(self.lines[start:stop], self.rows[start:stop], width, share)
+    @property
+    def size(self) -> int:
+        return self.info.stream.size
 
-
-@dataclass(frozen=True)
-class SheetBlock:
-    lines: list[int]
-    rows: list[list[Any]]
-    width: int
-    size: int
+    def blocks(self, size: int) -> Iterator[Workbook]:
+        yield self  # A sheet is in memory whole, so parts of it would save nothing.
 
     def load(self) -> RawRows:
-        columns = [[_typed(row[at]) for row in self.rows] for at in range(self.width)]
+        columns = [[_typed(row[at]) for row in self.rows] for at in range(len(self.info.names))]
         return RawRows.of(np.array(self.lines, dtype=np.int64), columns)
 
 

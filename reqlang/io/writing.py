@@ -17,8 +17,7 @@ from reqlang.io.datafile import REPEAT_MARK
 from reqlang.io.parquet import PARQUET_SUFFIXES, write_restored
 from reqlang.io.scratch import scratch
 from reqlang.io.serializing import for_csv
-from reqlang.io.streams import cause_of
-from reqlang.wording import escaped
+from reqlang.wording import cause_of, escaped
 
 if TYPE_CHECKING:
     import polars as pl

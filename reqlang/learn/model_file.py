@@ -23,7 +23,6 @@ from reqlang.data.values import public
 from reqlang.engines.problem import EngineName, Problem
 from reqlang.errors import DataError, ReqlangError
 from reqlang.evaluate.constraint import RuleFile
-from reqlang.io import cause_of
 from reqlang.io.rule_files import compile_program
 from reqlang.io.writing import open_output
 from reqlang.language.types import NumberType, SeqType, SetType, Type, Value
@@ -31,7 +30,7 @@ from reqlang.learn.tags import check_size, tag_space
 from reqlang.learn.training import STAGES, UPDATES, Run, Setup
 from reqlang.theory import arguments
 from reqlang.verifier import Verifier
-from reqlang.wording import escaped, given
+from reqlang.wording import cause_of, escaped, given
 from reqlang_grammar import Sources
 
 _FORMAT, _VERSION = "reqlang.SequenceTagger", 1

@@ -14,6 +14,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+import reqlang
 from reqlang.data.records import RecordReader
 from reqlang.data.values import BadValue, OutOfRange, public, reader, show
 from reqlang.language.floats import widen
@@ -24,7 +25,6 @@ from reqlang.language.types import (
     REAL,
     TEXT,
     EnumType,
-    Field,
     NumberType,
     SeqType,
     SetType,
@@ -156,7 +156,11 @@ def test_narrow_floats_widen_to_what_they_print_as():
         np.testing.assert_array_equal(widen(values), values.astype(str).astype(np.float64))
 
 
-FIELDS = [Field("age", INT), Field("city", CITY), Field("note", TEXT, optional=True)]
+INPUTS = (
+    reqlang.loads("input age: int  input city: {north, south}  input note: optional text")
+    .problem.rule_file()
+    .program.inputs
+)
 
 
 @pytest.mark.parametrize(
@@ -172,12 +176,12 @@ FIELDS = [Field("age", INT), Field("city", CITY), Field("note", TEXT, optional=T
     ],
 )
 def test_every_kind_of_record(record):
-    read = pickle.loads(pickle.dumps(RecordReader(FIELDS))).read
+    read = pickle.loads(pickle.dumps(RecordReader(INPUTS))).read
     assert read(record) == ([3, 0, None], {})
 
 
 def test_a_record_reports_every_problem_and_never_raises():
-    read = RecordReader(FIELDS).read
+    read = RecordReader(INPUTS).read
     values, problems = read({"age": "3", "note": "hi"})
     assert values == [None, None, "hi"]
     assert "whole number" in problems["age"]

@@ -357,3 +357,11 @@ def test_a_struct_or_a_pandas_row_names_the_field_that_changed():
         result = rules.verify(None, answer)
         assert result.changed == {"r.a": (1, 2)}
         assert result.to_dict()["proposed"] == {"a": 1, "b": 2}
+
+
+@pytest.mark.parametrize("other", ["input other: optional int", "input other: optional {a: int}"])
+def test_a_nested_input_does_not_change_how_the_other_names_are_found(other):
+    rules = reqlang.loads(f"input größe, discount: optional int  {other}  output y: bool")
+    assert list(rules.check({"gro\u0308ße": "large"}, True).invalid) == ["größe"]
+    with pytest.warns(UserWarning, match="is `discont` meant to be `discount`"):
+        assert rules.check({"discont": 3}, True)

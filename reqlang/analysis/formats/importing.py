@@ -18,8 +18,7 @@ from reqlang.analysis.formats.imported import (
     Lines,
 )
 from reqlang.errors import DataError
-from reqlang.io import cause_of
-from reqlang.wording import counted, escaped, quoted
+from reqlang.wording import cause_of, counted, escaped, quoted
 from reqlang_grammar import (
     MAX_BYTES,
     Source,

@@ -11,8 +11,8 @@ from typing import Any
 
 from reqlang.data.columns import Column, SeriesStrings
 from reqlang.errors import DataError
-from reqlang.io import cause_of
 from reqlang.validation.tally import Ids
+from reqlang.wording import cause_of
 
 _ROWS_IN_MEMORY = 2**20
 _BYTES_IN_MEMORY = 2**26
