@@ -1,1 +1,1 @@
-"""Python values, frames and files become typed columns here, and nowhere else."""
+"""Python values, JSON text and frames become typed columns, and back."""

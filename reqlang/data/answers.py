@@ -43,7 +43,7 @@ class Answer(NamedTuple):
 
 
 def unreadable(fields: Sequence[Field], error: BadValue) -> Answer:
-    """An answer that could not be taken apart into its outputs. Bad JSON is one problem."""
+    """The result for an answer that cannot be split into outputs. Bad JSON is one problem."""
     if not isinstance(error, BadJson):
         return Answer(None, {field.name: str(error) for field in fields})
     path = fields[0].name + error.below if len(fields) == 1 else error.below.removeprefix(".")
@@ -107,6 +107,8 @@ def _beyond_ranges(batch: Batch, fields: Sequence[Field]) -> Batch:
 
 
 class AnswerReader:
+    """Reads one answer whose outputs are all flat. `nested.py` reads the others."""
+
     def __init__(self, fields: Sequence[Field]) -> None:
         self.fields = tuple(fields)
         self._readers = [(field.name, reader(field.type)) for field in fields]
@@ -147,7 +149,10 @@ class AnswerReader:
         return values
 
     def with_gaps(self, raw: object, names: Container[str]) -> tuple[Value, ...] | None:
-        """With `None` for each missing number of these outputs. `None` if more is wrong."""
+        """The answer, with `None` for each missing number of the outputs in `names`.
+
+        It is `None` itself if anything else is wrong, or if it gives no value at all.
+        """
         values, given = [], 0
         try:
             for field, part in zip(self.fields, self.parts(raw), strict=True):
@@ -176,7 +181,7 @@ class AnswerReader:
         return raw
 
     def public(self, y: Sequence[Value], raw: object = None) -> Any:
-        """`raw` is the answer that `y` came from, whose text goes back exactly as it came."""
+        """y as users get it. `raw` is the answer that it came from, whose text stays as it came."""
         if raw is None and len(y) == 1:
             return unchanged(self.fields[0].type, y[0], None)
         parts = [None] * len(y) if raw is None else self.parts(raw)
@@ -194,6 +199,7 @@ class AnswerReader:
         return None
 
     def parts(self, raw: Any) -> list[object]:
+        """The value that the answer gives for each output, not yet read. Raises `BadValue`."""
         if len(self.fields) == 1:
             if type(raw) is str or type(raw) is int:
                 return [raw]

@@ -38,7 +38,7 @@ class Batch:
     _cells: dict[str, Cells]
     _origins: Array | range  # Each row's place in `_cells`.
     _nested: Mapping[str, NestedColumn] | None = None
-    keys: Mapping[str, KeyColumn] | None = None  # Those of input tables, until rows are taken.
+    keys: Mapping[str, KeyColumn] | None = None  # Of input tables. `take` drops them.
 
     @classmethod
     def of(cls, columns: dict[str, Column]) -> Batch:
@@ -78,7 +78,7 @@ class Batch:
         return MISSING
 
     def problems(self, name: str, row: int) -> dict[str, str]:
-        """The same by path, for all the faults of a nested value."""
+        """What is wrong with a bad cell, by path, since a nested value may have several faults."""
         if self._nested and name in self._nested:
             return self._nested[name].problems(int(self._origins[row]))
         return {name: self.problem(name, row)}
@@ -103,6 +103,7 @@ class Batch:
 
 
 def rows_of(columns: Mapping[str, Cells], rows: Array | range) -> list[dict[str, object]]:
+    """A `dict` of Python values for each of these rows."""
     return [{name: as_python(own[int(row)]) for name, own in columns.items()} for row in rows]
 
 
@@ -112,7 +113,10 @@ def read_columns(
     size: int | None = None,
     tables: Mapping[str, KeyColumn] | None = None,
 ) -> Batch:
-    """`tables` are the keys of input tables that were read apart from these fields."""
+    """Find each field's column, and read it as the field's type.
+
+    `tables` are the keys of input tables that were read apart from these fields.
+    """
     found, size = find_all(source, fields, size)
     flat = [field for field in fields if not isinstance(field, NestedField)]
     present = {f.name: (found[f.name], f.type) for f in flat if f.name in found}

@@ -1,4 +1,4 @@
-"""A column as it came, before any declared type: the few layouts that every library's reduce to.
+"""A column as it came, before it has a declared type, in one of a few common layouts.
 
 Indexing one gives a Python value for `values.reader`, `None` for an empty cell, or a `BadValue`
 that already says what is wrong.
@@ -41,7 +41,7 @@ class Packed:
 
 @dataclass(frozen=True, eq=False)
 class Instants(Packed):
-    """Timestamps that have a zone, in UTC. Which zone they had does not matter to any type."""
+    """Timestamps that have a zone, converted to UTC. No type needs to know the original zone."""
 
     def __getitem__(self, row: int) -> object:
         if (self.present is not None and not self.present[row]) or np.isnat(self.values[row]):
@@ -62,7 +62,7 @@ class Instants(Packed):
 
 @dataclass(frozen=True, eq=False)
 class Strings:
-    """A Polars or Arrow column of text, left as it lies until its type is known."""
+    """A Polars or Arrow column of text, which is not copied until its type is known."""
 
     column: Any
 

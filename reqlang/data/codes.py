@@ -1,6 +1,6 @@
-"""Text becomes codes: the distinct strings, and each row's position among them.
+"""Dictionary encoding of text: the distinct strings, and each row's position among them.
 
-This is most of the time that it takes to read a frame, so each library does its own.
+This takes most of the time of reading a frame, so it is left to the frame's own library.
 A long column of keys or prose would gain nothing from codes, so it stays in Polars.
 """
 
@@ -25,7 +25,7 @@ T = TypeVar("T", bound=Hashable)
 _MANY_ROWS = 4096
 _SAMPLE = 1024
 _FEW_MEMBERS = 16
-_FEW_TWINS = 2  # Each member with the length of an earlier one costs a comparison.
+_FEW_SAME_LENGTH = 2  # Each member with the length of an earlier one costs a comparison.
 
 
 def encode(values: Sequence[T]) -> tuple[Array, list[T]]:
@@ -35,12 +35,12 @@ def encode(values: Sequence[T]) -> tuple[Array, list[T]]:
 
 
 def encode_strings(strings: Strings, members: Sequence[Any] = ()) -> Coded:
-    """`members` are the likely strings. If no row has another, `distinct` may be `members` itself.
+    """Encode a column whose strings are likely to be `members`, which then get the first codes.
 
-    The codes are then the members' own, and nothing needs to be read.
+    If no row has another string, `distinct` may be `members` itself, and needs no further reading.
     """
     column = strings.column
-    # Neither library can hold half a character, which Python's strings can.
+    # Neither library can hold a lone surrogate, which Python's strings can.
     if len(members) > len(column) or not all(map(str.isprintable, members)):
         members = ()
     by_library = _from_polars if is_a(column, "polars", "Series") else _from_arrow
@@ -67,7 +67,7 @@ def varied_texts(strings: Strings) -> tuple[Texts, Mask | None] | None:
 def redo_beyond_latin(
     texts: pl.Series, results: pl.Series, function: Callable[[str], object]
 ) -> pl.Series:
-    """`results`, with Python's own for each text that has a character past U+017F.
+    """`results`, computed again by `function` for each text that has a character past U+017F.
 
     Up to there all text is in NFC, and all versions of Unicode agree on case and category.
     """
@@ -120,12 +120,12 @@ def _from_polars(column: pl.Series, members: Sequence[str]) -> tuple[Array, list
         distinct = column.drop_nulls().unique(maintain_order=True)
         return _filled(column.cast(pl.Enum(distinct)).to_physical()), distinct.to_list(), present
     codes, found = _match(column, members)
-    strangers = found.not_().fill_null(False) & column.is_not_null()
-    if not strangers.any():
+    non_members = found.not_().fill_null(False) & column.is_not_null()
+    if not non_members.any():
         return codes if present is None else codes * present, [], present
-    later, others, _ = _from_polars(column.filter(strangers), ())
+    later, others, _ = _from_polars(column.filter(non_members), ())
     codes = codes.astype(np.intp)
-    codes[strangers.to_numpy()] = later.astype(np.intp) + len(members)
+    codes[non_members.to_numpy()] = later.astype(np.intp) + len(members)
     return codes if present is None else codes * present, others, present
 
 
@@ -138,8 +138,8 @@ def _match(column: pl.Series, members: Sequence[str]) -> tuple[Array, pl.Series]
     import polars as pl
 
     lengths = [len(member.encode()) % 256 for member in members[:_FEW_MEMBERS]]
-    twins = [code for code, length in enumerate(lengths) if length in lengths[:code]]
-    if len(members) > _FEW_MEMBERS or len(twins) > _FEW_TWINS:
+    same_length = [code for code, length in enumerate(lengths) if length in lengths[:code]]
+    if len(members) > _FEW_MEMBERS or len(same_length) > _FEW_SAME_LENGTH:
         physical = column.cast(pl.Enum(members), strict=False).to_physical()
         return _filled(physical), physical.is_not_null()
     cell = pl.first()
@@ -148,11 +148,11 @@ def _match(column: pl.Series, members: Sequence[str]) -> tuple[Array, pl.Series]
         if len(members) < 3
         else cell.is_in(members),
         length=cell.str.len_bytes().cast(pl.UInt8, wrap_numerical=True),
-        **{str(code): cell == members[code] for code in twins},
+        **{str(code): cell == members[code] for code in same_length},
     )
     seen, codes = _filled(answers["length"]), np.zeros(len(column), dtype=np.uint8)
-    for code in range(1, len(members)):  # A twin has a larger code than the first of its length.
-        hit = _filled(answers[str(code)]) if code in twins else seen == lengths[code]
+    for code in range(1, len(members)):  # Of members of one length, the later ones win.
+        hit = _filled(answers[str(code)]) if code in same_length else seen == lengths[code]
         np.maximum(codes, hit.view(np.uint8) * np.uint8(code), out=codes)
     return codes, answers["found"]
 

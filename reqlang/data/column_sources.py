@@ -34,7 +34,7 @@ from reqlang.wording import counted, given, listed, named
 from reqlang_grammar import nearest
 from reqlang_solvers.lazy import cached_property
 
-_MOST_GUESSES = 8  # The search for a near match is slow.
+_MOST_SUGGESTIONS = 8  # The search for a near match is slow.
 _CLOSE = 0.8  # The likeness of two names that is worth a warning.
 
 
@@ -48,13 +48,16 @@ class MissingColumnError(DataError):
 
 @dataclass(frozen=True, eq=False)
 class ColumnSource:
-    """Columns by name. `cells(position, type)` fetches one; the type only guides a file's text."""
+    """Named columns of a frame, a mapping, some records or a file, which are not yet read.
+
+    `cells(position, type)` fetches one. Only a file uses the type, to parse its text.
+    """
 
     names: Sequence[str]
     cells: Callable[[int, Type], Cells]
     size: int | None  # `None` where only the columns themselves can tell.
     title: str = "the data"
-    doubts: Sequence[str] = ()  # On what may have been misread.
+    doubts: Sequence[str] = ()  # Notes on what may have been misread.
 
     @classmethod
     def of(cls, frame: FrameView) -> ColumnSource:
@@ -163,27 +166,27 @@ def absent_from(source: ColumnSource, fields: Sequence[Field]) -> list[str]:
 
 
 def require_columns(source: ColumnSource, fields: Sequence[Field]) -> None:
-    """Refuse a source that lacks any of them, optional ones too."""
+    """Refuse data that lacks the column of any field, even an optional one."""
     if absent := absent_from(source, fields):
         raise _missing_columns(source, absent, column_names(fields))
 
 
 @lru_cache(maxsize=32)  # Each of many rows may ask the same.
 def near_match(name: str, spare: tuple[str, ...], likeness: float = 0.6) -> str:
-    """The end of a sentence on a name with no column, if a spare header is nearly that name."""
+    """A hint to end a message with, if a column that nothing reads has nearly this name."""
     header = nearest(name, spare, likeness)
     return "" if header is None else f"; is {named(header)} meant to be {named(name)}?"
 
 
 def near_matches(source: ColumnSource, fields: Sequence[Field], likeness: float = 0.6) -> list[str]:
-    """A note on each field that has no column, where another may be meant, or none has one."""
+    """Notes on the fields that have no column, where another column may be meant."""
     if not (absent := absent_from(source, fields)):
         return []
     taken = column_names(fields)
     spare = tuple(name for name in source.names if name not in taken)
     notes = [
         f"there is no column for {named(name)}{hint}"
-        for name in absent[:_MOST_GUESSES]
+        for name in absent[:_MOST_SUGGESTIONS]
         if (hint := near_match(name, spare, likeness))
     ]
     if spare and not notes and len(absent) == len(fields):
@@ -192,7 +195,7 @@ def near_matches(source: ColumnSource, fields: Sequence[Field], likeness: float 
 
 
 def warn_of_near_matches(source: ColumnSource, fields: Sequence[Field]) -> None:
-    """For calls that have no report to carry a note. A warning needs a closer match than one."""
+    """Give those notes as warnings, for a call that has no report. Only close matches count."""
     for note in (*source.doubts, *near_matches(source, fields, _CLOSE)):
         warn(note)
 
@@ -230,17 +233,17 @@ def _close_pairs(names: tuple[str, ...], spare: tuple[str, ...]) -> list[tuple[s
 
 
 def column_names(fields: Sequence[Field]) -> set[str]:
-    """The name of each column that may be read for them."""
+    """The name of each column that may be read for these fields."""
     return {name for field in fields for name in [field.name, *part_names(field)]}
 
 
 def part_names(field: Field) -> list[str]:
-    """The columns of a flat file that hold a set or a record, if it has none of its own."""
+    """The names of the columns that may hold a set or a record in parts."""
     return [part.name for part in part_fields(field)]
 
 
 def part_fields(field: Field) -> list[Field]:
-    """A set has a column for each member, and a record one for each field, as `order.id`."""
+    """A set may have a column for each member, and a record one for each field, as `order.id`."""
     if isinstance(field.type, RecordType):
         return [
             each for part in _record_parts(field).values() for each in (part, *part_fields(part))
@@ -255,6 +258,7 @@ def _record_parts(field: Field) -> dict[str, Field]:
 
 
 def set_labels(kind: Type) -> Labels | None:
+    """The type of the members, if this is a set of labels."""
     return kind.item if isinstance(kind, SetType) and isinstance(kind.item, Labels) else None
 
 
@@ -275,7 +279,7 @@ def find_cells(source: ColumnSource, field: Field, declared: set[str]) -> Cells 
 
 
 def _record_cells(source: ColumnSource, field: Field) -> Struct:
-    """An optional record is missing where all its cells are."""
+    """A record from the columns of its fields. An optional one is missing where all of them are."""
     parts = _record_parts(field)
     found, size = find_all(source, list(parts.values()))
     fields = {
@@ -302,7 +306,7 @@ def _missing_columns(source: ColumnSource, lacking: list[str], taken: set[str]) 
     noun = "column" if len(lacking) == 1 else "columns"
     message = f"{source.title} has no {noun} {listed(map(named, lacking))}"
     spare = [name for name in source.names if name not in taken]
-    for name in lacking[:_MOST_GUESSES]:
+    for name in lacking[:_MOST_SUGGESTIONS]:
         if (meant := nearest(name, spare)) is not None:
             return MissingColumnError(
                 f"{message}; is {named(meant)} meant to be {named(name)}?", lacking
@@ -313,6 +317,7 @@ def _missing_columns(source: ColumnSource, lacking: list[str], taken: set[str]) 
 
 
 def common_size(found: dict[str, Cells], otherwise: int | None = None) -> int:
+    """The length that all the columns share, or `otherwise` if there is no column."""
     names = {len(cells): name for name, cells in found.items()}
     if len(names) > 1:
         sizes = (f"{named(name)} has {counted(size, 'row')}" for size, name in names.items())

@@ -122,7 +122,7 @@ class Ragged:
 
 @dataclass(frozen=True, eq=False)
 class Column(Sequence[Value]):
-    """As a sequence, it yields the values that the row evaluator takes."""
+    """A value of one type for each row. Indexing gives it as the row evaluator takes it."""
 
     type: Type
     values: Array | Texts | Ragged
@@ -148,7 +148,7 @@ class Column(Sequence[Value]):
         return Column(self.type, values[rows], known)
 
     def stretched(self, size: int) -> Column:
-        """With `size` rows, if it has only one for all."""
+        """The column with `size` rows. One that has a single row is repeated."""
         return self if len(self) == size else self.take(np.zeros(size, dtype=np.intp))
 
     def __len__(self) -> int:
@@ -189,7 +189,7 @@ class CodeRun(Column):
 
 
 def both(a: Mask | None, b: Mask | None) -> Mask | None:
-    """Where both hold. `None` holds everywhere."""
+    """The rows that are in both masks. `None` stands for every row."""
     if a is None or b is None:
         return b if a is None else a
     if len(a) == 1:  # NumPy is slow to broadcast a bool.
@@ -256,7 +256,7 @@ def replace_rows(column: Column, changes: Sequence[tuple[Array, Column]]) -> Col
 
 
 def joined(columns: Sequence[Column]) -> Column:
-    """Known columns of one type, which holds no text, one after another."""
+    """Concatenate columns of one type, which hold no text and no unknown row."""
     kind, parts = columns[0].type, [column.values for column in columns]
     if len(columns) == 1:
         return columns[0]
@@ -273,7 +273,7 @@ def joined(columns: Sequence[Column]) -> Column:
 
 
 def _of_one_dtype(arrays: list[Array]) -> list[Array]:
-    """NumPy's own promotion would round large integers, and take doubles for binary fractions."""
+    """The same numbers in one dtype. NumPy's own promotion would change some of them."""
     kinds = {array.dtype.kind for array in arrays}
     if len(kinds) == 1 or kinds <= set("iu"):
         dtype = np.result_type(*{array.dtype for array in arrays})

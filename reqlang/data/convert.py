@@ -35,7 +35,7 @@ _DENSE_MEMBERS = 256  # Sets of more labels than this are lists of members.
 
 @dataclass(frozen=True, eq=False)
 class Converted:
-    """`invalid` is the unknown rows that are not just missing, or `None` if there are none."""
+    """A column, and which of its unknown rows are invalid rather than missing (`None` if none)."""
 
     column: Column
     invalid: Mask | None = None
@@ -47,7 +47,7 @@ class Converted:
 
 
 def read_all(columns: Sequence[tuple[Cells, Type]]) -> list[Converted]:
-    """Long columns of text are read side by side, since their libraries release the GIL."""
+    """Convert each column. Long ones of text run in threads, as their libraries release the GIL."""
     long = [
         at for at, (c, _) in enumerate(columns) if isinstance(c, Strings) and len(c) > _MANY_ROWS
     ]

@@ -67,7 +67,7 @@ def _inherited(
     records: dict[str, tree.RecordValue],
     errors: ErrorLog,
 ) -> tree.RecordValue:
-    """`records` keeps those that have been worked out."""
+    """The example's values, over those of the examples that it builds on. `records` is a cache."""
     chain = {example.name.text: example}
     while (base := example.base) is not None and base.text not in records:
         if base.text not in by_name:

@@ -1,7 +1,7 @@
 """A column of nested values becomes a column for each of its variables.
 
-Structs and lists of Arrow and Polars are flat already, and are read with no loop over their rows.
-Anything else is read row by row, by `flatten.py`, which also words every fault.
+Arrow and Polars store structs and lists by column, so those are read with no loop over the rows.
+Anything else is read row by row in `flatten.py`, which also writes the message for every fault.
 """
 
 from __future__ import annotations
@@ -43,7 +43,11 @@ class KeyColumn:
 
     @cached_property
     def codes(self) -> tuple[Array, dict[object, int], Array, Array]:
-        """Each key as one number with its row, sorted; the codes; its position; and its row."""
+        """An index of all the rows' keys, in four parts.
+
+        They are the sorted (row, key) pairs, each packed into one number; the code of each key;
+        each pair's position in its own table; and each pair's row.
+        """
         keys = self.column.values
         assert isinstance(keys, Ragged)
         places = joined_ranges(keys.starts, keys.lengths)
@@ -101,7 +105,7 @@ class NestedColumn:
         self._unknown = self.bad
 
     def table(self) -> dict[str, KeyColumn]:
-        """Its keys by its name, if it has any. A row in which one stands twice is bad."""
+        """The keys by the table's name, if this is an input table. A repeated key is a fault."""
         found = {}
         for name, leaf in table_keys(self.field.variables).items():
             keys = KeyColumn(leaf, without_rows(self._columns[leaf.variable], self.bad))
@@ -112,7 +116,7 @@ class NestedColumn:
         return found
 
     def link(self, tables: Mapping[str, KeyColumn]) -> None:
-        """Put each row's position in place of its key."""
+        """Replace each key of an input table's row with that row's position."""
         self._tables = tables
         for leaf in leaves_of(self.field.shape):
             if (rows := given_row(leaf.type)) is None:
@@ -212,7 +216,7 @@ class NestedColumn:
         return invalid & present, present
 
     def _keep(self, variable: Variable, column: Column, counts: Array | None) -> None:
-        """An unknown item stays, but no position leads to it, and a link passes it by."""
+        """Store a variable's column. Unknown items stay in it, but nothing refers to them."""
         whole = column if counts is None else Column(variable.type, Ragged.packed(counts, column))
         self._columns[variable] = whole
 
@@ -227,7 +231,7 @@ def _refuse_long(totals: Array) -> None:
 
 
 def _all_absent(cells: Cells) -> Mask:
-    """Cells of another layout serve only if they hold nothing."""
+    """Mark every row as absent. If some cell holds a value, the column is read row by row."""
     if not all(is_absent(cells[row]) for row in range(len(cells))):
         raise _NotFlat
     return np.zeros(len(cells), dtype=bool)
@@ -238,14 +242,17 @@ def _filled(mask: Mask | None, size: int, usual: bool) -> Mask:
 
 
 def _sums(values: Array, lengths: Array) -> Array:
-    """Of consecutive runs of these lengths."""
+    """The sum of each run of consecutive values, for runs of these lengths."""
     totals: Array = np.concatenate([[0], np.cumsum(values)])
     sums: Array = np.diff(totals[np.cumsum(lengths)], prepend=0)
     return sums
 
 
 def _linked(kind: Type, column: Column, rows: Array, keys: KeyColumn, stray: Mask) -> Column:
-    """`rows` has the row of each value. Those with a key that their table lacks become `stray`."""
+    """The column with positions in place of keys.
+
+    `rows` has the row of each value. `stray` is set for each row with a key that its table lacks.
+    """
     values = column.values
     if isinstance(kind, SetType) and isinstance(values, np.ndarray):  # The keys are few labels.
         codes = Column(item_of(column.type), values.nonzero()[1])

@@ -54,14 +54,15 @@ MAX_ITEMS = 1_000_000  # In all the sequences at one path of one value.
 _TOO_MANY = f"this is past the limit of {MAX_ITEMS:,} items"
 _LISTED = 8  # A message shows so many keys, and then needs no slow search for the nearest.
 _MOST_FAULTS = 20  # At one path.
-_REMEMBERED, _SHORT = 1024, 40
-_THERE = frozenset([str, int, bool, list, dict])
+_CACHE_SIZE = 1024
+_LONGEST_CACHED = 40  # Characters.
+_NEVER_MISSING = frozenset([str, int, bool, list, dict])
 
 Flat: TypeAlias = dict[Variable, Value]
 
 
 class Keys:
-    """Those of an input table in one x, as they are stored."""
+    """The keys of one input table in one x, in their stored form."""
 
     def __init__(self, leaf: Leaf, values: Sequence[Value]) -> None:
         self.type, self.values = leaf.type, values
@@ -105,7 +106,7 @@ class Reading:
             self.malformed.add(self.root)
 
     def each(self, shape: Shape, values: Iterable[Any], read: Callable[[Any], Any]) -> Any:
-        """What `read` makes of each value, or `None` once it has refused some."""
+        """The result of `read` for each value. If it refuses any, `None` and a fault for each."""
         found, faults, outside = [], 0, 0
         for at, value in enumerate(values):
             try:
@@ -124,7 +125,7 @@ class Reading:
         return None if faults else found
 
     def opened(self, value: Any) -> Any:
-        """A record or a list, from its JSON text if it came as that."""
+        """The value, parsed first if it is the JSON text of a record or a list."""
         if isinstance(value, BadValue):
             raise BadValue(value)
         if isinstance(value := plain(value), str):
@@ -141,7 +142,7 @@ Step: TypeAlias = Callable[[list[Any], Reading], None]
 
 
 class Flattener:
-    """Reads one input or output."""
+    """Reads one nested input or output into its variables."""
 
     def __init__(self, field: NestedField) -> None:
         self.field = field
@@ -149,12 +150,12 @@ class Flattener:
         self._links = [(leaf, r) for leaf in leaves_of(field.shape) if (r := given_row(leaf.type))]
 
     def read(self, value: object, reading: Reading) -> None:
-        """Rows of input tables stay keys until they are linked."""
+        """Read the value into `reading`. A row of an input table stays a key until `link`."""
         reading.root = self.field.shape
         self._step([value], reading)
 
     def keys(self, leaf: Leaf, reading: Reading) -> Keys | None:
-        """Those of this table, unless it is invalid."""
+        """The keys of this input table, or `None` if it is invalid or a key is repeated."""
         reading.root = self.field.shape
         if reading.root in reading.malformed:
             return None
@@ -168,7 +169,7 @@ class Flattener:
         return None
 
     def link(self, tables: Tables, reading: Reading) -> None:
-        """Put each row's position in place of its key."""
+        """Replace each key of an input table's row with that row's position."""
         reading.root, flat = self.field.shape, reading.flat
         for leaf, rows in self._links:
             if (keys := tables.get(rows.name)) is None:
@@ -237,17 +238,17 @@ def _step(shape: Shape) -> Step:
     return _maybe(shape)
 
 
-class _Remembered(dict[Any, Value]):
-    """The same few dates, words and amounts come again and again."""
+class _ReadCache(dict[Any, Value]):
+    """A small cache of a reader's results, since the same dates, words and amounts recur."""
 
     def __init__(self, read: Callable[[Any], Value]) -> None:
         self._read = read
 
     def __missing__(self, raw: Any) -> Value:
         value = self._read(raw)
-        if len(self) >= _REMEMBERED:
+        if len(self) >= _CACHE_SIZE:
             self.clear()
-        if len(raw) <= _SHORT if type(raw) is str else abs(raw) < 2**64:
+        if len(raw) <= _LONGEST_CACHED if type(raw) is str else abs(raw) < 2**64:
             self[raw] = value
         return value
 
@@ -261,7 +262,7 @@ def _leaf(leaf: Leaf) -> Step:
             raise BadValue(MISSING)
         return value
 
-    usual = {} if is_text else {form: _Remembered(read) for form in (str, int, float, bool)}
+    usual = {} if is_text else {form: _ReadCache(read) for form in (str, int, float, bool)}
 
     holds_lists = many and isinstance(kind, SetType | SeqType)
 
@@ -321,7 +322,7 @@ def _maybe(maybe: Maybe) -> Step:
 
 
 def is_absent(value: object) -> bool:
-    return value is None or (type(value) not in _THERE and plain(value) is None)
+    return value is None or (type(value) not in _NEVER_MISSING and plain(value) is None)
 
 
 def _record(record: Record) -> Step:
@@ -351,7 +352,7 @@ def _refuse_lookalike(record: Record, name: str, at: int, row: Any, reading: Rea
 
 
 def misnamed(key: str, name: str) -> str:
-    """What is wrong with a lookalike."""
+    """The message for a key that `lookalike` found."""
     if key.startswith(f"{name}."):
         return f"there is no such field; give {named(name)} as one value, with its fields inside"
     return f"there is no such field; is it meant to be {named(name)}?"
@@ -447,7 +448,7 @@ def _named(row: Any, record: Record) -> Any:
 
 
 def _rows(value: Any, record: Record, is_table: bool, also: str | None) -> list[Any] | None:
-    """Those of a frame, or of a table that is a mapping of columns."""
+    """The rows of a frame or of a mapping of columns, or `None` for anything else."""
     column: Callable[[int], Any]
     if is_table and isinstance(value, Mapping):
         headings, column = list(value), list(value.values()).__getitem__

@@ -17,7 +17,7 @@ from reqlang.language.types.scalars import EPOCH, LAST_DAY
 
 
 def attribute(record: object, name: str, absent: object = None) -> Any:
-    """A field of an object. A method, such as a named tuple's `count`, is none."""
+    """A field of an object. A method, such as a named tuple's `count`, does not count as one."""
     value = getattr(record, name, absent)
     if isinstance(value, MethodType | BuiltinMethodType):
         return (getattr(record, "model_extra", None) or {}).get(name, absent)
@@ -25,7 +25,7 @@ def attribute(record: object, name: str, absent: object = None) -> Any:
 
 
 def is_a(value: object, library: str, *classes: str) -> bool:
-    """Whether it is of one of a library's classes. It cannot be, if nobody has imported that."""
+    """`isinstance` for a library's classes, by name. It is false if the library is not imported."""
     module = sys.modules.get(library)
     return module is not None and isinstance(value, tuple(getattr(module, c, ()) for c in classes))
 
@@ -52,7 +52,7 @@ def untensor(value: Any) -> Any:
 
 
 def series_items(series: Any) -> Any:
-    """Its items, unchanged. Iterating widens a float32, and converting to NumPy drops a zone."""
+    """A series' items. Plain iteration would widen a float32, and NumPy would drop a zone."""
     if is_a(series, "pyarrow", "Array", "ChunkedArray"):
         return list(series)
     if is_a(series, "polars", "Series"):

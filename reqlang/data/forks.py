@@ -39,7 +39,7 @@ def require_polars(what: str) -> None:
 
 @cache
 def _probe(process: int) -> tuple[threading.Event, float]:
-    """Start the trial query, once in each process. Gives the sign of its end, and its deadline."""
+    """Start the trial query, once in each process. Returns an event for its end, and a deadline."""
     import polars as pl
 
     answered = threading.Event()

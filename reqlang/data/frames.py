@@ -89,7 +89,7 @@ def open_columns(
 
 
 def in_memory(data: Any, fields: Sequence[Field]) -> Any:
-    """A `FrameView`, a mapping of columns, an array or a list of rows. Each can be reread."""
+    """The data in a form that can be read twice: a `FrameView`, a mapping, an array or a list."""
     if is_sparse(data):
         raise not_tabular(data)
     if data is None or isinstance(data, FrameView | Mapping):
@@ -161,7 +161,7 @@ def _may_hold_frames(data: Any) -> bool:
 
 
 def _wanted(fields: Sequence[Field]) -> Wanted:
-    """With no fields, the caller has yet to choose its columns."""
+    """Which columns of a lazy frame to compute. With no fields, any of them may be needed."""
     if not fields:
         return None
     names = cache(lambda: set(map(composed, column_names(fields))))  # Only lazy frames ask.
@@ -169,7 +169,7 @@ def _wanted(fields: Sequence[Field]) -> Wanted:
 
 
 def _goes_by_position(description: Any, fields: Sequence[Field]) -> bool:
-    """Whether no heading of a query, as `sum(debt)`, speaks against the declared order."""
+    """Whether a query's columns can be taken in declared order, as no name contradicts that."""
     headings = [folded(column[0]) for column in description or ()]
     declared = [folded(field.name) for field in fields]
     if not set(headings) & set(map(folded, column_names(fields))):
@@ -180,7 +180,7 @@ def _goes_by_position(description: Any, fields: Sequence[Field]) -> bool:
 
 
 def position_notes(data: Any, fields: Sequence[Field]) -> list[str]:
-    """On a cursor that goes by position, although its columns have other names."""
+    """A note, if a cursor's columns are taken by position although they have other names."""
     if not (is_cursor(data) and _goes_by_position(data.description, fields)):
         return []
     taken = [
@@ -193,7 +193,7 @@ def position_notes(data: Any, fields: Sequence[Field]) -> list[str]:
 
 
 def _is_row(item: object, fields: Sequence[Field]) -> bool:
-    """A `groupby` yields whole frames, and a `DataLoader` whole columns."""
+    """Whether an item can be one row. A `groupby` yields frames, and a `DataLoader` columns."""
     if is_positional(item):
         return not (isinstance(item, tuple) and any(map(is_frame, item)))
     get = _getter(item, fields)
@@ -272,6 +272,8 @@ def _record_source(rows: list[Any], fields: Sequence[Field], lenient: bool) -> C
 
 @dataclass(frozen=True)
 class _NoRecord:
+    """The getter of an item that is no record. Each of its fields is that problem."""
+
     problem: BadValue
 
     def __call__(self, name: str) -> object:
@@ -295,7 +297,7 @@ def _record_names(rows: list[Any]) -> list[str]:
 
 
 def _names_in(row: Any, samples: set[type]) -> Iterable[object]:
-    """`samples` are the classes whose attributes have been listed."""
+    """The keys or attributes of a row. `samples` are the classes that `dir` has already listed."""
     if isinstance(row, np.void):
         return row.dtype.names or ()
     if type(row) is not dict and (frame := open_eager(row)) is not None:

@@ -16,6 +16,8 @@ from reqlang_solvers.lazy import cached_property
 
 @dataclass(frozen=True, eq=False)
 class LabelSpace:
+    """The labels of one output: an enum's members, a table's rows, two bools or a range of ints."""
+
     name: str
     type: Type
     size: int

@@ -170,6 +170,7 @@ class NestedOutputs:
             return [error] * len(self.declared)
 
     def parts(self, raw: Any) -> list[Any]:
+        """The value that the answer gives for each output, not yet read. Raises `BadValue`."""
         fields = self.declared
         if isinstance(raw, str) and (self.only_record or len(fields) > 1):
             raw = parsed_answer(raw)
@@ -195,7 +196,7 @@ class NestedOutputs:
         return parts
 
     def named_parts(self, raw: Any) -> dict[Any, Any] | None:
-        """All that an answer of several outputs holds, unless it is a frame or goes by position."""
+        """All the answer's keys and values, or `None` if it is a frame or goes by position."""
         return _named_parts(raw, [field.name for field in self.declared])
 
 
@@ -226,7 +227,7 @@ def _unwrapped(raw: Any, name: str, fields: Sequence[str]) -> Any:
 
 
 class NestedAnswerReader:
-    """As `AnswerReader`, for the answers to one x, whose tables they may name rows of."""
+    """The methods of `AnswerReader` for the answers to one x, whose tables they may refer to."""
 
     def __init__(self, outputs: NestedOutputs, tables: Tables) -> None:
         self.fields, self.tables, self._outputs = outputs.fields, tables, outputs
@@ -284,7 +285,7 @@ class NestedAnswerReader:
         return y if any(item is not None for item in items) else None
 
     def completed(self, raw: object, others: Mapping[str, Any]) -> object:
-        """`others` have positions for rows of input tables."""
+        """The answer, with `others` for the outputs that it lacks. Their rows are positions."""
         fields, rebuilder = self._outputs.declared, Rebuilder({}, self.tables)
         if not others.keys() <= {field.name for field in fields}:
             raise UnsupportedError("scores for some of a record's fields are not supported")

@@ -32,6 +32,8 @@ from reqlang.wording import listed
 
 
 class Rebuilder:
+    """Builds nested values from the values of their variables."""
+
     def __init__(
         self, flat: Mapping[Variable, Value], tables: Tables, same: Container[Shape] = ()
     ) -> None:
@@ -40,7 +42,7 @@ class Rebuilder:
 
     @classmethod
     def of(cls, values: Mapping[Variable, Value]) -> Rebuilder:
-        """For showing values that include those of x."""
+        """A rebuilder for messages, which finds the keys of input tables among the values."""
         leaves = table_keys(variable for variable in values if variable.owner).items()
         held = ((name, leaf, values.get(leaf.variable)) for name, leaf in leaves)
         return cls(
@@ -57,7 +59,7 @@ class Rebuilder:
         return rows.key, keys.values[value]
 
     def value(self, shape: Shape, at: int = 0, raw: Any = None) -> Any:
-        """`raw` is what it was read from. All of that which need not change is kept as it came."""
+        """The shape's value at a position. Each unchanged part of `raw`, its source, is reused."""
         if shape in self._same:
             return raw
         match shape:
@@ -151,16 +153,16 @@ def changed(raw: Any, fields: dict[Any, Any], changes: dict[str, Any], names: It
     It is a `dict` if its own class cannot hold that, as where a field is a computed property.
     """
     if isinstance(raw, dict):
-        twin = copy.copy(raw)
-        twin.update({key: changes[own] for key in raw if (own := composed(key)) in changes})
-        twin.update({name: value for name, value in changes.items() if name not in fields})
-        return twin
+        clone = copy.copy(raw)
+        clone.update({key: changes[own] for key in raw if (own := composed(key)) in changes})
+        clone.update({name: value for name, value in changes.items() if name not in fields})
+        return clone
     wanted = fields | changes
     if not is_keyed(raw) and not isinstance(raw, np.void):
         with suppress(AttributeError, TypeError, ValueError):
-            twin = _copy_with(raw, changes)
-            if all(attribute(twin, name) is wanted.get(name) for name in names):
-                return twin
+            clone = _copy_with(raw, changes)
+            if all(attribute(clone, name) is wanted.get(name) for name in names):
+                return clone
     return wanted
 
 
@@ -169,7 +171,7 @@ def _copy_with(raw: Any, changes: dict[str, Any]) -> Any:
         return raw.model_copy(update=changes)
     if hasattr(raw, "_replace"):
         return raw._replace(**changes)
-    twin = copy.copy(raw)
+    clone = copy.copy(raw)
     for name, value in changes.items():
-        object.__setattr__(twin, name, value)  # A dataclass may be frozen.
-    return twin
+        object.__setattr__(clone, name, value)  # A dataclass may be frozen.
+    return clone

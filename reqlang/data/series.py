@@ -24,7 +24,7 @@ _PERIOD = "pandas.period"
 
 
 def cells_of(column: Any) -> Cells | None:
-    """`None` if it is no column at all."""
+    """The cells of a column of any library, or `None` if the object is no column."""
     if type(column) is np.ndarray and column.ndim:
         return from_array(column)
     if is_a(column, "polars", "Series"):
@@ -61,7 +61,7 @@ def from_array(array: Array) -> Cells:
 
 
 def from_list(values: list[Any]) -> Cells:
-    """Packed only where the values are all of a kind: NumPy would make 1 of `True`."""
+    """A list's cells. They become an array only if that changes none, as it would `True` to 1."""
     kinds = set(map(type, values))
     present = None
     if _NOTHING in kinds:
@@ -197,7 +197,7 @@ def _struct(
 
 
 def _without_threads(series: Any) -> Cells:
-    """Slower, but it runs no query."""
+    """Read a Polars series without running a query, for a process that has lost its threads."""
     import polars as pl
 
     series = _storage(series)

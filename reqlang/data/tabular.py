@@ -1,6 +1,6 @@
 """The one way in for anything tabular: it becomes named columns or a list of rows, or is refused.
 
-pandas, Polars and Arrow frames are read where they lie, since their column names may repeat and a
+pandas, Polars and Arrow frames are read in place, since their column names may repeat and a
 copy would cost more than the rules do. Any other frame first becomes one of them, through the
 Arrow C stream or Narwhals, and can be read a piece at a time.
 """
@@ -75,7 +75,7 @@ def open_frame(data: object, *, row: bool = False, wanted: Wanted = None) -> Fra
 
 
 def open_pieces(data: object, wanted: Wanted = None) -> Iterator[FrameView]:
-    """A frame's rows in order, in at least one piece. Only one in memory already comes whole."""
+    """A frame's rows in order, in at least one piece. A frame that is in memory is one piece."""
     if (view := _view(data)) is not None:
         yield view
     elif (load := _loader(data)) is None:
@@ -86,7 +86,7 @@ def open_pieces(data: object, wanted: Wanted = None) -> Iterator[FrameView]:
 
 
 def open_eager(data: Any) -> FrameView | None:
-    """`open_frame` with `row`, for only what is in memory already."""
+    """A view of a frame that is already in memory, or of a pandas Series as one row."""
     if not is_a(data, "pandas", "Series"):
         return _view(data)
     values = data.to_numpy() if isinstance(data.dtype, np.dtype) else data.array
@@ -94,12 +94,12 @@ def open_eager(data: Any) -> FrameView | None:
 
 
 def is_cursor(data: object) -> bool:
-    """A cursor of Python's database API."""
+    """Whether it is a cursor of Python's database API."""
     return hasattr(type(data), "fetchall") and hasattr(data, "description") and not _streams(data)
 
 
 def cursor_rows(cursor: Any, in_pieces: bool) -> Iterator[list[Any]]:
-    """Lists of its rows, of which there is at least one."""
+    """The cursor's rows, in one list or in several. There is at least one list."""
     with _reading(cursor):
         duckdb = is_a(cursor, "duckdb", "DuckDBPyConnection")
         types = [str(column[1]) for column in cursor.description or ()] if duckdb else []
@@ -250,7 +250,7 @@ def stored_index(schema: Any) -> tuple[str, range] | None:
 
 
 def _loader(data: Any) -> Callable[[Any, Wanted, bool], Iterator[FrameView]] | None:
-    """How a frame that is not in memory gets there: in pieces if the flag is set, or else whole."""
+    """The function that loads a lazy frame or a stream, whole or in pieces. `None` for all else."""
     if isinstance(data, list | tuple | Mapping | np.ndarray):
         return None
     if is_a(data, "polars", "LazyFrame"):

@@ -33,7 +33,7 @@ _TIME = (
 )
 _GREATEST = {"hour": 23, "minute": 59, "second": 59, "hours_ahead": 23, "minutes_ahead": 59}
 _TO_LAYOUT = str.maketrans("123456789", "0" * 9)
-_GLANCE = 64
+_SAMPLE = 64  # The cells in which to look for the next layout.
 
 
 def read_timestamps(
@@ -48,7 +48,7 @@ def read_timestamps(
     present = not_null(texts)
     left = np.arange(len(texts)) if present is None else np.flatnonzero(present)
     tried: set[str] = set()
-    while layout := _next_layout(texts.gather(left[:: len(left) // _GLANCE + 1]), order, tried):
+    while layout := _next_layout(texts.gather(left[:: len(left) // _SAMPLE + 1]), order, tried):
         if len(left) == len(texts) and (lengths == layout.end()).all():
             instants, done = _parse(texts, layout, kind)
         else:

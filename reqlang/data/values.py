@@ -34,11 +34,11 @@ Reader: TypeAlias = Callable[[object], Value]
 
 MISSING = "a value is required, but it is missing"
 _PLAIN = frozenset([str, int, bool, list])  # Never missing, and no other library's.
-_LONG = 48
+_LONG = 48  # So many numbers are quicker to read as an array.
 
 
 def reader(kind: Type) -> Reader:
-    """A function that gives the value in reqlang's form, `None` if missing, or `BadValue`."""
+    """A function that reads a value as this type, or `None` if missing. It raises `BadValue`."""
     read_plain = _plain_reader(kind)
 
     def read(value: object) -> Value:
@@ -128,7 +128,7 @@ def _plain_reader(kind: Type) -> Reader:
 
 
 def long_numbers(kind: Type, items: Any, least: int, most: float) -> Value:
-    """Many numbers are read as one array, unless one of them is malformed."""
+    """A long list of numbers, read as one array. `None` if it must be read item by item."""
     if type(items) not in (list, tuple, np.ndarray) or len(items) < _LONG:
         return None
     if not least <= len(items) <= most or not isinstance(kind, NumberType | BoolType):

@@ -29,7 +29,7 @@ _EXACT = 2**53  # Every larger double is whole, which then says nothing about wh
 
 @dataclass
 class ColumnStats:
-    """A column's values under one type."""
+    """What a column's values showed when it was read as one type."""
 
     missing: int = 0
     first_missing: str | None = None
@@ -94,11 +94,13 @@ class TypeSearch:
 
 
 def find_types(data: DataSet, searches: Sequence[TypeSearch]) -> None:
+    """Read the data again and again, until each search has found a type or has none left."""
     while pending := [search for search in searches if search.types and not search.settled]:
         _try(data, pending)
 
 
 def _try(data: DataSet, searches: Sequence[TypeSearch]) -> None:
+    """Try each search's first type. If the reader refuses, bisect to find the column at fault."""
     try:
         found = _read(data, searches)
     except DataError as error:

@@ -141,7 +141,10 @@ def _cut(text: str) -> str:
 
 
 class _SchemaReader:
-    """Each step takes the keywords that it carries over out of its own copy of a schema."""
+    """Turns schemas into types. Each step removes the keywords that it has carried over.
+
+    It works on a copy, and the keywords that are left become a comment.
+    """
 
     def __init__(self, root: Schema, file: str) -> None:
         self._root, self._file = root, file

@@ -1,4 +1,4 @@
-"""The types that a column might have, from the look of its cells. The reader has the last word."""
+"""The types that a column might have, from how its cells look. `fitting.py` then tries them."""
 
 from __future__ import annotations
 
@@ -172,7 +172,7 @@ class NestedProfile:
         return NestedProfile(self.level + 1, self.paths)
 
     def settled(self, name: str = "") -> Type:
-        """Raises `NoType`."""
+        """The one type that holds all the values. Raises `NoType`."""
         forms = self.forms
         if self.refusal:
             raise NoType(self.refusal)
@@ -220,7 +220,7 @@ def _takes(kind: Type, value: object) -> bool:
 
 @cache
 def _aggregates() -> list[pl.Expr]:
-    """All that is asked of a column's text, as one query, since a file may have thousands."""
+    """All the statistics of a column's text, as one query, since a file may have thousands."""
     import polars as pl
 
     cell = pl.col("cell")
@@ -259,7 +259,7 @@ class ColumnProfile:
     first_other: str | None = None  # The first cell that is neither a number nor missing.
 
     def add(self, seen: Mapping[str, Any]) -> None:
-        """The answers to `_aggregates`."""
+        """Add the results of `_aggregates` for one piece."""
         self.words.add(seen["distinct"], seen["count"])
         for text in seen["lists"]:
             with suppress(ValueError, RecursionError):
@@ -293,7 +293,7 @@ class ColumnProfile:
         return not compound and distinct is not None and all(map(is_missing, distinct))
 
     def types(self, *, output: bool) -> list[Type]:
-        """The likeliest first."""
+        """The types to try, the likeliest first."""
         if self.empty:
             return [TEXT]
         if self.nested.count:
@@ -315,7 +315,7 @@ class ColumnProfile:
 
 
 def add_to_profiles(columns: Sequence[tuple[ColumnProfile, pl.Series]]) -> None:
-    """Add each column of a piece to its looks. Short ones share one query."""
+    """Add each column of a piece to its profile. Short columns share one query."""
     import polars as pl
 
     texts = []

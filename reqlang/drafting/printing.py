@@ -1,4 +1,4 @@
-"""A drafted declaration as the lines of a rule file. Whatever came from outside stays text."""
+"""Prints drafted declarations as the lines of a rule file. Names and comments are escaped."""
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
 """The text of a file's cells, as values of the declared type.
 
-Text that spells no such value stays text, which the type then refuses in its own words.
+Text that spells no such value stays text, which the type then refuses with its own message.
 """
 
 from __future__ import annotations
@@ -50,7 +50,7 @@ if TYPE_CHECKING:
 
 MISSING_WORDS = {"na", "n/a", "null", "nan", "?", "#n/a", "<na>", "nat", "\\n"}
 _SHORT = 15  # Characters. A double holds any such numeral in its range.
-_GLANCE = 256  # So many cells nearly always show a decimal point, if there is one.
+_SAMPLE = 256  # So many cells nearly always show a decimal point, if there is one.
 _PLAIN_DECIMAL = re.compile(r"-?(0\.[0-9]+|[0-9]+\.([0-9]{1,2}|[0-9]{4,}))")  # Never thousands.
 _TO_NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # From full-width forms.
 _NARROW = {chr(wide): chr(code) for wide, code in _TO_NARROW.items()}
@@ -99,7 +99,7 @@ def is_double(kind: Type) -> bool:
 
 
 def parse_cell(text: str, kind: Type) -> object:
-    """One cell that needs no choice, as a Python value for `values.reader`."""
+    """One cell in the plain notation, as a Python value for `values.reader`."""
     return kind.read_cell(text) if text or kind.textual else None
 
 
@@ -117,11 +117,13 @@ def as_text(cell: object) -> str | None:
 
 @dataclass(frozen=True, eq=False)
 class ColumnReader:
+    """Parses one column of a file for its declared type, and notes what it assumes."""
+
     info: FileInfo
     header: str
     kind: Type
     choose: Callable[[], Notation]  # May read the whole file, so it is asked only when it matters.
-    chosen: str | None  # The choice, if it is known already.
+    chosen: str | None  # The notation, if it is known already.
     add_note: Callable[[str], None]
 
     def read(self, raw: RawColumn) -> Cells:
@@ -241,7 +243,7 @@ class ColumnReader:
         return text if day is None else day.isoformat()
 
     def _timestamps(self, texts: pl.Series, kind: TimestampType) -> Cells:
-        """Most columns are in one of a few layouts of digits."""
+        """Read the usual layouts of digits quickly, and the other cells by their spelling."""
         order = self.chosen if self.chosen in ("dmy", "mdy") else "ymd"
         return read_timestamps(texts, kind, lambda others: self._spelt_out(others, kind), order)
 
@@ -332,7 +334,7 @@ class ColumnReader:
             return self.choose().value
         if not texts.str.contains(".", literal=True).any():
             return "."
-        for cells in (texts.head(_GLANCE), texts):
+        for cells in (texts.head(_SAMPLE), texts):
             if marks_shown(cells)["."].any():
                 return "."  # Should the rest of the file disagree, its reading is refused.
         return self.choose().value
@@ -340,7 +342,7 @@ class ColumnReader:
 
 @lru_cache(maxsize=256)
 def _loose_members(kind: EnumType) -> dict[str, str | None]:
-    """`None` where two members are alike."""
+    """Each member by its loose spelling, with `None` for a spelling that two of them share."""
     members: dict[str, str | None] = {}
     for member in filter(None, map(str, kind.members)):
         members[_loose(member)] = None if _loose(member) in members else member

@@ -32,7 +32,7 @@ _MOST_SHOWN = 500  # Characters of a value in a note.
 
 
 def check_constants(options: ReadOptions, *programs: Program) -> list[str]:
-    """A note on each value. Every name must be an input of one of the programs."""
+    """Check each constant against the programs' inputs, and return a note on its value."""
     inputs = [
         part
         for program in (programs if options.constants else ())
@@ -62,25 +62,26 @@ def constant_advice(name: str) -> str:
 
 
 def in_the_data(fields: Sequence[Field], options: ReadOptions) -> list[Field]:
-    """Those that are not set whole."""
+    """The fields that need a column, since no constant gives their whole value."""
     return [field for field in fields if field.name not in options.constants]
 
 
 def refuse_columns(
     title: str, has: Callable[[str], bool], fields: Sequence[Field], options: ReadOptions
 ) -> None:
-    """A constant must not hide the data's own values."""
+    """Refuse data that has a column for a constant, which would hide that column's values."""
     declared = {field.name for field in fields}
     for part in (part for field in fields if options.constants for part in _parts(field)):
         if part.name in options.constants:
             flags = (name for name in part_names(part) if name not in declared)
             if any(map(has, [part.name, *flags])):
-                raise _held(title, part.name)
+                raise _also_in_data(title, part.name)
 
 
 def with_constants(
     source: ColumnSource, fields: Sequence[Field], options: ReadOptions
 ) -> ColumnSource:
+    """The data's columns, and one more for each constant."""
     if not options.constants:
         return source
     declared = {field.name for field in fields}
@@ -123,7 +124,7 @@ class _WithConstants(ColumnSource):
         for field in kind.fields:
             inner = f"{path}.{field.name}"
             if field.name in fields and inner in self.options.constants:
-                raise _held(self.title, inner)
+                raise _also_in_data(self.title, inner)
             if field.name in fields and self._sets_part_of(inner):
                 part = self._completed(cells.field(field.name), inner, field.type)
             elif inner in self.options.constants:
@@ -136,13 +137,13 @@ class _WithConstants(ColumnSource):
         return Struct(fields, len(cells), cells.present)
 
     def _completed_record(self, cell: object, path: str, kind: RecordType) -> object:
-        with suppress(BadValue):  # What is no record is refused later, in its own words.
+        with suppress(BadValue):  # What is no record is refused later, with its own message.
             record = fields_of(Reading().opened(cell), [field.name for field in kind.fields])
             for field in kind.fields:
                 inner = f"{path}.{field.name}"
                 if inner in self.options.constants:
                     if field.name in record:
-                        raise _held(self.title, inner)
+                        raise _also_in_data(self.title, inner)
                     record[field.name] = _cell(inner, field.type, self.options)[0]
                 elif isinstance(field.type, RecordType) and self._sets_part_of(inner):
                     own = record.get(field.name, {})
@@ -155,14 +156,14 @@ class _WithConstants(ColumnSource):
 
 
 def _parts(field: Field) -> Iterator[Field]:
-    """It, and each field within it that every row has, as `order.currency`."""
+    """The field, and each field within it that every row has, as `order.currency`."""
     yield field
     if isinstance(field.type, RecordType) and not field.optional:
         for each in field.type.fields:
             yield from _parts(Field(f"{field.name}.{each.name}", each.type, each.optional))
 
 
-def _held(title: str, name: str) -> DataError:
+def _also_in_data(title: str, name: str) -> DataError:
     return DataError(
         f"{title} has its own {named(name)}, which is also set for every row; leave out one of them"
     )
@@ -210,13 +211,13 @@ def _check_nested(field: Field, cell: object) -> None:
 def _cell(name: str, kind: Type, options: ReadOptions) -> Cells:
     value = options.constants[name]
     if isinstance(value, CellText):
-        return _spelt(name, str(value), kind, options)
+        return _parsed_cell(name, str(value), kind, options)
     return [value]
 
 
 @lru_cache(maxsize=256)
-def _spelt(name: str, text: str, kind: Type, options: ReadOptions) -> Cells:
-    """As the only cell of a CSV file's column."""
+def _parsed_cell(name: str, text: str, kind: Type, options: ReadOptions) -> Cells:
+    """Parse a constant's text as if it were the only cell of a column in a CSV file."""
     info = FileInfo(Stream(Path(), _FLAG, (0, 0), False), options, _FLAG, [name], "line", 1)
     raw = without_marks([text], options.missing)
 

@@ -1,7 +1,7 @@
-"""Where the records of delimited text lie.
+"""Finds the records of delimited text, and counts their cells.
 
-Polars pads a short row, passes a long one and takes CR for no line end, all in silence. So the
-bytes are checked here first, as one bit for each, 64 at a time.
+Polars silently pads a short row, accepts a long one, and does not take a lone CR for a line end.
+So the bytes are checked here first, with bitmaps of 64 bytes to a word, as simdjson does.
 """
 
 from __future__ import annotations
@@ -66,7 +66,7 @@ def requoted(data: bytes, separator: str) -> bytes:
 
 
 class CsvScan:
-    """Of text that starts with a record."""
+    """The records of some text that starts at the start of a record."""
 
     def __init__(self, data: bytes, separator: str) -> None:
         self._data, self._separator = data, separator
@@ -117,6 +117,7 @@ class CsvScan:
         return np.append(0, _before(self._breaks, self.ends[:-1]) + 1)
 
     def widths(self) -> Array:
+        """The number of cells in each record."""
         marks = self._marks & ~self._inside if self._quoted else self._marks
         return np.diff(_before(marks, self.ends), prepend=0) + 1
 
@@ -199,12 +200,14 @@ def _bits(mask: Mask) -> Array:
 
 
 def _later(words: Array) -> Array:
+    """The bitmap, moved one byte towards the end of the text."""
     moved: Array = words << _ONE
     moved[1:] |= words[:-1] >> _LAST
     return moved
 
 
 def _earlier(words: Array) -> Array:
+    """The bitmap, moved one byte towards the start of the text."""
     moved: Array = words >> _ONE
     moved[:-1] |= words[1:] << _LAST
     return moved

@@ -98,7 +98,7 @@ def database_at(text: str) -> Database:
 
 
 def refuse_database(path: Path, name: str) -> None:
-    """For a file that is to be read with no query."""
+    """If a file that was given with no query is a database, say so and list its tables."""
     if (kind := _kind(path, name)) is None:
         return
     tables: list[str] = []
@@ -129,7 +129,7 @@ def _has_log(path: Path) -> bool:
 
 @contextmanager
 def _sqlite(path: Path) -> Iterator[sqlite3.Connection]:
-    """Even a reader of a file in WAL mode creates a log, unless the file is said not to change."""
+    """Open a file read-only. One in WAL mode is opened as immutable, or reading would add a log."""
     import sqlite3
 
     before = path.stat()
@@ -186,7 +186,10 @@ def _on_sqlite_url(path: Path, sql: str) -> Iterator[Result]:
 
 @contextmanager
 def _on_server(url: URL, sql: str) -> Iterator[Result]:
-    """A second statement could end the transaction. Only the server can tell a `;` in quotes."""
+    """Run the query in a read-only transaction, which a second statement could end.
+
+    Only the server can tell whether a `;` is in quotes, so every inner one is refused.
+    """
     from sqlalchemy import NullPool, create_engine
 
     sql = sql.rstrip("; \t\r\n")
@@ -224,7 +227,7 @@ def _fetched(names: list[str], fetch: Callable[[int], Sequence[Iterable[Any]]]) 
 
 
 def _column(cells: Sequence[Any]) -> RawColumn:
-    """A series only where it keeps every value. In SQLite each cell has a type of its own."""
+    """The cells as a series if that changes none, or else as a list. SQLite types each cell."""
     import polars as pl
 
     kinds = set(map(type, cells)) - {type(None)}
@@ -241,7 +244,7 @@ def _column(cells: Sequence[Any]) -> RawColumn:
 
 
 def _portable(cell: object) -> object:
-    """What a driver has a class of its own for, such as a UUID, is its text."""
+    """The cell, or its text if it is of a driver's own class, such as a UUID."""
     if cell is None or isinstance(cell, _KEPT):
         return cell
     return bytes(cell) if isinstance(cell, memoryview | bytearray) else str(cell)

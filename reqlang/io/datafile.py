@@ -35,10 +35,11 @@ if TYPE_CHECKING:
 
 # A frame's names must differ, so a repeated one gets this and a number. Writing takes them off.
 REPEAT_MARK = "\x1f"
-TypedColumn: TypeAlias = tuple[int, Type]  # A column's position, and a type that needs a choice.
+TypedColumn: TypeAlias = tuple[int, Type]  # A column's position, and the type to read it as.
 
 
 def wanted_columns(headers: Headers, fields: Iterable[Field]) -> dict[int, Type]:
+    """The type to read at each position that holds one of these fields."""
     wanted = {}
     for field in fields:
         for each in [field] if headers.candidates(field.name) else part_fields(field):
@@ -47,6 +48,8 @@ def wanted_columns(headers: Headers, fields: Iterable[Field]) -> dict[int, Type]
 
 
 class DataFile:
+    """Some rows of a file. `read` gives them as a batch, and `notes` says what was assumed."""
+
     def __init__(
         self,
         info: FileInfo,
@@ -66,7 +69,7 @@ class DataFile:
 
     @property
     def place(self) -> Callable[[int], str]:
-        """Says where a row stood. It holds on to no cell."""
+        """A function that says where a row stood. It keeps no cell in memory."""
         return partial(_place, self._info, self.lines)
 
     @cached_property
@@ -103,7 +106,7 @@ class DataFile:
         return self.columns_for([])
 
     def columns_for(self, fields: Sequence[Field]) -> FileColumns:
-        """A header that is exactly one of these names is not taken for another."""
+        """The columns. A header that is exactly one of these names is not taken for another."""
         headers = Headers(self._info, self._declared | {field.name for field in fields})
         size, title = len(self.lines), self._info.title
         return FileColumns(
@@ -111,7 +114,7 @@ class DataFile:
         )
 
     def position(self, name: str) -> int:
-        """Of the column that a name means, where `columns.has(name)`."""
+        """The position of the column that a name means. `columns.has(name)` must hold."""
         return Headers(self._info, self._declared).position(name)
 
     def read(self, fields: Sequence[Field]) -> Batch:

@@ -39,6 +39,8 @@ _NO_OPTIONS = ReadOptions()
 
 @dataclass(frozen=True, eq=False)
 class Piece:
+    """A block of a file, with all that another thread or process needs to read it."""
+
     info: FileInfo
     block: RawBlock
     source: DataSource | None  # `None` where this is the whole file.
@@ -62,6 +64,8 @@ class Piece:
 
 
 class DataSet:
+    """Files that are read one after another, as the rows of one table. See `open_dataset`."""
+
     def __init__(
         self,
         paths: Sequence[str | os.PathLike[str]],
@@ -153,7 +157,7 @@ class DataSet:
                 self._notes.append(
                     f"--column was given for {named(name)}, which is not a declared name"
                 )
-        marks = _Marks()
+        marks = _DecimalMarks()
         for at, file in enumerate(self._files):
             source = self._open(file) if at else self._first
             if len(self._files) > 1 and self.options.decimal is None:
@@ -169,7 +173,7 @@ class DataSet:
                 yield Piece(info, block, source, settled, declared)
 
     def _note_near_matches(self, headers: Headers, fields: Sequence[Field]) -> None:
-        """For the declared names, such as outputs, that are not read since they have no column."""
+        """Note each declared name with no column, such as an output, that a header resembles."""
         unread = [name for name in self._declared if name not in headers.declared]
         used = wanted_columns(headers, fields) if unread else {}
         for name in unread:
@@ -187,8 +191,8 @@ def _process(
     return Processed(result, file.notes, piece.size, len(file.lines) * (width + 2))
 
 
-class _Marks:
-    """A file that shows only numbers such as 1.234 is in doubt beside one with decimal commas."""
+class _DecimalMarks:
+    """Compares the decimal marks of files. 1.234 is ambiguous beside a file with decimal commas."""
 
     def __init__(self) -> None:
         self._examples: dict[str, str] = {}
@@ -283,13 +287,13 @@ def _sample(source: DataSource) -> RawRows:
 
 
 class _Chooser:
-    """Makes a file's choices. `sample` shows how its other columns are written."""
+    """Decides the notation of a file's columns. `sample` shows how the others are written."""
 
     def __init__(self, info: FileInfo, sample: RawRows) -> None:
         self._info, self._sample = info, sample
 
     def within_sample(self, typed: TypedColumn, column: RawColumn) -> Notation:
-        """Where the sample is the whole file."""
+        """Decide from the sample alone, when that is the whole file."""
         evidence = NotationCounts()
         evidence.add(typed[1], column, self._sample.lines)
         return self.decide(typed, evidence)
@@ -306,32 +310,35 @@ class _Chooser:
 
 
 def _choose_early(source: DataSource, wanted: Mapping[int, Type]) -> dict[TypedColumn, Notation]:
-    """One survey for all the columns whose first cells already call for a choice."""
+    """The notations of the columns whose first cells need one, from one pass over the file."""
     options, sample = source.info.options, _sample(source)
     asked = [(at, kind) for at, kind in wanted.items() if kind.cell_option]
     asked = [(at, kind) for at, kind in asked if getattr(options, str(kind.cell_option)) is None]
-    glance = survey([sample], dict(asked))
-    needed = [typed for typed in asked if _calls_for_choice(glance[typed[0]])]
+    in_sample = survey([sample], dict(asked))
+    needed = [typed for typed in asked if _needs_notation(in_sample[typed[0]])]
     found = survey(_loaded(source), dict(needed)) if needed else {}
     chooser = _Chooser(source.info, sample)
     return {typed: chooser.decide(typed, found[typed[0]]) for typed in needed}
 
 
-def _calls_for_choice(evidence: NotationCounts) -> bool:
+def _needs_notation(evidence: NotationCounts) -> bool:
     return bool(evidence.units) or set(evidence.counts) not in (set(), {"."}, {".", "1.234"})
 
 
 @lru_cache(maxsize=64)
 def _choose_late(source: DataSource, typed: TypedColumn) -> Notation:
-    """Other pieces may have been read already, taking `2.5` at its word."""
+    """The notation of a column that first needs one in a later piece.
+
+    Earlier pieces have read `2.5` with a decimal point, so a comma cannot overrule them.
+    """
     info, (position, kind) = source.info, typed
     evidence = survey(_loaded(source), {position: kind})[position]
-    choice = _Chooser(info, _sample(source)).decide(typed, evidence)
-    if choice.value == "," and choice.contested:
+    notation = _Chooser(info, _sample(source)).decide(typed, evidence)
+    if notation.value == "," and notation.contested:
         raise OptionError(
             f"{info.name}, column {named(info.names[position])}: "
             f"{evidence.example('.', info.unit)} has a decimal point, but "
             f"{evidence.example(',', info.unit)} has a decimal comma; "
             f"{advice('decimal', ',', '.')}"
         )
-    return choice
+    return notation

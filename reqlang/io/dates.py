@@ -88,7 +88,11 @@ def written_date(text: str) -> WrittenDate | None:
 
 
 def orders_shown(text: str) -> list[str]:
-    """What one cell says of its column's order."""
+    """The orders of day, month and year that one cell allows, as keys to count it under.
+
+    "either" allows both dmy and mdy, and "alike" is the same day in both. The "first" and "last"
+    keys show how much the two ends of dates such as 24/03/01 vary.
+    """
     if (found := written_date(text)) is None or None in found.parts:
         return []
     first, second = found.day("dmy"), found.day("mdy")

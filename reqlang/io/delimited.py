@@ -97,6 +97,7 @@ def _without_footer(
 
 
 def _with_fewer_rows(chunks: Iterator[tuple[bytes, int]]) -> Iterator[tuple[bytes, int]]:
+    """The same bytes, with each chunk of very short rows cut into smaller ones."""
     for chunk, reached in chunks:
         ends = (
             np.count_nonzero(np.frombuffer(chunk, dtype=np.uint8)[::_STRIDE] <= ord("\r")) * _STRIDE
@@ -179,7 +180,7 @@ class TextBlock:
         return RawRows(lines, fetch, notes)
 
     def _ragged(self, line: int, count: int, end: int | None) -> DataError:
-        """`end` is the file's last line, where the row is near it."""
+        """The error for a row of the wrong width. `end` is the last line, if the row is near it."""
         info = self.info
         width = len(info.names)
         fixes = [f"put a cell that holds {quoted(str(info.separator))} in quotes"]
@@ -237,7 +238,7 @@ def _fetch(
 def open_delimited(
     stream: Stream, options: ReadOptions, declared: Sequence[str], usual: str
 ) -> Delimited:
-    """`usual` is the separator to take when the text shows none."""
+    """Find the separator and the header. `usual` is the separator if the text shows none."""
     head = _head(stream, options.header_line or 0)
     stated = _DECLARATION.match(head)
     known = options.separator or (stated[1].decode() if stated else None)
@@ -297,7 +298,7 @@ def _split_notes(
     declared: Sequence[str],
     stated: bool,
 ) -> Iterator[str]:
-    """With no header to count the cells by, a number may be split at its comma unnoticed."""
+    """Notes on a file with no header, in which a decimal comma may pass for a separator."""
     options, commas = info.options, info.separator == "," and not stated
     way = f"if a comma is part of a number, {advice('separator', ';')}"
     unread = [at for at, name in enumerate(names) if name not in declared]
@@ -343,7 +344,7 @@ def _records(head: bytes, start: int, mark: str, header_line: int) -> list[GridR
 def _plausibility(
     records: Sequence[GridRow], header: GridRow, usual: bool, most: int | None
 ) -> tuple[int, ...]:
-    """`most` is how many names there are for a file with no header."""
+    """How well a separator fits the text. `most` is the number of names, if there is no header."""
     width = len(header.cells)
     body = [len(r.cells) == width for r in records if r.filled and r.line > header.line]
     if width == 1:

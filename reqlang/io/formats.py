@@ -66,7 +66,7 @@ class File(NamedTuple):
 def data_files(
     path: str | os.PathLike[str], options: ReadOptions, stack: ExitStack, notes: list[str]
 ) -> list[File]:
-    """What can be read only once is copied first, and so are the rows of a query."""
+    """The files that a path stands for. A pipe and a query's rows go to a scratch file first."""
     if options.query is None:
         if is_url(path):
             raise OptionError(
@@ -149,6 +149,7 @@ def _suffix(path: Path) -> str:
 def open_source(
     file: File, options: ReadOptions, declared: Sequence[str], most_rows: int | None = None
 ) -> DataSource:
+    """Recognise the file's format, and read as far as its first row."""
     if file.result is not None:
         return file.result
     require_polars(file.name)
@@ -282,6 +283,6 @@ class _PartitionBlock:
 
 
 def _compared(text: str | None) -> object:
-    """So that 01 is 1.0, and a date is its midnight."""
+    """A value as a folder's name and a cell are compared: 01 is 1.0, and a date is its midnight."""
     text = (text or "").strip().casefold().removesuffix(" 00:00:00")
     return number if isinstance(number := REAL.read_cell(text), float) else text

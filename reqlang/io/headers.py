@@ -29,6 +29,8 @@ def _grouped(names: list[str], key: Callable[[str], object]) -> dict[object, lis
 
 @dataclass(frozen=True, eq=False)
 class Headers:
+    """Matches declared names to a file's headers: by `--column`, exactly, or else loosely."""
+
     info: FileInfo
     declared: frozenset[str] = frozenset()
 

@@ -220,7 +220,7 @@ def only_object(text: str) -> dict[str, Any]:
 
 
 def _next_object(text: str, at: int, line: int, *, more: bool) -> tuple[str, dict[str, Any]] | None:
-    """Its text and its value, or `None` if it may end in the text that is still to come."""
+    """The text and value of the object at `at`, or `None` if more text may complete it."""
     try:
         record, stop = _STRICT.raw_decode(text, at)
     except json.JSONDecodeError as error:

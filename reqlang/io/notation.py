@@ -1,4 +1,7 @@
-"""A column's decimal mark, or its order of day and month: chosen once, from all of its cells."""
+"""A column's notation: its decimal mark, or its order of day and month.
+
+It is chosen once for the whole column, from what all of its cells show.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +22,7 @@ from reqlang.wording import named, quoted
 if TYPE_CHECKING:
     import polars as pl
 
-_OVERWHELMING = 20  # So many cells against one make that one a slip, and settle the doubtful.
+_OVERWHELMING = 20  # With so many cells for each one against, a notation settles ambiguous cells.
 _MEANINGS = {
     ".": "a decimal point",
     ",": "a decimal comma",
@@ -48,6 +51,11 @@ def texts_of(raw: RawColumn) -> pl.Series | None:
 
 @dataclass
 class NotationCounts:
+    """How many cells of a column show each notation, and the first that does.
+
+    The keys are those of `numbers.marks_shown` and `dates.orders_shown`.
+    """
+
     counts: Counter[str] = field(default_factory=Counter)
     first: dict[str, tuple[int, str]] = field(default_factory=dict)  # The line and the text.
     units: set[str] = field(default_factory=set)
@@ -89,6 +97,7 @@ class NotationCounts:
 
 
 def survey(parts: Iterable[RawRows], kinds: Mapping[int, Type]) -> dict[int, NotationCounts]:
+    """Count the notations in the columns at these positions, over all the parts of a file."""
     found = {position: NotationCounts() for position in kinds}
     for rows in parts:
         for position, raw in zip(kinds, rows.fetch(dict.fromkeys(kinds)), strict=True):
@@ -99,10 +108,13 @@ def survey(parts: Iterable[RawRows], kinds: Mapping[int, Type]) -> dict[int, Not
 def decide(
     info: FileInfo, position: int, kind: Type, evidence: NotationCounts, *, commas: bool
 ) -> Notation:
-    """`commas` is whether other columns of the file have decimal commas."""
+    """The notation that the user gave, or that the cells show. An ambiguous column is refused.
+
+    `commas` is whether other columns of the file have decimal commas.
+    """
     told = getattr(info.options, str(kind.cell_option))
-    choice = Notation(told) if told else _weigh(info, position, kind, evidence, commas=commas)
-    return replace(choice, units=tuple(sorted(evidence.units)))
+    notation = Notation(told) if told else _weigh(info, position, kind, evidence, commas=commas)
+    return replace(notation, units=tuple(sorted(evidence.units)))
 
 
 def _weigh(

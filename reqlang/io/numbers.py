@@ -55,7 +55,7 @@ _NUMERALS = {mark: _pattern(mark) for mark in _OTHER}
 
 
 def marks_shown(texts: pl.Series) -> dict[str, pl.Series]:
-    """The cells that allow only a point, only a comma, or either with different values."""
+    """Which cells allow only a decimal point, only a comma, or both with different values."""
     marked = texts.str.contains("[.,]")
     point, comma = (marked & texts.str.contains(_NUMERALS[mark]) for mark in ".,")
     either, dotted = point & comma, texts.str.contains(".", literal=True)

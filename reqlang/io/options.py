@@ -1,4 +1,4 @@
-"""What a user may say about a file, where the file itself does not."""
+"""The options for reading data files, for what a file does not show by itself."""
 
 from __future__ import annotations
 

@@ -43,7 +43,7 @@ def compile_file(
 def compile_program(
     source: Source, tables: Mapping[str, object], resolve: Resolver | None = None
 ) -> Program:
-    """Reads no file that the rules name."""
+    """Compile rules that were given as text. No file that they name is read."""
     return _compile(source, tables, False, resolve)
 
 
@@ -71,7 +71,7 @@ def resolver(root: Source, read: Callable[[str], Source] = read_source) -> Resol
 
 
 def identity(path: str | os.PathLike[str]) -> object:
-    """Equal for all the paths of one file."""
+    """A key that is equal for all the paths of one file."""
     try:
         status = os.stat(path)
     except OSError:
@@ -106,7 +106,7 @@ def table_files(program: Program) -> list[Path]:
 
 
 def statements_of(path: str | os.PathLike[str]) -> list[tree.Statement]:
-    """Those of a file and all that it includes, or none if they cannot be parsed."""
+    """The statements of a file and all that it includes, or none if they cannot be parsed."""
     try:
         source = read_source(path)
         return [statement for _, statement in parse_files(source, resolver(source)).statements]
@@ -115,7 +115,7 @@ def statements_of(path: str | os.PathLike[str]) -> list[tree.Statement]:
 
 
 def own_tables(path: Path, tables: Mapping[str, Path]) -> dict[str, Path]:
-    """Of tables that are given for several rule files, those that this one declares."""
+    """The tables that this rule file declares, out of those that were given for several."""
     statements = statements_of(path) if tables else ()
     declared = {each.name.text for each in statements if isinstance(each, tree.Table)}
     return {name: file for name, file in tables.items() if name in declared}

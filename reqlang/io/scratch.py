@@ -23,12 +23,12 @@ def scratch(path: Path) -> Iterator[Path]:
 
 
 def scratch_folder() -> AbstractContextManager[Path]:
-    """One that only this user can enter."""
+    """A scratch folder that only this user can enter."""
     return scratch(Path(tempfile.mkdtemp(prefix="reqlang-")))
 
 
 def remove_all_scratch() -> None:
-    """For a process that has no time to unwind its work."""
+    """Remove every scratch file now, for a process that must stop without unwinding."""
     for path in _in_use.copy():
         _remove(path)
 

@@ -1,4 +1,4 @@
-"""A column of any type as one that CSV can hold, with nothing lost."""
+"""Columns of any Polars type, as CSV cells or JSON values, with nothing lost."""
 
 from __future__ import annotations
 

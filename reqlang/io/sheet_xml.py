@@ -1,8 +1,8 @@
-"""What calamine does not tell of a workbook.
+"""Checks a workbook's XML for what calamine, the library that reads it, gets wrong.
 
-It gives an error cell, and a formula that was never calculated, as an empty cell or as 0. It also
-fills the whole rectangle round the cells, and copies a shared text into each cell that shows it,
-and so a small file can make it abort the process.
+Calamine gives an error cell, and a formula that was never calculated, as an empty cell or as 0.
+It also fills the whole rectangle round the cells, and copies a shared text into each cell that
+shows it, so a small file can make it abort the process.
 """
 
 from __future__ import annotations
@@ -45,7 +45,7 @@ _UNCALCULATED = SheetError(
 
 
 def check_size(name: str, packed: int, archive: ZipFile) -> None:
-    """What the archive says of its own size is not believed."""
+    """Refuse an archive that unpacks to too much. The sizes that it states are not trusted."""
     unpacked = 0
     for part in map(copy, archive.infolist()):
         part.file_size = 2 * MAX_UNPACKED  # Python would stop at the stated size. Calamine goes on.
@@ -87,7 +87,7 @@ def check_repeats(name: str, archive: ZipFile) -> None:
 
 
 class XlsxInspector:
-    """Of an xlsx file."""
+    """Finds the error cells and the rows of totals in an xlsx file, and limits its size."""
 
     def __init__(self, archive: ZipFile) -> None:
         self._archive = archive

@@ -1,4 +1,4 @@
-"""What every format offers: a source is cut into blocks, and a block is loaded as rows."""
+"""The interface of every file format: a source is cut into blocks, and a block loads as rows."""
 
 from __future__ import annotations
 
@@ -22,6 +22,8 @@ Fetch: TypeAlias = "Callable[[Mapping[int, Type | None]], Sequence[RawColumn]]"
 
 @dataclass(frozen=True, eq=False)
 class RawRows:
+    """The rows of one block, not yet read as any type. `lines` has the number of each."""
+
     lines: Array
     fetch: Fetch
     notes: Sequence[str] = ()

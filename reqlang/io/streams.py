@@ -30,6 +30,7 @@ _BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_U
 
 @contextmanager
 def read_errors(name: str) -> Iterator[None]:
+    """Turn a failure to read this file into a `DataError` that names it."""
     try:
         yield
     except FileNotFoundError:
@@ -46,7 +47,7 @@ def line_ends(data: bytes) -> int:
 
 
 def _late_encoding(data: bytes) -> str:
-    """Of text that goes on from ASCII, and so has neither a BOM nor wide characters."""
+    """The encoding of text that began as ASCII, and so has neither a BOM nor wide characters."""
     start = next(at for at in range(0, len(data), STEP) if not is_ascii_text(data[at : at + STEP]))
     return "cp1252" if encoding_of(data[start : start + 2 * STEP]) == "cp1252" else "utf-8"
 
@@ -59,6 +60,8 @@ def open_member(archive: ZipFile, member: ZipInfo) -> Any:
 
 @dataclass(frozen=True)
 class Stream:
+    """A file that can be read again and again, in any process."""
+
     path: Path
     name: str
     stamp: tuple[int, int]  # The size and the time of the last change.
@@ -78,7 +81,7 @@ class Stream:
             )
 
     def as_text(self, encoding: str | None) -> Stream:
-        """A BOM overrides `encoding`. With neither, the first bytes past ASCII decide."""
+        """The stream, decoded. A BOM overrides `encoding`, and with neither it is detected."""
         for _, reached in self.chunks(STEP) if self.packed else ():
             if reached > STEP:  # Unpacking is quick, so a bomb is refused before its rows are read.
                 break
@@ -117,7 +120,7 @@ class Stream:
         return next(self.chunks(size), (b"", 0))[0]
 
     def chunks(self, size: int) -> Iterator[tuple[bytes, int]]:
-        """Each with how much of the file on disk is behind it."""
+        """Each chunk of bytes, with how much of the file on disk has been read so far."""
         decoder = self.encoding and codecs.getincrementaldecoder(self.encoding)()
         line = 1
         with read_errors(self.name), self.path.open("rb") as raw:

@@ -1,4 +1,4 @@
-"""The rows round a grid's data: titles, the header, and a footer."""
+"""The rows round the data of a CSV file or a sheet: titles, the header, and a footer."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class GridRow:
 
     @cached_property
     def has_values(self) -> bool:
-        """Years may head any column but the first."""
+        """Whether it holds numbers, as data does. A year after the first cell may be a name."""
         return any(
             _VALUE.fullmatch(cell) and not (at and _YEAR.fullmatch(cell))
             for at, cell in enumerate(self.filled)
@@ -46,7 +46,7 @@ class GridRow:
 
 
 def find_header(records: Sequence[GridRow], name: str, options: ReadOptions) -> GridRow:
-    """Or the first row, where there is no header."""
+    """The row that names the columns, or the first filled row if there is no header."""
     filled = [record for record in records if record.filled]
     if filled and options.no_header:
         return filled[0]
@@ -88,7 +88,7 @@ def _is_title(record: GridRow, header: GridRow) -> bool:
 def title_notes(
     records: Sequence[GridRow], header: GridRow, unit: str, name: str, options: ReadOptions
 ) -> list[str]:
-    """Any row that is taken for a title or a header may be data, unless the user has said."""
+    """A note if a title or the header may really be data, unless the user gave its line."""
     if options.header_line is not None:
         return []
     if header.has_values:
@@ -112,7 +112,7 @@ def declared_header(width: int, options: ReadOptions, declared: Sequence[str]) -
 
 
 def footer_note(last_rows: Iterable[GridRow], end: int, unit: str) -> str | None:
-    """On the first of these rows that looks like totals or a remark. `end` is the last line."""
+    """A note on the first of these rows that looks like a footer. `end` is the last line."""
     for record in last_rows:
         if record.filled and len(record.cells) > 1 and _FOOTER.fullmatch(record.filled[0]):
             return (

@@ -1,4 +1,4 @@
-"""Database URLs, and how to speak of them with no password."""
+"""Database URLs, and how to show them in messages without their passwords."""
 
 from __future__ import annotations
 

@@ -138,7 +138,10 @@ def open_workbook(
 
 
 def _spread_merged(sheet: _Sheet, first: int, name: str) -> bool:
-    """Only from the line `first`, since a merged title would come to look like a header."""
+    """Copy each merged cell's value to the cells that it covers. Returns whether there was any.
+
+    It starts at the line `first`, since a merged title would come to look like a header.
+    """
     spread = 0
     for (top, left), (bottom, right) in sheet.merged:
         for row in sheet.grid[top : bottom + 1] if top + 1 >= first else []:

@@ -22,7 +22,7 @@ _unpickled = lru_cache(maxsize=8)(pickle.loads)
 
 
 class Processed(NamedTuple, Generic[T]):
-    """What came of one piece."""
+    """The result of the work on one piece."""
 
     result: T
     notes: list[str]
@@ -45,7 +45,7 @@ def read_ahead(work: Callable[[Any], Processed[T]], items: Iterable[Any]) -> Ite
 
 
 def pickled(thing: object) -> bytes:
-    """For `unpickle_once`. It needs cloudpickle, which comes with Dask."""
+    """The bytes for `unpickle_once`. It needs cloudpickle, which comes with Dask."""
     import cloudpickle
 
     data: bytes = cloudpickle.dumps(thing)
@@ -53,6 +53,6 @@ def pickled(thing: object) -> bytes:
 
 
 def unpickle_once(data: bytes) -> Any:
-    """So that a worker compiles the rules once for all its tasks."""
+    """Unpickle with a cache, so that a worker compiles the rules once for all its tasks."""
     with _unpickling:  # A worker's threads all start at once.
         return _unpickled(data)

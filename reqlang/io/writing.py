@@ -205,7 +205,7 @@ def _has_extension(kind: Any) -> bool:
 
 
 def _common_type(first: pl.DataType, second: pl.DataType) -> pl.DataType:
-    """Text, where they differ, since it loses nothing."""
+    """The type for a column whose frames differ in type. Text loses nothing."""
     import polars as pl
 
     if first == second or second == pl.Null:
