@@ -10,10 +10,12 @@ from typing import Any, cast
 
 from reqlang.engines.problem import Problem
 from reqlang.errors import DataError
+from reqlang.language.program import Variable
+from reqlang.language.types import Field, SeqType
 from reqlang.scores.headings import listed_labels
 from reqlang.scores.reading import ScoreArguments, ScoreColumn
 from reqlang.scores.tables import as_double
-from reqlang.wording import given, listed, quoted
+from reqlang.wording import given, listed, named, quoted
 from reqlang_solvers.solver import Budget
 
 MAX_REQUESTS = 64  # The service's default. `reqlang --help` shows it without loading the service.
@@ -94,6 +96,24 @@ def count(name: str, value: object, least: int = 1) -> int:
 def optional_count(name: str, value: object) -> int | None:
     """A whole number, 0 or more, or `None`."""
     return None if value is None else count(name, value, 0)
+
+
+def sequence_lengths(outputs: Sequence[Field | Variable], length: int | None) -> tuple[int, ...]:
+    """The length of each sequence among the outputs, given the caller's `length`."""
+    kinds = {output: output.type.length for output in outputs if isinstance(output.type, SeqType)}
+    lengths = []
+    for output, declared in kinds.items():
+        size = length if declared is None else declared
+        if size is None:
+            raise DataError(f"{named(output.name)} is a sequence of any length, so pass `length`")
+        if length not in (None, size) and None not in kinds.values():
+            raise DataError(f"{named(output.name)} has {declared} items, but `length` is {length}")
+        if isinstance(output.type, SeqType) and not output.type.admits(size):
+            raise DataError(
+                f"{named(output.name)} has {output.type.expected}, but `length` is {size}"
+            )
+        lengths.append(size)
+    return tuple(lengths)
 
 
 def double(value: object) -> float:

@@ -24,7 +24,7 @@ from reqlang.evaluate.vectors import Vector, join, to_column
 from reqlang.language.floats import Doubles
 from reqlang.language.program import Rule, Variable
 from reqlang.language.types import INT, Field, SeqType, SetType, Value, item_of
-from reqlang.lowering.rows import NonlinearRule
+from reqlang.lowering.milp.conditions import NonlinearRule
 from reqlang.lowering.stacking import PINNED, Stack, cells_of
 from reqlang.scores.reading import ScoreArguments
 from reqlang.scores.scores import Scores

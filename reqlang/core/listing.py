@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from reqlang.core import search
+from reqlang.core.arguments import sequence_lengths
 from reqlang.core.failures import Explanation
 from reqlang.core.results import UNDECIDED, Repair, Result, invalid_input, rejection
 from reqlang.engines.labels import LabelEngine
@@ -15,7 +16,6 @@ from reqlang.engines.problem import Instance, Problem
 from reqlang.errors import Rejected, UnsupportedError
 from reqlang.evaluate.constraint import RuleFile
 from reqlang.language.types import COUNT, SeqType, item_of
-from reqlang.lowering.unknowns import lengths_of
 from reqlang.wording import named
 from reqlang_solvers.solver import Budget, GaveUp
 
@@ -71,7 +71,7 @@ def _instance(problem: Problem, x: Any, length: int | None) -> Instance:
                 f"there is no search for {named(output.owner.name)} without an answer to give its "
                 "lengths and optional parts; pass one to `verify`"
             )
-    return Instance(problem.given(x), x, lengths_of(problem.constraint.outputs, length))
+    return Instance(problem.given(x), x, sequence_lengths(problem.constraint.outputs, length))
 
 
 def _reject_if_infeasible_without_text(problem: Problem, x: object, length: int | None) -> None:

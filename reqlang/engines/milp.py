@@ -26,8 +26,9 @@ from reqlang.language.build import Builder
 from reqlang.language.limits import PastLimit
 from reqlang.language.program import Node, Relation, Rule, Variable, walk
 from reqlang.language.types import COUNT, SeqType, SetType, is_int, item_of
-from reqlang.lowering.cells import Cells, Indexed, Reads, row_by_row
-from reqlang.lowering.rows import NonlinearRule, RowLowering
+from reqlang.lowering.milp.cells import Cells, Reads, row_by_row
+from reqlang.lowering.milp.conditions import ConditionLowering, NonlinearRule
+from reqlang.lowering.milp.indexing import Indexer
 from reqlang.scores.layout import MAX_CHOICE
 from reqlang_solvers.arrays import dot
 from reqlang_solvers.lazy import cached_property
@@ -77,7 +78,7 @@ class _Shape:
         self, start: Lowered, conditions: Iterable[Node], frame: Frame, budget: Budget
     ) -> Lowered:
         model = start.model.copy()
-        lowering = RowLowering(self._reads, start.cells, model, budget)
+        lowering = ConditionLowering(self._reads, start.cells, model, budget)
         for condition in conditions:
             try:
                 lowering.add(condition, frame)
@@ -125,7 +126,7 @@ class MilpEngine(Engine):
     def conditions(self) -> dict[Rule, tuple[Node, ...]]:
         """The conjuncts of each rule, with loops over positions and members."""
         program = self.problem.program
-        indexed = Indexed(program.outputs, Builder(walk(rule.condition for rule in program.rules)))
+        indexed = Indexer(program.outputs, Builder(walk(rule.condition for rule in program.rules)))
         try:
             whole = {rule: indexed.rewrite(rule.condition) for rule in program.rules}
         except PastLimit as limit:
@@ -408,7 +409,7 @@ class MilpEngine(Engine):
         given = np.array([column.values for column in rows.answers])
         try:
             blank = shape.blank(len(rows))
-            lowering = RowLowering(self._plain_reads, blank.cells, blank.model, Budget())
+            lowering = ConditionLowering(self._plain_reads, blank.cells, blank.model, Budget())
             for condition in chain(*self.conjuncts):
                 lowering.add(condition, frame)
         except NotLinear:

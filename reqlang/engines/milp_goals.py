@@ -16,7 +16,7 @@ from reqlang.evaluate.constraint import Y
 from reqlang.language.floats import Doubles, as_printed
 from reqlang.language.program import Variable
 from reqlang.language.types import SeqType, SetType, Value, item_of
-from reqlang.lowering.cells import Cells
+from reqlang.lowering.milp.cells import Cells
 from reqlang_grammar.tree import Measure
 from reqlang_solvers.milp.model import Model, NotLinear, NumberTooLarge
 from reqlang_solvers.objective import LEVELS

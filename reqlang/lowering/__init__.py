@@ -1,1 +1,1 @@
-"""A program and an x become a formula for a solver."""
+"""A program and an x become a formula (`scope.py`), or a linear program (`milp`)."""

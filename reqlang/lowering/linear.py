@@ -27,12 +27,16 @@ _Bound = tuple[tuple[nodes.Variable, Value], ...]  # Loop variables, with their 
 
 @dataclass(frozen=True)
 class _Given:
+    """The variables for one part that reads only x."""
+
     value: Variable
     known: Choice
 
 
 class LinearTemplate:
-    """With `x`, it serves that x alone, and takes rules whose very shape depends on x.
+    """The rules as a `LinearProblem`, with a variable for each part that reads only x.
+
+    Given an `x`, it serves that x alone, and then also takes rules whose shape depends on x.
 
     Raises `UnsupportedError` for rules that it cannot take, and `GaveUp`.
     """

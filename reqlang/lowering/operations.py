@@ -28,7 +28,7 @@ from reqlang.lowering.symbolic import (
     UNKNOWN,
     Amount,
     CannotLower,
-    Cases,
+    CaseSplit,
     Collection,
     Condition,
     Fixed,
@@ -204,12 +204,17 @@ def _by_position(value: Symbolic, kind: SetType | SeqType) -> Collection:
         return items
     entries: list[tuple[Formula, Symbolic]] = []
     for there, item in items.entries:
-        room = there  # The item is there, and all earlier positions are taken.
+        fits = there  # The item is there, and all earlier positions are taken.
         entries.append((FALSE, UNKNOWN))
         for place, (taken, held) in enumerate(entries):
-            entries[place] = either(taken, room), choose(Condition.of(taken), held, item, kind.item)
-            room = both(there, taken)
+            entries[place] = either(taken, fits), choose(Condition.of(taken), held, item, kind.item)
+            fits = both(there, taken)
     return Collection(entries, items.known)
+
+
+def all_known(taken: Sequence[tuple[Formula, Symbolic]]) -> Formula:
+    """That each value whose formula holds is known."""
+    return conjoin(either(negate(counts), known(value)) for counts, value in taken)
 
 
 def repeats(taken: Sequence[tuple[Formula, Symbolic]], kind: Type) -> list[Formula]:
@@ -254,7 +259,7 @@ def _ascending(
 
 
 def quantile(taken: Sequence[tuple[Formula, Symbolic]], level: Number) -> Symbolic:
-    """Of those values whose formula holds."""
+    """The quantile of those values whose formula holds."""
     if len(taken) > _MOST_SORTED:
         raise CannotLower(f"it takes a quantile of over {_MOST_SORTED} terms")
     ordered = _ascending(taken, REAL)
@@ -266,8 +271,7 @@ def quantile(taken: Sequence[tuple[Formula, Symbolic]], level: Number) -> Symbol
             shares = [(between, 1 - share), (ordered[int(below) + 1][1], share)]
             between = total([_calculate(functions.MULTIPLY, [v, Fixed(s)]) for v, s in shares])
         result = choose(Condition.of(there), between, result, REAL)
-    sure = conjoin(either(negate(counts), known(value)) for counts, value in taken)
-    return choose(Condition.of(sure), result, UNKNOWN, REAL)
+    return choose(Condition.of(all_known(taken)), result, UNKNOWN, REAL)
 
 
 def _power(base: Term, exponent: Term) -> Term:
@@ -307,7 +311,7 @@ def _calculate(function: Function, arguments: Sequence[Symbolic]) -> Symbolic:
     return Amount(result, is_known)
 
 
-def _inspect(
+def _read_collection(
     function: Function, kind: SetType | SeqType, arguments: Sequence[Symbolic]
 ) -> Symbolic:
     """The length of a collection, or what it holds at a position or of a value."""
@@ -361,10 +365,10 @@ def call(function: Function, arguments: Sequence[Symbolic], first: Type, kind: T
             return Collection(_ascending(members.entries, TEXT), members.known)
         entries = [members.entries[place] for _, place in sorted(members.members.items())]
         return Collection(entries, members.known, gaps=True)
-    inspects = function in (functions.LENGTH, functions.ITEM, functions.INSIDE, functions.HAS)
-    constants = all(isinstance(a, Fixed | Tabled | Cases | Condition) for a in arguments)
-    if inspects and isinstance(first, SetType | SeqType) and not constants:
-        return _inspect(function, first, arguments)
+    reads_items = function in (functions.LENGTH, functions.ITEM, functions.INSIDE, functions.HAS)
+    constants = all(isinstance(a, Fixed | Tabled | CaseSplit | Condition) for a in arguments)
+    if reads_items and isinstance(first, SetType | SeqType) and not constants:
+        return _read_collection(function, first, arguments)
     if _has_text(*arguments):
         return texts.call(function, arguments)
     if any(isinstance(argument, Collection) for argument in arguments):  # Only a distance is left.

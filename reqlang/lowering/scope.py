@@ -16,8 +16,8 @@ from reqlang.language.limits import MAX_RANGE
 from reqlang.language.program import Node, Reduction, Relation, Rule, Variable
 from reqlang.language.types import INT, RowType, Type, Value
 from reqlang.lowering import operations
+from reqlang.lowering.loop_bodies import BodyCache
 from reqlang.lowering.operations import all_of, any_of, choose, compare
-from reqlang.lowering.patterns import Patterns
 from reqlang.lowering.symbolic import (
     UNKNOWN,
     Amount,
@@ -32,7 +32,7 @@ from reqlang.lowering.symbolic import (
     as_condition,
     known,
 )
-from reqlang_grammar import printable
+from reqlang.wording import named
 from reqlang_solvers.formula import FALSE, TRUE, Formula, both, conjoin, disjoin, either, negate
 
 # How many numbers a range may span when its ends depend on a variable.
@@ -45,7 +45,7 @@ StandIn: TypeAlias = Callable[[Node, "Scope"], Symbolic | None]
 
 
 def refusal(rule: Rule, reason: object) -> UnsupportedError:
-    return UnsupportedError(f"rule `{printable(rule.name)}` cannot go to this solver: {reason}")
+    return UnsupportedError(f"rule {named(rule.name)} cannot go to this solver: {reason}")
 
 
 class Scope:
@@ -157,7 +157,7 @@ class Scope:
         raise CannotLower(f"a {type(node).__name__} has no formula")
 
     def _items(self, fold: nodes.Fold) -> Symbolic:
-        """Less the rows of a table that constant keys rule out."""
+        """What a loop runs over, without the rows of a table that constant keys rule out."""
         if join := table_join(fold):
             read = [self._value(variable) for key in join.sought for variable in key.free]
             is_long = cast(RowType, fold.variable.type).size >= _LONG_JOIN
@@ -178,14 +178,9 @@ class Scope:
         result: Symbolic
         sure = [is_known]
         if fold.reduction in (Reduction.ALL, Reduction.ANY):
-            patterns = Patterns(fold) if count >= _LONG_LOOP else None
+            cache = BodyCache(fold) if count >= _LONG_LOOP else None
             bodies = (
-                (
-                    there,
-                    scope.condition(fold.body)
-                    if patterns is None
-                    else patterns.condition(scope.lower),
-                )
+                (there, cache.condition(scope.lower) if cache else scope.condition(fold.body))
                 for there, scope in visits
             )
             if fold.reduction is Reduction.ALL:
@@ -210,7 +205,7 @@ class Scope:
 def _entries(
     items: Symbolic, kind: Type
 ) -> tuple[Iterable[tuple[Formula, Symbolic]], int, Formula]:
-    """With their number, and whether they are known. A long range is not listed beforehand."""
+    """A loop's entries, their number, and whether they are known. A range is not made a list."""
     if isinstance(items, Fixed) and items.value is not None:
         return ((TRUE, Fixed(item)) for item in items.value), len(items.value), TRUE
     listed = operations.as_collection(items, kind)
@@ -226,7 +221,7 @@ def _reduce(fold: nodes.Fold, taken: Sequence[tuple[Formula, Symbolic]]) -> Symb
         return operations.quantile(taken, fold.level)
     if fold.reduction.finds_repeats:
         repeats = operations.repeats(taken, fold.body.type)
-        sure = conjoin(either(negate(counts), known(value)) for counts, value in taken)
+        sure = operations.all_known(taken)
         if fold.reduction is Reduction.DIFFERENT:
             return Condition.of(negate(disjoin(repeats)), sure)
         firsts = [(both(f, negate(r)), v) for (f, v), r in zip(taken, repeats, strict=True)]
@@ -251,7 +246,7 @@ def _between(low: Symbolic, high: Symbolic) -> Symbolic:
     is_known = both(known(low), known(high))
     if is_known is FALSE:
         return UNKNOWN
-    first, last = _reach(low)[0], _reach(high)[1]
+    first, last = _bounds(low)[0], _bounds(high)[1]
     if first is None or last is None or last - first >= MAX_OPEN_RANGE:
         raise RangeTooWide(MAX_OPEN_RANGE)
     entries = []
@@ -261,7 +256,7 @@ def _between(low: Symbolic, high: Symbolic) -> Symbolic:
     return Collection(entries, is_known)
 
 
-def _reach(number: Symbolic) -> tuple[Value, Value]:
+def _bounds(number: Symbolic) -> tuple[Value, Value]:
     """Bounds on a number's known values. `None` is no bound."""
     if isinstance(number, Amount):
         return number.term.extent[1:]

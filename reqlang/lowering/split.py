@@ -18,7 +18,7 @@ from reqlang.language.types import BOOL, Labels, SeqType, SetType, Type, Value
 from reqlang.lowering.scope import Compiled, Scope
 from reqlang.lowering.symbolic import Fixed
 
-_FEW = 512
+_FEW_LABELS = 512
 
 
 @dataclass(frozen=True)
@@ -83,18 +83,23 @@ def split(program: Program) -> Split:
         elif node.free <= inputs and not isinstance(node, Range):
             parameters.append(node)
         else:
-            if isinstance(node, Fold) and not node.items.free.isdisjoint(chosen):
-                sequence = isinstance(node.items.type, SeqType) and not isinstance(
-                    node.items, Range
-                )
-                if sequence:  # The items of a range or a set are constants, there or not.
-                    chosen.add(node.variable)
+            if isinstance(node, Fold) and _is_sequence(node.items) and node.items.free & chosen:
+                chosen.add(node.variable)
             pending.extend(node.children)
     return Split(frozenset(conditions), tuple(parameters), sets)
 
 
+def _is_sequence(items: Node) -> bool:
+    """The items of a range or a set are constants instead, whether they are there or not."""
+    return isinstance(items.type, SeqType) and not isinstance(items, Range)
+
+
 def _is_small_set(kind: Type) -> bool:
-    return isinstance(kind, SetType) and isinstance(kind.item, Labels) and kind.item.size <= _FEW
+    return (
+        isinstance(kind, SetType)
+        and isinstance(kind.item, Labels)
+        and kind.item.size <= _FEW_LABELS
+    )
 
 
 def _membership(node: Node) -> Call:

@@ -32,8 +32,8 @@ from reqlang.language.program import (
     walk,
 )
 from reqlang.language.types import BOOL, INT, SeqType, SetType, Storage, Type, item_of
-from reqlang.lowering.cells import Indexed
-from reqlang.lowering.rows import NonlinearRule
+from reqlang.lowering.milp.conditions import NonlinearRule
+from reqlang.lowering.milp.indexing import Indexer
 from reqlang.wording import named
 from reqlang_grammar.tree import NOWHERE
 from reqlang_solvers.arrays import joined_ranges
@@ -54,8 +54,9 @@ def cells_of(column: Column) -> tuple[Column, Array]:
 
 
 class Stack(Rewriter):
-    """`columns` have the inputs and an answer for each of one or more rows.
+    """Builds that `program`.
 
+    `columns` have the inputs and an answer for each of one or more rows.
     `searched` are the outputs that may change, though not in the `pinned` rows.
     """
 
@@ -78,13 +79,13 @@ class Stack(Rewriter):
         roots += [node for cost in written.costs for node in (cost.weight, cost.is_positive)]
         build = Builder(walk([*roots, self._rows.positions]))
         super().__init__(build)
-        self._of_all = {
+        self._column_of = {
             variable: self._rows.columns.get(variable)
             or build.variable(SeqType(variable.type), variable.name, variable.role)
             for variable in columns
         }
-        self._of_one: dict[Node, Variable] = {
-            column: variable for variable, column in self._of_all.items()
+        self._variable_of: dict[Node, Variable] = {
+            column: variable for variable, column in self._column_of.items()
         }
         self._cells = {output: cells_of(columns[output]) for output in searched}
         self._outputs = {
@@ -132,7 +133,7 @@ class Stack(Rewriter):
         if not own:
             return condition
         at = self._position()
-        if condition.free.isdisjoint(self._of_one) or not all(map(self._is_key, own)):
+        if condition.free.isdisjoint(self._variable_of) or not all(map(self._is_key, own)):
             return self._forall(at, self._size, self._in_row(condition, at))
         # A rule for each group would otherwise be lowered again for each of the group's rows.
         firsts = np.unique(self._groups(own), return_index=True)[1]
@@ -186,7 +187,7 @@ class Stack(Rewriter):
         build = self._build
         cells: dict[Variable, Node] = {
             variable: build.call(variable.type, functions.ITEM, build.adopt(column), row)
-            for variable, column in self._of_all.items()
+            for variable, column in self._column_of.items()
             if variable in node.free
         }
         return build.substituted(node, {**cells, self._rows.position: row})
@@ -197,9 +198,11 @@ class Stack(Rewriter):
         """Loops over a row's set or sequence go by position, so that they read one cell at once."""
         node = self._for_all(rule)
         searched = [part for part in walk([node]) if self._collection(part)]
-        searched += [self._of_all[o] for o in self._outputs if o.type.storage is not Storage.ITEMS]
+        searched += [
+            self._column_of[o] for o in self._outputs if o.type.storage is not Storage.ITEMS
+        ]
         try:
-            condition = self.rewrite(Indexed(searched, self._build).rewrite(node))
+            condition = self.rewrite(Indexer(searched, self._build).rewrite(node))
         except (NotLinear, PastLimit) as obstacle:
             raise NonlinearRule(str(obstacle), rule.name, str(obstacle)) from None
         return Rule(rule.name, None, condition, rule.span)
@@ -207,7 +210,7 @@ class Stack(Rewriter):
     def _collection(self, node: Node) -> tuple[Variable, Node] | None:
         """The output and the row, if the node is one row's set or sequence that may change."""
         if isinstance(node, Call) and node.type.storage is Storage.ITEMS:
-            output = self._of_one.get(node.arguments[0])
+            output = self._variable_of.get(node.arguments[0])
             if output is not None and output in self._outputs:
                 return output, node.arguments[1]
         return None
@@ -220,10 +223,14 @@ class Stack(Rewriter):
             case Call(arguments=(items, *rest)) if found := self._collection(items):
                 if (part := self._part(node, *found, *map(self.rewrite, rest[:1]))) is not None:
                     return part
-            case Call(function=functions.INSIDE, arguments=(column, row)) if column in self._of_one:
+            case Call(function=functions.INSIDE, arguments=(column, row)) if (
+                column in self._variable_of
+            ):
                 return self._inside(self.rewrite(row), self._number(self._size))
-            case Call(function=functions.ITEM, arguments=(column, row)) if column in self._of_one:
-                variable, row = self._of_one[column], self._row(row)
+            case Call(function=functions.ITEM, arguments=(column, row)) if (
+                column in self._variable_of
+            ):
+                variable, row = self._variable_of[column], self._row(row)
                 if variable not in self._outputs:
                     return build.lookup(node.type, row, self._columns[variable])
                 if self._collection(node):

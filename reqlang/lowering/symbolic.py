@@ -71,8 +71,8 @@ class Tabled:
 
 
 @dataclass(frozen=True)
-class Cases:
-    """Constants of any type, `None` among them, of whose guards exactly one holds."""
+class CaseSplit:
+    """Constants of any type, each with a guard. Exactly one guard holds. `None` is unknown."""
 
     guards: Mapping[Value, Formula]
 
@@ -97,7 +97,7 @@ class Condition:
 
 @dataclass(frozen=True)
 class Amount:
-    """A number, a date or a code."""
+    """A number, a date or a code, as a solver's term."""
 
     term: Term
     known: Formula = TRUE
@@ -147,12 +147,12 @@ class Collection:
         return {place: place for place in range(len(self.entries))}
 
 
-Symbolic: TypeAlias = Fixed | Tabled | Cases | Condition | Amount | Text | Collection
+Symbolic: TypeAlias = Fixed | Tabled | CaseSplit | Condition | Amount | Text | Collection
 
 UNKNOWN = Fixed(None)
 
 
-def gather(pairs: Iterable[tuple[Value, Formula]]) -> Fixed | Cases:
+def gather(pairs: Iterable[tuple[Value, Formula]]) -> Fixed | CaseSplit:
     """The value that has these cases, which may repeat."""
     grouped = defaultdict(list)
     for value, guard in pairs:
@@ -160,7 +160,7 @@ def gather(pairs: Iterable[tuple[Value, Formula]]) -> Fixed | Cases:
             grouped[value].append(guard)
     if len(grouped) <= 1:
         return Fixed(next(iter(grouped), None))
-    return Cases({value: disjoin(guards) for value, guards in grouped.items()})
+    return CaseSplit({value: disjoin(guards) for value, guards in grouped.items()})
 
 
 def known(value: Symbolic) -> Formula:
@@ -169,7 +169,7 @@ def known(value: Symbolic) -> Formula:
             return truth(constant is not None)
         case Tabled(choice, values):
             return among(choice, pack([item is not None for item in values]))
-        case Cases(guards):
+        case CaseSplit(guards):
             return negate(guards.get(None, FALSE))
         case Condition(true, false):
             return TRUE if false is negate(true) else either(true, false)
@@ -188,7 +188,7 @@ def as_cases(value: Symbolic, limit: int = MAX_CASES) -> Mapping[Value, Formula]
     match value:
         case Fixed(constant):
             return {constant: TRUE}
-        case Cases(guards):
+        case CaseSplit(guards):
             return guards
         case Tabled(choice, values):
             distinct = dict.fromkeys(values)
@@ -266,7 +266,7 @@ def sole_choice(values: Iterable[Symbolic]) -> Choice | None:
                     if not isinstance(formula, Among):
                         return None
                     choices.add(formula.choice)
-            case Cases() | Amount() | Text() | Collection():
+            case CaseSplit() | Amount() | Text() | Collection():
                 return None
     return choices.pop() if len(choices) == 1 else None
 

@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from reqlang.errors import DataError, UnsupportedError
+from reqlang.errors import UnsupportedError
 from reqlang.language import program
 from reqlang.language.types import (
-    Field,
     Labels,
     NumberType,
     SeqType,
@@ -20,7 +19,7 @@ from reqlang.language.types import (
 )
 from reqlang.lowering.symbolic import Amount, Collection, Fixed, Symbolic, Tabled
 from reqlang.scores.layout import MAX_CHOICE
-from reqlang_grammar import printable
+from reqlang.wording import named
 from reqlang_solvers.formula import TRUE, Choice, among
 from reqlang_solvers.terms import Extent, Number, Variable, linear, simplest, term_of
 
@@ -40,7 +39,7 @@ def few_values(kind: Type) -> range | None:
 
 
 class Unknowns:
-    """`variables` are in the order that defines the smallest y.
+    """The solver's `variables` for some outputs, in the order that defines the smallest y.
 
     With `listed`, each `int` that has `few_values` is a `Choice` rather than a `Number`.
     `lengths` are those of the sequences among the outputs.
@@ -61,7 +60,7 @@ class Unknowns:
         return tuple(unknown.read(remaining) for unknown in self._unknowns)
 
     def name(self, variable: Variable) -> str:
-        return _quoted(self.owners[variable])
+        return named(self.owners[variable].name)
 
     def _choice(self, output: program.Variable, size: int) -> Choice:
         choice = Choice(len(self.owners), size)
@@ -103,26 +102,6 @@ class Unknowns:
                     lambda found: tuple([unknown.read(found) for unknown in items]),
                 )
         raise UnsupportedError(
-            f"a solver cannot search for {_quoted(output)}, which is a {output.type.spelling}; "
+            f"a solver cannot search for {named(output.name)}, which is a {output.type.spelling}; "
             "pass `candidates` to choose among"
         )
-
-
-def lengths_of(outputs: Sequence[Field | program.Variable], length: int | None) -> tuple[int, ...]:
-    """The length of each sequence among the outputs, given the caller's `length`."""
-    kinds = {output: output.type.length for output in outputs if isinstance(output.type, SeqType)}
-    lengths = []
-    for output, declared in kinds.items():
-        size = length if declared is None else declared
-        if size is None:
-            raise DataError(f"{_quoted(output)} is a sequence of any length, so pass `length`")
-        if length not in (None, size) and None not in kinds.values():
-            raise DataError(f"{_quoted(output)} has {declared} items, but `length` is {length}")
-        if isinstance(output.type, SeqType) and not output.type.admits(size):
-            raise DataError(f"{_quoted(output)} has {output.type.expected}, but `length` is {size}")
-        lengths.append(size)
-    return tuple(lengths)
-
-
-def _quoted(output: Field | program.Variable) -> str:
-    return f"`{printable(output.name)}`"

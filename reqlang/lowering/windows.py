@@ -2,8 +2,8 @@
 
 A state is the last few items. The evaluator fills in the moves, from all the short sequences.
 
-A clause with reach (before, after) has the same truth at a position of the whole sequence as at
-that position of the piece cut out round it. So short sequences settle it for every length.
+A clause that reads only so many items `before` and `after` a position has the same truth there as
+in that window cut out of the sequence. So short sequences settle it for every length.
 """
 
 from __future__ import annotations
@@ -54,7 +54,7 @@ def window_automaton(program: Program, columns: Callable[[], ColumnEvaluator]) -
     if sum(rule.condition.size for rule in program.rules) > _MOST_TERMS:
         return None
     try:
-        parts = [clause for rule in program.rules for clause in clauses(rule.condition, output)]
+        parts = [clause for rule in program.rules for clause in _clauses(rule.condition, output)]
     except NotLocal:
         return None
     after = max((part.after for part in parts), default=0)
@@ -78,7 +78,7 @@ def window_automaton(program: Program, columns: Callable[[], ColumnEvaluator]) -
 
 
 class _Sequences:
-    """All those of one length, ascending."""
+    """All the sequences of one length, ascending."""
 
     def __init__(
         self, evaluator: ColumnEvaluator, output: Variable, space: LabelSpace, length: int
@@ -90,7 +90,9 @@ class _Sequences:
         items = Ragged.packed(np.full(self.count, length), space.column(self._values.ravel()))
         self._frame = evaluator.frame(self.count, {output: Column(output.type, items)})
 
-    def hold(self, parts: Sequence[Clause], places: Sequence[int], head: bool, tail: bool) -> Mask:
+    def hold(
+        self, parts: Sequence[_LocalClause], places: Sequence[int], head: bool, tail: bool
+    ) -> Mask:
         """Where the loops hold at these places, and the clauses about the ends that are asked."""
         holds = np.ones(self.count, dtype=bool)
         for part in parts:
@@ -110,11 +112,11 @@ class _Sequences:
 
 
 class NotLocal(Exception):
-    pass
+    """A rule reads more of the sequence than a fixed window."""
 
 
 @dataclass(frozen=True)
-class Clause:
+class _LocalClause:
     """It holds at each position but the `skipped` first and last, or once if it has no `loop`."""
 
     body: Node
@@ -126,7 +128,7 @@ class Clause:
     tail: int = 0  # or so many at the end.
 
 
-class _Line(NamedTuple):
+class _Affine(NamedTuple):
     """position·i + length·len(y) + constant"""
 
     position: int
@@ -134,16 +136,16 @@ class _Line(NamedTuple):
     constant: int
 
 
-def clauses(condition: Node, output: Variable) -> Iterator[Clause]:
+def _clauses(condition: Node, output: Variable) -> Iterator[_LocalClause]:
     """The parts that must all hold. Raises `NotLocal`."""
     if not condition.free <= {output}:
         raise NotLocal
     match condition:
         case And():
             for operand in condition.operands:
-                yield from clauses(operand, output)
+                yield from _clauses(operand, output)
         case Fold(reduction=Reduction.ALL, items=Range() as span) if output in span.free:
-            low, high = (_line(end, output, None) for end in span.children)
+            low, high = (_affine(end, output, None) for end in span.children)
             if low is None or high is None or (low.length, high.length) != (0, 1):
                 raise NotLocal
             first, last = skipped = low.constant, -1 - high.constant
@@ -151,21 +153,26 @@ def clauses(condition: Node, output: Variable) -> Iterator[Clause]:
             if min(skipped) < 0 or not reach.keys() <= {"before", "after"}:
                 raise NotLocal
             before, after = max(reach["before"], first), max(reach["after"], last)
-            yield Clause(condition.body, condition, skipped, before, after)
+            yield _LocalClause(condition.body, condition, skipped, before, after)
         case Fold(reduction=Reduction.ALL) if condition.items is output:
             if output in condition.body.free:
                 raise NotLocal
-            yield Clause(condition.body, condition)
+            yield _LocalClause(condition.body, condition)
         case _:
             reach = _reach(condition, output, None)
             if {"head", "tail"} <= reach.keys():
                 raise NotLocal
             end = "tail" if "tail" in reach else "head"
             size = max(reach[end], reach["length"], 1)
-            yield Clause(condition, tail=size) if end == "tail" else Clause(condition, head=size)
+            yield (
+                _LocalClause(condition, tail=size)
+                if end == "tail"
+                else _LocalClause(condition, head=size)
+            )
 
 
 def _reach(body: Node, output: Variable, index: Variable | None) -> defaultdict[str, int]:
+    """How far the body reads: "before" or "after" `index`, at the "head" or "tail", or "length"."""
     reach: defaultdict[str, int] = defaultdict(int)
     seen: set[Node] = set()
     pending = [body]
@@ -186,7 +193,7 @@ def _reach(body: Node, output: Variable, index: Variable | None) -> defaultdict[
 def _need(node: Node, output: Variable, index: Variable | None) -> tuple[str, int] | None:
     """What a look at one item, or a comparison of positions, must see."""
     if isinstance(node, Call) and node.function in (INSIDE, ITEM) and node.arguments[0] is output:
-        match _line(node.arguments[1], output, index):
+        match _affine(node.arguments[1], output, index):
             case (1, 0, offset):
                 return ("before", -offset) if offset < 0 else ("after", offset)
             case (0, 0, offset):
@@ -213,23 +220,23 @@ def _need(node: Node, output: Variable, index: Variable | None) -> tuple[str, in
     return None
 
 
-def _line(node: Node, output: Variable, index: Variable | None) -> _Line | None:
+def _affine(node: Node, output: Variable, index: Variable | None) -> _Affine | None:
     if node is index:
-        return _Line(1, 0, 0)
+        return _Affine(1, 0, 0)
     if isinstance(node, Call) and node.function is LENGTH and node.arguments[0] is output:
-        return _Line(0, 1, 0)
+        return _Affine(0, 1, 0)
     if isinstance(node, Constant) and type(node.value) is int:
-        return _Line(0, 0, node.value)
+        return _Affine(0, 0, node.value)
     return _total(node.added, node.subtracted, output, index) if isinstance(node, Sum) else None
 
 
 def _total(
     added: tuple[Node, ...], subtracted: tuple[Node, ...], output: Variable, index: Variable | None
-) -> _Line | None:
-    total = _Line(0, 0, 0)
+) -> _Affine | None:
+    total = _Affine(0, 0, 0)
     for sign, terms in ((1, added), (-1, subtracted)):
         for term in terms:
-            if (line := _line(term, output, index)) is None:
+            if (own := _affine(term, output, index)) is None:
                 return None
-            total = _Line(*(old + sign * new for old, new in zip(total, line, strict=True)))
+            total = _Affine(*(old + sign * new for old, new in zip(total, own, strict=True)))
     return total

@@ -45,7 +45,7 @@ SCORES = {
 def route(request, monkeypatch):
     """Nothing is passed on for being small, and on the second route the search gives up at once."""
     monkeypatch.setattr(engine, "_SMALL", 0)
-    monkeypatch.setattr("reqlang.lowering.cases._SHARED_FROM", 0)
+    monkeypatch.setattr("reqlang.lowering.milp.cases._SHARED_FROM", 0)
     if request.param == "HiGHS":
         monkeypatch.setattr(integers._ReducedCostSearch, "_depth_first", lambda *_, **__: False)
     return request.param

@@ -1,15 +1,15 @@
 """The engines' answers for one x, in reqlang's own values."""
 
 from reqlang.core import search
+from reqlang.core.arguments import sequence_lengths
 from reqlang.engines.problem import Instance, Problem
 from reqlang.evaluate.constraint import RuleFile
-from reqlang.lowering.unknowns import lengths_of
 
 
 class Search:
     def __init__(self, program, engine, x=(), timeout=None, length=None):
         problem = Problem(RuleFile(program), engine, timeout)
-        self.instance = Instance(problem, x, lengths_of(program.outputs, length))
+        self.instance = Instance(problem, x, sequence_lengths(program.outputs, length))
 
     @property
     def solver_calls(self):

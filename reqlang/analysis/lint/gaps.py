@@ -25,6 +25,7 @@ from reqlang.analysis.lint import lengths
 from reqlang.analysis.lint.linter import Linter, names
 from reqlang.analysis.space import UNCONFIRMED, Witness
 from reqlang.core import search
+from reqlang.core.arguments import sequence_lengths
 from reqlang.engines import conflicts
 from reqlang.engines.problem import Instance, Problem
 from reqlang.errors import UnsupportedError
@@ -43,7 +44,7 @@ from reqlang.language.types import (
     has_any_length,
     item_of,
 )
-from reqlang.lowering.unknowns import few_values, lengths_of
+from reqlang.lowering.unknowns import few_values
 from reqlang_solvers.formula import TRUE, Choice, Formula, among, both, conjoin, negate
 from reqlang_solvers.partition import linked
 from reqlang_solvers.solver import GaveUp
@@ -444,7 +445,7 @@ def _conflict(
     part = RuleFile(replace(program, outputs=outputs, rules=searched))
     part.queries = linter.rule_file.queries
     problem = Problem(part, "auto", linter.agenda.left())
-    outcome = search.repair(Instance(problem, x, lengths_of(outputs, length)), None)
+    outcome = search.repair(Instance(problem, x, sequence_lengths(outputs, length)), None)
     if outcome.reason != "infeasible":
         raise GaveUp(UNCONFIRMED)
     return [rule for rule in searched if rule.name in outcome.conflict]

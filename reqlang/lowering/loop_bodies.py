@@ -1,7 +1,8 @@
-"""Lowers the body of a long loop once for each pattern, and renames its choices for the rest.
+"""Lowers the body of a long loop a few times, and renames its choices for the other items.
 
 A body is a function of its leaves: what it reads from collections, and its parts with no output.
-Items whose leaves differ only in which choices they read give the same formula but for those.
+Items have the same *shape* if their leaves differ only in which choices they read. Their formulas
+are then the same, but for those choices.
 """
 
 from __future__ import annotations
@@ -26,10 +27,10 @@ from reqlang_solvers.formula import (
 )
 
 _READS = (functions.ITEM, functions.INSIDE, functions.HAS)
-_MAX_PATTERNS = 256
+_MAX_SHAPES = 256
 
 
-class Patterns:
+class BodyCache:
     def __init__(self, fold: nodes.Fold) -> None:
         self._body = fold.body
         self._leaves = _leaves(fold)
@@ -39,18 +40,18 @@ class Patterns:
         """The body, in the scope of one item."""
         choices: dict[Choice, int] = {}
         try:
-            pattern = tuple([_shape(lower(leaf), choices) for leaf in self._leaves or ()])
+            shape = tuple([_shape(lower(leaf), choices) for leaf in self._leaves or ()])
         except CannotLower:
             self._leaves = None
         if self._leaves is None:
             return as_condition(lower(self._body))
-        if pattern in self._lowered:
-            return _renamed(*self._lowered[pattern], choices)
+        if shape in self._lowered:
+            return _renamed(*self._lowered[shape], choices)
         condition = as_condition(lower(self._body))
         parts = list(dict.fromkeys([*bottom_up(condition.true), *bottom_up(condition.false)]))
-        self._lowered[pattern] = list(choices), condition, parts
+        self._lowered[shape] = list(choices), condition, parts
         plain = all(isinstance(part, Among | And | Not) for part in parts)
-        if not plain or len(self._lowered) > _MAX_PATTERNS:
+        if not plain or len(self._lowered) > _MAX_SHAPES:
             self._leaves = None
         return condition
 

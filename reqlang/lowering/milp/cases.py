@@ -13,7 +13,7 @@ from reqlang.evaluate.columns import Frame
 from reqlang.evaluate.vectors import Vector, stretch
 from reqlang.language.program import Call, Node, Variable
 from reqlang.language.types import SeqType
-from reqlang.lowering.cells import Cells, Reads
+from reqlang.lowering.milp.cells import Cells, Reads
 from reqlang_solvers.milp.model import Affine, NotLinear
 
 _MOST_CASES = 1 << 23  # The items of a nest of loops, times the values of a choice among them.
@@ -40,6 +40,7 @@ class Cases:
         return Cases(self.frame.child(bound or {}, rows, len(rows)), self.owners[rows])
 
     def where(self, truth: bool, node: Node) -> Mask:
+        """The cases in which a condition that reads no output has this truth value."""
         return np.asarray(stretch(logic.where_is(truth, self.frame.value(node)), len(self)))
 
 
@@ -49,16 +50,20 @@ class Choices:
     def __init__(self, reads: Reads, cells: Mapping[Variable, Cells]) -> None:
         self._reads, self._cells = reads, cells
 
+    def cells(self, part: Node) -> Cells:
+        """Those of the output that a part belongs to."""
+        return self._cells[self._reads.output(part)]
+
     def of(self, node: Node) -> Node | None:
         """The one choice that a node's value follows from, if there is just one."""
         part = self._reads.sole(node)
         if part is None or self._reads.is_member(part):
             return None
-        return part if self._cells[self._reads.output(part)].size else None
+        return part if self.cells(part).size else None
 
     def places(self, cases: Cases, part: Node) -> tuple[Array, Mask | None]:
         """Which of its output's cells a part is in each case, and where it is one at all."""
-        count = self._cells[self._reads.output(part)].count
+        count = self.cells(part).count
         if not isinstance(part, Call):
             return cases.owners, None
         vector = cases.frame.exactly(part.arguments[1])
@@ -83,7 +88,7 @@ class Choices:
 
     def _alike(self, cases: Cases, node: Node, part: Node) -> tuple[Array, Array | None]:
         """One of each group of cases that differ only in a position, and each case's group."""
-        size = len(cases) * self._cells[self._reads.output(part)].size
+        size = len(cases) * self.cells(part).size
         if (
             size < _SHARED_FROM
             or not isinstance(part, Call)
@@ -98,7 +103,8 @@ class Choices:
         return firsts, alike
 
     def weigh(self, cases: Cases, part: Node, table: Array, unit: int = 1) -> Affine:
-        own = self._cells[self._reads.output(part)]
+        """In each case, the entry of a `table` at the choice's value."""
+        own = self.cells(part)
         weights = stretch(table, len(cases) * own.size).reshape(len(cases), own.size)
         return own.weigh(self.places(cases, part)[0], weights * 1.0, unit)
 
