@@ -66,7 +66,8 @@ else:
     def __getattr__(name):
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        for module, names in _MODULES.items():  # All at once, so that no later fork meets one.
+        # All load at once, so that no later fork can catch an import half done.
+        for module, names in _MODULES.items():
             globals().update({each: getattr(import_module(module), each) for each in names})
         return globals()[name]
 

@@ -135,7 +135,7 @@ def warn(message: str) -> None:
 
 @contextmanager
 def needing_extra(extra: str, library: str) -> Iterator[None]:
-    """Round the import of an optional library."""
+    """Turn a failed import of an optional library into advice on how to install it."""
     try:
         yield
     except ImportError as error:

@@ -181,7 +181,7 @@ def verifier_of(rules: Verifier | str | os.PathLike[str]) -> Verifier:
         return rules
     if not isinstance(rules, str | os.PathLike):
         raise DataError(f"`rules` is a Verifier or the path of a rule file, got {given(rules)}")
-    return _current(rules)
+    return _cached_verifier(rules)
 
 
 def row_verifier_of(rules: Verifier | str | os.PathLike[str], what: str) -> Verifier:
@@ -205,32 +205,32 @@ def _verifier(
     return Verifier(Problem(RuleFile(kept), *settings))
 
 
-class _Compiled:
+class _CacheEntry:
     """The latest verifier of one path."""
 
     latest: tuple[bytes, list[object], Verifier] | None = None
 
 
 @lru_cache(maxsize=32)
-def _slot(path: str, as_named: str) -> _Compiled:
+def _cache_entry(path: str, as_named: str) -> _CacheEntry:
     """A program names its files as the caller did, so each spelling of a path has its own."""
-    return _Compiled()
+    return _CacheEntry()
 
 
-def _current(path: str | os.PathLike[str]) -> Verifier:
+def _cached_verifier(path: str | os.PathLike[str]) -> Verifier:
     # The bytes are compared, since an edit may leave a file's size and time as they were.
     data = read_bytes(path)
-    slot = _slot(os.path.abspath(path), os.fspath(path))
-    latest = slot.latest
+    entry = _cache_entry(os.path.abspath(path), os.fspath(path))
+    latest = entry.latest
     if latest is None or latest[0] != data or not _is_unchanged(latest[2].program, latest[1]):
         verifier = load(path)
-        latest = slot.latest = data, _stamps(verifier.program), verifier
+        latest = entry.latest = data, _file_stats(verifier.program), verifier
     return latest[2]
 
 
-def _is_unchanged(program: Program, stamps: list[object]) -> bool:
+def _is_unchanged(program: Program, stats: list[object]) -> bool:
     """Whether the included files and the tables are as they were loaded."""
-    if _stamps(program) != stamps:
+    if _file_stats(program) != stats:
         return False
     try:
         return all(digest(read_bytes(f.name)) == f.sha256 for f in program.sources.files[1:])
@@ -238,15 +238,18 @@ def _is_unchanged(program: Program, stamps: list[object]) -> bool:
         return False
 
 
-def _stamps(program: Program) -> list[object]:
-    """Each `include` is followed as it is written, since a link on its way may have moved."""
+def _file_stats(program: Program) -> list[object]:
+    """The time, size and inode of each included file and table.
+
+    Each `include` is followed as it is written, since a symbolic link on its way may have changed.
+    """
     links = program.sources.links
     paths = [Path(home).parent / written for home, written in links] + table_files(program)
-    stamps: list[object] = []
+    stats: list[object] = []
     for path in paths:
         try:
             status = os.stat(path)
-            stamps.append((status.st_mtime_ns, status.st_size, status.st_ino))
+            stats.append((status.st_mtime_ns, status.st_size, status.st_ino))
         except OSError:
-            stamps.append(None)
-    return stamps
+            stats.append(None)
+    return stats

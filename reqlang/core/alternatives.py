@@ -1,4 +1,4 @@
-"""The k best feasible outputs of one x: each is the best under a rule against those before it."""
+"""The k best feasible outputs of one x. Each search adds a rule that excludes the last answer."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def alternatives(
     scores: ScoreArguments | None,
     budget: Budget | None,
 ) -> list[Any]:
-    """In the order in which `verify` ranks repairs. Raises `Rejected` unless that is proved."""
+    """They are ordered as `verify` ranks repairs. Raises `Rejected` unless that order is proved."""
     found: list[Any] = []
 
     def best(instance: Instance, goal: Goal) -> Repair:
@@ -86,7 +86,7 @@ def _by_search(instance: Instance, goal: Goal) -> Iterator[Y]:
             raise GaveUp("the solver ran out of time")
         return repair.y
 
-    # Engines take the answer to be infeasible, so one that is not is never left to them.
+    # Engines assume that the model's answer is infeasible, so a feasible one is listed here.
     is_feasible = any(all(verdicts) for verdicts in instance.known.values())
     y = answer if is_feasible and isinstance(goal, Nearest) and not goal.scores else best()
     while y is not None:

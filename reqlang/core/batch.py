@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from reqlang.core import given, joint, requests, search
+from reqlang.core import goals, joint, nested_batch, search
 from reqlang.core.batch_results import OUTCOMES, REPAIRED, BatchResult, Outcomes, VerifiedRows
 from reqlang.core.masks import read_pairs
 from reqlang.core.results import Repair
@@ -49,14 +49,14 @@ def verify_batch(
     if problem.is_nested:
         assert not callable(scores)
         problem.refuse_dataset_rules(NESTED_BATCH)
-        return requests.verify_batch(problem, X, Y, scores, minimum, budget)
+        return nested_batch.verify_batch(problem, X, Y, scores, minimum, budget)
     return verify_parts(problem, [(X, Y, scores)], minimum, budget)[0]
 
 
 def verify_parts(
     problem: Problem, parts: Iterable[Arguments], minimum: bool, budget: Budget | None = None
 ) -> list[BatchResult]:
-    """For one batch that comes in parts, of outputs that are not nested."""
+    """`verify_batch` for a batch that comes in parts. Its outputs must not be nested."""
     budget = budget or Budget(problem.timeout)
     apart = [_verify_apart(problem, *part, minimum, budget) for part in parts]
     together = joint.enforce(problem, apart, minimum, budget)
@@ -71,7 +71,8 @@ def _verify_apart(
     minimum: bool,
     budget: Budget,
 ) -> joint.VerifiedPart:
-    batch = _Batch(problem, X, Y, scores, minimum, budget)
+    """Verify each row by itself, with no regard to the data set rules."""
+    batch = _BatchCall(problem, X, Y, scores, minimum, budget)
     outcomes = batch.outcomes
     for block in problem.constraint.blocks(batch.inputs, batch.rows_at_a_time):
         answers, weights = batch.answers_of(block)
@@ -96,7 +97,7 @@ def _verify_apart(
     return batch.result()
 
 
-class _Batch:
+class _BatchCall:
     """The arguments of one call, read, and what has become of its rows so far."""
 
     def __init__(
@@ -108,19 +109,20 @@ class _Batch:
         minimum: bool,
         budget: Budget,
     ) -> None:
-        self._whole, self._problem = problem, problem.repairing
+        self._problem = problem.repairing
+        self._without_costs = problem  # The argmax takes no heed of `repair` statements.
         self._minimum, self._budget = minimum, budget
         self._fetch = None if isinstance(scores, ScoreArguments) else scores
         arguments = scores if isinstance(scores, ScoreArguments) else None
         self._scored = problem.constraint.outputs
         if arguments is not None:
-            scored = given.scored_outputs(self._problem, arguments, batch=True)
+            scored = goals.scored_outputs(self._problem, arguments, batch=True)
             self._scored = self._scored if Y is None else scored
         read = _read(problem, X, Y, arguments, minimum, self._scored)
-        self.inputs, self._given, self._scores = read
+        self.inputs, self._answers, self._scores = read
         self._with_gaps: dict[int, tuple[Value, ...]] = {}
         names = problem.constraint.names + tuple(rule.name for rule in problem.dataset_rules)
-        self.outcomes = Outcomes.blank(names, self.inputs.size)
+        self.outcomes = Outcomes.undecided(names, self.inputs.size)
         slots = 0 if self._scores is None else self._scores.slots_for_a_row
         self.rows_at_a_time = max(_WEIGHTS_AT_A_TIME // slots, 1) if slots else None
         self._argmaxes: list[list[Column]] = []
@@ -129,14 +131,14 @@ class _Batch:
 
     def answers_of(self, block: Block) -> tuple[Answers, Weights | Array | None]:
         """The model's answers in a block, and its weights if the answers come from those."""
-        if self._given is not None:
-            return self._given.take(block.rows), None
+        if self._answers is not None:
+            return self._answers.take(block.rows), None
         assert self._scores is not None
         weights = self._scores.weights(block.rows)
         if not isinstance(weights, Weights):
             assert self._problem.constraint.labels is not None
             columns = [self._problem.constraint.labels.column(argmax_of_rows(weights))]
-        elif weights.graphs:
+        elif weights.factor_layouts:
             start = block.rows.start
             columns = self._columns(
                 [self._argmax(start + at, weights.goal(at)) for at in range(block.size)]
@@ -144,10 +146,10 @@ class _Batch:
         else:
             columns = weights.argmax()
         self._argmaxes.append(columns)
-        return self._of_scores(columns, block.rows), weights
+        return self._answers_from_argmax(columns, block.rows), weights
 
     def repairable(self, block: Block, answers: Answers) -> Mask | None:
-        """The rows whose answer and scores can start a repair, unless all can."""
+        """The rows whose answer and scores can start a repair, or `None` if all can."""
         usable = self._usable(block.rows)
         if answers.fits is None:
             return usable
@@ -159,12 +161,13 @@ class _Batch:
     def settle_bad_values(self, block: Block, answers: Answers, rows: Mask) -> Mask:
         """Among these rows, note the gaps to fill, and reject a bad value that is fixed."""
         rejected, problem = np.zeros(block.size, dtype=bool), self._problem
-        for at in np.flatnonzero(rows).tolist() if self._given is not None else ():
-            assert self._given is not None
+        if (given := self._answers) is None:
+            return rejected
+        for at in np.flatnonzero(rows).tolist():
             row, y = block.rows.start + at, answers.y(at)
-            if y is None and (y := given.with_gaps(problem, _raw(problem, self._given, row))):
+            if y is None and (y := goals.with_gaps(problem, _raw_answer(problem, given, row))):
                 self._with_gaps[row] = y
-            if y and problem.fixed and given.fixes_a_bad_value(problem, self._given.problems(row)):
+            if y and problem.fixed and goals.fixes_a_bad_value(problem, given.problems(row)):
                 self.outcomes.codes[row], rejected[at] = OUTCOMES.index("no_candidate"), True
         return rejected
 
@@ -183,7 +186,7 @@ class _Batch:
         elif self._scores is not None:
             weights = self._scores.weights(start + index)
         elif self._fetch is not None:
-            fetched = self._whole.scores.batch(self._fetch(start + index), len(index))
+            fetched = self._without_costs.scores.batch(self._fetch(start + index), len(index))
             weights = fetched.weights(slice(None))
         task: Task = "minimum" if self._minimum else "highest"
         if weights is None and not self._minimum:
@@ -200,29 +203,26 @@ class _Batch:
         elif self._problem.costs and task in ("nearest", "cheapest") and len(known):
             known = known[self._have_weights(rows.take(known))]
         for found in search.repair_rows(self._problem, rows.take(known)):
-            repaired, lost = known[found.places], known[found.infeasible]
-            left[repaired] = left[lost] = False
+            repaired, infeasible = known[found.places], known[found.infeasible]
+            left[repaired] = left[infeasible] = False
             self.outcomes.codes[start + index[repaired]] = REPAIRED
             self._repairs.append((start + index[repaired], found.columns))
             self.outcomes.shared_solver_calls += found.solver_calls
             if found.conflicts is not None:
-                self._enter_conflicts(block, index[lost], found.conflicts)
-            for place, key in zip(lost.tolist(), found.keys, strict=False):
+                self._add_conflicts(block, index[infeasible], found.conflicts)
+            for place, key in zip(infeasible.tolist(), found.keys, strict=False):
                 instance = self._instance(rows, own, place)
                 assert instance is not None
-                self._enter(
-                    start + index[place],
-                    instance,
-                    search.infeasible(instance, Proposal(None, key=key)),
-                )
+                rejection = search.infeasible(instance, Proposal(None, key=key))
+                self._add_repair(start + index[place], instance, rejection)
         self._one_by_one(rows, own, np.flatnonzero(left).tolist())
 
     def result(self) -> joint.VerifiedPart:
-        constraint, answers = self._problem.constraint, self._given
+        constraint, answers = self._problem.constraint, self._answers
         if answers is None:
             parts = self._argmaxes or [self._columns([])]
             columns = [joined(own) for own in zip(*parts, strict=True)]
-            answers = self._of_scores(columns, slice(0, self.inputs.size))
+            answers = self._answers_from_argmax(columns, slice(0, self.inputs.size))
         ok = self.outcomes.ok
         verified = []
         for at, column in enumerate(answers.columns):
@@ -252,10 +252,11 @@ class _Batch:
                 if rows.task == "minimum" or instance.answer is None:
                     repair = search.repair(instance, None)
                 else:
-                    repair = given.repair(instance, _scores_of(rows, place), self._scored)
+                    goal = goals.goal_of(instance, _scores_of(rows, place), self._scored)
+                    repair = search.repair(instance, goal)
             except BadWeight as bad:
                 repair, self.outcomes.bad_weights[row] = Repair(None, "invalid_input"), bad.invalid
-            self._enter(row, instance, repair)
+            self._add_repair(row, instance, repair)
             if repair.y is not None:
                 found[row] = repair.y
         self._repairs.append((np.array(list(found), np.intp), self._columns([*found.values()])))
@@ -269,7 +270,7 @@ class _Batch:
         if isinstance(rows.scores, Weights) and list(self._scored) == problem.outputs:
             lengths = tuple(int(own[place]) for own in rows.scores.lengths)
         else:
-            lengths = problem.lengths_of(y, None if y else _raw(problem, self._given, row))
+            lengths = problem.lengths_of(y, None if y else _raw_answer(problem, self._answers, row))
         if lengths is None or (y is None and problem.fixed):
             return None
         budget = self._budgets.pop(row, None) or replace(self._budget)
@@ -278,10 +279,10 @@ class _Batch:
             instance.known[y] = [bool(verdicts[at]) for verdicts in rows.holds]
         return instance
 
-    def _enter(self, row: int, instance: Instance, repair: Repair) -> None:
-        self.outcomes.enter(int(row), repair, instance.queries, instance.budget.calls)
+    def _add_repair(self, row: int, instance: Instance, repair: Repair) -> None:
+        self.outcomes.add_repair(int(row), repair, instance.queries, instance.budget.calls)
 
-    def _enter_conflicts(self, block: Block, index: Array, needed: Mask) -> None:
+    def _add_conflicts(self, block: Block, index: Array, needed: Mask) -> None:
         self.outcomes.codes[block.rows.start + index] = OUTCOMES.index("infeasible")
         if len(rules := np.flatnonzero(needed.any(axis=1))):
             first = int(index.min())
@@ -291,8 +292,8 @@ class _Batch:
 
     def _argmax(self, row: int, goal: Highest) -> Y:
         budget = replace(self._budget)
-        y, proved = search.argmax(self._whole, goal, budget)
-        self.outcomes.charge(row, budget.calls, proved)
+        y, proved = search.argmax(self._without_costs, goal, budget)
+        self.outcomes.add_search(row, budget.calls, proved)
         self._budgets[row] = replace(budget, calls=0)
         return y
 
@@ -300,7 +301,7 @@ class _Batch:
         unusable = None if self._scores is None else self._scores.unusable
         return None if unusable is None else ~unusable[rows]
 
-    def _of_scores(self, columns: list[Column], rows: slice) -> Answers:
+    def _answers_from_argmax(self, columns: list[Column], rows: slice) -> Answers:
         """Scores that hold NaN have no argmax, so such a row's answer is malformed."""
         if (usable := self._usable(rows)) is not None:
             columns = [Column(column.type, column.values, usable) for column in columns]
@@ -312,14 +313,12 @@ class _Batch:
 
 
 def _scores_of(rows: Rows, place: int) -> Highest | None:
-    if rows.scores is None:
-        return None
-    return (
-        rows.scores.goal(place) if isinstance(rows.scores, Weights) else Highest(rows.scores[place])
-    )
+    if isinstance(rows.scores, Weights):
+        return rows.scores.goal(place)
+    return None if rows.scores is None else Highest(rows.scores[place])
 
 
-def _raw(problem: Problem, answers: Answers | None, row: int) -> dict[str, object] | None:
+def _raw_answer(problem: Problem, answers: Answers | None, row: int) -> dict[str, object] | None:
     if answers is None or answers.cells is None:
         return None
     names = (output.name for output in problem.constraint.outputs)
@@ -346,7 +345,7 @@ def _read(
         if not minimum or (X is None and constraint.inputs is None):
             raise DataError("there is nothing to verify: give `Y`, `scores` or `probs`")
         X = constraint.read_inputs(X, 1)
-        Y = _nothing(problem, X.size)
+        Y = _missing_answers(problem, X.size)
     if scores is not None and scored != constraint.outputs:
         Y, read = _with_argmax(problem, Y, scores, scored)
         inputs, answers = read_pairs(constraint, X, Y)
@@ -358,7 +357,7 @@ def _read(
     read = problem.scores.batch(
         scores,
         inputs.size,
-        lambda row: problem.lengths_of(answers.y(row), _raw(problem, answers, row)),
+        lambda row: problem.lengths_of(answers.y(row), _raw_answer(problem, answers, row)),
     )
     _check_lengths(answers.columns, read)
     return inputs, answers, read
@@ -391,7 +390,7 @@ def _with_argmax(
     return rows, scores
 
 
-def _nothing(problem: Problem, size: int) -> object:
+def _missing_answers(problem: Problem, size: int) -> object:
     outputs, missing = problem.constraint.outputs, [None] * size
     return missing if len(outputs) == 1 else {output.name: missing for output in outputs}
 

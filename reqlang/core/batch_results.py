@@ -45,7 +45,7 @@ class RuleFlags:
             self._bits[rule][span] |= own
 
     def add_rows(self, rules: Sequence[int], rows: Array, flags: Mask | bool) -> None:
-        """The same in any rows."""
+        """As `add`, for rows that need not be consecutive."""
         spread = np.zeros((len(rules), self._size), dtype=bool)
         spread[:, rows] = flags
         self.add(0, np.array(rules, dtype=np.intp), spread)
@@ -95,14 +95,14 @@ class Outcomes:
     solver_calls: dict[int, int] = field(default_factory=dict)
     shared_solver_calls: int = 0  # Those that served several rows.
     not_optimal: set[int] = field(default_factory=set)
-    gaps: dict[int, float] = field(default_factory=dict)
+    gaps: dict[int, float] = field(default_factory=dict)  # As `Result.gap`.
     bad_weights: dict[int, dict[str, str]] = field(default_factory=dict)
     # By name, the data set rules that the rows broke when each had been verified by itself.
     across_rows: Mapping[str, Failure] = field(default_factory=dict)
 
     @classmethod
-    def blank(cls, names: Sequence[str], size: int) -> Outcomes:
-        # Until a row is settled, it counts as rejected.
+    def undecided(cls, names: Sequence[str], size: int) -> Outcomes:
+        """Every row counts as rejected until it is settled."""
         codes = np.full(size, OUTCOMES.index("undecided"), dtype=np.int8)
         queries = np.zeros(size, dtype=np.int32)
         return cls(codes, queries, RuleFlags(names, size), RuleFlags(names, size))
@@ -113,22 +113,22 @@ class Outcomes:
         ok: Mask = self.codes <= REPAIRED
         return ok
 
-    def enter(self, row: int, repair: Repair, queries: int, solver_calls: int) -> None:
+    def add_repair(self, row: int, repair: Repair, queries: int, solver_calls: int) -> None:
         self.codes[row] = OUTCOMES.index(repair.reason or "repaired")
         self.queries[row] += queries
         self.conflicts.add_names(row, repair.conflict)
-        self.charge(row, solver_calls, repair.optimal)
+        self.add_search(row, solver_calls, repair.optimal)
         if repair.gap:
             self.gaps[row] = repair.gap
 
-    def record(self, row: int, result: Result) -> None:
-        """Enter a row that was settled by itself."""
+    def add_result(self, row: int, result: Result) -> None:
+        """For a row that `verify` settled by itself."""
         repair = Repair(None, result.reason, result.conflict, result.optimal, result.gap)
-        self.enter(row, repair, result.queries, result.solver_calls)
+        self.add_repair(row, repair, result.queries, result.solver_calls)
         self.codes[row] = OUTCOMES.index(result.reason or result.status)
         self.violated.add_names(row, result.violated)
 
-    def charge(self, row: int, solver_calls: int, optimal: bool) -> None:
+    def add_search(self, row: int, solver_calls: int, optimal: bool) -> None:
         if solver_calls:
             self.solver_calls[row] = self.solver_calls.get(row, 0) + solver_calls
         if not optimal:

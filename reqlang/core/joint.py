@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from reqlang.core import given, search
+from reqlang.core import goals, search
 from reqlang.core.batch_results import OUTCOMES, VerifiedRows
 from reqlang.core.failures import Failure
 from reqlang.core.results import UNDECIDED, Repair
@@ -51,17 +51,17 @@ def enforce(
 ) -> list[VerifiedRows]:
     """The parts, with answers that also meet the data set rules, or else with none.
 
-    No answers are better than each row's own best, so those stay if they meet the rules.
+    Each row already has its best answer, so those stay if together they meet the rules.
     """
     if problem.dataset_rules and any(len(part.accepted) for part in parts):
-        rows = _Rows(problem.repairing, parts)
+        rows = _AcceptedRows(problem.repairing, parts)
         if broken := rows.broken(rows.columns):
             return rows.repaired(broken, minimum, replace(budget))
     return [part.rows for part in parts]
 
 
-class _Rows:
-    """Those of all the parts that were not rejected, one after another."""
+class _AcceptedRows:
+    """The rows of all the parts that were not rejected, as one table."""
 
     def __init__(self, problem: Problem, parts: Sequence[VerifiedPart]) -> None:
         self._problem, self._parts, self._rules = problem, parts, problem.rule_file()
@@ -148,9 +148,8 @@ class _Rows:
         problem.owners = stack.owners
         answer = None if minimum or self._is_all_scored else self._answer()
         instance = Instance(problem, [], tuple(map(len, stack.owners)), answer, budget)
-        if minimum:
-            return search.repair(instance, None), instance.queries
-        return given.repair(instance, *self._scores(problem)), instance.queries
+        goal = None if minimum else goals.goal_of(instance, *self._scores(problem))
+        return search.repair(instance, goal), instance.queries
 
     def _answer(self) -> Y:
         """The cells of the model's answers, from which a cost is counted. A gap is `None`."""
@@ -175,12 +174,12 @@ class _Rows:
         return tuple(y)
 
     def _scores(self, problem: Problem) -> tuple[Highest | None, tuple[Field, ...]]:
-        """Rounded afresh, since now those of all the rows add up."""
+        """The scores and their outputs. They are rounded again, since now all the rows' add up."""
         _, first, scored = self._parts[0]
         outputs = tuple(o for o in problem.outputs if o.name in {own.name for own in scored})
         if first is None or not outputs:
             return None, ()
-        if first.has_links:
+        if first.has_joint_scores:
             raise UnsupportedError(
                 "data set rules cannot be enforced under `transitions` or `factors`"
             )
@@ -198,7 +197,7 @@ class _Rows:
         return problem.score_reader(outputs).row(arguments), outputs
 
     def _confirmed(self, columns: Mapping[Variable, Column], changed: Array) -> bool:
-        """By the rules as they were written, so that nothing rests on their stacked form."""
+        """Whether the answers meet the rules as they were written, and not only as stacked."""
         inputs = {v: columns[v].take(changed) for v in self._program.inputs}
         y = [columns[output].take(changed) for output in self._program.outputs]
         holds = RuleBlock(self._rules, inputs, len(changed)).ask(None, y) if len(changed) else []
@@ -213,7 +212,7 @@ class _Rows:
         queries: int,
     ) -> list[VerifiedRows]:
         names = [rule.name for rule in self._program.rules + self._program.enforced]
-        # A row may also have to make room for others, though every rule was true in it.
+        # A row in which every rule was true may still change, for the sake of the others.
         blamed = np.array(list(broken.values()))
         blamed = (blamed | ~blamed.any(axis=0)) & (changed | (repair.y is None))
         conflict = [names.index(name) for name in repair.conflict if name != PINNED]
@@ -244,7 +243,7 @@ class _Rows:
         return results
 
     def _message(self, rule: Rule, frame: Frame) -> str | None:
-        """With the values that it measured before the repair, unless each row has its own."""
+        """The rule's message with its values before the repair. `None` if those differ by row."""
         assert self._program.rows is not None
         if not rule.template or self._program.rows.is_per_row(rule):
             return None if rule.template else rule.message

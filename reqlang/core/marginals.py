@@ -21,16 +21,16 @@ from reqlang_solvers.diagram import Diagram, TooLarge
 from reqlang_solvers.diagram.sums import NumPy, Sums
 from reqlang_solvers.solver import GaveUp
 
-_CELLS = 1 << 22
+_WEIGHTS_AT_A_TIME = 1 << 22
 
 
-class Group(NamedTuple):
+class DiagramRows(NamedTuple):
     """Rows of a batch that share a diagram."""
 
     rows: Array
     layout: Layout
     diagram: Diagram
-    given: Array | None  # (evidence, rows)
+    evidence: Array | None  # (evidence, rows)
 
 
 @contextmanager
@@ -51,8 +51,8 @@ def groups(
     chained: tuple[int, ...],
     chosen: Mask | None = None,
     in_order: bool = False,
-) -> Iterator[Group]:
-    """The chosen rows whose x is valid."""
+) -> Iterator[DiagramRows]:
+    """The chosen rows whose x is valid, in groups that share a diagram."""
     problem.scores.check_size("scores")
     engine = problem.engine_of(InOrderDiagrams if in_order else DiagramEngine)
     for block in problem.rule_file().blocks(inputs):
@@ -60,11 +60,13 @@ def groups(
         rows = np.flatnonzero(block.valid if chosen is None else block.valid & chosen[block.rows])
         for own, places in same_lengths([each[start + rows] for each in lengths], len(rows)):
             layout = problem.layout(own, chained)
-            step = max(1, _CELLS // max(layout.slots, 1))
+            step = max(1, _WEIGHTS_AT_A_TIME // max(layout.slots, 1))
             for first in range(0, len(places), step):
                 part = rows[places[first : first + step]]
-                for some, diagram, given in engine.diagrams(layout, block, part):
-                    yield Group(start + some, layout, diagram, None if given is None else given.T)
+                for some, diagram, evidence in engine.diagrams(layout, block, part):
+                    yield DiagramRows(
+                        start + some, layout, diagram, None if evidence is None else evidence.T
+                    )
 
 
 def by_output(layout: Layout, marginals: Any) -> list[Any]:
@@ -89,12 +91,14 @@ def marginals(problem: Problem, X: object, arguments: ScoreArguments) -> list[Ar
     values = sum(part.count * part.size for part in longest.parts)
     found = [np.array(it) for it in by_output(longest, np.zeros((values, inputs.size)))]
     with needing_diagrams():
-        for rows, layout, diagram, given in groups(problem, inputs, scores.lengths, scores.chained):
+        for rows, layout, diagram, evidence in groups(
+            problem, inputs, scores.lengths, scores.chained
+        ):
             sums = Sums(diagram, layout.slots, NumPy())
-            step = max(_CELLS // 4 // max(sums.edges, 1), 1)
+            step = max(_WEIGHTS_AT_A_TIME // 4 // max(sums.edges, 1), 1)
             for start in range(0, len(rows), step):
                 part = slice(start, start + step)
-                facts = None if given is None else given[:, part]
+                facts = None if evidence is None else evidence[:, part]
                 own = sums.marginals(
                     scores.logits(rows[part]).values.reshape(len(rows[part]), -1).T, facts
                 )

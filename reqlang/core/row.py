@@ -7,7 +7,7 @@ from itertools import chain, compress
 from operator import not_
 from typing import Any
 
-from reqlang.core import given, search
+from reqlang.core import goals, search
 from reqlang.core.arguments import rereadable
 from reqlang.core.failures import Explanation, of_feasible
 from reqlang.core.results import NAN_SCORES, Check, Reason, Repair, Result, compared
@@ -23,7 +23,7 @@ from reqlang.scores.weights import Highest
 from reqlang.wording import listed, named
 from reqlang_solvers.solver import Budget
 
-_NOTHING = object()
+_NO_CANDIDATE = object()
 
 
 def check(constraint: Constraint, x: object, raw: object) -> Check:
@@ -61,7 +61,7 @@ def verify(
     values, invalid = problem.constraint.read_x(x)
     nothing_to_score = False
     if problem.is_nested:
-        scores = None if invalid else scores and _with_column(problem, x, scores)
+        scores = None if invalid else scores and _with_score_column(problem, x, scores)
         problem = problem.given(values)
         if scores is not None and any(map(_has_no_label, problem.constraint.outputs)):
             scores, minimum = None, True  # The search says why.
@@ -95,7 +95,7 @@ def verify(
         return kept
 
     problem = problem.repairing
-    if y is None and (y := given.with_gaps(problem, model.raw)) is not None:
+    if y is None and (y := goals.with_gaps(problem, model.raw)) is not None:
         model.y, proposed = y, constraint.public(y, model.raw)
     lengths = model.lengths(problem)
     instance = Instance(problem, values, lengths or (), y, budget)
@@ -156,18 +156,18 @@ class _ModelAnswer:
     ) -> None:
         constraint = problem.constraint
         self.goal: Highest | None = None
-        self.scored = constraint.outputs  # Those that the scores are for.
+        self.scored = constraint.outputs  # The outputs that the scores are for.
         self.proved = True  # False if the search for the argmax was cut short.
         answer: tuple[Y | None, dict[str, str]]
         if scores is None:
-            raw = next(candidates, _NOTHING) if raw is None and candidates is not None else raw
-            answer = Answer(None, {}) if raw is _NOTHING else constraint.read_y(raw)
+            raw = next(candidates, _NO_CANDIDATE) if raw is None and candidates is not None else raw
+            answer = Answer(None, {}) if raw is _NO_CANDIDATE else constraint.read_y(raw)
         elif raw is None and (space := constraint.labels) is not None:
             self.goal = goal = problem.scores.row(scores)
-            answer = None if goal is None else (space.value(_top(goal.weights)),), {}
+            answer = None if goal is None else (space.value(_argmax(goal.weights)),), {}
         else:
             if raw is not None or problem.repairing.fixed:
-                named_outputs = given.scored_outputs(problem.repairing, scores, batch=False)
+                named_outputs = goals.scored_outputs(problem.repairing, scores, batch=False)
                 self.scored = self.scored if raw is None else named_outputs
             if self.scored is constraint.outputs or self.scored == constraint.outputs:
                 answer, self.goal, self.proved = _scored_answer(problem, raw, scores, budget)
@@ -175,19 +175,19 @@ class _ModelAnswer:
                 raw, self.goal = _with_argmax(problem, raw, scores, self.scored)
                 answer = read = constraint.read_y(raw)
                 _check_lengths(problem.lengths_of(read.y, raw, self.scored), self.goal, read)
-        self.raw = None if raw is _NOTHING else raw
+        self.raw = None if raw is _NO_CANDIDATE else raw
         self.y: Y | None = answer[0]
         self.problems = answer[1]
         self.has_nan = scores is not None and self.goal is None
 
     def lengths(self, problem: Problem) -> tuple[int, ...] | None:
-        """Those of the sequences to search, or `None` if a malformed answer does not tell."""
+        """The lengths of the sequences to search, or `None` if a malformed answer does not tell."""
         if self.goal and self.goal.layout and list(self.scored) == problem.outputs:
             return self.goal.layout.lengths
         return problem.lengths_of(self.y, self.raw)
 
 
-def _top(scores: Any) -> int:
+def _argmax(scores: Any) -> int:
     return scores.index(max(scores)) if type(scores) is list else int(scores.argmax())
 
 
@@ -197,7 +197,7 @@ def _beyond_repair(problem: Problem, model: _ModelAnswer) -> Reason | None:
         return None
     if model.y is None:
         return "invalid_output" if problem.fixed else None
-    return "no_candidate" if given.fixes_a_bad_value(problem, model.problems) else None
+    return "no_candidate" if goals.fixes_a_bad_value(problem, model.problems) else None
 
 
 def _best_repair(
@@ -206,7 +206,7 @@ def _best_repair(
     if model.y is None or model.has_nan:
         return Repair(None, "invalid_output")
     try:
-        return find(instance, given.goal_of(instance, model.goal, model.scored))
+        return find(instance, goals.goal_of(instance, model.goal, model.scored))
     except BadWeight as bad:
         model.problems = bad.invalid
         return Repair(None, "invalid_input")
@@ -217,7 +217,7 @@ def _has_no_label(output: Field) -> bool:
     return isinstance(rows, RowType) and not rows.size and not isinstance(output.type, SetType)
 
 
-def _with_column(problem: Problem, x: object, scores: ScoreArguments) -> ScoreArguments:
+def _with_score_column(problem: Problem, x: object, scores: ScoreArguments) -> ScoreArguments:
     if not isinstance(scores.scores, ScoreColumn):
         return scores
     column = problem.rule_file().table_column(x, problem.scored_table, scores.scores.name)
@@ -243,7 +243,7 @@ def _check_lengths(lengths: tuple[int, ...] | None, goal: Highest | None, answer
 def _scored_answer(
     problem: Problem, raw: object, scores: ScoreArguments, budget: Budget | None
 ) -> tuple[Answer, Highest | None, bool]:
-    """The model's answer, the goal of a repair unless NaN spoils it, and whether it is proved."""
+    """The model's answer, the goal of a repair (`None` for NaN), and whether it is proved."""
     if raw is not None:
         answer = problem.constraint.read_y(raw)
         lengths = problem.lengths_of(answer.y, raw)
@@ -257,7 +257,7 @@ def _scored_answer(
 
 
 def _take_fallback(instance: Instance, raw: object) -> str:
-    """Keep it in hand, or return why not."""
+    """Keep the fallback for the search to fall back on, or return why it cannot serve."""
     problem, answer = instance.problem, instance.answer
     y, problems = problem.constraint.read_y(raw)
     if y is None or problems:

@@ -1,4 +1,4 @@
-"""Puts a question to the engines in turn, and has the evaluator confirm whatever they propose."""
+"""Asks the engines in turn, and has the evaluator confirm whatever they propose."""
 
 from __future__ import annotations
 
@@ -51,25 +51,25 @@ def repair(instance: Instance, goal: Goal) -> Repair:
     if found.optimal or not instance.incumbents:
         return found
     ys = instance.incumbents if found.y is None else [found.y, *instance.incumbents]
-    best = min(ys, key=lambda y: _rank(instance, goal, instance.searched(y)))
+    best = min(ys, key=lambda y: _sort_key(instance, goal, instance.searched(y)))
     return Repair(best, optimal=False, gap=found.gap)
 
 
-def _rank(instance: Instance, goal: Goal, y: Y) -> tuple[Any, ...]:
+def _sort_key(instance: Instance, goal: Goal, y: Y) -> tuple[Any, ...]:
     """Lower is better."""
     cost: Any = 0
     if isinstance(goal, Nearest):
         scored = tuple(y[at] for at in goal.scored)
         cost = (
-            goal.scores and _lost(instance, goal.scores, scored),
+            goal.scores and _negated_score(instance, goal.scores, scored),
             goal.cost(instance.problem.outputs, y),
         )
     elif goal is not None:
-        cost = _lost(instance, goal, y)
+        cost = _negated_score(instance, goal, y)
     return cost, *([-m for m in sorted(v)] if isinstance(v, frozenset) else v for v in y)
 
 
-def _lost(instance: Instance, goal: Highest, y: Y) -> float:
+def _negated_score(instance: Instance, goal: Highest, y: Y) -> float:
     layout, weights = instance.weights(goal)
     assert weights is not None
     return -float(np.append(weights, 0)[layout.slots_of(layout.write(y))].sum())
@@ -141,8 +141,8 @@ def argmax(problem: Problem, goal: Highest, budget: Budget) -> tuple[Y, bool]:
 def repair_rows(problem: Problem, rows: Rows) -> Iterator[Proposals]:
     """What the engines can settle for many rows at once. Each y that it yields is feasible."""
     if problem.fixed and problem.costs and problem.outputs and rows.scores is None:
-        yield from _round_fixed_parts(problem, rows)
-    if problem.fixed or (isinstance(rows.scores, Weights) and rows.scores.graphs):
+        yield from _repair_with_fixed_outputs(problem, rows)
+    if problem.fixed or (isinstance(rows.scores, Weights) and rows.scores.factor_layouts):
         return  # Then each row is a problem of its own.
     left = np.arange(len(rows))
     for engine in _engines_for(problem, rows):
@@ -154,14 +154,14 @@ def repair_rows(problem: Problem, rows: Rows) -> Iterator[Proposals]:
         for proposals in _confirmed(own, proposed):
             problem.constraint.queries.add(solver=proposals.solver_calls)
             settled[proposals.places] = settled[proposals.infeasible] = True
-            places, lost = left[proposals.places], left[proposals.infeasible]
-            yield proposals._replace(places=places, infeasible=lost)
+            places, infeasible_rows = left[proposals.places], left[proposals.infeasible]
+            yield proposals._replace(places=places, infeasible=infeasible_rows)
         if not len(left := left[~settled]):
             return
 
 
-def _round_fixed_parts(problem: Problem, rows: Rows) -> Iterator[Proposals]:
-    """With the fixed outputs as inputs. A row with no y is left, so that it gets its conflict."""
+def _repair_with_fixed_outputs(problem: Problem, rows: Rows) -> Iterator[Proposals]:
+    """The fixed outputs become inputs. An infeasible row is left, to get its conflict alone."""
     assert isinstance(rows.block, RuleBlock)
     program, fixed = problem.rule_file().program, problem.fixed
     columns = rows.block.columns(rows.index) | {
@@ -179,7 +179,7 @@ def _round_fixed_parts(problem: Problem, rows: Rows) -> Iterator[Proposals]:
 
 
 def _engines_for(problem: Problem, rows: Rows) -> Iterator[Engine]:
-    """Those that suit the row with the longest sequences."""
+    """The engines that suit the row with the longest sequences."""
     if not len(rows):
         return
     place = int(np.argmax(sum(rows.lengths, np.zeros(1))))
@@ -197,7 +197,7 @@ def _engines_for(problem: Problem, rows: Rows) -> Iterator[Engine]:
 
 
 def _confirmed(rows: Rows, parts: list[Proposals]) -> list[Proposals]:
-    """Without the proposals that break a rule. They are evaluated together, which is quicker."""
+    """The proposals that break no rule. They are evaluated together, which is quicker."""
     if not parts or parts[0].evaluated:
         return parts
     places = np.concatenate([part.places for part in parts])
@@ -207,10 +207,10 @@ def _confirmed(rows: Rows, parts: list[Proposals]) -> list[Proposals]:
         if not feasible.all():
             kept = np.flatnonzero(feasible)
             places, columns = places[kept], [column.take(kept) for column in columns]
-    lost = np.concatenate([part.infeasible for part in parts])
+    infeasible_rows = np.concatenate([part.infeasible for part in parts])
     keys = [key for part in parts for key in part.keys]
     calls = sum(part.solver_calls for part in parts)
-    return [Proposals(places, columns, lost, None, keys, True, calls)]
+    return [Proposals(places, columns, infeasible_rows, None, keys, True, calls)]
 
 
 def _first(instance: Instance, task: Task, ask: Callable[[Engine], T | None]) -> T:

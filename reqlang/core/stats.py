@@ -25,17 +25,17 @@ class Stats:
         # They are by outcome, and by the name of a rule or a warning.
         self._by_thread: dict[int, tuple[Counter[str], Counter[str]]] = {}
 
-    def _own(self) -> tuple[Counter[str], Counter[str]]:
+    def _of_this_thread(self) -> tuple[Counter[str], Counter[str]]:
         return self._by_thread.setdefault(get_ident(), (Counter(), Counter()))
 
     def add(self, result: Result) -> None:
-        outcomes, broken = self._by_thread.get(get_ident()) or self._own()
+        outcomes, broken = self._by_thread.get(get_ident()) or self._of_this_thread()
         outcomes[result.reason or result.status] += 1
         for name in result.violated + result.warnings if self._warns else result.violated:
             broken[name] += 1
 
     def add_batch(self, results: BatchResult) -> None:
-        (outcomes, broken), codes = self._own(), results.outcomes.codes
+        (outcomes, broken), codes = self._of_this_thread(), results.outcomes.codes
         outcomes.update(
             {name: int(np.count_nonzero(codes == at)) for at, name in enumerate(OUTCOMES)}
         )

@@ -31,7 +31,7 @@ def sequence_labels(problem: Problem) -> LabelSpace | None:
 
 
 def free_trellises(tags: int, lengths: Array) -> list[Graph | None]:
-    """With no rules."""
+    """The trellis of each length under no rules."""
     return of_automaton(Automaton.free(tags), lengths.tolist())
 
 
@@ -65,9 +65,9 @@ def trellises(problem: Problem, inputs: Batch, lengths: Array) -> list[Graph | N
                 found[row] = trellis
         return found
     try:
-        for rows, _, diagram, given in groups(problem, inputs, [lengths], (0,), chosen, True):
+        for rows, _, diagram, evidence in groups(problem, inputs, [lengths], (0,), chosen, True):
             for at, row in enumerate(rows.tolist()):
-                facts = () if given is None else tuple(given[:, at].tolist())
+                facts = () if evidence is None else tuple(evidence[:, at].tolist())
                 if (diagram, facts) not in made:
                     made[diagram, facts] = of_diagram(diagram, facts)
                 found[row] = made[diagram, facts]

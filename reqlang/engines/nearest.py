@@ -88,7 +88,7 @@ class Nearest(NamedTuple):
         """For each choice: its slots, a level, and what each value costs there."""
         for at, part in enumerate(layout.parts):
             (measure, weights), given, start = self.price(at), self.y[at], part.slots.start
-            if part.flags:
+            if part.is_set:
                 for member in range(part.count):
                     cost = int(weights[0] * unit) * (-1 if member in given else 1)
                     yield slice(start + member, start + member + 1), 0, np.array([cost], object)

@@ -18,7 +18,7 @@ from reqlang.wording import given, listed, named
 
 
 def headings_of(scores: Any) -> list[Any] | None:
-    """Those of a frame, or the names in a row of pandas, of NumPy or of a database."""
+    """A frame's headings, or the names in a row of pandas, of NumPy or of a database."""
     if (view := open_eager(scores)) is not None:
         return list(view.headings)
     if isinstance(scores, np.void):
@@ -96,12 +96,12 @@ def labels_of(headings: Sequence[Any], members: Sequence[Any], what: str) -> lis
     if (matched := match(headings, members)) is not None:
         return matched
     by_text = {_text(member): member for member in members}
-    worded = [heading for heading in headings if isinstance(heading, str)]
-    strangers = [heading for heading in worded if _text(heading) not in by_text]
-    if not strangers and len(worded) == len(headings):
+    texts = [heading for heading in headings if isinstance(heading, str)]
+    unknown = [heading for heading in texts if _text(heading) not in by_text]
+    if not unknown and len(texts) == len(headings):
         return [by_text[_text(heading)] for heading in headings] or None
-    if len(strangers) < len(worded):
-        others = strangers or [heading for heading in headings if not isinstance(heading, str)]
+    if len(unknown) < len(texts):
+        others = unknown or [heading for heading in headings if not isinstance(heading, str)]
         raise DataError(
             f"`{what}` has headings that are labels, and {listed(map(given, others))} "
             "that are not; rename or drop those, or pass `labels=`"

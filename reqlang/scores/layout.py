@@ -55,8 +55,8 @@ class Segment:
     space: LabelSpace
     choices: slice
     slots: slice
-    flags: bool  # A set: each choice is a yes or no, and only its yes has a slot.
-    links: slice | None  # The slots of a sequence's transitions.
+    is_set: bool  # Then each choice is a yes or no, and only its yes has a slot.
+    transitions: slice | None  # The slots of a sequence's transitions.
 
     @property
     def count(self) -> int:
@@ -68,12 +68,13 @@ class Segment:
 
     @property
     def size(self) -> int:
-        return 2 if self.flags else self.space.size
+        return 2 if self.is_set else self.space.size
 
 
 class Layout:
-    """`lengths` are those of the sequences, and `chained` the outputs that have transitions.
+    """The choices and the slots of some outputs.
 
+    `lengths` are those of the sequences, and `chained` the outputs that have transitions.
     Each of `scopes` lists the choices of a further factor, whose slots come after all others.
     """
 
@@ -92,18 +93,16 @@ class Layout:
         for at, output in enumerate(outputs):
             kind, space = output.type, item_space(output)
             assert space is not None
-            flags = isinstance(kind, SetType)
-            count = next(remaining) if isinstance(kind, SeqType) else 1
-            count = (
-                kind.item.size
-                if isinstance(kind, SetType) and isinstance(kind.item, Labels)
-                else count
-            )
+            is_set = isinstance(kind, SetType)
+            if isinstance(kind, SetType) and isinstance(kind.item, Labels):
+                count = kind.item.size
+            else:
+                count = next(remaining) if isinstance(kind, SeqType) else 1
             choices = slice(self.count, self.count + count)
             self.count += count
-            slots = self._take(count if flags else count * space.size)
-            links = self._take(space.size**2) if at in chained else None
-            self.parts.append(Segment(kind, space, choices, slots, flags, links))
+            slots = self._take(count if is_set else count * space.size)
+            transitions = self._take(space.size**2) if at in chained else None
+            self.parts.append(Segment(kind, space, choices, slots, is_set, transitions))
         self.shape: Hashable = lengths, chained  # The same for layouts that can share a diagram.
         self.joint: list[Factor] = []
         for scope in scopes:
@@ -132,11 +131,11 @@ class Layout:
     def factors(self) -> list[Factor]:
         factors = []
         for part in self.parts:
-            choices, step = self.choices[part.choices], part.size - part.flags
+            choices, step = self.choices[part.choices], part.size - part.is_set
             for at, choice in enumerate(choices):
-                factors.append(Factor((choice,), part.slots.start + at * step, int(part.flags)))
-                if part.links is not None and at:
-                    factors.append(Factor((choices[at - 1], choice), part.links.start))
+                factors.append(Factor((choice,), part.slots.start + at * step, int(part.is_set)))
+                if part.transitions is not None and at:
+                    factors.append(Factor((choices[at - 1], choice), part.transitions.start))
         return factors + self.joint
 
     def slots_of(self, values: Array) -> Array:
@@ -144,12 +143,12 @@ class Layout:
         found = []
         for part in self.parts:
             own, steps = values[part.choices].astype(np.intp), np.arange(part.count)[:, None]
-            if part.flags:
+            if part.is_set:
                 found.append(np.where(own, part.slots.start + steps, self.slots))
             else:
                 found.append(part.slots.start + steps * part.size + own)
-            if part.links is not None:
-                found.append(part.links.start + own[:-1] * part.size + own[1:])
+            if part.transitions is not None:
+                found.append(part.transitions.start + own[:-1] * part.size + own[1:])
         for factor in self.joint:
             own = values[[choice.index for choice in factor.choices]]
             sizes = [choice.size for choice in factor.choices]
@@ -188,7 +187,7 @@ class Layout:
         return columns
 
     def encode(self, columns: Sequence[Column], rows: int) -> Array:
-        """An int outside its range counts as the nearest end."""
+        """The values of some rows' outputs. An int outside its range counts as the nearest end."""
         values = np.zeros((self.count, rows), dtype=np.int32)
         for part, column in zip(self.parts, columns, strict=True):
             held = column.values
@@ -210,7 +209,7 @@ class Layout:
         weights = np.zeros((rows, self.slots))
         for part in self.parts:
             own = values[part.choices].T
-            if part.flags:
+            if part.is_set:
                 weights[:, part.slots] = 2 * own - 1
             else:
                 gaps = np.abs(np.arange(part.size) - own[:, :, None]).reshape(rows, -1)

@@ -39,7 +39,7 @@ from reqlang.scores.tables import (
 )
 from reqlang.wording import counted, given, listed, named
 
-LEAST = {"scores": -np.inf, "probs": 0.0}
+LEAST = {"scores": -np.inf, "probs": 0.0}  # What a label gets if it has no score.
 
 
 class ScoreColumn(NamedTuple):
@@ -72,12 +72,12 @@ class OutputScores:
     starts: Array | None = None
     transitions: Array | None = None
     order: list[int] | None = None  # The label of each of a sequence's columns, as they came.
-    discounts: Array | None = None  # A ranking's. It has lengths, but just a line for each row.
-    ranks: Array | None = None  # Of one label's scores, where the values cannot show their order.
+    discounts: Array | None = None  # Of a ranking, whose `values` have one line for each row.
+    ranks: Array | None = None  # Of one label's scores, with the labels that have none last.
 
     @property
     def compared(self) -> Array:
-        """What one x chooses its one label by."""
+        """For an output of one label: the numbers by which its labels are ordered."""
         return self.values if self.ranks is None else self.ranks
 
     def __len__(self) -> int:
@@ -87,7 +87,7 @@ class OutputScores:
 def read_label(
     space: LabelSpace, arguments: ScoreArguments, rows: int | None, batch: bool
 ) -> OutputScores:
-    """The scores of an output of one label, which stay as they came for one x to compare."""
+    """The scores of an output of one label. They are only compared, so they are not rounded."""
     if arguments.factors is not None:
         raise DataError("`factors` is for a sequence, and the output is a label")
     if arguments.transitions is not None or arguments.lengths is not None:

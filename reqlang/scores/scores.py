@@ -28,7 +28,7 @@ from reqlang.scores.weights import INFINITE, Highest, Weights, round_set, round_
 from reqlang.wording import counted, listed
 from reqlang_solvers.arrays import joined_ranges
 
-_PLAIN = 64  # Up to this many scores, Python is quicker than NumPy.
+_FEW_LABELS = 64  # Up to this many scores, Python is quicker than NumPy.
 _KEPT_LAYOUTS = 1024
 
 # The lengths of the sequences in a row's own answer, if it has any.
@@ -36,7 +36,7 @@ AnswerLengths = Callable[[int], tuple[int, ...] | None]
 
 
 class ScoreReader:
-    """The door for the scores of some outputs. `labels` is given if they are just one label."""
+    """Reads the scores of some outputs. `labels` is given if they are just one label."""
 
     def __init__(self, outputs: Sequence[Field], labels: LabelSpace | None) -> None:
         self.outputs = outputs
@@ -46,10 +46,10 @@ class ScoreReader:
 
     def relabelled(self, kinds: Sequence[Type]) -> ScoreReader:
         """For outputs of these types, which have as many labels under other names."""
-        twin = copy.copy(self)
-        twin.outputs = [Field(o.name, kind) for o, kind in zip(self.outputs, kinds, strict=True)]
-        twin.labels = self.labels and LabelSpace.of(self.labels.name, kinds[0])
-        return twin
+        reader = copy.copy(self)
+        reader.outputs = [Field(o.name, kind) for o, kind in zip(self.outputs, kinds, strict=True)]
+        reader.labels = self.labels and LabelSpace.of(self.labels.name, kinds[0])
+        return reader
 
     def row(
         self, arguments: ScoreArguments, lengths: AnswerLengths | None = None
@@ -75,7 +75,7 @@ class ScoreReader:
     def _plain_label(self, scores: Any, what: str) -> Highest | None:
         """The usual call, with K plain numbers, needs no reading."""
         assert self.labels is not None
-        if self.labels.size > _PLAIN:
+        if self.labels.size > _FEW_LABELS:
             return None
         plain = scores.tolist() if type(scores) is np.ndarray else scores
         if type(plain) is not list or len(plain) != self.labels.size:
@@ -100,7 +100,11 @@ class ScoreReader:
         return Highest(weights, layout, unit)
 
     def _read(
-        self, arguments: ScoreArguments, rows: int | None, batch: bool, told: AnswerLengths | None
+        self,
+        arguments: ScoreArguments,
+        rows: int | None,
+        batch: bool,
+        answer_lengths: AnswerLengths | None,
     ) -> Scores:
         ranked = any(isinstance(output.type, RankingType) for output in self.outputs)
         if arguments.discounts is not None and not ranked:
@@ -122,7 +126,7 @@ class ScoreReader:
             rows = len(factors)
         self.check_size(arguments.what)
         if factors is not None and arguments.scores is None:
-            arguments, batch = _zeros(self.outputs, arguments, factors, told), True
+            arguments, batch = _zero_scores(self.outputs, arguments, factors, answer_lengths), True
         outputs = reading.read_outputs(self.outputs, arguments, batch)
         sizes = {len(own) for own in outputs}
         if len(sizes | {rows} - {None}) > 1:
@@ -161,11 +165,13 @@ class Scores:
         """About how many weights a row has, so that a caller can bound how many it holds."""
         if self._reader.labels is not None:
             return 0
-        links = sum(own.transitions.size for own in self._outputs if own.transitions is not None)
+        transitions = sum(
+            own.transitions.size for own in self._outputs if own.transitions is not None
+        )
         sizes = (
             o.values.size * (1 if o.discounts is None else len(o.discounts)) for o in self._outputs
         )
-        return links + sum(sizes) // max(self.size, 1)
+        return transitions + sum(sizes) // max(self.size, 1)
 
     def weights(self, rows: slice | Array) -> Weights | Array:
         """Those rows' scores, rounded. One label's stay as they came, as an (n, K) array."""
@@ -178,13 +184,13 @@ class Scores:
         return replace(weights, units=units)
 
     def logits(self, rows: slice | Array) -> Weights:
-        """As `weights`, but at their own scale."""
+        """As `weights`, but not rounded."""
         weights, _ = self._gathered(rows)
         weights.values.clip(-INFINITE, INFINITE, out=weights.values)
         return weights
 
     @property
-    def has_links(self) -> bool:
+    def has_joint_scores(self) -> bool:
         """Whether some scores are for several positions together."""
         return bool(self.chained) or self._factors is not None
 
@@ -248,12 +254,12 @@ class Scores:
 
     def _with_factors(self, rows: Array) -> Weights:
         goals = [self._factor_graph(row) for row in rows.tolist()]
-        graphs = [goal.layout for goal in goals if goal.layout is not None]
-        sizes = np.array([layout.slots for layout in graphs], dtype=np.int64)
+        layouts = [goal.layout for goal in goals if goal.layout is not None]
+        sizes = np.array([layout.slots for layout in layouts], dtype=np.int64)
         values = np.concatenate([np.zeros(0), *(goal.weights for goal in goals)])
         lengths = [own[rows] for own in self.lengths]
         units = np.array([goal.unit for goal in goals])
-        return Weights(values, np.cumsum(sizes) - sizes, lengths, self._layout, graphs, units)
+        return Weights(values, np.cumsum(sizes) - sizes, lengths, self._layout, layouts, units)
 
     def _factor_graph(self, row: int) -> Highest:
         assert self._factors is not None
@@ -299,17 +305,17 @@ def _lines_of(starts: Array, lengths: Array) -> slice | Array:
     return joined_ranges(starts, lengths)
 
 
-def _zeros(
+def _zero_scores(
     outputs: Sequence[Field],
     arguments: ScoreArguments,
     factors: Sequence[Factors],
-    told: AnswerLengths | None,
+    answer_lengths: AnswerLengths | None,
 ) -> ScoreArguments:
     """A batch with a score of 0 for everything, where factors came alone."""
     sequences = [output.name for output in outputs if isinstance(output.type, SeqType)]
     labels = reading.for_each(arguments.labels, [output.name for output in outputs], "labels")
     stated = reading.lengths_by_name(arguments.lengths, sequences)
-    answers = [told and told(row) for row in range(len(factors))]
+    answers = [answer_lengths and answer_lengths(row) for row in range(len(factors))]
     scores: dict[str, Any] = {}
     for output, space in zip(outputs, reading.scored_spaces(outputs, "scores"), strict=True):
         name, width = output.name, reading.width_of(space, labels.get(output.name))

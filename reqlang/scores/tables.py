@@ -49,7 +49,7 @@ def read_table(space: LabelSpace, scores: Any, labels: object, what: str) -> Sco
     if isinstance(scores, Mapping):
         order = _mapped_positions(space, scores, labels, what)
         array = score_array(list(scores.values()), what).T
-        return _arranged(space, array, order)
+        return _in_declared_order(space, array, order)
     array, headings = _with_headings(scores, what)
     if array.ndim == 1 and space.type == BOOL:  # A Series' index names rows, and not labels.
         return _by_headings(space, array[:, None], [name], labels, what)
@@ -62,7 +62,7 @@ def read_line(space: LabelSpace, scores: Any, labels: object, what: str) -> Scor
         return _from_pipeline(space, scores, labels, what)
     if isinstance(scores, Mapping):
         order = _mapped_positions(space, scores, labels, what)
-        return _arranged(space, score_array(list(scores.values()), what)[None], order)
+        return _in_declared_order(space, score_array(list(scores.values()), what)[None], order)
     array, headings = _with_headings(scores, what)
     try:
         if array.ndim < 2 or array.shape[:-1] == (1,):
@@ -145,7 +145,7 @@ def arranged(array: Array, positions: list[int] | None, size: int, absent: float
 
 
 def _with_headings(scores: Any, what: str) -> tuple[Array, list[Any] | None]:
-    """A stream is read once, so its numbers and its headings come together."""
+    """The numbers and their headings. They come together, since a stream is read only once."""
     if is_a(scores, "pandas", "DataFrame", "Series") or (frame := open_frame(scores)) is None:
         return score_array(scores, what), headings_of(scores)
     columns = (score_array(frame.column(at), what) for at in range(len(frame.headings)))
@@ -162,10 +162,10 @@ def _by_headings(
                 array = (what == "probs") - array.astype(np.float64)
             return ScoreTable(array)
         headings = None
-    return _arranged(space, array, column_positions(space, headings, labels, what))
+    return _in_declared_order(space, array, column_positions(space, headings, labels, what))
 
 
-def _arranged(space: LabelSpace, array: Array, order: list[int] | None) -> ScoreTable:
+def _in_declared_order(space: LabelSpace, array: Array, order: list[int] | None) -> ScoreTable:
     width = space.size if order is None else len(order)
     if array.shape == (0,):
         array = array.reshape(0, width)
@@ -197,7 +197,7 @@ def _is_pipeline_answer(scores: Any) -> bool:
 
 
 def _from_pipeline(space: LabelSpace, answer: Any, labels: object, what: str) -> ScoreTable:
-    """Its entries are sorted by score, so they never count by position."""
+    """A pipeline sorts its entries by score, so they never count by position."""
     entries = answer if isinstance(answer, list) else [answer]
     if labels is not None:
         raise DataError(f"`{what}` names its labels: leave out `labels`")
@@ -210,7 +210,7 @@ def _from_pipeline(space: LabelSpace, answer: Any, labels: object, what: str) ->
             f"`{what}` has the labels {listed(map(given, names))}, which {named(space.name)} lacks"
         )
     values = score_array([[entry["score"] for entry in entries]], what)
-    return _arranged(space, values, positions_of(space, meant, what))
+    return _in_declared_order(space, values, positions_of(space, meant, what))
 
 
 def score_array(scores: Any, what: str) -> Array:

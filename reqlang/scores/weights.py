@@ -24,7 +24,7 @@ from reqlang_solvers.kernels import (
 )
 from reqlang_solvers.layered.automaton import Automaton
 
-INFINITE = 1e9
+INFINITE = 1e9  # A score of this size or more counts as infinite.
 _MARGIN = 1 + 2**-28  # For the error of the bound itself, and for what rounding adds to a sum.
 
 
@@ -49,11 +49,11 @@ class Highest(NamedTuple):
             if at in self.tops:
                 y.append(tuple(self.tops[at].tolist()))
                 continue
-            if part.flags:
+            if part.is_set:
                 y.append(frozenset((own > 0).nonzero()[0].tolist()))
                 continue
             start, count = np.array([part.slots.start]), np.array([part.count])
-            best = _argmax_positions(weights, start, count, part.size, part.links is not None)
+            best = _argmax_positions(weights, start, count, part.size, part.transitions is not None)
             values = tuple(map(part.space.value, best.tolist()))
             y.append(values if isinstance(part.type, SeqType) else values[0])
         return tuple(y)
@@ -61,29 +61,31 @@ class Highest(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Weights:
-    """Those of some rows, each in the slots of its own layout, from `starts[row]` on."""
+    """The weights of some rows, each in the slots of its own layout, from `starts[row]` on."""
 
     values: Array
     starts: Array
     lengths: list[Array]  # For each sequence among the outputs.
     layout_of: Callable[[tuple[int, ...]], Layout]
-    graphs: Sequence[Layout] | None = None  # With `factors=`, each row's layout.
+    factor_layouts: Sequence[Layout] | None = None  # With `factors=`, each row's layout.
     units: Array | None = None  # For each row, as in `Highest`.
-    tops: Mapping[int, Array] = field(default_factory=dict)  # Likewise.
+    tops: Mapping[int, Array] = field(default_factory=dict)  # For each row, as in `Highest`.
 
     def __len__(self) -> int:
         return len(self.starts)
 
     def __getitem__(self, rows: Array) -> Weights:
         lengths = [own[rows] for own in self.lengths]
-        graphs = self.graphs and [self.graphs[row] for row in rows.tolist()]
+        factor_layouts = self.factor_layouts and [self.factor_layouts[row] for row in rows.tolist()]
         units = None if self.units is None else self.units[rows]
         tops = {at: own[rows] for at, own in self.tops.items()}
-        return Weights(self.values, self.starts[rows], lengths, self.layout_of, graphs, units, tops)
+        return Weights(
+            self.values, self.starts[rows], lengths, self.layout_of, factor_layouts, units, tops
+        )
 
     def goal(self, row: int) -> Highest:
-        if self.graphs is not None:
-            layout = self.graphs[row]
+        if self.factor_layouts is not None:
+            layout = self.factor_layouts[row]
         else:
             layout = self.layout_of(tuple([int(own[row]) for own in self.lengths]))
         unit = 1.0 if self.units is None else float(self.units[row])
@@ -110,16 +112,16 @@ class Weights:
                 starts = starts + part.count
                 continue
             sizes = np.ones(len(self), dtype=np.int64) if counts is None else counts
-            linked = part.links is not None
+            chained = part.transitions is not None
             best = part.space.column(
                 self.tops[at].ravel()
                 if at in self.tops
-                else _argmax_positions(self.values, starts, sizes, part.size, linked)
+                else _argmax_positions(self.values, starts, sizes, part.size, chained)
             )
             columns.append(
                 best if counts is None else Column(part.type, Ragged.packed(sizes, best))
             )
-            starts = starts + (sizes + linked * part.size) * part.size
+            starts = starts + (sizes + chained * part.size) * part.size
         return columns
 
 
@@ -135,10 +137,10 @@ def same_lengths(lengths: Sequence[Array], size: int) -> Iterator[tuple[tuple[in
 
 
 def _argmax_positions(
-    weights: Array, starts: Array, counts: Array, size: int, linked: bool
+    weights: Array, starts: Array, counts: Array, size: int, chained: bool
 ) -> Array:
     """The best label at each position of each row, one row after another."""
-    if linked:
+    if chained:
         return Automaton.free(size).best(weights, starts, counts, True)[0]
     best = np.empty(counts.sum(), dtype=np.int64)
     _first_highest(weights, starts, counts, size, best)
@@ -184,19 +186,19 @@ def round_to_grid(scores: FloatsOut, units: FloatsOut, terms: IntTable) -> None:
         bound, infinite, at = 0.0, 0, start
         for term in range(0, terms.shape[1], 3):
             count, size, repeats = terms[line, term], terms[line, term + 1], terms[line, term + 2]
-            total, endless = 0.0, 0
+            total, infinite_groups = 0.0, 0
             for _ in range(count):
                 largest = abs(scores[unsigned(at)]) if size else 0.0
                 for slot in range(at + 1, at + size):
                     largest = max(largest, abs(scores[unsigned(slot)]))
                 if largest >= INFINITE:
-                    largest, endless = 0.0, endless + 1
+                    largest, infinite_groups = 0.0, infinite_groups + 1
                     for slot in range(at, at + size):
                         if abs(scores[slot]) < INFINITE:
                             largest = max(largest, abs(scores[slot]))
                 total, at = total + largest, at + size
             bound += total * repeats
-            infinite += endless * repeats
+            infinite += infinite_groups * repeats
 
         exponent, large = math.frexp(bound * _MARGIN)[1], 0.0
         if infinite:

@@ -111,14 +111,14 @@ class Service:
         self._token, self._shadow, self._metrics = token(), shadow, Metrics()
         self._requests = _Threads(arguments.count("max_requests", max_requests))
         self._scrapes = _Threads(_MAX_SCRAPES)
-        self.put_in_force(rules)
+        self.use_rules(rules)
 
-    def put_in_force(self, rules: Verifier) -> None:
+    def use_rules(self, rules: Verifier) -> None:
         """Requests that have begun end under the rules that they began with."""
         rules.problem.rule_file("the service")
         rules.prepare()
         self._metrics.declare(rules)
-        self._in_force = Calls(rules, self._metrics, self._shadow), rules.program.sha256
+        self._current = Calls(rules, self._metrics, self._shadow), rules.program.sha256
 
     def app(self, **options: Any) -> FastAPI:
         app = FastAPI(openapi_url=None, redirect_slashes=False, **options)
@@ -146,7 +146,7 @@ class Service:
             return _encoded(answer(calls, None if body is None else read_body(body)))
 
         async def endpoint(request: Request) -> Response:
-            started, (calls, sha256) = time.perf_counter(), self._in_force
+            started, (calls, sha256) = time.perf_counter(), self._current
             try:
                 self._authorise(request)
                 with self._requests.reserved() as run:
@@ -171,19 +171,19 @@ class Service:
         self._authorise(request)
         with self._scrapes.reserved() as run:
             text = await run(self._metrics.text)
-        return _reply(text, self._in_force[1], CONTENT_TYPE_PLAIN_0_0_4)
+        return _reply(text, self._current[1], CONTENT_TYPE_PLAIN_0_0_4)
 
     async def _health(self, request: Request) -> Response:
-        _, sha256 = self._in_force
+        _, sha256 = self._current
         return _reply(_encoded({"status": "ok", "sha256": sha256}), sha256)
 
     async def _page(self, request: Request) -> Response:
         """It holds nothing of the rules, since a browser sends no token when it opens a page."""
         text, policy = page.html()
-        return _reply(text, self._in_force[1], "text/html", {"Content-Security-Policy": policy})
+        return _reply(text, self._current[1], "text/html", {"Content-Security-Policy": policy})
 
     async def _refusal(self, request: Request, error: Exception) -> Response:
-        return _failure(error, self._in_force[1])
+        return _failure(error, self._current[1])
 
 
 async def _body(request: Request) -> bytes:

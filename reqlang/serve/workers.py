@@ -32,7 +32,7 @@ from reqlang.serve.metrics import SHARED_FOLDER
 from reqlang.verifier import Verifier
 
 _POLL_SECONDS = 0.1
-_SECONDS_TO_ANSWER_PARENT = 120  # A solver can hold Python's lock for long, and still be well.
+_SECONDS_TO_ANSWER_PARENT = 120  # A solver may hold the GIL for long in a healthy worker.
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -56,23 +56,25 @@ def run(
     """Serve until a signal asks to stop, and return `False` if a worker could not start."""
     with tempfile.TemporaryDirectory(prefix="reqlang-serve-") as folder:
         os.environ[SHARED_FOLDER] = folder
-        handover = Path(folder, "rules.pickle")
-        _hand_over(rules, handover)
+        rules_file = Path(folder, "rules.pickle")
+        _write_rules(rules, rules_file)
 
         class Parent(Multiprocess):
             asked_to_stop = False
 
             def handle_hup(self) -> None:
-                """Workers stay, and so do their connections."""
+                """Reload the rules. The workers stay, and so do their connections."""
                 try:
-                    _hand_over(latest := reload(), handover)
+                    _write_rules(latest := reload(), rules_file)
                 except Exception as error:  # Whatever it is, the old rules still serve.
                     cause = error if isinstance(error, ReqlangError | OSError) else repr(error)
-                    news = f"{cause}\nThe rules were not reloaded, and the old ones stay in force."
+                    message = (
+                        f"{cause}\nThe rules were not reloaded, and the old ones stay in force."
+                    )
                 else:
-                    news = f"Reloaded the rules, whose SHA-256 is now {latest.program.sha256}."
+                    message = f"Reloaded the rules, whose SHA-256 is now {latest.program.sha256}."
                 with suppress(OSError):  # A terminal that closes sends this signal too.
-                    say(news)
+                    say(message)
 
             def keep_subprocess_alive(self) -> None:
                 # While this end is open here, a worker that dies within a health check is waited
@@ -89,7 +91,7 @@ def run(
             handle_int = handle_break = handle_term
 
         config = uvicorn.Config(
-            partial(_worker_app, handover, handover.stat().st_uid, shadow, max_requests),
+            partial(_worker_app, rules_file, rules_file.stat().st_uid, shadow, max_requests),
             factory=True,
             workers=workers,
             log_level="warning",
@@ -111,14 +113,14 @@ def run(
         return parent.asked_to_stop
 
 
-def _hand_over(rules: Verifier, path: Path) -> None:
+def _write_rules(rules: Verifier, path: Path) -> None:
     draft = path.with_suffix(".draft")
     draft.write_bytes(pickle.dumps(rules))
     draft.replace(path)
 
 
-def _take_over(path: Path, owner: int) -> Verifier:
-    """If the folder was cleaned away, another user can make one of its name. A pickle is code."""
+def _read_rules(path: Path, owner: int) -> Verifier:
+    """A pickle is code, and another user could make this folder again if it was cleaned away."""
     with path.open("rb") as file:
         if os.fstat(file.fileno()).st_uid != owner:
             raise PermissionError(f"{path} belongs to another user")
@@ -126,14 +128,14 @@ def _take_over(path: Path, owner: int) -> Verifier:
     return rules
 
 
-def _worker_app(handover: Path, owner: int, shadow: bool, max_requests: int) -> FastAPI:
+def _worker_app(rules_file: Path, owner: int, shadow: bool, max_requests: int) -> FastAPI:
     if hasattr(signal, "SIGHUP"):  # It may be sent to the whole group.
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
     # Python would remember each warning's text, which a request can choose.
     warnings.simplefilter("always", UserWarning)
     try:
-        seen = _stamp(handover)
-        service = Service(_take_over(handover, owner), shadow, max_requests)
+        seen = _stamp(rules_file)
+        service = Service(_read_rules(rules_file, owner), shadow, max_requests)
     except Exception:
         log.exception("a worker could not start")
         sys.exit(STARTUP_FAILURE)  # After any other status it would be started again, for ever.
@@ -144,10 +146,10 @@ def _worker_app(handover: Path, owner: int, shadow: bool, max_requests: int) -> 
         nonlocal seen
         while parent.is_alive():
             try:
-                if (stamp := _stamp(handover)) not in (seen, None):
+                if (stamp := _stamp(rules_file)) not in (seen, None):
                     seen = stamp
                     await asyncio.to_thread(
-                        lambda: service.put_in_force(_take_over(handover, owner))
+                        lambda: service.use_rules(_read_rules(rules_file, owner))
                     )
             except Exception:
                 log.exception("a worker could not take the new rules, and keeps the old ones")
@@ -160,13 +162,13 @@ def _worker_app(handover: Path, owner: int, shadow: bool, max_requests: int) -> 
         yield
         following.cancel()
         if not parent.is_alive():  # It was killed, and could not remove the rules and their tables.
-            shutil.rmtree(handover.parent, ignore_errors=True)
+            shutil.rmtree(rules_file.parent, ignore_errors=True)
 
     return service.app(lifespan=lifespan)
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:
-    """`None` if the file is gone, as a cleaner of temporary folders may see to."""
+    """`None` if the file is gone, for example because temporary folders were cleaned."""
     try:
         status = path.stat()
     except FileNotFoundError:

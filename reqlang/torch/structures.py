@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from reqlang.core.marginals import Group, by_output, groups, needing_diagrams
+from reqlang.core.marginals import DiagramRows, by_output, groups, needing_diagrams
 from reqlang.core.masks import check_batch, read_pairs, warn_of_mistyped
 from reqlang.data.columns import Mask
 from reqlang.engines.problem import Problem
@@ -86,7 +86,7 @@ def marginals(
 
 def _sums(
     problem: Problem, logits: Logits, inputs: Any, chosen: Mask | None
-) -> Iterator[tuple[Group, Sums]]:
+) -> Iterator[tuple[DiagramRows, Sums]]:
     if inputs.size != logits.size:
         raise DataError(
             f"`logits` has {counted(logits.size, 'row')}, but the data has {inputs.size:,}"

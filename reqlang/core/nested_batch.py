@@ -1,4 +1,4 @@
-"""Many x whose answers each have a shape, or labels, of their own. Each is a problem by itself."""
+"""A batch of nested answers. Each has a shape, or labels, of its own, and is verified alone."""
 
 from __future__ import annotations
 
@@ -39,14 +39,14 @@ def verify_batch(
     each_scores = [None] * len(xs) if scores is None else _by_row(scores, len(xs))
 
     results: list[Result] = []
-    outcomes = Outcomes.blank(rules.names, len(xs))
+    outcomes = Outcomes.undecided(rules.names, len(xs))
     for at, (x, scored) in enumerate(zip(xs, each_scores, strict=True)):
         y = None if answers is None else answers[at]
         try:
             result = row.verify(problem, x, y, scored, None, minimum, budget and replace(budget))
         except DataError as error:
             raise DataError(f"row {at}: {error}") from None
-        outcomes.record(at, result)
+        outcomes.add_result(at, result)
         results.append(result)
     verified: Any = [result.y for result in results]
     if len(outputs) > 1:

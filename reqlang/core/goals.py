@@ -1,4 +1,4 @@
-"""What a repair must keep of the model's answer, and what it may fill in."""
+"""What a repair aims at: the outputs that it scores, keeps as they are, or fills in."""
 
 from __future__ import annotations
 
@@ -7,8 +7,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from reqlang.core import search
-from reqlang.core.results import Repair
 from reqlang.engines.problem import Goal, Instance, Problem
 from reqlang.errors import UnsupportedError
 from reqlang.evaluate.constraint import Y
@@ -34,7 +32,7 @@ def fixes_a_bad_value(problem: Problem, invalid: Mapping[str, str]) -> bool:
 
 
 def scored_outputs(problem: Problem, arguments: ScoreArguments, batch: bool) -> tuple[Field, ...]:
-    """Those that scores are given for, where the model's answer gives the others."""
+    """The outputs that scores are given for, where the model's answer gives the others."""
     scores, outputs = arguments.scores, problem.constraint.outputs
     if batch and isinstance(scores, list | tuple) and scores:
         scores = scores[0]
@@ -46,12 +44,8 @@ def scored_outputs(problem: Problem, arguments: ScoreArguments, batch: bool) -> 
     return outputs
 
 
-def repair(instance: Instance, scores: Highest | None, scored: Sequence[Field]) -> Repair:
-    """By the scores of the outputs `scored`, and then by cost. Raises `BadWeight`."""
-    return search.repair(instance, goal_of(instance, scores, scored))
-
-
 def goal_of(instance: Instance, scores: Highest | None, scored: Sequence[Field]) -> Goal:
+    """The highest score of the outputs `scored`, and then the least cost. Raises `BadWeight`."""
     problem = instance.problem
     if scores is None or list(scored) == problem.outputs:
         return scores or instance.nearest()
@@ -63,8 +57,8 @@ def goal_of(instance: Instance, scores: Highest | None, scored: Sequence[Field])
         return instance.nearest()
     outputs, weights = tuple(output for output, _ in free), np.asarray(scores.weights)
     lengths = tuple(part.count for _, part in free if part.is_sequence)
-    chained = tuple(at for at, (_, part) in enumerate(free) if part.links is not None)
-    slots = [weights[own] for _, part in free for own in (part.slots, part.links) if own]
+    chained = tuple(at for at, (_, part) in enumerate(free) if part.transitions is not None)
+    slots = [weights[own] for _, part in free for own in (part.slots, part.transitions) if own]
     layout = problem.score_reader(outputs).layout(lengths, chained)
     scores = Highest(np.concatenate(slots), layout, scores.unit)
     if len(outputs) == len(problem.outputs):
