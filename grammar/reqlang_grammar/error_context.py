@@ -16,6 +16,8 @@ _WORTH_NAMING = ("then", "in", "of", "missing", ":", "=", "..", "{", ",", ")", "
 
 @dataclass(frozen=True)
 class ErrorContext:
+    """The unexpected `token`, and what surrounds it. Hints are functions of this."""
+
     source: Source
     token: Token
     recent: tuple[Token, ...]
@@ -26,6 +28,7 @@ class ErrorContext:
     """What could have come instead: signs and keywords as written, and terminals such as NAME."""
 
     def back(self, steps: int = 1) -> Token:
+        """The token so many steps before, or an empty one."""
         return self.recent[-steps] if steps <= len(self.recent) else _NOTHING
 
     def same_line(self, other: Token) -> bool:

@@ -14,7 +14,16 @@ from reqlang_grammar.diagnostics import Diagnostic, SyntaxFault
 from reqlang_grammar.lexer import BRACKETS, comments, scan
 from reqlang_grammar.page import Break, Page
 from reqlang_grammar.parser import parse
-from reqlang_grammar.printing import BEFORE_SIGN, SPACE, Gap, Group, Items, Operand, Part, layout
+from reqlang_grammar.printing import (
+    BEFORE_SIGN,
+    SPACE,
+    CommaList,
+    Gap,
+    Group,
+    Operand,
+    Part,
+    layout,
+)
 from reqlang_grammar.source import Source
 
 
@@ -57,6 +66,8 @@ def _comments(source: Source) -> Iterator[str]:
 
 
 class _Formatter:
+    """Walks the tree's layout and the source's tokens in step, and writes them to a `Page`."""
+
     def __init__(self, source: Source) -> None:
         self._source, self._page = source, Page()
         self._tokens = tokens = list(scan(source.text))
@@ -65,7 +76,7 @@ class _Formatter:
         starts = [*(token.span.start for token in tokens[:-1]), len(source.text)]
         # What stands before each token and is not yet on the page.
         self._gaps = [[(end, start)] for end, start in zip(ends, starts, strict=True)]
-        self._exploded: set[int] = set()  # The brackets whose last item has a comma.
+        self._trailing_commas: set[int] = set()  # Brackets whose last item has a comma.
         opened = []
         for at, token in enumerate(tokens):
             if token.text == ",":
@@ -75,7 +86,7 @@ class _Formatter:
             elif token.text in BRACKETS.values():
                 opener = opened.pop()
                 if tokens[at - 1].text == ",":
-                    self._exploded.add(opener)
+                    self._trailing_commas.add(opener)
 
     def file(self, file: tree.File) -> str:
         for statement in file.statements:
@@ -105,7 +116,7 @@ class _Formatter:
                 self._page.open(indent)
                 self._part(parts)
                 self._page.close()
-            case Items():
+            case CommaList():
                 self._items(part)
 
     def _node(self, node: tree.Located, operand: Operand | None = None) -> None:
@@ -122,14 +133,14 @@ class _Formatter:
         for _ in range(parentheses):
             self._close()
 
-    def _items(self, part: Items) -> None:
+    def _items(self, part: CommaList) -> None:
         if not part.items:
             self._part([*part.brackets])
             return
-        exploded = bool(part.brackets) and self._at in self._exploded
-        filled = part.filled and not exploded
+        trailing_comma = bool(part.brackets) and self._at in self._trailing_commas
+        filled = part.filled and not trailing_comma
         if part.brackets:
-            self._open(exploded)
+            self._open(trailing_comma)
         else:
             self._page.open(1)
         self._part(part.items[0])
@@ -142,7 +153,7 @@ class _Formatter:
             if filled:
                 self._page.close()
         if part.brackets:
-            self._at += exploded
+            self._at += trailing_comma
             self._close("" if filled else ",")
         else:
             self._page.close()

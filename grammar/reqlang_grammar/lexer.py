@@ -134,7 +134,7 @@ def comments(text: str) -> Iterator[Span]:
 
 
 def check_counts(text: str) -> None:
-    """Refuse too many tokens or rules at a glance, since parsing them first would take minutes."""
+    """Refuse too many tokens or rules before parsing, which would take minutes."""
     if len(text) > MAX_TOKENS:
         for match in islice(_TOKEN.finditer(text), MAX_TOKENS, None):
             if match.lastgroup != "end":

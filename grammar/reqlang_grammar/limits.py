@@ -21,7 +21,7 @@ _limits_needed: set[int] = set()
 
 
 def allow_depth(levels: int) -> None:
-    """See that a tree this deep can be walked. Up to about 40 levels, that changes nothing.
+    """Ensure that a tree this deep can be walked. Up to about 40 levels, that changes nothing.
 
     A deeper one raises Python's recursion limit, for good. The checker, the evaluators and the
     lowering all recurse, so a file at `MAX_NESTING` takes thousands of frames whenever it is used,

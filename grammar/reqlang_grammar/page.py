@@ -38,6 +38,8 @@ class _Group:
 
 
 class Page:
+    """Takes text, groups and possible breaks in order. `text` then chooses the breaks."""
+
     def __init__(self) -> None:
         self._items: list[str | Break | _Group | None] = []  # `None` closes a group.
         self._length = 0

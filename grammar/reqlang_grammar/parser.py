@@ -29,16 +29,16 @@ def parse(source: Source, start: int = 0) -> tree.File:
 
     The tree's spans count from `start`. That of a fault is always within the source.
     """
-    return cast(tree.File, _moved(_parse(source, "file"), start))
+    return cast(tree.File, _shifted(_parse(source, "file"), start))
 
 
 def parse_expression(source: Source, start: int = 0) -> tree.Expr:
     """As `parse`, for one expression."""
-    return cast(tree.Expr, _moved(tree_builder.finish(_parse(source, "expression")), start))
+    return cast(tree.Expr, _shifted(tree_builder.finish(_parse(source, "expression")), start))
 
 
-def _moved(root: tree.Located, by: int) -> tree.Located:
-    """Changes the tree in place, as nothing else holds it yet."""
+def _shifted(root: tree.Located, by: int) -> tree.Located:
+    """Add to every span. The tree is changed in place, as nothing else holds it yet."""
     pending: list[object] = [root] if by else []
     seen: set[int] = set()
     while pending:
@@ -93,6 +93,7 @@ def _template(source: Source, string: Token) -> tree.Template:
 
 
 def _feed(source: Source, start: str, *part: int) -> Any:
+    """Parse by the grammar's rule `start`. `part` is the start and end of an f-string's field."""
     grammar, terminals = _grammar()
     # Lark reads only a token's `type`, so it can be fed ours, which carry their values.
     parser: Any = grammar.parse_interactive("", start)

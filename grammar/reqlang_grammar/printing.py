@@ -42,7 +42,7 @@ class Operand:
 
 
 @dataclass(slots=True)
-class Items:
+class CommaList:
     """Parts with commas between them. Filled ones share lines, and others get one each."""
 
     brackets: str
@@ -51,7 +51,7 @@ class Items:
 
 
 # A `str` is one token.
-Part: TypeAlias = "str | Gap | Group | Operand | Items | tree.Located | list[Part] | None"
+Part: TypeAlias = "str | Gap | Group | Operand | CommaList | tree.Located | list[Part] | None"
 
 SPACE, LINE, BEFORE_SIGN = Gap
 _COMPOUND = (tree.ListValue, tree.RecordValue)
@@ -81,7 +81,7 @@ def _flat(whole: Part) -> Iterator[str]:
                 negative = isinstance(node, tree.Number) and node.value < 0
                 own = Precedence.NEGATION if negative else precedence(node)
                 waiting.append(["(", node, ")"] if own < loosest else node)
-            case Items(brackets, items):
+            case CommaList(brackets, items):
                 listed = [each for item in items for each in (", ", item)][1:]
                 waiting.append([brackets[:1], *listed, brackets[1:]])
 
@@ -115,13 +115,13 @@ def layout(node: tree.Located) -> Part:
 def _statement(node: tree.Statement) -> Part:
     match node:
         case tree.Declaration(role, names, kind, optional):
-            return _spaced(role, _declared(Items("", names, True), kind, optional))
+            return _spaced(role, _declared(CommaList("", names, True), kind, optional))
         case tree.TypeAliasStatement(name, kind):
             return _spaced("type", name, "=", kind)
         case tree.Table(name, path, columns):
             return _spaced("table", name, _after("from", path), _fields(columns))
         case tree.Let(name, parameters, body, override):
-            called: Part = [name, Items("()", parameters, True) if parameters else None]
+            called: Part = [name, CommaList("()", parameters, True) if parameters else None]
             head = _spaced("override" * override, "let", called, "=")
             return [head, Group([SPACE if isinstance(body, tree.Braces) else LINE, body], 1)]
         case tree.Rule(word, name, message, condition, tolerance, dataset, override):
@@ -140,7 +140,7 @@ def _statement(node: tree.Statement) -> Part:
         case tree.Repair(paths, measure, weight, position):
             weighed = _after("weight", weight and Operand(weight, Precedence.OPEN))
             rest = (_after("by", measure), weighed, _after("for", position))
-            return _spaced("repair", Items("", paths, True), *rest)
+            return _spaced("repair", CommaList("", paths, True), *rest)
 
 
 def _type(node: tree.TypeExpr) -> Part:
@@ -153,7 +153,7 @@ def _type(node: tree.TypeExpr) -> Part:
             written: list[Part] = [
                 [m.low, "..", m.high] if isinstance(m, tree.Range) else m for m in members
             ]
-            return Items("{}", written, True)
+            return CommaList("{}", written, True)
         case tree.RowType(table):
             return _spaced("row", "of", table)
         case tree.SetType(item):
@@ -166,8 +166,10 @@ def _type(node: tree.TypeExpr) -> Part:
             return _spaced("table" * table, _fields(fields))
 
 
-def _fields(fields: Sequence[tree.TableColumn]) -> Part:
-    return Items("{}", [_declared(each.name, each.type, each.optional) for each in fields], False)
+def _fields(fields: Sequence[tree.FieldDeclaration]) -> Part:
+    return CommaList(
+        "{}", [_declared(each.name, each.type, each.optional) for each in fields], False
+    )
 
 
 def _declared(names: Part, kind: tree.TypeExpr, optional: bool) -> Part:
@@ -186,14 +188,14 @@ def _value(node: tree.Value) -> Part:
             return _values("[]", items)
         case tree.RecordValue(fields):
             cells = [_spaced([each.name, ":"], _value(each.value)) for each in fields]
-            return Items("{}", cells, not any(isinstance(f.value, _COMPOUND) for f in fields))
+            return CommaList("{}", cells, not any(isinstance(f.value, _COMPOUND) for f in fields))
         case _:
             return node
 
 
 def _values(brackets: str, values: Sequence[tree.Value]) -> Part:
     filled = not any(isinstance(each, _COMPOUND) for each in values)
-    return Items(brackets, [_value(each) for each in values], filled)
+    return CommaList(brackets, [_value(each) for each in values], filled)
 
 
 def _expression(node: tree.Expr) -> Part:
@@ -233,7 +235,7 @@ def _expression(node: tree.Expr) -> Part:
             return [function, _expressions("()", arguments)]
         case tree.Aggregate(function, loop, arguments):
             terms = Group([loop.body, LINE, "for", SPACE, _loop_head(loop)])
-            return [function, Items("()", [terms, *arguments], True)]
+            return [function, CommaList("()", [terms, *arguments], True)]
         case tree.Quantifier(word, loop):
             return Group([Group([word, SPACE, _loop_head(loop)], 2), ":", LINE, loop.body], 1)
         case tree.If(condition, then, otherwise):
@@ -246,7 +248,7 @@ def _expression(node: tree.Expr) -> Part:
 
 def _expressions(brackets: str, nodes: Sequence[tree.Expr]) -> Part:
     short = (*_WORDS, tree.Range, tree.Negation, tree.Attribute, tree.Index)
-    return Items(brackets, nodes, len(nodes) == 1 or all(isinstance(n, short) for n in nodes))
+    return CommaList(brackets, nodes, len(nodes) == 1 or all(isinstance(n, short) for n in nodes))
 
 
 def _chain(signs: Sequence[str], operands: Sequence[tree.Expr], loosest: int) -> Part:

@@ -23,6 +23,8 @@ NOWHERE = Span(0, 0)
 
 @dataclass(frozen=True, slots=True)
 class Located:
+    """Any node of the tree."""
+
     span: Span = field(default=NOWHERE, compare=False, repr=False, kw_only=True)
 
 
@@ -265,7 +267,7 @@ class RankingType(SeqType):
 class RecordType(Located):
     """`{name: type, …}`. With `table` before it, it is the rows of a table."""
 
-    fields: tuple[TableColumn, ...]
+    fields: tuple[FieldDeclaration, ...]
     table: bool = False
 
 
@@ -287,7 +289,9 @@ class TypeAliasStatement(Located):
 
 
 @dataclass(frozen=True, slots=True)
-class TableColumn(Located):
+class FieldDeclaration(Located):
+    """A column of a table, or a field of a record type."""
+
     name: Name
     type: TypeExpr
     optional: bool
@@ -297,7 +301,7 @@ class TableColumn(Located):
 class Table(Located):
     name: Name
     path: String | None
-    columns: tuple[TableColumn, ...]
+    columns: tuple[FieldDeclaration, ...]
 
 
 @dataclass(frozen=True, slots=True)

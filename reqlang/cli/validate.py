@@ -18,8 +18,7 @@ from reqlang.cli.options import FILE, mapper_at, scheduler_option, with_read_opt
 from reqlang.cli.terminal import ALL_WELL, FINDINGS, conclude, escaped_on_a_terminal, progress_bar
 from reqlang.io import ReadOptions, open_dataset
 from reqlang.io.writing import open_output, open_writer
-from reqlang.language.program import Program
-from reqlang.language.tolerance import Tolerance
+from reqlang.language.program import Program, Tolerance
 from reqlang.validation import text
 from reqlang.validation.report import Report
 from reqlang.validation.validation import validate_dataset

@@ -23,9 +23,9 @@ from reqlang.data.foreign import attribute
 from reqlang.data.json_output import MAX_EXACT, as_json, record_fields
 from reqlang.errors import Rejected
 from reqlang.evaluate.constraint import Constraint
-from reqlang.language.floats import as_printed
 from reqlang.wording import listed, named
 from reqlang_grammar import printable, quote_name
+from reqlang_solvers.doubles import as_printed
 
 Status: TypeAlias = Literal["kept", "repaired", "rejected"]
 Reason: TypeAlias = Literal[

@@ -17,7 +17,7 @@ from reqlang.data.json_text import BadJson, parsed_answer
 from reqlang.data.outputs import read_outputs
 from reqlang.data.records import getter
 from reqlang.data.values import MISSING, BadValue, OutOfRange, items_of, public, reader
-from reqlang.language.floats import Doubles, as_printed
+from reqlang.language.floats import Doubles
 from reqlang.language.types import (
     BOOL,
     TEXT,
@@ -33,6 +33,7 @@ from reqlang.language.types import (
     item_of,
 )
 from reqlang_grammar import compose
+from reqlang_solvers.doubles import as_printed
 
 
 class Answer(NamedTuple):

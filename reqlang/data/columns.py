@@ -25,7 +25,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reqlang.data import forks
-from reqlang.language.floats import Doubles, as_printed
+from reqlang.language.floats import Doubles
 from reqlang.language.types import (
     Labels,
     SeqType,
@@ -38,6 +38,7 @@ from reqlang.language.types import (
 from reqlang.language.types.base import Array as Array
 from reqlang.language.types.base import Mask as Mask
 from reqlang_solvers.arrays import joined_ranges
+from reqlang_solvers.doubles import as_printed
 
 if TYPE_CHECKING:
     import polars as pl

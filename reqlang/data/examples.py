@@ -11,8 +11,7 @@ from dataclasses import dataclass, replace
 from reqlang.data.labels import LabelSpace
 from reqlang.data.records import RecordReader
 from reqlang.data.values import BadValue
-from reqlang.language.declarations import claim
-from reqlang.language.error_log import ErrorLog, Refused, each
+from reqlang.language.error_log import ErrorLog, Refused, check_each
 from reqlang.language.program import Program, Variable
 from reqlang.language.shapes import declared_fields
 from reqlang.language.types import (
@@ -50,7 +49,7 @@ def read_examples(program: Program, written: Sequence[tree.Example]) -> list[Res
         return []
     errors = ErrorLog(program.sources)
     names: dict[str, tree.Name] = {}
-    by_name = {one.name.text: one for one in written if claim(one.name, names, errors)}
+    by_name = {one.name.text: one for one in written if errors.declare(one.name, names)}
     reader = _ExampleReader(program, errors)
     records: dict[str, tree.RecordValue] = {}
     examples = []
@@ -112,7 +111,7 @@ class _ExampleReader:
             own = {field.name.text for field in example.values.fields}
             used = (f for f in record.fields if f.name.text != output.name or output.name in own)
             values = self._record(replace(record, fields=tuple(used)), fields, "")
-            labels = each(lambda v: self._label(v, output, values), example.expected)
+            labels = check_each(lambda v: self._label(v, output, values), example.expected)
             return ResolvedExample(
                 example, record, values, {}, tuple(labels), self._checked(reader, values)
             )
@@ -184,7 +183,7 @@ class _ExampleReader:
             inner = f"{path}.{quote_name(name)}" if path else name
             values[name] = self._value(given.value, declared[name], inner)
 
-        each(read, node.fields)
+        check_each(read, node.fields)
         if absent := [as_code(f.name) for f in fields if not (f.optional or f.name in values)]:
             errors.refuse(f"this gives no value for {', '.join(absent)}", node.span)
         return dict.fromkeys(declared) | values
@@ -201,7 +200,9 @@ class _ExampleReader:
                 return self._record(node, kind.fields, path)
             case tree.ListValue(items) if isinstance(kind, SeqType | SetType):
                 item = Field(field.name, kind.item)
-                return each(lambda p: self._value(p[1], item, f"{path}[{p[0]}]"), enumerate(items))
+                return check_each(
+                    lambda p: self._value(p[1], item, f"{path}[{p[0]}]"), enumerate(items)
+                )
         value = self._literal(node, kind)
         try:
             own = kind.key if isinstance(kind, GivenRow) else kind

@@ -18,9 +18,9 @@ import numpy as np
 from reqlang.data.foreign import plain
 from reqlang.data.json_text import MAX_DEPTH
 from reqlang.data.tabular import is_keyed
-from reqlang.language.floats import as_printed
 from reqlang.language.types.times import iso_duration
 from reqlang_grammar import MAX_DIGITS
+from reqlang_solvers.doubles import as_printed
 
 MAX_EXACT = 2**53  # JavaScript rounds a longer whole number as it reads it.
 _EXACTLY = Context(prec=2 * MAX_DIGITS, traps=[Inexact])

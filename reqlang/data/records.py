@@ -31,11 +31,12 @@ from reqlang.data.foreign import attribute, untensor
 from reqlang.data.tabular import FrameView, is_keyed, open_eager
 from reqlang.data.values import MISSING, BadValue, OutOfRange, composed, reader
 from reqlang.errors import DataError, warn
-from reqlang.language.floats import as_printed, least_double
+from reqlang.language.floats import least_double
 from reqlang.language.program import Variable
 from reqlang.language.shapes import Items, NestedField, Record, declared_fields, table_keys
 from reqlang.language.types import BOOL, Field, Labels, NumberType, SeqType, Type, Value
 from reqlang.wording import counted, given, named
+from reqlang_solvers.doubles import as_printed
 
 
 class RecordReader:

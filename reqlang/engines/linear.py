@@ -18,11 +18,12 @@ from reqlang.engines.problem import Goal, Instance, Problem, Task
 from reqlang.errors import UnsupportedError
 from reqlang.evaluate.columns import Frame
 from reqlang.evaluate.constraint import RuleBlock
-from reqlang.language.builtins import near_gap
-from reqlang.language.floats import Doubles, as_printed
+from reqlang.language.checker.builtins import near_gap
+from reqlang.language.floats import Doubles
 from reqlang.language.program import Compare, walk
 from reqlang.language.types import SeqType, Value, is_real, item_of
 from reqlang.scores.weights import same_lengths
+from reqlang_solvers.doubles import as_printed
 from reqlang_solvers.solver import Budget, GaveUp
 
 if TYPE_CHECKING:

@@ -13,11 +13,12 @@ from reqlang.data.columns import Array, Column
 from reqlang.engines.nearest import Nearest, choice_costs
 from reqlang.engines.problem import Goal
 from reqlang.evaluate.constraint import Y
-from reqlang.language.floats import Doubles, as_printed
+from reqlang.language.floats import Doubles
 from reqlang.language.program import Variable
 from reqlang.language.types import SeqType, SetType, Value, item_of
 from reqlang.lowering.milp.cells import Cells
 from reqlang_grammar.tree import Measure
+from reqlang_solvers.doubles import as_printed
 from reqlang_solvers.milp.model import Model, NotLinear, NumberTooLarge
 from reqlang_solvers.objective import LEVELS
 from reqlang_solvers.terms import simplest

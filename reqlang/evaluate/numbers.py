@@ -19,9 +19,9 @@ from reqlang.data.columns import Array, Mask
 from reqlang.evaluate import estimates, ratios
 from reqlang.evaluate.estimates import Estimate
 from reqlang.evaluate.ratios import Ratio, TooWide
-from reqlang.language.floats import as_printed
 from reqlang.language.program import Relation
 from reqlang.language.types import Number
+from reqlang_solvers.doubles import as_printed
 
 Numbers: TypeAlias = Array | Ratio | Estimate
 Sure = TypeVar("Sure")

@@ -15,8 +15,8 @@ from fractions import Fraction
 import numpy as np
 
 from reqlang.data.columns import Array, Mask, Rows
-from reqlang.language.floats import as_printed
 from reqlang.language.types import Number
+from reqlang_solvers.doubles import as_printed
 
 LIMIT = 2**63  # A bound this large stands for any size.
 # A decimal of at most 15 digits is what its nearest double prints as.

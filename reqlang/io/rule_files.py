@@ -10,9 +10,9 @@ from reqlang.data.examples import read_examples
 from reqlang.errors import DataError, RuleError
 from reqlang.io.tables import fill_tables
 from reqlang.io.urls import without_passwords
-from reqlang.language.checker import check, decode_source
+from reqlang.language.checker import check
 from reqlang.language.error_log import rule_error
-from reqlang.language.includes import Resolver, parse_files
+from reqlang.language.includes import Resolver, decode_source, parse_files
 from reqlang.language.program import Program
 from reqlang.wording import cause_of, given
 from reqlang_grammar import MAX_BYTES, Diagnostic, Source, Sources, printable, tree

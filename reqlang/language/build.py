@@ -34,6 +34,7 @@ from reqlang.language.program import (
     Variable,
 )
 from reqlang.language.types import BOOL, INT, Number, SeqType, Type, Value
+from reqlang_solvers.terms import simplest
 
 AnyNode = TypeVar("AnyNode", bound=Node)
 
@@ -41,11 +42,13 @@ _NOTHING: frozenset[Variable] = frozenset()
 
 
 class Builder:
+    """Asked twice for the same node, it gives the same object. Raises `PastLimit`."""
+
     def __init__(self, given: Iterable[Node] = ()) -> None:
         """`given` are nodes of another builder that the new ones will read."""
         self._nodes: dict[tuple[object, ...], Node] = {}
         self._free: dict[frozenset[Variable], frozenset[Variable]] = {}  # Many nodes share each.
-        # As a polynomial, which bounds a value's digits.
+        # Each node's degree as a polynomial, which bounds the digits of its value.
         self._degrees: dict[Node, int] = dict.fromkeys(given, 1)
 
     def variable(
@@ -73,7 +76,7 @@ class Builder:
             largest = max(abs(value.numerator), value.denominator - 1)
             if largest >= limits.NUMBER_BOUND:
                 raise PastLimit(limits.TOO_MANY_DIGITS)
-            value = value.numerator if value.denominator == 1 else value
+            value = simplest(value)
         node = self._shared(Constant(kind, value), (kind, value))
         self._degrees[node] = largest.bit_length() // limits.BITS_PER_DEGREE
         return node
@@ -180,17 +183,17 @@ class Builder:
         """The same operation on other operands, which are of the same types."""
         if tuple(children) == node.children:
             return node
-        twin, remaining = copy.copy(node), iter(children)
+        made, remaining = copy.copy(node), iter(children)
         for name in (field.name for field in dataclasses.fields(node)):
             value = getattr(node, name)
             if isinstance(value, Node) and name != "variable":
-                setattr(twin, name, next(remaining))
+                setattr(made, name, next(remaining))
             elif isinstance(value, tuple) and name != "cells":
-                setattr(twin, name, tuple(islice(remaining, len(value))))
-        twin.free = _union([child.free for child in children])
-        twin.free -= {node.variable} if isinstance(node, Fold) else _NOTHING
-        self._degrees[twin] = self._degrees[node]
-        return twin
+                setattr(made, name, tuple(islice(remaining, len(value))))
+        made.free = _union([child.free for child in children])
+        made.free -= {node.variable} if isinstance(node, Fold) else _NOTHING
+        self._degrees[made] = self._degrees[node]
+        return made
 
     def substituted(self, node: Node, changes: Mapping[Variable, Node]) -> Node:
         """The node with others in the place of some of its variables."""

@@ -15,6 +15,7 @@ from reqlang_grammar import (
     SyntaxFault,
     as_code,
     render,
+    tree,
 )
 from reqlang_grammar.suggestions import LETTERS_COMPARED, did_you_mean
 
@@ -26,26 +27,30 @@ _MAX_LETTERS_COMPARED = 20_000_000
 
 
 class Refused(Exception):
-    """Unwinds from something whose error is already recorded, so that it causes no more."""
+    """Abandons something whose error is already recorded, so that no further errors follow."""
 
 
 class ErrorLog:
+    """The errors found so far. Only the first at each place is kept."""
+
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
         self.found: dict[Span, Diagnostic] = {}
         self._letters_compared = 0
 
     def report(self, message: str, span: Span, help: str | None = None) -> None:
+        """Record an error, and go on."""
         self.found.setdefault(span, Diagnostic(message, span, help))
         if len(self.found) > _MAX_SHOWN:
             self.raise_if_any()
 
     def refuse(self, message: str, span: Span, help: str | None = None) -> NoReturn:
+        """Record an error, and give up on the expression or statement that holds it."""
         self.report(message, span, help)
         raise Refused
 
     def stop(self, message: str, span: Span, help: str | None = None) -> NoReturn:
-        """Report an error after which checking cannot go on."""
+        """Record an error after which checking cannot go on, and raise all that were found."""
         self.report(message, span, help)
         raise rule_error(self.sources, list(self.found.values()))
 
@@ -53,11 +58,20 @@ class ErrorLog:
         if self.found:
             raise rule_error(self.sources, list(self.found.values()))
 
+    def declare(self, name: tree.Name, taken: dict[str, tree.Name]) -> bool:
+        """Add a name to those taken. If it is there already, report that and return false."""
+        first = taken.setdefault(name.text, name)
+        if first is not name:
+            help = f"the first is on {self.where(first.span, name.span)}"
+            self.report(f"{as_code(name.text)} is declared twice", name.span, help)
+        return first is name
+
     def quote(self, span: Span) -> str:
+        """The text at a span, as a message shows it."""
         return as_code(" ".join(self.sources.text(span).split()).strip("`"))
 
     def where(self, span: Span, seen_from: Span) -> str:
-        """Its line, and its file if that is another."""
+        """The line of a span, and its file if `seen_from` is in another."""
         place = self.sources.place(span)
         same = place.file == self.sources.place(seen_from).file
         return f"line {place.line}" if same else f"line {place.line} of {place.file}"
@@ -94,7 +108,7 @@ def syntax_errors() -> Iterator[None]:
         raise rule_error(Sources(fault.source), [fault.diagnostic]) from None
 
 
-def each(check: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def check_each(check: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """Check every item, also after one is refused."""
     results = []
     refused = False

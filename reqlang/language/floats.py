@@ -4,27 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from reqlang_solvers.doubles import as_printed
 from reqlang_solvers.lazy import cached_property
 
 _POWERS = np.array([float(10**exponent) for exponent in range(23)])  # All that are exact.
 _SHORT = 128  # Rules mostly read every item of a sequence that is no longer.
 _BLOCK = 1 << 15
-
-
-def as_printed(double: float) -> int | Fraction:
-    """The decimal that a finite double prints as."""
-    # Up to 15 digits, only one decimal has a given nearest double.
-    if -1e13 < double < 1e13 and (cents := round(double * 100)) / 100 == double:
-        return Fraction(cents, 100) if cents % 100 else cents // 100
-    numerator, denominator = Decimal(repr(double)).as_integer_ratio()
-    return numerator if denominator == 1 else Fraction(numerator, denominator)
 
 
 class Doubles(Sequence[int | Fraction]):

@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from reqlang.language.floats import as_printed
 from reqlang.language.types import Number, Value
+from reqlang_solvers.doubles import as_printed
 
 
 @dataclass(frozen=True, eq=False)

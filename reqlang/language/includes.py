@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
-from typing import NoReturn, TypeAlias
+from typing import TypeAlias
 
 from reqlang.errors import DataError
-from reqlang.language.error_log import ErrorLog, rule_error, syntax_errors
-from reqlang_grammar import Diagnostic, Source, Sources, Span, as_code, parse, tree
+from reqlang.language.error_log import ErrorLog, syntax_errors
+from reqlang_grammar import Source, Sources, Span, as_code, decode, parse, tree
 from reqlang_grammar.lexer import sizes
 from reqlang_grammar.limits import MAX_BYTES, MAX_FILES, MAX_INCLUDE_DEPTH, MAX_RULES, MAX_TOKENS
 
@@ -27,17 +27,17 @@ _LIMITS = {
 
 
 @dataclass(frozen=True)
-class Parsed:
+class ParsedFiles:
     """A file and all that it includes. Spans are those of `sources`."""
 
     sources: Sources
     statements: list[tuple[str, tree.Statement]]  # With its file, each where it is included.
-    below: dict[str, set[str]]  # What each file includes, directly or not.
+    includes: dict[str, set[str]]  # What each file includes, directly or not.
 
     def joined(self) -> tree.File:
         """With each override in its place, and the examples of the first file alone."""
         errors, root = ErrorLog(self.sources), self.sources.root.name
-        replacing = _Overrides(self, errors).winners()
+        replacing = _Overrides(self, errors).replacements()
         errors.raise_if_any()
         kept = (
             replacing.get(statement.span, statement)
@@ -48,95 +48,103 @@ class Parsed:
         return tree.File(tuple(kept))
 
 
-def parse_files(root: Source, resolve: Resolver | None) -> Parsed:
+def decode_source(data: bytes, name: str) -> Source:
+    """A file's bytes as text. Raises `RuleError`."""
+    with syntax_errors():
+        return decode(data, name)
+
+
+def parse_files(root: Source, resolve: Resolver | None) -> ParsedFiles:
     """Raises `RuleError` at the first file that cannot be read or parsed."""
-    reader = _Reader(root, resolve)
+    reader = _IncludeReader(root, resolve)
     statements = list(reader.read(root))
-    return Parsed(reader.sources, statements, reader.below)
+    return ParsedFiles(reader.sources, statements, reader.includes)
 
 
-class _Reader:
+class _IncludeReader:
     def __init__(self, root: Source, resolve: Resolver | None) -> None:
         self.sources = Sources(root)
-        self.below: dict[str, set[str]] = {}
-        self._resolve = resolve
-        self._open: list[str] = []
-        self._sizes: tuple[int, ...] = ()
+        self.includes: dict[str, set[str]] = {}
+        self._resolve, self._errors = resolve, ErrorLog(self.sources)
+        self._open: list[str] = []  # The chain of includes that is being read.
+        self._sizes: tuple[int, ...] = ()  # Of all the files so far, in the order of `_LIMITS`.
 
     def read(self, source: Source) -> Iterator[tuple[str, tree.Statement]]:
         with syntax_errors():
             file = parse(source, self.sources.start_of(source))
-        below = self.below[source.name] = set()
+        includes = self.includes[source.name] = set()
         self._open.append(source.name)
         for statement in file.statements:
             if not isinstance(statement, tree.Include):
                 yield source.name, statement
                 continue
             included = self._included(source, statement.path)
-            if included.name not in self.below:
-                self._admit(included, statement.path.span)
+            if included.name not in self.includes:
+                self._add_within_limits(included, statement.path.span)
                 yield from self.read(included)
             self.sources.links[source.name, statement.path.text] = included
-            below |= {included.name, *self.below[included.name]}
+            includes |= {included.name, *self.includes[included.name]}
         self._open.pop()
 
     def _included(self, source: Source, path: tree.String) -> Source:
         if self._resolve is None:
             message = "rules given as text include no file"
-            self._stop(message, path.span, "save them in a file, and call `load`")
+            self._errors.stop(message, path.span, "save them in a file, and call `load`")
         if PureWindowsPath(path.text).anchor or not path.text.endswith(".req"):
             message = "`include` takes a relative path that ends in `.req`"
-            self._stop(message, path.span, 'write it as in `include "../base.req"`')
+            self._errors.stop(message, path.span, 'write it as in `include "../base.req"`')
         try:
             included = self._resolve(source, path.text)
         except DataError as error:
-            self._stop(str(error), path.span)
+            self._errors.stop(str(error), path.span)
         if included.name in self._open:
             cycle = [*self._open[self._open.index(included.name) :], included.name]
             help = "move what the files share into one that includes none of them"
-            self._stop(f"the includes form a cycle: {' -> '.join(cycle)}", path.span, help)
+            self._errors.stop(f"the includes form a cycle: {' -> '.join(cycle)}", path.span, help)
         return included
 
-    def _admit(self, included: Source, span: Span) -> None:
+    def _add_within_limits(self, included: Source, span: Span) -> None:
         if len(self._open) > MAX_INCLUDE_DEPTH:
-            self._stop(f"includes are nested deeper than the limit of {MAX_INCLUDE_DEPTH}", span)
+            message = f"includes are nested deeper than the limit of {MAX_INCLUDE_DEPTH}"
+            self._errors.stop(message, span)
         before = self._sizes or sizes(self.sources.root.text)
         self._sizes = tuple(map(operator.add, before, sizes(included.text)))
         for (limit, most), size in zip(_LIMITS.items(), self._sizes, strict=True):
             if size > most:
-                self._stop(f"with this file, the files are past the limit of {limit}", span)
-        if len(self.below) == MAX_FILES:
-            self._stop(f"there are more than the limit of {MAX_FILES:,} files", span)
+                self._errors.stop(f"with this file, the files are past the limit of {limit}", span)
+        if len(self.includes) == MAX_FILES:
+            self._errors.stop(f"there are more than the limit of {MAX_FILES:,} files", span)
         self.sources.add(included)
-
-    def _stop(self, message: str, span: Span, help: str | None = None) -> NoReturn:
-        raise rule_error(self.sources, [Diagnostic(message, span, help)])
 
 
 class _Overrides:
-    def __init__(self, parsed: Parsed, errors: ErrorLog) -> None:
-        self._below, self._errors = parsed.below, errors
+    """Matches each `override` with the statement that it replaces."""
+
+    def __init__(self, parsed: ParsedFiles, errors: ErrorLog) -> None:
+        self._includes, self._errors = parsed.includes, errors
         self._originals: dict[str, list[tuple[str, _Named]]] = defaultdict(list)
         self._overrides: list[tuple[str, _Named]] = []
         for file, each in parsed.statements:
             if isinstance(each, _Named) and each.override:
                 self._overrides.append((file, each))
-            elif isinstance(each, _Named) and len(self._below) > 1:
+            elif isinstance(each, _Named) and len(self._includes) > 1:
                 self._originals[each.name.text].append((file, each))
 
-    def winners(self) -> dict[Span, _Named]:
+    def replacements(self) -> dict[Span, _Named]:
         """What stands in the place of each statement that is overridden, by its span."""
         self._report_clashes()
-        rivals: dict[Span, dict[str, _Named]] = defaultdict(dict)
+        by_original: dict[Span, dict[str, _Named]] = defaultdict(dict)
         for file, override in self._overrides:
             if original := self._original(file, override):
-                first = rivals[original.span].setdefault(file, override)
+                first = by_original[original.span].setdefault(file, override)
                 if first is not override:
                     self._report(override, "is overridden twice", first)
-        return {span: self._winner(by_file) for span, by_file in rivals.items()}
+        return {span: self._outermost(by_file) for span, by_file in by_original.items()}
 
     def _inherited(self, file: str, name: str) -> list[_Named]:
-        return [each for home, each in self._originals.get(name, ()) if home in self._below[file]]
+        return [
+            each for home, each in self._originals.get(name, ()) if home in self._includes[file]
+        ]
 
     def _report_clashes(self) -> None:
         for name, same in self._originals.items():
@@ -154,7 +162,7 @@ class _Overrides:
         if inherited:
             where = self._errors.where(inherited[0].span, name.span)
             help: str | None = f"it is declared with `{_kind(inherited[0])}` on {where}"
-        elif self._below[file]:
+        elif self._includes[file]:
             names = (
                 text for text in self._originals if kind in map(_kind, self._inherited(file, text))
             )
@@ -165,10 +173,10 @@ class _Overrides:
         self._errors.report(message, name.span, help)
         return None
 
-    def _winner(self, by_file: dict[str, _Named]) -> _Named:
+    def _outermost(self, by_file: dict[str, _Named]) -> _Named:
         """That of the file that includes all the others. The order of includes never decides."""
-        beaten = set[str]().union(*(self._below[file] for file in by_file))
-        first, *others = (each for file, each in by_file.items() if file not in beaten)
+        inner = set[str]().union(*(self._includes[file] for file in by_file))
+        first, *others = (each for file, each in by_file.items() if file not in inner)
         for other in others:
             advice = "; override it again in a file that includes both"
             self._report(other, "is overridden by two files", first, advice)

@@ -25,10 +25,11 @@ from reqlang.language.types import BOOL
 
 @dataclass(frozen=True, eq=False)
 class Join:
-    """A fold is `rest` over the items whose `keys` are all known and equal to `sought`.
+    """A fold, rewritten as `rest` over the items whose `keys` are all known and equal to `sought`.
 
-    Any other item leaves it in doubt if none of its keys is known to differ and `possible` is
-    true. The fold is then unknown, unless it is a quantifier that a matching item decides.
+    An item with an unknown key might match too, if none of its keys is known to differ and
+    `possible` is true of it. The fold is then unknown, unless it is a quantifier that a matching
+    item decides.
     """
 
     keys: tuple[Node, ...]  # These read only the item.

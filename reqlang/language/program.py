@@ -14,7 +14,6 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 from reqlang.language.functions import Function
-from reqlang.language.tolerance import Tolerance
 from reqlang.language.types import Field, Number, Table, Type, Value
 from reqlang_grammar import Source, Sources, Span
 from reqlang_grammar.tree import Example, Measure
@@ -292,6 +291,17 @@ class Origins:
         return " ".join(self.sources.text(span).split())
 
 
+@dataclass(frozen=True)
+class Tolerance:
+    """How many rows may fail before the data does: a rule's `tolerate`, or `--max-failed`."""
+
+    text: str  # As it was written.
+    amount: Number  # A count of rows, or a share of them.
+
+    def allowed(self, rows: int) -> int:
+        return self.amount if isinstance(self.amount, int) else int(self.amount * rows)
+
+
 RuleKind: TypeAlias = Literal["rule", "assumption", "warning"]
 
 
@@ -341,7 +351,7 @@ class Declared:
     """The name of an input, an output, a type, a table or a `let`."""
 
     name: str
-    word: str  # That starts its statement.
+    word: str  # The keyword that starts its statement.
     span: Span
     read: bool  # By some rule or assumption.
 
@@ -375,8 +385,8 @@ class Program:
     rules: tuple[Rule, ...]
     declared: tuple[Declared, ...]
     costs: tuple[Cost, ...] = ()  # If there are any, an output without one is fixed.
-    warnings: tuple[Rule, ...] = ()  # No part of c.
-    dataset_rules: tuple[Rule, ...] = ()  # Warnings too. They are no part of c.
+    warnings: tuple[Rule, ...] = ()  # They have no effect on what is feasible.
+    dataset_rules: tuple[Rule, ...] = ()  # Warnings too. None is part of c(x, y).
     rows: Rows | None = None  # Set if there are data set rules.
     left_out: tuple[str, ...] = ()  # The data set rules, if the file was loaded without them.
     examples: tuple[Example, ...] = ()  # As written. `data/examples.py` checks and reads them.
@@ -397,7 +407,7 @@ class Program:
 
     @property
     def enforced(self) -> tuple[Rule, ...]:
-        """The data set rules that a verifier must see to: those that read an output."""
+        """The data set rules that a verifier must make true: those that read an output."""
         rules = (rule for rule in self.dataset_rules if rule.kind == "rule")
         return tuple(r for r in rules if any(v.role == "output" for v in r.condition.free))
 

@@ -41,7 +41,7 @@ class Leaf:
     path: str
     type: Type
     variable: Variable
-    many: bool  # Whether its variable is a sequence of such values. So too below.
+    many: bool  # Whether it is within a sequence, so that its variable holds many values.
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +79,7 @@ Shape: TypeAlias = Leaf | Record | Items | Maybe
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class NestedField(Field):
-    """An input or an output whose values are not those of one variable as they stand."""
+    """An input or an output that is laid out in several variables, as `shape` says."""
 
     shape: Shape
     variables: tuple[Variable, ...]

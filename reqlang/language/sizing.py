@@ -27,30 +27,30 @@ def with_rows(kind: Type, tables: Mapping[str, Table]) -> Type:
 
 
 def sized(program: Program, sizes: Mapping[str, int]) -> Program:
-    """The same nodes in other types. Its variables are plain: it reads and shows nothing."""
+    """A copy for the engines, with the new types. It cannot read or show nested values."""
     tables = {name: table_of(name, range(size)) for name, size in sizes.items()}
-    twins: dict[Node, Node] = {}
+    copies: dict[Node, Node] = {}
 
-    def twin(part: Any) -> Any:
+    def retyped(part: Any) -> Any:
         if type(part) is tuple:
-            return tuple(map(twin, part))
+            return tuple(map(retyped, part))
         if type(part).__module__ != nodes.__name__ or not dataclasses.is_dataclass(part):
             return part
         if isinstance(part, nodes.Origins):
             return part
         if not isinstance(part, Node):
-            fields = {f.name: twin(getattr(part, f.name)) for f in dataclasses.fields(part)}
+            fields = {f.name: retyped(getattr(part, f.name)) for f in dataclasses.fields(part)}
             return type(part)(**fields)  # type: ignore[misc]
-        if part not in twins:
-            made = twins[part] = copy.copy(part)
+        if part not in copies:
+            made = copies[part] = copy.copy(part)
             made.type = with_rows(part.type, tables)
             if isinstance(made, Variable):
                 made.owner = None
             for field in dataclasses.fields(part):
                 if field.name not in ("cells", "type", "owner"):
-                    setattr(made, field.name, twin(getattr(part, field.name)))
-            made.free = frozenset(map(twin, part.free))
-        return twins[part]
+                    setattr(made, field.name, retyped(getattr(part, field.name)))
+            made.free = frozenset(map(retyped, part.free))
+        return copies[part]
 
-    result: Program = twin(program)
+    result: Program = retyped(program)
     return result

@@ -99,6 +99,7 @@ def _finding(files: Files, document: Document, finding: dict[str, Any]) -> types
 
 
 def _home(files: Files, document: Document, name: str) -> Document:
+    """The document of the file that an error or a finding names."""
     if name == document.source.name:
         return document
     # A file that is not text has no document, and its error is shown at its start.

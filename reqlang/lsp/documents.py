@@ -18,7 +18,7 @@ from pygls.workspace import PositionCodec
 from reqlang.errors import ReqlangError
 from reqlang.io.rule_files import read_bytes
 from reqlang.io.rule_folders import borrows_names, rule_files_under
-from reqlang.language.checker import decode_source
+from reqlang.language.includes import decode_source
 from reqlang_grammar import Source, Span, SyntaxFault, parse, tree
 from reqlang_grammar.names import STATEMENT_WORDS
 from reqlang_solvers.lazy import cached_property

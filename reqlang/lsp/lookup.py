@@ -7,29 +7,29 @@ from collections.abc import Iterator
 from itertools import product
 
 from lsprotocol import types
-from lsprotocol.types import CompletionItemKind as Item
+from lsprotocol.types import CompletionItemKind as ItemKind
 from lsprotocol.types import SymbolKind
 
-from reqlang.language.builtins import BUILTINS
-from reqlang.language.types import SCALARS, TIMESTAMP
+from reqlang.language.checker.builtins import BUILTINS
+from reqlang.language.types import SCALARS
 from reqlang.lsp.documents import Document, Files, try_parse
 from reqlang.lsp.symbols import Kind, Symbol, Symbols, Use
 from reqlang_grammar import Span, compose, quote_name, tree, unparse
 from reqlang_grammar.lexer import BRACKETS
 from reqlang_grammar.names import RESERVED, STATEMENT_WORDS, name_length
 
-_KINDS: dict[Kind, tuple[Item, SymbolKind]] = {
-    "variable": (Item.Variable, SymbolKind.Variable),
-    "local": (Item.Variable, SymbolKind.Variable),
-    "type": (Item.Class, SymbolKind.Class),
-    "table": (Item.Struct, SymbolKind.Struct),
-    "let": (Item.Function, SymbolKind.Function),
-    "rule": (Item.Event, SymbolKind.Boolean),
-    "example": (Item.Value, SymbolKind.Object),
-    "field": (Item.Field, SymbolKind.Field),
-    "member": (Item.EnumMember, SymbolKind.EnumMember),
+_KINDS: dict[Kind, tuple[ItemKind, SymbolKind]] = {
+    "variable": (ItemKind.Variable, SymbolKind.Variable),
+    "local": (ItemKind.Variable, SymbolKind.Variable),
+    "type": (ItemKind.Class, SymbolKind.Class),
+    "table": (ItemKind.Struct, SymbolKind.Struct),
+    "let": (ItemKind.Function, SymbolKind.Function),
+    "rule": (ItemKind.Event, SymbolKind.Boolean),
+    "example": (ItemKind.Value, SymbolKind.Object),
+    "field": (ItemKind.Field, SymbolKind.Field),
+    "member": (ItemKind.EnumMember, SymbolKind.EnumMember),
 }
-_TYPE_WORDS = {kind.spelling for kind in (*SCALARS, TIMESTAMP)} | {
+_TYPE_WORDS = {kind.spelling for kind in SCALARS} | {
     *("decimal", "optional", "ranking", "row of", "seq of", "set of", "table")
 }
 _WORDS_AFTER = {
@@ -38,6 +38,7 @@ _WORDS_AFTER = {
     "dataset": ("rule", "warn"),
     "override dataset": ("rule", "warn"),
 }
+# What may finish a half-typed statement. Within brackets, only the first three can.
 _ENDINGS = ("", ": x", " then x", " passes", " = x")
 _QUOTED_OR_BRACKET = re.compile(r"""\#.*|`[^`]*`|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[][(){}]""")
 _BACKTICKS = re.compile(r"(?:`[^`]*`)+|`\w*")
@@ -80,17 +81,21 @@ def definition(files: Files, document: Document, offset: int) -> list[types.Loca
 def completions(files: Files, document: Document, offset: int) -> list[types.CompletionItem]:
     word = _word_at(document, offset)
     before = document.source.text[document.source.line_span(offset).start : word.start]
-    offers = [(each, Item.Keyword, "") for each in _WORDS_AFTER.get(" ".join(before.split()), ())]
-    _, use = _blank_at(files, document, word)
+    candidates = [
+        (each, ItemKind.Keyword, "") for each in _WORDS_AFTER.get(" ".join(before.split()), ())
+    ]
+    _, use = _placeholder_at(files, document, word)
     if use is not None and use.role != "declaration":
-        offers += [
+        candidates += [
             (quote_name(name), _KINDS[symbol.kind][0], _declaration(symbol))
             for name, symbol in use.choices.items()
         ]
         if use.role in ("value", "function"):
-            offers += [(n, Item.Function, _usage(n)) for n in BUILTINS if n not in use.choices]
+            candidates += [
+                (n, ItemKind.Function, _usage(n)) for n in BUILTINS if n not in use.choices
+            ]
         words = {"value": RESERVED, "type": _TYPE_WORDS}.get(use.role, ())
-        offers += [(each, Item.Keyword, "") for each in sorted(words)]
+        candidates += [(each, ItemKind.Keyword, "") for each in sorted(words)]
     replaced = document.range(word)
     in_backticks = document.source.text.startswith("`", word.start)
     return [
@@ -101,7 +106,7 @@ def completions(files: Files, document: Document, offset: int) -> list[types.Com
             filter_text="`" * in_backticks + label.strip("`"),
             text_edit=types.TextEdit(replaced, label),
         )
-        for label, kind, detail in offers
+        for label, kind, detail in candidates
     ]
 
 
@@ -132,7 +137,7 @@ def _declaration(symbol: Symbol) -> str:
 
 
 def _usage(function: str) -> str:
-    return BUILTINS[function].usage.replace("`", "")
+    return " or ".join(BUILTINS[function].usage)
 
 
 def _name_at(files: Files, document: Document, offset: int) -> tuple[Symbols, Use | None, Span]:
@@ -141,7 +146,7 @@ def _name_at(files: Files, document: Document, offset: int) -> tuple[Symbols, Us
         return symbols, use, use.name.span
     word = _word_at(document, offset)
     if document.parsed is None and word.start < word.end:
-        symbols, use = _blank_at(files, document, word)
+        symbols, use = _placeholder_at(files, document, word)
     if use is not None:
         text = compose(document.source.text[word.start : word.end].strip("`"))
         named = [use.choices[text]] if text in use.choices else []
@@ -161,23 +166,25 @@ def _word_at(document: Document, offset: int) -> Span:
     return Span(start, offset + name_length("_" + text[offset : line.end]) - 1)
 
 
-def _blank_at(files: Files, document: Document, word: Span) -> tuple[Symbols, Use | None]:
-    """What a name would be in place of the word, once its statement is finished."""
-    text, mended = document.source.text, document
+def _placeholder_at(files: Files, document: Document, word: Span) -> tuple[Symbols, Use | None]:
+    """Put a name in the word's place, complete its statement, and say how that name is used."""
+    text, completed = document.source.text, document
     piece = [piece for piece in document.pieces() if piece.start <= word.start][-1]
     before = text[piece.start : word.start]
-    blank = "x" * max(word.end - word.start, 1)
-    for after in _rests(before, text[word.end : piece.end]):
-        if try_parse(before + blank + after):
+    placeholder = "x" * max(word.end - word.start, 1)
+    for after in _continuations(before, text[word.end : piece.end]):
+        if try_parse(before + placeholder + after):
             # What follows stays on its own lines, so that definitions there keep their places.
             lines = text.count("\n", word.start, piece.end) - after.count("\n")
-            mended = document.edited([Span(word.start, piece.end)], blank + after + "\n" * lines)
+            completed = document.edited(
+                [Span(word.start, piece.end)], placeholder + after + "\n" * lines
+            )
             break
-    symbols = Symbols(files.tree_of(mended))
-    return symbols, None if mended is document else symbols.at(mended, word.start)
+    symbols = Symbols(files.tree_of(completed))
+    return symbols, None if completed is document else symbols.at(completed, word.start)
 
 
-def _rests(before: str, after: str) -> Iterator[str]:
+def _continuations(before: str, after: str) -> Iterator[str]:
     """Ways for a statement to go on. What is written comes first, since it may bind a name."""
     for kept in dict.fromkeys([after.rstrip(), after.partition("\n")[0], ""]):
         closers: list[str] = []

@@ -32,6 +32,8 @@ class Definition(NamedTuple):
 
 @dataclass(eq=False)
 class Symbol:
+    """A declared thing, which any number of `Use`s refer to."""
+
     kind: Kind
     definitions: list[Definition]  # The first, and then each override.
     type: Written = None
@@ -56,6 +58,8 @@ class Use:
 
 
 class Symbols:
+    """Every use of a name in these documents, of which each comes after those that it includes."""
+
     def __init__(self, documents: Sequence[Document]) -> None:
         self.uses: dict[int, Use] = {}
         self._document = documents[-1]
@@ -233,10 +237,10 @@ class Symbols:
     def _all(self, exprs: Iterable[tree.Expr | None], scope: Names) -> list[Written]:
         return [self._expression(expr, scope) for expr in exprs if expr is not None]
 
-    def _expression(self, expr: tree.Expr, scope: Names, meets: Written = None) -> Written:
+    def _expression(self, expr: tree.Expr, scope: Names, expected: Written = None) -> Written:
         match expr:
             case tree.Name():
-                members = self._members_of(meets) or self._members
+                members = self._members_of(expected) or self._members
                 symbol = self._use(expr, "value", _chain(scope, self._names, members))
                 if symbol is None and expr.text == "rows":
                     return self._rows
@@ -263,17 +267,19 @@ class Symbols:
                 for right in rest:
                     self._expression(right, scope, met)
             case tree.Braces(items):
-                return tree.SetType(item) if (item := self._either(items, scope, meets)) else None
+                return (
+                    tree.SetType(item) if (item := self._either(items, scope, expected)) else None
+                )
             case tree.If(condition, then, otherwise):
                 self._expression(condition, scope)
-                return self._either(filter(None, [then, otherwise]), scope, meets)
+                return self._either(filter(None, [then, otherwise]), scope, expected)
             case _:
                 self._all(children(expr), scope)
         return None
 
-    def _either(self, exprs: Iterable[tree.Expr], scope: Names, meets: Written) -> Written:
+    def _either(self, exprs: Iterable[tree.Expr], scope: Names, expected: Written) -> Written:
         """The type that all of them have."""
-        types = [self._unaliased(self._expression(expr, scope, meets)) for expr in exprs]
+        types = [self._unaliased(self._expression(expr, scope, expected)) for expr in exprs]
         return types[0] if len(set(map(id, types))) == 1 else None
 
     def _loop(self, loop: tree.Loop, scope: Names) -> None:

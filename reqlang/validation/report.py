@@ -12,7 +12,7 @@ import numpy as np
 
 from reqlang.data.columns import Mask
 from reqlang.errors import UnsupportedError
-from reqlang.language.tolerance import Tolerance
+from reqlang.language.program import Tolerance
 from reqlang.validation.page import as_html
 from reqlang.validation.run import Run
 from reqlang.validation.tally import (

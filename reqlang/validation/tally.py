@@ -7,8 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias, TypeVar
 
-from reqlang.language.program import Rule, RuleKind
-from reqlang.language.tolerance import Tolerance
+from reqlang.language.program import Rule, RuleKind, Tolerance
 
 MAX_EXAMPLES = 3  # Of each verdict for a rule, of bad cells for a column, and of infeasible rows.
 MAX_PAIRED = 100  # Pairs are counted among the first so many rules that are ever not true.

@@ -14,11 +14,16 @@ DIGITS = 15  # Any decimal this short is what its nearest double prints as.
 TOLERANCE = Fraction(1, 10**6)  # Of a cost: relative, or absolute below 1.
 
 
-def printed(double: float) -> Exact:
-    return simplest(Fraction(Decimal(repr(double))))
+def as_printed(double: float) -> Exact:
+    """The decimal that a finite double prints as."""
+    # Up to 15 digits, only one decimal has a given nearest double.
+    if -1e13 < double < 1e13 and (cents := round(double * 100)) / 100 == double:
+        return Fraction(cents, 100) if cents % 100 else cents // 100
+    numerator, denominator = Decimal(repr(double)).as_integer_ratio()
+    return numerator if denominator == 1 else Fraction(numerator, denominator)
 
 
-LARGEST = printed(sys.float_info.max)
+LARGEST = as_printed(sys.float_info.max)
 
 
 def nearest(value: Exact) -> float:
@@ -26,15 +31,15 @@ def nearest(value: Exact) -> float:
 
 
 def is_double(value: Exact) -> bool:
-    return printed(nearest(value)) == value
+    return as_printed(nearest(value)) == value
 
 
 def around(value: Exact) -> list[Exact]:
     """The value if it is a double, or else the doubles on either side, the nearer one first."""
     double = nearest(value)
-    first = printed(double)
+    first = as_printed(double)
     second = math.nextafter(double, math.inf if first < value else -math.inf)
-    return [first] if first == value or math.isinf(second) else [first, printed(second)]
+    return [first] if first == value or math.isinf(second) else [first, as_printed(second)]
 
 
 def rank(value: Exact) -> int:
@@ -46,7 +51,7 @@ def rank(value: Exact) -> int:
 
 def ranked(place: int) -> Exact:
     [double] = struct.unpack("d", struct.pack("q", abs(place)))
-    return printed(-double if place < 0 else double)
+    return as_printed(-double if place < 0 else double)
 
 
 def size(value: Exact) -> Exact:

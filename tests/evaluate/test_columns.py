@@ -13,7 +13,6 @@ from reqlang.evaluate.row import compile_node
 from reqlang.language import functions
 from reqlang.language import text as text_functions
 from reqlang.language.checker import check
-from reqlang.language.floats import as_printed
 from reqlang.language.program import Range, walk
 from reqlang.language.types import (
     BoolType,
@@ -25,6 +24,7 @@ from reqlang.language.types import (
     TextType,
 )
 from reqlang_grammar import Source
+from reqlang_solvers.doubles import as_printed
 
 DECLARATIONS = """
 type Colour = {red, green, blue, grey}

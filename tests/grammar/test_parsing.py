@@ -34,8 +34,8 @@ def test_every_kind_of_statement():
     tags = tree.EnumType((Name("O"), tree.String("B-PER")))
     real = tree.NamedType(Name("real"), Number(Fraction(-3, 2)))
     columns = (
-        tree.TableColumn(Name("id"), tree.NamedType(Name("int"), None, Number(5)), False),
-        tree.TableColumn(Name("sequels"), tree.SetType(tree.RowType(Name("films"))), True),
+        tree.FieldDeclaration(Name("id"), tree.NamedType(Name("int"), None, Number(5)), False),
+        tree.FieldDeclaration(Name("sequels"), tree.SetType(tree.RowType(Name("films"))), True),
     )
     assert statements(text) == (
         tree.Declaration("input", (Name("a"), Name("b")), real, True),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pytest
 
 import reqlang
-from reqlang.language.builtins import BUILTINS, plain
+from reqlang.language.checker.builtins import BUILTINS, plain
 from reqlang.language.functions import Function
 from reqlang.language.types import INT, SCALARS, Type
 from reqlang.language.types.base import BadValue

@@ -142,7 +142,7 @@ class RandomTrees:
         )
 
     def column(self):
-        return tree.TableColumn(self.name(), self.type(), self.flag())
+        return tree.FieldDeclaration(self.name(), self.type(), self.flag())
 
     def statement(self):
         role, word = self.rng.choice(["input", "output"]), self.rng.choice(["rule", "assume"])

@@ -22,10 +22,10 @@ from reqlang.language.types.compound import (
     RecordType,
     SeqType,
     SetType,
+    depth_and_size,
     has_any_length,
     is_nested,
     item_of,
-    measures,
 )
 from reqlang.language.types.members import EnumType, GivenRow, Labels, Member, RowType, Table
 from reqlang.language.types.scalars import (
@@ -78,10 +78,10 @@ __all__ = [
     "TimestampType",
     "Type",
     "Value",
+    "depth_and_size",
     "has_any_length",
     "is_int",
     "is_nested",
     "is_real",
     "item_of",
-    "measures",
-]  # fmt: skip
+]

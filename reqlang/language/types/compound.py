@@ -119,17 +119,17 @@ class RecordType(Type):
         return "{" + listed(f"{field.name}: …" for field in self.fields) + "}"
 
     @cached_property
-    def measures(self) -> tuple[int, int]:
-        depths, sizes = zip(*(measures(field.type) for field in self.fields), strict=True)
+    def depth_and_size(self) -> tuple[int, int]:
+        depths, sizes = zip(*(depth_and_size(field.type) for field in self.fields), strict=True)
         return 1 + max(depths), 1 + sum(sizes)
 
 
-def measures(kind: Type) -> tuple[int, int]:
+def depth_and_size(kind: Type) -> tuple[int, int]:
     """How many levels a type has, and how many parts."""
     if isinstance(kind, _Items):
-        depth, size = measures(kind.item)
+        depth, size = depth_and_size(kind.item)
         return depth + 1, size + 1
-    return kind.measures if isinstance(kind, RecordType) else (0, 1)
+    return kind.depth_and_size if isinstance(kind, RecordType) else (0, 1)
 
 
 def is_nested(kind: Type) -> bool:

@@ -142,9 +142,9 @@ class EnumType(Labels):
 
     def renamed(self, name: str) -> EnumType:
         """A copy that shares `codes`, since many variables may be declared with one long enum."""
-        twin = copy.copy(self)
-        vars(twin).update(name=name, codes=self.codes)
-        return twin
+        made = copy.copy(self)
+        vars(made).update(name=name, codes=self.codes)
+        return made
 
 
 @dataclass(frozen=True)

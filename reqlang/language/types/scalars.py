@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from reqlang.language.floats import as_printed, least_double, widen
+from reqlang.language.floats import least_double, widen
 from reqlang.language.types.base import (
     Array,
     BadValue,
@@ -29,7 +29,8 @@ from reqlang.language.types.base import (
 from reqlang.language.types.times import DURATION, TIMESTAMP
 from reqlang.wording import counted, given, numeral
 from reqlang_grammar import compose
-from reqlang_solvers.terms import Extent
+from reqlang_solvers.doubles import as_printed
+from reqlang_solvers.terms import Extent, simplest
 
 EPOCH = datetime.date(1970, 1, 1).toordinal()
 LAST_DAY = datetime.date.max.toordinal()
@@ -61,7 +62,7 @@ def exact(value: object) -> Number | None:
             raise BadValue(f"expected an exponent within ±{MAX_EXPONENT:,}, got {given(value)}")
         value = Fraction(value)
     if isinstance(value, Fraction):
-        return value.numerator if value.denominator == 1 else value
+        return simplest(value)
     return None
 
 

@@ -13,7 +13,7 @@ from reqlang.evaluate.columns import Frame
 from reqlang.evaluate.vectors import Vector, stretch
 from reqlang.language import functions
 from reqlang.language import program as nodes
-from reqlang.language.builtins import near_gap
+from reqlang.language.checker.builtins import near_gap
 from reqlang.language.program import Call, Node, Reduction, Relation, walk
 from reqlang.language.types import BOOL, SeqType
 from reqlang.lowering.milp.arithmetic import NumberLowering, escape_of, not_linear

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from reqlang_solvers.doubles import DIGITS, printed
+from reqlang_solvers.doubles import DIGITS, as_printed
 from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.linear.branches import Constraint, NotLinear
 from reqlang_solvers.terms import Exact, Number
@@ -47,7 +47,7 @@ def product(matrix: Array, points: Array) -> Array:
 def reader(points: Array, exceptions: Exceptions, row: int) -> Callable[[int], Exact]:
     def read(place: int) -> Exact:
         exact = None if exceptions is None else exceptions[place, row]
-        return printed(points.item(place, row)) if exact is None else exact
+        return as_printed(points.item(place, row)) if exact is None else exact
 
     return read
 

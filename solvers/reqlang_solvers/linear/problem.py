@@ -169,7 +169,7 @@ def groups(columns: Sequence[Array]) -> Iterator[tuple[tuple[Exact, ...], Array 
         members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     for rows in members:
         values = (column[rows].item(0) for column in columns)
-        yield tuple(doubles.printed(v) if isinstance(v, float) else v for v in values), rows
+        yield tuple(doubles.as_printed(v) if isinstance(v, float) else v for v in values), rows
 
 
 def _stacked(reals: Array, sides: Sequence[Array]) -> tuple[Array, Exceptions]:

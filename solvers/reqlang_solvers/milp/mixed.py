@@ -304,10 +304,12 @@ def _settle(rows: Rows, point: Array, reals: Array, moved: Array, program: Progr
             total = weights.astype(np.int64) @ counts[columns].astype(np.int64)
             return ceiling - Fraction(int(total), grid)
         pairs = zip(weights.tolist(), point[columns].tolist(), strict=True)
-        return ceiling - sum(_decimal(weight) * doubles.printed(value) for weight, value in pairs)
+        return ceiling - sum(
+            _decimal(weight) * doubles.as_printed(value) for weight, value in pairs
+        )
 
     def shift(column: int, change: Fraction) -> None:
-        point[column] = doubles.printed(float(point[column])) + change
+        point[column] = doubles.as_printed(float(point[column])) + change
         counts[column] = np.rint(point[column] * grid)
 
     pivots = dict(_pivots(rows, firsts, liking))

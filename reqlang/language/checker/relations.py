@@ -5,25 +5,26 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from reqlang.language import functions, parts
-from reqlang.language.conversions import Conversions
-from reqlang.language.error_log import Refused, each
-from reqlang.language.loops import loop
-from reqlang.language.program import Compare, Constant, Node, Reduction, Relation
-from reqlang.language.shapes import Items, Record
-from reqlang.language.terms import (
-    Anything,
+from reqlang.language import functions
+from reqlang.language.checker import parts
+from reqlang.language.checker.conversions import Conversions
+from reqlang.language.checker.loops import loop
+from reqlang.language.checker.terms import (
+    BraceList,
     Branch,
     Interval,
-    Listing,
     Nested,
+    Placeholder,
     Term,
     Typed,
-    Whole,
+    TypeName,
     Word,
     leaves,
     path_of,
 )
+from reqlang.language.error_log import Refused, check_each
+from reqlang.language.program import Compare, Constant, Node, Reduction, Relation
+from reqlang.language.shapes import Items, Record
 from reqlang.language.types import (
     BOOL,
     INT,
@@ -48,7 +49,7 @@ def compare(c: Conversions, relation: Relation, left: Term, right: Term) -> Node
             and type(kind) is EnumType
             and relation in (Relation.EQ, Relation.NE)
         ):
-            return c.build.compare(relation, left.node, c.settle(right, kind))
+            return c.build.compare(relation, left.node, c.to_node(right, kind))
         other = right.node if type(right) is Typed and right.inside is None else None
         if other is not None and type(kind) is type(other.type) is NumberType:
             return c.build.compare(relation, left.node, other)
@@ -66,16 +67,16 @@ def member(c: Conversions, item: Term, collection: Term) -> Node:
     match collection:
         case Branch(_, condition, then, otherwise):
             return c.build.if_(BOOL, condition, member(c, item, then), member(c, item, otherwise))
-        case Listing(_, options):
-            return _any_of(c, each(lambda option: _equal(c, item, option), options))
+        case BraceList(_, options):
+            return _any_of(c, check_each(lambda option: _equal(c, item, option), options))
         case Interval(_, low, high):
             pairs = [(low, item), (item, high)]
-            return c.build.and_(each(lambda pair: compare(c, Relation.LE, *pair), pairs))
-        case Whole():
+            return c.build.and_(check_each(lambda pair: compare(c, Relation.LE, *pair), pairs))
+        case TypeName():
             return _found_in(c, item, collection)
         case Nested(_, Items()):
             return _found_if_known(c, item, collection)
-    node = c.settle(collection)
+    node = c.to_node(collection)
     if not isinstance(node.type, SetType | SeqType):
         help = "to search text, use `contains(text, part)`" if node.type == TEXT else None
         c.mismatch(collection, node, "a set, a sequence, `{a, b}` or `a..b`", help)
@@ -93,7 +94,7 @@ def is_missing(c: Conversions, term: Term) -> Node:
         )
     if isinstance(term, Nested):
         return parts.missing(c.build, term)
-    return c.build.missing(c.settle(c.spelt(term)))
+    return c.build.missing(c.to_node(c.members_as_text(term)))
 
 
 def holds_nested(term: Term) -> bool:
@@ -104,11 +105,11 @@ def branch(c: Conversions, span: Span, condition: Node, then: Term, otherwise: T
     """`if condition then … else …`, with its type if it has one yet."""
     whole = Branch(span, condition, then, otherwise)
     typed = Typed in (type(then), type(otherwise)) and not holds_nested(whole)
-    return Typed(span, c.settle(whole)) if typed else whole
+    return Typed(span, c.to_node(whole)) if typed else whole
 
 
 def in_each_branch(c: Conversions, term: Term, read: Callable[[Term], Term]) -> Term:
-    """No node is a choice between nested values, so each of them is read apart."""
+    """Apply `read` within each branch of an `if`, since no node can hold a nested value."""
     done: dict[Branch, Term] = {}
 
     def walk(part: Term) -> Term:
@@ -137,7 +138,7 @@ def _found_if_known(c: Conversions, item: Term, collection: Term) -> Node:
     if isinstance(collection, Nested) or holds_nested(item):
         unknown = is_missing(c, item)
     else:
-        unknown = c.build.missing(c.settle(item, item_of(c.settle(collection).type)))
+        unknown = c.build.missing(c.to_node(item, item_of(c.to_node(collection).type)))
     if isinstance(unknown, Constant) and not unknown.value:
         return found
     return c.build.if_(BOOL, unknown, c.build.constant(BOOL, None), found)
@@ -157,23 +158,23 @@ def _equal(c: Conversions, left: Term, right: Term) -> Node:
 
 def _same_value(c: Conversions, left: Term, right: Term) -> Node:
     ends = [*leaves(left), *leaves(right)]
-    if any(isinstance(part, Anything) for part in ends):
+    if any(isinstance(part, Placeholder) for part in ends):
         raise Refused
     if any(isinstance(part, Nested) for part in ends):
-        return c.settle(
+        return c.to_node(
             in_each_branch(
                 c, left, lambda a: in_each_branch(c, right, lambda b: _same_nested(c, a, b))
             )
         )
     kinds = [part.node.type for part in ends if isinstance(part, Typed)]
     if all(isinstance(part, Word) for part in ends):
-        left, right = c.spelt(left), c.spelt(right)
+        left, right = c.members_as_text(left), c.members_as_text(right)
     elif all(isinstance(kind, SetType) for kind in kinds):
-        if all(isinstance(part, Typed | Listing) for part in ends):
+        if all(isinstance(part, Typed | BraceList) for part in ends):
             return c.build.and_([_subset(c, left, right), _subset(c, right, left)])
     elif all(isinstance(kind, SeqType) for kind in kinds) and len(kinds) == len(ends):
         return _same_items(c, left, right)
-    if any(isinstance(part, Listing) for part in ends):
+    if any(isinstance(part, BraceList) for part in ends):
         help = "`in {a, b}` asks whether a value is one of several"
         c.errors.refuse("only a set can equal a list in braces", right.span, help)
     _, nodes = c.unify([left, right])
@@ -258,7 +259,7 @@ def length_of(c: Conversions, sequence: Term) -> Node:
             return Typed(one.span, parts.length(c.build, one))
         return Typed(one.span, c.build.call(INT, functions.LENGTH, _sequence(c, one)[0]))
 
-    return c.settle(in_each_branch(c, sequence, length))
+    return c.to_node(in_each_branch(c, sequence, length))
 
 
 def indices(c: Conversions, sequence: Term) -> Interval:
@@ -269,7 +270,7 @@ def indices(c: Conversions, sequence: Term) -> Interval:
 
 
 def _sequence(c: Conversions, term: Term) -> tuple[Node, SeqType]:
-    node = c.settle(term)
+    node = c.to_node(term)
     if not isinstance(node.type, SeqType):
         c.mismatch(term, node, "a sequence")
     return node, node.type

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from fractions import Fraction
 
-from reqlang.language import arithmetic, functions
-from reqlang.language.conversions import Conversions, number_type
-from reqlang.language.loops import Visit, loop
+from reqlang.language import functions
+from reqlang.language.checker import arithmetic
+from reqlang.language.checker.conversions import Conversions, number_type
+from reqlang.language.checker.loops import Visit, loop
+from reqlang.language.checker.terms import Term, Typed
 from reqlang.language.program import Constant, Node, Reduction
-from reqlang.language.terms import Term, Typed
 from reqlang.language.types import INT, REAL
 
 

@@ -12,7 +12,7 @@ from reqlang_grammar import MAX_NESTING, allow_depth, as_code, children, tree
 
 
 @dataclass
-class _Extent:
+class _Size:
     """An expression's terms and depth, as a function of the parameters that it mentions."""
 
     terms: int = 1
@@ -21,7 +21,7 @@ class _Extent:
     depth_of: dict[str, int] = field(default_factory=dict)
     items: int = 1  # How many times a loop over it repeats its body.
 
-    def include(self, part: _Extent, times: int = 1, below: int = 1) -> None:
+    def include(self, part: _Size, times: int = 1, below: int = 1) -> None:
         self.terms += part.terms * times
         self.depth = max(self.depth, part.depth + below)
         for name, count in part.uses.items():
@@ -29,7 +29,7 @@ class _Extent:
             self.depth_of[name] = max(self.depth_of.get(name, 0), part.depth_of[name] + below)
 
 
-_LEAF = _Extent()
+_LEAF = _Size()
 
 
 def order_lets(
@@ -51,11 +51,11 @@ def order_lets(
             f"a `let` cannot be recursive: {path}",
         )
 
-    measure = _Measure(lets)
+    sizer = _Sizer(lets)
     for let in ordered:
-        scope = {p.text: _Extent(0, 0, {p.text: 1}, {p.text: 0}) for p in let.parameters}
-        extent = _within_limits(measure, let.body, let.name.span, scope, errors)
-        measure.extents[let.name.text] = extent
+        scope = {p.text: _Size(0, 0, {p.text: 1}, {p.text: 0}) for p in let.parameters}
+        size = _within_limits(sizer, let.body, let.name.span, scope, errors)
+        sizer.sizes[let.name.text] = size
     total = 0
     for rule in rules:
         if isinstance(rule, tree.Rule):
@@ -63,35 +63,32 @@ def order_lets(
         else:
             written, span = (rule.weight,) if rule.weight else (), rule.paths[0].span
         for expression in written:
-            total += _within_limits(measure, expression, span, {}, errors).terms
+            total += _within_limits(sizer, expression, span, {}, errors).terms
         if total > limits.MAX_TERMS:
             errors.stop(limits.TOO_MANY_TERMS, span)
     return ordered
 
 
 def _within_limits(
-    measure: _Measure,
+    sizer: _Sizer,
     written: tree.Expr,
     span: tree.Span,
-    scope: Mapping[str, _Extent],
+    scope: Mapping[str, _Size],
     errors: ErrorLog,
-) -> _Extent:
-    extent = measure.of(written, scope)
-    terms = extent.terms + sum(extent.uses.values())
-    if max(terms, measure.spelt_out * limits.TERMS_PER_MEMBER) > limits.MAX_TERMS:
+) -> _Size:
+    size = sizer.of(written, scope)
+    terms = size.terms + sum(size.uses.values())
+    if max(terms, sizer.spelt_out * limits.TERMS_PER_MEMBER) > limits.MAX_TERMS:
         errors.stop(limits.TOO_MANY_TERMS, span)
     # The parser has judged the levels that are written out.
-    if (
-        extent.depth > MAX_NESTING
-        and extent.depth - _Measure({}).of(written, {}).depth > MAX_NESTING
-    ):
+    if size.depth > MAX_NESTING and size.depth - _Sizer({}).of(written, {}).depth > MAX_NESTING:
         errors.stop(limits.TOO_DEEP, span)
-    allow_depth(extent.depth)
-    return extent
+    allow_depth(size.depth)
+    return size
 
 
 def mentions(expr: tree.Expr, hidden: frozenset[str], lets: Container[str]) -> set[str]:
-    """The words that are not hidden, and the `let`s that are called."""
+    """The names that an expression reads, other than `hidden` ones, and the `let`s it calls."""
     names: set[str] = set()
     parts = [expr]
     for part in parts:
@@ -99,8 +96,8 @@ def mentions(expr: tree.Expr, hidden: frozenset[str], lets: Container[str]) -> s
             if part.text not in hidden:
                 names.add(part.text)
         elif type(part) is tree.Quantifier or type(part) is tree.Aggregate:
-            parts += _ungoverned(part)
-            for inner in _governed(part.loop):
+            parts += _outside_loop(part)
+            for inner in _inside_loop(part.loop):
                 names |= mentions(inner, hidden | {part.loop.variable.text}, lets)
         else:
             parts += children(part)
@@ -109,56 +106,56 @@ def mentions(expr: tree.Expr, hidden: frozenset[str], lets: Container[str]) -> s
     return names
 
 
-def _ungoverned(expr: tree.Quantifier | tree.Aggregate) -> list[tree.Expr]:
+def _outside_loop(expr: tree.Quantifier | tree.Aggregate) -> list[tree.Expr]:
     return [expr.loop.collection, *(expr.arguments if isinstance(expr, tree.Aggregate) else ())]
 
 
-def _governed(loop: tree.Loop) -> list[tree.Expr]:
+def _inside_loop(loop: tree.Loop) -> list[tree.Expr]:
     return [loop.body] if loop.where is None else [loop.where, loop.body]
 
 
-class _Measure:
+class _Sizer:
     def __init__(self, lets: Mapping[str, tree.Let]) -> None:
         self.lets = lets
-        self.extents: dict[str, _Extent] = {}
+        self.sizes: dict[str, _Size] = {}
         self.spelt_out = 0  # Members of ranges in braces, also in `let`s that nothing uses.
 
-    def of(self, expr: tree.Expr, scope: Mapping[str, _Extent]) -> _Extent:
+    def of(self, expr: tree.Expr, scope: Mapping[str, _Size]) -> _Size:
         if type(expr) is tree.Name:
             if expr.text in scope:
                 return scope[expr.text]
-            if expr.text in self.extents and not self.lets[expr.text].parameters:
-                return self.extents[expr.text]
+            if expr.text in self.sizes and not self.lets[expr.text].parameters:
+                return self.sizes[expr.text]
         if type(expr) is tree.Name or type(expr) is tree.Number:
             return _LEAF
-        extent = _Extent()
+        size = _Size()
         match expr:
-            case tree.Call(function, arguments) if function.text in self.extents:
-                body = self.extents[function.text]
-                extent = _Extent(body.terms, body.depth + 1, items=body.items)
+            case tree.Call(function, arguments) if function.text in self.sizes:
+                body = self.sizes[function.text]
+                size = _Size(body.terms, body.depth + 1, items=body.items)
                 parameters = self.lets[function.text].parameters
                 for parameter, argument in zip(parameters, arguments, strict=False):
                     times = body.uses.get(parameter.text, 1)
                     below = body.depth_of.get(parameter.text, 1)
-                    extent.include(self.of(argument, scope), times, below)
+                    size.include(self.of(argument, scope), times, below)
             case tree.Quantifier(loop=loop) | tree.Aggregate(loop=loop):
-                collection, *others = (self.of(part, scope) for part in _ungoverned(expr))
+                collection, *others = (self.of(part, scope) for part in _outside_loop(expr))
                 for outside in (collection, *others):
-                    extent.include(outside)
-                inner = {**scope, loop.variable.text: _Extent()}
-                for part in _governed(loop):
-                    extent.include(self.of(part, inner), collection.items)
+                    size.include(outside)
+                inner = {**scope, loop.variable.text: _Size()}
+                for part in _inside_loop(loop):
+                    size.include(self.of(part, inner), collection.items)
             case tree.Attribute(row):
-                extent.include(self.of(row, scope))
+                size.include(self.of(row, scope))
             case _:
                 for part in children(expr):
-                    extent.include(self.of(part, scope))
+                    size.include(self.of(part, scope))
                 if isinstance(expr, tree.Braces):
                     more = sum(_written_length(item) - 1 for item in expr.items)
                     self.spelt_out += more
-                    extent.terms += more
-                    extent.items = max(len(expr.items) + more, 1)
-        return extent
+                    size.terms += more
+                    size.items = max(len(expr.items) + more, 1)
+        return size
 
 
 def _written_length(item: tree.Expr) -> int:

@@ -1,21 +1,87 @@
-"""Bounds the work of nested ranges whose ends come from data, which loading cannot know.
+"""Bounds the work of loops.
 
-The outer range's end is made unknown where the nest would take too many steps. That is written in
-ordinary nodes, so that every evaluator and solver agrees on it.
+`LoopSizes` estimates how often a body runs where the file alone tells, so that a file past the
+limit on terms is refused as it loads. `StepLimit` is for ranges whose ends come from data.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from reqlang.language import functions
-from reqlang.language.build import Builder
+from reqlang.language.build import Builder, checked_size
 from reqlang.language.limits import MAX_STEPS
-from reqlang.language.program import Call, Fold, Lookup, Node, Range, Reduction, Relation, Variable
-from reqlang.language.types import COUNT, INT
+from reqlang.language.program import (
+    Call,
+    Constant,
+    Fold,
+    Lookup,
+    Node,
+    Range,
+    Reduction,
+    Relation,
+    Sum,
+    Variable,
+)
+from reqlang.language.types import COUNT, INT, Value
 
 
-class Steps:
+class LoopSizes:
+    """How often loops repeat their bodies, where the file alone tells."""
+
+    def __init__(self) -> None:
+        self.terms_checked = 0
+        self._unrolled = 1  # The product of the lengths of the lists being unrolled.
+        self._midway: dict[Node, Value] = {}  # Each node's value when its loops are half done.
+
+    @contextmanager
+    def one_item_of(self, count: int) -> Iterator[None]:
+        """Stop at the first item that shows that unrolling all would be past the limit."""
+        before, outer = self.terms_checked, self._unrolled
+        self._unrolled *= count
+        try:
+            yield
+        finally:
+            self._unrolled = outer
+        checked_size((self.terms_checked - before) * outer * count)
+
+    def length(self, low: Node, high: Node) -> int:
+        """A range's length when the loops round it are half done: its mean, if it is linear."""
+        first, last = self._value(low), self._value(high)
+        return 1 if first is None or last is None else max(int(last - first) + 1, 1)
+
+    def enter(self, variable: Variable, items: Node, length: int) -> None:
+        """Note a loop, since the ranges within it may depend on its variable."""
+        if isinstance(items, Range) and length > 1:
+            first = self._value(items.low)
+            self._midway[variable] = None if first is None else first + (length - 1) // 2
+
+    def _value(self, node: Node) -> Value:
+        if node not in self._midway:
+            self._midway[node] = self._compute(node)
+        return self._midway[node]
+
+    def _compute(self, node: Node) -> Value:
+        if isinstance(node, Constant):
+            return node.value
+        if not isinstance(node, Sum | Call | Lookup):
+            return None
+        values = [self._value(child) for child in node.children]
+        if None in values:
+            return None
+        if isinstance(node, Sum):
+            return sum(values[: len(node.added)]) - sum(values[len(node.added) :])
+        return node.function.apply(*values) if isinstance(node, Call) else node.cells[values[0]]
+
+
+class StepLimit:
+    """Bounds the work of nested ranges whose ends come from data, which loading cannot know.
+
+    The outer range's end is made unknown where the loops would take too many steps together. That
+    is written in ordinary nodes, so that every evaluator and solver agrees on it.
+    """
+
     def __init__(self, build: Builder) -> None:
         self._build = build
         self.ranges: dict[Variable, Range] = {}  # Each loop's range, as it was written.

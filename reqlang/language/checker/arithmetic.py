@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from reqlang.language import functions, times
-from reqlang.language.conversions import Conversions, number_type
-from reqlang.language.error_log import each
+from reqlang.language import functions
+from reqlang.language.checker import times
+from reqlang.language.checker.conversions import Conversions, number_type
+from reqlang.language.checker.terms import Term, Typed
+from reqlang.language.error_log import check_each
 from reqlang.language.program import Constant, Node
-from reqlang.language.terms import Term, Typed
 from reqlang.language.types import DURATION, INT, REAL, DurationType, NumberType, TimestampType
 
 
 def add(c: Conversions, signs: Sequence[str], terms: Sequence[Term]) -> Node:
     def operand(term: Term) -> Node:
-        node = c.settle(term)
+        node = c.to_node(term)
         return node if node.type.sum_help else c.number(Typed(term.span, node))
 
-    first, *others = each(operand, terms)
+    first, *others = check_each(operand, terms)
     kind, added = first.type, [first]
     subtracted: list[Node] = []
     for sign, term, node in zip(signs, terms[1:], others, strict=True):
@@ -38,7 +39,7 @@ def add(c: Conversions, signs: Sequence[str], terms: Sequence[Term]) -> Node:
 
 
 def combine(c: Conversions, sign: str, left: Term, right: Term) -> Node:
-    a, b = each(c.number if sign == "**" else c.quantity, [left, right])
+    a, b = check_each(c.number if sign == "**" else c.quantity, [left, right])
     if isinstance(a.type, DurationType) or isinstance(b.type, DurationType):
         return _combine_durations(c, sign, left, right)
     if sign == "**":
@@ -52,12 +53,11 @@ def combine(c: Conversions, sign: str, left: Term, right: Term) -> Node:
     if sign in ("*", "%"):
         function = functions.MULTIPLY if sign == "*" else functions.MODULO
         return c.build.call(number_type([a, b]), function, a, b)
-    quotient = c.build.call(REAL, functions.DIVIDE, a, b)
-    return quotient if sign == "/" else c.build.call(INT, functions.FLOOR, quotient)
+    return _quotient(c, sign, a, b)
 
 
 def _combine_durations(c: Conversions, sign: str, left: Term, right: Term) -> Node:
-    a, b = each(c.quantity, [left, right])
+    a, b = check_each(c.quantity, [left, right])
     if sign == "*":
         length, number = (a, right) if isinstance(a.type, DurationType) else (b, left)
         return times.scaled(c, functions.MULTIPLY, length, c.number(number))
@@ -66,5 +66,9 @@ def _combine_durations(c: Conversions, sign: str, left: Term, right: Term) -> No
     kind, _ = c.unify([left, right])
     if sign == "%":
         return c.build.call(kind, functions.MODULO, a, b)
+    return _quotient(c, sign, a, b)
+
+
+def _quotient(c: Conversions, sign: str, a: Node, b: Node) -> Node:
     quotient = c.build.call(REAL, functions.DIVIDE, a, b)
     return quotient if sign == "/" else c.build.call(INT, functions.FLOOR, quotient)

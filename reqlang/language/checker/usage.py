@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from reqlang.language.expansion import mentions
+from reqlang.language.checker.expansion import mentions
 from reqlang.language.program import Declared
 from reqlang_grammar import tree
 
 
 def declared_names(file: tree.File, columns_read: Iterable[str]) -> tuple[Declared, ...]:
-    """For a file without errors. A name is also read through the declaration of one that is."""
+    """The names of a checked file. One counts as read if a name that is read depends on it."""
     lets = {statement.name.text for statement in file.statements if isinstance(statement, tree.Let)}
     types = {s.name.text for s in file.statements if isinstance(s, tree.TypeAliasStatement)}
     needs: dict[str, set[str]] = {}

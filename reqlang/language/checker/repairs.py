@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Sequence
 
+from reqlang.language.checker.expressions import ExpressionChecker
+from reqlang.language.checker.parts import index_of
+from reqlang.language.checker.rows import ONLY_IN_DATASET_RULES
+from reqlang.language.checker.terms import Typed
 from reqlang.language.error_log import Refused
-from reqlang.language.expressions import Expressions
-from reqlang.language.parts import index_of
 from reqlang.language.program import Constant, Cost, Node, Relation, Variable
-from reqlang.language.rows import ONLY_IN_DATASET_RULES
 from reqlang.language.shapes import (
     Items,
     Maybe,
@@ -20,12 +21,13 @@ from reqlang.language.shapes import (
     parts_of,
     route,
 )
-from reqlang.language.terms import Typed
 from reqlang.language.types import COUNT, INT, SeqType, item_of
 from reqlang_grammar import allow_depth, as_code, tree
 
 
-def check_repairs(statements: Sequence[tree.Repair], expressions: Expressions) -> tuple[Cost, ...]:
+def check_repairs(
+    statements: Sequence[tree.Repair], expressions: ExpressionChecker
+) -> tuple[Cost, ...]:
     """The cost of each output that may change, in the order written."""
     errors, build = expressions.errors, expressions.build
     costs: list[Cost] = []
@@ -49,7 +51,7 @@ def check_repairs(statements: Sequence[tree.Repair], expressions: Expressions) -
     return tuple(costs)
 
 
-def _outputs(path: tree.Expr, expressions: Expressions) -> list[Variable]:
+def _outputs(path: tree.Expr, expressions: ExpressionChecker) -> list[Variable]:
     """What a path names. A record stands for all in it that a repair can alter."""
     found = _named(path, expressions)
     parts = [found] if isinstance(found, Variable) else [f.variable for f in leaves_of(found)]
@@ -60,8 +62,8 @@ def _outputs(path: tree.Expr, expressions: Expressions) -> list[Variable]:
     return repairable
 
 
-def _named(path: tree.Expr, expressions: Expressions) -> Variable | Shape:
-    errors, declared = expressions.errors, expressions.declared
+def _named(path: tree.Expr, expressions: ExpressionChecker) -> Variable | Shape:
+    errors, declared = expressions.errors, expressions.declarations
     if isinstance(path, tree.Attribute):
         whole, field = _named(path.row, expressions), path.column
         while isinstance(whole, Items | Maybe):
@@ -92,7 +94,7 @@ def _named(path: tree.Expr, expressions: Expressions) -> Variable | Shape:
 
 
 def _weight(
-    statement: tree.Repair, output: Variable, path: tree.Expr, expressions: Expressions
+    statement: tree.Repair, output: Variable, path: tree.Expr, expressions: ExpressionChecker
 ) -> tuple[Node, Variable | None]:
     written, build, errors = statement.weight, expressions.build, expressions.errors
     scope, position = {}, None

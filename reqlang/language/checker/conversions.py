@@ -5,26 +5,25 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NoReturn
 
-from reqlang.language import parts
 from reqlang.language.build import Builder
-from reqlang.language.declarations import Declarations
-from reqlang.language.error_log import ErrorLog, Refused, each
-from reqlang.language.program import Constant, Node, Origins
-from reqlang.language.repeats import Repeats
-from reqlang.language.rows import DATA_ROW, OtherRows
-from reqlang.language.shapes import parts_of
-from reqlang.language.steps import Steps
-from reqlang.language.terms import (
-    Anything,
+from reqlang.language.checker import parts
+from reqlang.language.checker.declarations import Declarations
+from reqlang.language.checker.loop_limits import LoopSizes, StepLimit
+from reqlang.language.checker.rows import DATA_ROW, OtherRows
+from reqlang.language.checker.terms import (
+    BraceList,
     Branch,
-    Listing,
     Nested,
+    Placeholder,
     Term,
     Typed,
     Word,
     leaves,
     noun_of,
 )
+from reqlang.language.error_log import ErrorLog, Refused, check_each
+from reqlang.language.program import Constant, Node, Origins
+from reqlang.language.shapes import parts_of
 from reqlang.language.types import (
     BOOL,
     INT,
@@ -45,6 +44,7 @@ from reqlang.language.types import (
 from reqlang_grammar import as_code
 from reqlang_grammar.tree import NOWHERE, Span
 
+# What to write for the constants of other languages.
 _FOREIGN_WORDS = {
     "true": "write `true`",
     "false": "write `false`",
@@ -53,42 +53,47 @@ _FOREIGN_WORDS = {
 
 
 class Conversions:
+    """Turns terms into nodes of the type that their place needs, or reports why it cannot.
+
+    It also carries what the checks of one file share, such as `build` and `errors`.
+    """
+
     def __init__(self, declarations: Declarations, build: Builder, errors: ErrorLog) -> None:
         self.declarations = declarations
         self.build = build
         self.errors = errors
-        self.repeats = Repeats()
-        self.steps = Steps(build)
+        self.loop_sizes = LoopSizes()
+        self.step_limit = StepLimit(build)
         self.other_rows = OtherRows(declarations, build, errors)
         self.origins = Origins(errors.sources)
-        # `let`s share branches, so a walk that forgot them could double at each level.
-        self._settled: dict[tuple[Branch, Type | None], Node] = {}
-        self._spelt: dict[Branch, Branch] = {}
+        # `let`s share branches, so without these caches the work could double at each level.
+        self._branch_nodes: dict[tuple[Branch, Type | None], Node] = {}
+        self._text_branches: dict[Branch, Branch] = {}
         # After an error in the declarations tables stay empty, and some enums are not known.
         self.members_known = self.columns_known = not errors.found
 
-    def settle(self, term: Term, meets: Type | None = None) -> Node:
-        """The term's node. Words and lists take the type that they meet; nothing is converted."""
+    def to_node(self, term: Term, expected: Type | None = None) -> Node:
+        """The term's node. A word or a list takes the `expected` type, and no other term does."""
         match term:
             case Typed(span, node, word):
-                if word is not None and isinstance(meets, Labels) and word in meets.codes:
+                if word is not None and isinstance(expected, Labels) and word in expected.codes:
                     self.errors.refuse(
                         f"{as_code(word)} is both a declared name and a member of "
-                        f"{as_code(meets.name)}",
+                        f"{as_code(expected.name)}",
                         span,
                         f'write "{word}" in quotes for the member, or rename one of them',
                     )
                 return node
             case Word():
-                return self._word(term, meets)
+                return self._word(term, expected)
             case Branch(_, condition, then, otherwise):
-                if (term, meets) not in self._settled:
-                    kind, nodes = self.unify([then, otherwise], meets)
-                    self._settled[term, meets] = self.build.if_(kind, condition, *nodes)
-                return self._settled[term, meets]
-            case Listing() if isinstance(meets, SetType):
-                return self._constant_set(term, meets)
-            case Anything():
+                if (term, expected) not in self._branch_nodes:
+                    kind, nodes = self.unify([then, otherwise], expected)
+                    self._branch_nodes[term, expected] = self.build.if_(kind, condition, *nodes)
+                return self._branch_nodes[term, expected]
+            case BraceList() if isinstance(expected, SetType):
+                return self._constant_set(term, expected)
+            case Placeholder():
                 raise Refused
             case Nested(_, shape):
                 help = "loop over it" if isinstance(shape.type, SeqType) else "read a field of it"
@@ -96,7 +101,7 @@ class Conversions:
         self.misplaced(term, "one value", "it can stand after `in`")
 
     def condition(self, term: Term) -> Node:
-        node = term.node if type(term) is Typed else self.settle(term)
+        node = term.node if type(term) is Typed else self.to_node(term)
         if node.type is not BOOL and node.type != BOOL:
             help = "compare it with something"
             if isinstance(node.type, NumberType):
@@ -105,7 +110,7 @@ class Conversions:
         return node
 
     def number(self, term: Term) -> Node:
-        node = self.as_number(self.settle(term))
+        node = self.as_number(self.to_node(term))
         if not isinstance(node.type, NumberType):
             help = "to add up conditions, use `count(…)`" if node.type == BOOL else None
             help = node.type.literal_help if isinstance(node.type, DurationType) else help
@@ -114,7 +119,7 @@ class Conversions:
 
     def quantity(self, term: Term) -> Node:
         """A number or a duration."""
-        node = self.settle(term)
+        node = self.to_node(term)
         return node if isinstance(node.type, DurationType) else self.number(term)
 
     def whole_number(self, term: Term) -> Node:
@@ -124,7 +129,7 @@ class Conversions:
         return node
 
     def text(self, term: Term) -> Node:
-        node = self.key_of(self.settle(self.spelt(term)))
+        node = self.key_of(self.to_node(self.members_as_text(term)))
         kind = node.type
         if isinstance(kind, Labels) and (kind.textual or not kind.size):
             return self.build.lookup(TEXT, node, kind.members)
@@ -132,15 +137,17 @@ class Conversions:
             self.mismatch(term, node, "text")
         return node
 
-    def spelt(self, term: Term) -> Term:
-        """The term with members that meet no enum read as their text."""
+    def members_as_text(self, term: Term) -> Term:
+        """For a place where no enum is expected: a bare member stands for its own text."""
         match term:
             case Word(span, text, bare=True) if self.enums_with([text]):
                 return Word(span, text, bare=False)
             case Branch(span, condition, then, otherwise):
-                if term not in self._spelt:
-                    self._spelt[term] = Branch(span, condition, *map(self.spelt, (then, otherwise)))
-                return self._spelt[term]
+                if term not in self._text_branches:
+                    self._text_branches[term] = Branch(
+                        span, condition, *map(self.members_as_text, (then, otherwise))
+                    )
+                return self._text_branches[term]
         return term
 
     def row_of(self, row: Node, span: Span = NOWHERE) -> Nested:
@@ -153,14 +160,14 @@ class Conversions:
     def as_record(self, term: Term) -> Term:
         kind = term.node.type if isinstance(term, Typed) else None
         is_row = isinstance(kind, GivenRow) and kind != DATA_ROW
-        return self.row_of(self.settle(term), term.span) if is_row else term
+        return self.row_of(self.to_node(term), term.span) if is_row else term
 
     def key_of(self, node: Node) -> Node:
         """A row of an input table as its key, and anything else as it is."""
         if not _has_key(node.type):
             return node
         row = self.row_of(node)
-        return self.settle(parts.part(self.build, parts_of(row.shape)[0], node, row.span))
+        return self.to_node(parts.part(self.build, parts_of(row.shape)[0], node, row.span))
 
     def as_number(self, node: Node) -> Node:
         if _has_key(node.type):
@@ -173,18 +180,18 @@ class Conversions:
     def enums_with(self, words: Sequence[str]) -> list[EnumType | RowType]:
         return [enum for enum in self.declarations.enums if all(w in enum.codes for w in words)]
 
-    def unify(self, terms: Sequence[Term], meets: Type | None = None) -> tuple[Type, list[Node]]:
+    def unify(self, terms: Sequence[Term], expected: Type | None = None) -> tuple[Type, list[Node]]:
         """The terms as nodes of one type."""
         typed = [leaf for term in terms for leaf in leaves(term) if isinstance(leaf, Typed)]
-        if any(isinstance(leaf, Anything) for term in terms for leaf in leaves(term)):
+        if any(isinstance(leaf, Placeholder) for term in terms for leaf in leaves(term)):
             raise Refused
 
-        def settle(term: Term) -> Node:
-            other = next((leaf.node.type for leaf in typed if leaf is not term), meets)
-            node = self.settle(term, other)
+        def to_node(term: Term) -> Node:
+            other = next((leaf.node.type for leaf in typed if leaf is not term), expected)
+            node = self.to_node(term, other)
             return self._as_member(node, other) or node
 
-        nodes = each(settle, terms)
+        nodes = check_each(to_node, terms)
         if len({node.type for node in nodes}) > 1:
             nodes = list(map(self.key_of, nodes))
         if rows := next((node.type for node in nodes if isinstance(node.type, RowType)), None):
@@ -192,17 +199,19 @@ class Conversions:
             nodes = [self.as_item(Typed(terms[0].span, node), rows) or node for node in nodes]
         kind = nodes[0].type
         for term, node in zip(terms[1:], nodes[1:], strict=True):
-            kind = _common(kind, node.type) or self._clash(terms[0], nodes[0], term, node)
+            kind = _common(kind, node.type) or self._refuse_mixed_types(
+                terms[0], nodes[0], term, node
+            )
         return kind, [self._convert(node, kind) for node in nodes]
 
     def unify_ordered(self, terms: Sequence[Term]) -> tuple[Type, list[Node]]:
         """The terms as nodes of one type, whose values are in the order that the language gives."""
         ends = [leaf for term in terms for leaf in leaves(term)]
         words = [leaf for leaf in ends if isinstance(leaf, Word)]
-        meets = None
+        expected = None
         if len(words) == len(ends) and any(word.bare for word in words):
-            meets = self.only_enum(words)
-        kind, nodes = self.unify(terms, meets)
+            expected = self.only_enum(words)
+        kind, nodes = self.unify(terms, expected)
         if isinstance(kind, Labels | GivenRow) and is_int(self.as_number(nodes[0]).type):
             return INT, [self.as_number(node) for node in nodes]
         if not kind.ordered:
@@ -213,7 +222,7 @@ class Conversions:
         return kind, nodes
 
     def only_enum(self, words: Sequence[Word]) -> EnumType | RowType | None:
-        """The enum of words that meet none, where only one has them all."""
+        """The enum that has all these words, if any. Several are an error."""
         enums = self.enums_with([word.text for word in words])
         if len(enums) > 1:
             self.errors.refuse(
@@ -233,7 +242,7 @@ class Conversions:
         message = f"{self.errors.quote(term.span)} is {noun_of(term)}, where {wanted} is needed"
         self.errors.refuse(message, term.span, help)
 
-    def report_stray(self, word: Word, meets: Type | None = None) -> None:
+    def report_undeclared(self, word: Word, expected: Type | None = None) -> None:
         """Report a bare word that names nothing."""
         enums = self.enums_with([word.text])
         if enums:
@@ -245,21 +254,21 @@ class Conversions:
             help = help or self.errors.did_you_mean(
                 word.text, [*word.local_names, *self.declarations.names]
             )
-        if meets == TEXT and (enums or not help):
+        if expected == TEXT and (enums or not help):
             help = f'text stands in quotes: "{word.text}"'
         self.errors.report(message, word.span, help)
 
-    def _word(self, word: Word, meets: Type | None) -> Node:
-        if isinstance(meets, GivenRow) and meets.table.fields:
-            meets = meets.key
-        if isinstance(meets, RowType) and not self.members_known:
+    def _word(self, word: Word, expected: Type | None) -> Node:
+        if isinstance(expected, GivenRow) and expected.table.fields:
+            expected = expected.key
+        if isinstance(expected, RowType) and not self.members_known:
             raise Refused
-        if isinstance(meets, Labels):
-            if word.text not in meets.codes:
-                self._not_a_member(word, meets)
-            return self.build.constant(meets, meets.codes[word.text])
+        if isinstance(expected, Labels):
+            if word.text not in expected.codes:
+                self._not_a_member(word, expected)
+            return self.build.constant(expected, expected.codes[word.text])
         if word.bare:
-            self.report_stray(word, meets)
+            self.report_undeclared(word, expected)
             raise Refused
         return self.build.constant(TEXT, word.text)
 
@@ -279,7 +288,7 @@ class Conversions:
 
     def as_item(self, term: Term, kind: Type) -> Node | None:
         """The term as a set of `kind` would hold it, or `None` if it needs comparing."""
-        node = self.settle(term, kind)
+        node = self.to_node(term, kind)
         if _same_form(node.type, kind) and (node.type == kind or number_type([node]) == INT):
             return node
         return self._as_member(node, kind)
@@ -292,7 +301,7 @@ class Conversions:
             return self.build.constant(kind, kind.codes[node.value])
         return None
 
-    def _constant_set(self, listing: Listing, kind: SetType) -> Node:
+    def _constant_set(self, braces: BraceList, kind: SetType) -> Node:
         def value(item: Term) -> object:
             node = self.as_item(item, kind.item)
             if not isinstance(node, Constant) or node.value is None:
@@ -302,7 +311,7 @@ class Conversions:
                 )
             return node.value
 
-        return self.build.constant(kind, frozenset(each(value, listing.items)))
+        return self.build.constant(kind, frozenset(check_each(value, braces.items)))
 
     def _convert(self, node: Node, kind: Type) -> Node:
         have = node.type
@@ -317,7 +326,7 @@ class Conversions:
         assert isinstance(kind, EnumType)
         return self.build.lookup(kind, node, [kind.codes[member] for member in have.members])
 
-    def _clash(self, first: Term, left: Node, second: Term, right: Node) -> NoReturn:
+    def _refuse_mixed_types(self, first: Term, left: Node, second: Term, right: Node) -> NoReturn:
         kinds = (left.type, right.type)
         rows = [kind for kind in kinds if isinstance(kind, RowType)]
         if rows and not self.members_known:

@@ -10,7 +10,7 @@ from fractions import Fraction
 
 from reqlang.language import limits
 from reqlang.language.build import Builder
-from reqlang.language.error_log import ErrorLog, Refused, each
+from reqlang.language.error_log import ErrorLog, Refused, check_each
 from reqlang.language.program import Variable
 from reqlang.language.shapes import Leaf, NestedField, needs_shape, nested_field, shapes_in
 from reqlang.language.types import (
@@ -32,22 +32,22 @@ from reqlang.language.types import (
     TextType,
     TimestampType,
     Type,
+    depth_and_size,
     is_int,
     is_nested,
     item_of,
-    measures,
 )
 from reqlang.language.zones import zone_named, zone_names
 from reqlang_grammar import MAX_NESTING, Span, as_code, tree
 from reqlang_solvers.terms import simplest
 
 # A file may give any other built-in type's name to a `type` of its own, which then wins.
-_RESERVED = ("bool", "int", "real", "text", "date")
+_RESERVED_TYPES = ("bool", "int", "real", "text", "date")
 _MOST_PLACES = 18
 
 
 class Declarations:
-    """Every name of a file. One whose declaration is in error is in `names` and nowhere else.
+    """What each name of a file stands for. If its declaration has an error, it is only in `names`.
 
     `filled` are the tables of an earlier check of the same file, which are used as they are.
     """
@@ -101,18 +101,18 @@ class Declarations:
         match statement:
             case tree.Declaration(names=names):
                 for name in names:
-                    if claim(name, self.names, self._errors) and _is_input_table(statement):
+                    if self._errors.declare(name, self.names) and _is_input_table(statement):
                         table = Table(name.text, None, given=True)
                         self._given[name.text] = GivenRow(name.text, table)
-            case tree.TypeAliasStatement(name) if name.text in _RESERVED:
+            case tree.TypeAliasStatement(name) if name.text in _RESERVED_TYPES:
                 self._errors.report(f"{as_code(name.text)} is a built-in type", name.span)
-            case tree.TypeAliasStatement(name) if claim(name, self.names, self._errors):
+            case tree.TypeAliasStatement(name) if self._errors.declare(name, self.names):
                 self._aliases[name.text] = statement
-            case tree.Table(name, path) if claim(name, self.names, self._errors):
+            case tree.Table(name, path) if self._errors.declare(name, self.names):
                 source, _ = self._errors.sources.local(name.span)
                 table = Table(name.text, None if path is None else path.text, home=source.name)
                 self.tables[name.text] = self._filled.get(name.text, table)
-            case tree.Let(name) if claim(name, self.names, self._errors):
+            case tree.Let(name) if self._errors.declare(name, self.names):
                 self.lets[name.text] = statement
 
     def _variables(self, statement: tree.Declaration, build: Builder) -> None:
@@ -143,7 +143,7 @@ class Declarations:
                 self.variables[name.text] = made
 
     def _nest(self, field: Field, statement: tree.Declaration, build: Builder) -> None:
-        self._parts += measures(field.type)[1]
+        self._parts += depth_and_size(field.type)[1]
         if self._parts > limits.MAX_PARTS:
             self._errors.stop(
                 f"nested values are past the limit of {limits.MAX_PARTS:,} parts", statement.span
@@ -185,7 +185,7 @@ class Declarations:
                     self._errors.refuse(
                         f"only an input or an output can be a {kind.spelling}", column.type.span
                     )
-                if claim(column.name, names, self._errors) and table.name not in self._filled:
+                if self._errors.declare(column.name, names) and table.name not in self._filled:
                     table.fields.append(Field(column.name.text, kind, column.optional))
 
     def _check_key(self, table: Table, span: Span) -> None:
@@ -200,7 +200,7 @@ class Declarations:
 
     def _resolve(self, written: tree.TypeExpr, owner: str) -> Type:
         kind = self._type(written, owner)
-        if measures(kind)[0] > limits.MAX_LEVELS:
+        if depth_and_size(kind)[0] > limits.MAX_LEVELS:
             self._errors.stop(
                 f"this type is past the limit of {limits.MAX_LEVELS} levels", written.span
             )
@@ -216,8 +216,8 @@ class Declarations:
                 )
             case tree.RecordType(fields):
                 names: dict[str, tree.Name] = {}
-                own = [field for field in fields if claim(field.name, names, self._errors)]
-                return RecordType(tuple(each(self._field, own)))
+                own = [field for field in fields if self._errors.declare(field.name, names)]
+                return RecordType(tuple(check_each(self._field, own)))
             case tree.RowType(name) if name.text in self._given:
                 self._given[name.text].table.keyed = True
                 return self._given[name.text]
@@ -264,7 +264,7 @@ class Declarations:
                     return SeqType(kind, fewest)
                 return SeqType(kind, None, fewest or 0, longest)
 
-    def _field(self, written: tree.TableColumn) -> Field:
+    def _field(self, written: tree.FieldDeclaration) -> Field:
         name = written.name.text
         return Field(name, self._resolve(written.type, name), written.optional)
 
@@ -334,7 +334,7 @@ class Declarations:
 
     def _enum_members(self, written: tree.EnumType) -> tuple[Member, ...]:
         members: dict[Member, None] = {}
-        for member, span in self._spell_out(written):
+        for member, span in self._listed_members(written):
             if member in members:
                 self._errors.refuse(f"{as_code(str(member))} is listed twice", span)
             if type(member) is not type(next(iter(members), member)):
@@ -348,7 +348,7 @@ class Declarations:
             self._errors.refuse("an enum needs at least one member", written.span)
         return tuple(members)
 
-    def _spell_out(self, written: tree.EnumType) -> Iterator[tuple[Member, Span]]:
+    def _listed_members(self, written: tree.EnumType) -> Iterator[tuple[Member, Span]]:
         for item in written.members:
             match item:
                 case tree.Name(text) | tree.String(text):
@@ -408,14 +408,3 @@ def _timestamp_type(file: tree.File, errors: ErrorLog) -> TimestampType:
 def _is_input_table(statement: tree.Declaration) -> bool:
     table = isinstance(statement.type, tree.RecordType) and statement.type.table
     return table and statement.role == "input" and not statement.optional
-
-
-def claim(name: tree.Name, taken: dict[str, tree.Name], errors: ErrorLog) -> bool:
-    """Add a name to those taken, or report that it is there already."""
-    first = taken.setdefault(name.text, name)
-    if first is not name:
-        where = errors.where(first.span, name.span)
-        errors.report(
-            f"{as_code(name.text)} is declared twice", name.span, f"the first is on {where}"
-        )
-    return first is name

@@ -7,25 +7,26 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
-from reqlang.language import functions, parts
+from reqlang.language import functions
 from reqlang.language.build import checked_size
-from reqlang.language.conversions import Conversions, number_type, quantity_type
-from reqlang.language.error_log import Refused
-from reqlang.language.program import Node, Range, Reduction, Relation, ValuePath
-from reqlang.language.shapes import Items
-from reqlang.language.terms import (
-    Anything,
+from reqlang.language.checker import parts
+from reqlang.language.checker.conversions import Conversions, number_type, quantity_type
+from reqlang.language.checker.terms import (
+    BraceList,
     Branch,
     Interval,
-    Listing,
     Nested,
+    Placeholder,
     Term,
     Typed,
-    Whole,
+    TypeName,
     Word,
     leaves,
     path_of,
 )
+from reqlang.language.error_log import Refused
+from reqlang.language.program import Node, Range, Reduction, Relation, ValuePath
+from reqlang.language.shapes import Items
 from reqlang.language.types import (
     BOOL,
     INT,
@@ -52,7 +53,7 @@ def loop(
     visit: Visit,
     level: Number = 0,
 ) -> Node:
-    """`level` is that of a quantile."""
+    """Reduce what `visit` makes of each item. `name` is the variable, and `level` a quantile's."""
     if isinstance(collection, Branch):
         branches = [
             Typed(part.span, loop(c, reduction, part, name, visit, level))
@@ -60,23 +61,23 @@ def loop(
         ]
         kind, nodes = c.unify(branches)
         return c.build.if_(kind, collection.condition, *nodes)
-    if isinstance(collection, Listing):
+    if isinstance(collection, BraceList):
         return _unrolled(c, reduction, collection, visit, level)
 
     try:
         items, repeats = _items(c, collection)
     except Refused:
-        visit(Anything(collection.span))  # The body may have errors of its own.
+        visit(Placeholder(collection.span))  # The body may have errors of its own.
         raise
     assert isinstance(items.type, SetType | SeqType)
     variable = c.build.variable(items.type.item, name, "bound")
     if reduction is Reduction.DISTINCT and isinstance(items.type, SetType):
         items = c.build.call(SeqType(variable.type), functions.ASCENDING, items)
-    c.repeats.enter(variable, items, repeats)
+    c.loop_sizes.enter(variable, items, repeats)
     if path := _path(collection, items):
         c.origins.collections[variable] = path
     if isinstance(items, Range):
-        c.steps.ranges[variable] = items
+        c.step_limit.ranges[variable] = items
     item: Typed | Nested = Typed(collection.span, variable)
     if isinstance(collection, Nested):
         item = parts.item(c.build, collection, variable, collection.span)
@@ -86,7 +87,7 @@ def loop(
         where, body = None, _filtered(c, reduction, where, body)
     else:
         c.other_rows.refuse_bare_term(body, variable, term.span)
-    items = c.steps.limited(variable, items, [body] if where is None else [where, body])
+    items = c.step_limit.limited(variable, items, [body] if where is None else [where, body])
     return c.build.fold(kind, reduction, variable, items, where, body, repeats, level)
 
 
@@ -106,17 +107,17 @@ def _items(c: Conversions, collection: Term) -> tuple[Node, int]:
     """What a fold runs over, and how many items that is as far as the file alone tells."""
     build = c.build
     match collection:
-        case Whole(_, labels):
+        case TypeName(_, labels):
             items = build.range(
                 labels, build.constant(INT, 0), build.constant(INT, labels.size - 1)
             )
             return items, labels.size if isinstance(labels, EnumType) else 1
         case Interval(_, low, high, size):
             first, last = c.whole_number(low), c.whole_number(high)
-            return build.range(INT, first, last), size or c.repeats.length(first, last)
+            return build.range(INT, first, last), size or c.loop_sizes.length(first, last)
         case Nested(_, Items(type=kind)):
             return parts.positions(build, collection), kind.length or 1
-    node = c.settle(collection)
+    node = c.to_node(collection)
     match node.type:
         case SetType(item):
             return node, item.size if isinstance(item, EnumType) else 1
@@ -177,18 +178,18 @@ def _filtered(c: Conversions, reduction: Reduction, where: Node | None, body: No
 
 
 def _unrolled(
-    c: Conversions, reduction: Reduction, listing: Listing, visit: Visit, level: Number
+    c: Conversions, reduction: Reduction, braces: BraceList, visit: Visit, level: Number
 ) -> Node:
-    if not listing.items:
+    if not braces.items:
         with contextlib.suppress(Refused):
-            visit(Anything(listing.span))
+            visit(Placeholder(braces.span))
     wheres, terms = [], []
-    for item in listing.items:
-        with c.repeats.one_item_of(len(listing.items)):
+    for item in braces.items:
+        with c.loop_sizes.one_item_of(len(braces.items)):
             # A variable is not a direct use of `s[i]`, so outside the sequence it is unknown.
             where, term = visit(replace(item, inside=None) if isinstance(item, Typed) else item)
         if isinstance(term, Typed):  # One item shows that all would be too many.
-            checked_size(term.node.size * len(listing.items))
+            checked_size(term.node.size * len(braces.items))
         wheres.append(where)
         terms.append(term)
     kind, bodies = _bodies(c, reduction, terms)

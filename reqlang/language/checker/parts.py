@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from reqlang.language import functions
 from reqlang.language.build import Builder
+from reqlang.language.checker.terms import Nested, Typed
 from reqlang.language.program import Node, Reduction, Relation, Variable
 from reqlang.language.shapes import Items, Leaf, Maybe, Record, Shape, parts_of
-from reqlang.language.terms import Nested, Typed
 from reqlang.language.types import COUNT, INT, SeqType, Type
 from reqlang_grammar import Span
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from reqlang.language import functions, parts
+from reqlang.language import functions
 from reqlang.language.build import Builder
-from reqlang.language.declarations import Declarations
+from reqlang.language.checker import parts
+from reqlang.language.checker.declarations import Declarations
+from reqlang.language.checker.terms import Nested, Typed
 from reqlang.language.error_log import ErrorLog
 from reqlang.language.program import Node, Reduction, Relation, Rows, Variable
 from reqlang.language.shapes import Items, Record, Shape, given_row, shapes_in
-from reqlang.language.terms import Nested, Typed
 from reqlang.language.types import BOOL, COUNT, INT, GivenRow, RecordType, SeqType, Table, Type
 from reqlang_grammar import Span, as_code, tree
 
@@ -32,7 +33,7 @@ class OtherRows:
     """Makes the variables of `Rows`, each when a rule first reads it."""
 
     def __init__(self, declarations: Declarations, build: Builder, errors: ErrorLog) -> None:
-        self._declared, self._build, self._errors = declarations, build, errors
+        self._declarations, self._build, self._errors = declarations, build, errors
         size = build.variable(COUNT, "len(rows)", "input")
         kind = SeqType(RecordType(()), rows=DATA_ROW)
         self._shape = Items("rows", kind, Record("rows", RecordType(()), {}), None, size, False)
@@ -42,9 +43,11 @@ class OtherRows:
         self.rows = Rows(size, build.variable(INT, "position", "input"), positions, self._columns)
 
     def are_named(self, word: str) -> bool:
-        """For a word that is no declared name. A member wins too."""
-        tables = (table.row_type for table in self._declared.tables.values())
-        return word == "rows" and not any(word in e.codes for e in (*self._declared.enums, *tables))
+        """Whether an undeclared word means the data set. A member of that name comes first."""
+        tables = (table.row_type for table in self._declarations.tables.values())
+        return word == "rows" and not any(
+            word in e.codes for e in (*self._declarations.enums, *tables)
+        )
 
     def whole(self, span: Span) -> Nested:
         return Nested(span, self._shape, None)
@@ -54,7 +57,7 @@ class OtherRows:
         return not variables.isdisjoint([rows.size, rows.position, *rows.columns.values()])
 
     def field(self, row: Typed, name: tree.Name) -> Typed | Nested:
-        declared = self._declared
+        declared = self._declarations
         nested = declared.nested.get(name.text)
         if nested is None and not (name.text in declared.variables and name.text in declared.names):
             known = [n for n in declared.names if n in declared.variables or n in declared.nested]
@@ -70,7 +73,7 @@ class OtherRows:
             return Typed(row.span, self._cell(variable, row.node))
         for shape in shapes_in(nested.shape):
             self.refuse_given_rows(shape.type, name.span)
-        there = _moved(nested.shape, lambda variable: self._cell(variable, row.node))
+        there = _with_cells(nested.shape, lambda variable: self._cell(variable, row.node))
         return parts.part(self._build, there, None, row.span)
 
     def refuse_given_rows(self, kind: Type, span: Span) -> None:
@@ -99,7 +102,9 @@ class OtherRows:
             )
 
     def _reads_this_row(self, node: Node) -> bool:
-        return not node.free.isdisjoint([self.rows.position, *self._declared.variables.values()])
+        return not node.free.isdisjoint(
+            [self.rows.position, *self._declarations.variables.values()]
+        )
 
     def previous(self, node: Node) -> Node:
         build = self._build
@@ -132,11 +137,11 @@ class OtherRows:
         return self._build.call(variable.type, functions.ITEM, self._columns[variable], row)
 
     def _in_row(self, node: Node, row: Node) -> Node:
-        """The node as another row has it."""
+        """The same expression, computed on another row."""
         cells = {
             variable: self._cell(variable, row)
             for variable in sorted(node.free, key=lambda variable: variable.name)
-            if self._declared.variables.get(variable.name) is variable
+            if self._declarations.variables.get(variable.name) is variable
         }
         return self._build.substituted(node, {**cells, self.rows.position: row})
 
@@ -145,11 +150,11 @@ def _reads_a_loop(node: Node) -> bool:
     return any(variable.role == "bound" for variable in node.free)
 
 
-def _moved(shape: Shape, cell: Callable[[Variable], Node]) -> Shape:
+def _with_cells(shape: Shape, cell: Callable[[Variable], Node]) -> Shape:
     """The shape with a node in the place of each variable. `parts` reads both alike."""
     if isinstance(shape, Record):
-        return replace(shape, fields={n: _moved(s, cell) for n, s in shape.fields.items()})
+        return replace(shape, fields={n: _with_cells(s, cell) for n, s in shape.fields.items()})
     held = vars(shape).items()
     changes: dict[str, object] = {n: cell(v) for n, v in held if isinstance(v, Variable)}
-    changes |= {n: _moved(v, cell) for n, v in held if isinstance(v, Shape)}
+    changes |= {n: _with_cells(v, cell) for n, v in held if isinstance(v, Shape)}
     return replace(shape, **changes)  # type: ignore[arg-type]

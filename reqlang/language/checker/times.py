@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from reqlang.language import calendar, functions
-from reqlang.language.conversions import Conversions
-from reqlang.language.error_log import each
+from reqlang.language.checker.conversions import Conversions
+from reqlang.language.checker.terms import Term
+from reqlang.language.error_log import check_each
 from reqlang.language.functions import Function
 from reqlang.language.program import Constant, Node
-from reqlang.language.terms import Term
 from reqlang.language.types import DATE, DURATION, INT, DurationType, TimestampType, is_int
 from reqlang.language.types.base import BadValue
 from reqlang_grammar import tree
@@ -36,7 +36,7 @@ def scaled(c: Conversions, function: Function, length: Node, number: Node) -> No
 
 
 def date_of(c: Conversions, term: Term) -> Node:
-    node = c.settle(term)
+    node = c.to_node(term)
     if node.type == DATE:
         return node
     if not isinstance(node.type, TimestampType):
@@ -57,11 +57,11 @@ def add_months(c: Conversions, day: Term, count: Term) -> Node:
 
 
 def years_between(c: Conversions, *days: Term) -> Node:
-    return c.build.call(INT, calendar.YEARS_BETWEEN, *each(lambda day: _date(c, day), days))
+    return c.build.call(INT, calendar.YEARS_BETWEEN, *check_each(lambda day: _date(c, day), days))
 
 
 def _date(c: Conversions, term: Term) -> Node:
-    node = c.settle(term)
+    node = c.to_node(term)
     if node.type != DATE:
         c.mismatch(term, node, "a date", node.type.literal_help)
     return node
@@ -69,7 +69,7 @@ def _date(c: Conversions, term: Term) -> Node:
 
 def _local(c: Conversions, term: Term) -> Node:
     """What the clocks of the file's zone show at a timestamp."""
-    node = c.settle(term)
+    node = c.to_node(term)
     if not isinstance(node.type, TimestampType):
         c.mismatch(term, node, "a timestamp", node.type.literal_help)
     if node.type.zone.is_utc:

@@ -1,6 +1,6 @@
 """What an expression is while it is being checked.
 
-Most are `Typed` at once. A word, a list in braces and the like have no type until they meet one.
+Most are `Typed` at once. Others, such as a word or a list in braces, get their type from their use.
 """
 
 from __future__ import annotations
@@ -17,6 +17,8 @@ from reqlang_grammar import Span
 
 @dataclass(slots=True, unsafe_hash=True)  # Never changed, but a frozen one is slow to make.
 class Typed:
+    """An expression that has its node."""
+
     span: Span
     node: Node
     word: str | None = None  # The bare name that it was written as, which may also be a member.
@@ -46,13 +48,17 @@ class Word:
 
 
 @dataclass(frozen=True, slots=True)
-class Listing:
+class BraceList:
+    """`{a, b}`, with any ranges in it written out."""
+
     span: Span
     items: tuple[Term, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class Interval:
+    """`low..high`."""
+
     span: Span
     low: Term
     high: Term
@@ -60,7 +66,7 @@ class Interval:
 
 
 @dataclass(frozen=True, slots=True)
-class Whole:
+class TypeName:
     """The name of a table or of an enum type."""
 
     span: Span
@@ -78,13 +84,13 @@ class Branch:
 
 
 @dataclass(frozen=True, slots=True)
-class Anything:
-    """A parameter of a `let` that is checked apart from any call."""
+class Placeholder:
+    """A value of unknown type, such as a parameter when its `let` is checked by itself."""
 
     span: Span
 
 
-Term: TypeAlias = Typed | Nested | Word | Listing | Interval | Whole | Branch | Anything
+Term: TypeAlias = Typed | Nested | Word | BraceList | Interval | TypeName | Branch | Placeholder
 
 
 def noun_of(term: Term) -> str:
@@ -94,11 +100,11 @@ def noun_of(term: Term) -> str:
             return node.type.noun
         case Nested(_, shape):
             return shape.type.noun
-    return {Listing: "a list", Interval: "a range"}.get(type(term), "a table or a type")
+    return {BraceList: "a list", Interval: "a range"}.get(type(term), "a table or a type")
 
 
 def leaves(term: Term) -> Iterator[Term]:
-    """From left to right. A branch that is shared is walked once."""
+    """The terms that a tree of branches ends in, from left to right. Shared ones come once."""
     seen: set[Branch] = set()
     pending = [term]
     while pending:

@@ -8,28 +8,27 @@ import itertools
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NoReturn, TypeAlias, cast
 
-from reqlang.language import arithmetic, parts, relations, times
 from reqlang.language.build import checked_size
-from reqlang.language.builtins import BUILTINS, negate
-from reqlang.language.conversions import Conversions
-from reqlang.language.declarations import claim
-from reqlang.language.error_log import Refused, each
-from reqlang.language.limits import TERMS_PER_MEMBER, PastLimit
-from reqlang.language.loops import Visit, loop
-from reqlang.language.program import And, Constant, Node, Not, Origins, Reduction, Relation
-from reqlang.language.rows import DATA_ROW
-from reqlang.language.shapes import Record
-from reqlang.language.terms import (
-    Anything,
+from reqlang.language.checker import arithmetic, parts, relations, times
+from reqlang.language.checker.builtins import BUILTINS, negate
+from reqlang.language.checker.conversions import Conversions
+from reqlang.language.checker.loops import Visit, loop
+from reqlang.language.checker.rows import DATA_ROW
+from reqlang.language.checker.terms import (
+    BraceList,
     Interval,
-    Listing,
     Nested,
+    Placeholder,
     Term,
     Typed,
-    Whole,
+    TypeName,
     Word,
     path_of,
 )
+from reqlang.language.error_log import Refused, check_each
+from reqlang.language.limits import TERMS_PER_MEMBER, PastLimit
+from reqlang.language.program import And, Constant, Node, Not, Origins, Reduction, Relation
+from reqlang.language.shapes import Record
 from reqlang.language.types import BOOL, DATE, INT, REAL, EnumType, RowType
 from reqlang_grammar import Span, as_code, quote_name, tree
 
@@ -37,6 +36,7 @@ Scope: TypeAlias = Mapping[str, Term]
 
 _RELATIONS = {relation.value: relation for relation in Relation}
 _PASS_THROUGH = ("default", "previous")  # Their truth value is that of an argument.
+# What to write for the functions of other languages.
 _FOREIGN_FUNCTIONS = {
     "all": "write `forall v in C: …`",
     "any": "write `exists v in C: …`",
@@ -47,15 +47,18 @@ _FOREIGN_FUNCTIONS = {
 }
 
 
-class Expressions:
+class ExpressionChecker:
+    """Checks the expressions of one file. A scope holds the parameters and loop variables."""
+
     def __init__(self, conversions: Conversions) -> None:
         self.c = conversions
         self.build = conversions.build
         self.errors = conversions.errors
-        self.declared = conversions.declarations
+        self.declarations = conversions.declarations
         self.bare_words: dict[Span, Word] = {}
         self._expanded: dict[Hashable, Term | None] = {}
-        # Those of one rule, since its premise asks for them again. Each keeps its tree alive.
+        # The current rule's conditions, which its premise needs again. Holding each tree keeps its
+        # `id` from being reused.
         self._conditions: dict[int, tuple[tree.Expr, Node]] = {}
 
     def condition(self, expr: tree.Expr, scope: Scope) -> Node:
@@ -72,12 +75,12 @@ class Expressions:
         """Report the errors that a `let` has whatever its arguments."""
         names: dict[str, tree.Name] = {}
         for parameter in let.parameters:
-            claim(parameter, names, self.errors)
+            self.errors.declare(parameter, names)
         with contextlib.suppress(Refused):
-            self._expand(let, [Anything(parameter.span) for parameter in let.parameters])
+            self._expand(let, [Placeholder(parameter.span) for parameter in let.parameters])
 
     def term(self, expr: tree.Expr, scope: Scope) -> Term:
-        self.c.repeats.terms_checked += 1
+        self.c.loop_sizes.terms_checked += 1
         try:
             checked = self._check(expr, scope)
         except PastLimit as limit:
@@ -85,7 +88,7 @@ class Expressions:
         return Typed(expr.span, checked) if isinstance(checked, Node) else checked
 
     def _terms(self, exprs: Sequence[tree.Expr], scope: Scope) -> list[Term]:
-        return each(lambda expr: self.term(expr, scope), exprs)
+        return check_each(lambda expr: self.term(expr, scope), exprs)
 
     def _check(self, expr: tree.Expr, scope: Scope) -> Node | Term:
         c, build = self.c, self.build
@@ -108,18 +111,18 @@ class Expressions:
                 first, last = self._terms([low, high], scope)
                 return Interval(expr.span, first, last)
             case tree.Braces(items):
-                return self._listing(expr.span, self._terms(items, scope))
+                return self._brace_list(expr.span, self._terms(items, scope))
             case tree.Not(operand):
                 return build.not_(self.condition(operand, scope))
             case tree.Connective(word, operands):
-                return self._connect(word, each(lambda e: self.condition(e, scope), operands))
+                return self._connect(word, check_each(lambda e: self.condition(e, scope), operands))
             case tree.Membership(item, collection, negated):
                 terms = self._terms([item, collection], scope)
-                found = self._noted(relations.member(c, *terms), terms)
+                found = self._record_origin(relations.member(c, *terms), terms)
                 return build.not_(found) if negated else found
             case tree.IsMissing(operand, negated):
                 tested = self.term(operand, scope)
-                missing = self._noted(relations.is_missing(c, tested), [tested])
+                missing = self._record_origin(relations.is_missing(c, tested), [tested])
                 return build.not_(missing) if negated else missing
             case tree.Addition(plus_or_minus, operands):
                 return arithmetic.add(c, plus_or_minus, self._terms(operands, scope))
@@ -139,21 +142,26 @@ class Expressions:
             case tree.Aggregate():
                 return self._aggregate(expr, scope)
             case tree.Quantifier(word, head):
-                return loop(c, Reduction(word), *self._head(head, scope))
+                return loop(c, Reduction(word), *self._loop_parts(head, scope))
             case tree.If(condition, then, None):
-                return build.implies(*each(lambda e: self.condition(e, scope), [condition, then]))
+                return build.implies(
+                    *check_each(lambda e: self.condition(e, scope), [condition, then])
+                )
             case tree.If(condition, then, otherwise):
                 assert otherwise is not None
-                return self._branch(expr.span, *self._terms([condition, then, otherwise], scope))
+                test, *branches = self._terms([condition, then, otherwise], scope)
+                return relations.branch(c, expr.span, c.condition(test), *branches)
 
     def _compare(self, signs: Sequence[str], terms: Sequence[Term]) -> Node:
         if len(signs) == 1:
-            return self._noted(relations.compare(self.c, _RELATIONS[signs[0]], *terms), terms)
+            return self._record_origin(
+                relations.compare(self.c, _RELATIONS[signs[0]], *terms), terms
+            )
         links = zip(signs, itertools.pairwise(terms), strict=True)
-        return self.build.and_(each(lambda link: self._compare(link[:1], link[1]), links))
+        return self.build.and_(check_each(lambda link: self._compare(link[:1], link[1]), links))
 
-    def _noted(self, test: Node, terms: Sequence[Term]) -> Node:
-        """Remember what a test was made of, for when it fails."""
+    def _record_origin(self, test: Node, terms: Sequence[Term]) -> Node:
+        """Record how the sides of a test were written, so that a failure can quote them."""
         sides = [
             (term.span, term.node if isinstance(term, Typed) else term.text)
             for term in terms
@@ -169,19 +177,19 @@ class Expressions:
         text, span = name.text, name.span
         if text in scope:
             found = scope[text]
-        elif text in self.declared.nested:
-            found = parts.part(self.build, self.declared.nested[text].shape, None, span)
-        elif text in self.declared.variables and text in self.declared.names:
-            found = Typed(span, self.declared.variables[text])
-        elif text in self.declared.lets:
-            found = self._call_let(self.declared.lets[text], span, [])
-        elif text in self.declared.tables:
-            found = Whole(span, self.declared.tables[text].row_type)
-        elif isinstance(kind := self.declared.types.get(text), EnumType | RowType):
-            found = Whole(span, kind)
-        elif text in self.declared.types:
+        elif text in self.declarations.nested:
+            found = parts.part(self.build, self.declarations.nested[text].shape, None, span)
+        elif text in self.declarations.variables and text in self.declarations.names:
+            found = Typed(span, self.declarations.variables[text])
+        elif text in self.declarations.lets:
+            found = self._call_let(self.declarations.lets[text], span, [])
+        elif text in self.declarations.tables:
+            found = TypeName(span, self.declarations.tables[text].row_type)
+        elif isinstance(kind := self.declarations.types.get(text), EnumType | RowType):
+            found = TypeName(span, kind)
+        elif text in self.declarations.types:
             self.errors.refuse(f"{as_code(text)} is a type, where a value is needed", span)
-        elif text in self.declared.names:
+        elif text in self.declarations.names:
             raise Refused
         elif self.c.other_rows.are_named(text):
             found = self.c.other_rows.whole(span)
@@ -195,11 +203,11 @@ class Expressions:
             return Typed(span, found.node, text, found.inside, path)
         return dataclasses.replace(found, span=span, path=path)
 
-    def _listing(self, span: Span, terms: Sequence[Term]) -> Listing:
+    def _brace_list(self, span: Span, terms: Sequence[Term]) -> BraceList:
         ranges = {term: self._members(term) for term in terms if isinstance(term, Interval)}
         spelt_out = sum(max(members.stop - members.start, 0) for members in ranges.values())
         checked_size(TERMS_PER_MEMBER * spelt_out)
-        self.c.repeats.terms_checked += spelt_out
+        self.c.loop_sizes.terms_checked += spelt_out
         items: dict[Hashable, Term] = {}
         for term in terms:
             listed: Sequence[Term] = [term]
@@ -212,7 +220,7 @@ class Expressions:
                 elif isinstance(item, Typed) and isinstance(item.node, Constant):
                     key = (item.node.type in (INT, REAL) or item.node.type, item.node.value)
                 items.setdefault(key, item)
-        return Listing(span, tuple(items.values()))
+        return BraceList(span, tuple(items.values()))
 
     def _members(self, interval: Interval) -> range:
         ends = [self.c.whole_number(end) for end in (interval.low, interval.high)]
@@ -230,10 +238,6 @@ class Expressions:
             return self.build.compare(Relation.EQ, *operands)
         return self.build.and_(operands) if word == "and" else self.build.or_(operands)
 
-    def _branch(self, span: Span, *terms: Term) -> Node | Term:
-        condition, then, otherwise = terms
-        return relations.branch(self.c, span, self.c.condition(condition), then, otherwise)
-
     def _field(self, whole: Term, name: tree.Name) -> Term:
         if isinstance(whole, Typed) and whole.node.type == DATA_ROW:
             return self.c.other_rows.field(whole, name)
@@ -246,14 +250,14 @@ class Expressions:
         return Typed(whole.span, self._column(whole, name), path=path)
 
     def _column(self, row: Term, column: tree.Name) -> Node:
-        if isinstance(row, Whole) and isinstance(row.labels, RowType):
+        if isinstance(row, TypeName) and isinstance(row.labels, RowType):
             table_name, name = quote_name(row.labels.name), quote_name(column.text)
             self.errors.refuse(
                 f"{as_code(row.labels.name)} is a whole table, and only its rows have columns",
                 row.span,
                 f"to look a value up, write `exists r in {table_name}: r.{name} == value`",
             )
-        node = self.c.settle(row, self.c.only_enum([row]) if isinstance(row, Word) else None)
+        node = self.c.to_node(row, self.c.only_enum([row]) if isinstance(row, Word) else None)
         if not isinstance(node.type, RowType):
             self.c.mismatch(row, node, "a row of a table")
         table = node.type.table
@@ -269,25 +273,23 @@ class Expressions:
         return self.build.lookup(field.type, node, table.cells.get(field.name, ()))
 
     def _call(self, call: tree.Call, scope: Scope) -> Node | Term:
-        name = call.function.text
-        if name not in self.declared.lets and name not in BUILTINS:
-            self._no_function(call.function)
+        name = self._function_name(call.function)
         arguments = self._terms(call.arguments, scope)
-        if name in self.declared.lets:
-            found = self._call_let(self.declared.lets[name], call.span, arguments)
+        if name in self.declarations.lets:
+            found = self._call_let(self.declarations.lets[name], call.span, arguments)
             return dataclasses.replace(found, span=call.span) if isinstance(found, Typed) else found
         builtin = BUILTINS[name]
         if not builtin.fewest <= len(arguments) <= (builtin.most or len(arguments)):
             self._wrong_count(name, len(arguments), call.span, builtin.usage)
         checked = builtin.check(self.c, *arguments)
         is_test = isinstance(checked, Node) and checked.type == BOOL and name not in _PASS_THROUGH
-        return self._noted(cast(Node, checked), arguments) if is_test else checked
+        return self._record_origin(cast(Node, checked), arguments) if is_test else checked
 
     def _call_let(self, let: tree.Let, span: Span, arguments: Sequence[Term]) -> Term:
         if len(arguments) != len(let.parameters):
             names = ", ".join(parameter.text for parameter in let.parameters)
             usage = f"{let.name.text}({names})" if names else let.name.text
-            self._wrong_count(let.name.text, len(arguments), span, usage)
+            self._wrong_count(let.name.text, len(arguments), span, [usage])
         return self._expand(let, arguments)
 
     def _expand(self, let: tree.Let, arguments: Sequence[Term]) -> Term:
@@ -302,24 +304,24 @@ class Expressions:
         return found
 
     def _aggregate(self, call: tree.Aggregate, scope: Scope) -> Node:
-        name = call.function.text
-        if name not in self.declared.lets and name not in BUILTINS:
-            self._no_function(call.function)
-        if name in self.declared.lets or (over := BUILTINS[name].over) is None:
+        name = self._function_name(call.function)
+        if name in self.declarations.lets or (over := BUILTINS[name].over) is None:
             takers = ", ".join(f"`{other}`" for other, each in BUILTINS.items() if each.over)
             self.errors.refuse(
                 f"{as_code(name)} takes no `for`", call.function.span, f"these do: {takers}"
             )
         if (given := 1 + len(call.arguments)) != BUILTINS[name].fewest:
-            usage = BUILTINS[name].usage if BUILTINS[name].fewest > 1 else f"{name}(E for v in C)"
+            usage = BUILTINS[name].usage if BUILTINS[name].fewest > 1 else [f"{name}(E for v in C)"]
             self._wrong_count(name, given, call.span, usage)
-        return over(self.c, *self._head(call.loop, scope), *self._terms(call.arguments, scope))
+        return over(
+            self.c, *self._loop_parts(call.loop, scope), *self._terms(call.arguments, scope)
+        )
 
-    def _head(self, head: tree.Loop, scope: Scope) -> tuple[Term, str, Visit]:
+    def _loop_parts(self, head: tree.Loop, scope: Scope) -> tuple[Term, str, Visit]:
         try:
             collection = self.term(head.collection, scope)
         except Refused:
-            collection = Anything(head.collection.span)
+            collection = Placeholder(head.collection.span)
         return collection, head.variable.text, self._visit(head, scope)
 
     def _visit(self, head: tree.Loop, scope: Scope) -> Visit:
@@ -332,16 +334,20 @@ class Expressions:
 
         return visit
 
-    def _no_function(self, name: tree.Name) -> NoReturn:
-        functions = [*BUILTINS, *(n for n, let in self.declared.lets.items() if let.parameters)]
+    def _function_name(self, name: tree.Name) -> str:
+        """Refuses a name that is neither a `let` nor a built-in function."""
+        if name.text in self.declarations.lets or name.text in BUILTINS:
+            return name.text
+        functions = [*BUILTINS, *(n for n, let in self.declarations.lets.items() if let.parameters)]
         help = _FOREIGN_FUNCTIONS.get(name.text.lower()) or self.errors.did_you_mean(
             name.text, functions
         )
         self.errors.refuse(f"there is no function {as_code(name.text)}", name.span, help)
 
-    def _wrong_count(self, name: str, given: int, span: Span, usage: str) -> NoReturn:
+    def _wrong_count(self, name: str, given: int, span: Span, usage: Sequence[str]) -> NoReturn:
         arguments = "1 argument" if given == 1 else f"{given or 'no'} arguments"
-        self.errors.refuse(f"{as_code(name)} is given {arguments}", span, f"write `{usage}`")
+        forms = " or ".join(f"`{form}`" for form in usage)
+        self.errors.refuse(f"{as_code(name)} is given {arguments}", span, f"write {forms}")
 
 
 def _identity(argument: Term) -> Hashable:
@@ -350,4 +356,4 @@ def _identity(argument: Term) -> Hashable:
         return argument.node, argument.inside
     if isinstance(argument, Nested):
         return argument.shape, argument.at, argument.inside
-    return None if isinstance(argument, Anything) else argument
+    return None if isinstance(argument, Placeholder) else argument
