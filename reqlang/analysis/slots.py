@@ -25,9 +25,9 @@ from reqlang.language.types import (
 )
 from reqlang.lowering.operations import repeats
 from reqlang.lowering.symbolic import (
-    Amount,
     Collection,
     Fixed,
+    Numeric,
     Symbolic,
     Tabled,
     Text,
@@ -289,7 +289,7 @@ def _optional(slot: Slot, missing: Choice) -> Slot:
 
     def view(kind: Type) -> tuple[Symbolic, Formula]:
         value, fits = slot.view(kind)
-        if isinstance(value, Amount | Text | Collection):
+        if isinstance(value, Numeric | Text | Collection):
             return replace(value, known=present), both(present, fits)
         cases = [(case, both(present, guard)) for case, guard in as_cases(value).items()]
         return gather([*cases, (None, negate(present))]), both(present, fits)
@@ -319,4 +319,4 @@ def _as_number(term: Term, kind: Type) -> tuple[Symbolic, Formula]:
         fits.append(terms.equal(terms.floor(steps), steps))
     fits += [] if low is None else [terms.at_most(terms.linear(low), term)]
     fits += [] if high is None else [terms.at_most(term, terms.linear(high))]
-    return Amount(seen), conjoin(fits)
+    return Numeric(seen), conjoin(fits)

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from reqlang.core import row, search
-from reqlang.core.results import UNDECIDED, Repair, rejection
+from reqlang.core.results import UNDECIDED, SearchResult, rejection
 from reqlang.engines.nearest import Nearest
 from reqlang.engines.problem import Goal, Instance, Problem
 from reqlang.errors import UnsupportedError
@@ -37,14 +37,14 @@ def alternatives(
     """They are ordered as `verify` ranks repairs. Raises `Rejected` unless that order is proved."""
     found: list[Any] = []
 
-    def best(instance: Instance, goal: Goal) -> Repair:
+    def best(instance: Instance, goal: Goal) -> SearchResult:
         constraint = instance.problem.constraint
         ranked = _by_search if constraint.vectorised else _by_asking
         try:
             found.extend(constraint.public(y, raw) for y in islice(ranked(instance, goal), k))
         except GaveUp:
             return UNDECIDED
-        return Repair(None, "infeasible")  # There is no more to find.
+        return SearchResult(None, "infeasible")  # There is no more to find.
 
     result = row.verify(problem, x, raw, scores, None, False, budget, best=best)
     if result.reason in ("infeasible", "no_candidate") or problem.constraint.read_x(x)[1]:

@@ -11,7 +11,7 @@ import numpy as np
 from reqlang.core import goals, joint, nested_batch, search
 from reqlang.core.batch_results import OUTCOMES, REPAIRED, BatchResult, Outcomes, VerifiedRows
 from reqlang.core.masks import read_pairs
-from reqlang.core.results import Repair
+from reqlang.core.results import SearchResult
 from reqlang.data.answers import Answers
 from reqlang.data.batches import Batch
 from reqlang.data.columns import Array, Column, Mask, Ragged, both, joined, replace_rows
@@ -255,7 +255,10 @@ class _BatchCall:
                     goal = goals.goal_of(instance, _scores_of(rows, place), self._scored)
                     repair = search.repair(instance, goal)
             except BadWeight as bad:
-                repair, self.outcomes.bad_weights[row] = Repair(None, "invalid_input"), bad.invalid
+                repair, self.outcomes.bad_weights[row] = (
+                    SearchResult(None, "invalid_input"),
+                    bad.invalid,
+                )
             self._add_repair(row, instance, repair)
             if repair.y is not None:
                 found[row] = repair.y
@@ -279,7 +282,7 @@ class _BatchCall:
             instance.known[y] = [bool(verdicts[at]) for verdicts in rows.holds]
         return instance
 
-    def _add_repair(self, row: int, instance: Instance, repair: Repair) -> None:
+    def _add_repair(self, row: int, instance: Instance, repair: SearchResult) -> None:
         self.outcomes.add_repair(int(row), repair, instance.queries, instance.budget.calls)
 
     def _add_conflicts(self, block: Block, index: Array, needed: Mask) -> None:

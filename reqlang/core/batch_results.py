@@ -12,7 +12,7 @@ from typing import Any, get_args
 import numpy as np
 
 from reqlang.core.failures import Explanation, Failure, of_feasible
-from reqlang.core.results import NAN_SCORES, Reason, Repair, Result, compared
+from reqlang.core.results import NAN_SCORES, Reason, Result, SearchResult, compared
 from reqlang.data.answers import Answers
 from reqlang.data.columns import Array, Column, Mask
 from reqlang.evaluate.constraint import Constraint, Inputs, RuleBlock, RuleFile, Y
@@ -113,7 +113,7 @@ class Outcomes:
         ok: Mask = self.codes <= REPAIRED
         return ok
 
-    def add_repair(self, row: int, repair: Repair, queries: int, solver_calls: int) -> None:
+    def add_repair(self, row: int, repair: SearchResult, queries: int, solver_calls: int) -> None:
         self.codes[row] = OUTCOMES.index(repair.reason or "repaired")
         self.queries[row] += queries
         self.conflicts.add_names(row, repair.conflict)
@@ -123,7 +123,7 @@ class Outcomes:
 
     def add_result(self, row: int, result: Result) -> None:
         """For a row that `verify` settled by itself."""
-        repair = Repair(None, result.reason, result.conflict, result.optimal, result.gap)
+        repair = SearchResult(None, result.reason, result.conflict, result.optimal, result.gap)
         self.add_repair(row, repair, result.queries, result.solver_calls)
         self.codes[row] = OUTCOMES.index(result.reason or result.status)
         self.violated.add_names(row, result.violated)

@@ -12,7 +12,7 @@ import numpy as np
 from reqlang.core import goals, search
 from reqlang.core.batch_results import OUTCOMES, VerifiedRows
 from reqlang.core.failures import Failure
-from reqlang.core.results import UNDECIDED, Repair
+from reqlang.core.results import UNDECIDED, SearchResult
 from reqlang.data.batches import Batch
 from reqlang.data.columns import Array, Column, Mask, Ragged, joined, replace_rows
 from reqlang.engines.problem import Instance, Problem
@@ -142,7 +142,7 @@ class _AcceptedRows:
         _, scores, scored = self._parts[0]
         return scores is not None and set(self._problem.outputs) <= set(scored)
 
-    def _search(self, stack: Stack, minimum: bool, budget: Budget) -> tuple[Repair, int]:
+    def _search(self, stack: Stack, minimum: bool, budget: Budget) -> tuple[SearchResult, int]:
         """The best answers as one y, and how often they were all evaluated."""
         problem = Problem(RuleFile(stack.program), "milp", None, stack.program.costs)
         problem.owners = stack.owners
@@ -205,7 +205,7 @@ class _AcceptedRows:
 
     def _recorded(
         self,
-        repair: Repair,
+        repair: SearchResult,
         columns: Mapping[Variable, Column],
         broken: Mapping[Rule, Mask],
         changed: Mask,

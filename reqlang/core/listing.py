@@ -10,7 +10,7 @@ from typing import Any
 from reqlang.core import search
 from reqlang.core.arguments import sequence_lengths
 from reqlang.core.failures import Explanation
-from reqlang.core.results import UNDECIDED, Repair, Result, invalid_input, rejection
+from reqlang.core.results import UNDECIDED, Result, SearchResult, invalid_input, rejection
 from reqlang.engines.labels import LabelEngine
 from reqlang.engines.problem import Instance, Problem
 from reqlang.errors import Rejected, UnsupportedError
@@ -94,7 +94,7 @@ def _rejecting_on_timeout(instance: Instance) -> Iterator[None]:
         raise _rejection(instance, UNDECIDED) from None
 
 
-def _rejection(instance: Instance, repair: Repair) -> Rejected:
+def _rejection(instance: Instance, repair: SearchResult) -> Rejected:
     constraint, reason, conflict = instance.problem.constraint, repair.reason, repair.conflict
     result = Result(
         None,

@@ -114,7 +114,7 @@ class _Explainable:
         return plain | {"failures": [failure.to_dict() for failure in failures]}
 
 
-class Repair(NamedTuple):
+class SearchResult(NamedTuple):
     """A y that the evaluator has found feasible, or why there is none."""
 
     y: tuple[Any, ...] | None
@@ -124,7 +124,7 @@ class Repair(NamedTuple):
     gap: float | None = None
 
 
-UNDECIDED = Repair(None, "undecided", optimal=False)
+UNDECIDED = SearchResult(None, "undecided", optimal=False)
 
 
 @dataclass(slots=True)

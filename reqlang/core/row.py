@@ -10,7 +10,7 @@ from typing import Any
 from reqlang.core import goals, search
 from reqlang.core.arguments import rereadable
 from reqlang.core.failures import Explanation, of_feasible
-from reqlang.core.results import NAN_SCORES, Check, Reason, Repair, Result, compared
+from reqlang.core.results import NAN_SCORES, Check, Reason, Result, SearchResult, compared
 from reqlang.data.answers import Answer
 from reqlang.data.values import public
 from reqlang.engines.problem import Goal, Instance, Problem
@@ -52,7 +52,7 @@ def verify(
     minimum: bool,
     budget: Budget | None = None,
     fallback: object = None,
-    best: Callable[[Instance, Goal], Repair] | None = None,
+    best: Callable[[Instance, Goal], SearchResult] | None = None,
 ) -> Result:
     """Keep, repair or reject the model's answer: `raw`, its first candidate, or its argmax.
 
@@ -104,10 +104,12 @@ def verify(
     note = "" if fallback is None else _take_fallback(instance, fallback)
     source = None if y is None else model.raw
     if (reason := _beyond_repair(problem, model)) is not None:
-        repair = Repair(None, reason)
+        repair = SearchResult(None, reason)
     elif minimum:
         has_shape = lengths is not None and (y is not None or not problem.fixed)
-        repair = search.repair(instance, None) if has_shape else Repair(None, "invalid_output")
+        repair = (
+            search.repair(instance, None) if has_shape else SearchResult(None, "invalid_output")
+        )
     elif candidates is not None:
         last = [fallback] * len(instance.incumbents)
         repair, source = _next_feasible(instance, chain(candidates, last))
@@ -201,15 +203,15 @@ def _beyond_repair(problem: Problem, model: _ModelAnswer) -> Reason | None:
 
 
 def _best_repair(
-    instance: Instance, model: _ModelAnswer, find: Callable[[Instance, Goal], Repair]
-) -> Repair:
+    instance: Instance, model: _ModelAnswer, find: Callable[[Instance, Goal], SearchResult]
+) -> SearchResult:
     if model.y is None or model.has_nan:
-        return Repair(None, "invalid_output")
+        return SearchResult(None, "invalid_output")
     try:
         return find(instance, goals.goal_of(instance, model.goal, model.scored))
     except BadWeight as bad:
         model.problems = bad.invalid
-        return Repair(None, "invalid_input")
+        return SearchResult(None, "invalid_input")
 
 
 def _has_no_label(output: Field) -> bool:
@@ -274,7 +276,7 @@ def _take_fallback(instance: Instance, raw: object) -> str:
     return f"the fallback was ignored, since it {why}"
 
 
-def _next_feasible(instance: Instance, candidates: Iterator[object]) -> tuple[Repair, object]:
+def _next_feasible(instance: Instance, candidates: Iterator[object]) -> tuple[SearchResult, object]:
     """The first feasible candidate, as it was read and as it came. No more are read."""
     for candidate in candidates:
         y, problems = instance.problem.constraint.read_y(candidate)
@@ -283,8 +285,8 @@ def _next_feasible(instance: Instance, candidates: Iterator[object]) -> tuple[Re
         is_free = not instance.problem.costs or instance.answer is None
         keeps = is_free or instance.keeps_fixed_parts(y)
         if keeps and all(instance.verdicts(y)):
-            return Repair(y), candidate
-    return Repair(None, "no_candidate"), None
+            return SearchResult(y), candidate
+    return SearchResult(None, "no_candidate"), None
 
 
 def _violated(constraint: Constraint, verdicts: Verdicts) -> tuple[str, ...]:

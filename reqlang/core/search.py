@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from reqlang.core.results import UNDECIDED, Repair
+from reqlang.core.results import UNDECIDED, SearchResult
 from reqlang.data.columns import joined
 from reqlang.engines import conflicts
 from reqlang.engines.diagram import DiagramEngine
@@ -30,10 +30,10 @@ T = TypeVar("T")
 _KEPT_CONFLICTS = 2048
 
 
-def repair(instance: Instance, goal: Goal) -> Repair:
+def repair(instance: Instance, goal: Goal) -> SearchResult:
     """The best feasible y for one x, or why there is none. The goal is over what engines see."""
     if instance.problem.has_no_value:
-        return Repair(None, "infeasible")
+        return SearchResult(None, "infeasible")
     task: Task = "minimum" if goal is None else "highest"
     if isinstance(goal, Nearest):
         task = "scored" if goal.scores else "nearest" if goal.prices is None else "cheapest"
@@ -45,14 +45,16 @@ def repair(instance: Instance, goal: Goal) -> Repair:
                 return infeasible(instance, proposal)
         elif all(instance.verdicts(y := instance.whole(proposal.y))):
             unit = goal.unit if isinstance(goal, Highest) else 1
-            found = Repair(y, None, (), proposal.optimal, proposal.gap and proposal.gap * unit)
+            found = SearchResult(
+                y, None, (), proposal.optimal, proposal.gap and proposal.gap * unit
+            )
     except GaveUp:
         pass
     if found.optimal or not instance.incumbents:
         return found
     ys = instance.incumbents if found.y is None else [found.y, *instance.incumbents]
     best = min(ys, key=lambda y: _sort_key(instance, goal, instance.searched(y)))
-    return Repair(best, optimal=False, gap=found.gap)
+    return SearchResult(best, optimal=False, gap=found.gap)
 
 
 def _sort_key(instance: Instance, goal: Goal, y: Y) -> tuple[Any, ...]:
@@ -75,11 +77,11 @@ def _negated_score(instance: Instance, goal: Highest, y: Y) -> float:
     return -float(np.append(weights, 0)[layout.slots_of(layout.write(y))].sum())
 
 
-def infeasible(instance: Instance, proposal: Proposal) -> Repair:
+def infeasible(instance: Instance, proposal: Proposal) -> SearchResult:
     """The rejection of an x for which an engine found that there is no y."""
     problem = instance.problem
     if problem.fixed and not problem.costs:  # Another text might have a feasible y.
-        return Repair(None, "no_candidate")
+        return SearchResult(None, "no_candidate")
     conflict = proposal.conflict
     if conflict is None and (conflict := problem.conflicts.get(proposal.key)) is None:
         verdicts: list[bool | None] = []
@@ -93,7 +95,7 @@ def infeasible(instance: Instance, proposal: Proposal) -> Repair:
             if len(problem.conflicts) >= _KEPT_CONFLICTS:
                 problem.conflicts.clear()
             problem.conflicts[proposal.key] = conflict
-    return Repair(None, "no_candidate" if problem.fixed else "infeasible", conflict)
+    return SearchResult(None, "no_candidate" if problem.fixed else "infeasible", conflict)
 
 
 def satisfiable(instance: Instance, rules: Sequence[Rule]) -> bool | None:

@@ -12,7 +12,7 @@ from reqlang.engines.residual import Residual, SolverEngine
 from reqlang.errors import UnsupportedError
 from reqlang.evaluate.prices import Price
 from reqlang.language.types import Labels, Number, NumberType, SeqType, SetType, Type, Value
-from reqlang.lowering.symbolic import Tabled, as_amount
+from reqlang.lowering.symbolic import Tabled, as_numeric
 from reqlang.lowering.unknowns import Unknowns
 from reqlang_solvers import terms
 from reqlang_solvers.descent import Unbounded, fixed
@@ -82,7 +82,7 @@ def _aim(variable: Variable, kind: Type, value: Value, measure: str, weight: Num
         return Aim(terms.simplest(value * kind.scale), term_of(variable), measure, weight, step)
     if not isinstance(kind, NumberType):
         return Aim(int(value), None, measure, weight)
-    position = as_amount(Tabled(variable, range(variable.size))).term
+    position = as_numeric(Tabled(variable, range(variable.size))).term
     return Aim(value - (kind.low or 0), position, measure, weight)
 
 

@@ -15,7 +15,7 @@ from reqlang.language.program import Node
 from reqlang.language.types import BOOL, NumberType, Value
 from reqlang.lowering.scope import Scope
 from reqlang.lowering.split import InputParts
-from reqlang.lowering.symbolic import Amount, CannotLower, Condition, Fixed, Symbolic
+from reqlang.lowering.symbolic import CannotLower, Condition, Fixed, Numeric, Symbolic
 from reqlang.lowering.unknowns import Unknowns
 from reqlang_solvers.formula import Choice, among, conjoin
 from reqlang_solvers.linear.problem import LinearProblem
@@ -76,7 +76,7 @@ class LinearTemplate:
         known = among(given.known, 0b10)
         if isinstance(given.value, Choice):
             return Condition.of(among(given.value, 0b10), known)
-        return Amount(term_of(given.value), known)
+        return Numeric(term_of(given.value), known)
 
     def given(self, x: Sequence[Value]) -> Mapping[Variable, Array]:
         values = (self._parts.value(node, x, bound) for node, bound in self._given)

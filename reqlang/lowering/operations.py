@@ -26,20 +26,20 @@ from reqlang.lowering import texts
 from reqlang.lowering.symbolic import (
     MAX_CASES,
     UNKNOWN,
-    Amount,
     CannotLower,
     CaseSplit,
     Collection,
     Condition,
     Fixed,
     InexactDistance,
+    Numeric,
     Symbolic,
     Tabled,
     Text,
     apply,
-    as_amount,
     as_cases,
     as_condition,
+    as_numeric,
     column,
     gather,
     known,
@@ -91,8 +91,8 @@ def any_of(conditions: Iterable[Condition]) -> Condition:
     return all_of(condition.negated for condition in conditions).negated
 
 
-def _has_amount(*values: Symbolic) -> bool:
-    return any(isinstance(value, Amount) for value in values)
+def _has_numeric(*values: Symbolic) -> bool:
+    return any(isinstance(value, Numeric) for value in values)
 
 
 def _has_text(*values: Symbolic) -> bool:
@@ -102,12 +102,12 @@ def _has_text(*values: Symbolic) -> bool:
 def compare(relation: Relation, left: Symbolic, right: Symbolic, kind: Type) -> Condition:
     if _has_text(left, right):
         return texts.compare(relation, left, right)
-    if not _has_amount(left, right):
+    if not _has_numeric(left, right):
         with suppress(CannotLower):
             return as_condition(apply(relation.test, [left, right], _FEW_CASES))
     is_known = both(known(left), known(right))
     if kind.storage is not Storage.TEXT:
-        holds = _RELATIONS[relation](as_amount(left).term, as_amount(right).term)
+        holds = _RELATIONS[relation](as_numeric(left).term, as_numeric(right).term)
         return Condition.of(holds, is_known)
     if relation not in (Relation.EQ, Relation.NE):
         return as_condition(apply(relation.test, [left, right]))
@@ -121,8 +121,8 @@ def total(added: Sequence[Symbolic], subtracted: Sequence[Symbolic] = ()) -> Sym
     if sole_choice(operands) or all(isinstance(operand, Fixed) for operand in operands):
         split = len(added)
         return apply(lambda *numbers: sum(numbers[:split]) - sum(numbers[split:]), operands)
-    plus, minus = (terms.add(as_amount(v).term for v in side) for side in (added, subtracted))
-    return Amount(terms.subtract(plus, minus), conjoin(map(known, operands)))
+    plus, minus = (terms.add(as_numeric(v).term for v in side) for side in (added, subtracted))
+    return Numeric(terms.subtract(plus, minus), conjoin(map(known, operands)))
 
 
 def choose(condition: Condition, then: Symbolic, otherwise: Symbolic, kind: Type) -> Symbolic:
@@ -147,9 +147,9 @@ def choose(condition: Condition, then: Symbolic, otherwise: Symbolic, kind: Type
             return Collection(_merge(yes, then, otherwise, kind), is_known)
     elif kind.storage is not Storage.TEXT:
         wide = any(isinstance(v, Tabled) and v.choice.size > _FEW_CASES for v in (then, otherwise))
-        if _has_amount(then, otherwise) or (wide and isinstance(kind, NumberType)):
-            return Amount(
-                terms.pick(yes, as_amount(then).term, as_amount(otherwise).term), is_known
+        if _has_numeric(then, otherwise) or (wide and isinstance(kind, NumberType)):
+            return Numeric(
+                terms.pick(yes, as_numeric(then).term, as_numeric(otherwise).term), is_known
             )
     cases = [
         (value, both(side, guard))
@@ -219,7 +219,7 @@ def all_known(taken: Sequence[tuple[Formula, Symbolic]]) -> Formula:
 
 def repeats(taken: Sequence[tuple[Formula, Symbolic]], kind: Type) -> list[Formula]:
     """For each value, that its formula holds, and so does that of an equal one before it."""
-    if not _has_amount(*(value for _, value in taken)):
+    if not _has_numeric(*(value for _, value in taken)):
         with suppress(CannotLower):  # Value by value is tighter than pair by pair.
             seen: dict[Value, Formula] = {}
             found = []
@@ -294,10 +294,10 @@ _ARITHMETIC: dict[Function, Callable[..., Term]] = {
 
 
 def _calculate(function: Function, arguments: Sequence[Symbolic]) -> Symbolic:
-    if isinstance(function, CalendarFunction) or not _has_amount(*arguments):
+    if isinstance(function, CalendarFunction) or not _has_numeric(*arguments):
         with suppress(CannotLower):
             return apply(function.apply, arguments, _FEW_CASES)
-    operands = [as_amount(argument).term for argument in arguments]
+    operands = [as_numeric(argument).term for argument in arguments]
     if isinstance(function, CalendarFunction | ZoneOffset):
         result = time_term(function, operands)
     else:
@@ -308,7 +308,7 @@ def _calculate(function: Function, arguments: Sequence[Symbolic]) -> Symbolic:
     is_known = conjoin(map(known, arguments))
     if function.partial:
         is_known = both(is_known, negate(terms.equal(operands[1], terms.linear(0))))
-    return Amount(result, is_known)
+    return Numeric(result, is_known)
 
 
 def _read_collection(

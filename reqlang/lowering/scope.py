@@ -20,11 +20,11 @@ from reqlang.lowering.loop_bodies import BodyCache
 from reqlang.lowering.operations import all_of, any_of, choose, compare
 from reqlang.lowering.symbolic import (
     UNKNOWN,
-    Amount,
     CannotLower,
     Collection,
     Condition,
     Fixed,
+    Numeric,
     RangeTooWide,
     Symbolic,
     apply,
@@ -258,7 +258,7 @@ def _between(low: Symbolic, high: Symbolic) -> Symbolic:
 
 def _bounds(number: Symbolic) -> tuple[Value, Value]:
     """Bounds on a number's known values. `None` is no bound."""
-    if isinstance(number, Amount):
+    if isinstance(number, Numeric):
         return number.term.extent[1:]
     values = [value for value in as_cases(number) if value is not None]
     return min(values, default=0), max(values, default=0)

@@ -96,7 +96,7 @@ class Condition:
 
 
 @dataclass(frozen=True)
-class Amount:
+class Numeric:
     """A number, a date or a code, as a solver's term."""
 
     term: Term
@@ -124,10 +124,10 @@ class Collection:
     gaps: bool = False
 
     @cached_property
-    def length(self) -> Fixed | Amount:
+    def length(self) -> Fixed | Numeric:
         total = terms.linear(0, ((there, 1) for there, _ in self.entries))
         if total.parts or self.known is not TRUE:
-            return Amount(total, self.known)
+            return Numeric(total, self.known)
         return Fixed(total.offset)
 
     @cached_property
@@ -147,7 +147,7 @@ class Collection:
         return {place: place for place in range(len(self.entries))}
 
 
-Symbolic: TypeAlias = Fixed | Tabled | CaseSplit | Condition | Amount | Text | Collection
+Symbolic: TypeAlias = Fixed | Tabled | CaseSplit | Condition | Numeric | Text | Collection
 
 UNKNOWN = Fixed(None)
 
@@ -197,7 +197,7 @@ def as_cases(value: Symbolic, limit: int = MAX_CASES) -> Mapping[Value, Formula]
         case Condition(true, false):
             guards = {True: true, False: false, None: negate(known(value))}
             return {case: guard for case, guard in guards.items() if guard is not FALSE}
-        case Amount(term, is_known):
+        case Numeric(term, is_known):
             numbers = _possible(term, limit)
             if numbers is not None:
                 guards = {n: both(is_known, terms.equal(term, terms.linear(n))) for n in numbers}
@@ -229,14 +229,14 @@ def _possible(term: Term, limit: int) -> list[Exact] | None:
     return [terms.simplest(Fraction(n, step)) for n in range(math.ceil(low), math.floor(high) + 1)]
 
 
-def as_amount(value: Symbolic) -> Amount:
-    if isinstance(value, Amount):
+def as_numeric(value: Symbolic) -> Numeric:
+    if isinstance(value, Numeric):
         return value
     if isinstance(value, Tabled) and len(set(value.values)) > _FEW_VALUES:
-        return Amount(_in_binary(value), known(value))
+        return Numeric(_in_binary(value), known(value))
     cases = {n: guard for n, guard in as_cases(value).items() if n is not None}
     low = min(cases, default=0)  # As the offset, it keeps the term's lower bound tight.
-    return Amount(terms.linear(low, ((g, n - low) for n, g in cases.items())), known(value))
+    return Numeric(terms.linear(low, ((g, n - low) for n, g in cases.items())), known(value))
 
 
 def _in_binary(value: Tabled) -> Term:
@@ -266,7 +266,7 @@ def sole_choice(values: Iterable[Symbolic]) -> Choice | None:
                     if not isinstance(formula, Among):
                         return None
                     choices.add(formula.choice)
-            case CaseSplit() | Amount() | Text() | Collection():
+            case CaseSplit() | Numeric() | Text() | Collection():
                 return None
     return choices.pop() if len(choices) == 1 else None
 

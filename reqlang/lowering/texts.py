@@ -14,14 +14,14 @@ from reqlang.language.functions import Function
 from reqlang.language.program import Relation
 from reqlang.lowering.regexes import LATIN, regex_of
 from reqlang.lowering.symbolic import (
-    Amount,
     CannotLower,
     Collection,
     Condition,
+    Numeric,
     Symbolic,
     Text,
-    as_amount,
     as_cases,
+    as_numeric,
     known,
 )
 from reqlang_solvers import strings, terms
@@ -84,9 +84,9 @@ def call(function: Function, arguments: Sequence[Symbolic]) -> Symbolic:
         return _test(_TESTS[function], *arguments)
     string, is_known = string_of(arguments[0]), conjoin(map(known, arguments))
     if function is functions.LENGTH:
-        return Amount(_length(string), is_known)
+        return Numeric(_length(string), is_known)
     if function is text.SUBSTRING:
-        numbers = [as_amount(number).term for number in arguments[1:]]
+        numbers = [as_numeric(number).term for number in arguments[1:]]
         signs = (terms.at_most(terms.linear(0), number) for number in numbers)
         return Text(_substring(string, *numbers), both(is_known, *signs))
     if function is text.SPLIT:

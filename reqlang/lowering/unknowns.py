@@ -17,7 +17,7 @@ from reqlang.language.types import (
     Type,
     Value,
 )
-from reqlang.lowering.symbolic import Amount, Collection, Fixed, Symbolic, Tabled
+from reqlang.lowering.symbolic import Collection, Fixed, Numeric, Symbolic, Tabled
 from reqlang.scores.layout import MAX_CHOICE
 from reqlang.wording import named
 from reqlang_solvers.formula import TRUE, Choice, among
@@ -81,14 +81,14 @@ class Unknowns:
                 ends = (None if end is None else int(end * scale) for end in kind.extent[1:])
                 steps = Number(len(self.owners), Extent(True, *ends))
                 self.owners[steps] = output
-                value = Amount(linear(0, [(steps, simplest(Fraction(1, scale)))]))
+                value = Numeric(linear(0, [(steps, simplest(Fraction(1, scale)))]))
                 return _Unknown(value, lambda found: simplest(Fraction(next(found), scale)))
             case Type(storage=Storage.NUMBER, repairable=True):
                 if self.listed and (values := few_values(kind)) is not None:
                     return self._one_of(output, values)
                 number = Number(len(self.owners), kind.extent)
                 self.owners[number] = output
-                return _Unknown(Amount(term_of(number)), next)
+                return _Unknown(Numeric(term_of(number)), next)
             case SetType(Labels() as labels):
                 codes = range(labels.size)
                 members = [(among(self._choice(output, 2), 0b10), Fixed(code)) for code in codes]

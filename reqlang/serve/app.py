@@ -23,7 +23,7 @@ from reqlang.core import arguments
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.loading import verifier_of
 from reqlang.serve import page
-from reqlang.serve.calls import MAX_BYTES, Calls, Json, TooLarge, read_body
+from reqlang.serve.calls import MAX_BYTES, Calls, Json, RequestTooLarge, read_body
 from reqlang.serve.metrics import Metrics
 from reqlang.serve.openapi import HASH_HEADER, openapi
 from reqlang.verifier import Verifier
@@ -200,7 +200,7 @@ async def _body(request: Request) -> bytes:
         except (TimeoutError, ClientDisconnect):
             message = f"the request did not arrive whole within {_SECONDS_TO_SEND:g} seconds"
             raise HTTPException(408, message, {"Connection": "close"}) from None
-    raise TooLarge(f"the request is past the limit of {MAX_BYTES:,} bytes")
+    raise RequestTooLarge(f"the request is past the limit of {MAX_BYTES:,} bytes")
 
 
 def _failure(error: Exception, sha256: str) -> Response:
@@ -208,7 +208,7 @@ def _failure(error: Exception, sha256: str) -> Response:
     match error:
         case HTTPException():
             code, message, headers = error.status_code, error.detail, error.headers
-        case TooLarge():
+        case RequestTooLarge():
             code = 413
         case DataError() | UnsupportedError():
             code = 422

@@ -34,7 +34,7 @@ OPTIONS = ("labels", "transitions", "discounts", "score_column", "strategy", "ti
 _TOGETHER = (*PAIR, "scores", "probs")  # What `verify_batch` takes for each row.
 
 
-class TooLarge(DataError):
+class RequestTooLarge(DataError):
     """A request is past a limit on its size."""
 
 
@@ -45,7 +45,7 @@ def read_body(body: bytes) -> object:
     except UnicodeDecodeError as error:
         raise DataError(f"the request is not UTF-8, at byte {error.start:,}") from None
     except FarExponents as error:
-        raise TooLarge(str(error)) from None
+        raise RequestTooLarge(str(error)) from None
     except BadJson as error:
         place = f" at {named(error.below.removeprefix('.'))}" if error.below else ""
         raise DataError(f"the request cannot be read{place}: {error}") from None
@@ -91,7 +91,9 @@ class Calls:
         if not isinstance(rows := options.pop("rows", None), list):
             raise DataError(f"`rows` is a list of requests, got {given(rows)}")
         if len(rows) > MAX_ROWS:
-            raise TooLarge(f"the batch has {counted(len(rows), 'row')}; the limit is {MAX_ROWS:,}")
+            raise RequestTooLarge(
+                f"the batch has {counted(len(rows), 'row')}; the limit is {MAX_ROWS:,}"
+            )
         together = bool(self.rules.problem.dataset_rules)
         asked, results = [], []
         for at, row in enumerate(rows):

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from reqlang.core.results import Repair
+from reqlang.core.results import SearchResult
 from reqlang.engines.problem import Nearest
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.scores.weights import Highest
@@ -28,7 +28,7 @@ def ask(program_of):
 def test_the_minimum_of_a_billion_values_takes_few_calls(ask):
     question = ask(f"input n: int {BILLION} rule r: 3 * y > n and y % 7 == 2", "auto", [10**9])
     expected = next(y for y in range(10**9 // 3 + 1, 10**9) if y % 7 == 2)
-    assert question.best() == Repair((expected,), optimal=True)
+    assert question.best() == SearchResult((expected,), optimal=True)
     assert 0 < question.solver_calls < 50
 
 
@@ -157,7 +157,7 @@ def test_says_what_it_cannot_take(ask, text, engine, message):
 def test_one_budget_covers_every_call_of_a_question(program_of):
     program = program_of(f"output a, b, c: int rule hard: {CUBES}")
     question = Search(program, "z3", timeout=0.2)
-    assert question.best() == Repair(None, "undecided", optimal=False)
+    assert question.best() == SearchResult(None, "undecided", optimal=False)
     calls = question.solver_calls
     assert question.satisfiable([]) is None
     with pytest.raises(GaveUp):
