@@ -7,14 +7,15 @@ import numpy as np
 from reqlang.data.columns import Array
 from reqlang.engines.engine import Proposal
 from reqlang.engines.problem import Goal, Instance, Task
-from reqlang.engines.residual import Lowered, Residual, SolverEngine
+from reqlang.engines.residual import LoweredFormula, Residual, SolverEngine
 from reqlang.errors import UnsupportedError
 from reqlang.language.types import NumberType, Type
 from reqlang.scores.layout import MAX_CHOICE
 from reqlang.scores.weights import Highest
-from reqlang_solvers.descent import Cost, Descent, at_least, ends, fixed, up_to
+from reqlang_solvers.descent import Descent, Objective, at_least, fixed, up_to
 from reqlang_solvers.formula import TRUE, Among, Choice, Formula, among, both, conjuncts
 from reqlang_solvers.masks import pack, unpack
+from reqlang_solvers.points import in_range
 from reqlang_solvers.solver import GaveUp
 from reqlang_solvers.terms import Variable
 
@@ -40,7 +41,7 @@ class BisectionEngine(SolverEngine):
         return Proposal(lowered.unknowns.read([descent.model[variable]]), optimal)
 
 
-def _cost(goal: Goal, lowered: Lowered) -> Cost | None:
+def _cost(goal: Goal, lowered: LoweredFormula) -> Objective | None:
     [output], [variable] = lowered.unknowns.values, lowered.unknowns.variables
     if not isinstance(goal, Highest):
         return None if goal is None else _distance(variable, output.type, goal.y[0])
@@ -52,23 +53,21 @@ def _cost(goal: Goal, lowered: Lowered) -> Cost | None:
     )
 
 
-def _distance(variable: Variable, kind: Type, y: int) -> Cost:
+def _distance(variable: Variable, kind: Type, y: int) -> Objective:
     if not isinstance(kind, NumberType):
         same = fixed(variable, int(y))
-        return Cost(lambda model: int(model[variable] != y), lambda k: TRUE if k else same, 0)
+        return Objective(lambda model: int(model[variable] != y), lambda k: TRUE if k else same, 0)
     target = y - int(kind.low or 0) if isinstance(variable, Choice) else y
     # From outside the range, the order of distances is the same as from its nearer end.
-    low, high = ends(variable)
-    target = target if low is None else max(target, low)
-    target = target if high is None else min(target, high)
-    return Cost(
+    target = int(in_range(variable, target))
+    return Objective(
         lambda model: abs(model[variable] - target),
         lambda k: both(at_least(variable, target - k), up_to(variable, target + k)),
         0,
     )
 
 
-def _rank(choice: Choice, scores: Array, formula: Formula) -> Cost:
+def _rank(choice: Choice, scores: Array, formula: Formula) -> Objective:
     """How many distinct scores are higher. Ranks keep any scores exactly as they compare."""
     allowed = choice.everything
     for part in conjuncts(formula):
@@ -78,7 +77,7 @@ def _rank(choice: Choice, scores: Array, formula: Formula) -> Cost:
     distinct, places = np.unique(scores[contenders], return_inverse=True)
     ranks = np.full(choice.size, len(distinct))
     ranks[contenders] = len(distinct) - 1 - places
-    return Cost(
+    return Objective(
         lambda model: int(ranks[model[choice]]),
         lambda k: among(choice, pack(ranks <= k)),
         0,

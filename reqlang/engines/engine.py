@@ -13,9 +13,7 @@ from reqlang.engines.nearest import Nearest
 from reqlang.engines.problem import Goal, Instance, Problem, Task
 from reqlang.evaluate.constraint import Block, Y
 from reqlang.evaluate.prices import Pricing
-from reqlang.language.types import (
-    SeqType,
-)
+from reqlang.language.types import SeqType
 from reqlang.scores.layout import Layout
 from reqlang.scores.weights import Weights, same_lengths
 from reqlang_solvers.solver import Budget

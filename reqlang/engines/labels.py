@@ -251,7 +251,7 @@ def _ask_all(block: Block, tried: Tried, space: LabelSpace) -> Mask:
 def _top_first(block: Block, tried: Tried, space: LabelSpace, scores: Array) -> tuple[int, Mask]:
     """For one row. If a label at or above some bar is feasible, none below the bar matters."""
     bar = np.partition(scores[:: space.size // 512], -8)[-8]
-    objections = [tried.holds] if tried.label[0] >= 0 else []
+    broken = [tried.holds] if tried.label[0] >= 0 else []
     for side in (np.greater_equal, np.less):
         labels = np.flatnonzero(side(scores, bar))
         labels = labels[labels != tried.label[0]]
@@ -260,5 +260,5 @@ def _top_first(block: Block, tried: Tried, space: LabelSpace, scores: Array) -> 
             feasible = labels[all_hold(found, len(labels))]
             if len(feasible):
                 return int(feasible[scores[feasible].argmax()]), tried.holds[:, :0]
-            objections.append(np.array(found))
-    return -1, conflicts.from_verdicts(np.hstack(objections)[:, None])
+            broken.append(np.array(found))
+    return -1, conflicts.from_verdicts(np.hstack(broken)[:, None])

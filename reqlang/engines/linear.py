@@ -122,11 +122,11 @@ class LinearEngine(Engine):
         self, frame: Frame, lengths: tuple[int, ...], start: Array, squared: Array
     ) -> list[Array] | None:
         """As `LinearProblem.binding`, or `None` if the rules are not linear."""
-        from reqlang_solvers.linear.branches import NotLinear
+        from reqlang_solvers.linear.branches import NotPiecewiseLinear
         from reqlang_solvers.linear.highs import Clock
 
         if (template := self._template(lengths, math.inf)) is not None:
-            with suppress(NotLinear):
+            with suppress(NotPiecewiseLinear):
                 clock = Clock(Budget(), None)
                 return template.problem.binding(start, template.given_rows(frame), squared, clock)
         return None

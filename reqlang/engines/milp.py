@@ -15,7 +15,7 @@ import numpy as np
 from reqlang.data.columns import Array, Column
 from reqlang.engines import conflicts
 from reqlang.engines.engine import Engine, Proposal, Proposals, Rows
-from reqlang.engines.milp_goals import Lowered, costs_of, gains_of, start_of, y_of
+from reqlang.engines.milp_goals import LoweredModel, costs_of, gains_of, start_of, y_of
 from reqlang.engines.nearest import Nearest
 from reqlang.engines.problem import Goal, Instance, Problem, Task
 from reqlang.evaluate.columns import Frame
@@ -32,7 +32,7 @@ from reqlang.lowering.milp.indexing import Indexer
 from reqlang.scores.layout import MAX_CHOICE
 from reqlang_solvers.arrays import dot
 from reqlang_solvers.lazy import cached_property
-from reqlang_solvers.milp.model import Model, NeedsBounds, NotLinear, NumberTooLarge, Program
+from reqlang_solvers.milp.model import Milp, Model, NeedsBounds, NotLinear, NumberTooLarge
 from reqlang_solvers.solver import Budget, GaveUp
 
 if TYPE_CHECKING:
@@ -57,26 +57,26 @@ class Structure(NamedTuple):
 class _Shape:
     """The outputs at some lengths, with the rows of the rules that read no x."""
 
-    def __init__(self, engine: MilpEngine, lengths: tuple[int, ...], listed: int) -> None:
-        self._engine, self._listed = engine, listed
+    def __init__(self, engine: MilpEngine, lengths: tuple[int, ...], choice_limit: int) -> None:
+        self._engine, self._choice_limit = engine, choice_limit
         outputs, remaining = engine.problem.program.outputs, iter(lengths)
         self._counts = {o: next(remaining) if isinstance(o.type, SeqType) else 1 for o in outputs}
         self._reads = Reads(outputs, [output for output, n in self._counts.items() if not n])
-        self._common: Lowered | None = None
+        self._common: LoweredModel | None = None
         self.needs_bounds = False
         self.obstacle: NotLinear | None = None
 
-    def blank(self, rows: int = 1, widest: float = _WIDEST) -> Lowered:
-        listed = self._listed
-        model = Model(math.inf if listed == MAX_CHOICE else widest)
-        cells = {o: Cells.declare(model, o, n, rows, listed) for o, n in self._counts.items()}
+    def blank(self, rows: int = 1, widest: float = _WIDEST) -> LoweredModel:
+        choice_limit = self._choice_limit
+        model = Model(math.inf if choice_limit == MAX_CHOICE else widest)
+        cells = {o: Cells.declare(model, o, n, rows, choice_limit) for o, n in self._counts.items()}
         if len(owners := self._engine.problem.owners) > 1:
             cells = row_by_row(model, cells, owners)
-        return Lowered(model, cells)
+        return LoweredModel(model, cells)
 
     def lower(
-        self, start: Lowered, conditions: Iterable[Node], frame: Frame, budget: Budget
-    ) -> Lowered:
+        self, start: LoweredModel, conditions: Iterable[Node], frame: Frame, budget: Budget
+    ) -> LoweredModel:
         model = start.model.copy()
         lowering = ConditionLowering(self._reads, start.cells, model, budget)
         for condition in conditions:
@@ -87,9 +87,9 @@ class _Shape:
                 raise
             if model.impossible:  # Its bounds may cross, and no later row could be trusted.
                 break
-        return Lowered(model, start.cells, start.restricted or lowering.restricted)
+        return LoweredModel(model, start.cells, start.restricted or lowering.restricted)
 
-    def without_bounds(self, frame: Frame, budget: Budget) -> Lowered:
+    def without_bounds(self, frame: Frame, budget: Budget) -> LoweredModel:
         """Leaves out each condition that needs bounds, and so allows more than the rules do."""
         lowered = self.blank()
         for condition in chain(*self._engine.conjuncts):
@@ -98,7 +98,7 @@ class _Shape:
                     lowered = self.lower(lowered, [condition], frame, budget)
         return lowered
 
-    def for_x(self, frame: Frame, budget: Budget) -> Lowered:
+    def for_x(self, frame: Frame, budget: Budget) -> LoweredModel:
         common, own = self._engine.conjuncts
         if self._common is None:
             self._common = self.lower(self.blank(), common, frame, budget)
@@ -228,19 +228,19 @@ class MilpEngine(Engine):
         return self.problem.rule_file().column_evaluator.frame(1, columns)
 
     def propose(self, instance: Instance, goal: Goal) -> Proposal | None:
-        from reqlang_solvers.milp.highs import Failed
+        from reqlang_solvers.milp.highs import HighsFailed
 
         scores = goal.scores if isinstance(goal, Nearest) else goal
         if scores and scores.layout and (scores.layout.chained or scores.layout.joint):
             return None
         obstacle = None
-        for listed in self._listings(goal):
-            shape = self._shape(instance.lengths, listed)
+        for choice_limit in self._choice_limits(goal):
+            shape = self._shape(instance.lengths, choice_limit)
             try:
                 if (obstacle := shape.obstacle) is None:
                     with instance.budget.running():
                         return self._solve(instance, goal, shape)
-            except (Failed, NumberTooLarge):
+            except (HighsFailed, NumberTooLarge):
                 return None
             except NotLinear as reason:
                 obstacle = copy(reason)  # Without the frames, and all that they hold.
@@ -253,7 +253,7 @@ class MilpEngine(Engine):
             raise NonlinearRule(message, name, str(obstacle))
         return None
 
-    def _listings(self, goal: Goal) -> tuple[int, ...]:
+    def _choice_limits(self, goal: Goal) -> tuple[int, ...]:
         """Up to how many values an int is a choice, in the order to try."""
         if not isinstance(goal, Nearest):
             return (MAX_CHOICE,)
@@ -303,7 +303,10 @@ class MilpEngine(Engine):
     def _near_the_answer(
         self, instance: Instance, goal: Nearest, shape: _Shape, frame: Frame
     ) -> Proposal | None:
-        """A y that costs at most `reach` moves no number far, so within that is everywhere."""
+        """Give the numbers bounds around the answer, and widen those until they hide no better y.
+
+        A y that costs at most `reach` moves no number outside them.
+        """
         blank, budget = shape.blank(widest=math.inf), instance.budget
         costs = None if goal.prices is None else costs_of(blank, goal)
         start = start_of(blank, goal.y)[0] if costs is None else costs.start
@@ -314,7 +317,7 @@ class MilpEngine(Engine):
             size *= costs.absolute[numbers] + costs.squared[numbers] * size
         reach = float(size.max(initial=0)) or 100
         for _ in range(4):
-            near = Lowered(blank.model.copy(), blank.cells)
+            near = LoweredModel(blank.model.copy(), blank.cells)
             radius = reach if costs is None else costs.radius(reach)[numbers]
             lower, upper = near.model.lower, near.model.upper
             lower[numbers] = np.maximum(lower[numbers], np.floor(start - radius))
@@ -331,7 +334,7 @@ class MilpEngine(Engine):
         return None
 
     def _best(
-        self, instance: Instance, goal: Goal, lowered: Lowered
+        self, instance: Instance, goal: Goal, lowered: LoweredModel
     ) -> tuple[Proposal | None, float]:
         """The best y that the evaluator allows, unless another engine must tell, and its cost."""
         from reqlang_solvers.milp import cheapest, integers, mixed
@@ -376,7 +379,7 @@ class MilpEngine(Engine):
         return Proposal(y, proved, gap=gap), base - reached
 
     def _infeasible(
-        self, instance: Instance, shape: _Shape, lowered: Lowered, frame: Frame
+        self, instance: Instance, shape: _Shape, lowered: LoweredModel, frame: Frame
     ) -> Proposal | None:
         from reqlang_solvers.milp import integers
 
@@ -428,7 +431,7 @@ class MilpEngine(Engine):
         yield Proposals(np.flatnonzero(settled), columns)
 
 
-def _states(program: Program, cells: dict[Variable, Cells]) -> float:
+def _states(program: Milp, cells: dict[Variable, Cells]) -> float:
     """For each choice, the product of the partial sums of the rows that it is in, added up."""
     rows, sizes = program.rows, np.abs(program.rows.weights)
     firsts = rows.offsets()[:-1]

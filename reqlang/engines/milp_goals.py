@@ -28,13 +28,15 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Lowered:
+class LoweredModel:
+    """A model of the rules, and the columns of each output in it."""
+
     model: Model
     cells: dict[Variable, Cells]
-    restricted: bool = False
+    restricted: bool = False  # A `near` became an equality, so the rules may allow more.
 
 
-def gains_of(lowered: Lowered, weights: Array | None) -> Array:
+def gains_of(lowered: LoweredModel, weights: Array | None) -> Array:
     """The weights of a layout's slots as those of the columns."""
     if weights is None:
         return np.zeros(0, dtype=np.int64)
@@ -45,7 +47,7 @@ def gains_of(lowered: Lowered, weights: Array | None) -> Array:
     return gains
 
 
-def start_of(lowered: Lowered, y: Y) -> tuple[Array, Array, float]:
+def start_of(lowered: LoweredModel, y: Y) -> tuple[Array, Array, float]:
     """Each number as the model gave it, the other columns' gains, and the cost at a gain of 0."""
     start = np.full(len(lowered.model.lower), np.nan)
     gains, base = np.zeros(len(start), dtype=np.int64), 0.0
@@ -69,7 +71,7 @@ def start_of(lowered: Lowered, y: Y) -> tuple[Array, Array, float]:
     return start, gains, base
 
 
-def costs_of(lowered: Lowered, goal: Nearest) -> Costs:
+def costs_of(lowered: LoweredModel, goal: Nearest) -> Costs:
     """The goal's prices and scores, column by column."""
     from reqlang_solvers.milp.cheapest import Costs
 
@@ -111,13 +113,13 @@ def costs_of(lowered: Lowered, goal: Nearest) -> Costs:
         scored, weights = dict(every[at] for at in goal.scored), np.asarray(goal.scores.weights)
         if goal.scores.layout and goal.scores.layout.count == 1 < len(weights):
             weights = np.unique(weights, return_inverse=True)[1].astype(float)  # No digit is lost.
-        values[0] = -gains_of(Lowered(lowered.model, scored), weights)
+        values[0] = -gains_of(LoweredModel(lowered.model, scored), weights)
     largest = max(np.abs(values[1]).max(initial=0), by_measure["absolute"].max(initial=0))
     unit = unit if unit < 2**40 and unit * largest < 2**24 else 0
     return Costs(start, **by_measure, values=values, base=base, ties=ties, unit=unit)
 
 
-def y_of(lowered: Lowered, point: Array, goal: Goal) -> Y:
+def y_of(lowered: LoweredModel, point: Array, goal: Goal) -> Y:
     y: list[Value] = []
     for at, cells in enumerate(lowered.cells.values()):
         own, is_sequence = point[cells.span], isinstance(cells.type, SeqType)

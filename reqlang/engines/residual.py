@@ -26,7 +26,9 @@ from reqlang_solvers.terms import Number
 
 
 @dataclass(frozen=True)
-class Lowered:
+class LoweredFormula:
+    """The rules for one x, over a solver's variables."""
+
     unknowns: Unknowns
     rules: dict[Rule, Formula]  # Where each is true.
     formula: Formula
@@ -42,7 +44,7 @@ class Lowered:
 
         return Z3Solver(variables, self.budget)
 
-    def discrete(self) -> Lowered:
+    def discrete(self) -> LoweredFormula:
         for variable in self.unknowns.variables:
             if isinstance(variable, Number) and not variable.extent.whole:
                 raise UnsupportedError(
@@ -70,7 +72,7 @@ class Residual:
         self._lengths, self._budget = instance.lengths, instance.budget
         self._sat_only = problem.engine == "sat"
         self._z3_only = problem.engine == "z3" or not (self._sat_only or problem.is_finite("list"))
-        self._lowered: Lowered | None = None
+        self._lowered: LoweredFormula | None = None
 
     @classmethod
     def of(cls, instance: Instance) -> Residual:
@@ -80,17 +82,17 @@ class Residual:
         residual: Residual = instance.residual
         return residual
 
-    def over_choices(self) -> Lowered:
+    def over_choices(self) -> LoweredFormula:
         """With a choice for each int that has few enough values."""
         if self._lowered is None or not self._lowered.unknowns.listed:
             self._lowered = self._lower(listed=True)
         return self._lowered
 
-    def over_numbers(self) -> Lowered:
+    def over_numbers(self) -> LoweredFormula:
         """With no choice for any int. It is not kept."""
         return self._lower(listed=False)
 
-    def lowered(self) -> Lowered:
+    def lowered(self) -> LoweredFormula:
         """In whichever form suits its solver."""
         if self._lowered is None and self._z3_only:
             try:
@@ -104,7 +106,7 @@ class Residual:
         with self._budget.running():
             return lowered.solver.solve(*(lowered.rules[rule] for rule in rules)) is not None
 
-    def _lower(self, listed: bool) -> Lowered:
+    def _lower(self, listed: bool) -> LoweredFormula:
         program, budget = self._parts.program, self._budget
         unknowns = Unknowns(program.outputs, self._lengths, listed)
         inputs = dict(zip(program.inputs, map(Fixed, self._x), strict=True))
@@ -115,7 +117,7 @@ class Residual:
         if obstacle is not None and self._sat_only:
             raise obstacle
         clausal = not self._z3_only and obstacle is None
-        return Lowered(unknowns, rules, conjoin(rules.values()), clausal, budget)
+        return LoweredFormula(unknowns, rules, conjoin(rules.values()), clausal, budget)
 
 
 class SolverEngine(Engine):

@@ -17,8 +17,8 @@ from reqlang.lowering.unknowns import Unknowns
 from reqlang_solvers import terms
 from reqlang_solvers.descent import Unbounded, fixed
 from reqlang_solvers.formula import Choice, conjoin
-from reqlang_solvers.points import Piece, pieces
-from reqlang_solvers.reals.distance import Aim
+from reqlang_solvers.points import Component, components
+from reqlang_solvers.reals.distance import Target
 from reqlang_solvers.terms import Term, Variable, term_of
 
 
@@ -28,7 +28,7 @@ class SmtEngine(SolverEngine):
 
     def propose(self, instance: Instance, goal: Goal) -> Proposal:
         from reqlang_solvers.reals.cheapest import cheapest
-        from reqlang_solvers.reals.least import Open, least
+        from reqlang_solvers.reals.least import NoMinimum, least
         from reqlang_solvers.reals.nearest import nearest
 
         residual, budget = Residual.of(instance), instance.budget
@@ -39,15 +39,15 @@ class SmtEngine(SolverEngine):
         try:
             with budget.running():
                 if not isinstance(goal, Nearest):
-                    found = least(Piece(formula, variables), budget)
+                    found = least(Component(formula, variables), budget)
                 elif scored:
-                    aims, first = _aims(unknowns, goal), _lost_score(unknowns, goal)
-                    found = cheapest([Piece(formula, variables)], aims, budget, first)
+                    targets, first = _targets(unknowns, goal), _lost_score(unknowns, goal)
+                    found = cheapest([Component(formula, variables)], targets, budget, first)
                 else:
                     search = nearest if goal.prices is None else cheapest
-                    found = search(pieces(formula, variables), _aims(unknowns, goal), budget)
+                    found = search(components(formula, variables), _targets(unknowns, goal), budget)
         except Unbounded as endless:
-            is_open = isinstance(endless, Open)
+            is_open = isinstance(endless, NoMinimum)
             why = "never reaches its bound" if is_open else "can be as low as one likes"
             raise UnsupportedError(
                 f"no y is smallest: {unknowns.name(endless.variable)} {why}"
@@ -59,10 +59,10 @@ class SmtEngine(SolverEngine):
         return Proposal(unknowns.read(values), proved)
 
 
-def _aims(unknowns: Unknowns, goal: Nearest) -> dict[Variable, Aim]:
+def _targets(unknowns: Unknowns, goal: Nearest) -> dict[Variable, Target]:
     given = enumerate(zip(unknowns.values, goal.y, strict=True))
     cells = [cell for at, (o, value) in given for cell in _cells(o.type, value, goal.price(at))]
-    return {v: _aim(v, *cell) for v, cell in zip(unknowns.variables, cells, strict=True)}
+    return {v: _target(v, *cell) for v, cell in zip(unknowns.variables, cells, strict=True)}
 
 
 def _cells(kind: Type, value: Value, price: Price) -> list[tuple[Type, Value, str, Number]]:
@@ -76,14 +76,14 @@ def _cells(kind: Type, value: Value, price: Price) -> list[tuple[Type, Value, st
     return [(kind, value, measure, weights[0])]
 
 
-def _aim(variable: Variable, kind: Type, value: Value, measure: str, weight: Number) -> Aim:
+def _target(variable: Variable, kind: Type, value: Value, measure: str, weight: Number) -> Target:
     if not isinstance(variable, Choice):
         step = terms.simplest(Fraction(1, kind.scale))
-        return Aim(terms.simplest(value * kind.scale), term_of(variable), measure, weight, step)
+        return Target(terms.simplest(value * kind.scale), term_of(variable), measure, weight, step)
     if not isinstance(kind, NumberType):
-        return Aim(int(value), None, measure, weight)
+        return Target(int(value), None, measure, weight)
     position = as_numeric(Tabled(variable, range(variable.size))).term
-    return Aim(value - (kind.low or 0), position, measure, weight)
+    return Target(value - (kind.low or 0), position, measure, weight)
 
 
 def _lost_score(unknowns: Unknowns, goal: Nearest) -> Term:

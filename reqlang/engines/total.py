@@ -17,7 +17,7 @@ from reqlang_solvers.totals import nearest_with_total
 
 # With more, a linear program is made sooner than a formula.
 _FEW_NUMBERS, _FEW_TERMS, _FEW_ITEMS = 8, 500, 64
-_CHANCES = 4  # So many x may be of another form before the first that is of this one.
+_MAX_MISSES = 4  # If so many x are of another form before any is of this one, it stops trying.
 
 
 class TotalEngine(Engine):
@@ -25,7 +25,7 @@ class TotalEngine(Engine):
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self._chances: float = _CHANCES
+        self._tries_left: float = _MAX_MISSES
 
     def accepts(self, task: Task) -> bool:
         problem, kinds = self.problem, [item_of(output.type) for output in self.problem.outputs]
@@ -41,7 +41,7 @@ class TotalEngine(Engine):
 
     def propose(self, instance: Instance, goal: Goal) -> Proposal | None:
         assert isinstance(goal, Nearest)
-        if self._chances <= 0 or sum(instance.lengths) + len(goal.y) > _FEW_NUMBERS + 1:
+        if self._tries_left <= 0 or sum(instance.lengths) + len(goal.y) > _FEW_NUMBERS + 1:
             return None
         if any(
             len(v) > _FEW_ITEMS for v in instance.x if isinstance(v, tuple | frozenset | Doubles)
@@ -54,13 +54,13 @@ class TotalEngine(Engine):
             weights += [Fraction(weight, scale) for weight in goal.price(at).weights]
         if not all(weights) or any(number.denominator > 1 for number in start):
             return None
-        self._chances -= 1
+        self._tries_left -= 1
         with suppress(UnsupportedError):
             lowered = Residual(instance).over_numbers()
             numbers = lowered.unknowns.variables
             point = nearest_with_total(lowered.formula, numbers, list(map(int, start)), weights)
             if point is not None:
-                self._chances = math.inf
+                self._tries_left = math.inf
                 instance.budget.calls += 1
                 return Proposal(lowered.unknowns.read(point))
         return None

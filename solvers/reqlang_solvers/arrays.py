@@ -7,10 +7,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+_UNTHREADED = 2**18  # Multiplications, up to which BLAS uses one thread.
+
 
 def dot(a: NDArray[Any], b: NDArray[Any]) -> float:
     """Not by BLAS, whose threads stall on a busy machine."""
     return float(np.einsum("i,i", a, b))
+
+
+def product(matrix: NDArray[Any], points: NDArray[Any]) -> NDArray[Any]:
+    """`matrix @ points`, in slices too small for BLAS to use threads."""
+    width = _UNTHREADED // max(matrix.size, 1)
+    result = np.empty((len(matrix), points.shape[1]))
+    width = width if width >= 16 else max(points.shape[1], 1)
+    for at in range(0, points.shape[1], width):
+        np.matmul(matrix, points[:, at : at + width], out=result[:, at : at + width])
+    return result
 
 
 def joined_ranges(starts: NDArray[Any], lengths: NDArray[Any]) -> NDArray[Any]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from reqlang_solvers.formula import Choice, Formula, among, negate
 from reqlang_solvers.solver import Model, Solver
-from reqlang_solvers.terms import Number, Term, Variable, at_most, equal, linear, term_of
+from reqlang_solvers.terms import Exact, Number, Term, Variable, at_most, equal, linear, term_of
 
 # Most bounds are nearer than this, and a probe is much cheaper than a proof that there is none.
 _FAR = 1 << 64
@@ -21,7 +21,7 @@ class Unbounded(Exception):
 
 
 @dataclass(frozen=True)
-class Cost:
+class Objective:
     """A whole number to minimise: its value in a model, and the formula for being within k."""
 
     of: Callable[[Model], int]
@@ -31,6 +31,7 @@ class Cost:
 
 
 def ends(variable: Variable) -> tuple[int | None, int | None]:
+    """The least and greatest value of a choice or a whole number. `None` is no bound."""
     if isinstance(variable, Choice):
         return 0, variable.size - 1
     _, low, high = variable.extent
@@ -47,9 +48,9 @@ def at_least(variable: Variable, value: int) -> Formula:
     return negate(up_to(variable, value - 1))
 
 
-def fixed(variable: Variable, value: int) -> Formula:
+def fixed(variable: Variable, value: Exact) -> Formula:
     if isinstance(variable, Choice):
-        return among(variable, 1 << value)
+        return among(variable, 1 << int(value))
     return equal(term_of(variable), linear(value))
 
 
@@ -71,7 +72,7 @@ class Descent:
         self._given = list(given)
         self.model = model
 
-    def minimise(self, cost: Cost) -> None:
+    def minimise(self, cost: Objective) -> None:
         """Reach the least cost, and keep to it from here on."""
         low, calls = cost.low, int(cost.likely_low)
         while low < (high := cost.of(self.model)):
@@ -92,7 +93,7 @@ class Descent:
             low = lower_bound(self._solver, term_of(variable), self._given, self.model[variable])
         if low is None:
             raise Unbounded(variable)
-        self.minimise(Cost(lambda model: model[variable], lambda k: up_to(variable, k), low))
+        self.minimise(Objective(lambda model: model[variable], lambda k: up_to(variable, k), low))
 
 
 def least(

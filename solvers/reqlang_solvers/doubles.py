@@ -12,6 +12,7 @@ from reqlang_solvers.terms import Exact, simplest
 
 DIGITS = 15  # Any decimal this short is what its nearest double prints as.
 TOLERANCE = Fraction(1, 10**6)  # Of a cost: relative, or absolute below 1.
+SAFE_TOLERANCE = 0.9 * float(TOLERANCE)  # For a cost that was itself computed in doubles.
 
 
 def as_printed(double: float) -> Exact:
@@ -50,11 +51,13 @@ def rank(value: Exact) -> int:
 
 
 def ranked(place: int) -> Exact:
+    """The double whose `rank` this is."""
     [double] = struct.unpack("d", struct.pack("q", abs(place)))
     return as_printed(-double if place < 0 else double)
 
 
 def size(value: Exact) -> Exact:
+    """`abs`, whose result mypy cannot type for a union."""
     return -value if value < 0 else value
 
 

@@ -177,3 +177,12 @@ def bottom_up(root: Node, done: Container[Node] = ()) -> Iterator[Node]:
             seen.add(node)
             pending.append((node, True))
             pending.extend((child, False) for child in node.children)
+
+
+def nodes_in(roots: Iterable[Node]) -> Iterator[Node]:
+    """Each node under any of the roots, once."""
+    seen: set[Node] = set()
+    for root in roots:
+        for node in bottom_up(root, seen):
+            seen.add(node)
+            yield node

@@ -13,7 +13,6 @@ from __future__ import annotations
 
 import hashlib
 import inspect
-import itertools
 import marshal
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -132,8 +131,8 @@ def _make_argument_types(signature: Sequence[Any]) -> None:
     from numba import types
 
     for array in (it for it in signature if isinstance(it, types.Array)):
-        for layout, readonly in itertools.product("CFA", (False, True)):
-            _argument_types.add(array.copy(layout=layout, readonly=readonly))
+        for layout in ("C", "F", "A"):
+            _argument_types.update(array.copy(layout=layout, readonly=it) for it in (False, True))
 
 
 def _globals_used(function: FunctionType) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import numpy as np
 from reqlang_solvers.descent import Unbounded, ends, fixed, least, lower_bound
 from reqlang_solvers.formula import Among, Choice, Formula, bottom_up, conjuncts, negate
 from reqlang_solvers.masks import unpack
-from reqlang_solvers.points import pieces
+from reqlang_solvers.points import components
 from reqlang_solvers.solver import Model, Solver
 from reqlang_solvers.terms import (
     FloorQuotient,
@@ -85,8 +85,8 @@ def count(solver: Solver, variables: Sequence[Variable], formula: Formula) -> in
     for variable in variables:
         if isinstance(variable, Number):
             _require_bounds(solver, variable, formula, model)
-    # A piece without variables is true, since the formula has a model.
-    groups = (piece for piece in pieces(formula, variables) if piece.variables)
+    # A component without variables is true, since the formula has a model.
+    groups = (component for component in components(formula, variables) if component.variables)
     return math.prod(_count_group(solver, group.variables, group.formula) for group in groups)
 
 

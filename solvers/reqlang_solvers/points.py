@@ -8,7 +8,19 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from reqlang_solvers import terms
-from reqlang_solvers.formula import Among, And, Formula, Node, Not, bottom_up, conjoin, conjuncts
+from reqlang_solvers.formula import (
+    TRUE,
+    Among,
+    And,
+    Formula,
+    Node,
+    Not,
+    bottom_up,
+    conjoin,
+    conjuncts,
+    nodes_in,
+)
+from reqlang_solvers.partition import linked
 from reqlang_solvers.strings import Read
 from reqlang_solvers.terms import Comparison, Exact, Number, Point, Term, Variable
 
@@ -56,46 +68,34 @@ def in_range(variable: Variable, value: Exact) -> Exact:
 
 def variables_in(*roots: Node) -> set[Variable]:
     found: set[Variable] = set()
-    seen: set[Node] = set()
-    for root in roots:
-        for node in bottom_up(root, seen):
-            seen.add(node)
-            if isinstance(node, Among):
-                found.add(node.choice)
-            elif isinstance(node, Read):
-                found.add(node.variable)
-            elif isinstance(node, Term):
-                found.update(part for part, _ in node.parts if isinstance(part, Number))
+    for node in nodes_in(roots):
+        if isinstance(node, Among):
+            found.add(node.choice)
+        elif isinstance(node, Read):
+            found.add(node.variable)
+        elif isinstance(node, Term):
+            found.update(part for part, _ in node.parts if isinstance(part, Number))
     return found
 
 
 @dataclass(frozen=True, eq=False)
-class Piece:
+class Component:
+    """A formula that can be solved apart from the rest, with its variables."""
+
     formula: Formula
     variables: Sequence[Variable]
 
 
-def pieces(formula: Formula, variables: Sequence[Variable]) -> list[Piece]:
+def components(formula: Formula, variables: Sequence[Variable]) -> list[Component]:
     """Conjuncts in groups that share none of these variables. Each variable is in one group."""
-    groups: dict[Variable, tuple[set[Variable], list[Formula]]] = {v: ({v}, []) for v in variables}
-    apart = []
-    for conjunct in conjuncts(formula):
-        met = {id(groups[v]): groups[v] for v in variables_in(conjunct) if v in groups}
-        if not met:
-            apart.append(Piece(conjunct, ()))
-            continue
-        largest, *others = sorted(met.values(), key=lambda group: -len(group[0]))
-        largest[1].append(conjunct)
-        for members, formulas in others:
-            largest[0].update(members)
-            largest[1].extend(formulas)
-            groups.update(dict.fromkeys(members, largest))
-    place = {conjunct: place for place, conjunct in enumerate(conjuncts(formula))}
-    distinct = {id(group): group for group in groups.values()}.values()
-    return apart + [
-        Piece(conjoin(sorted(formulas, key=place.__getitem__)), in_order(members))
-        for members, formulas in distinct
-    ]
+    known = set(variables)
+    read = [(rule, variables_in(rule) & known) for rule in conjuncts(formula)]
+    found = [Component(rule, ()) for rule, own in read if not own]
+    items = [(TRUE, {variable}) for variable in variables] + [pair for pair in read if pair[1]]
+    for group in linked(items, lambda item: item[1]):
+        rules, members = zip(*group, strict=True)
+        found.append(Component(conjoin(rules), in_order(set().union(*members))))
+    return found
 
 
 def in_order(variables: Collection[Variable]) -> list[Variable]:

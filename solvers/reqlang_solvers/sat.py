@@ -64,7 +64,7 @@ class Encoder:
             else:
                 self._emit([self.literal(part)])
 
-    def values(self, model: Sequence[int]) -> dict[Choice, int]:
+    def decode(self, model: Sequence[int]) -> dict[Choice, int]:
         """Read PySAT's model, which stops at the highest variable that a clause holds."""
         return {
             choice: sum(
@@ -196,6 +196,8 @@ class Encoder:
 
 
 class SatSolver:
+    """A `Solver` for the formulas that `can_encode`."""
+
     def __init__(self, choices: Sequence[Choice], budget: Budget) -> None:
         from pysat.solvers import Glucose4  # The CaDiCaLs cannot be interrupted.
 
@@ -206,7 +208,7 @@ class SatSolver:
     def solve(self, *formulas: Formula) -> Model | None:
         if not self._check([*map(self._encoder.literal, formulas)]):
             return None
-        return dict(self._encoder.values(self._solver.get_model()).items())
+        return dict(self._encoder.decode(self._solver.get_model()).items())
 
     def core(self, formulas: Sequence[Formula]) -> list[Formula] | None:
         assumed = [*map(self._encoder.literal, formulas)]

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from reqlang_solvers.formula import TRUE, And, Formula, Not
+from reqlang_solvers.formula import Formula, Not, conjuncts
 from reqlang_solvers.terms import Comparison, Exact, Number, Variable
 
 
@@ -27,7 +27,7 @@ def nearest_with_total(
         high.append(math.inf if most is None else math.floor(most))
 
     totals = []
-    for part in formula.operands if isinstance(formula, And) else [formula] * (formula is not TRUE):
+    for part in conjuncts(formula):
         if (row := _row(part)) is None:
             return None
         factors, bound, equal = row

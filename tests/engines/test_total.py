@@ -31,5 +31,5 @@ def test_a_total_gets_the_cheapest_and_then_the_smallest():
         }
         found = rules.verify(None, dict(zip("abc", start, strict=True)), on_reject="mark").y
         assert (found and tuple(found.values())) == min(costs, key=costs.get, default=None)
-        solved += rules.problem.repairing.engine_of(TotalEngine)._chances > 4
+        solved += rules.problem.repairing.engine_of(TotalEngine)._tries_left > 4
     assert solved > 60

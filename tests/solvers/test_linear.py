@@ -10,7 +10,7 @@ from scipy.optimize import linprog
 from reqlang_solvers import doubles
 from reqlang_solvers.formula import both, conjoin, either, negate
 from reqlang_solvers.lattice import Lattice
-from reqlang_solvers.linear.branches import Constraint, NotLinear, branches
+from reqlang_solvers.linear.branches import LinearConstraint, NotPiecewiseLinear, branches
 from reqlang_solvers.linear.highs import Clock
 from reqlang_solvers.linear.matrix import Matrix
 from reqlang_solvers.linear.problem import LinearProblem
@@ -109,7 +109,7 @@ def test_the_check_of_many_points_equals_fractions(sense, weights, offset):
     c[:70] = c[:70].round(5)
     points = np.hstack([[a, b, c], [[1.7e308], [1.7e308], [1.7e308]], [[5e-324], [0], [0]]])
     matrix = Matrix(
-        [Constraint(tuple(zip(REALS, weights, strict=False)), offset, sense)], REALS[:3], 3
+        [LinearConstraint(tuple(zip(REALS, weights, strict=False)), offset, sense)], REALS[:3], 3
     )
     with np.errstate(all="ignore"):
         holds = matrix.holds(points, None)[0]
@@ -128,7 +128,7 @@ def test_products_and_many_branches_are_refused():
     product = at_most(multiply(total([1]), total([0, 1])), linear(1))
     many = conjoin(negate(equal(total([1]), linear(value))) for value in range(40))
     for formula in (product, many):
-        with pytest.raises(NotLinear):
+        with pytest.raises(NotPiecewiseLinear):
             branches(formula, {})
     assert len(branches(product, {REALS[0]: 2})) == 1
 

@@ -7,7 +7,7 @@ import pytest
 
 from reqlang_solvers.formula import FALSE, TRUE, Choice, both, conjoin, either, negate
 from reqlang_solvers.maxsat import rc2, search, with_z3
-from reqlang_solvers.maxsat.presolve import shortlist
+from reqlang_solvers.maxsat.presolve import presolve
 from reqlang_solvers.objective import Factor, Optimum
 from reqlang_solvers.solver import Budget
 from reqlang_solvers.terms import at_most, equal, linear, modulo
@@ -95,7 +95,7 @@ def test_a_shortlist_keeps_the_answer(kind):
             rule = rng.choice((equal, at_most))(linear(0, parts), linear(sign * rng.randint(0, 5)))
             rules.append(negate(rule) if rng.random() < 0.2 else rule)
         weights = WEIGHTS[kind] and [WEIGHTS[kind](rng) for _ in choices]
-        short = shortlist(conjoin(rules), choices, factors, weights)
+        short = presolve(conjoin(rules), choices, factors, weights)
         found = brute_force(short.formula, short.choices, short.factors, weights)
         restored = None if found is None else short.restore(found, choices)
         assert restored == brute_force(conjoin(rules), choices, factors, weights), seed

@@ -90,16 +90,16 @@ def better_order(group: Group) -> list[int] | None:
     scopes = _scopes(group)
     joint = [scope for _, scope in group.factors]
 
-    def strain(order: Sequence[int]) -> int:
-        return max(_strain(order, scopes), _held(order, joint))
+    def width(order: Sequence[int]) -> int:
+        return max(_cut_width(order, scopes), _held(order, joint))
 
-    declared = strain(group.choices)
+    declared = width(group.choices)
     if declared <= _NARROW:
         return None
-    walked = _walk(group.choices, scopes)
+    walked = _depth_first(group.choices, scopes)
     if _held(group.choices, joint) > 1:
-        walked = min(walked, _spread(group.choices, scopes), key=strain)
-    return walked if strain(walked) < declared - 1 else None
+        walked = min(walked, _breadth_first(group.choices, scopes), key=width)
+    return walked if width(walked) < declared - 1 else None
 
 
 def _held(order: Sequence[int], factors: Sequence[Sequence[int]]) -> int:
@@ -115,7 +115,7 @@ def _held(order: Sequence[int], factors: Sequence[Sequence[int]]) -> int:
     return int((1 - np.bincount(latest)).cumsum().max())
 
 
-def _spread(choices: Sequence[int], scopes: Sequence[Sequence[int]]) -> list[int]:
+def _breadth_first(choices: Sequence[int], scopes: Sequence[Sequence[int]]) -> list[int]:
     """Breadth first, which keeps a ladder or a strip narrow where a tree's walk does not."""
     linked = defaultdict(list)
     for scope in scopes:
@@ -150,7 +150,7 @@ def _scopes(group: Group) -> list[list[int]]:
     return sorted((sorted(scope) for scope in scopes if scope and len(scope) > 1), key=len)
 
 
-def _strain(order: Sequence[int], scopes: Sequence[Sequence[int]]) -> int:
+def _cut_width(order: Sequence[int], scopes: Sequence[Sequence[int]]) -> int:
     """About how many facts the worst cut must remember.
 
     That is the least of: the scopes that cross it, their choices before it, and those after it.
@@ -175,7 +175,7 @@ def _strain(order: Sequence[int], scopes: Sequence[Sequence[int]]) -> int:
     return int(np.min(crossing, axis=0).max())
 
 
-def _walk(choices: Sequence[int], scopes: Sequence[Sequence[int]]) -> list[int]:
+def _depth_first(choices: Sequence[int], scopes: Sequence[Sequence[int]]) -> list[int]:
     """Depth first over a spanning forest, smallest subtree first.
 
     Small scopes make their links first, so a wide count only joins what nothing else does.

@@ -12,7 +12,7 @@ _TOTAL = 25_000_000
 _CHOICES = 60_000
 _EDGES = 20_000_000
 _SECONDS = 120  # Of this thread's processor time, in case some work is counted too low.
-_PATIENCE = 10
+_PATIENCE = 10  # A patient meter's limits are so many times as high.
 _BETWEEN_CHECKS = 2_000
 
 
@@ -21,11 +21,13 @@ class TooLarge(Exception):
 
 
 class Meter:
+    """Counts work and edges, and raises `TooLarge` past their limits."""
+
     def __init__(self, check: Callable[[], None], patient: bool) -> None:
         self.check = check
         self._scale = _PATIENCE if patient else 1
         self._deadline = time.thread_time() + _SECONDS * self._scale
-        self._overdrawn_at = _BURST * self._scale
+        self._allowed = _BURST * self._scale
         self._next_check = self._spent = self._edges = self._done = self._choices = 0
 
     def expect(self, choices: int) -> None:
@@ -36,7 +38,7 @@ class Meter:
     def trial(self, work: int) -> Meter:
         """A meter for an attempt that may be thrown away."""
         meter = Meter(self.check, patient=False)
-        meter._overdrawn_at = work
+        meter._allowed = work
         return meter
 
     def spend(self, work: int) -> None:
@@ -47,14 +49,14 @@ class Meter:
         self.check()
         foreseen = self._spent * self._choices // max(min(self._done, self._choices), 1)
         too_long = self._spent > _BURST * self._scale and foreseen > _TOTAL * self._scale
-        if self._spent > self._overdrawn_at or too_long or time.thread_time() > self._deadline:
+        if self._spent > self._allowed or too_long or time.thread_time() > self._deadline:
             raise TooLarge("the rules need too large a decision diagram")
 
     def finish_choice(self) -> None:
         self._done += 1
         if self._choices:
-            earned = self._overdrawn_at + _EARNED * self._scale
-            self._overdrawn_at = min(earned, self._spent + _BURST * self._scale)
+            earned = self._allowed + _EARNED * self._scale
+            self._allowed = min(earned, self._spent + _BURST * self._scale)
 
     def keep_edges(self, edges: int) -> None:
         self._edges += edges

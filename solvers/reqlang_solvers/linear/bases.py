@@ -1,4 +1,7 @@
-"""Smallest steps for many right-hand sides. Rows that share an optimal basis share one solve."""
+"""The smallest step d with A d >= r, for many right-hand sides r, which are called `needs`.
+
+Rows that share an optimal basis share one solve.
+"""
 
 from __future__ import annotations
 
@@ -7,8 +10,10 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from reqlang_solvers.arrays import product
+from reqlang_solvers.kernels import Array
 from reqlang_solvers.linear.highs import Clock, Simplex
-from reqlang_solvers.linear.matrix import EPSILON, Array, product
+from reqlang_solvers.linear.matrix import EPSILON
 
 _MAX_BASIS = 32  # Larger ones hardly ever recur.
 _MAX_KEPT = 512
@@ -88,9 +93,9 @@ class Projection:
             if (answer := simplex.solve(needs)) is not None:
                 steps.multipliers[:, row] = answer.multipliers
                 steps.tight[:, row] = np.nan if answer.step is None else answer.step
-        steps.multipliers[:] = self._certain(steps.multipliers)
+        steps.multipliers[:] = self._dual_feasible(steps.multipliers)
 
-    def _certain(self, multipliers: Array) -> Array:
+    def _dual_feasible(self, multipliers: Array) -> Array:
         """Scaled to satisfy the dual for equal costs, whatever HiGHS' errors. A ray grows huge."""
         multipliers = np.where(self._equal[:, None], multipliers, np.maximum(multipliers, 0))
         error = (len(multipliers) + 4) * EPSILON * (self._sizes.T @ np.abs(multipliers))
@@ -102,7 +107,7 @@ class Projection:
         answer = simplex.solve(needs)
         if answer is None:
             return None
-        multipliers = self._certain(answer.multipliers[:, None])[:, 0]
+        multipliers = self._dual_feasible(answer.multipliers[:, None])[:, 0]
         signs = np.zeros(self._weights.shape[1])
         if answer.step is None:
             return b"ray" + np.sign(multipliers).tobytes(), _Basis(multipliers, None, signs)
@@ -131,13 +136,13 @@ class Projection:
         left = []
         for at in np.flatnonzero(counts).tolist():
             chosen = rows[order[ends[at] - counts[at] : ends[at]]]
-            suits = self._suits(bases[at], wanted.take(chosen, 1))
-            if suits.any():
-                self._record(bases[at], chosen[suits], needs, wanted, steps)
-            left.append(chosen[~suits])
+            optimal = self._is_optimal(bases[at], wanted.take(chosen, 1))
+            if optimal.any():
+                self._record(bases[at], chosen[optimal], needs, wanted, steps)
+            left.append(chosen[~optimal])
         return np.sort(np.concatenate(left))
 
-    def _suits(self, basis: _Basis, needs: Array) -> Array:
+    def _is_optimal(self, basis: _Basis, needs: Array) -> Array:
         if basis.stepper is None:
             noise = 1e-13 * np.abs(basis.multipliers) @ np.abs(needs)
             proved: Array = basis.multipliers @ needs > noise
@@ -146,8 +151,8 @@ class Projection:
         noise = 1e-14 * np.abs(step).sum(axis=0)
         slack = product(self._weights, step) - needs
         slack[self._equal] = -np.abs(slack[self._equal])
-        suits: Array = np.minimum(slack.min(0), (step * basis.signs[:, None]).min(0)) >= -noise
-        return suits
+        optimal: Array = np.minimum(slack.min(0), (step * basis.signs[:, None]).min(0)) >= -noise
+        return optimal
 
     def _record(
         self, basis: _Basis, rows: Array | list[int], needs: Array, wanted: Array, steps: Steps

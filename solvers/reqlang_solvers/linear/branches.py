@@ -18,11 +18,11 @@ MAX_BRANCHES = 128
 Sense: TypeAlias = Literal[">=", ">", "=="]
 
 
-class NotLinear(Exception):
+class NotPiecewiseLinear(Exception):
     """The formula is no small disjunction of linear systems."""
 
 
-class Constraint(NamedTuple):
+class LinearConstraint(NamedTuple):
     """The weighted sum plus `offset`, compared with 0. The weights have no common factor."""
 
     weights: tuple[tuple[Number, int], ...]
@@ -30,7 +30,7 @@ class Constraint(NamedTuple):
     sense: Sense
 
 
-Branch: TypeAlias = tuple[Constraint, ...]
+Branch: TypeAlias = tuple[LinearConstraint, ...]
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def constrain(term: Term, sense: Sense) -> list[Branch]:
     unit = math.lcm(*(weight.denominator for _, weight in parts))
     factor = Fraction(unit, math.gcd(*(int(weight * unit) for _, weight in parts)))
     weights = tuple((number, int(weight * factor)) for number, weight in parts)
-    return [(Constraint(weights, terms.simplest(term.offset * factor), sense),)]
+    return [(LinearConstraint(weights, terms.simplest(term.offset * factor), sense),)]
 
 
 def _position(part: tuple[Number, Exact]) -> int:
@@ -68,13 +68,13 @@ def branches(formula: Formula, given: Point, always: Branch = ()) -> list[Branch
     try:
         found = _all([_Expansion(given).holds(formula, True), [always]])
     except RecursionError:
-        raise NotLinear from None
+        raise NotPiecewiseLinear from None
     return list(dict.fromkeys(b for b in map(_merged, found) if b is not None))
 
 
 def _limit(count: int) -> None:
     if count > MAX_BRANCHES:
-        raise NotLinear
+        raise NotPiecewiseLinear
 
 
 def _all(options: Sequence[Sequence[Branch]]) -> list[Branch]:
@@ -118,7 +118,7 @@ class _Expansion:
 
     def _constant(self, node: Node) -> Exact:
         if not variables_in(node) <= self._given.keys():
-            raise NotLinear
+            raise NotPiecewiseLinear
         return value_at(node, self._given)
 
     def _term(self, term: Term) -> _Piecewise:
@@ -194,11 +194,11 @@ def _merged(branch: Branch) -> Branch | None:
     for weights, (offset, closed) in tightest.items():
         other, other_closed = tightest.get(_opposite(weights), (None, True))
         if other is None or offset + other > 0:
-            kept.append(Constraint(weights, offset, ">=" if closed else ">"))
+            kept.append(LinearConstraint(weights, offset, ">=" if closed else ">"))
         elif offset + other < 0 or not (closed and other_closed):
             return None
         elif weights[0][1] > 0:
-            kept.append(Constraint(weights, offset, "=="))
+            kept.append(LinearConstraint(weights, offset, "=="))
     return tuple(kept)
 
 

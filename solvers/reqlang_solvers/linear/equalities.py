@@ -9,10 +9,11 @@ from fractions import Fraction
 import numpy as np
 
 from reqlang_solvers import doubles, terms
+from reqlang_solvers.kernels import Array
 from reqlang_solvers.lattice import MAX_SIZE, Lattice
 from reqlang_solvers.lazy import cached_property
-from reqlang_solvers.linear.branches import Constraint, constrain
-from reqlang_solvers.linear.matrix import POWERS, Array, Exceptions, Matrix, reader
+from reqlang_solvers.linear.branches import LinearConstraint, constrain
+from reqlang_solvers.linear.matrix import POWERS, ExactValues, Matrix, reader
 from reqlang_solvers.terms import Exact, Number, Term
 
 _SHIFTS = [side * steps for steps in range(1, 13) for side in (1, -1)]
@@ -23,7 +24,9 @@ def _divides_evenly(weight: int) -> bool:
     return pow(10, weight.bit_length(), abs(weight)) == 0
 
 
-def _eliminated(equalities: Sequence[Constraint], free: set[Number]) -> list[Constraint]:
+def _eliminated(
+    equalities: Sequence[LinearConstraint], free: set[Number]
+) -> list[LinearConstraint]:
     """The same solutions, with a free number in each equality that is in no other."""
     done: list[tuple[Number, Term]] = []
     for weights, offset, _ in equalities:
@@ -51,7 +54,7 @@ def _without(term: Term, pivot: Number, row: Term) -> Term:
 
 class Equalities:
     def __init__(
-        self, equalities: Sequence[Constraint], numbers: Sequence[Number], free: int
+        self, equalities: Sequence[LinearConstraint], numbers: Sequence[Number], free: int
     ) -> None:
         self._matrix = Matrix(_eliminated(equalities, set(numbers[:free])), numbers, free)
         sums = self._matrix.sums
@@ -89,33 +92,38 @@ class Equalities:
         return total
 
     def settle(
-        self, points: Array, exceptions: Exceptions, grid: Array, places: Array, liking: Array
+        self,
+        points: Array,
+        exact_values: ExactValues,
+        grid: Array,
+        places: Array,
+        preference: Array,
     ) -> Array:
         """`grid` is each row's steps to a unit, and `places` how many decimals it can hold.
 
-        `liking` says how well each number can take a remainder, from 0 to 3.
+        `preference` says how well each number can take a remainder, from 0 to 3.
         """
         matrix, tied = self._matrix, self._tied
         points = points.copy()
         points[tied] = np.rint(points[tied] * grid) / grid
-        liking = liking + 4 * self._even
+        preference = preference + 4 * self._even
         which = np.flatnonzero(matrix.small)
         units = np.rint(points * POWERS[places]).clip(-(2**62), 2**62).astype(np.int64)
         rows = np.arange(points.shape[1])
         settled = points.copy()
         for at, rest in zip(which.tolist(), matrix.in_units(which, units, places)[0], strict=True):
             own = self._own[at]
-            best = liking[own].argmax(axis=0)
+            best = preference[own].argmax(axis=0)
             weights = np.array([matrix.sums[at][place] for place in own.tolist()])
             taken = units[own[best], rows] - rest // weights[best]
             settled[own[best], rows] = taken / POWERS[places]
-        broken = ~matrix.holds(settled, exceptions)
+        broken = ~matrix.holds(settled, exact_values)
         for row in np.flatnonzero(broken.any(axis=0)).tolist() if self._lattice else ():
-            if values := self._on_lattice(reader(settled, exceptions, row), int(places[row])):
+            if values := self._on_lattice(reader(settled, exact_values, row), int(places[row])):
                 settled[tied, row], broken[:, row] = values, False
         for at, row in np.argwhere(broken).tolist():
             settled[self._own[at], row] = points[self._own[at], row]
-            self._settle_exactly(at, settled, exceptions, row, int(grid[row]), liking[:, row])
+            self._settle_exactly(at, settled, exact_values, row, int(grid[row]), preference[:, row])
         return settled
 
     def _on_lattice(self, read: Callable[[int], Exact], places: int) -> list[float] | None:
@@ -131,17 +139,23 @@ class Equalities:
         ]
 
     def _settle_exactly(
-        self, at: int, points: Array, exceptions: Exceptions, row: int, grid: int, liking: Array
+        self,
+        at: int,
+        points: Array,
+        exact_values: ExactValues,
+        row: int,
+        grid: int,
+        preference: Array,
     ) -> None:
         """For a long remainder, which fits some doubles and not others. Shifts give more tries."""
-        read, weights = reader(points, exceptions, row), self._matrix.sums[at]
+        read, weights = reader(points, exact_values, row), self._matrix.sums[at]
         rest = self._matrix.exactly(at, read)
         own = self._own[at].tolist()
-        liked = sorted(own, key=lambda place: -liking[place])
+        preferred = sorted(own, key=lambda place: -preference[place])
         # The smaller a number, the more places it has.
-        smallest = min(own, key=lambda place: (-(liking[place] // 2), abs(points[place, row])))
-        others = [place for place in liked if place != smallest][:1]
-        tries = [(liked[0], smallest, 0), (smallest, smallest, 0)]
+        smallest = min(own, key=lambda place: (-(preference[place] // 2), abs(points[place, row])))
+        others = [place for place in preferred if place != smallest][:1]
+        tries = [(preferred[0], smallest, 0), (smallest, smallest, 0)]
         tries += [(smallest, other, steps) for steps in _SHIFTS for other in others]
         for taker, other, steps in tries:
             shift = Fraction(steps, grid)

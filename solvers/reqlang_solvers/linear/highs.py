@@ -13,7 +13,7 @@ from typing import Any
 import highspy
 import numpy as np
 
-from reqlang_solvers.linear.matrix import Array
+from reqlang_solvers.kernels import Array
 from reqlang_solvers.solver import Budget, GaveUp
 
 # Steps cost slightly unequal amounts, so that one point is best whichever bases are kept.
@@ -43,7 +43,7 @@ class Clock:
 
 
 @dataclass(frozen=True, eq=False)
-class Answer:
+class SimplexResult:
     multipliers: Array  # They bound the cost of every r. Without a step, they are a ray.
     step: Array | None
 
@@ -68,7 +68,7 @@ class Simplex:
             size, -down, up, len(entries), starts, constraints.astype(np.int32), entries
         )
 
-    def solve(self, needs: Array) -> Answer | None:
+    def solve(self, needs: Array) -> SimplexResult | None:
         """`None` if HiGHS fails."""
         highs = self._highs
         unit = max(1.0, needs.max() / 1e3)
@@ -78,10 +78,10 @@ class Simplex:
         status = self._run()
         if status == highspy.HighsModelStatus.kOptimal:
             solution = highs.getSolution()
-            return Answer(np.array(solution.col_value), np.array(solution.row_dual) * -unit)
+            return SimplexResult(np.array(solution.col_value), np.array(solution.row_dual) * -unit)
         if status == highspy.HighsModelStatus.kUnbounded:
             _, found, ray = highs.getPrimalRay()
-            return Answer(np.array(ray), None) if found else None
+            return SimplexResult(np.array(ray), None) if found else None
         return None
 
     def basis(self, size: int) -> tuple[Array, Array]:

@@ -8,25 +8,24 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
+from reqlang_solvers.arrays import product
 from reqlang_solvers.doubles import DIGITS, as_printed
+from reqlang_solvers.kernels import Array
 from reqlang_solvers.lazy import cached_property
-from reqlang_solvers.linear.branches import Constraint, NotLinear
+from reqlang_solvers.linear.branches import LinearConstraint, NotPiecewiseLinear
 from reqlang_solvers.terms import Exact, Number
 
-Array: TypeAlias = NDArray[Any]
-# For numbers that are no doubles, beside the points: their exact values, and elsewhere `None`.
-Exceptions: TypeAlias = Array | None
+# Shaped as the points. It has the exact value of each number that is no double, and elsewhere None.
+ExactValues: TypeAlias = Array | None
 
 EPSILON = 2.0**-52
 POWERS = np.array([float(10**places) for places in range(DIGITS + 1)])
 _MAX_CELLS = 10_000_000
 _MAX_WEIGHT = 2**40
-_UNTHREADED = 2**18
 
 
 def places_for(size: Array) -> Array:
@@ -34,19 +33,9 @@ def places_for(size: Array) -> Array:
     return np.maximum(DIGITS - np.searchsorted(POWERS, size, side="right"), 0)
 
 
-def product(matrix: Array, points: Array) -> Array:
-    """In slices too small for BLAS to use threads, which stall it on a busy machine."""
-    width = _UNTHREADED // max(matrix.size, 1)
-    result = np.empty((len(matrix), points.shape[1]))
-    width = width if width >= 16 else max(points.shape[1], 1)
-    for at in range(0, points.shape[1], width):
-        np.matmul(matrix, points[:, at : at + width], out=result[:, at : at + width])
-    return result
-
-
-def reader(points: Array, exceptions: Exceptions, row: int) -> Callable[[int], Exact]:
+def reader(points: Array, exact_values: ExactValues, row: int) -> Callable[[int], Exact]:
     def read(place: int) -> Exact:
-        exact = None if exceptions is None else exceptions[place, row]
+        exact = None if exact_values is None else exact_values[place, row]
         return as_printed(points.item(place, row)) if exact is None else exact
 
     return read
@@ -56,10 +45,10 @@ class Matrix:
     """The first `free` of `numbers` may move. Each row of `weights` is scaled for those."""
 
     def __init__(
-        self, constraints: Sequence[Constraint], numbers: Sequence[Number], free: int
+        self, constraints: Sequence[LinearConstraint], numbers: Sequence[Number], free: int
     ) -> None:
         if len(constraints) * len(numbers) > _MAX_CELLS:
-            raise NotLinear
+            raise NotPiecewiseLinear
         places = {number: place for place, number in enumerate(numbers)}
         self.sums = [{places[n]: weight for n, weight in c.weights} for c in constraints]
         self.offsets = [constraint.offset for constraint in constraints]
@@ -74,7 +63,7 @@ class Matrix:
                 self.weights[at, list(weights)] = [weight / unit for weight in weights.values()]
                 self._offsets[at] = float(Fraction(self.offsets[at], unit))
             except OverflowError:
-                raise NotLinear from None
+                raise NotPiecewiseLinear from None
             if sum(map(abs, weights.values())) * len(weights) < _MAX_WEIGHT:
                 self._whole[at, list(weights)] = list(weights.values())
         self.small = self._whole.any(axis=1)
@@ -89,7 +78,7 @@ class Matrix:
         error += self._floor
         return gap, error
 
-    def holds(self, points: Array, exceptions: Exceptions) -> Array:
+    def holds(self, points: Array, exact_values: ExactValues) -> Array:
         """(constraints, rows)."""
         gap, error = self.gaps(points)
         holds: Array = (gap > 0) & ~self.equal[:, None]
@@ -97,14 +86,14 @@ class Matrix:
         if doubt.any():
             rows = np.flatnonzero(doubt.any(axis=0))
             which = np.flatnonzero(doubt.any(axis=1) & self.small)
-            if exceptions is None and len(which):
+            if exact_values is None and len(which):
                 block = np.ix_(which, rows)
                 signs, sure = self._signs(which, points[:, rows])
                 sure &= doubt[block]
                 holds[block] = np.where(sure, self._allows(which[:, None], signs), holds[block])
                 doubt[block] &= ~sure
             for at, row in np.argwhere(doubt).tolist():
-                exact = self.exactly(at, reader(points, exceptions, row))
+                exact = self.exactly(at, reader(points, exact_values, row))
                 holds[at, row] = self._allows(at, (exact > 0) - (exact < 0))
         return holds
 

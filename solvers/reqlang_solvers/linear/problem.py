@@ -9,16 +9,16 @@ import numpy as np
 
 from reqlang_solvers import doubles, terms
 from reqlang_solvers.formula import TRUE, Choice, Formula, bottom_up
+from reqlang_solvers.kernels import Array
 from reqlang_solvers.linear.bases import Projections
-from reqlang_solvers.linear.branches import NotLinear, branches, constrain
+from reqlang_solvers.linear.branches import NotPiecewiseLinear, branches, constrain
 from reqlang_solvers.linear.highs import Clock
-from reqlang_solvers.linear.matrix import Array, Exceptions
+from reqlang_solvers.linear.matrix import ExactValues
 from reqlang_solvers.linear.system import Repairs, System, of_rows
-from reqlang_solvers.points import Piece, in_order, pieces, variables_in
+from reqlang_solvers.points import Component, components, in_order, variables_in
 from reqlang_solvers.terms import Exact, Number, Variable, linear
 
 _KEPT_CASES = 64
-_TOLERANCE = 0.9 * float(doubles.TOLERANCE)
 
 
 class LinearProblem:
@@ -27,7 +27,7 @@ class LinearProblem:
     def __init__(self, formula: Formula, reals: Sequence[Number]) -> None:
         places = {number: place for place, number in enumerate(reals)}
         projections = Projections()
-        parts = (_Part(piece, places, projections) for piece in pieces(formula, reals))
+        parts = (_Part(component, places, projections) for component in components(formula, reals))
         self._parts = [part for part in parts if not part.trivial]
 
     def nearest(
@@ -53,7 +53,9 @@ class LinearProblem:
                     bound[rows] += repairs.bound
                     for place, values in zip(part.places, repairs.points, strict=False):
                         start[place, rows] = values
-            solved: Array = np.isfinite(cost) & (cost - bound <= _TOLERANCE * np.maximum(bound, 1))
+            solved: Array = np.isfinite(cost) & (
+                cost - bound <= doubles.SAFE_TOLERANCE * np.maximum(bound, 1)
+            )
         return solved
 
     def binding(
@@ -61,7 +63,7 @@ class LinearProblem:
     ) -> list[Array]:
         """For each row, the weights of the constraints that bind at its least squares.
 
-        A number with an infinite weight stays. Raises `NotLinear`.
+        A number with an infinite weight stays. Raises `NotPiecewiseLinear`.
         """
         found = [[np.zeros((0, len(start)))] for _ in range(start.shape[1])]
         with np.errstate(all="ignore"):
@@ -74,13 +76,15 @@ class LinearProblem:
 
 class _Part:
     def __init__(
-        self, piece: Piece, places: Mapping[Number, int], projections: Projections
+        self, component: Component, places: Mapping[Number, int], projections: Projections
     ) -> None:
-        self._formula, self._projections = piece.formula, projections
-        self._free = [variable for variable in piece.variables if isinstance(variable, Number)]
+        self._formula, self._projections = component.formula, projections
+        self._free = [variable for variable in component.variables if isinstance(variable, Number)]
         self.places = [places[number] for number in self._free]
-        others = variables_in(piece.formula).difference(self._free)
-        constants = {v for v in others if isinstance(v, Choice)} | _factors(piece.formula, others)
+        others = variables_in(component.formula).difference(self._free)
+        constants = {v for v in others if isinstance(v, Choice)} | _factors(
+            component.formula, others
+        )
         self._constants = in_order(constants)  # Rows that differ in these have other systems.
         self._sides = [v for v in in_order(others - constants) if isinstance(v, Number)]
         self._systems = lru_cache(_KEPT_CASES)(self._build)
@@ -91,7 +95,7 @@ class _Part:
             if end is not None
             for [constraint] in constrain(linear(-sign * end, [(number, sign)]), ">=")
         )
-        self.trivial = piece.formula is TRUE and not self._ranges
+        self.trivial = component.formula is TRUE and not self._ranges
 
     def _build(self, values: tuple[Exact, ...]) -> list[System] | None:
         given = dict(zip(self._constants, values, strict=True))
@@ -99,23 +103,26 @@ class _Part:
         try:
             found = branches(self._formula, given, self._ranges)
             return [System(branch, numbers, len(self._free), self._projections) for branch in found]
-        except NotLinear:
+        except NotPiecewiseLinear:
             return None
 
     def repair(
         self, start: Array, given: Mapping[Variable, Array], clock: Clock, squared: Array | None
     ) -> Iterator[tuple[Array | slice, Repairs]]:
-        points, exceptions = _stacked(start[self.places], [given[side] for side in self._sides])
+        points, exact_values = _stacked(start[self.places], [given[side] for side in self._sides])
         for values, rows in groups([given[constant] for constant in self._constants]):
-            some, odd = points[:, rows], None if exceptions is None else exceptions[:, rows]
+            some, own_exact = (
+                points[:, rows],
+                None if exact_values is None else exact_values[:, rows],
+            )
             systems = self._systems(values)
             if not systems:
                 yield rows, Repairs.none(some, 0.0)
                 continue
             weights = None if squared is None else squared[self.places][:, rows]
-            best = systems[0].repair(some, odd, clock, weights)
+            best = systems[0].repair(some, own_exact, clock, weights)
             for system in systems[1:]:
-                _improve(best, system, some, odd, clock, weights)
+                _improve(best, system, some, own_exact, clock, weights)
             yield rows, best
 
     def binding(
@@ -124,7 +131,7 @@ class _Part:
         points, _ = _stacked(start[self.places], [given[side] for side in self._sides])
         for values, rows in groups([given[constant] for constant in self._constants]):
             if (systems := self._systems(values)) is None:
-                raise NotLinear
+                raise NotPiecewiseLinear
             weights = squared[self.places][:, rows]
             if systems and np.isfinite(weights).any():
                 found = [system.binding(points[:, rows], weights, clock) for system in systems]
@@ -137,14 +144,14 @@ def _improve(
     best: Repairs,
     system: System,
     start: Array,
-    exceptions: Exceptions,
+    exact_values: ExactValues,
     clock: Clock,
     squared: Array | None,
 ) -> None:
     rows = np.flatnonzero(best.cost > 0)
     if len(rows):
         other = system.repair(
-            start[:, rows], of_rows(exceptions, rows), clock, of_rows(squared, rows)
+            start[:, rows], of_rows(exact_values, rows), clock, of_rows(squared, rows)
         )
         best.bound[rows] = np.minimum(best.bound[rows], other.bound)
         wins = other.cost < best.cost[rows]
@@ -172,14 +179,14 @@ def groups(columns: Sequence[Array]) -> Iterator[tuple[tuple[Exact, ...], Array 
         yield tuple(doubles.as_printed(v) if isinstance(v, float) else v for v in values), rows
 
 
-def _stacked(reals: Array, sides: Sequence[Array]) -> tuple[Array, Exceptions]:
+def _stacked(reals: Array, sides: Sequence[Array]) -> tuple[Array, ExactValues]:
     points = np.vstack([reals, *map(as_doubles, sides)]) if sides else reals
-    exceptions = None
+    exact_values = None
     for place, side in enumerate(sides, len(reals)):
         if not are_doubles(side).all():
-            exceptions = np.full(points.shape, None) if exceptions is None else exceptions
-            exceptions[place] = side.tolist()
-    return points, exceptions
+            exact_values = np.full(points.shape, None) if exact_values is None else exact_values
+            exact_values[place] = side.tolist()
+    return points, exact_values
 
 
 def as_doubles(numbers: Array) -> Array:

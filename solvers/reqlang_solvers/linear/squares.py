@@ -5,9 +5,10 @@ from __future__ import annotations
 import daqp
 import numpy as np
 
+from reqlang_solvers.arrays import product
+from reqlang_solvers.kernels import Array
 from reqlang_solvers.linear.bases import Steps
 from reqlang_solvers.linear.highs import Clock
-from reqlang_solvers.linear.matrix import Array, product
 
 _EQUAL = 5  # In DAQP's numbering.
 _CELLS = 1 << 22

@@ -9,18 +9,22 @@ from fractions import Fraction
 import numpy as np
 
 from reqlang_solvers import doubles
+from reqlang_solvers.kernels import Array
 from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.linear.bases import Projections
 from reqlang_solvers.linear.branches import Branch
 from reqlang_solvers.linear.equalities import Equalities
 from reqlang_solvers.linear.highs import Clock
-from reqlang_solvers.linear.matrix import EPSILON, POWERS, Array, Exceptions, Matrix, places_for
+from reqlang_solvers.linear.matrix import EPSILON, POWERS, ExactValues, Matrix, places_for
 from reqlang_solvers.linear.squares import LeastSquares
 from reqlang_solvers.terms import Number
 
 _GRID_PLACES = 9
 _MANY = 16
 _LARGEST = 1e13  # Past this, there are too few places for a grid.
+# Which inequalities an attempt tightens by a margin, so that rounding cannot break them. _SOME are
+# those whose margin moves no further number.
+_SOME, _ALL, _NONE = range(3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +41,8 @@ class Repairs:
         return cls(start.copy(), np.full(rows, np.inf), np.full(rows, bound))
 
 
-def of_rows(exceptions: Exceptions, rows: Array) -> Exceptions:
-    return None if exceptions is None else exceptions[:, rows]
+def of_rows(table: Array | None, rows: Array) -> Array | None:
+    return None if table is None else table[:, rows]
 
 
 class System:
@@ -100,25 +104,24 @@ class System:
         return box if np.isfinite(box).any() else None
 
     def repair(
-        self, start: Array, exceptions: Exceptions, clock: Clock, squared: Array | None = None
+        self, start: Array, exact_values: ExactValues, clock: Clock, squared: Array | None = None
     ) -> Repairs:
         """`squared` has the weight of each free number's square, if changes are squared."""
         repairs = Repairs.none(start, 0.0)
-        holds = self._matrix.holds(start, exceptions)
+        holds = self._matrix.holds(start, exact_values)
         kept = holds.all(axis=0)
         todo = ~kept
         if self._conditions is not None:
-            applies = self._conditions.holds(start, exceptions).all(axis=0)
+            applies = self._conditions.holds(start, exact_values).all(axis=0)
             repairs.bound[~applies] = np.inf
             kept, todo = kept & applies, todo & applies
         repairs.cost[kept] = 0
         rows = np.flatnonzero(todo)
-        # Margins first where they move nothing else, then everywhere, and last nowhere.
-        # Squares start with none, since a step without its margins would take a second solve.
-        for attempt in (0, 1, 2) if squared is None else (2, 0, 1):
+        # Squares start with no margins, since a step without its margins would take a second solve.
+        for attempt in (_SOME, _ALL, _NONE) if squared is None else (_NONE, _SOME, _ALL):
             if len(rows):
                 rows = self._attempt(
-                    attempt, rows, start, exceptions, holds, repairs, clock, squared
+                    attempt, rows, start, exact_values, holds, repairs, clock, squared
                 )
         return repairs
 
@@ -138,13 +141,13 @@ class System:
         attempt: int,
         rows: Array,
         start: Array,
-        exceptions: Exceptions,
+        exact_values: ExactValues,
         holds: Array,
         repairs: Repairs,
         clock: Clock,
         squared: Array | None,
     ) -> Array:
-        """Returns the rows that are worth another."""
+        """Solve and round these rows into `repairs`. Returns those worth another attempt."""
         origin = start.take(rows, 1)
         gap, error = self._matrix.gaps(origin)
         needs = -gap
@@ -153,15 +156,17 @@ class System:
         fits = (size < _LARGEST) & np.isfinite(error.sum(axis=0))
         if not fits.all():
             rows = rows[fits]
-            again = (attempt, rows, start, exceptions, holds, repairs, clock, squared)
+            again = (attempt, rows, start, exact_values, holds, repairs, clock, squared)
             return self._attempt(*again) if len(rows) else rows
         places = places_for(size)
         finest = _GRID_PLACES if squared is None else doubles.DIGITS  # Gradients need every digit.
         grid = POWERS[np.minimum(places - (self._equalities is not None), finest)]
-        margins = self._margins * (self._needs_margin if attempt == 0 else attempt == 1) / grid
-        if attempt == 0:
+        margins = (
+            self._margins * (self._needs_margin if attempt == _SOME else attempt == _ALL) / grid
+        )
+        if attempt == _SOME:
             margins = np.where(holds.take(rows, 1), np.minimum(margins, np.abs(gap)), margins)
-        elif attempt == 1 and self._equalities is not None:
+        elif attempt == _ALL and self._equalities is not None:
             margins += (self._sizes @ self._equalities.coarseness())[:, None] / POWERS[places]
         if (weights := of_rows(squared, rows)) is None:
             steps = self._projection.solve(needs, margins, clock)
@@ -176,9 +181,9 @@ class System:
         for step in (steps.plain, steps.tight):
             some = np.flatnonzero(left)
             if step is not None and len(some):
-                before, odd = origin.take(some, 1), of_rows(exceptions, rows[some])
+                before, own_exact = origin.take(some, 1), of_rows(exact_values, rows[some])
                 points, good = self._round(
-                    before, odd, step.take(some, 1), grid[some], places[some]
+                    before, own_exact, step.take(some, 1), grid[some], places[some]
                 )
                 cost = self._cost(before, points, of_rows(weights, some))
                 good = np.flatnonzero(good)
@@ -196,7 +201,7 @@ class System:
         return cost
 
     def _round(
-        self, origin: Array, exceptions: Exceptions, step: Array, grid: Array, places: Array
+        self, origin: Array, exact_values: ExactValues, step: Array, grid: Array, places: Array
     ) -> tuple[Array, Array]:
         """The points a step away, with what moves put on the grid, and which are feasible."""
         matrix, free = self._matrix, self._free
@@ -209,15 +214,17 @@ class System:
         if self._equalities is not None and free > _MANY and moved.all():
             holds = np.zeros((len(matrix.equal), points.shape[1]), dtype=bool)
         else:
-            holds = matrix.holds(points, exceptions)
+            holds = matrix.holds(points, exact_values)
         if self._equalities is not None:
             rows = np.flatnonzero(~holds[matrix.equal].all(axis=0))
             if len(rows):
-                some, odd = points.take(rows, 1), of_rows(exceptions, rows)
+                some, own_exact = points.take(rows, 1), of_rows(exact_values, rows)
                 near = matrix.gaps(some)[0] < self._margins / (2 * grid[rows])
-                liking = 2 * (self._sizes.T @ near == 0) + moved.take(rows, 1)
-                some = self._equalities.settle(some, odd, grid[rows], places[rows], liking)
-                points[:, rows], holds[:, rows] = some, matrix.holds(some, odd)
+                preference = 2 * (self._sizes.T @ near == 0) + moved.take(rows, 1)
+                some = self._equalities.settle(
+                    some, own_exact, grid[rows], places[rows], preference
+                )
+                points[:, rows], holds[:, rows] = some, matrix.holds(some, own_exact)
         good = np.asarray(holds.all(axis=0))
         if self._box is not None:  # A number that only crossed its own bound stops on that bound.
             clipped = np.clip(origin[:free], *self._box)
@@ -227,6 +234,6 @@ class System:
             if len(rows):
                 some = points.take(rows, 1)
                 some[:free] = np.where(off[:, rows], clipped[:, rows], some[:free])
-                fine = matrix.holds(some, of_rows(exceptions, rows)).all(axis=0)
+                fine = matrix.holds(some, of_rows(exact_values, rows)).all(axis=0)
                 points[:, rows[fine]], good[rows[fine]] = some[:, fine], True
         return points, good

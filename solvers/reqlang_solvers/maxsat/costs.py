@@ -18,7 +18,7 @@ def combinations(scope: Scope) -> Iterator[tuple[int, ...]]:
     return itertools.product(*(range(choice.size) for choice in scope))
 
 
-def position(scope: Scope, values: Values) -> int:
+def _position(scope: Scope, values: Values) -> int:
     number = 0
     for choice in scope:
         number = number * choice.size + values[choice]
@@ -26,10 +26,10 @@ def position(scope: Scope, values: Values) -> int:
 
 
 def cost_of(tables: Tables, values: Values) -> int:
-    return sum(costs[position(scope, values)] for scope, costs in tables.items())
+    return sum(costs[_position(scope, values)] for scope, costs in tables.items())
 
 
-def from_zero(costs: Sequence[int]) -> list[int]:
+def _from_zero(costs: Sequence[int]) -> list[int]:
     least = min(costs)
     return [cost - least for cost in costs]
 
@@ -49,4 +49,4 @@ def cost_tables(
         if factor.choices in tables:
             costs = [a + b for a, b in zip(tables[factor.choices], costs, strict=True)]
         tables[factor.choices] = costs
-    return {scope: from_zero(costs) for scope, costs in tables.items() if len(set(costs)) > 1}
+    return {scope: _from_zero(costs) for scope, costs in tables.items() if len(set(costs)) > 1}

@@ -25,7 +25,7 @@ class Row(NamedTuple):
     equal: bool = False
 
 
-class Outline(NamedTuple):
+class Implied(NamedTuple):
     rows: list[Row]
     allowed: dict[Scope, NDArray[np.bool_]]  # With an axis for each choice of the scope.
 
@@ -47,9 +47,9 @@ def as_row(rule: Formula) -> Row | None:
     return Row(simple, limit, equal) if len(simple) == len(parts) else None
 
 
-def outline(
+def implied_by(
     formula: Formula, choices: Sequence[Choice], scopes: Iterable[Scope], check: Callable[[], None]
-) -> Outline:
+) -> Implied:
     """Every choice and scope gets a table. Rules that fit neither form are left out."""
     allowed = {scope: _everything(scope) for scope in (*((c,) for c in choices), *scopes)}
     homes = {frozenset(scope): scope for scope in allowed if len(set(scope)) == len(scope)}
@@ -69,7 +69,7 @@ def outline(
             allowed[homes[read]] &= _tabulate(nodes, homes[read])
         elif row is not None:
             rows.append(row)
-    return Outline(rows, allowed)
+    return Implied(rows, allowed)
 
 
 def _everything(scope: Scope) -> NDArray[np.bool_]:

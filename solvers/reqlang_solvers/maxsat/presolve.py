@@ -11,15 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from reqlang_solvers.formula import (
-    Among,
-    Choice,
-    Formula,
-    Node,
-    bottom_up,
-    conjoin,
-    conjuncts,
-)
+from reqlang_solvers.formula import Among, Choice, Formula, conjoin, conjuncts, nodes_in
 from reqlang_solvers.maxsat.implied import Row, as_row
 from reqlang_solvers.objective import Factor
 from reqlang_solvers.terms import at_most, equal, linear
@@ -28,7 +20,7 @@ _OUT, _IN = 0b01, 0b10
 
 
 @dataclass(frozen=True)
-class Shortlist:
+class Presolved:
     """The problem without the choices that are 0 in the answer. Factors keep their slots."""
 
     formula: Formula
@@ -41,13 +33,13 @@ class Shortlist:
         return [found.get(choice, 0) for choice in choices]
 
 
-def shortlist(
+def presolve(
     formula: Formula,
     choices: Sequence[Choice],
     factors: Sequence[Factor],
     weights: Sequence[int] | None,
     check: Callable[[], None] = lambda: None,
-) -> Shortlist:
+) -> Presolved:
     """It suits any engine, but only these weights. `check` may raise, to stop the work."""
     rows: dict[Formula, Row] = {}
     barred: dict[Formula, Choice] = {}
@@ -66,13 +58,13 @@ def shortlist(
         del gains[choice]
     dropped.update(_outranked(list(rows.values()), gains, check))
     if not dropped:
-        return Shortlist(formula, choices, factors)
+        return Presolved(formula, choices, factors)
     rules = [*others, *(rule for rule, choice in barred.items() if choice not in dropped)]
     for rule, row in rows.items():
         check()
         touched = any(part.choice in dropped for part, _ in row.parts)
         rules.append(_without(row, dropped) if touched else rule)
-    return Shortlist(
+    return Presolved(
         conjoin(rules),
         [choice for choice in choices if choice not in dropped],
         [factor for factor in factors if dropped.isdisjoint(factor.choices)],
@@ -88,13 +80,10 @@ def _gains(
 ) -> dict[Choice, int]:
     """What being in gains, for each member that is in none of the rules and no joint factor."""
     gains = {choice: 0 for choice in choices if choice.size == 2}
-    seen: set[Node] = set()
-    for rule in rules:
-        for node in bottom_up(rule, seen):
-            check()
-            seen.add(node)
-            if isinstance(node, Among):
-                gains.pop(node.choice, None)
+    for node in nodes_in(rules):
+        check()
+        if isinstance(node, Among):
+            gains.pop(node.choice, None)
     for factor in factors:
         check()
         if len(factor.choices) != 1:

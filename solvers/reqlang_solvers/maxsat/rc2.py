@@ -26,27 +26,17 @@ def maximise(
     weights: Sequence[int] | None,
     budget: Budget,
 ) -> Optimum | None:
-    """The best values for a formula that `cnf.can_encode`, or `None` if it has no model.
+    """The best values for a formula that `sat.can_encode`, or `None` if it has no model.
 
     If time runs out, the best so far comes back unproved; with none yet, it raises `GaveUp`.
     """
     return maximise_with(_IncrementalSat, formula, choices, factors, weights, budget)
 
 
-class _IncrementalSat:
+class _IncrementalSat(Encoder):
     def __init__(self, choices: Sequence[Choice], budget: Budget) -> None:
         self._solver = _Stoppable(budget)
-        self._encoder = Encoder(choices, self._solver.solver.add_clause, budget.check)
-        self.digits: Mapping[Choice, Sequence[int]] = self._encoder.digits
-
-    def literal(self, formula: Formula) -> int:
-        return self._encoder.literal(formula)
-
-    def all(self, literals: Sequence[int]) -> int:
-        return self._encoder.all(literals)
-
-    def require(self, formula: Formula) -> None:
-        self._encoder.require(formula)
+        super().__init__(choices, self._solver.solver.add_clause, budget.check)
 
     def add_clause(self, literals: Sequence[int]) -> None:
         self._solver.add_clause(literals)
@@ -58,7 +48,7 @@ class _IncrementalSat:
         return self._solver.solve_limited(assumed)
 
     def values(self) -> Values:
-        return self._encoder.values(self._solver.get_model() or [])
+        return self.decode(self._solver.get_model() or [])
 
     def core(self) -> list[int]:
         return list(self._solver.get_core() or [])
@@ -72,7 +62,7 @@ class _IncrementalSat:
         soft = WCNF()
         soft.soft = [[-literal] for literal in penalties]
         soft.wght = list(penalties.values())
-        soft.nv = self._encoder.top
+        soft.nv = self.top
         rc2 = _Rc2(soft, found, self._solver.calls)
         own, rc2.oracle = rc2.oracle, self._solver  # The hard clauses are there already.
         try:
@@ -82,7 +72,7 @@ class _IncrementalSat:
             # models are just those that pay none of them.
             for literal in rc2.wght:
                 self.add_clause([literal])
-            self._encoder.top = rc2.pool.top
+            self.top = rc2.pool.top
         finally:
             rc2.oracle = own
             rc2.delete()

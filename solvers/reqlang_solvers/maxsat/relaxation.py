@@ -17,7 +17,7 @@ import numpy as np
 
 from reqlang_solvers.formula import Choice, Formula, negate
 from reqlang_solvers.maxsat.costs import Scope, Tables, Values
-from reqlang_solvers.maxsat.implied import Outline, Row, outline
+from reqlang_solvers.maxsat.implied import Implied, Row, implied_by
 from reqlang_solvers.terms import at_most, linear
 
 _MAX_COLUMNS = 500_000
@@ -42,7 +42,7 @@ class _Columns:
     costs: list[int]
     allowed: list[bool]
     entries: list[list[tuple[int, int]]]  # For each row, its columns and their coefficients.
-    limits: list[int]  # The outline's rows come first, and the rest are equalities.
+    limits: list[int]  # The formula's own rows come first, and the rest are equalities.
 
     def spans(self) -> dict[Scope, range]:
         ends = [*self.starts.values(), len(self.costs)][1:]
@@ -50,7 +50,9 @@ class _Columns:
 
 
 @dataclass(frozen=True)
-class Relaxation:
+class Multipliers:
+    """The relaxation's dual values, one for each row."""
+
     guess: Values  # The choices that the relaxation's optimum is sure of.
     _rows: Sequence[Row]
     _columns: _Columns
@@ -99,20 +101,20 @@ class Relaxation:
 
 def relax(
     formula: Formula, choices: Sequence[Choice], tables: Tables, check: Callable[[], None]
-) -> Relaxation | None:
+) -> Multipliers | None:
     """`None` if the relaxation is too large, or HiGHS fails. The formula must have a model."""
     if sum(c.size for c in choices) + sum(map(len, tables.values())) > _MAX_COLUMNS:
         return None
-    shape = outline(formula, choices, tables, check)
-    entries = sum(part.mask.bit_count() for row in shape.rows for part, _ in row.parts)
-    if entries > _MAX_ENTRIES or sum(a.size for a in shape.allowed.values()) > _MAX_COLUMNS:
+    implied = implied_by(formula, choices, tables, check)
+    entries = sum(part.mask.bit_count() for row in implied.rows for part, _ in row.parts)
+    if entries > _MAX_ENTRIES or sum(a.size for a in implied.allowed.values()) > _MAX_COLUMNS:
         return None
-    columns = _lay_out(shape, tables, check)
-    solved = _solve(columns, shape.rows, check)
+    columns = _lay_out(implied, tables, check)
+    solved = _solve(columns, implied.rows, check)
     if solved is None:
         return None
     shares, multipliers = solved
-    for number, row in enumerate(shape.rows):
+    for number, row in enumerate(implied.rows):
         if not row.equal:
             multipliers[number] = max(multipliers[number], 0)
     guess = {
@@ -121,16 +123,16 @@ def relax(
         for value in range(choice.size)
         if shares[columns.starts[choice,] + value] > 0.99
     }
-    return Relaxation(guess, shape.rows, columns, multipliers)
+    return Multipliers(guess, implied.rows, columns, multipliers)
 
 
-def _lay_out(shape: Outline, tables: Tables, check: Callable[[], None]) -> _Columns:
+def _lay_out(implied: Implied, tables: Tables, check: Callable[[], None]) -> _Columns:
     columns = _Columns({}, [], [], [], [])
-    for scope, allowed in shape.allowed.items():
+    for scope, allowed in implied.allowed.items():
         columns.starts[scope] = len(columns.costs)
         columns.costs.extend(tables.get(scope) or [0] * allowed.size)
         columns.allowed.extend(allowed.ravel().tolist())
-    for row in shape.rows:
+    for row in implied.rows:
         check()
         entries: dict[int, int] = {}
         for part, weight in row.parts:
@@ -140,7 +142,7 @@ def _lay_out(shape: Outline, tables: Tables, check: Callable[[], None]) -> _Colu
                     entries[start + value] = entries.get(start + value, 0) + weight
         columns.entries.append(list(entries.items()))
         columns.limits.append(row.limit)
-    for scope, allowed in shape.allowed.items():
+    for scope, allowed in implied.allowed.items():
         check()
         numbers = columns.starts[scope] + np.arange(allowed.size).reshape(allowed.shape)
         for axis, choice in enumerate(scope if len(scope) > 1 else ()):

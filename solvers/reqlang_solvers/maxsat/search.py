@@ -1,7 +1,7 @@
-"""The way to the finite problem's answer that both solvers share.
+"""The steps of a MaxSAT search, on either solver.
 
-Find some model and improve it cheaply; keep only the cheapest models; then keep only the smallest
-of those.
+It finds some model and improves it cheaply, so that a timeout has an answer. It then rules out all
+but the cheapest models, and last all but the smallest of those.
 """
 
 from __future__ import annotations
@@ -12,21 +12,23 @@ from typing import Protocol
 
 from reqlang_solvers.formula import Choice, Formula, Not, conjuncts
 from reqlang_solvers.maxsat.costs import Tables, Values, combinations, cost_of, cost_tables
-from reqlang_solvers.maxsat.presolve import Shortlist, shortlist
+from reqlang_solvers.maxsat.presolve import Presolved, presolve
 from reqlang_solvers.maxsat.relaxation import Rewritten, relax
 from reqlang_solvers.objective import Factor, Optimum
 from reqlang_solvers.solver import Budget, GaveUp
 from reqlang_solvers.terms import Comparison
 
 _FEW = 60  # So many costs or choices are solved sooner than they are simplified.
-_MAX_RETREATS = 100
-_MAX_WISHES = 3000
+_MAX_CORES = 100  # That are dropped from a guess before it is given up.
+_MAX_GREEDY = 3000  # Choices.
 
 
 class IncrementalSolver(Protocol):
     """An incremental solver. A literal is a variable's number, negated by its sign."""
 
-    digits: Mapping[Choice, Sequence[int]]  # Lowest first.
+    @property
+    def digits(self) -> Mapping[Choice, Sequence[int]]:
+        """The literals of each choice's binary digits, lowest first."""
 
     def literal(self, formula: Formula) -> int: ...
 
@@ -58,7 +60,7 @@ class IncrementalSolver(Protocol):
 
 
 def maximise_with(
-    new_solver: Callable[[Sequence[Choice], Budget], IncrementalSolver],
+    make_solver: Callable[[Sequence[Choice], Budget], IncrementalSolver],
     formula: Formula,
     choices: Sequence[Choice],
     factors: Sequence[Factor],
@@ -71,11 +73,11 @@ def maximise_with(
     answers: list[list[int]] = []
 
     def work() -> None:
-        problem = Shortlist(formula, choices, factors)
+        problem = Presolved(formula, choices, factors)
         if len(choices) > _FEW:
-            problem = shortlist(formula, choices, factors, weights, budget.check)
+            problem = presolve(formula, choices, factors, weights, budget.check)
         tables = cost_tables(problem.factors, weights, budget.check)
-        search = _Search(new_solver(problem.choices, budget), problem, tables, budget)
+        search = _MaxSatSearch(make_solver(problem.choices, budget), problem, tables, budget)
         running.append(search.solver)
         try:
             search.run()
@@ -97,11 +99,11 @@ def maximise_with(
     return Optimum(answers[0]) if answers else None
 
 
-class _Search:
+class _MaxSatSearch:
     """`best` is the best model so far, however the search ends."""
 
     def __init__(
-        self, solver: IncrementalSolver, problem: Shortlist, tables: Tables, budget: Budget
+        self, solver: IncrementalSolver, problem: Presolved, tables: Tables, budget: Budget
     ) -> None:
         self.solver = solver
         self.best: Values | None = None
@@ -114,7 +116,7 @@ class _Search:
     def run(self) -> None:
         self.solver.require(self._formula)
         alone = {c: self._tables.get((c,), [0]).index(0) for c in self._choices}
-        self.solver.prefer(self._spell(alone.items()))
+        self.solver.prefer(self._literals(alone.items()))
         if not self._try([]):
             return
         if self._tables:
@@ -122,7 +124,7 @@ class _Search:
             if not self._try([]):
                 raise GaveUp("the solver lost the optimum")
             assert self.best is not None
-            if not self.solver.solve([-self.solver.all(self._spell(self.best.items()))]):
+            if not self.solver.solve([-self.solver.all(self._literals(self.best.items()))]):
                 return
         self._keep_smallest()
 
@@ -138,7 +140,7 @@ class _Search:
             self.best, self._cost = values, cost
         return values
 
-    def _spell(self, pairs: Iterable[tuple[Choice, int]]) -> list[int]:
+    def _literals(self, pairs: Iterable[tuple[Choice, int]]) -> list[int]:
         """The literals that give these choices these values."""
         return [
             digit if value >> place & 1 else -digit
@@ -148,49 +150,49 @@ class _Search:
 
     def _indicator(self, pair: tuple[Choice, int]) -> int:
         if pair not in self._indicators:
-            self._indicators[pair] = self.solver.all(self._spell([pair]))
+            self._indicators[pair] = self.solver.all(self._literals([pair]))
         return self._indicators[pair]
 
     def _rewrite(self) -> Rewritten:
         # A count or a joint factor makes even a few weights compete.
-        crowded = any(len(scope) > 1 for scope in self._tables) or any(
+        coupled = any(len(scope) > 1 for scope in self._tables) or any(
             isinstance(rule.operand if isinstance(rule, Not) else rule, Comparison)
             for rule in conjuncts(self._formula)
         )
-        if sum(len(costs) - 1 for costs in self._tables.values()) * (4 if crowded else 1) > _FEW:
+        if sum(len(costs) - 1 for costs in self._tables.values()) * (4 if coupled else 1) > _FEW:
             relaxation = relax(self._formula, self._choices, self._tables, self._budget.check)
             if relaxation is not None:
                 if not self._approach(relaxation.guess):
-                    self._be_greedy(relaxation.guess)
+                    self._greedy(relaxation.guess)
                 return relaxation.rewrite(self._cost)
         return Rewritten({scope: list(costs) for scope, costs in self._tables.items()}, [], [])
 
     def _approach(self, guess: Values) -> bool:
         """Find a model near the guess, and say whether the guess was a model as it stood."""
-        assumed = self._spell(guess.items())
+        assumed = self._literals(guess.items())
         self.solver.prefer(assumed)
-        for retreats in range(_MAX_RETREATS):
+        for dropped in range(_MAX_CORES):
             if self._try(assumed):
-                return not retreats and len(guess) == len(self._choices)
+                return not dropped and len(guess) == len(self._choices)
             core = set(self.solver.core())
             assumed = [literal for literal in assumed if literal not in core]
         return False
 
-    def _be_greedy(self, guess: Values) -> None:
+    def _greedy(self, guess: Values) -> None:
         """Give each choice its cheapest value if that still can be, the surest ones first."""
         alone = {scope[0]: costs for scope, costs in self._tables.items() if len(scope) == 1}
-        wishes = [(choice, costs.index(0)) for choice, costs in alone.items()]
-        wishes.sort(key=lambda wish: (guess.get(wish[0]) != wish[1], -max(alone[wish[0]])))
+        cheapest = [(choice, costs.index(0)) for choice, costs in alone.items()]
+        cheapest.sort(key=lambda pair: (guess.get(pair[0]) != pair[1], -max(alone[pair[0]])))
         current = self.best
-        granted: list[int] = []
+        assumed: list[int] = []
         assert current is not None
-        for choice, value in wishes[:_MAX_WISHES]:
-            wish = self._spell([(choice, value)])
+        for choice, value in cheapest[:_MAX_GREEDY]:
+            literals = self._literals([(choice, value)])
             if current[choice] != value:
-                if not self.solver.solve(granted + wish):
+                if not self.solver.solve(assumed + literals):
                     continue
                 current = self._found()
-            granted += wish
+            assumed += literals
 
     def _penalties(self, rewritten: Rewritten) -> Counter[int]:
         solver = self.solver

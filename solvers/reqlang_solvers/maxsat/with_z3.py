@@ -16,8 +16,9 @@ from reqlang_solvers.formula import Choice, Formula, Node
 from reqlang_solvers.maxsat.costs import Values
 from reqlang_solvers.maxsat.search import maximise_with
 from reqlang_solvers.objective import Factor, Optimum
-from reqlang_solvers.smt.solver import context_for, fresh_booleans, is_satisfiable
-from reqlang_solvers.smt.translate import Expression, Translator, as_array
+from reqlang_solvers.smt.solver import context_for, fresh_booleans, is_satisfiable, new_solver
+from reqlang_solvers.smt.strings import Expression
+from reqlang_solvers.smt.translate import Translator, as_array
 from reqlang_solvers.solver import Budget, GaveUp
 from reqlang_solvers.terms import Comparison
 
@@ -32,7 +33,7 @@ def maximise(
     weights: Sequence[int] | None,
     budget: Budget,
 ) -> Optimum | None:
-    """Like `maxsat.maximise`, but the formula may hold any arithmetic on the choices."""
+    """Like `rc2.maximise`, but the formula may hold any arithmetic on the choices."""
     return maximise_with(_IncrementalZ3, formula, choices, factors, weights, budget, z3.Z3Exception)
 
 
@@ -87,8 +88,7 @@ class _IncrementalZ3:
     def __init__(self, choices: Sequence[Choice], budget: Budget) -> None:
         self._budget = budget
         self._context = context_for(self)
-        self._solver = z3.SimpleSolver(ctx=self._context)
-        self._solver.set("ctrl_c", False)
+        self._solver = new_solver(self._context, simple=True)
         self._translator = _Counting(_checked(choices, budget), self._context)
         for domain in self._translator.domains:
             self._assert(domain)

@@ -19,14 +19,13 @@ import numpy as np
 from reqlang_solvers import doubles
 from reqlang_solvers.kernels import Array
 from reqlang_solvers.milp import mixed
-from reqlang_solvers.milp.highs import Failed, Relaxation, Solution, maximise
-from reqlang_solvers.milp.model import Program, Rows
+from reqlang_solvers.milp.highs import HighsFailed, Relaxation, Solution, maximise
+from reqlang_solvers.milp.model import Milp, SparseRows
 from reqlang_solvers.milp.squares import least_squares
 from reqlang_solvers.solver import Budget, GaveUp
 
 _MAX_SETS, _MAX_ROUNDS = 4000, 200
 _TIE = 1e-11  # Costs that differ by less, as a share, are equal.
-_TOLERANCE = 0.9 * float(doubles.TOLERANCE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +70,7 @@ class Costs:
 
 
 def cheapest(
-    program: Program, costs: Costs, budget: Budget, allowed: Callable[[Array], bool]
+    program: Milp, costs: Costs, budget: Budget, allowed: Callable[[Array], bool]
 ) -> Solution | None:
     """A point that is `allowed`, or `None` if the program's best point led to none.
 
@@ -85,10 +84,10 @@ def cheapest(
         found = mixed.nearest(changes, 0, budget, allowed)
         return found and found._replace(bound=found.bound / costs.unit - costs.base[1])
     centre = _centre(program, costs, budget)
-    search = _Search(program.from_point(centre), costs.from_point(centre), budget)
+    search = _SubsetSearch(program.from_point(centre), costs.from_point(centre), budget)
     try:
         proved = search.run()
-    except (GaveUp, Failed):
+    except (GaveUp, HighsFailed):
         if search.best is None:
             raise
         proved = False
@@ -96,60 +95,64 @@ def cheapest(
         return Solution(None, -math.inf, True) if proved else None
     least = costs.of(best := search.best + centre)
     for point in _rounded(program, costs, best, budget, allowed):
-        close = costs.of(point) - least <= _TOLERANCE * np.maximum(np.abs(least), 1)
+        close = costs.of(point) - least <= doubles.SAFE_TOLERANCE * np.maximum(np.abs(least), 1)
         if close.all() or not proved:
             return Solution(point, math.inf, proved)
     return None
 
 
-def _centre(program: Program, costs: Costs, budget: Budget) -> Array:
+def _centre(program: Milp, costs: Costs, budget: Budget) -> Array:
     """Where whole numbers with squared costs are best as reals. Far chords are unstable."""
     chords, nothing = program.whole & (costs.squared > 0), np.zeros(len(program))
     if not chords.any():
         return nothing
-    search = _Search(replace(program, whole=nothing > 0), replace(costs, changed=nothing), budget)
+    search = _SubsetSearch(
+        replace(program, whole=nothing > 0), replace(costs, changed=nothing), budget
+    )
     search.run()
     return nothing if search.best is None else np.rint(search.best) * chords
 
 
 def _rounded(
-    program: Program, costs: Costs, best: Array, budget: Budget, allowed: Callable[[Array], bool]
+    program: Milp, costs: Costs, best: Array, budget: Budget, allowed: Callable[[Array], bool]
 ) -> Iterator[Array]:
     """Allowed points in decimals. Numbers that did not move are the last to be moved."""
     numbers = ~np.isnan(costs.start)
     reals, still = numbers & ~program.whole, best == costs.start
     grid = 10.0 ** (11 - np.floor(np.log10(np.abs(best).clip(1)))).clip(0)
-    tidy = np.where(reals & ~still, np.rint(best * grid) / grid, best) + 0.0
-    tidy = tidy.clip(program.lower, program.upper)
-    if allowed(tidy):
-        yield tidy
+    decimals = np.where(reals & ~still, np.rint(best * grid) / grid, best) + 0.0
+    decimals = decimals.clip(program.lower, program.upper)
+    if allowed(decimals):
+        yield decimals
     for kept in (still, still & (costs.changed > 0)) if reals.any() else ():
         pinned = program.whole | (reals & kept)
-        lower, upper = (np.where(pinned, tidy, end) for end in (program.lower, program.upper))
+        lower, upper = (np.where(pinned, decimals, end) for end in (program.lower, program.upper))
         near = replace(program, lower=lower, upper=upper, gains=np.zeros(len(program)))
 
         def keeps(point: Array, pinned: Array = pinned) -> bool:
-            return bool((point == tidy)[pinned].all()) and allowed(point)
+            return bool((point == decimals)[pinned].all()) and allowed(point)
 
-        found = mixed.nearest(mixed.Changes(near, np.where(reals, tidy, np.nan)), 0, budget, keeps)
+        found = mixed.nearest(
+            mixed.Changes(near, np.where(reals, decimals, np.nan)), 0, budget, keeps
+        )
         if found is not None and found.point is not None:
             yield found.point
 
 
-def _lines(columns: Array, helpers: Array, slopes: Array, at: Array, heights: Array) -> Rows:
+def _lines(columns: Array, helpers: Array, slopes: Array, at: Array, heights: Array) -> SparseRows:
     """Each helper is at least the line through (at, height) in its column."""
     size = len(columns)
     weights = np.column_stack([slopes, np.full(size, -1.0)]).ravel()
     entries = np.repeat(np.arange(size), 2), np.column_stack([columns, helpers]).ravel(), weights
     ends = np.full(size, -np.inf), slopes * at - heights, np.zeros(size, dtype=bool)
     rows, held, weights = (own[weights != 0] for own in entries)
-    return Rows(rows, held, weights, *ends)
+    return SparseRows(rows, held, weights, *ends)
 
 
-class _Search:
+class _SubsetSearch:
     """Each number has a helper column, which is at least its absolute change or its square."""
 
-    def __init__(self, program: Program, costs: Costs, budget: Budget) -> None:
+    def __init__(self, program: Milp, costs: Costs, budget: Budget) -> None:
         self._original, self._costs, self._budget = program, costs, budget
         numbers = self._numbers = np.flatnonzero(~np.isnan(costs.start))
         size, count = len(program), len(numbers)
@@ -163,7 +166,7 @@ class _Search:
         more = [np.zeros(count), np.full(count, np.inf), np.zeros(count, dtype=bool)]
         more += [np.zeros(count, dtype=np.int64), np.zeros(count)]
         own = program.lower, program.upper, program.whole, program.ranks, np.zeros(size)
-        caps = [Rows.one(level, -np.inf, np.inf) for level in self._levels]
+        caps = [SparseRows.one(level, -np.inf, np.inf) for level in self._levels]
         self._caps = len(program.rows) + np.arange(len(caps))
         plain, start = ~self._squares, self._start
         lines = [
@@ -179,8 +182,8 @@ class _Search:
         # Those on either side of a number's own least cost keep the relaxation bounded.
         lowest = start - costs.values[1, numbers] / np.where(chords, 2 * costs.squared[numbers], 1)
         lines += [self._under(chords, np.floor(lowest) + at) for at in (-1, 1)]
-        rows = Rows.joined([program.rows, *caps, *lines])
-        self._program = Program(rows, *map(np.concatenate, zip(own, more, strict=True)))
+        rows = SparseRows.joined([program.rows, *caps, *lines])
+        self._program = Milp(rows, *map(np.concatenate, zip(own, more, strict=True)))
         self._relaxation = Relaxation(self._program, budget)
         self._columns = np.arange(size + count)
         self.best: Array | None = None
@@ -236,17 +239,16 @@ class _Search:
             if found is None:
                 if point is None:
                     return
-                raise Failed
+                raise HighsFailed
             point, caps[at] = found, level @ found
             if at == 1 and self._squares.any():
                 caps[at] += _TIE * abs(caps[at])
             self._cap(caps)
-            if (
-                at == 1 and self._reals.any()
-            ):  # Given the whole numbers, no other values do as well.
+            if at == 1 and self._reals.any():
+                # Given the whole numbers, no other values do as well.
                 own = self._numbers[self._reals]
-                hair = 1e-13 * np.abs(point[own])
-                lower[own], upper[own] = point[own] - hair, point[own] + hair
+                noise = 1e-13 * np.abs(point[own])
+                lower[own], upper[own] = point[own] - noise, point[own] + noise
                 self._cap(caps := caps + 1e-9 * np.maximum(np.abs(caps), 1))
             if at > 0 and self._compare(self._settled(point), at + 1) > 0:
                 return
@@ -257,7 +259,7 @@ class _Search:
             for column in np.flatnonzero((ranks != 0) & (lower < upper)).tolist():
                 if point[column] != (lower if ranks[column] < 0 else upper)[column]:
                     # If huge costs hide a tie from HiGHS, the point is still among the best.
-                    with suppress(Failed):
+                    with suppress(HighsFailed):
                         found = self._minimise(
                             -1.0 * ranks * (self._columns == column), lower, upper
                         )
@@ -266,7 +268,7 @@ class _Search:
         self._keep(point)
 
     def _settled(self, point: Array) -> Array:
-        """The original columns, with each number that is a hair from its start put back."""
+        """The original columns. A number within rounding error of its start is put back."""
         start = self._costs.start
         point = point[: len(start)]
         return np.where(np.abs(point - start) <= 1e-13 * np.abs(start) + 1e-11, start, point)
@@ -294,7 +296,7 @@ class _Search:
             rows.ceiling[self._caps] = caps
             self._relaxation.bound_rows(rows.floor, rows.ceiling)
 
-    def _under(self, which: Array, at: Array) -> Rows:
+    def _under(self, which: Array, at: Array) -> SparseRows:
         """Lines that meet some helpers' curves at these values. A whole number's is a chord."""
         columns, start, at = self._numbers[which], self._start[which], at[which]
         powers, whole = 1 + self._squares[which], self._original.whole[columns]
@@ -302,9 +304,9 @@ class _Search:
         slopes = np.where(whole, np.abs(at + 1 - start) ** powers - heights, 2 * (at - start))
         return _lines(columns, self._helpers[which], slopes, at, heights)
 
-    def _add(self, *lines: Rows) -> None:
+    def _add(self, *lines: SparseRows) -> None:
         self._program = self._program.with_rows(*lines)
-        self._relaxation.add_rows(Rows.joined(lines))
+        self._relaxation.add_rows(SparseRows.joined(lines))
 
     def _minimise(self, level: Array, lower: Array, upper: Array) -> Array | None:
         """The least point, at which the helpers of whole numbers' squares are right."""
@@ -312,7 +314,7 @@ class _Search:
         relaxed = bool(chords.any())  # The relaxation finds most of the lines far more quickly.
         for _ in range(_MAX_ROUNDS):
             program = replace(self._program, lower=lower, upper=upper, gains=-level)
-            self._relaxation.aim(program.gains)
+            self._relaxation.set_gains(program.gains)
             self._relaxation.bound_columns(self._columns, lower, upper)
             if relaxed:
                 point = self._relaxation.solve()
@@ -339,7 +341,7 @@ class _Search:
             else:
                 point[self._helpers[chords]] = squares[chords]
                 return point
-        raise Failed
+        raise HighsFailed
 
     def _least_squares(self, lower: Array, upper: Array) -> Array | None:
         """Whole numbers come from the lines so far, and the reals that suit them add more lines."""
@@ -367,11 +369,11 @@ class _Search:
             if (point := least_squares(program, squares, start, self._budget)) is None:
                 if guess is lower:
                     return None
-                raise Failed
+                raise HighsFailed
             point[helpers] = (point - start)[own] ** 2
             self._add(self._under(self._reals, point[self._numbers]))
             if guess is lower or (best is not None and (point == best)[whole].all()):
                 return point
             if level @ point < least:
                 best, least = point, level @ point
-        raise Failed
+        raise HighsFailed

@@ -12,7 +12,7 @@ import numpy as np
 
 from reqlang_solvers.arrays import dot
 from reqlang_solvers.kernels import Array
-from reqlang_solvers.milp.model import Program, Rows
+from reqlang_solvers.milp.model import Milp, SparseRows
 from reqlang_solvers.solver import Budget, GaveUp
 
 _Status = highspy.HighsModelStatus
@@ -20,7 +20,7 @@ _NO_POINT = (_Status.kInfeasible, _Status.kUnboundedOrInfeasible)  # No gain is 
 _QUICK = 10_000  # Entries. A relaxation with no more is not worth a thread.
 
 
-class Failed(Exception):
+class HighsFailed(Exception):
     """HiGHS met numbers that it cannot work with."""
 
 
@@ -33,7 +33,7 @@ class Solution(NamedTuple):
 
 
 class _Solver:
-    def __init__(self, program: Program, budget: Budget, whole: bool, top: int) -> None:
+    def __init__(self, program: Milp, budget: Budget, whole: bool, top: int) -> None:
         """The largest gain is scaled to about 2 ** `top`, for the sake of HiGHS' tolerances."""
         self._budget = budget
         self._threaded = whole or len(program.rows.at) > _QUICK
@@ -52,7 +52,7 @@ class _Solver:
             (program.whole & whole).astype(np.int32),
         )
         if status != highspy.HighsStatus.kOk:
-            raise Failed
+            raise HighsFailed
 
     def set(self, **options: object) -> None:
         for name, value in options.items():
@@ -97,7 +97,7 @@ class _Solver:
 class Relaxation(_Solver):
     """The program without wholeness. Each solve starts from the one before."""
 
-    def __init__(self, program: Program, budget: Budget) -> None:
+    def __init__(self, program: Milp, budget: Budget) -> None:
         super().__init__(program, budget, whole=False, top=4)
         self.set(
             presolve="off", solver="simplex", primal_feasibility_tolerance=max(1e-10, self.error)
@@ -107,17 +107,17 @@ class Relaxation(_Solver):
     def bound_columns(self, columns: Array, lower: Array, upper: Array) -> None:
         self.highs.changeColsBounds(len(columns), columns.astype(np.int32), lower, upper)
 
-    def aim(self, gains: Array) -> None:
+    def set_gains(self, gains: Array) -> None:
         """Other gains, none of which is much larger than 1."""
         columns = np.arange(len(gains), dtype=np.int32)
         self.highs.changeColsCost(len(gains), columns, gains * -self.scale)
 
-    def add_rows(self, rows: Rows) -> None:
+    def add_rows(self, rows: SparseRows) -> None:
         starts = rows.offsets()[:-1].astype(np.int32)
         entries = len(rows.at), starts, rows.columns.astype(np.int32), rows.weights
         self.highs.addRows(len(rows), rows.floor, rows.ceiling, *entries)
 
-    def blamed(self, rows: Rows, columns: int) -> Array:
+    def blamed(self, rows: SparseRows, columns: int) -> Array:
         """After a solve with no point: the columns whose bounds are enough to rule all out."""
         _, found, ray = self.highs.getDualRay()
         if not found:
@@ -138,7 +138,7 @@ class Relaxation(_Solver):
         if status == _Status.kTimeLimit:
             raise GaveUp("the solver ran out of time")
         if status != _Status.kOptimal:
-            raise Failed
+            raise HighsFailed
         self._solution = self.highs.getSolution()
         return np.array(self._solution.col_value)
 
@@ -149,7 +149,7 @@ class Relaxation(_Solver):
 
 
 def maximise(
-    program: Program, budget: Budget, start: Array | None = None, at_least: float | None = None
+    program: Milp, budget: Budget, start: Array | None = None, at_least: float | None = None
 ) -> Solution:
     """To about a billionth of the largest gain. Points that gain under `at_least` may be missed."""
     solver = _Solver(program, budget, whole=True, top=12)
@@ -175,7 +175,7 @@ def maximise(
             best = np.array(highs.getSolution().col_value)
             found.append(Solution(best, dot(program.gains, best), True))
         elif status != _Status.kTimeLimit:
-            raise Failed
+            raise HighsFailed
     point, bound, proved = found[-1]
     return Solution(
         None if point is None else np.where(program.whole, np.rint(point), point), bound, proved

@@ -1,8 +1,9 @@
 """The exact best point of a program whose gains are whole, and whose ranked columns are too.
 
 HiGHS works in doubles, so it can neither settle a tie nor prove the last bit. Its relaxation only
-supplies duals, with which the compiled search proves the answer. Where that takes too long,
-HiGHS searches, and is then asked for any rival within its tolerance, to be compared exactly.
+supplies dual values, with which the compiled search (`search.py`) proves the answer. Where that
+takes too long, HiGHS searches, and is then asked for every other point within its tolerance. Those
+are compared exactly.
 """
 
 from __future__ import annotations
@@ -19,8 +20,8 @@ from reqlang_solvers.kernels import Array
 from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.milp import search
 from reqlang_solvers.milp.highs import Relaxation, Solution, maximise
-from reqlang_solvers.milp.model import SLACK, Program, Rows
-from reqlang_solvers.milp.presolve import Shortened
+from reqlang_solvers.milp.model import SLACK, Milp, SparseRows
+from reqlang_solvers.milp.presolve import ChoicePresolve
 from reqlang_solvers.milp.rankings import with_totals
 from reqlang_solvers.solver import Budget, GaveUp
 
@@ -28,12 +29,12 @@ _WORK = 12_000_000  # Steps of the compiled search, which are some 40 ms.
 _WIDENINGS = 12
 _SHORT_TIME, _LARGE = 0.25, 5000  # Seconds, and entries whose duals may take too long for that.
 _SMALL = 1 << 16  # HiGHS tells apart the sums of whole gains up to this.
-_RIVALS = 12
+_MAX_TIES = 12
 _MANY_ROWS = 1000
 _NONE = Solution(None, -math.inf, True)
 
 
-def solve(program: Program, budget: Budget, ties: bool = True) -> Solution:
+def solve(program: Milp, budget: Budget, ties: bool = True) -> Solution:
     """Without `ties`, any best point will do. Raises `GaveUp` if it has none in time."""
     if not len(program.rows) and np.isfinite(point := _best_bounds(program)).all():
         return Solution(point, dot(program.gains, point), True)
@@ -42,31 +43,31 @@ def solve(program: Program, budget: Budget, ties: bool = True) -> Solution:
     if 2 * np.count_nonzero(free := program.lower < program.upper) + 256 < len(program):
         return _over(program, free, budget, ties)
     left = budget.left()
-    spare = _dive(program) if left is not None and left < _SHORT_TIME else None
+    fallback = _dive(program) if left is not None and left < _SHORT_TIME else None
     try:
         return _by_duals(program, budget, ties)
     except GaveUp:
-        if spare is None:
+        if fallback is None:
             raise
-        return Solution(spare, math.inf, False)
+        return Solution(fallback, math.inf, False)
 
 
-def _by_duals(program: Program, budget: Budget, ties: bool) -> Solution:
+def _by_duals(program: Milp, budget: Budget, ties: bool) -> Solution:
     if (relaxed := _relax(program, budget)) is None:
         return _NONE
-    reduced_cost = _ReducedCostSearch(program, *relaxed, budget)
+    searcher = _ReducedCostSearch(program, *relaxed, budget)
     proved = False
     with suppress(GaveUp):
-        optimal = reduced_cost.search()
-        proved = optimal and (reduced_cost.best is None or not ties or reduced_cost.break_ties())
-        proved = proved or reduced_cost.ask_highs(ties)
-    if reduced_cost.best is None and not proved:
+        optimal = searcher.search()
+        proved = optimal and (searcher.best is None or not ties or searcher.break_ties())
+        proved = proved or searcher.ask_highs(ties)
+    if searcher.best is None and not proved:
         raise GaveUp("the solver ran out of time")
-    best = None if reduced_cost.best is None else reduced_cost.best[: len(program)]
-    return Solution(best, reduced_cost.bound, proved)
+    best = None if searcher.best is None else searcher.best[: len(program)]
+    return Solution(best, searcher.bound, proved)
 
 
-def _dive(program: Program) -> Array | None:
+def _dive(program: Milp) -> Array | None:
     """Some point, in case time runs out: columns are taken by their gain, less what they use up."""
     rows, size = program.rows, len(program)
     if (
@@ -78,20 +79,20 @@ def _dive(program: Program) -> Array | None:
     uneven = rows.sums(rows.weights != 1) > 0  # Rows that only count treat all columns alike.
     totals = np.bincount(rows.columns, shares * uneven[rows.at], size)
     used, gains = (own / (own.std() or 1) for own in (totals, program.gains))
-    for thrift, passes in ((0.5, 10), (2, 10), (1e6, 40)):
+    for usage_weight, passes in ((0.5, 10), (2, 10), (1e6, 40)):
         columns = np.array([program.lower, program.upper, np.zeros(size), program.upper])
         table, point = np.zeros((6, len(rows))), np.full(size, np.nan)
         table[:2] = rows.floor, rows.ceiling
         arrays = *program.by_column, columns, table, program.gains, program.ranks, point
         search.depth_first(
-            *arrays, np.argsort(thrift * used - gains), 0.0, 0.0, True, passes * len(rows.at)
+            *arrays, np.argsort(usage_weight * used - gains), 0.0, 0.0, True, passes * len(rows.at)
         )
         if not np.isnan(point[0]):
             return point
     return None
 
 
-def _over(program: Program, free: Array, budget: Budget, ties: bool) -> Solution:
+def _over(program: Milp, free: Array, budget: Budget, ties: bool) -> Solution:
     """Solve for the columns that are not fixed."""
     point, free[0] = program.lower.copy(), True  # HiGHS solves nothing without a column.
     found, bound, proved = solve(program.over(free, point), budget, ties)
@@ -102,12 +103,13 @@ def _over(program: Program, free: Array, budget: Budget, ties: bool) -> Solution
     return Solution(point, bound, proved)
 
 
-def _best_bounds(program: Program) -> Array:
+def _best_bounds(program: Milp) -> Array:
     rising = np.where(program.gains == 0, program.ranks > 0, program.gains > 0)
     return np.where(rising, program.upper, program.lower)
 
 
-def _by_cut(program: Program) -> Solution:
+def _by_cut(program: Milp) -> Solution:
+    """A program of implications alone is a minimum cut."""
     rows, forced = program.rows, program.lower + program.upper - 1
     tails, heads = rows.columns[rows.weights > 0], rows.columns[rows.weights < 0]
     gains = np.where(forced == 0, program.gains, forced.astype(np.int64) << 58)
@@ -118,7 +120,7 @@ def _by_cut(program: Program) -> Solution:
     return Solution(chosen * 1.0, dot(program.gains, chosen), True)
 
 
-def _ones(program: Program) -> int:
+def _ones(program: Milp) -> int:
     """About how many columns can leave their lower bound, as far as rows that count them tell."""
     rows, shares = program.rows, np.ones(len(program))
     if len(program) > 64 and not program.lower.min() < 0:
@@ -128,22 +130,22 @@ def _ones(program: Program) -> int:
     return int(shares.sum())
 
 
-def _first_promise(program: Program) -> Array:
+def _first_priority(program: Milp) -> Array:
     """The gains, or for a choice's columns their ranks, so that every choice gets its share."""
-    rows, promise = program.rows, program.gains * 1.0
+    rows, priority = program.rows, program.gains * 1.0
     choices = (rows.floor == 1) & (rows.ceiling == 1)
     if len(columns := rows.columns[choices[rows.at]]) == len(program):
         at = rows.at[choices[rows.at]]
-        promise[columns[np.lexsort((-promise[columns], at))]] = np.searchsorted(at, at) - np.arange(
-            len(at)
-        )
-    return promise
+        priority[columns[np.lexsort((-priority[columns], at))]] = np.searchsorted(
+            at, at
+        ) - np.arange(len(at))
+    return priority
 
 
-def _relax(program: Program, budget: Budget) -> tuple[Array, Array] | None:
+def _relax(program: Milp, budget: Budget) -> tuple[Array, Array] | None:
     """The relaxation's best point and its duals, or `None` if it has no point."""
     if len(program.rows) >= _MANY_ROWS:
-        short = Shortened(program)
+        short = ChoicePresolve(program)
         if not len(short.program.rows) and np.isfinite(point := _best_bounds(short.program)).all():
             return short.restored(point, np.zeros(0))
         if len(short.program):
@@ -152,24 +154,24 @@ def _relax(program: Program, budget: Budget) -> tuple[Array, Array] | None:
     return _relax_by_columns(program, budget)
 
 
-def _relax_by_columns(program: Program, budget: Budget) -> tuple[Array, Array] | None:
+def _relax_by_columns(program: Milp, budget: Budget) -> tuple[Array, Array] | None:
     free, size = program.lower < program.upper, 32 + 4 * _ones(program)
     if len(program) <= 2 * size:
         relaxation = Relaxation(program, budget)
         point = relaxation.solve()
         return None if point is None else (point, relaxation.duals())
     # Start on the most promising columns, and add others until the duals favour none.
-    kept, promise = np.zeros(len(program), dtype=bool), _first_promise(program)
+    kept, priority = np.zeros(len(program), dtype=bool), _first_priority(program)
     while True:
         others = np.flatnonzero(free & ~kept)
         if len(others) > 2 * size:
-            others = others[np.argpartition(promise[others], -size)[-size:]]
+            others = others[np.argpartition(priority[others], -size)[-size:]]
         kept[others], size = True, 4 * size
         kept[0] = True  # HiGHS solves nothing without a column.
         relaxation = Relaxation(program.over(kept, program.lower), budget)
         if (part := relaxation.solve()) is not None:
-            promise = program.reduced(duals := relaxation.duals())
-            if not (promise[free & ~kept] > 1e-9 / relaxation.scale).any():
+            priority = program.reduced(duals := relaxation.duals())
+            if not (priority[free & ~kept] > 1e-9 / relaxation.scale).any():
                 point = program.lower.copy()
                 point[kept] = part
                 return point, duals
@@ -178,9 +180,9 @@ def _relax_by_columns(program: Program, budget: Budget) -> tuple[Array, Array] |
 
 
 class _ReducedCostSearch:
-    """A program with duals on its rows, and the best point so far."""
+    """Searches the points in the order of their loss, which `search.py` defines."""
 
-    def __init__(self, program: Program, relaxed: Array, duals: Array, budget: Budget) -> None:
+    def __init__(self, program: Milp, relaxed: Array, duals: Array, budget: Budget) -> None:
         self._own = len(program)  # Any further columns are totals of these.
         if (np.abs(relaxed - np.rint(relaxed)) > 1e-6).any():
             program, relaxed, duals = with_totals(program, relaxed, duals)
@@ -298,7 +300,7 @@ class _ReducedCostSearch:
         self.best = None if np.isnan(best[0]) else best
         return self._work >= 0
 
-    def _within(self, cap: float) -> Program:
+    def _within(self, cap: float) -> Milp:
         """With the columns fixed that cannot move without a greater loss."""
         program = self._program
         fixed = program.whole & (np.abs(self._reduced) > cap + self._error)
@@ -322,8 +324,8 @@ class _ReducedCostSearch:
             self._work = self._work_at_first // 20
             self._depth_first(math.inf, 0, in_order=False)
         if self.best is None or self._loss(self.best) > 4 * self._cap:
-            likeliest = maximise(self._within(4 * self._cap), budget)
-            if not self._consider(likeliest):
+            narrowed = maximise(self._within(4 * self._cap), budget)
+            if not self._consider(narrowed):
                 return False
         if self.best is None and self._cap < math.inf:
             finished = self._consider(maximise(program, budget))
@@ -335,7 +337,7 @@ class _ReducedCostSearch:
         if ties and (program.upper - program.lower)[ranked].max() <= 1:
             tolerance, tied = 1e-8 * float(np.abs(program.gains).max()), 0
             excluded = [_other_than(program, self.best)]
-            while tied < (1 if levels else _RIVALS):
+            while tied < (1 if levels else _MAX_TIES):
                 gain = dot(program.gains, self.best)
                 rest = self._within(self._loss(self.best)).with_rows(*excluded)
                 found = maximise(rest, budget, at_least=gain - tolerance)
@@ -359,7 +361,7 @@ class _ReducedCostSearch:
             if not self._consider(found) or found.point is None:
                 return False
             point = found.point
-            program = program.with_rows(Rows.one(gains, dot(gains, point), np.inf))
+            program = program.with_rows(SparseRows.one(gains, dot(gains, point), np.inf))
             return True
 
         if not all(settle(gains) for gains in levels if gains.any()):
@@ -384,10 +386,10 @@ class _ReducedCostSearch:
             pending = pending[done + count :]
 
 
-def _other_than(program: Program, point: Array) -> Rows:
+def _other_than(program: Milp, point: Array) -> SparseRows:
     """Some ranked column, each of two values, differs from the point."""
     signs = np.where(point > program.lower, -1, 1) * (program.ranks != 0)
-    return Rows.one(signs, dot(signs, point) + 1, np.inf)
+    return SparseRows.one(signs, dot(signs, point) + 1, np.inf)
 
 
 def _levels(gains: Array) -> list[Array] | None:

@@ -3,28 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
 from reqlang_solvers import doubles
 from reqlang_solvers.arrays import dot
 from reqlang_solvers.kernels import Array
-from reqlang_solvers.lattice import MAX_SIZE, Lattice
 from reqlang_solvers.milp import integers
 from reqlang_solvers.milp.highs import Relaxation, Solution, maximise
-from reqlang_solvers.milp.model import Program, Rows
+from reqlang_solvers.milp.model import Milp, SparseRows
+from reqlang_solvers.milp.rounding import equalities_at, in_decimals
 from reqlang_solvers.solver import Budget, GaveUp
 
-NEAR = 1e-9  # How far a loose row may be off, as a share of its size.
-_TOLERANCE = 0.9 * float(doubles.TOLERANCE)
+_NEAR = 1e-9  # How far a loose row may be off, as a share of its size.
 _NODES = 60  # HiGHS takes as long to set up as this many relaxations of a small program.
 _FEW_WHOLE = 40
-_SPARE = 12  # More columns than equalities, so that some small shifts can meet them.
 
 
 class Changes:
@@ -33,7 +30,7 @@ class Changes:
     `start` is NaN for a column that is no number of y.
     """
 
-    def __init__(self, program: Program, start: Array, weights: Array | int = 1) -> None:
+    def __init__(self, program: Milp, start: Array, weights: Array | int = 1) -> None:
         self._weights = np.ones(len(start), dtype=np.int64) * weights
         self.original, self.numbers = program, ~np.isnan(start)
         self.given = np.nan_to_num(start)
@@ -59,8 +56,10 @@ class Changes:
         columns[(np.cumsum(copies) - 2)[copies == 2]] -= 1
         weights, shift = np.repeat(rows.weights, copies), rows.at_point(self.start)
         ends = rows.floor - shift, rows.ceiling - shift, rows.loose
-        rows = Rows(np.repeat(rows.at, copies), columns, weights * self._signs[columns], *ends)
-        self.program = Program(rows, lower, upper, whole, ranks, gains)
+        rows = SparseRows(
+            np.repeat(rows.at, copies), columns, weights * self._signs[columns], *ends
+        )
+        self.program = Milp(rows, lower, upper, whole, ranks, gains)
 
     def point(self, changes: Array) -> Array:
         point: Array = self.start + np.bincount(self._source, changes * self._signs)
@@ -85,7 +84,7 @@ def nearest(
             return Solution(None, bound, proved)
         point = changes.point(found)
         return Solution(point, bound + changes.offset, proved) if allowed(point) else None
-    best = _Best(changes, budget, allowed)
+    best = _MixedSearch(changes, budget, allowed)
     try:
         best.search()
     except GaveUp:
@@ -94,11 +93,13 @@ def nearest(
     if best.point is None:
         return Solution(None, best.bound, True) if best.bound == -math.inf else None
     gap = best.bound - changes.gain(best.point)
-    return Solution(best.point, best.bound, gap <= _TOLERANCE * max(1, base - best.bound))
+    return Solution(
+        best.point, best.bound, gap <= doubles.SAFE_TOLERANCE * max(1, base - best.bound)
+    )
 
 
-def branch(program: Program, relaxation: Relaxation) -> Solution:
-    """Depth first, on relaxations alone."""
+def branch(program: Milp, relaxation: Relaxation) -> Solution:
+    """Branch and bound, depth first, for a few nodes."""
     whole = np.flatnonzero(program.whole)
     best, gain = None, -math.inf
     pending = [(program.lower[whole], program.upper[whole], math.inf)]
@@ -126,7 +127,9 @@ def branch(program: Program, relaxation: Relaxation) -> Solution:
     return Solution(best, math.inf, False)
 
 
-class _Best:
+class _MixedSearch:
+    """For a program with reals. `point` is the best rounded one that was allowed so far."""
+
     def __init__(self, changes: Changes, budget: Budget, allowed: Callable[[Array], bool]) -> None:
         self._changes, self._budget, self._allowed = changes, budget, allowed
         self._program = changes.program
@@ -184,7 +187,7 @@ class _Best:
                     self.point = point
                 if rows.loose.any():  # The rules may allow a little more than these rows.
                     sizes = rows.sums(np.abs(rows.weights * point[rows.columns])).clip(1)
-                    self.bound += NEAR * float(
+                    self.bound += _NEAR * float(
                         np.abs(self._relaxation.duals()) @ (sizes * rows.loose)
                     )
                 return
@@ -205,150 +208,25 @@ class _Best:
             if (exact := relaxation.solve()) is None:
                 return
             found = exact
-        yield _decimals(changes, changes.point(found), 0.0)
+        own_reals = changes.numbers & ~changes.original.whole
+        rounded = partial(in_decimals, changes.original, changes.given, own_reals)
+        yield rounded(changes.point(found), 0.0)
         original = changes.original.rows
         reals = ~changes.original.whole[original.columns]
         sizes = np.abs(changes.point(found)).clip(1)[original.columns]
         reach = original.sums(np.abs(original.weights) * sizes * reals)
-        reach *= ~_equalities(original, changes.point(found), ~changes.original.whole)
+        reach *= ~equalities_at(original, changes.point(found), ~changes.original.whole)
         moved = rows.sums((found != 0)[rows.columns] & ~program.whole[rows.columns]) > 0
         sums = original.sums(reals) > 1  # A row of one real has no error to allow for.
+        tries = (1e-11, moved & sums), (1e-11, moved), (1e-11, True), (1e-9, True)
+        least = (4e-10 + 4 * relaxation.error) * (reach > 0)
         try:
-            for margin, where in (
-                (1e-11, moved & sums),
-                (1e-11, moved),
-                (1e-11, True),
-                (1e-9, True),
-            ):
-                step = (
-                    np.maximum(margin * reach, (4e-10 + 4 * relaxation.error) * (reach > 0)) * where
-                )
+            for margin, where in tries:
+                step = np.maximum(margin * reach, least) * where
                 relaxation.bound_rows(rows.floor + step, rows.ceiling - step)
                 if (inside := relaxation.solve()) is not None:
-                    yield _decimals(changes, changes.point(inside), margin)
+                    yield rounded(changes.point(inside), margin)
         finally:
             with suppress(GaveUp):
                 self._budget.check()
                 relaxation.bound_rows(rows.floor, rows.ceiling)
-
-
-def _decimals(changes: Changes, point: Array, margin: float) -> Array:
-    """The point with each real that moved at a short decimal, and with its equalities exact."""
-    program, given = changes.original, changes.given
-    sizes = np.maximum(np.abs(point), np.abs(given)).clip(1)
-    reals = changes.numbers & ~program.whole
-    moved = reals & (np.abs(point - given) > 1e-14 * sizes)
-    grid = 10.0 ** (12 - np.floor(np.log10(sizes))).clip(0)
-    rounded = np.rint(point * grid) / grid
-    if margin:  # A bound may stand for a strict rule, or be a hair outside its exact value.
-        inward = np.where(point <= program.lower, 1, np.where(point >= program.upper, -1, 0))
-        inward *= (program.lower < program.upper) & (moved | (margin > 1e-11))
-        rounded, moved = (np.rint(point * grid) + inward) / grid, moved | (reals & (inward != 0))
-    elif reals.any():  # A number that moves up to a bound, or to another, takes all of its digits.
-        is_long, error = np.abs(rounded - point) > 1e-15 * sizes, 3e-14 * sizes
-        for bound in (program.lower, program.upper):
-            rounded = np.where(is_long & (np.abs(bound - point) <= error), bound, rounded)
-        others = np.sort(given[reals])
-        other = others[np.searchsorted(others, point - error).clip(max=len(others) - 1)]
-        rounded = np.where(np.abs(other - point) <= error, other, rounded)
-    point = np.where(moved, rounded, np.where(reals, given, point))
-    point = np.where(program.whole, np.rint(point), point) + 0.0
-    if (equal := _equalities(program.rows, point, reals) & ~program.rows.loose).any():
-        _settle(program.rows.only(equal), point, reals, moved, program)
-    return point
-
-
-def _equalities(rows: Rows, point: Array, reals: Array) -> Array:
-    """The rows over reals that are equalities, or tight at a point with their mirror images."""
-    terms = rows.weights * point[rows.columns]
-    tight = np.abs(rows.sums(terms) - rows.ceiling) <= 1e-9 * rows.sums(np.abs(terms)).clip(1)
-    marks = rows.sums(rows.weights * (np.sqrt(rows.columns + 2.5) % 1) * reals[rows.columns])
-    mirrored = tight & np.isin(-marks, marks[tight])
-    equal: Array = (marks != 0) & ((rows.floor == rows.ceiling) | mirrored)
-    return equal
-
-
-def _decimal(double: float) -> Fraction:
-    """The short decimal that a double is but for a rounding error, or else the one it prints as."""
-    short = f"{double:.15g}"
-    return Fraction(short if abs(float(short) - double) <= 2 * math.ulp(double) else repr(double))
-
-
-def _settle(rows: Rows, point: Array, reals: Array, moved: Array, program: Program) -> None:
-    """Put the reals of equalities that moved on one grid, and each remainder on one of them."""
-    touched, tied = ~rows.allow(point), moved
-    while True:
-        touched |= rows.sums(tied[rows.columns]) > 0
-        reached = reals & (np.bincount(rows.columns, touched[rows.at], len(point)) > 0)
-        if not (reached & ~tied).any():
-            break
-        tied = tied | reached
-    rows = rows.only(touched)
-    if not len(rows):
-        return
-    largest = max(np.abs(point[rows.columns]).max(), 1)
-    grid = 10 ** max(13 - math.floor(math.log10(largest)), 0)
-    counts = np.rint(point * grid)
-    counts += (counts / grid < program.lower) * 1.0 - (counts / grid > program.upper)
-    point[reached] = counts[reached] / grid
-    firsts = rows.offsets()
-    inside = (program.lower < point) & (point < program.upper)
-    liking = reals * (1 + 2 * inside + moved)
-
-    def remainder(row: int) -> Fraction:
-        own = slice(firsts[row], firsts[row + 1])
-        weights, columns = rows.weights[own], rows.columns[own]
-        ceiling = _decimal(float(rows.ceiling[row]))
-        small = np.abs(weights) @ np.abs(counts[columns]) < 2**62
-        if small and not (weights % 1).any() and (counts[columns] / grid == point[columns]).all():
-            total = weights.astype(np.int64) @ counts[columns].astype(np.int64)
-            return ceiling - Fraction(int(total), grid)
-        pairs = zip(weights.tolist(), point[columns].tolist(), strict=True)
-        return ceiling - sum(
-            _decimal(weight) * doubles.as_printed(value) for weight, value in pairs
-        )
-
-    def shift(column: int, change: Fraction) -> None:
-        point[column] = doubles.as_printed(float(point[column])) + change
-        counts[column] = np.rint(point[column] * grid)
-
-    pivots = dict(_pivots(rows, firsts, liking))
-    others = [row for row in range(len(rows)) if row not in pivots]
-    if others and len(others) < MAX_SIZE // 2:  # These are solved together, in steps of the grid.
-        used = np.unique(rows.columns[np.isin(rows.at, others) & reals[rows.columns]])
-        used = used[np.argsort(-liking[used], kind="stable")][: len(others) + _SPARE]
-        used = used[inside[used]] if inside[used].sum() >= len(others) else used
-        sums, totals = [], []
-        for row in others:
-            own = np.flatnonzero((rows.at == row) & np.isin(rows.columns, used))
-            weights = {int(rows.columns[k]): _decimal(float(rows.weights[k])) for k in own}
-            unit = math.lcm(*(weight.denominator for weight in weights.values()))
-            sums.append({column: int(weight * unit) for column, weight in weights.items()})
-            totals.append(remainder(row) * unit * grid)
-        for column, steps in (Lattice(sums, used.tolist()[::-1]).solution(totals) or {}).items():
-            shift(column, Fraction(steps, grid))
-    for row, entry in pivots.items():
-        shift(int(rows.columns[entry]), remainder(row) / _decimal(float(rows.weights[entry])))
-
-
-def _pivots(rows: Rows, firsts: Array, liking: Array) -> list[tuple[int, int]]:
-    """Some equalities, in an order in which each has an entry whose column is in no earlier one."""
-    uses = np.bincount(rows.columns, minlength=len(liking))
-    merit = liking[rows.columns] * (np.abs(rows.weights) == 1)  # That divides any remainder.
-    holders = defaultdict(list)
-    for entry in np.flatnonzero(uses[rows.columns] > 1).tolist():
-        holders[int(rows.columns[entry])].append(int(rows.at[entry]))
-    order: dict[int, int] = {}
-    pending = list(range(len(rows)))
-    while pending:
-        row = pending.pop()
-        own = slice(firsts[row], firsts[row + 1])
-        options = merit[own] * (uses[rows.columns[own]] == 1)
-        if row not in order and options.any():
-            order[row] = int(firsts[row] + options.argmax())
-            uses[rows.columns[own]] -= 1
-            freed = rows.columns[own][uses[rows.columns[own]] == 1].tolist()
-            pending += [
-                other for column in freed for other in holders[column] if other not in order
-            ]
-    return list(order.items())[::-1]

@@ -158,7 +158,7 @@ def _sums(at: Array, values: Array, size: int) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class SparseRows:
     """`floor <= A @ point <= ceiling`, with the entries of A in the order of their rows."""
 
     at: Array
@@ -166,10 +166,10 @@ class Rows:
     weights: Array
     floor: Array
     ceiling: Array
-    loose: Array  # The equalities that stand for `near`.
+    loose: Array  # The equalities that stand for `near`, and so need not hold exactly.
 
     @classmethod
-    def joined(cls, parts: Sequence[Rows]) -> Rows:
+    def joined(cls, parts: Sequence[SparseRows]) -> SparseRows:
         if len(parts) == 1:
             return parts[0]
         firsts = np.cumsum([0, *(len(part.floor) for part in parts)])
@@ -184,7 +184,7 @@ class Rows:
         )
 
     @classmethod
-    def one(cls, weights: Array, floor: float, ceiling: float) -> Rows:
+    def one(cls, weights: Array, floor: float, ceiling: float) -> SparseRows:
         """From a weight for every column."""
         columns = np.flatnonzero(weights)
         ends = np.array([floor], dtype=np.float64), np.array([ceiling], dtype=np.float64)
@@ -210,25 +210,25 @@ class Rows:
         holds: Array = (self.floor - slack <= totals) & (totals <= self.ceiling + slack)
         return holds
 
-    def only(self, kept: Array) -> Rows:
+    def only(self, kept: Array) -> SparseRows:
         """`kept` is a mask."""
         if kept.all():
             return self
         entries = kept[self.at]
         at = (np.cumsum(kept) - 1)[self.at[entries]]
         ends = self.floor[kept], self.ceiling[kept], self.loose[kept]
-        return Rows(at, self.columns[entries], self.weights[entries], *ends)
+        return SparseRows(at, self.columns[entries], self.weights[entries], *ends)
 
 
 @dataclass(frozen=True, eq=False)
-class Program:
+class Milp:
     """Maximise `gains @ point`. Of equal points the first wins, column by column.
 
     A column's `rank` is -1 if its low values come first, 1 if its high ones do, and 0 if it is
     auxiliary and so decides no tie.
     """
 
-    rows: Rows
+    rows: SparseRows
     lower: Array
     upper: Array
     whole: Array
@@ -268,24 +268,24 @@ class Program:
         )
         return reduced
 
-    def with_rows(self, *more: Rows) -> Program:
-        return replace(self, rows=Rows.joined([self.rows, *more]))
+    def with_rows(self, *more: SparseRows) -> Milp:
+        return replace(self, rows=SparseRows.joined([self.rows, *more]))
 
-    def from_point(self, point: Array) -> Program:
+    def from_point(self, point: Array) -> Milp:
         """With each column measured from its value at a point."""
         rows, shift = self.rows, self.rows.at_point(point)
         rows = replace(rows, floor=rows.floor - shift, ceiling=rows.ceiling - shift)
         return replace(self, rows=rows, lower=self.lower - point, upper=self.upper - point)
 
-    def over(self, kept: Array, point: Array) -> Program:
+    def over(self, kept: Array, point: Array) -> Milp:
         """Over the columns in a mask, with the others as they are at a point."""
         rows, own = self.rows, kept[self.rows.columns]
         shift = rows.at_point(np.where(kept, 0, point))
         columns = (np.cumsum(kept) - 1)[rows.columns[own]]
         ends = rows.floor - shift, rows.ceiling - shift, rows.loose
         arrays = self.lower, self.upper, self.whole, self.ranks, self.gains
-        rest = Rows(rows.at[own], columns, rows.weights[own], *ends)
-        return Program(rest, *(array[kept] for array in arrays))
+        rest = SparseRows(rows.at[own], columns, rows.weights[own], *ends)
+        return Milp(rest, *(array[kept] for array in arrays))
 
 
 class Model:
@@ -299,7 +299,7 @@ class Model:
         self.widest = widest
         self.lower, self.upper = np.zeros(0), np.zeros(0)
         self.whole, self.ranks = np.zeros(0, dtype=bool), _NOTHING
-        self.parts: list[Rows] = []
+        self.parts: list[SparseRows] = []
         self.impossible = False  # Some row holds at no point.
 
     def copy(self) -> Model:
@@ -308,12 +308,12 @@ class Model:
         twin.whole, twin.ranks, twin.impossible = self.whole, self.ranks, self.impossible
         return twin
 
-    def program(self, gains: Array) -> Program:
+    def program(self, gains: Array) -> Milp:
         """`gains` are those of the first columns."""
-        self.parts = [Rows.joined(self.parts)]
+        self.parts = [SparseRows.joined(self.parts)]
         if len(gains) < len(self.lower):
             gains = np.concatenate([gains, np.zeros(len(self.lower) - len(gains), gains.dtype)])
-        return Program(self.parts[0], self.lower, self.upper, self.whole, self.ranks, gains)
+        return Milp(self.parts[0], self.lower, self.upper, self.whole, self.ranks, gains)
 
     def reorder(self, order: Array) -> Array:
         """Put the columns in this order, which then decides ties. Returns where each one went."""
@@ -397,7 +397,7 @@ class Model:
             ceiling = -sums.offsets
         elif (low > slack).any() or (high + ceiling < floor - slack).any():
             self.impossible = True
-        rows = Rows(sums.at, sums.columns, sums.weights, floor, ceiling, np.full(size, loose))
+        rows = SparseRows(sums.at, sums.columns, sums.weights, floor, ceiling, np.full(size, loose))
         counts = np.bincount(sums.at, minlength=size)
         if escape is not None and (needed & (counts == 0) & (ceiling < -slack)).any():
             self.impossible = True
@@ -408,7 +408,7 @@ class Model:
             if escape is None and not loose and (high - low > 1e3 * (1 - low)).any():
                 self._imply_bounds(self.parts[-1], low[several])
 
-    def _imply_bounds(self, rows: Rows, low: Array) -> None:
+    def _imply_bounds(self, rows: SparseRows, low: Array) -> None:
         """Narrow the columns that a row bounds far more tightly, as a total does its parts.
 
         `low` is each row's least sum, less its ceiling.
@@ -443,7 +443,7 @@ class Model:
                 return whole, floor if equal else np.full(len(sums), -np.inf), True
         return sums, -sums.offsets if equal else np.full(len(sums), -np.inf), False
 
-    def _bound(self, rows: Rows, exact: bool) -> None:
+    def _bound(self, rows: SparseRows, exact: bool) -> None:
         ends = rows.floor / rows.weights, rows.ceiling / rows.weights
         rising, whole = rows.weights > 0, self.whole[rows.columns]
         low, high = np.where(rising, *ends), np.where(rising, *ends[::-1])
@@ -454,6 +454,6 @@ class Model:
         np.minimum.at(self.upper, rows.columns, high)
         low, high = self.lower[rows.columns], self.upper[rows.columns]
         if (crossed := low > high).any():
-            hair = ~whole & (low - high <= 2 * slack)  # Within the doubles' error.
-            self.lower[rows.columns[crossed & hair]] = high[crossed & hair]
-            self.impossible |= bool((crossed & ~hair).any())
+            noise = ~whole & (low - high <= 2 * slack)  # Within the doubles' error.
+            self.lower[rows.columns[crossed & noise]] = high[crossed & noise]
+            self.impossible |= bool((crossed & ~noise).any())

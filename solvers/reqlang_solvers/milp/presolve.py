@@ -11,13 +11,13 @@ from dataclasses import replace
 import numpy as np
 
 from reqlang_solvers.kernels import Array
-from reqlang_solvers.milp.model import Program
+from reqlang_solvers.milp.model import Milp
 
 
-class Shortened:
+class ChoicePresolve:
     """`program` has the same best points as the original, once they are `restored`."""
 
-    def __init__(self, original: Program) -> None:
+    def __init__(self, original: Milp) -> None:
         rows, size = original.rows, len(original)
         flags = (original.lower >= 0) & (original.upper <= 1) & original.whole
         odd = rows.sums((rows.weights != 1) | ~flags[rows.columns]) > 0

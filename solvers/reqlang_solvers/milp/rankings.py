@@ -9,10 +9,10 @@ from __future__ import annotations
 import numpy as np
 
 from reqlang_solvers.kernels import Array
-from reqlang_solvers.milp.model import Program, Rows
+from reqlang_solvers.milp.model import Milp, SparseRows
 
 
-def with_totals(program: Program, point: Array, duals: Array) -> tuple[Program, Array, Array]:
+def with_totals(program: Milp, point: Array, duals: Array) -> tuple[Milp, Array, Array]:
     """The same program, relaxed point and duals, with a last column for the total of each group.
 
     A row that weighs all of a group alike reads the total instead. If none does, nothing changes.
@@ -29,7 +29,7 @@ def with_totals(program: Program, point: Array, duals: Array) -> tuple[Program, 
     grouped = np.flatnonzero(group_of >= 0)
     choices = counting & (rows.floor == 1) & (rows.sums(group_of[rows.columns] >= 0) > 0)
     held = np.bincount(rows.columns, choices[rows.at] & free, size)
-    rows = Rows.joined([rows, Rows.one(held, choices.sum(), choices.sum())])
+    rows = SparseRows.joined([rows, SparseRows.one(held, choices.sum(), choices.sum())])
     duals = np.append(duals, 0)
 
     entries = np.flatnonzero(group_of[rows.columns] >= 0)
@@ -47,10 +47,12 @@ def with_totals(program: Program, point: Array, duals: Array) -> tuple[Program, 
     columns = np.concatenate([rows.columns[kept], size + groups[read], size + totals])
     weights = np.concatenate([rows.weights[kept], weights[read], -np.ones(len(heads))])
     rows.floor[heads] = rows.ceiling[heads] = duals[heads] = 0
-    rows = Rows(at[order], columns[order], weights[order], rows.floor, rows.ceiling, rows.loose)
+    rows = SparseRows(
+        at[order], columns[order], weights[order], rows.floor, rows.ceiling, rows.loose
+    )
     ends = program.lower, program.upper, program.whole, program.ranks, program.gains
     pairs = zip(ends, (0, 1, True, 0, 0), strict=True)
-    extended = Program(rows, *(np.append(own, np.full(len(heads), new)) for own, new in pairs))
+    extended = Milp(rows, *(np.append(own, np.full(len(heads), new)) for own, new in pairs))
 
     # A group's best column then loses nothing, and its total bears the loss of choosing it at all.
     best = np.full(len(heads), -np.inf)
@@ -59,7 +61,7 @@ def with_totals(program: Program, point: Array, duals: Array) -> tuple[Program, 
     return extended, np.append(point, np.bincount(group_of[grouped], point[grouped])), duals
 
 
-def _groups(program: Program, at_most_one: Array, free: Array) -> tuple[Array, Array]:
+def _groups(program: Milp, at_most_one: Array, free: Array) -> tuple[Array, Array]:
     """Those of the rows that share no free column with an earlier one, and each column's, or -1."""
     rows, group_of = program.rows, np.full(len(program), -1)
     first, entries = np.full(len(program), len(rows)), at_most_one[rows.at] & free

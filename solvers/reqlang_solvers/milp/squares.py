@@ -7,14 +7,14 @@ import numpy as np
 
 from reqlang_solvers.kernels import Array
 from reqlang_solvers.milp.highs import Relaxation
-from reqlang_solvers.milp.model import Program
+from reqlang_solvers.milp.model import Milp
 from reqlang_solvers.solver import Budget
 
 _DENSE = 1 << 18  # Entries.
 _EQUAL = 5  # In DAQP's numbering.
 
 
-def least_squares(program: Program, weights: Array, start: Array, budget: Budget) -> Array | None:
+def least_squares(program: Milp, weights: Array, start: Array, budget: Budget) -> Array | None:
     """The point with the most gain less its weighted squares of changes from `start`, if any."""
     moved, free = program.from_point(start), program.lower < program.upper
     change = np.where(free, 0, moved.lower)
@@ -32,7 +32,7 @@ def least_squares(program: Program, weights: Array, start: Array, budget: Budget
     return np.asarray((start + change).clip(program.lower, program.upper))
 
 
-def _dense(program: Program, weights: Array) -> Array | None:
+def _dense(program: Milp, weights: Array) -> Array | None:
     """`None` if DAQP finds no point, which HiGHS must then confirm."""
     rows = program.rows
     rows = rows.only(np.isfinite(rows.floor) | np.isfinite(rows.ceiling))
@@ -59,7 +59,7 @@ def _dense(program: Program, weights: Array) -> Array | None:
     return np.asarray(point) if flag > 0 else None
 
 
-def _sparse(program: Program, weights: Array, budget: Budget) -> Array | None:
+def _sparse(program: Milp, weights: Array, budget: Budget) -> Array | None:
     relaxation = Relaxation(program, budget)
     relaxation.set(solver="choose", qp_regularization_value=0.0, primal_feasibility_tolerance=1e-9)
     relaxation.set(qp_iteration_limit=1000 + 20 * len(program))  # It can go round in circles.

@@ -15,25 +15,26 @@ from reqlang_solvers.terms import Exact, Extent, Number, Point, Term, Variable, 
 
 
 @dataclass(frozen=True)
-class Aim:
-    """A variable's target. A number costs its distance from it, and a label costs 1 elsewhere.
+class Target:
+    """The value that a variable should stay near.
 
-    Only `cost_levels` reads the rest, which are as in `objective.py`.
+    A number costs its distance from it, and a label costs 1 elsewhere. Only `cost_levels` reads the
+    measure, the weight and the step.
     """
 
-    target: Exact
-    value: Term | None  # The variable as a number, or `None` for a label.
+    value: Exact
+    term: Term | None  # The variable as a number, or `None` for a label.
     measure: str = "absolute"
     weight: Exact = 1
     step: Exact = 1  # The change that one unit of the variable stands for.
 
 
-def cost_levels(variables: Sequence[Variable], aims: Mapping[Variable, Aim]) -> list[Term]:
+def cost_levels(variables: Sequence[Variable], targets: Mapping[Variable, Target]) -> list[Term]:
     """The cost, and then what settles ties. Whole variables give sums of whole parts."""
     levels: list[list[Term]] = [[] for _ in range(LEVELS)]
     for variable in variables:
-        aim = aims[variable]
-        value, target, weight = aim.value, aim.target, aim.weight
+        own = targets[variable]
+        value, target, weight = own.term, own.value, own.weight
         if value is None:
             levels[0].append(linear(0, [(negate(fixed(variable, int(target))), weight)]))
             continue
@@ -41,28 +42,28 @@ def cost_levels(variables: Sequence[Variable], aims: Mapping[Variable, Aim]) -> 
         signed = terms.pick(above, value, terms.scale(value, -1))
         change = terms.add([signed, linear(target, [(above, -2 * target)])])
         if not weight:
-            levels[2].append(terms.scale(change, aim.step))
-        elif aim.measure == "changed":
+            levels[2].append(terms.scale(change, own.step))
+        elif own.measure == "changed":
             levels[0].append(linear(0, [(negate(terms.equal(value, linear(target))), weight)]))
-            levels[1].append(terms.scale(change, aim.step))
-        elif aim.measure == "squared":
+            levels[1].append(terms.scale(change, own.step))
+        elif own.measure == "squared":
             parts = terms.multiply(value, value), terms.scale(value, -2 * target), linear(target**2)
-            levels[0].append(terms.scale(terms.add(parts), weight * aim.step**2))
+            levels[0].append(terms.scale(terms.add(parts), weight * own.step**2))
         else:
-            levels[0].append(terms.scale(change, weight * aim.step))
+            levels[0].append(terms.scale(change, weight * own.step))
     return [terms.add(level) for level in levels]
 
 
 class Distance:
     """Measured from the nearest point in range, which changes every cost by the same amount."""
 
-    def __init__(self, variables: Sequence[Variable], aims: Mapping[Variable, Aim]) -> None:
-        self.targets: Point = {v: in_range(v, aims[v].target) for v in variables}
-        self._labels = {v for v in variables if aims[v].value is None}
+    def __init__(self, variables: Sequence[Variable], targets: Mapping[Variable, Target]) -> None:
+        self.start: Point = {v: in_range(v, targets[v].value) for v in variables}
+        self._labels = {v for v in variables if targets[v].term is None}
         self.helpers: list[Number] = []  # Each is at least one number's change.
         changes, links = [], []
-        for variable, target in self.targets.items():
-            value = aims[variable].value
+        for variable, target in self.start.items():
+            value = targets[variable].term
             if value is None:
                 changes.append(terms.term_of(negate(fixed(variable, int(target)))))
                 continue
@@ -76,7 +77,7 @@ class Distance:
     def of(self, point: Mapping[Variable, Exact]) -> Exact:
         return sum(
             int(point[v] != target) if v in self._labels else size(point[v] - target)
-            for v, target in self.targets.items()
+            for v, target in self.start.items()
         )
 
     def within(self, cost: Exact) -> Formula:

@@ -7,55 +7,55 @@ from collections.abc import Sequence
 from reqlang_solvers import doubles
 from reqlang_solvers.descent import Descent, Unbounded, at_least, fixed
 from reqlang_solvers.formula import FALSE, Formula, negate
-from reqlang_solvers.points import Piece, is_real
-from reqlang_solvers.reals.rounding import as_doubles, pinned
+from reqlang_solvers.points import Component, is_real
+from reqlang_solvers.reals.rounding import rounded_point
 from reqlang_solvers.smt.solver import Z3Solver
 from reqlang_solvers.solver import Budget, GaveUp
 from reqlang_solvers.terms import Exact, Number, Point, Variable, at_most, linear, term_of
 
-_RETREATS = 40  # How often to raise a real that leaves no double for a later one.
+_BACKTRACKS = 40  # How often to raise a real that leaves no double for a later one.
 
 
-class Open(Unbounded):
+class NoMinimum(Unbounded):
     """The variable comes as near to its bound as one likes, and never reaches it."""
 
 
-def least(whole: Piece, budget: Budget) -> tuple[Point, bool] | None:
+def least(part: Component, budget: Budget) -> tuple[Point, bool] | None:
     """A point, and whether it is proved least. `None` if not even fractions are feasible.
 
     Raises `Unbounded` if none is least, and `GaveUp` when it has no point to offer.
     """
-    search = _Search(whole, Z3Solver(whole.variables, budget))
+    search = _LeastSearch(part, Z3Solver(part.variables, budget))
     if not search.solve([]):
         return None
     try:
         search.run()
     except GaveUp:
-        if search.in_hand is None:
+        if search.incumbent is None:
             raise
-        return search.in_hand, False
+        return search.incumbent, False
     return search.point, True
 
 
-class _Search:
-    def __init__(self, whole: Piece, solver: Z3Solver) -> None:
-        self._whole, self._solver = whole, solver
+class _LeastSearch:
+    def __init__(self, part: Component, solver: Z3Solver) -> None:
+        self._part, self._solver = part, solver
         self.point: Point = {}
-        self.in_hand: Point | None = None  # In doubles.
+        self.incumbent: Point | None = None  # In doubles.
 
     def solve(self, given: Sequence[Formula]) -> bool:
-        point = self._solver.point(self._whole.variables, self._whole.formula, *given)
+        point = self._solver.point(self._part.variables, self._part.formula, *given)
         if point is not None:
             self.point = point
-            self.in_hand = as_doubles(self._whole, point) or self.in_hand
+            self.incumbent = rounded_point(self._part, point) or self.incumbent
         return point is not None
 
     def run(self) -> None:
-        variables = self._whole.variables
+        variables = self._part.variables
         pins: list[Formula] = []  # One for each variable that is settled.
         values: list[Exact] = []
         above: Exact | None = None  # A value of the next variable that led nowhere.
-        retreats = 0
+        backtracks = 0
         while len(pins) < len(variables):
             variable = variables[len(pins)]
             given = [*pins]
@@ -69,16 +69,15 @@ class _Search:
                 continue
             if isinstance(variable, Number) and is_real(variable):
                 value = self._lower_real(variable, given, strictly=above is None)
-                pin = pinned(variable, value)
             else:
                 model = {v: int(x) for v, x in self.point.items() if not is_real(v)}
-                descent = Descent(self._solver, [self._whole.formula, *given], model)
+                descent = Descent(self._solver, [self._part.formula, *given], model)
                 descent.lower(variable)
                 value = descent.model[variable]
-                pin = fixed(variable, value)
+            pin = fixed(variable, value)
             if self.solve([*pins, pin]):
                 pins, values, above = [*pins, pin], [*values, value], None
-            elif (retreats := retreats + 1) < _RETREATS:
+            elif (backtracks := backtracks + 1) < _BACKTRACKS:
                 above = value
             else:
                 break
@@ -100,11 +99,11 @@ class _Search:
                 self.point[variable] = doubles.ranked(probe)
         value = doubles.ranked(high)
         if strictly and self.solve([*given, negate(at_most(linear(value), term))]):
-            formulas = [self._whole.formula, *given]
+            formulas = [self._part.formula, *given]
             if value == -doubles.LARGEST and not self._solver.bounded_below(term, formulas):
                 raise Unbounded(variable)
             if not self._solver.bounded_below(term, formulas, reached=True):
-                raise Open(variable)
+                raise NoMinimum(variable)
         return value
 
 

@@ -13,8 +13,9 @@ from typing import TypeVar
 import z3
 
 from reqlang_solvers.forks import delaying_forks
-from reqlang_solvers.formula import Formula, Node, bottom_up
-from reqlang_solvers.smt.translate import Expression, Translator, as_array
+from reqlang_solvers.formula import Formula, nodes_in
+from reqlang_solvers.smt.strings import Expression
+from reqlang_solvers.smt.translate import Translator, as_array
 from reqlang_solvers.solver import Budget, GaveUp, Model
 from reqlang_solvers.strings import Applied, Read
 from reqlang_solvers.terms import Point, Term, Variable
@@ -52,6 +53,13 @@ def context_for(owner: object) -> z3.Context:
     return context
 
 
+def new_solver(context: z3.Context, simple: bool = False) -> z3.Solver:
+    """One that leaves Ctrl-C to Python. A `simple` one has no preprocessing or tactics."""
+    solver = z3.SimpleSolver(ctx=context) if simple else z3.Solver(ctx=context)
+    solver.set("ctrl_c", False)
+    return solver
+
+
 def fresh_booleans(context: z3.Context) -> Iterator[Expression]:
     """For one solver. Unlike those of `FreshBool`, their names serve the next one too."""
     return map(z3.Bool, map("b{}".format, itertools.count()), itertools.repeat(context))
@@ -69,6 +77,8 @@ def is_satisfiable(solver: z3.Solver, assumed: Sequence[Expression]) -> bool:
 
 
 class Z3Solver:
+    """A `Solver` for any formula. It can also give the values of reals."""
+
     @delaying_forks()
     def __init__(self, variables: Sequence[Variable], budget: Budget) -> None:
         self._budget = budget
@@ -76,10 +86,9 @@ class Z3Solver:
         self._translator = Translator(variables, self._context)
         self._fresh = fresh_booleans(self._context)
         self._switches: dict[Formula, Expression] = {}
-        self._solver = z3.SimpleSolver(ctx=self._context)
-        self._solver.set("ctrl_c", False)
+        self._solver = new_solver(self._context, simple=True)
         self._solver.add(self._translator.domains)
-        self._afresh: z3.Solver | None = None  # It has the latest answer, if there is one.
+        self._fresh_solver: z3.Solver | None = None  # If set, it made the latest check.
 
     def solve(self, *formulas: Formula) -> Model | None:
         return self._call(self._solver, lambda: self._solve(formulas))
@@ -94,20 +103,19 @@ class Z3Solver:
     def bounded_below(self, term: Term, formulas: Sequence[Formula], reached: bool = False) -> bool:
         """With `reached`, the term must also take the value of its bound."""
         with delaying_forks():
-            solver = z3.Solver(ctx=self._context)  # The simple one eliminates no quantifiers.
-            solver.set("ctrl_c", False)
+            solver = new_solver(self._context)  # The simple one eliminates no quantifiers.
         return self._call(solver, lambda: self._has_bound(solver, term, formulas, reached))
 
     def _call(self, solver: z3.Solver, work: Callable[[], T]) -> T:
         try:
             # Interrupting the context instead would also cancel its next, unrelated, call.
-            return self._budget.call(work, lambda: self._at_work(solver).interrupt())
+            return self._budget.call(work, lambda: self._active(solver).interrupt())
         except z3.Z3Exception as error:
             raise GaveUp(f"Z3 failed: {error}") from error
 
-    def _at_work(self, usual: z3.Solver) -> z3.Solver:
-        afresh = self._afresh
-        return usual if afresh is None else afresh
+    def _active(self, usual: z3.Solver) -> z3.Solver:
+        fresh = self._fresh_solver
+        return usual if fresh is None else fresh
 
     def _solve(self, formulas: Sequence[Formula]) -> Model | None:
         translator = self._translator
@@ -118,13 +126,13 @@ class Z3Solver:
     def _point(self, variables: Sequence[Variable], formulas: Sequence[Formula]) -> Point | None:
         if not self._has_model(formulas):
             return None
-        found = self._at_work(self._solver).model()
+        found = self._active(self._solver).model()
         return {variable: self._translator.read(found, variable) for variable in variables}
 
     def _core(self, formulas: Sequence[Formula]) -> list[Formula] | None:
         if self._has_model(formulas):
             return None
-        if self._afresh is not None:
+        if self._fresh_solver is not None:
             return list(formulas)
         switches = [self._switch(formula) for formula in formulas]
         blamed = {switch.ast.value for switch in self._solver.unsat_core()}
@@ -139,25 +147,21 @@ class Z3Solver:
 
         def model_with(more: Sequence[Expression]) -> z3.ModelRef | None:
             self._budget.check()
-            self._afresh = None
+            self._fresh_solver = None
             if not more:
                 return self._solver.model() if self._check(self._solver, switches) else None
             # Facts about functions of strings stall Z3, unless it first simplifies the whole.
-            solver = self._afresh = z3.Solver(ctx=self._context)
-            solver.set("ctrl_c", False)
+            solver = self._fresh_solver = new_solver(self._context)
             given = [self._translator.translate(f, self._budget.check) for f in formulas]
             return solver.model() if self._check_once(solver, [*given, *more]) else None
 
         variables, calls = [], []
-        seen: set[Node] = set()
-        for formula in formulas:
-            for node in bottom_up(formula, seen):
-                seen.add(node)
-                if isinstance(node, Read):
-                    variables.append(self._translator.numbers[node.variable])
-                elif isinstance(node, Applied) and callable(node.function):
-                    call = self._translator.translate(node, self._budget.check)
-                    calls.append((node.function, call))
+        for node in nodes_in(formulas):
+            if isinstance(node, Read):
+                variables.append(self._translator.numbers[node.variable])
+            elif isinstance(node, Applied) and callable(node.function):
+                call = self._translator.translate(node, self._budget.check)
+                calls.append((node.function, call))
         return strings.solve(model_with, variables, calls)
 
     def _check_once(self, solver: z3.Solver, given: Sequence[Expression]) -> bool:
@@ -170,9 +174,8 @@ class Z3Solver:
         translator = self._translator
         value, *given = (translator.translate(n, self._budget.check) for n in (term, *formulas))
         bound = z3.Const("bound", value.sort())
-        digits = [digit for digits in translator.digits.values() for digit in digits]
         claim = z3.Implies(z3.And([*translator.domains, *given]), value >= bound)
-        solver.add(z3.ForAll([*translator.numbers.values(), *digits], claim))
+        solver.add(z3.ForAll(translator.constants(), claim))
         if reached:
             solver.add(*translator.domains, *given, value == bound)
         return self._check(solver, [])
@@ -206,13 +209,12 @@ class UniversalSolver(Z3Solver):
     ) -> None:
         super().__init__(variables, budget)
         inner = Translator(bound, self._context)  # It names its constants as the other does.
-        constants = [*inner.numbers.values(), *(d for ds in inner.digits.values() for d in ds)]
+        constants = inner.constants()
         body = self._translator.translate(claim, budget.check)
         body = z3.Implies(z3.And(*inner.domains, self._context), body)
         self._claim = z3.ForAll(constants, body) if constants else body
         self._expandable = bool(constants) and not self._translator.numbers
-        self._solver = z3.Solver(ctx=self._context)
-        self._solver.set("ctrl_c", False)
+        self._solver = new_solver(self._context)
 
     def _switch(self, formula: Formula) -> Expression:
         return self._translator.translate(formula, self._budget.check)

@@ -5,17 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any, TypeAlias
+from typing import Any
 
 import z3
 
 from reqlang_solvers import strings, terms
 from reqlang_solvers.formula import Among, And, Choice, Formula, Node, Not, bottom_up
 from reqlang_solvers.masks import circuit, width
-from reqlang_solvers.smt.strings import Strings, text_of
+from reqlang_solvers.smt.strings import Expression, Strings, text_of
 from reqlang_solvers.terms import Comparison, Exact, Number, Term, Variable
-
-Expression: TypeAlias = Any
 
 
 def as_array(expressions: Sequence[Expression]) -> Any:
@@ -58,6 +56,10 @@ class Translator:
             self.domains.append(number >= self._constant(low, whole))
         if high is not None:
             self.domains.append(number <= self._constant(high, whole))
+
+    def constants(self) -> list[Expression]:
+        """Those of all the variables, for a quantifier to bind."""
+        return [*self.numbers.values(), *(d for digits in self.digits.values() for d in digits)]
 
     def translate(self, root: Node, check: Callable[[], None]) -> Expression:
         """`check` may raise, to stop the work."""
