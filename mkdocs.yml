@@ -38,22 +38,57 @@ nav:
       - from-other-tools.md
       - policy.md
       - service.md
-  - Reference:
+  - The rule language:
       - language.md
+      - types.md
+      - tables.md
+      - expressions.md
+      - time.md
+      - semantics.md
+      - dataset-rules.md
+      - includes.md
+      - limits.md
+  - Python:
       - api.md
+      - values.md
+      - scores.md
+      - json-schema.md
+      - production.md
       - functions.md
+  - Repair:
       - repair.md
+      - outputs.md
+      - deadlines.md
+      - engines.md
+      - queries.md
+  - Commands and data:
       - cli.md
+      - init.md
+      - validate.md
+      - verify.md
       - data.md
+      - cells.md
+      - databases.md
       - large-data.md
+      - dask.md
+  - Maintaining rules:
+      - rule-tests.md
+      - lint.md
+      - prove.md
+      - diff.md
       - analysis.md
-      - rule-files.md
+      - editors.md
+      - ci.md
+      - export.md
+  - Machine learning:
       - learning.md
       - sklearn.md
       - torch.md
-      - structured.md
       - generation.md
+      - structured.md
+      - decoders.md
       - theory.md
+      - theory-experiments.md
   - The project:
       - benchmarks.md
       - architecture.md

@@ -1,4 +1,4 @@
-"""Compare the tagger's decoders and updates, and print the tables of docs/structured.md."""
+"""Compare the tagger's decoders and updates, and print the tables of docs/decoders.md."""
 
 from __future__ import annotations
 

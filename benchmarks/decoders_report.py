@@ -58,7 +58,7 @@ SETTINGS = list(dict.fromkeys([*ENTITIES, *BY_U, *BY_RHO, *MADE_UP]))
 
 
 def tables(results: Results) -> str:
-    """In the order of docs/structured.md."""
+    """In the order of docs/decoders.md."""
     usual = list(DIGITS)[:-2]
     named = {"update": "Update", "decoder": "Decoder", "rules": "Rules"}
     parts = [

@@ -1,4 +1,4 @@
-"""Put the theory of learning with a verifier to the test. docs/theory.md reports the full run."""
+"""Put the theory of learning with a verifier to the test. See docs/theory-experiments.md."""
 
 import argparse
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The pictures in docs/theory.md."""
+"""The pictures in docs/theory-experiments.md."""
 
 import numpy as np
 from matplotlib.figure import Figure

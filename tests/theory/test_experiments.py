@@ -1,4 +1,4 @@
-"""The example's small experiments show what docs/theory.md says of them."""
+"""The example's small experiments show what docs/theory-experiments.md says of them."""
 
 from importlib import import_module
 from pathlib import Path
