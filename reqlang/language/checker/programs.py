@@ -18,14 +18,7 @@ from reqlang.language.error_log import ErrorLog, rule_error, syntax_errors
 from reqlang.language.includes import Resolver, parse_files
 from reqlang.language.program import Node, Program
 from reqlang.language.types import Table
-from reqlang_grammar import (
-    Diagnostic,
-    Source,
-    Sources,
-    Span,
-    parse_expression,
-    tree,
-)
+from reqlang_grammar import Diagnostic, Source, Sources, Span, parse_expression, tree
 
 
 def check(

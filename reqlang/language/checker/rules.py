@@ -17,12 +17,7 @@ from reqlang.language.error_log import ErrorLog, Refused
 from reqlang.language.program import Node, Reduction, Relation, Rule, RuleKind, Tolerance
 from reqlang.language.types import INT, GivenRow, Labels, RankingType
 from reqlang.wording import counted
-from reqlang_grammar import (
-    allow_depth,
-    quote_name,
-    tree,
-    unparse,
-)
+from reqlang_grammar import allow_depth, quote_name, tree, unparse
 
 _KINDS: dict[str, RuleKind] = {"rule": "rule", "assume": "assumption", "warn": "warning"}
 
