@@ -26,6 +26,7 @@ plugins:
             show_bases: false
             separate_signature: true
             merge_init_into_class: true
+            inherited_members: true
 nav:
   - index.md
   - tutorial.md
