@@ -31,7 +31,7 @@ soak: .venv/installed-dev
 	$(BIN)/python -m tests.soak $(if $(MINUTES),--minutes=$(MINUTES)) $(if $(SEED),--seed=$(SEED)) $(TESTS)
 
 # Each parser in turn, for so many minutes: make fuzz MINUTES=5 HARNESSES=rule_files
-HARNESSES ?= rule_files importers data_files workbooks
+HARNESSES ?= $(filter-out __main__ test_seeds,$(basename $(notdir $(wildcard tests/fuzz/*.py))))
 fuzz: .venv/installed-fuzz
 	for harness in $(HARNESSES); do \
 		$(BIN)/python -m tests.fuzz $$harness -max_total_time=$$((60 * $(or $(MINUTES),2))) || exit 1; \

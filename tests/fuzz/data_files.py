@@ -1,4 +1,4 @@
-"""A data file of any format is read whole, and then in pieces against declarations.
+"""A data file of any format is read whole, and then in pieces. Its drafted declarations load.
 
 The first byte chooses the types of the columns, the size of a piece, and whether to gzip the rest.
 """
@@ -9,7 +9,9 @@ from csv import DictReader
 from pathlib import Path
 from unittest.mock import patch
 
-from reqlang.io import dataset, open_data
+import reqlang
+from reqlang.drafting import draft_rules
+from reqlang.io import ReadOptions, dataset, open_data
 from reqlang.language.types import BOOL, DATE, INT, REAL, TEXT, EnumType, SeqType, SetType
 from tests.support.reading import read_columns
 
@@ -28,6 +30,7 @@ def seeds():
     rows = [row | {"term": int(row["term"])} | lists for row in DictReader(clean.splitlines()[:3])]
     texts = [clean.replace(",", "\t"), json.dumps(rows, indent=1), "\n".join(map(json.dumps, rows))]
     texts += ['a;b\n"[1, 2.5]";"[""north""]"\n', "a\n1\n\n2\n", "sep=|\na|b\n1 234,5|1 Mar 24\n"]
+    texts += ["Loans\n\nat,wait\n2024-03-01 09:30,PT1H\n", '{"a": {"b": [{"c": 1}]}}\n{"a": {}}']
     files += [*(text.encode() for text in texts), gzip.compress(clean.encode(), mtime=0)]
     return [bytes([way]) + file for file in files for way in (0, _SMALL_PIECES | _GZIPPED)]
 
@@ -37,6 +40,11 @@ def run(data, folder):
     (folder / "data").write_bytes(gzip.compress(content) if way & _GZIPPED else content)
     with patch.object(dataset, "BLOCK_SIZE", 128 if way & _SMALL_PIECES else dataset.BLOCK_SIZE):
         read(folder / "data", way % _SMALL_PIECES)
+    draft = draft_rules([folder / "data"], [], ReadOptions())
+    try:
+        reqlang.loads(draft)
+    except reqlang.ReqlangError as error:
+        raise AssertionError(f"the draft does not load:\n{draft}") from error
 
 
 def read(path, turn):

@@ -1,4 +1,7 @@
-"""A rule file is parsed and checked, and evaluates one pair, alone and as a batch."""
+"""A rule file is parsed and checked, and evaluates one pair, alone and as a batch.
+
+Whatever follows a zero byte is the file `base.req`, which it may include.
+"""
 
 import datetime
 import re
@@ -12,6 +15,10 @@ from reqlang.language.shapes import declared_fields
 from tests.conformance.test_conformance import CASES, truths
 
 ROOT = Path(__file__).parents[2]
+_INCLUDING = """include "base.req"  override let most = 3  override rule low: n <= most
+example one: {n: 1, y: a} passes  example two: one with {n: 4} breaks low\0input n: int
+output y: {a, b}  let most = 2  rule low tolerate 5% "Too many": n < most  warn odd: n != 1
+dataset rule once: unique(n)  repair y"""
 
 
 def seeds():
@@ -22,7 +29,7 @@ def seeds():
         # Short seeds run faster, and more of their mutations still load.
         texts += [f"{case['rules']}\nrule seed: {text}" for text in list(truths(case))[::4]]
         texts.append(case["rules"])
-    return [text.encode() for text in dict.fromkeys(texts)]
+    return [text.encode() for text in dict.fromkeys([*texts, _INCLUDING])]
 
 
 @cache
@@ -32,7 +39,9 @@ def _tables():
 
 def run(data, folder):
     path = folder / "rules.req"
-    path.write_bytes(data)
+    own, _, included = data.partition(b"\0")
+    path.write_bytes(own)
+    (folder / "base.req").write_bytes(included)
     verifier = reqlang.load(path, tables=own_tables(path, _tables()) if b"table" in data else {})
     x, y = (
         {
@@ -41,8 +50,12 @@ def run(data, folder):
         }
         for side in (verifier.program.inputs, verifier.program.outputs)
     )
-    alone = verifier.check(x, next(iter(y.values())) if len(y) == 1 else y or None)
+    if b"example" in data:
+        str(verifier.test())
     xs, ys = ({name: [value] for name, value in side.items()} or None for side in (x, y))
+    if xs or ys:
+        str(verifier.validate((xs or {}) | (ys or {})))
+    alone = verifier.check(x, next(iter(y.values())) if len(y) == 1 else y or None)
     if xs or ys:
         assert list(verifier.check_batch(xs, ys)) == [bool(alone)]
 

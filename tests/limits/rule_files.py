@@ -1,28 +1,16 @@
-"""The commands at the limits of a rule file, each under a cap on memory and processor time.
-
-`make limits` runs these. The file's name keeps them out of `make test`.
-"""
+"""The commands at the limits on a rule file's text and terms."""
 
 import json
-import resource
-import subprocess
-import sys
 
 import pytest
 
 from tests.support.limits import LEVELS, NESTS, PAST_A_LIMIT, WITHIN_THE_LIMITS, joined
 
 
-def cap():
-    resource.setrlimit(resource.RLIMIT_DATA, (2 * 2**30,) * 2)
-    resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
-
-
 @pytest.fixture
-def reqlang(tmp_path):
+def reqlang(capped):
     def run(line, status):
-        command = [sys.executable, "-m", "reqlang", *line.split()]
-        done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, preexec_fn=cap)
+        done = capped("-m", "reqlang", *line.split())
         assert done.returncode == status, done.stderr[-2000:]
         return done.stderr if status == 2 else json.loads(done.stdout)
 
