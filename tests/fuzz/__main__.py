@@ -33,7 +33,10 @@ def mutator(seeds):
 
 
 def main(name, *arguments):
-    with atheris.instrument_imports(include=["reqlang", "reqlang_grammar"]):
+    # Numba cannot compile instrumented code.
+    kernels = [path for path in Path("reqlang").rglob("*.py") if b"\n@kernel" in path.read_bytes()]
+    exclude = [".".join(path.with_suffix("").parts) for path in kernels]
+    with atheris.instrument_imports(include=["reqlang", "reqlang_grammar"], exclude=exclude):
         from reqlang import ReqlangError
 
         harness = import_module(f"tests.fuzz.{name}")
