@@ -37,9 +37,9 @@ fuzz: .venv/installed-fuzz
 		$(BIN)/python -m tests.fuzz $$harness -max_total_time=$$((60 * $(or $(MINUTES),2))) || exit 1; \
 	done
 
-# The commands at the limits of a rule file, under a cap of 2 GB and 30 seconds each.
+# Both sides of each stated limit, under a cap of 2 GB and 30 seconds each.
 limits: .venv/installed-dev
-	$(BIN)/pytest tests/limits/*.py
+	$(BIN)/pytest tests/limits/both_sides.py tests/limits/rule_files.py
 
 # Threads, forks, memory, Ctrl-C and full disks, at full size.
 production: .venv/installed-dev

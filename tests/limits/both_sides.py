@@ -32,9 +32,8 @@ def files(rules=INT, data=""):
 
 def includes(count, chained):
     """So many files beside the first."""
-    others = {
-        f"{n}.req": f'include "{n + 1}.req"' * (chained and n < count) for n in range(1, count + 1)
-    }
+    others = {f"{n}.req": f"let c{n} = 1" for n in range(1, count + 1)}
+    others |= {f"{n}.req": f'include "{n + 1}.req"' for n in range(1, count) if chained}
     return others | files(joined('include "{n}.req"', 1 if chained else count) + INT)
 
 
