@@ -319,9 +319,11 @@ def _head(stream: Stream, header_line: int) -> bytes:
         if enough:
             return head[: max(head.rfind(b"\n"), head.rfind(b"\r", 0, -1)) + 1]
         head += chunk
-        enough = line_ends(head) > header_line + 2
-        if len(head) > MAX_RECORD:
-            raise DataError(f"{stream.name}, line {line_ends(head) + 1}: {_fault(b'')}")
+        lines, full = line_ends(head), len(head) > MAX_RECORD
+        # Long rows after the header are measured one by one, when they are read.
+        enough = lines >= header_line if full else lines > header_line + 2
+        if full and not enough:
+            raise DataError(f"{stream.name}, line {lines + 1}: {_fault(b'')}")
     return _ended(head)
 
 

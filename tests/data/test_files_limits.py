@@ -10,7 +10,7 @@ from zipfile import ZIP_BZIP2, ZipFile
 import pytest
 
 from reqlang.errors import DataError
-from reqlang.io import json_rows, open_data, open_dataset, sheet_xml, streams
+from reqlang.io import delimited, json_rows, open_data, open_dataset, sheet_xml, streams
 from reqlang.language.types import INT, TEXT
 from tests.support.reading import read_columns
 from tests.support.workbooks import BOOK, BOOK_LINKS, SHEET, STRINGS, pack, parts
@@ -38,6 +38,12 @@ def test_a_long_line_is_refused_with_its_number(tmp_path, monkeypatch, start, pi
         (tmp_path / "d").write_bytes(data)
     with pytest.raises(DataError, match=r"line 4: .* 16 MB"):
         read_columns("-" if piped else tmp_path / "d", {"a": TEXT})
+
+
+def test_the_first_rows_may_together_be_longer_than_one_may(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "MAX_RECORD", MB)
+    (tmp_path / "d").write_text("a,b\n" + f"1,{'x' * (MB - 9)}\n" * 3)
+    assert read_columns(tmp_path / "d", {"a": INT})[0] == {"a": [1, 1, 1]}
 
 
 def test_a_long_json_object_is_not_parsed_again_for_each_chunk(tmp_path, monkeypatch):

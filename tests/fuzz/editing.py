@@ -6,7 +6,7 @@ from contextlib import suppress
 from pygls.workspace import PositionCodec
 
 from reqlang.lsp import diagnostics, lookup, rename
-from reqlang.lsp.documents import Document, Files
+from reqlang.lsp.documents import Document, Files, Folders
 from reqlang_grammar import unparse
 from tests.grammar.test_formatting import TIDY, assert_kept
 from tests.support.syntax import real_rule_texts, statements
@@ -19,7 +19,7 @@ def seeds():
 def run(data, folder):
     uri = (folder.resolve() / "rules.req").as_uri()
     document = Document(uri, data.decode(errors="replace"), PositionCodec(), 1)
-    text, files = document.source.text, Files([document], document.codec)
+    text, files = document.source.text, Files([document], document.codec, Folders([folder]))
     if document.parsed:
         assert_kept(text)
         assert statements(unparse(document.parsed)) == document.parsed.statements
@@ -30,4 +30,4 @@ def run(data, folder):
     for ask in (lookup.hover, lookup.definition, lookup.completions):
         ask(files, document, at)
     with suppress(rename.CannotRename):
-        rename.rename(files, document, at, "new name", [folder])
+        rename.rename(files, document, at, "new name")

@@ -57,7 +57,7 @@ def _spelt(regex):
     if isinstance(regex, strings.Characters):
         ranges = "".join(rf"\x{{{low:x}}}-\x{{{high:x}}}" for low, high in regex.ranges)
         return f"[{ranges}]" if ranges else r"[^\x00-\x{10ffff}]"
-    if isinstance(regex, strings.Literal):
+    if isinstance(regex, strings.StringLiteral):
         return re2.escape(regex.text)
     whole = ("|" if regex.function == "re.union" else "").join(map(_spelt, regex.operands))
     if isinstance(regex, strings.Repeat):

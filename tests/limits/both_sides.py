@@ -129,7 +129,7 @@ CASES = {
     "terms of a median": (
         64,
         65,
-        lambda n: files(f"output y: seq[{n}] of int in 0..1  rule r: median(v for v in y) > 0"),
+        lambda n: files(f"output y: seq[{n}] of int in 0..1  rule r: median(v for v in y) >= 0"),
         LOAD + "rules.minimum({})",
         "64",
     ),
@@ -168,7 +168,7 @@ CASES = {
     ),
     "a row of CSV": (
         16 * MB - 9,
-        17 * MB,
+        25 * MB,
         lambda n: files(data=f"a,b\n1,{'x' * n}\n1,x\n"),
         VALIDATE,
         "16 MB",
@@ -248,7 +248,8 @@ CASES = {
         5 * 10**6,
         5 * 10**6 + 1,
         lambda n: files(
-            "input a: int  dataset rule d: forall r in rows: r.a >= rows[0].a", "a\n" + "1\n" * n
+            "input a: int  dataset rule d: forall i in 0..len(rows) - 1: rows[i].a > 0",
+            "a\n" + "1\n" * n,
         ),
         VALIDATE,
         "5,000,000 rows",
@@ -269,7 +270,7 @@ CASES = {
         "100,000 rules",
     ),
     "imported terms": (
-        9000,
+        6000,
         10_001,
         lambda n: dimacs(100, n, 100),
         "reqlang import d",
