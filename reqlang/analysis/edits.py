@@ -82,7 +82,7 @@ def renames(old: Version, new: Version) -> dict[str, str]:
 def other_changes(
     old: Version, new: Version, renamed: Mapping[str, str], changed: Container[str]
 ) -> Iterator[OtherChange]:
-    """The edits that leave a rule's meaning alone. `changed` are the rules where they did not."""
+    """The edits that are not to a rule's meaning. `changed` names the rules with a new meaning."""
     yield from _of_declarations(old.program, new.program)
     for name, before in old.rules.items():
         after = new.rules.get(renamed.get(name, name))

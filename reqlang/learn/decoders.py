@@ -87,19 +87,19 @@ def decode_sentences(
         if decoders[row] >= GREEDY:
             _greedy(trellis, cells, scores[first:], transitions, tags[first:])
             if decoders[row] == GID:
-                _improve(trellis, cells, scores[first:], transitions, tags[first:])
+                _improve_iteratively(trellis, cells, scores[first:], transitions, tags[first:])
             continue
         own, totals = weights[:, first * len(transitions) :], np.empty((trellis[-1, BELOW] + 2, 1))
         totals[-1, 0] = node[0] = 0
         sweep(trellis, cells, own, links, none, totals)
         follow(trellis, cells, own, links, none, totals, node, values[first:], tied)
         if decoders[row] == SECOND_BEST:
-            level, node[0] = _turn_off(trellis, cells, own, links, totals, tags[first:])
+            level, node[0] = _leave_best_path(trellis, cells, own, links, totals, tags[first:])
             follow(trellis[level:], cells, own, links, none, totals, node, values[first:], tied)
 
 
 @kernel
-def _turn_off(
+def _leave_best_path(
     layers: Layers,
     cells: Cells,
     weights: Weights,
@@ -117,7 +117,8 @@ def _turn_off(
         best = totals[layers[level, HERE] + 1 + node, 0]
         for tag in range(layers[level, SIZE]):
             cost = best - total_via(layers, cells, weights, links, totals, level, node, tag, 0)
-            # The smallest sequence turns down as early as it can, or else up as late as it can.
+            # Among ties, the smallest sequence lowers a tag as early as it can, or else raises one
+            # as late as it can.
             smaller = cost == least < np.inf and not down and level > turn
             if tag != tags[level] and (cost < least or smaller):
                 least, turn, new, down = cost, level, tag, tag < tags[level]
@@ -145,10 +146,10 @@ def _greedy(
 
 
 @kernel
-def _improve(
+def _improve_iteratively(
     layers: Layers, cells: Cells, scores: FloatTable, transitions: FloatTable, tags: IntsOut
 ) -> None:
-    """Pick each tag again given the others, until a pass changes nothing."""
+    """The "gid" decoder: pick each tag again given the others, until a pass changes nothing."""
     length = len(layers)
     # Whether the rest of the path is feasible from a node. It is laid out as the totals are.
     finishes = np.zeros(layers[-1, BELOW] + 2, np.bool_)

@@ -27,8 +27,8 @@ FeatureValues: TypeAlias = Annotated[Array, "const float64[:]"]
 
 
 @dataclass(frozen=True, eq=False)
-class Words:
-    """Compressed rows, one for each word. A feature that a word lists twice counts twice."""
+class WordMatrix:
+    """Words × features in CSR form. A feature that a word lists twice counts twice."""
 
     columns: Array
     values: Array
@@ -66,7 +66,7 @@ class Words:
 def add_scores(
     columns: Ints, values: FeatureValues, starts: Ints, weights: FloatTable, scores: FloatTableOut
 ) -> None:
-    """For as many words as `scores` has."""
+    """Add each word's weighted features to its scores, for as many words as `scores` has."""
     for word in range(len(scores)):
         for at in range(starts[word], starts[word + 1]):
             column, value = columns[at], values[at]
@@ -74,21 +74,21 @@ def add_scores(
                 scores[word, tag] += weights[column, tag] * value
 
 
-def learn_features(features: object) -> tuple[Words, dict[str, int]]:
+def learn_features(features: object) -> tuple[WordMatrix, dict[str, int]]:
     """The matrix, and each feature's column, in order of first appearance."""
     names, values, counts, lengths = _flattened(features)
     index = dict(zip(dict.fromkeys(names), count()))
     columns = np.fromiter(map(index.__getitem__, names), np.intp, len(names))
-    return Words(columns, values, _offsets(counts), lengths), index
+    return WordMatrix(columns, values, _offsets(counts), lengths), index
 
 
-def encode(features: object, index: Mapping[str, int]) -> Words:
+def encode(features: object, index: Mapping[str, int]) -> WordMatrix:
     """Features that `index` lacks are left out."""
     names, values, counts, lengths = _flattened(features)
     columns = np.fromiter(map(index.get, names, repeat(-1)), np.intp, len(names))
     seen = columns >= 0
     starts = _offsets(seen)[_offsets(counts)]
-    return Words(columns[seen], values[seen], starts, lengths)
+    return WordMatrix(columns[seen], values[seen], starts, lengths)
 
 
 def nested_lists(what: str, sentences: object, items: str) -> list[Any]:

@@ -1,4 +1,4 @@
-"""How near a decoder comes to the best score, and how steadily."""
+"""How near a decoder's score comes to the best (ρ), and how it changes with the weights (τ)."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from reqlang.core.arguments import choice
 from reqlang.data.columns import Array
 from reqlang.errors import DataError
 from reqlang.learn.decoders import DECODERS, Trellises
-from reqlang.learn.features import Words
+from reqlang.learn.features import WordMatrix
 from reqlang.learn.tagger import SequenceTagger
 from reqlang.theory import arguments
 from reqlang.wording import counted, given
@@ -119,43 +119,47 @@ def measure(
     >>> measure(tagger, features, decoder="viterbi").rho
     1.0
     """
-    words, scores, found = require_tagger(tagger)._sentences(features, X)
+    words, scores, trellises = require_tagger(tagger)._sentences(features, X)
     name = tagger.decoder if decoder is None else decoder
     choice("decoder", name, DECODERS)
     draws, step = arguments.count("draws", draws, 0), arguments.probability("step", step)
     random = np.random.default_rng(arguments.count("seed", seed, 0))
     if not len(words.lengths):
         raise DataError("`features` has no sentences")
-    names, exact = (tagger._decoders(each, len(words.lengths)) for each in (name, "viterbi"))
-    coef, links = tagger.coef_, tagger.transitions_
-    best, decoded = (_reached(each, scores, links, found) for each in (exact, names))
+    decoders, exact = (tagger._decoders(each, len(words.lengths)) for each in (name, "viterbi"))
+    coef, transitions = tagger.coef_, tagger.transitions_
+    best, decoded = (
+        _decoded_scores(each, scores, transitions, trellises) for each in (exact, decoders)
+    )
     # On a chain the relaxation's vertices are whole sequences, so Viterbi solves it exactly.
-    loosened = {graph: graph and relaxed_trellis(graph) for graph in set(found.graphs)}
-    relaxation = Trellises([loosened[graph] for graph in found.graphs], words.lengths)
-    relaxed = _reached(exact, scores, links, relaxation)
+    relaxed_graphs = {graph: graph and relaxed_trellis(graph) for graph in set(trellises.graphs)}
+    relaxation = Trellises([relaxed_graphs[graph] for graph in trellises.graphs], words.lengths)
+    relaxed = _decoded_scores(exact, scores, transitions, relaxation)
     relaxed = np.maximum(relaxed, best)  # Rounding can favour a path that scores a little less.
 
-    sizes = norms(words, len(links)).sizes
+    sizes = norms(words, len(transitions)).sizes
     movable = ~np.isnan(best) & (sizes > 0)
-    shift = step * (max(np.abs(coef).max(initial=0), np.abs(links).max()) or 1.0)
+    shift = step * (max(np.abs(coef).max(initial=0), np.abs(transitions).max()) or 1.0)
     slopes = []
     for shifts in [[shift]] + [[-shift, shift]] * draws:
         moved = words.scores(coef + random.choice(shifts, coef.shape))
-        again = _reached(names, moved, links + random.choice(shifts, links.shape), found)
+        again = _decoded_scores(
+            decoders, moved, transitions + random.choice(shifts, transitions.shape), trellises
+        )
         slopes += (np.abs(again - decoded)[movable] / (shift * sizes[movable])).tolist()
 
     positive = best > 0
-    under, over = (
+    ratios, relaxed_ratios = (
         totals[positive] / best[positive] if positive.any() else np.full(1, math.nan)
         for totals in (decoded, relaxed)
     )
     return Measurement(
         decoder=name,
-        rho=min(float(under.min()), 1.0),
-        mean_rho=min(float(under.mean()), 1.0),
+        rho=min(float(ratios.min()), 1.0),
+        mean_rho=min(float(ratios.mean()), 1.0),
         tau=max(slopes, default=math.nan),
-        relaxed_rho=float(over.max()),
-        mean_relaxed_rho=float(over.mean()),
+        relaxed_rho=float(relaxed_ratios.max()),
+        mean_relaxed_rho=float(relaxed_ratios.mean()),
         measured=int(positive.sum()),
         nonpositive=int((best <= 0).sum()),
         rejected=int(np.isnan(best).sum()),
@@ -171,15 +175,17 @@ def require_tagger(tagger: object) -> SequenceTagger:
     return tagger
 
 
-def _reached(decoders: Array, scores: Array, links: Array, trellises: Trellises) -> Array:
+def _decoded_scores(
+    decoders: Array, scores: Array, transitions: Array, trellises: Trellises
+) -> Array:
     """The score of each sentence's decoded tags."""
-    tags = trellises.decode(decoders, scores, links)
+    tags = trellises.decode(decoders, scores, transitions)
     totals, end = np.full(len(decoders), math.nan), 0
     for row, length in enumerate(trellises.lengths.tolist()):
         words, end = np.arange(end, end + length), end + length
         if trellises.graphs[row] is not None:
             path = tags[words]
-            totals[row] = scores[words, path].sum() + links[path[:-1], path[1:]].sum()
+            totals[row] = scores[words, path].sum() + transitions[path[:-1], path[1:]].sum()
     return totals
 
 
@@ -193,10 +199,10 @@ class Norms:
     active: int  # λ, the most weights that one sentence can touch.
 
 
-def norms(words: Words, tags: int) -> Norms:
+def norms(words: WordMatrix, tags: int) -> Norms:
     each, sizes, radii, active = [], [], [], 1
     for row, length in enumerate(words.lengths.tolist()):
-        first, links = words.firsts[row], max(0, length - 1)
+        first, pairs = words.firsts[row], max(0, length - 1)
         starts = words.starts[first : first + length + 1]
         own = slice(starts[0], starts[-1])
         used, columns = np.unique(words.columns[own], return_inverse=True)
@@ -205,7 +211,7 @@ def norms(words: Words, tags: int) -> Norms:
         np.add.at(table, cells, words.values[own])
         totals = np.abs(table).sum(axis=0)  # Φ is longest when all words have one tag.
         each.append(np.linalg.norm(table, axis=1))
-        sizes.append(totals.sum() + links)
-        radii.append(np.hypot(np.linalg.norm(totals), links))
-        active = max(active, tags * int(np.count_nonzero(totals)) + (tags**2 if links else 0))
+        sizes.append(totals.sum() + pairs)
+        radii.append(np.hypot(np.linalg.norm(totals), pairs))
+        active = max(active, tags * int(np.count_nonzero(totals)) + (tags**2 if pairs else 0))
     return Norms(each, np.array(sizes), np.array(radii), active)

@@ -38,7 +38,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class FittedState:
     """All that `fit` finds."""
 
     verifier: Verifier | None
@@ -52,7 +52,9 @@ class Model:
     setup: Setup
 
 
-def write_model(path: str | os.PathLike[str], model: Model, parameters: dict[str, Any]) -> None:
+def write_model(
+    path: str | os.PathLike[str], model: FittedState, parameters: dict[str, Any]
+) -> None:
     header = {
         "format": _FORMAT,
         "version": _VERSION,
@@ -80,7 +82,9 @@ def write_model(path: str | os.PathLike[str], model: Model, parameters: dict[str
             raise DataError(f"{escaped(str(path))}: cannot be written: {cause_of(error)}") from None
 
 
-def read_model(path: str | os.PathLike[str], build: Callable[[Model, dict[str, Any]], T]) -> T:
+def read_model(
+    path: str | os.PathLike[str], build: Callable[[FittedState, dict[str, Any]], T]
+) -> T:
     """`build` takes the model and the parameters. What it refuses counts as damage."""
     path = _path(path)
     name = escaped(str(path))
@@ -128,7 +132,7 @@ def _array(archive: zipfile.ZipFile, name: str) -> Array:
     return array
 
 
-def _model(header: dict[str, Any], archive: zipfile.ZipFile) -> Model:
+def _model(header: dict[str, Any], archive: zipfile.ZipFile) -> FittedState:
     classes, names = _from_json(header["classes"]), header["features"]
     check_size(len(classes))
     _require(len(set(classes)) == len(classes), "a tag is listed twice")
@@ -158,7 +162,7 @@ def _model(header: dict[str, Any], archive: zipfile.ZipFile) -> Model:
     )
     run = Run(tuple(mistakes.tolist()), header["dominated"] is True)
     record = infeasible, skipped, run, _setup(header.get("setup", header["parameters"]))
-    return Model(verifier, classes, vocabulary, coef, transitions, *record)
+    return FittedState(verifier, classes, vocabulary, coef, transitions, *record)
 
 
 def _setup(stated: dict[str, Any]) -> Setup:

@@ -132,16 +132,16 @@ def count_mistakes(
     output: str = "label",
     labels: object = None,
 ) -> Array:
-    """For each model: behind the sample's masks, or with no sample as it is."""
+    """Each model's mistakes: after repair by the sample's masks, or as it is with no sample."""
     space = listable(verifier.constraint.labels, "`select`")
     wrong = np.zeros(len(models), dtype=np.int64)
     for index, model in enumerate(models):
-        said, scores = model(X), None
+        returned, scores = model(X), None
         try:
             if output == "label":
-                answers = _read_labels(verifier, said)
+                answers = _read_labels(verifier, returned)
             else:
-                given_scores = ScoreArguments(said, output, listed_labels(labels))
+                given_scores = ScoreArguments(returned, output, listed_labels(labels))
                 scores = read_label(space, given_scores, len(truth), batch=True).compared
                 answers = space.column(argmax_of_rows(scores))
             if len(answers) != len(truth):
@@ -167,7 +167,7 @@ def _verified(space: LabelSpace, answers: Column, scores: Array | None, mask: Ma
 
 
 def _read_labels(verifier: Verifier, labels: object) -> Column:
-    """A malformed one is unknown, and a number outside its range is known."""
+    """A malformed label is unknown, and a number outside its range is known."""
     if labels is None:
         raise DataError("expected one label for each row, got nothing")
     return verifier.constraint.read_answers(labels).columns[0]

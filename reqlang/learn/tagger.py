@@ -18,8 +18,8 @@ from reqlang.data.columns import Array
 from reqlang.data.outputs import label_array
 from reqlang.errors import DataError, Rejected
 from reqlang.learn.decoders import DECODERS, VITERBI, Trellises, choose_decoders
-from reqlang.learn.features import Words, encode, learn_features, nested_lists
-from reqlang.learn.model_file import Model, read_model, write_model
+from reqlang.learn.features import WordMatrix, encode, learn_features, nested_lists
+from reqlang.learn.model_file import FittedState, read_model, write_model
 from reqlang.learn.tags import (
     TagRules,
     check_kind,
@@ -36,7 +36,7 @@ from reqlang.verifier import OnReject, Verifier
 from reqlang.wording import counted, given, listed, named
 
 _LARGEST_RHO = 1e6  # It multiplies the weights, which must stay finite.
-_WORDS_WORTH_A_BAR = 100_000
+_WORDS_FOR_PROGRESS_BAR = 100_000
 
 
 class SequenceTagger:
@@ -160,13 +160,13 @@ class SequenceTagger:
         learning = self.when == "learning"
         used = np.flatnonzero(feasible) if learning else np.arange(len(rows))
         if rules is not None and len(infeasible):
-            _report(rules, truth, infeasible, learning, words.lengths[used].any())
+            _report_infeasible(rules, truth, infeasible, learning, words.lengths[used].any())
         shape = len(index), len(classes)
         coef, transitions, run = self._train(rules if learning else None, words, truth, shape, used)
         skipped = infeasible if learning else infeasible[:0]
         setup = Setup(self.update, float(self.rho), self.when, fingerprint(words, truth))
         record = infeasible, skipped, run, setup
-        self._adopt(Model(verifier, classes, index, coef, transitions, *record))
+        self._adopt(FittedState(verifier, classes, index, coef, transitions, *record))
         return self
 
     def predict(self, features: object, X: object = None) -> list[Any]:
@@ -198,7 +198,7 @@ class SequenceTagger:
         [['B']]
         """
         words, scores, rules = self._scored(features, X)
-        shown = self.progress if len(scores) >= _WORDS_WORTH_A_BAR else bool(self.progress)
+        shown = self.progress if len(scores) >= _WORDS_FOR_PROGRESS_BAR else bool(self.progress)
         with progress_bar("Tagging", len(words.lengths), shown) as advance:
             tags = self._propose(words, scores, rules, advance)
         found = words.split(np.array(self._classes, dtype=object).take(tags).tolist())
@@ -266,7 +266,7 @@ class SequenceTagger:
         self._check_fitted()
         self._check_parameters()
         arrays = self.coef_, self.transitions_, self.infeasible_, self.skipped_
-        model = Model(
+        model = FittedState(
             self.verifier_, self._classes, self.vocabulary_, *arrays, self.run_, self._setup
         )
         write_model(path, model, {k: v for k, v in self.get_params().items() if k != "rules"})
@@ -365,13 +365,13 @@ class SequenceTagger:
         return Tags(None, TargetTags(required=True), input_tags=InputTags(two_d_array=False))
 
     @classmethod
-    def _restored(cls, model: Model, parameters: dict[str, Any]) -> Self:
+    def _restored(cls, model: FittedState, parameters: dict[str, Any]) -> Self:
         tagger = cls(model.verifier, **parameters)
         tagger._check_parameters()
         tagger._adopt(model)
         return tagger
 
-    def _adopt(self, model: Model) -> None:
+    def _adopt(self, model: FittedState) -> None:
         self.verifier_, self.vocabulary_, self.run_ = model.verifier, model.vocabulary, model.run
         self._classes, self.classes_ = model.classes, label_array(model.classes)
         self.coef_, self.transitions_ = model.coef, model.transitions
@@ -381,13 +381,13 @@ class SequenceTagger:
     def _train(
         self,
         rules: TagRules | None,
-        words: Words,
+        words: WordMatrix,
         truth: Array,
         shape: tuple[int, int],
         used: Array,
     ) -> tuple[Array, Array, Run]:
-        cap = float(self.C) if self.update == "pa" else None
-        learner = Learner(words, truth, shape, float(self.rho), cap)
+        max_step = float(self.C) if self.update == "pa" else None
+        learner = Learner(words, truth, shape, float(self.rho), max_step)
         shuffler, chooser = map(np.random.default_rng, np.random.SeedSequence(self.seed).spawn(2))
         searching = rules is not None and self.decoder == "viterbi" and rules.needs_search
         trellises = _trellises(None if searching else rules, shape[1], words)
@@ -402,7 +402,11 @@ class SequenceTagger:
         return learner.finish()
 
     def _propose(
-        self, words: Words, scores: Array, rules: TagRules | None, advance: Callable[[int], None]
+        self,
+        words: WordMatrix,
+        scores: Array,
+        rules: TagRules | None,
+        advance: Callable[[int], None],
     ) -> Array:
         """Each word's tag, for the evaluator to check. Where none is feasible it is arbitrary."""
         decoders = self._decoders(self.decoder, len(words.lengths))
@@ -420,7 +424,7 @@ class SequenceTagger:
         """The decoder of each sentence. `mix` makes the same choices in every call."""
         return choose_decoders(name, sentences, self.u, np.random.default_rng(self.seed))
 
-    def _scored(self, features: object, X: object) -> tuple[Words, Array, TagRules | None]:
+    def _scored(self, features: object, X: object) -> tuple[WordMatrix, Array, TagRules | None]:
         self._check_fitted()
         self._check_parameters()
         words = encode(features, self.vocabulary_)
@@ -435,7 +439,7 @@ class SequenceTagger:
             raise DataError("the scores are not finite: the weights or the features are too large")
         return words, scores, rules
 
-    def _sentences(self, features: object, X: object = None) -> tuple[Words, Array, Trellises]:
+    def _sentences(self, features: object, X: object = None) -> tuple[WordMatrix, Array, Trellises]:
         """The matrix, its words' scores, and the sentences' feasible tags."""
         words, scores, rules = self._scored(features, X)
         return words, scores, _trellises(rules, len(self._classes), words)
@@ -476,12 +480,14 @@ class NotFitted(DataError, AttributeError):
     """
 
 
-def _trellises(rules: TagRules | None, tags: int, words: Words) -> Trellises:
+def _trellises(rules: TagRules | None, tags: int, words: WordMatrix) -> Trellises:
     graphs = free_trellises(tags, words.lengths) if rules is None else rules.trellises
     return Trellises(graphs, words.lengths)
 
 
-def _report(rules: TagRules, truth: Array, rows: Array, skipped: bool, any_left: object) -> None:
+def _report_infeasible(
+    rules: TagRules, truth: Array, rows: Array, skipped: bool, any_left: object
+) -> None:
     first = f"Sentence {rows[0]}: {rules.fault(int(rows[0]), truth)}"
     if not any_left:
         raise DataError(f"every training sentence breaks the rules. {first}")

@@ -28,7 +28,7 @@ _MOST_TAGS = 4096  # The transitions are a dense square.
 
 
 def read_tags(tags: object, lengths: Array) -> list[Sequence[Any]]:
-    """One tag for each word."""
+    """The tags as lists, checked to be one for each word."""
     rows = nested_lists("tags", tags, "tags")
     if len(rows) != len(lengths):
         sentences = counted(len(lengths), "sentence")
@@ -64,19 +64,19 @@ def check_kind(rows: list[Sequence[Any]], example: object) -> None:
 
 
 def tag_positions(classes: Sequence[Any], rows: list[Sequence[Any]]) -> Array:
-    """Of all the words, in one array."""
+    """The position of each word's tag among the classes, for all sentences in one array."""
     with suppress(KeyError, TypeError):
-        return positions(classes, list(chain.from_iterable(rows)))
+        return _positions(classes, list(chain.from_iterable(rows)))
     for row, tags in enumerate(rows):
         for at, tag in enumerate(tags):
             try:
-                positions(classes, [plain(tag)])
+                _positions(classes, [plain(tag)])
             except (KeyError, TypeError):
                 raise DataError(
                     f"`tags[{row}][{at}]` is {given(tag)}, "
                     f"but the rules declare {listed(map(given, classes))}"
                 ) from None
-    return positions(classes, list(map(plain, chain.from_iterable(rows))))
+    return _positions(classes, list(map(plain, chain.from_iterable(rows))))
 
 
 def tag_space(verifier: Verifier) -> LabelSpace:
@@ -168,14 +168,14 @@ class TagRules:
             raise rejection(result, row)
         if not result.optimal:
             warnings.warn("a search timed out: its tags may not be the best", stacklevel=1)
-        return positions(self._space.members, result.y)
+        return _positions(self._space.members, result.y)
 
 
 def _rejected(row: int, reason: Reason, why: str) -> Rejected:
     return rejection(Result(None, "rejected", None, reason=reason, _why=why), row)
 
 
-def positions(classes: Sequence[Any], tags: Sequence[Any]) -> Array:
+def _positions(classes: Sequence[Any], tags: Sequence[Any]) -> Array:
     """Raises `KeyError` or `TypeError` for a tag that is none of the classes."""
     index = {tag: at for at, tag in enumerate(classes)}
     return np.fromiter(map(index.__getitem__, tags), np.intp, len(tags))

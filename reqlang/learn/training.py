@@ -11,7 +11,7 @@ import numpy as np
 
 from reqlang.data.columns import Array
 from reqlang.learn.decoders import VITERBI, Trellises, decode_sentences
-from reqlang.learn.features import FeatureValues, Words, add_scores
+from reqlang.learn.features import FeatureValues, WordMatrix, add_scores
 from reqlang_solvers.kernels import FloatTableOut, Ints, IntsOut, kernel, split_work
 from reqlang_solvers.layered.graph import Cells, Layers
 from reqlang_solvers.layered.max_sum import EDGES_PER_CALL
@@ -43,7 +43,7 @@ class Setup:
     data: int | None  # The `fingerprint` of the sentences, or `None` if a file does not have it.
 
 
-def fingerprint(words: Words, truth: Array) -> int:
+def fingerprint(words: WordMatrix, truth: Array) -> int:
     """A checksum of the sentences' features and tags, the same in any order and on any machine."""
     tags, starts, columns, values = (
         np.ascontiguousarray(it, "<f8") for it in (truth, words.starts, words.columns, words.values)
@@ -66,17 +66,29 @@ class Learner:
     """The weights have a row for each feature, and then one for each tag that may come before."""
 
     def __init__(
-        self, words: Words, truth: Array, shape: tuple[int, int], rho: float, cap: float | None
+        self,
+        words: WordMatrix,
+        truth: Array,
+        shape: tuple[int, int],
+        rho: float,
+        max_step: float | None,
     ) -> None:
-        """`shape` is features × tags. `cap` is the passive-aggressive C, or `None`."""
+        """`shape` is features × tags. `max_step` is C, or `None` for the perceptron."""
         (self._features, tags), self._words, self._truth = shape, words, truth
         self._weights = np.zeros((self._features + tags, tags))
-        # Each update times the visits that came before it, which the average must not credit.
-        self._late = np.zeros(self._weights.shape)
+        # The sum of each update times the number of visits before it. The average is made from it.
+        self._weighted_updates = np.zeros(self._weights.shape)
         self._counts, self._visits = np.zeros(2, np.int64), 0
         self._mistakes: list[int] = []
-        numbers = np.zeros(len(self._weights), np.int64)
-        self._state = self._weights, self._late, numbers, self._counts, rho, cap or 0.0
+        line_of = np.zeros(len(self._weights), np.int64)
+        self._state = (
+            self._weights,
+            self._weighted_updates,
+            line_of,
+            self._counts,
+            rho,
+            max_step or 0.0,
+        )
 
     def epoch(
         self, trellises: Trellises, rows: Array, decoders: Array, advance: Callable[[int], None]
@@ -89,7 +101,7 @@ class Learner:
         for some in split_work(work[rows], EDGES_PER_CALL):
             visit = self._visits + some.start
             arguments = *graphs, *sentences, rows[some], decoders[some], visit, *self._state
-            _visit(*arguments)
+            _train_on(*arguments)
             advance(len(rows[some]))
         self._end_epoch(rows)
 
@@ -126,14 +138,14 @@ class Learner:
 
     def finish(self) -> tuple[Array, Array, Run]:
         """The mean of the weights after each visit, features' and transitions', and the record."""
-        self._late /= self._visits
-        self._weights -= self._late
+        self._weighted_updates /= self._visits
+        self._weights -= self._weighted_updates
         run = Run(tuple(self._mistakes), not self._counts[_UNDOMINATED])
         return self._weights[: self._features], self._weights[self._features :], run
 
 
 @kernel
-def _visit(
+def _train_on(
     layers: Layers,
     cells: Cells,
     first_layers: Ints,
@@ -147,11 +159,11 @@ def _visit(
     decoders: Ints,
     visit: int,
     weights: FloatTableOut,
-    late: FloatTableOut,
-    numbers: IntsOut,
+    weighted_updates: FloatTableOut,
+    line_of: IntsOut,
     counts: IntsOut,
     rho: float,
-    cap: float,
+    max_step: float,
 ) -> None:
     tags = weights.shape[1]
     transitions = weights[len(weights) - tags :]
@@ -163,7 +175,18 @@ def _visit(
         first, length = first_layers[row:], lengths[row : row + 1]
         decode_sentences(layers, cells, first, length, decoders[at:], scores, transitions, guess)
         _update(
-            columns, values, own, true, guess, visit + at, weights, late, numbers, counts, rho, cap
+            columns,
+            values,
+            own,
+            true,
+            guess,
+            visit + at,
+            weights,
+            weighted_updates,
+            line_of,
+            counts,
+            rho,
+            max_step,
         )
 
 
@@ -176,16 +199,16 @@ def _update(
     guess: Ints,
     visit: int,
     weights: FloatTableOut,
-    late: FloatTableOut,
-    numbers: IntsOut,
+    weighted_updates: FloatTableOut,
+    line_of: IntsOut,
     counts: IntsOut,
     rho: float,
-    cap: float,
+    max_step: float,
 ) -> None:
     """After a mistake, move the weights along Δ = ρ·Φ(truth) − Φ(guess).
 
-    Φ has a line for each row of the weights that the sentence reads. While it is being filled,
-    `numbers` holds each such row's line plus 1. It is all zeros otherwise.
+    Φ is sparse: it has a line only for each row of the weights that the sentence reads. `line_of`
+    is scratch space, with each such row's line plus 1. It is all zeros before and after.
     """
     wrong = False
     for word in range(len(guess)):
@@ -204,22 +227,22 @@ def _update(
                     row, value = columns[at], values[at]
                 else:
                     row, value = len(weights) - tags + path[word - 1], 1.0
-                if not numbers[row]:
+                if not line_of[row]:
                     rows[used] = row
-                    numbers[row] = used = used + 1
-                phi[numbers[row] - 1, side * tags + path[word]] += value
+                    line_of[row] = used = used + 1
+                phi[line_of[row] - 1, side * tags + path[word]] += value
     lead = size = norm = 0.0
     for line in range(used):
-        numbers[rows[line]] = 0
+        line_of[rows[line]] = 0
         for tag in range(tags):
             phi[line, tag] = delta = rho * phi[line, tag] - phi[line, tags + tag]
             term = weights[rows[line], tag] * delta
             lead, size, norm = lead + term, size + abs(term), norm + delta * delta
     counts[_UNDOMINATED] += lead > _ROUNDING * size
     step = 1.0
-    if cap:
-        step = min(cap, max(0.0, 1 - lead) / norm) if norm else 0.0
+    if max_step:
+        step = min(max_step, max(0.0, 1 - lead) / norm) if norm else 0.0
     for line in range(used):
         for tag in range(tags):
             weights[rows[line], tag] += phi[line, tag] * step
-            late[rows[line], tag] += visit * (phi[line, tag] * step)
+            weighted_updates[rows[line], tag] += visit * (phi[line, tag] * step)

@@ -1,4 +1,4 @@
-"""`VerifiedClassifier`."""
+"""A scikit-learn classifier with the verifier behind it."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ from reqlang.errors import DataError, UnsupportedError
 from reqlang.scores.layout import item_space, listable
 from reqlang.scores.reading import ScoreArguments, read_label
 from reqlang.sklearn import responses
+from reqlang.sklearn.inputs import LARGEST_DECISION
 from reqlang.sklearn.targets import (
     Classes,
     Target,
@@ -36,14 +37,12 @@ from reqlang.sklearn.wrapper import Wrapper, take
 from reqlang.verifier import Verifier
 from reqlang.wording import named
 
-_FORBIDDEN = -1e9  # Finite, since scikit-learn's metrics refuse infinities.
-
 
 def _model_has(method: str) -> Callable[[Any], bool]:
     return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
 
 
-def _decides(self: Any) -> bool:
+def _has_decision_function(self: Any) -> bool:
     target = getattr(self, "_target", None)
     one_output = target is None or len(target.columns) == 1
     return one_output and _model_has("decision_function")(self)
@@ -150,7 +149,7 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
         with np.errstate(divide="ignore"):
             return list(map(np.log, probs)) if isinstance(probs, list) else np.log(probs)
 
-    @available_if(_decides)  # type: ignore[untyped-decorator]
+    @available_if(_has_decision_function)  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Any:
         """Give the model's decision values, under the rules.
 
@@ -174,15 +173,17 @@ class VerifiedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
             return self.estimator_.decision_function(X)
         if self.rules_.constraint.labels is None:
             chances = np.clip(self._marginals(X, "scores"), 0, 1)
-            return np.clip(logit(chances), _FORBIDDEN, -_FORBIDDEN)
+            return np.clip(logit(chances), -LARGEST_DECISION, LARGEST_DECISION)
         scores, feasible, order = self._masked(X, "scores")
-        scores = np.where(feasible, np.clip(scores, _FORBIDDEN / 2, -_FORBIDDEN), _FORBIDDEN)
+        scores = np.where(
+            feasible, np.clip(scores, -LARGEST_DECISION / 2, LARGEST_DECISION), -LARGEST_DECISION
+        )
         scores[~feasible.any(axis=1)] = np.nan
         scores, feasible = scores[:, order], feasible[:, order]
         if len(order) != 2:
             return scores
         margin = scores[:, 1] - scores[:, 0]
-        return np.where(feasible.all(axis=1), margin, np.sign(margin) * -_FORBIDDEN)
+        return np.where(feasible.all(axis=1), margin, np.sign(margin) * LARGEST_DECISION)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Give the share of rows that are wholly right. A marked row is wrong.

@@ -17,10 +17,20 @@ from reqlang.core.arguments import double
 from reqlang.data.columns import Array
 from reqlang.data.frames import has_columns
 from reqlang.errors import DataError, ReqlangError
+from reqlang.loading import row_verifier_of
 from reqlang.verifier import Verifier
 from reqlang.wording import counted, given
 
 Rules: TypeAlias = Verifier | str | os.PathLike[str] | None
+
+LARGEST_DECISION = 1e9  # It stands for ∞, which scikit-learn's metrics refuse.
+
+
+def rules_of(estimator: Any) -> Verifier | None:
+    """The verifier that an estimator's `rules` parameter names."""
+    if estimator.rules is None:
+        return None
+    return row_verifier_of(estimator.rules, f"`{type(estimator).__name__}`")
 
 
 def for_rules(verifier: Verifier, X: Any, names: Array | None) -> Any:
@@ -55,7 +65,7 @@ def _length(X: Any) -> int:
 
 @contextmanager
 def reading(what: str) -> Iterator[None]:
-    """scikit-learn's complaints about data become ours, in the same words."""
+    """Raise scikit-learn's `ValueError` as a `DataError`, with `what` before its message."""
     try:
         yield
     except ValueError as error:

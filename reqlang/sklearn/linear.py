@@ -19,7 +19,6 @@ from reqlang.core import arguments
 from reqlang.data.columns import Array, Mask
 from reqlang.data.labels import LabelSpace
 from reqlang.errors import DataError
-from reqlang.loading import row_verifier_of
 from reqlang.scores.layout import listable
 from reqlang.sklearn import inputs
 from reqlang.sklearn.inputs import Rules, for_rules
@@ -30,8 +29,6 @@ from reqlang.wording import given
 
 if TYPE_CHECKING:
     from sklearn.utils import Tags
-
-_INFINITE = 1e9  # scikit-learn's metrics refuse ∞.
 
 
 class MaskedLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -121,9 +118,7 @@ class MaskedLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         if hasattr(self, "coef_"):  # A failed fit must not leave old weights with new labels.
             delattr(self, "coef_")
         labels = inputs.label_column(y)
-        self.rules_ = (
-            None if self.rules is None else row_verifier_of(self.rules, f"`{type(self).__name__}`")
-        )
+        self.rules_ = inputs.rules_of(self)
         self.features_ = None if self.features is None else clone(self.features)
         matrix = self._matrix(X, fit_to=labels)
         weights = inputs.row_weights(sample_weight, len(labels))
@@ -230,7 +225,7 @@ class MaskedLinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         scores = self._masked_scores(X)
         if scores.shape[1] == 2:
             scores = scores[:, 1] - scores[:, 0]
-        finite = np.clip(scores, -_INFINITE / 2, _INFINITE / 2)
+        finite = np.clip(scores, -inputs.LARGEST_DECISION / 2, inputs.LARGEST_DECISION / 2)
         return np.where(np.isinf(scores), 2 * finite, finite)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

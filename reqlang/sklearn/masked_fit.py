@@ -50,7 +50,7 @@ def fit_masked(
         truth, mask, weights = truth[rows], mask.take(rows, axis=0), weights[rows]
     margin, temperatures = LOSSES[loss]
     total = float(weights.sum())
-    masked = MaskedLoss(X, truth, mask, weights / total, margin)
+    masked = _MaskedLoss(X, truth, mask, weights / total, margin)
     point = np.zeros(masked.vectors * (masked.width + 1))
     if not total:
         return Fit(np.zeros((masked.vectors, masked.width)), np.zeros(masked.vectors), 0, True)
@@ -81,7 +81,7 @@ class _Objective:
     The optimum is the same, but columns in any units take few steps, and `tol` means one thing.
     """
 
-    def __init__(self, loss: MaskedLoss, ridge: float) -> None:
+    def __init__(self, loss: _MaskedLoss, ridge: float) -> None:
         self.loss, self.ridge = loss, ridge
         self.mean = sum(block.shares @ block.X for block in loss.blocks)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -136,7 +136,7 @@ class _Objective:
         return variances
 
 
-class Block(NamedTuple):
+class _RowBlock(NamedTuple):
     """Some rows. Tables have a row for each label, since NumPy is slow along a short last axis."""
 
     X: Any
@@ -145,7 +145,7 @@ class Block(NamedTuple):
     offsets: Array | None  # The margin that a rival must be beaten by, or −∞ if it is infeasible.
 
 
-class MaskedLoss:
+class _MaskedLoss:
     """The weighted mean of T·log Σₖ exp((sₖ − s_y + margin·[k ≠ y]) / T) over the feasible k.
 
     With no margin and T = 1 it is the log loss. With a margin of 1 it is within T·ln K of the
@@ -176,7 +176,7 @@ class MaskedLoss:
             by_intercept += slopes.sum(axis=1)
         return temperature * total, by_coef, by_intercept
 
-    def _split(self, X: Any, truth: Array, mask: Mask, shares: Array) -> Iterator[Block]:
+    def _split(self, X: Any, truth: Array, mask: Mask, shares: Array) -> Iterator[_RowBlock]:
         size = max(_BLOCK_CELLS // max(self.width, self.vectors), 512)
         if sparse.issparse(X):  # Each block pays for a pass over the weights.
             size = max(_BLOCK_CELLS // self.vectors, 4 * self.width)
@@ -184,16 +184,16 @@ class MaskedLoss:
             rows = slice(start, start + size)
             labels = truth[rows]
             if self.vectors == 1:
-                yield Block(X[rows], shares[rows], 2.0 * labels - 1, None)
+                yield _RowBlock(X[rows], shares[rows], 2.0 * labels - 1, None)
                 continue
             places = labels * len(labels) + np.arange(len(labels))
             offsets = np.where(np.ascontiguousarray(mask[rows].T), self.margin, -np.inf)
             offsets.put(places, 0.0)
-            yield Block(X[rows], shares[rows], places, offsets)
+            yield _RowBlock(X[rows], shares[rows], places, offsets)
 
 
 def _two_labels(
-    scores: Array, block: Block, margin: float, temperature: float
+    scores: Array, block: _RowBlock, margin: float, temperature: float
 ) -> tuple[Array, Array]:
     excess = (margin - block.truth * scores) / temperature
     small = np.exp(np.maximum(-np.abs(excess), _LEAST_EXPONENT))
@@ -201,7 +201,7 @@ def _two_labels(
     return np.maximum(excess, 0) + np.log1p(small), (-rival * block.truth * block.shares)[None]
 
 
-def _many_labels(scores: Array, block: Block, temperature: float) -> tuple[Array, Array]:
+def _many_labels(scores: Array, block: _RowBlock, temperature: float) -> tuple[Array, Array]:
     """Overwrites `scores`."""
     scores -= scores.max(axis=0)
     if temperature != 1:

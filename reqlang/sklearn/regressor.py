@@ -1,4 +1,4 @@
-"""`VerifiedRegressor`."""
+"""A scikit-learn regressor with the verifier behind it."""
 
 from __future__ import annotations
 
@@ -139,7 +139,7 @@ def _number(kind: Type) -> NumberType | None:
 
 
 def _doubles(values: Array) -> Array:
-    """Objects stay where a double would be another number than the one that was verified."""
+    """As doubles, unless that would round a whole number away from the one that was verified."""
     doubles = values.astype(np.float64)
     if values.dtype.kind == "f" or not (np.abs(doubles) >= _EXACT).any():
         return doubles

@@ -22,7 +22,7 @@ from reqlang.wording import counted, listed, named
 
 @dataclass(frozen=True)
 class Target:
-    """`columns` has an int for a single value, and a list for a set's members or a sequence."""
+    """Each output's columns of y: one for a single value, and a list for a set or a sequence."""
 
     columns: dict[str, int | list[int]]
     width: int

@@ -19,9 +19,8 @@ from reqlang.core.batch_results import BatchResult
 from reqlang.core.results import rejection
 from reqlang.data.columns import Array
 from reqlang.errors import UnsupportedError
-from reqlang.loading import row_verifier_of
 from reqlang.scores.headings import headings_of
-from reqlang.sklearn.inputs import Rules, for_rules
+from reqlang.sklearn.inputs import Rules, for_rules, rules_of
 from reqlang.sklearn.targets import Target
 from reqlang.verifier import OnReject, Strategy, Verifier
 
@@ -71,9 +70,7 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             If the outputs are not of a type that this estimator predicts.
         """
         arguments.policy(self.strategy, self.on_reject)
-        rules = (
-            None if self.rules is None else row_verifier_of(self.rules, f"`{type(self).__name__}`")
-        )
+        rules = rules_of(self)
         target = None
         if rules is not None:
             rules.problem.refuse_nested(f"`{type(self).__name__}`")
@@ -82,7 +79,7 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         model.fit(X, y, **self._fit_params(sample_weight, params))
         headings = headings_of(X)
         if rules is not None and X is not None and rules.constraint.inputs is not None:
-            # A column that the rules need is missed now, and not at the first prediction.
+            # So that a missing column is reported now, and not at the first prediction.
             first = for_rules(rules, take(X, np.arange(1)), _column_names(model, headings))
             rules.constraint.read_inputs(first, 1)
         self._adopt(model, rules, target)
@@ -189,8 +186,8 @@ def take(X: Any, rows: Array) -> Any:
 def _column_names(model: Any, headings: list[Any] | None) -> Array | None:
     """The names that the columns of a bare array have for the model.
 
-    Its own word is not enough: some pipelines keep no names, and LightGBM alters or invents them.
-    But a frozen model alone knows the order in which it was fitted.
+    Its `feature_names_in_` is not enough: some pipelines keep no names, and LightGBM alters or
+    invents them. But only that tells the order in which a frozen model was fitted.
     """
     names = list(getattr(model, "feature_names_in_", ()))
     if headings and all(isinstance(heading, str) for heading in headings):

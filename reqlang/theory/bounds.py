@@ -136,11 +136,11 @@ def margin_bound(
     """
     losses = ramp(arguments.floats("margins", margins, "rows", infinite=True), margin)
     factor = 4 * arguments.count("classes", classes, 2) / float(margin)
-    surprise = math.log(2 / arguments.probability("delta", delta))
+    log_term = math.log(2 / arguments.probability("delta", delta))
     terms = {
         "loss": float(losses.mean()),
         "complexity": factor * arguments.at_least("complexity", complexity, 0),
-        "confidence": 3 * math.sqrt(surprise / (2 * len(losses))),
+        "confidence": 3 * math.sqrt(log_term / (2 * len(losses))),
     }
     return Bound("verified error", terms)
 
@@ -280,11 +280,11 @@ def structured_bound(
     each = _losses(losses, most)
     factor = 4 * math.sqrt(2) / arguments.positive("margin", margin)
     factor *= most if _flag("multiplicative", multiplicative) else 1
-    surprise = math.log(2 / arguments.probability("delta", delta))
+    log_term = math.log(2 / arguments.probability("delta", delta))
     terms = {
         "loss": float(each.mean()),
         "complexity": factor * arguments.at_least("complexity", complexity, 0),
-        "confidence": 3 * most * math.sqrt(surprise / (2 * len(each))),
+        "confidence": 3 * most * math.sqrt(log_term / (2 * len(each))),
     }
     return Bound("verified loss", terms, ceiling=most)
 
@@ -386,11 +386,11 @@ def pac_bayes_bound(
             "scale the weights and the scores down"
         )
     divergence = k * k * square * (math.log(limit) - 2 * math.log(norm))
-    surprise = math.log(m / arguments.probability("delta", delta))
+    log_term = math.log(m / arguments.probability("delta", delta))
     terms = {
         "loss": float(each.mean()),
         "weights": square / m,
-        "complexity": math.sqrt((divergence + surprise) / (2 * (m - 1))),
+        "complexity": math.sqrt((divergence + log_term) / (2 * (m - 1))),
     }
     return Bound("loss of drawn weights", terms, estimate=_flag("observed", observed))
 

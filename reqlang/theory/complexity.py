@@ -112,7 +112,7 @@ def rademacher(
     value = max(0.0, total / draws)
     # One sign moves its supremum by its row's range.
     ranges = float(np.linalg.norm(np.ptp(shares, axis=1)))
-    return Complexity(value, value + _slack(ranges, draws, delta), exact=False)
+    return Complexity(value, value + _confidence_width(ranges, draws, delta), exact=False)
 
 
 def local_rademacher(
@@ -200,11 +200,8 @@ def linear_complexity(X: Any, radius: float) -> float:
         raise DataError(f"`X` must be a non-empty array of rows × features, not of shape {X.shape}")
     sparse = X.tocsr(copy=True)
     sparse.sum_duplicates()
-    return (
-        longest
-        * float(np.linalg.norm(arguments.floats("X.data", sparse.data, None)))
-        / int(X.shape[0])
-    )
+    norm = float(np.linalg.norm(arguments.floats("X.data", sparse.data, None)))
+    return longest * norm / int(X.shape[0])
 
 
 def kernel_complexity(gram: ArrayLike, radius: float) -> float:
@@ -360,7 +357,9 @@ def factor_rademacher(
     limit = float(np.linalg.norm(vectors))
     value = min(total / draws, limit)
     # One sign moves a norm by at most twice its vector's length.
-    return Complexity(value, min(value + _slack(2 * limit, draws, delta), limit), exact=False)
+    return Complexity(
+        value, min(value + _confidence_width(2 * limit, draws, delta), limit), exact=False
+    )
 
 
 def _mean_norm(vectors: Floats) -> float:
@@ -375,9 +374,8 @@ def _vectors(factors: object, radius: float) -> Floats:
     graphs, found = arguments.rows("factors", factors), list[Floats]()
     scale = arguments.at_least("radius", radius, 0) / len(graphs)
     for row, graph in enumerate(graphs):
-        tables = arguments.rows(
-            f"factors[{row}]", graph, empty=True
-        )  # As for a sentence of no words.
+        # A sentence with no words has no factors.
+        tables = arguments.rows(f"factors[{row}]", graph, empty=True)
         for at, table in enumerate(tables):
             own = arguments.floats(name := f"factors[{row}][{at}]", table, "assignments × features")
             if found:
@@ -398,6 +396,6 @@ def _sampled_sums(vectors: Floats, draws: int, seed: int) -> Iterator[Floats]:
         yield random.choice([-1.0, 1.0], (min(step, draws - start), len(vectors))) @ vectors
 
 
-def _slack(reach: float, draws: int, delta: float) -> float:
-    """McDiarmid's inequality. `reach` is the norm of how far each sign can move one draw."""
-    return reach * math.sqrt(-math.log(delta) / (2 * draws))
+def _confidence_width(sensitivity: float, draws: int, delta: float) -> float:
+    """McDiarmid's inequality. `sensitivity` is the norm of each sign's effect on one draw."""
+    return sensitivity * math.sqrt(-math.log(delta) / (2 * draws))

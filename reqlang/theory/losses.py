@@ -295,6 +295,8 @@ def _margin_losses(chains: list[_Chain], margin: float, *, multiplicative: bool)
 
 @dataclass(frozen=True, eq=False)
 class _Chain:
+    """One sentence, with its true tags and its feasible sequences."""
+
     scores: Floats  # Words × tags.
     transitions: Floats
     truth: NDArray[np.intp]

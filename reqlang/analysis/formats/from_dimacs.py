@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from reqlang.analysis.formats.imported import (
     MAX_COLUMNS,
-    Clause,
     ColumnLiteral,
+    Implication,
     LabelRules,
     Lines,
     clause_of,
@@ -25,7 +25,7 @@ def read_dimacs(lines: Lines) -> LabelRules:
     content = (line for line in lines if not line.startswith("c"))
     size, promised = _header(next(content, None), lines)
     header_line = lines.number
-    rules: dict[str, Clause] = {}
+    rules: dict[str, Implication] = {}
     for clause in _clauses(content, size, lines):
         if len(rules) == promised:
             raise lines.error(f"the header promises only {counted(promised, 'clause')}")
@@ -51,7 +51,7 @@ def _header(line: str | None, lines: Lines) -> tuple[int, int]:
     return size, promised
 
 
-def _clauses(content: Iterator[str], size: int, lines: Lines) -> Iterator[Clause]:
+def _clauses(content: Iterator[str], size: int, lines: Lines) -> Iterator[Implication]:
     literals: list[ColumnLiteral] = []
     last_line = 0
     for line in content:

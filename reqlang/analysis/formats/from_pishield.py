@@ -6,8 +6,8 @@ import re
 
 from reqlang.analysis.formats.imported import (
     Addend,
-    Clause,
     ColumnLiteral,
+    Implication,
     Inequality,
     LabelRules,
     LinearRules,
@@ -34,7 +34,7 @@ def read_pishield(lines: Lines) -> LabelRules | LinearRules:
 
 
 def _label_rules(lines: Lines) -> LabelRules:
-    rules: dict[str, Clause] = {}
+    rules: dict[str, Implication] = {}
     for line in lines:
         rules[f"line_{lines.number}"] = (_horn_rule if ":-" in line else _clause)(line, lines)
         lines.allow_rules(len(rules))
@@ -42,7 +42,7 @@ def _label_rules(lines: Lines) -> LabelRules:
     return LabelRules(max(columns, default=-1) + 1, rules, size_is_stated=False)
 
 
-def _horn_rule(line: str, lines: Lines) -> Clause:
+def _horn_rule(line: str, lines: Lines) -> Implication:
     before, _, body = line.partition(":-")
     words = before.split()
     if len(words) not in (1, 2):  # The first of two is a tag, which PiShield ignores too.
@@ -51,10 +51,10 @@ def _horn_rule(line: str, lines: Lines) -> Clause:
         _literal(_HORN_LITERAL, word, "a literal such as `12` or `n12`", lines)
         for word in [words[-1], *body.split()]
     )
-    return Clause(tuple(premises), (head,))
+    return Implication(tuple(premises), (head,))
 
 
-def _clause(line: str, lines: Lines) -> Clause:
+def _clause(line: str, lines: Lines) -> Implication:
     wanted = "a literal such as `y_0` or `not y_0`"
     return clause_of([_literal(_LITERAL, part.strip(), wanted, lines) for part in _OR.split(line)])
 

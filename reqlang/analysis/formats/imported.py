@@ -24,7 +24,7 @@ class ColumnLiteral:
 
 
 @dataclass(frozen=True)
-class Clause:
+class Implication:
     """Where all the premises hold, one of the conclusions does."""
 
     premises: tuple[ColumnLiteral, ...]
@@ -48,7 +48,7 @@ class Inequality:
 @dataclass(frozen=True)
 class LabelRules:
     size: int
-    rules: dict[str, Clause]
+    rules: dict[str, Implication]
     size_is_stated: bool  # Otherwise there may be more labels than the rules mention.
 
 
@@ -58,13 +58,13 @@ class LinearRules:
     rules: dict[str, tuple[Inequality, ...]]  # Each rule is a choice among inequalities.
 
 
-def clause_of(literals: list[ColumnLiteral]) -> Clause:
+def clause_of(literals: list[ColumnLiteral]) -> Implication:
     """A disjunction, as an implication if it has a negated literal and one more."""
     denied = [literal for literal in literals if not literal.holds]
     affirmed = [literal for literal in literals if literal.holds]
     if denied and not affirmed:
         affirmed = [denied.pop()]
-    return Clause(tuple(~literal for literal in denied), tuple(affirmed))
+    return Implication(tuple(~literal for literal in denied), tuple(affirmed))
 
 
 class Lines:
