@@ -1,4 +1,4 @@
-"""What tokens do to a text in the making: one token, or the whole vocabulary at once."""
+"""How a text's state changes with its next token, for one token or a whole vocabulary at once."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reqlang.generate.goal import Goal
+from reqlang.generate.compiled import CompiledCondition
 from reqlang.generate.scanner import OPENING, Scan, Scanner
 from reqlang.generate.vocabulary import Indices, Lexicon, Vocabulary, split
 from reqlang.language.text import joins_word
@@ -16,13 +16,16 @@ from reqlang_solvers.lazy import cached_property
 
 
 class State(NamedTuple):
-    """All that the conditions can tell of a text. A move is the state that it makes of no text."""
+    """All that the conditions can tell of a text.
+
+    A move has the same fields: the scan after a token, and what the token finds and adds.
+    """
 
     scan: Scan
-    found: int = 0
+    found: int = 0  # A bit for each pattern that the text has for good.
     length: int = 0
-    tail: bytes = b""  # The start of a character.
-    fresh: bool = False  # No token has been written.
+    tail: bytes = b""  # The first bytes of a character that is not yet complete.
+    is_first: bool = False  # Whether the next token is the text's first, which may read otherwise.
 
 
 class Successors(NamedTuple):
@@ -39,13 +42,15 @@ class Successors(NamedTuple):
 
 
 class TokenAutomaton:
-    def __init__(self, goal: Goal, vocabulary: Vocabulary) -> None:
-        self.goal, self.vocabulary = goal, vocabulary
-        self.start = State(OPENING, fresh=vocabulary.first is not vocabulary.later)
-        self._table = _Table(goal.scanner)
+    """The states of a text under one condition, and the moves that tokens make between them."""
+
+    def __init__(self, compiled: CompiledCondition, vocabulary: Vocabulary) -> None:
+        self.compiled, self.vocabulary = compiled, vocabulary
+        self.start = State(OPENING, is_first=vocabulary.first is not vocabulary.later)
+        self._table = _Table(compiled.scanner)
         self._kinds: dict[Lexicon, Indices] = {}
         self._moves: dict[tuple[Scan, bytes, bool, int], State | None] = {}
-        notable = [character.encode(errors="replace") for character in goal.scanner.notable]
+        notable = [character.encode(errors="replace") for character in compiled.scanner.notable]
         self._notable_tails = {data[:end] for data in notable for end in range(1, len(data))}
         self._alike: dict[object, bytes] = {}
         self._representatives: dict[bytes, bytes] = {b"": b""}
@@ -58,17 +63,17 @@ class TokenAutomaton:
         return {name: value for name, value in vars(self).items() if name != "_successors"}
 
     def accepts(self, state: State) -> bool:
-        return not state.tail and self.goal.holds(state.scan, state.found, state.length)
+        return not state.tail and self.compiled.holds(state.scan, state.found, state.length)
 
     def apply(self, state: State, move: State) -> State:
-        length = min(state.length + move.length, self.goal.long_enough)
+        length = min(state.length + move.length, self.compiled.length_cap)
         return State(move.scan, state.found | move.found, length, move.tail)
 
     def follow(self, state: State, tokens: Iterable[int]) -> State | None:
         """`None` if the tokens cannot come here."""
         for token in tokens:
             if token not in self.vocabulary.silent:
-                key = state.scan, state.tail, state.fresh, token
+                key = state.scan, state.tail, state.is_first, token
                 if key not in self._moves:
                     self._moves[key] = self._move(*key)
                 if (move := self._moves[key]) is None:
@@ -77,24 +82,24 @@ class TokenAutomaton:
         return state
 
     def successors(self, state: State) -> Successors:
-        return self._successors(state.scan, state.tail, state.fresh)
+        return self._successors(state.scan, state.tail, state.is_first)
 
-    def _move(self, scan: Scan, tail: bytes, fresh: bool, token: int) -> State | None:
-        piece = self.vocabulary.lexicon(fresh).pieces.get(token)
+    def _move(self, scan: Scan, tail: bytes, is_first: bool, token: int) -> State | None:
+        piece = self.vocabulary.lexicon(is_first).pieces.get(token)
         parts = None if piece is None else split(tail + piece)
-        after = parts and self.goal.scanner.read(scan, parts[0])
+        after = parts and self.compiled.scanner.read(scan, parts[0])
         if not parts or not after:
             return None
-        return State(*after, min(len(parts[0]), self.goal.long_enough), parts[1])
+        return State(*after, min(len(parts[0]), self.compiled.length_cap), parts[1])
 
-    def _find_successors(self, scan: Scan, tail: bytes, fresh: bool) -> Successors:
-        lexicon = self.vocabulary.lexicon(fresh)
+    def _find_successors(self, scan: Scan, tail: bytes, is_first: bool) -> Successors:
+        lexicon = self.vocabulary.lexicon(is_first)
         places: dict[State, int] = {}
         of_token = np.full(self.vocabulary.size, -1, dtype=np.intp)
         if not tail:
             of_token[lexicon.trie.tokens] = self._walk(lexicon, scan, places)
         for token in lexicon.continuing if tail else lexicon.tails:
-            if move := self._move(scan, tail, fresh, token):
+            if move := self._move(scan, tail, is_first, token):
                 move = State(*move[:3], self._representative(move.tail))
             of_token[token] = -1 if move is None else places.setdefault(move, len(places))
         of_token[of_token < 0] = len(places)
@@ -104,7 +109,7 @@ class TokenAutomaton:
         trie, table = lexicon.trie, self._table
         if lexicon not in self._kinds:
             kinds = np.fromiter(map(joins_word, trie.characters), np.intp, len(trie.characters))
-            for kind, character in enumerate(self.goal.scanner.alphabet):
+            for kind, character in enumerate(self.compiled.scanner.alphabet):
                 if character in trie.characters:
                     kinds[trie.characters[character]] = kind
             self._kinds[lexicon] = kinds.take(trie.letters)
@@ -112,8 +117,8 @@ class TokenAutomaton:
         for place, suffix in trie.suffixes.items():
             ends[place] = table.read(int(ends[place]), suffix)
         sizes = 1
-        if self.goal.long_enough:
-            lengths = np.minimum(trie.lengths, min(self.goal.long_enough, lexicon.longest))
+        if self.compiled.length_cap:
+            lengths = np.minimum(trie.lengths, min(self.compiled.length_cap, lexicon.longest))
             sizes = int(lengths.max()) + 1
             ends = ends * sizes + lengths
         counts = np.bincount(ends)

@@ -11,8 +11,8 @@ from reqlang.core import arguments
 from reqlang.core.results import Result, rejection
 from reqlang.errors import DataError
 from reqlang.generate.guide import Guide, make_guides
-from reqlang.generate.processor import each_x
-from reqlang.generate.writer import Writer, check_context_length, encode_prompts
+from reqlang.generate.processor import rows_of
+from reqlang.generate.runner import ModelRunner, check_context_length, encode_prompts
 from reqlang.loading import row_verifier_of
 from reqlang.verifier import OnReject, Verifier
 from reqlang.wording import counted
@@ -83,14 +83,12 @@ def generate(
     """
     arguments.choice("on_reject", on_reject, ("raise", "mark"))
     tries, batch_size = arguments.count("tries", tries), arguments.count("batch_size", batch_size)
-    verifier, writer = (
-        row_verifier_of(rules, "`generate`"),
-        Writer(model, tokenizer, encouragement, options),
-    )
+    verifier = row_verifier_of(rules, "`generate`")
+    runner = ModelRunner(model, tokenizer, encouragement, options)
     prompts = encode_prompts(model, tokenizer, prompt)
-    budget = writer.budget(prompts)
+    budget = runner.budget(prompts)
     check_context_length(model, prompts, budget)
-    xs = each_x(x)
+    xs = rows_of(x)
     if xs is None:
         xs = [x] * len(prompts)
     elif len(xs) != len(prompts):
@@ -108,11 +106,11 @@ def generate(
             settle(row, guide)
         else:
             guides[row] = guide
-    while rows := list(guides)[: 1 if writer.one_row else batch_size]:
+    while rows := list(guides)[: 1 if runner.one_row else batch_size]:
         batch = [guides.pop(row) for row in rows]  # A guide grows with use, so it is let go.
-        written = writer.first([prompts[row] for row in rows], batch, tries)
+        written = runner.first([prompts[row] for row in rows], batch, tries)
         for row, guide, texts in zip(rows, batch, written, strict=True):
-            candidates = _candidates(writer, prompts[row], guide, texts, tries)
+            candidates = _candidates(runner, prompts[row], guide, texts, tries)
             result = verifier.verify(xs[row], candidates=candidates, on_reject="mark")
             if not result.ok:
                 why = f"`tries` is {tries:,}, and no text passed. In the first:\n{result._why}"
@@ -122,10 +120,10 @@ def generate(
 
 
 def _candidates(
-    writer: Writer, prompt: list[int], guide: Guide, texts: list[str], tries: int
+    runner: ModelRunner, prompt: list[int], guide: Guide, texts: list[str], tries: int
 ) -> Iterator[str]:
     while tries > 0:
         yield from texts[:tries]
         tries -= len(texts)
         if tries > 0:
-            texts = writer.further(prompt, guide, min(tries, _AT_ONCE))
+            texts = runner.further(prompt, guide, min(tries, _AT_ONCE))

@@ -17,8 +17,8 @@ from reqlang.engines import conflicts
 from reqlang.engines.problem import Problem
 from reqlang.errors import UnsupportedError
 from reqlang.generate.automaton import State, TokenAutomaton
+from reqlang.generate.compiled import CompiledCondition
 from reqlang.generate.conditions import Contains, TextCondition, all_of, leaves
-from reqlang.generate.goal import Goal
 from reqlang.generate.lowering import lower_rules
 from reqlang.generate.planner import Planner
 from reqlang.generate.satisfiability import find_text
@@ -28,10 +28,11 @@ from reqlang.verifier import Verifier
 from reqlang.wording import counted, listed, quoted
 from reqlang_solvers.lazy import cached_property
 
-# Added to the logit of a token that brings a required word in. The words are due at even spaces,
-# and the bonus rises with each token: slowly until then, so that a word is taken where it suits.
-_WHEN_DUE, _EARLY_RISE, _LATE_RISE, _MOST = 9.0, 0.4, 1.5, 30.0
-_WIDEST_SPACE = 12  # Tokens. A large budget should not keep a short answer waiting.
+# A token that writes part of a required word gets a bonus on its logit. The words are due at even
+# intervals. The bonus rises slowly until a word is due, so that it can come where it suits the
+# model, and quickly afterwards.
+_BONUS_WHEN_DUE, _EARLY_RISE, _LATE_RISE, _MAX_BONUS = 9.0, 0.4, 1.5, 30.0
+_MAX_INTERVAL = 12  # Tokens. A large budget should not keep a short answer waiting.
 _PENALTY = 5.0  # Beyond the bonus, so that a beam gains nothing by breaking a word off.
 _CONTEXT = 8  # Tokens that a combining mark is checked against.
 
@@ -48,9 +49,11 @@ class _Choices:
 
 
 class Guide:
+    """Steers texts under one condition, within a budget of tokens."""
+
     def __init__(self, condition: TextCondition, vocabulary: Vocabulary, budget: int) -> None:
         self.budget = budget
-        self.automaton = TokenAutomaton(Goal(condition), vocabulary)
+        self.automaton = TokenAutomaton(CompiledCondition(condition), vocabulary)
         self.planner = Planner(self.automaton)
         self._vocabulary = vocabulary
         self._silent = np.array(sorted(vocabulary.silent), dtype=np.intp)
@@ -88,9 +91,10 @@ class Guide:
         whole = self.planner.remaining(self.automaton.start)
         if not math.isfinite(whole - remaining):
             return 0
-        space = min(self.budget / (whole + 1), _WIDEST_SPACE)
-        late = written - space * (max(whole - remaining, 0) + 1)
-        return min(max(_WHEN_DUE + late * (_LATE_RISE if late > 0 else _EARLY_RISE), 0), _MOST)
+        interval = min(self.budget / (whole + 1), _MAX_INTERVAL)
+        late = written - interval * (max(whole - remaining, 0) + 1)
+        rise = _LATE_RISE if late > 0 else _EARLY_RISE
+        return min(max(_BONUS_WHEN_DUE + late * rise, 0), _MAX_BONUS)
 
     def _denormalising(self, state: State, written: Sequence[int]) -> list[int]:
         """Rules read the text in NFC, where an accent may turn one word into another."""
@@ -99,11 +103,11 @@ class Guide:
         return [
             token
             for token in (lexicon.continuing if state.tail else lexicon.combining)
-            if not _stays((before + lexicon.pieces[token]).decode(errors="replace"))
+            if not _is_normalised((before + lexicon.pieces[token]).decode(errors="replace"))
         ]
 
 
-def _stays(text: str) -> bool:
+def _is_normalised(text: str) -> bool:
     return unicodedata.is_normalized("NFC", text) and unicodedata.is_normalized("NFC", text.lower())
 
 
@@ -141,7 +145,7 @@ def _guide(
     if planner.need(start, budget) <= budget:
         return guide
     # The search below goes a character at a time, and would time out on a long text.
-    least = min((case.shortest for case in guide.automaton.goal.cases), default=0)
+    least = min((case.shortest for case in guide.automaton.compiled.cases), default=0)
     if least > budget * vocabulary.longest:
         asked = f"the rules ask for at least {counted(least, 'character')}"
         return _rejected("no_candidate", f"`max_new_tokens` is {budget:,}, and {asked}")
@@ -150,9 +154,9 @@ def _guide(
     text = find_text(condition, deadline)
     if text is False:
         return _rejected("infeasible", "", _conflict(conditions, deadline))
-    if text and (tokens := vocabulary.spell(text.encode(errors="surrogatepass"), start.fresh)):
-        planner.adopt(start, tokens)
-    planner.exhaust(start, budget)
+    if text and (tokens := vocabulary.spell(text.encode(errors="surrogatepass"), start.is_first)):
+        planner.add_plan(start, tokens)
+    planner.search_all_tokens(start, budget)
     need = planner.need(start, budget + 2 * len(text or ""))
     while budget < need < math.inf and (fewer := planner.need(start, int(need) - 1)) < need:
         need = fewer
@@ -161,8 +165,8 @@ def _guide(
     if need < math.inf:
         shortest = f"the shortest text that was found takes {counted(int(need), 'token')}"
         return _rejected("no_candidate", f"`max_new_tokens` is {budget:,}, and {shortest}")
-    if unspelt := _unspelt(condition, vocabulary):
-        return _rejected("no_candidate", f"the tokenizer cannot write {listed(unspelt)}")
+    if unwritable := _unwritable_words(condition, vocabulary):
+        return _rejected("no_candidate", f"the tokenizer cannot write {listed(unwritable)}")
     why = f"no text of at most {counted(budget, 'token')} was found"
     if text is None:
         return _rejected("undecided", why)
@@ -177,7 +181,7 @@ def _conflict(conditions: Mapping[str, TextCondition], deadline: float) -> tuple
     return tuple(conflicts.minimal(list(conditions), satisfiable))
 
 
-def _unspelt(condition: TextCondition, vocabulary: Vocabulary) -> list[str]:
+def _unwritable_words(condition: TextCondition, vocabulary: Vocabulary) -> list[str]:
     words = [
         leaf.pattern.letters
         for leaf in leaves(condition)

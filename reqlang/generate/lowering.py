@@ -1,7 +1,7 @@
 """Turns rules and an x into conditions on the text.
 
-A part that cannot steer asks nothing. So every feasible text meets the conditions, and conditions
-that no text meets prove a contradiction.
+A part of a rule that has no such form becomes `True`. So every feasible text meets the conditions,
+and conditions that no text meets prove a contradiction.
 """
 
 from __future__ import annotations
@@ -66,7 +66,7 @@ class _Unknown(Exception):
 
 
 class _CannotSteer(Exception):
-    pass
+    """This part of a rule cannot be said in patterns and lengths."""
 
 
 class _LinearSum:
@@ -108,12 +108,7 @@ class _Lowering:
                 return join(self.lower(node.body, truth, each) for each in self._each(node, bound))
             case If(condition=condition, then=then, otherwise=otherwise):
                 return any_of(
-                    all_of(
-                        [
-                            self.lower(condition, taken, bound),
-                            self.lower(branch, truth, bound),
-                        ]
-                    )
+                    all_of([self.lower(condition, taken, bound), self.lower(branch, truth, bound)])
                     for taken, branch in ((True, then), (False, otherwise))
                 )
             case Default(value=value, fallback=fallback):
@@ -121,9 +116,11 @@ class _Lowering:
                     return self.lower(fallback, truth, bound)
                 return any_of(self.lower(part, truth, bound) for part in (value, fallback))
             case Call(function=function, arguments=(text, part)) if function in _PLACES:
-                return _has(_PLACES[function], self._value(part, bound), self._lowered(text), truth)
+                return _has(
+                    _PLACES[function], self._value(part, bound), self._is_lowered(text), truth
+                )
             case Call(function=functions.HAS, arguments=(members, text)):
-                lowered, join = self._lowered(text), any_of if truth else all_of
+                lowered, join = self._is_lowered(text), any_of if truth else all_of
                 return join(_is(one, lowered, truth) for one in sorted(self._value(members, bound)))
             case Compare():
                 return self._compare(node, truth, bound)
@@ -139,13 +136,13 @@ class _Lowering:
             )
         if left.type == TEXT and node.relation in (Relation.EQ, Relation.NE):
             text, other = (left, right) if self._text in left.free else (right, left)
-            return _is(self._value(other, bound), self._lowered(text), equal)
+            return _is(self._value(other, bound), self._is_lowered(text), equal)
         if not isinstance(left.type, NumberType):
             raise _CannotSteer
         number = _LinearSum()
         self._add(left, Fraction(1), bound, number)
         self._add(right, Fraction(-1), bound, number)
-        return _related(number, lambda value: bool(node.relation.test(value, 0)) is truth)
+        return _sign_test(number, lambda value: bool(node.relation.test(value, 0)) is truth)
 
     def _add(self, node: Node, factor: Fraction, bound: Bindings, number: _LinearSum) -> None:
         if self._text not in node.free:
@@ -153,7 +150,7 @@ class _Lowering:
             return
         match node:
             case Call(function=functions.LENGTH, arguments=(text,)):
-                lowered = self._lowered(text)
+                lowered = self._is_lowered(text)
                 number.lengths[lowered] = number.lengths.get(lowered, 0) + factor
             case Call(function=functions.MULTIPLY, arguments=(left, right)):
                 term, scale = (left, right) if self._text in left.free else (right, left)
@@ -180,12 +177,12 @@ class _Lowering:
             self._visits += 1
             yield bound | {fold.variable: item}
 
-    def _lowered(self, node: Node) -> bool:
+    def _is_lowered(self, node: Node) -> bool:
         match node:
             case Variable() if node is self._text:
                 return False
             case Call(function=function, arguments=(inner,)) if function is LOWER:
-                self._lowered(inner)
+                self._is_lowered(inner)
                 return True
         raise _CannotSteer
 
@@ -216,7 +213,7 @@ def _is(letters: str, lowered: bool, wanted: bool) -> TextCondition:
     return all_of(parts) if wanted else any_of(parts)
 
 
-def _related(number: _LinearSum, test: Callable[[Fraction], bool]) -> TextCondition:
+def _sign_test(number: _LinearSum, test: Callable[[Fraction], bool]) -> TextCondition:
     """Where the number passes a test that depends on its sign alone."""
     factors = [*number.lengths.values(), *{factor for factor, _ in number.conditions}]
     if len(factors) > 1:

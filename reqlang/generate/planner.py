@@ -13,7 +13,7 @@ from itertools import count
 from typing import NamedTuple
 
 from reqlang.generate.automaton import State, TokenAutomaton
-from reqlang.generate.goal import Case, each_bit
+from reqlang.generate.compiled import LengthCase, each_bit
 from reqlang.generate.scanner import Scan
 from reqlang.generate.vocabulary import Tokens
 
@@ -25,22 +25,21 @@ _MOST_MOVES = 300_000  # For the exhaustive search. Sorting 100 tokens into move
 class _Estimate(NamedTuple):
     """What the patterns of one case still seem to take."""
 
-    case: Case
+    case: LengthCase
     tokens: float
     letters: float
 
 
 class Planner:
+    """Searches for plans and remembers them. A plan is a run of tokens to an accepted text."""
+
     def __init__(self, automaton: TokenAutomaton) -> None:
-        self._automaton, self._goal, self._vocabulary = (
-            automaton,
-            automaton.goal,
-            automaton.vocabulary,
-        )
+        self._automaton = automaton
+        self._compiled, self._vocabulary = automaton.compiled, automaton.vocabulary
         self._enough: dict[State, int] = {}  # Tokens of the best plan that is known.
-        self._too_few: dict[State, int] = {}
+        self._too_few: dict[State, int] = {}  # The largest budget in which no plan was found.
         self._estimates: dict[tuple[Scan, int, bytes, bool], list[_Estimate]] = {}
-        self._remaining: dict[tuple[Scan, int, bytes, bool, Case], float] = {}
+        self._remaining: dict[tuple[Scan, int, bytes, bool, LengthCase], float] = {}
         self._spellings: dict[tuple[int, Scan, bytes, bool], list[Tokens]] = {}
         self._spelt: dict[tuple[bytes, bool], Tokens | None] = {}
 
@@ -52,7 +51,7 @@ class Planner:
             return self._known(state)
         return known
 
-    def adopt(self, state: State, tokens: Tokens) -> None:
+    def add_plan(self, state: State, tokens: Tokens) -> None:
         """Remember tokens as a plan, if they lead to a state that has one."""
         states = [state]
         for token in tokens:
@@ -65,13 +64,13 @@ class Planner:
             if need < math.inf:
                 self._enough[each] = int(need)
 
-    def exhaust(self, state: State, budget: int) -> None:
+    def search_all_tokens(self, state: State, budget: int) -> None:
         """Try all tokens, breadth first. It finds plans in which one token serves two patterns."""
         runs: dict[State, Tokens] = {state: ()}
         queue, tried = [state], 0
         for here in queue:
             if len(runs[here]) + self._known(here) <= budget:
-                return self.adopt(state, runs[here])
+                return self.add_plan(state, runs[here])
             if len(runs[here]) < budget and tried < _MOST_MOVES:
                 successors = self._automaton.successors(here)
                 tried += len(successors.moves) + self._vocabulary.size // 100
@@ -83,20 +82,20 @@ class Planner:
         return None
 
     def remaining(self, state: State) -> float:
-        """The tokens of the required words that are still out, apart from a start or an ending."""
+        """How many tokens the missing required words take, apart from a start or an ending."""
         least = math.inf
-        for case in self._goal.cases:
+        for case in self._compiled.cases:
             if state.length <= case.longest:
-                key = state.scan, state.found, state.tail, state.fresh, case
+                key = state.scan, state.found, state.tail, state.is_first, case
                 if key not in self._remaining:
-                    self._remaining[key] = self._goal.cost(
+                    self._remaining[key] = self._compiled.cost(
                         case, *key[:2], lambda bit: self._remaining_of(state, bit)
                     )
                 least = min(least, self._remaining[key])
         return least
 
     def _remaining_of(self, state: State, bit: int) -> float:
-        ends = self._goal.scanner.ends
+        ends = self._compiled.scanner.ends
         if bit & ends["end"]:
             return 0
         price = self._price(state, bit)
@@ -125,7 +124,7 @@ class Planner:
                     continue
                 left = budget - len(run)
                 if self._known(after) <= left:
-                    return self.adopt(root, run)
+                    return self.add_plan(root, run)
                 runs[after] = run
                 if left > self._too_few.get(after, 0) and (distance := self._distance(after, left)):
                     heapq.heappush(heap, (distance, len(run), next(order), after))
@@ -134,7 +133,7 @@ class Planner:
         return None
 
     def _distance(self, state: State, budget: int) -> tuple[float, int] | None:
-        """The tokens of patterns and the characters that lack, or `None` if they will not fit."""
+        """The tokens that missing patterns take, and the characters still needed, if they fit."""
         reach = budget * self._vocabulary.longest_filler
         return min(
             (
@@ -147,18 +146,18 @@ class Planner:
         )
 
     def _estimate(self, state: State) -> list[_Estimate]:
-        scan, found, _, tail, fresh = state
-        if (scan, found, tail, fresh) not in self._estimates:
-            goal = self._goal
-            self._estimates[scan, found, tail, fresh] = [
+        scan, found, _, tail, is_first = state
+        if (scan, found, tail, is_first) not in self._estimates:
+            compiled = self._compiled
+            self._estimates[scan, found, tail, is_first] = [
                 _Estimate(
                     case,
-                    goal.cost(case, scan, found, lambda bit: self._price(state, bit)),
-                    0 if case.longest == math.inf else goal.letters(case, scan, found),
+                    compiled.cost(case, scan, found, lambda bit: self._price(state, bit)),
+                    0 if case.longest == math.inf else compiled.letters(case, scan, found),
                 )
-                for case in goal.cases
+                for case in compiled.cases
             ]
-        return self._estimates[scan, found, tail, fresh]
+        return self._estimates[scan, found, tail, is_first]
 
     def _price(self, state: State, bit: int) -> float:
         ways = self._ways(state, bit)
@@ -168,34 +167,36 @@ class Planner:
 
     def _ways(self, state: State, bit: int) -> list[Tokens]:
         """The runs of tokens that complete a pattern from here, the shortest first."""
-        scanner = self._goal.scanner
-        key = bit, scanner.own(state.scan, bit), state.tail, state.fresh
+        scanner = self._compiled.scanner
+        key = bit, scanner.own(state.scan, bit), state.tail, state.is_first
         if key not in self._spellings:
             texts = list(scanner.rests(state.scan, bit))
             if scanner.patterns[bit].lowered:
                 texts += [case(text) for case in (str.title, str.upper) for text in texts]
             spelt = [
-                self._spell(data[len(state.tail) :], state.fresh)
+                self._spell(data[len(state.tail) :], state.is_first)
                 for text in dict.fromkeys(texts)
                 if (data := text.encode(errors="surrogatepass")).startswith(state.tail)
             ]
             self._spellings[key] = sorted(filter(None, spelt), key=len)
         return self._spellings[key]
 
-    def _spell(self, data: bytes, fresh: bool) -> Tokens | None:
-        if (data, fresh) not in self._spelt:
-            self._spelt[data, fresh] = self._vocabulary.spell(data, fresh)
-        return self._spelt[data, fresh]
+    def _spell(self, data: bytes, is_first: bool) -> Tokens | None:
+        if (data, is_first) not in self._spelt:
+            self._spelt[data, is_first] = self._vocabulary.spell(data, is_first)
+        return self._spelt[data, is_first]
 
     def _next_runs(self, state: State) -> Iterator[Tokens]:
         if state.tail:
             yield from self._vocabulary.finishes(state.tail).values()
-        cases = [case for case in self._goal.cases if state.length <= case.longest]
-        closing = self._goal.scanner.closing(state.scan) & ~self._goal.scanner.ends["end"]
+        cases = [case for case in self._compiled.cases if state.length <= case.longest]
+        closing = self._compiled.scanner.closing(state.scan) & ~self._compiled.scanner.ends["end"]
         for case in cases:
             for bit in each_bit(case.gate.wanted(state.found) & ~closing):
                 yield from self._ways(state, bit)
         if not state.tail:
             if any(state.length < case.shortest for case in cases):
                 yield from self._vocabulary.fillers
-            yield from filter(None, (self._spell(text.encode(), state.fresh) for text in _SPACERS))
+            yield from filter(
+                None, (self._spell(text.encode(), state.is_first) for text in _SPACERS)
+            )

@@ -179,18 +179,16 @@ class RuleProcessor(Steering):
         eos_token_id: int | Sequence[int] | None = None,
         encouragement: float = 1.0,
     ) -> None:
-        budget, xs = arguments.count("max_new_tokens", max_new_tokens), each_x(x)
+        budget, xs = arguments.count("max_new_tokens", max_new_tokens), rows_of(x)
         endings = ending_tokens(tokenizer, eos_token_id)
         if xs == []:
             raise DataError("`x` has no rows")
-        guides = []
-        for row, guide in enumerate(
-            make_guides(tokenizer, row_verifier_of(rules, "steering"), xs or [x], budget)
-        ):
+        verifier, guides = row_verifier_of(rules, "steering"), []
+        for row, guide in enumerate(make_guides(tokenizer, verifier, xs or [x], budget)):
             if isinstance(guide, Result):
                 raise rejection(guide, row if xs else None)
             guides.append(guide)
-        super().__init__(tokenizer, guides, endings, strength(encouragement))
+        super().__init__(tokenizer, guides, endings, read_encouragement(encouragement))
 
 
 def ending_tokens(tokenizer: Any, named: object) -> list[int]:
@@ -203,13 +201,13 @@ def ending_tokens(tokenizer: Any, named: object) -> list[int]:
     return list(tokens.tolist())
 
 
-def strength(encouragement: object) -> float:
+def read_encouragement(encouragement: object) -> float:
     if not 0 <= arguments.double(encouragement) <= 100:
         raise DataError(f"`encouragement` is a number from 0 to 100, got {given(encouragement)}")
     return arguments.double(encouragement)
 
 
-def each_x(x: object) -> list[Any] | None:
+def rows_of(x: object) -> list[Any] | None:
     """The rows, if this is a list or a frame and not one x."""
     is_frame = len(getattr(x, "shape", ())) == 2
     is_list = isinstance(x, list | tuple) and not hasattr(x, "_fields")

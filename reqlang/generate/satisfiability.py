@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from itertools import count
 from typing import Literal, TypeAlias
 
+from reqlang.generate.compiled import CompiledCondition
 from reqlang.generate.conditions import (
     Contains,
     LongerThan,
@@ -17,7 +18,6 @@ from reqlang.generate.conditions import (
     conjuncts,
     leaves,
 )
-from reqlang.generate.goal import Goal
 from reqlang.generate.scanner import OPENING, Scan
 from reqlang.language.text import joins_word
 
@@ -57,7 +57,7 @@ def _words_too_long(parts: Sequence[TextCondition]) -> bool:
 
 
 def _search(condition: TextCondition, deadline: float) -> str | Literal[False] | None:
-    goal, order = Goal(condition), count()
+    compiled, order = CompiledCondition(condition), count()
     start: _SearchState = OPENING, 0, 0
     before: dict[_SearchState, tuple[_SearchState, str] | None] = {start: None}
     heap = [(0.0, 0, next(order), start)]
@@ -67,28 +67,28 @@ def _search(condition: TextCondition, deadline: float) -> str | Literal[False] |
     )
     while heap:
         _, written, _, here = heapq.heappop(heap)
-        if goal.holds(*here):
+        if compiled.holds(*here):
             return _text(before, here)
         if len(before) > _MOST_STATES or time.monotonic() > deadline:
             return None
-        for character in goal.scanner.alphabet:
-            step = goal.scanner.read(here[0], character)
+        for character in compiled.scanner.alphabet:
+            step = compiled.scanner.read(here[0], character)
             if step is None:
                 exhaustive = False
                 continue
-            after = step[0], here[1] | step[1], min(here[2] + 1, goal.long_enough)
+            after = step[0], here[1] | step[1], min(here[2] + 1, compiled.length_cap)
             if after not in before:
                 before[after] = here, character
-                if (distance := _distance(goal, *after)) < math.inf:
+                if (distance := _distance(compiled, *after)) < math.inf:
                     heapq.heappush(heap, (distance, written + 1, next(order), after))
     return False if exhaustive else None
 
 
-def _distance(goal: Goal, scan: Scan, found: int, length: int) -> float:
+def _distance(compiled: CompiledCondition, scan: Scan, found: int, length: int) -> float:
     return min(
         (
-            2 * goal.letters(case, scan, found) + max(case.shortest - length, 0)
-            for case in goal.cases
+            2 * compiled.letters(case, scan, found) + max(case.shortest - length, 0)
+            for case in compiled.cases
             if length <= case.longest
         ),
         default=math.inf,

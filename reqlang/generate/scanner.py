@@ -23,7 +23,7 @@ _LAST_CASED = 0x1E921
 class Scan(NamedTuple):
     """Where the patterns stand after some text."""
 
-    partial: int
+    partial: int  # The letters' bits that are set.
     in_word: bool = False
     begun: bool = True
 
@@ -32,6 +32,8 @@ OPENING = Scan(0, begun=False)
 
 
 class Scanner:
+    """The Shift-And algorithm, for all the patterns of one condition."""
+
     def __init__(self, condition: TextCondition) -> None:
         self.patterns: dict[int, Pattern] = {}
         self.bits: dict[Pattern, int] = {}
@@ -77,7 +79,7 @@ class Scanner:
         return next(c for c in choices if joins_word(c) == in_word and c not in self.notable)
 
     def read(self, scan: Scan, text: str) -> tuple[Scan, int] | None:
-        """Where the patterns stand after more text, and those that it put in for good."""
+        """Where the patterns stand after more text, and those that it completed for good."""
         found = 0
         for character in text:
             try:
@@ -118,7 +120,7 @@ class Scanner:
         return opening if scan.begun else opening | starts["start"]
 
     def closing(self, scan: Scan) -> int:
-        """The patterns that are in if the text ends here, though more text may undo them."""
+        """The patterns that match if the text ends here, though more text may undo them."""
         return scan.partial & self._all_ends
 
     def rests(self, scan: Scan, bit: int) -> Iterator[str]:

@@ -17,6 +17,7 @@ from reqlang.errors import UnsupportedError
 from reqlang.language.text import joins_word
 
 Tokens: TypeAlias = tuple[int, ...]
+Indices: TypeAlias = NDArray[np.intp]
 
 _CONTINUATIONS = range(0x80, 0xC0)
 _PLAIN_WORD = re.compile(rb" ?[A-Za-z][a-z]*")
@@ -27,9 +28,7 @@ _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 _SHOWN = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
 _HIDDEN = sorted(set(range(256)) - set(_SHOWN))
 _BYTES = {chr(b): b for b in _SHOWN} | {chr(256 + at): b for at, b in enumerate(_HIDDEN)}
-Indices: TypeAlias = NDArray[np.intp]
-
-_NARROW = 48  # A level with fewer nodes is not worth the calls to NumPy.
+_NARROW = 48  # A level of the trie with fewer nodes is not worth the calls to NumPy.
 
 
 def vocabulary_of(tokenizer: Any) -> Vocabulary:
@@ -76,6 +75,8 @@ class Lexicon:
 
 
 class Vocabulary:
+    """A tokenizer's tokens as bytes. The `silent` ones, such as padding, add no text."""
+
     def __init__(self, first: Sequence[bytes | None], later: Sequence[bytes | None]) -> None:
         self.size = len(later)
         self.silent = frozenset(token for token, piece in enumerate(later) if piece == b"")
@@ -91,10 +92,10 @@ class Vocabulary:
         self.longest_filler = max(words, default=1)
         self._finishes: dict[bytes, dict[bool, Tokens]] = {}
 
-    def lexicon(self, fresh: bool) -> Lexicon:
-        return self.first if fresh else self.later
+    def lexicon(self, is_first: bool) -> Lexicon:
+        return self.first if is_first else self.later
 
-    def spell(self, data: bytes, fresh: bool = False) -> Tokens | None:
+    def spell(self, data: bytes, is_first: bool = False) -> Tokens | None:
         """The fewest tokens that make these bytes."""
         best: dict[int, Tokens] = {0: ()}
         for end in range(1, len(data) + 1):
@@ -102,12 +103,12 @@ class Vocabulary:
                 (*best[start], token)
                 for start in range(end - 1, max(end - self.longest, 0) - 1, -1)
                 if start in best
-                and (token := self.lexicon(fresh and not start).tokens.get(data[start:end]))
+                and (token := self.lexicon(is_first and not start).tokens.get(data[start:end]))
                 is not None
             ]
             if ways:
                 best[end] = min(ways, key=len)
-        if fresh and len(data) not in best and b"" in self.first.tokens:
+        if is_first and len(data) not in best and b"" in self.first.tokens:
             rest = self.spell(data)
             return None if rest is None else (self.first.tokens[b""], *rest)
         return best.get(len(data))

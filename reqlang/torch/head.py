@@ -245,7 +245,7 @@ def _refuse_transposed(rules: Verifier, X: object, logits: object) -> None:
     rows = _rows(logits)
     for field in rules.constraint.inputs or ():
         column = X.get(field.name)
-        if isinstance(column, list) and column and all(_spans(item, rows) for item in column):
+        if isinstance(column, list) and column and all(_has_length(item, rows) for item in column):
             raise DataError(
                 f"{named(field.name)} is a list of tensors or tuples as long as the batch, which "
                 "is how `default_collate` transposes lists. Give a list for each row, with a "
@@ -261,7 +261,7 @@ def _rows(logits: object) -> int | None:
     return len(logits) if isinstance(logits, list | tuple) else None
 
 
-def _spans(item: object, rows: int | None) -> bool:
+def _has_length(item: object, rows: int | None) -> bool:
     if isinstance(item, Tensor):
         return item.shape[:1] == (rows,)
     return isinstance(item, tuple) and len(item) == rows

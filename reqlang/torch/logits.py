@@ -42,11 +42,11 @@ def label_logits(logits: object, name: str, size: int, is_bool: bool) -> Tensor:
         tensor = tensor.reshape(-1, 1)
         return torch.cat([torch.zeros_like(tensor), tensor], 1)
     if tensor.shape[1:] != (size,):
-        raise _misshapen(name, tensor, f"(n, {size})")
+        raise _wrong_shape(name, tensor, f"(n, {size})")
     return tensor
 
 
-def _misshapen(name: str, tensor: Tensor, expected: str) -> DataError:
+def _wrong_shape(name: str, tensor: Tensor, expected: str) -> DataError:
     shape = tuple(tensor.shape)
     return DataError(f"the logits of {named(name)} have the shape {shape}: expected {expected}")
 
@@ -66,7 +66,7 @@ class Logits:
         transitions: Any,
         truth: Mapping[str, Any] | None = None,
     ) -> None:
-        self._outputs, self._came = outputs, logits
+        self._outputs, self._original = outputs, logits
         sequences = [output.name for output in outputs if isinstance(output.type, SeqType)]
         stated = for_each(lengths, sequences, "lengths")
         links = for_each(transitions, sequences, "transitions")
@@ -74,7 +74,7 @@ class Logits:
         self.lengths: dict[str, Array] = {}
         self.tags: dict[str, list[list[Any]]] = {}  # The true sequences.
         self._orders: dict[str, Tensor] = {}  # Where each position of a table came from.
-        self._links: dict[int, Tensor] = {}
+        self._transitions_of: dict[int, Tensor] = {}
         tables = []
         for at, (output, own) in enumerate(zip(outputs, _by_output(outputs, logits), strict=True)):
             name, space = output.name, item_space(output)
@@ -90,7 +90,7 @@ class Logits:
                     self._orders[name] = order[:, :, None].expand_as(table)
                     table = table.gather(1, self._orders[name])
                 if name in links:
-                    self._links[at] = _transitions(links[name], space.size)
+                    self._transitions_of[at] = _transitions(links[name], space.size)
             else:
                 table = label_logits(own, name, space.size, output.type == BOOL)
             tables.append(table)
@@ -99,7 +99,7 @@ class Logits:
         self.size, self.tensors = len(tables[0]), Tensors(tables[0].device)
         self.dtype = torch.promote_types(tables[0].dtype, torch.float32)
         self.tables = list(map(widened, tables))
-        self.chained = tuple(self._links)
+        self.chained = tuple(self._transitions_of)
 
     def weights(self, layout: Layout, rows: Array) -> Tensor:
         """(slots, rows), for rows whose sequences have the layout's lengths."""
@@ -109,24 +109,26 @@ class Logits:
             own = table[:, : part.count] if table.ndim == 3 else table
             own = own if picked is None else own.index_select(0, picked)
             blocks.append(own.flatten(1).T)
-            if at in self._links:
-                blocks.append(self._links[at].to(own.device).reshape(-1, 1).expand(-1, len(rows)))
+            if at in self._transitions_of:
+                blocks.append(
+                    self._transitions_of[at].to(own.device).reshape(-1, 1).expand(-1, len(rows))
+                )
         return torch.cat(blocks)
 
     def shaped(self, tables: Sequence[Tensor]) -> Any:
         """Tables like `tables`, in the form that the logits came in."""
         found = {}
-        pieces = zip(self._outputs, _by_output(self._outputs, self._came), tables, strict=True)
-        for output, came, table in pieces:
+        pieces = zip(self._outputs, _by_output(self._outputs, self._original), tables, strict=True)
+        for output, original, table in pieces:
             own: Any = table.to(self.dtype)
             if output.name in self._orders:
                 own = own.scatter(1, self._orders[output.name], own)
-            if not isinstance(came, Tensor):
-                own = [row[: len(first)] for row, first in zip(own, came, strict=True)]
-            elif came.shape != own.shape:
-                own = own[:, 1].reshape(came.shape)
+            if not isinstance(original, Tensor):
+                own = [row[: len(first)] for row, first in zip(own, original, strict=True)]
+            elif original.shape != own.shape:
+                own = own[:, 1].reshape(original.shape)
             found[output.name] = own
-        if isinstance(self._came, Mapping):
+        if isinstance(self._original, Mapping):
             return found
         return own if len(found) == 1 else torch.stack(list(found.values()), 1)
 
@@ -151,10 +153,10 @@ def _sequences(name: str, size: int, logits: Any, stated: Any, mask: Any) -> tup
     if isinstance(logits, list | tuple) and logits:
         for row in logits:
             if floats(row, "logits").shape[1:] != (size,):
-                raise _misshapen(name, row, f"(L, {size}) in each row")
+                raise _wrong_shape(name, row, f"(L, {size}) in each row")
         table, stated = pad_sequence(list(logits), batch_first=True), list(map(len, logits))
     elif (table := floats(logits, "logits")).shape[2:] != (size,):
-        raise _misshapen(name, table, f"(n, L, {size})")
+        raise _wrong_shape(name, table, f"(n, L, {size})")
     kept = np.arange(table.shape[1]) < padded_lengths(stated, *table.shape[:2])[:, None]
     if mask is not None:
         flags = score_array(mask, "mask")

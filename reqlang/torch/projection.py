@@ -133,8 +133,8 @@ class Projection(nn.Module):
         binding, weights = self._binding(answers.rows.inputs, answers.rows.verified, counts, start)
         stretch = np.sqrt(weights.min(axis=1, keepdims=True) / weights)[:, None, :]
         back = stretch.transpose(0, 2, 1) * np.linalg.pinv(binding * stretch, rcond=1e-12)
-        nothing = (y - y.detach())[:, :, None]
-        change = nothing - y.new_tensor(back) @ (y.new_tensor(binding) @ nothing)
+        zero = (y - y.detach())[:, :, None]  # It carries the gradient, and changes no value.
+        change = zero - y.new_tensor(back) @ (y.new_tensor(binding) @ zero)
         return torch.as_tensor(best, dtype=y.dtype, device=y.device) + change[:, :, 0]
 
     def _counts(self, y: Tensor) -> list[int]:
@@ -153,11 +153,8 @@ class Projection(nn.Module):
     ) -> tuple[Array, Array]:
         """The constraints that bind, as (n, k, d) with zeros to fill, and the (n, d) weights."""
         problem, found = self._problem, []
-        rules, fixed, pricing = (
-            problem.rule_file(),
-            problem.repairing.fixed,
-            problem.repairing.pricing,
-        )
+        rules, repairing = problem.rule_file(), problem.repairing
+        fixed, pricing = repairing.fixed, repairing.pricing
         free = np.repeat([at not in fixed for at in range(len(counts))], counts)
         weights = np.full(start.shape, np.inf)
         lengths = tuple(

@@ -28,7 +28,7 @@ _on_devices: WeakKeyDictionary[Diagram, dict[Tensors, Sums]] = WeakKeyDictionary
 
 def losses(
     problem: Problem,
-    raw: object,
+    given_logits: object,
     X: object,
     Y: object,
     mask: object,
@@ -42,7 +42,7 @@ def losses(
     if lengths is None and mask is None:
         sequences = (output.name for output in outputs if isinstance(output.type, SeqType))
         lengths = {name: targets.implied_lengths(truth[name]) for name in sequences} or None
-    logits = Logits(outputs, raw, mask, lengths, transitions, truth)
+    logits = Logits(outputs, given_logits, mask, lengths, transitions, truth)
     members = {
         o.name: logits.tags[o.name]
         if o.name in logits.tags
@@ -71,9 +71,14 @@ def losses(
 
 
 def marginals(
-    problem: Problem, raw: object, X: object, mask: object, lengths: object, transitions: object
+    problem: Problem,
+    given_logits: object,
+    X: object,
+    mask: object,
+    lengths: object,
+    transitions: object,
 ) -> Any:
-    logits = Logits(problem.program.outputs, raw, mask, lengths, transitions)
+    logits = Logits(problem.program.outputs, given_logits, mask, lengths, transitions)
     found = [torch.zeros_like(table) for table in logits.tables]
     inputs = problem.rule_file().read_inputs(X, logits.size)
     with needing_diagrams():

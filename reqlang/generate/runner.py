@@ -13,7 +13,7 @@ from transformers import LogitsProcessorList
 from reqlang.core import arguments
 from reqlang.errors import DataError
 from reqlang.generate.guide import Guide
-from reqlang.generate.processor import Steering, ending_tokens, strength
+from reqlang.generate.processor import Steering, ending_tokens, read_encouragement
 from reqlang.generate.vocabulary import decode
 from reqlang.wording import given, quoted
 
@@ -42,7 +42,9 @@ _REFUSED_OPTIONS = {
 _CHAT = "for a chat, pass `tokenizer.apply_chat_template(messages, tokenize=False, ...)`"
 
 
-class Writer:
+class ModelRunner:
+    """Calls `model.generate` under steering. With `one_row`, its options allow no batch."""
+
     def __init__(
         self, model: Any, tokenizer: Any, encouragement: object, options: Mapping[str, Any]
     ) -> None:
@@ -51,7 +53,7 @@ class Writer:
                 f"`model` must be a transformers model that generates, got {given(model)}"
             )
         self._model, self._tokenizer, self._options = model, tokenizer, dict(options)
-        self._encouragement = strength(encouragement)
+        self._encouragement = read_encouragement(encouragement)
         self._endings = ending_tokens(tokenizer, self._setting("eos_token_id"))
         for name, why in _REFUSED_OPTIONS.items():
             if (value := self._setting(name)) is not None and value is not False:
@@ -60,7 +62,7 @@ class Writer:
         pads = [
             token
             for token in (self._setting("pad_token_id"), tokenizer.pad_token_id)
-            if token is not None and token >= 0 and reads(model, token)
+            if token is not None and token >= 0 and _has_token(model, token)
         ]
         silent = (token for token in pads if decode(tokenizer, [[token]]) == [""])
         self._pad = next(silent, self._endings[0])
@@ -156,7 +158,7 @@ def _encode(model: Any, tokenizer: Any, text: object, row: int) -> list[int]:
     tokens = tokenizer.encode(text, add_special_tokens=not templated) or [tokenizer.bos_token_id]
     if tokens == [None]:
         raise DataError(f"prompt {row} is empty, and the tokenizer has no token to begin with")
-    if not reads(model, max(tokens)):
+    if not _has_token(model, max(tokens)):
         name = quoted(tokenizer.convert_ids_to_tokens(max(tokens)))
         raise DataError(
             f"prompt {row} has the token {name}, which the model lacks: "
@@ -165,7 +167,7 @@ def _encode(model: Any, tokenizer: Any, text: object, row: int) -> list[int]:
     return tokens
 
 
-def reads(model: Any, token: int) -> bool:
+def _has_token(model: Any, token: int) -> bool:
     return token < getattr(model.get_input_embeddings(), "num_embeddings", math.inf)
 
 

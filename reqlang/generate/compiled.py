@@ -26,7 +26,7 @@ def each_bit(bits: int) -> Iterator[int]:
 
 @dataclass(frozen=True, eq=False)
 class Gate:
-    """At least `count` of: patterns that are in, patterns that are out, and other gates."""
+    """At least `count` of: the patterns `present`, the lack of those `absent`, other gates."""
 
     count: int
     present: int
@@ -59,7 +59,7 @@ class Gate:
         return wanted
 
 
-class Case(NamedTuple):
+class LengthCase(NamedTuple):
     """What is asked of a text of `shortest` to `longest` characters."""
 
     shortest: int
@@ -67,15 +67,17 @@ class Case(NamedTuple):
     gate: Gate
 
 
-class Goal:
+class CompiledCondition:
+    """A condition as a scanner for its patterns, and a gate for each range of lengths."""
+
     def __init__(self, condition: TextCondition) -> None:
         self.scanner = Scanner(condition)
         steps = sorted(
             {leaf.than + 1 for leaf in leaves(condition) if isinstance(leaf, LongerThan)}
         )
-        self.long_enough = max(steps, default=0)  # All lengths from here on are alike.
+        self.length_cap = max(steps, default=0)  # All lengths from here on are alike.
         self.cases = [
-            Case(shortest, beyond - 1, self._gate(rest))
+            LengthCase(shortest, beyond - 1, self._gate(rest))
             for shortest, beyond in zip([0, *steps], [*steps, math.inf], strict=True)
             if (rest := at_length(condition, shortest)) is not False
         ]
@@ -86,13 +88,15 @@ class Goal:
                 return gate.holds(found | self.scanner.closing(scan))
         return False
 
-    def cost(self, case: Case, scan: Scan, found: int, price: Callable[[int], float]) -> float:
+    def cost(
+        self, case: LengthCase, scan: Scan, found: int, price: Callable[[int], float]
+    ) -> float:
         """Infinite only if no text will do. An ending that is there costs nothing either way."""
         closing = self.scanner.closing(scan)
         endings = closing & self.scanner.ends["end"]
         return case.gate.cost(found, closing ^ endings, lambda b: 0 if b & endings else price(b))
 
-    def letters(self, case: Case, scan: Scan, found: int) -> float:
+    def letters(self, case: LengthCase, scan: Scan, found: int) -> float:
         """The cost in characters."""
         rests = self.scanner.rests
         return self.cost(
