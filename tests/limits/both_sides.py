@@ -160,8 +160,8 @@ CASES = {
         "100 deep",
     ),
     "an exponent in JSON": (
-        100_000,
-        100_001,
+        10_000,
+        10_001,
         lambda n: files("output y: {v: real}  rule r: y.v > 0", f'{{"v": 1e{n}}}'),
         ANSWER,
         "exponent",

@@ -41,6 +41,7 @@ READERS: dict[str, Callable[[Lines], LabelRules | LinearRules]] = {
 _DIMACS_START = re.compile(r"c(?!\S*+\s++n?[0-9]++\s*+:-)|p\s(?!.*:-)|[-0-9\s]++$")
 _SIZE_LIMIT = f"the limit of {MAX_BYTES // 2**20} MB for a rule file"
 _OUTPUT = "y"
+_MOST_FORMATTED = 500_000  # Characters. The formatter takes about ten seconds over so many.
 
 
 def import_rules(path: Path, dialect: str | None = None, names: Path | None = None) -> str:
@@ -55,7 +56,10 @@ def import_rules(path: Path, dialect: str | None = None, names: Path | None = No
         else _linear_text(imported, named)
     )
     statements = _joined(chain([f"# Imported from {escaped(path.name)}.\n"], body), path)
-    return _joined((_formatted(line, path) for line in statements.rstrip().split("\n")), path)
+    each = statements.rstrip().split("\n")
+    if sum(len(line) for line in each if len(line) > WIDTH) > _MOST_FORMATTED:
+        return statements
+    return _joined((_formatted(line, path) for line in each), path)
 
 
 def _lines(path: Path) -> Lines:
