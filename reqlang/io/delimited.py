@@ -321,7 +321,7 @@ def _head(stream: Stream, header_line: int) -> bytes:
         head += chunk
         lines, full = line_ends(head), len(head) > MAX_RECORD
         # Long rows after the header are measured one by one, when they are read.
-        enough = lines >= header_line if full else lines > header_line + 2
+        enough = lines >= max(header_line, 1) if full else lines > header_line + 2
         if full and not enough:
             raise DataError(f"{stream.name}, line {lines + 1}: {_fault(b'')}")
     return _ended(head)
