@@ -193,8 +193,8 @@ def _count(
         if cost.learning is not None:
             labels = file.read(plan.truth_fields)
             cost.count_invalid(labels)
-            with warnings.catch_warnings():  # The report counts these over all the pieces.
-                warnings.filterwarnings("ignore", ".* is invalid in every row", UserWarning)
+            with warnings.catch_warnings():  # Of invalid cells, which the report counts instead.
+                warnings.simplefilter("ignore", UserWarning)
                 _learn(rules, space, inputs, labels, cost.learning)
         return inputs.size
 

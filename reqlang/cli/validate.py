@@ -128,7 +128,7 @@ def _entries(report: Report, program: Program) -> Iterator[Entry]:
         place, message = program.sources.place(span), "\n".join(map(printable, lines))
         return Entry(name, kind, level, message, place.file, place.line, place.column)
 
-    verdict = [text.headline(report), *text.grounds(report), *text.run_lines(report)]
+    verdict = [text.headline(report), *text.verdict_lines(report), *text.run_lines(report)]
     yield entry("the data", "verdict", "passed" if report.ok else "error", verdict, Span(0, 0))
     tallies = {**report.rules, **report.warnings}
     on_rows: Level = "error" if report.has_too_many_failures else "warning"

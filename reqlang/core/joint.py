@@ -17,9 +17,9 @@ from reqlang.data.batches import Batch
 from reqlang.data.columns import Array, Column, Mask, Ragged, joined, replace_rows
 from reqlang.engines.problem import Instance, Problem
 from reqlang.errors import UnsupportedError
-from reqlang.evaluate.causes import in_words
 from reqlang.evaluate.columns import Frame
 from reqlang.evaluate.constraint import RuleBlock, RuleFile, Y, all_hold
+from reqlang.evaluate.explanations import message_in
 from reqlang.evaluate.vectors import Vector, join, to_column
 from reqlang.language.floats import Doubles
 from reqlang.language.program import Rule, Variable
@@ -245,12 +245,9 @@ class _AcceptedRows:
     def _message(self, rule: Rule, frame: Frame) -> str | None:
         """The rule's message with its values before the repair. `None` if those differ by row."""
         assert self._program.rows is not None
-        if not rule.template or self._program.rows.is_per_row(rule):
-            return None if rule.template else rule.message
-        return "".join(
-            part if isinstance(part, str) else in_words(part.type, frame.evaluate(part)[0])
-            for part in rule.template
-        )
+        if rule.template and self._program.rows.is_per_row(rule):
+            return None
+        return message_in(rule, frame)
 
     def _spans(self) -> Iterator[tuple[VerifiedPart, Array, slice]]:
         """Each part, its rows that are among these, and where they are."""

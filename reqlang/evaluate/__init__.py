@@ -1,1 +1,1 @@
-"""c(x, y): once for one row, once for columns."""
+"""Evaluates c(x, y), for one row and for columns, and says why a rule fails."""

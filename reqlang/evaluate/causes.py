@@ -35,6 +35,8 @@ _compiled: WeakKeyDictionary[Rule, dict[Node, _Compiled]] = WeakKeyDictionary()
 
 
 class Side(NamedTuple):
+    """One side of the comparison that failed."""
+
     text: str  # As the file has it.
     type: Type
     value: Value
@@ -53,7 +55,7 @@ class Cause:
     values: dict[Variable, Value]  # With those of the loops that were entered.
     path: str | None = None
     sides: list[Side] = field(default_factory=list)
-    is_hidden: bool = False  # The values of the rule's variables do not make it plain.
+    is_hidden: bool = False  # It lies within a loop, so the rule's variables alone do not show it.
 
     @classmethod
     def of(cls, rule: Rule, values: Mapping[Variable, Value]) -> Cause:
@@ -93,7 +95,7 @@ class Cause:
         return evaluate([self.values.get(variable) for variable in variables])
 
     def _descend(self, origins: Origins) -> None:
-        """Follow the part that lacks the truth value wanted of it, down to a written test."""
+        """Go down the parts whose truth value is wrong, as far as a test that the file wrote."""
         node, wanted, paths = self.rule.condition, True, dict[Node, str]()
         while (sides := origins.sides.get(Origins.key(node))) is None:
             match node:

@@ -1,4 +1,7 @@
-"""Many rules as clauses over fewer tests, so that each test runs once, in a row or in columns."""
+"""Evaluates many rules as clauses (disjunctions), so that a test that they share runs once.
+
+A literal *settles* a clause if it makes the clause true whatever the other literals are.
+"""
 
 from __future__ import annotations
 
@@ -25,14 +28,14 @@ if TYPE_CHECKING:
 # A node, and the truth value with which it settles a clause.
 Literal: TypeAlias = tuple[Node, bool]
 Relate: TypeAlias = Callable[[Value, Value], Value]
-# A slot, how it is set against a constant, that constant, and the outcome that settles a clause.
-Test: TypeAlias = tuple[int, Relate, Value, bool]
+# A slot, how it is compared with a constant, that constant, and the outcome that settles a clause.
+SimpleTest: TypeAlias = tuple[int, Relate, Value, bool]
 
-_MAX_OPENED = 64  # Terms. A larger part stays whole, since other rules may share it.
-_FEWEST = 8  # Comparisons of one value with constants that repay ranking it.
+_MAX_FLATTENED = 64  # Terms. A larger part stays whole, since other rules may share it.
+_FEWEST = 8  # A value that is compared with this many constants is ranked among them.
 
 
-def literals(node: Node, deciding: bool, largest: int = _MAX_OPENED) -> Iterator[Literal]:
+def literals(node: Node, deciding: bool, largest: int = _MAX_FLATTENED) -> Iterator[Literal]:
     """The parts that settle a node as `deciding`, each with the value that does so."""
     if isinstance(node, Not):
         yield from literals(node.operand, not deciding, largest)
@@ -46,9 +49,9 @@ def literals(node: Node, deciding: bool, largest: int = _MAX_OPENED) -> Iterator
         yield node, deciding
 
 
-def simple_tests(condition: Node, slots: Mapping[object, int]) -> list[Test] | None:
-    """The literals of a clause, if each sets a variable against a constant."""
-    tests: list[Test] = []
+def simple_tests(condition: Node, slots: Mapping[object, int]) -> list[SimpleTest] | None:
+    """The literals of a clause, if each compares a variable with a constant."""
+    tests: list[SimpleTest] = []
     for node, deciding in literals(condition, True):
         match node:
             case Compare(left=Variable() as variable, right=Constant(value=value)):
@@ -69,7 +72,7 @@ class Clauses:
     """For one row, where each rule is a bit. `clauses` and `others` are by their rule's place."""
 
     def __init__(
-        self, clauses: Mapping[int, Sequence[Test]], others: Sequence[tuple[int, Compiled]]
+        self, clauses: Mapping[int, Sequence[SimpleTest]], others: Sequence[tuple[int, Compiled]]
     ) -> None:
         settled: defaultdict[tuple[int, Relate, Value], list[int]] = defaultdict(lambda: [0, 0])
         for place, tests in clauses.items():
@@ -143,9 +146,9 @@ class ClauseTable:
         holds = np.empty((self._distinct, bits.shape[1]), dtype=np.uint8)
         for group in self._by_width:
             holds[group[0]] = np.bitwise_or.reduce(bits[group[1:]], axis=0)
-        # Eight rows are turned at a time, since turning bools one by one is slow.
-        turned = holds.T.take(self._which, axis=1)
-        unpacked = turned[:, None] & np.array([128, 64, 32, 16, 8, 4, 2, 1], np.uint8)[:, None]
+        # Eight rows are transposed at a time, since transposing bools one by one is slow.
+        transposed = holds.T.take(self._which, axis=1)
+        unpacked = transposed[:, None] & np.array([128, 64, 32, 16, 8, 4, 2, 1], np.uint8)[:, None]
         return np.packbits(unpacked.reshape(-1, len(self._which))[: settles.shape[1]], axis=1)
 
 

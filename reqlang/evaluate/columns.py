@@ -26,19 +26,19 @@ from reqlang.data.columns import (
 )
 from reqlang.evaluate import logic, numbers, ratios
 from reqlang.evaluate.estimates import Estimate
-from reqlang.evaluate.joins import Index
+from reqlang.evaluate.joins import JoinIndex
 from reqlang.evaluate.operations import OPERATIONS
 from reqlang.evaluate.vectors import Vector, pick, stretch, to_column
 from reqlang.language.program import Constant, Lookup, Node, Program, Variable, walk
 from reqlang.language.types import BoolType, Labels, SetType, Value
 
-_FRAME_BYTES = 2**28
-_FEWEST_ROWS, _MOST_ROWS = 2**8, 2**18
-_LASTING_CELLS = 2**23
-_LASTING_RUNS = 64
-_MONEY_SCALE = 1e4
-_FEW_CHANGES = 6
-_FEW_LABELS = 128
+_FRAME_BYTES = 2**28  # About the most memory that one block of rows takes.
+_FEWEST_ROWS, _MOST_ROWS = 2**8, 2**18  # Of a block.
+# A persistent frame keeps its values from one x to the next. These limit their size and number.
+_PERSISTENT_CELLS, _PERSISTENT_FRAMES = 2**23, 64
+_SHORT_SCALE = 1e4  # A short decimal has at most four places, as money does.
+_FEW_CHANGES = 6  # See `LookupCells.changes`.
+_FEW_LABELS = 128  # Sets of up to this many labels are looked up as a matrix.
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,10 @@ class LookupCells:
 
 
 class ColumnEvaluator:
-    """Threads may share it: what it keeps is the same whoever computes it."""
+    """Makes the frames for one program, and holds the caches that they share.
+
+    Threads may share it: what it keeps is the same whoever computes it.
+    """
 
     def __init__(self, program: Program | None = None) -> None:
         rules = () if program is None else program.row_rules
@@ -88,9 +91,9 @@ class ColumnEvaluator:
         kept = sum(2 if isinstance(n.type, BoolType) else 16 for n in self.shared if n.free)
         row_bytes = 1 + 2 * len(roots) + kept
         self.block_rows = min(max(_FRAME_BYTES // row_bytes, _FEWEST_ROWS), _MOST_ROWS)
-        self.constants = Frame(self, 1, {}, lasting=True)
+        self.constants = Frame(self, 1, {}, persistent=True)
         self.cells = lru_cache(maxsize=len(uses) + 64)(LookupCells.of)
-        self.run_frame = lru_cache(maxsize=_LASTING_RUNS)(self._run_frame)
+        self.run_frame = lru_cache(maxsize=_PERSISTENT_FRAMES)(self._run_frame)
 
     def frame(self, size: int, columns: Mapping[Variable, Column]) -> Frame:
         return Frame(self, size, _vectors(columns))
@@ -102,7 +105,7 @@ class ColumnEvaluator:
     def _run_frame(self, variable: Variable, start: int, stop: int) -> Frame:
         """Keeps what depends on a table's rows alone from one x to the next."""
         codes = code_run(variable.type, start, stop)
-        return Frame(self, stop - start, _vectors({variable: codes}), lasting=True)
+        return Frame(self, stop - start, _vectors({variable: codes}), persistent=True)
 
 
 def _vectors(columns: Mapping[Variable, Column]) -> dict[Node, Vector]:
@@ -110,7 +113,10 @@ def _vectors(columns: Mapping[Variable, Column]) -> dict[Node, Vector]:
 
 
 class Frame:
-    """Callers use `size` and the methods from `evaluate` to `bind`. The rest is for operations."""
+    """Variables bound to columns of `size` rows, and the values computed from them so far.
+
+    Callers use the methods from `evaluate` to `bind`. The rest are for `operations.py`.
+    """
 
     def __init__(
         self,
@@ -119,7 +125,7 @@ class Frame:
         bound: Mapping[Node, Vector],
         *,
         exact: bool = False,
-        lasting: bool = False,
+        persistent: bool = False,
     ) -> None:
         self.evaluator = evaluator
         self.size = size
@@ -128,12 +134,12 @@ class Frame:
         self._variables = frozenset(bound)
         self._remembered = dict(bound)
         self._operands: dict[Node, Vector] = {}
-        self._capacity = _LASTING_CELLS // max(size, 64) + 64 if lasting else None
+        self._capacity = _PERSISTENT_CELLS // max(size, 64) + 64 if persistent else None
         self._parent: Frame | None = None
         self._rows: Array | None = None  # The parent's row for each of these, or one for all.
         self._run: Frame | None = None  # Has the same rows, and binds one variable only.
         self._latest: tuple[Node, Vector] | None = None
-        self.indexes: dict[Node, Index] = {}  # Of the joins with tables that it binds.
+        self.indexes: dict[Node, JoinIndex] = {}  # Of the joins with tables that it binds.
         # Gets the size of each frame within this one, and may raise to stop the work.
         self.on_steps: Callable[[int], None] | None = None
 
@@ -199,8 +205,8 @@ class Frame:
         child._run = None if self.exact else run
         return child
 
-    def alone(self, variables: frozenset[Variable], exact: bool = False) -> Frame:
-        """A frame with only these variables, and with one row if they do not vary."""
+    def detached(self, variables: frozenset[Variable], exact: bool = False) -> Frame:
+        """A frame with no parent and only these variables. It has one row if they do not vary."""
         if not variables:  # It may outlive this call, and the rules too.
             return Frame(ColumnEvaluator(), 1, {}, exact=exact)
         size = self.size if any(map(self.varies, variables)) else 1
@@ -236,6 +242,7 @@ class Frame:
         return vector
 
     def value(self, node: Node) -> Vector:
+        """The node in each row. Unless the frame is exact, numbers may be estimates."""
         vector = self._remembered.get(node)
         if vector is not None:
             return vector
@@ -277,6 +284,7 @@ class Frame:
         return len(vector) > 1 and (rows is None or len(rows) > 1)
 
     def exactly(self, node: Node) -> Vector:
+        """`value`, but never an estimate."""
         vector = self.value(node)
         if isinstance(vector.values, Estimate):
             return self._exact_frame(node, None).value(node)
@@ -292,7 +300,7 @@ class Frame:
             vector, places = self.source(variable)
             if isinstance(vector.values, np.ndarray) and vector.values.dtype.kind == "f":
                 doubles = pick(vector.values, rows if places is None else pick(places, rows))
-                short &= stretch(ratios.is_short(doubles, _MONEY_SCALE), len(rows))
+                short &= stretch(ratios.is_short(doubles, _SHORT_SCALE), len(rows))
         for group in (rows[short], rows[~short]):
             if len(group):
                 yield group, self._exact_frame(node, group).value(node)

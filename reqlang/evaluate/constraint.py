@@ -1,4 +1,4 @@
-"""c(x, y) as the rest of reqlang asks it, one pair or a block at a time. Each query is counted."""
+"""c(x, y) as the rest of reqlang uses it, one pair or a block at a time. Each query is counted."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ NOT_FOR_NESTED = (
 
 # A table of clauses repays its cost when there are many rules, and not very many rows for each.
 _MANY_RULES, _ROWS_PER_RULE = 128, 4
-_GLANCE = 64  # The rows that tell whether a batch holds `Decimal`s.
+_SAMPLE_ROWS = 64  # The rows that tell whether a batch holds `Decimal`s.
 
 
 class Queries:
@@ -317,7 +317,7 @@ class RuleFile:
         """`searched` has the same rules for tables of the sizes that x has."""
         if self.nested_outputs is None:
             return self
-        return _ForOneX(searched or self, self, self.nested_outputs.given(self.tables(x)))
+        return _RuleFileForX(searched or self, self, self.nested_outputs.given(self.tables(x)))
 
     def read_y(self, raw: object) -> Answer:
         return self.answer_reader.read(raw)
@@ -409,7 +409,7 @@ class RuleFile:
         inexact = is_real(scalars.type) and not prints_exactly(np.asarray(scalars.values))
         kind = self.outputs[at].type  # With bad rows, a column's type lacks a decimal's places.
         if item_of(kind).places is not None and answers.cells is not None:
-            first = (answers.cells(row)[at] for row in range(min(len(column), _GLANCE)))
+            first = (answers.cells(row)[at] for row in range(min(len(column), _SAMPLE_ROWS)))
             items = (item for cell in first for item in (cell if type(cell) is list else [cell]))
             inexact = inexact or any(isinstance(item, Decimal) for item in items)
         if not inexact and not isinstance(scalars.values, Texts):
@@ -421,8 +421,11 @@ class RuleFile:
         return rows if isinstance(column.type, SeqType) else np.array(rows, dtype=object)
 
 
-class _ForOneX(RuleFile):
-    """It shares all but its slots with the rule file that it stands for, caches included."""
+class _RuleFileForX(RuleFile):
+    """A rule file whose outputs name rows of one x's tables.
+
+    Its `__dict__` is that of `searched`, so the two share their caches. Only the slots differ.
+    """
 
     __slots__ = ("_written", "answer_reader", "declared_outputs")
 

@@ -73,7 +73,7 @@ def _by_position(vector: Vector) -> Array | None:
         length = int(sequences.lengths.max())
         full = sequences.lengths == length
         points = None
-        # Rows that share their items could take far more room apart.
+        # Rows that share their items could take far more memory once copied.
         if 0 < len(sequences) * length <= max(2 * len(sequences.items), _BLOCK_CELLS):
             places = sequences.starts + np.arange(length)[:, None]
             even = (full | (sequences.lengths == 0)).all()
@@ -92,7 +92,7 @@ def _points(by_position: Array, rows: Array | None, block: slice) -> Array:
 
 
 def _total(function: Function, first: Array, second: Array) -> Array:
-    # `np.add.reduce` may add in pairs, which rounds otherwise than from left to right.
+    # `np.add.reduce` may add in pairs, which rounds differently from left to right.
     shape, gather, _ = STEPS[function]
     size = max(first.shape[1], second.shape[1])
     if size < _FEW_ROWS:

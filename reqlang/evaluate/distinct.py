@@ -1,4 +1,7 @@
-"""Python functions over columns, called once for each distinct value or combination of values."""
+"""Works on a column through its distinct values, which get integer codes.
+
+A Python function is then called once for each distinct value, and texts are compared as codes.
+"""
 
 from __future__ import annotations
 

@@ -9,8 +9,8 @@ import numpy as np
 from reqlang.data.columns import Column, code_run
 from reqlang.data.rebuild import Rebuilder
 from reqlang.data.values import show
-from reqlang.evaluate.causes import Cause
-from reqlang.evaluate.columns import ColumnEvaluator
+from reqlang.evaluate.causes import Cause, in_words
+from reqlang.evaluate.columns import ColumnEvaluator, Frame
 from reqlang.evaluate.row import compile_node
 from reqlang.language.limits import MAX_RANGE, MAX_STEPS
 from reqlang.language.program import Fold, Lookup, Node, Or, Range, Reduction, Rule, Variable, walk
@@ -82,6 +82,16 @@ def why_not(
     if cause.is_hidden and str(cause):
         text += f" ({cause})"
     return printable(f"{text}: {message}" if (message := cause.message) else text)
+
+
+def message_in(rule: Rule, frame: Frame) -> str | None:
+    """The rule's message, with the values that it has in the frame's first row."""
+    if not rule.template:
+        return rule.message
+    return "".join(
+        part if isinstance(part, str) else in_words(part.type, frame.evaluate(part)[0])
+        for part in rule.template
+    )
 
 
 def _has_unknown_range(rule: Rule, values: Mapping[Variable, Value]) -> bool:

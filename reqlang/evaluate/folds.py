@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from reqlang.evaluate.columns import Frame
 
 _BLOCK_PAIRS = 2**16
-# From this length on, one axis repays NumPy's overhead, and looping over the other saves copies.
+# With this many rows or items, Python loops over the other of the two, which saves copies.
 _LONG = 1024
 _ZERO = np.zeros(1, dtype=np.int64)
 _QUANTIFIERS = Reduction.ALL, Reduction.ANY
@@ -47,10 +47,10 @@ _OPERATIONS: dict[Reduction, np.ufunc] = {
 
 
 @dataclass(frozen=True)
-class Items:
-    """Row i has `lengths[i]` items from `starts[i]` on: those of `pool`, or else the integers.
+class LoopItems:
+    """What a loop runs over in each row. Row i has `lengths[i]` positions, from `starts[i]` on.
 
-    With `order`, those are places in it, and it holds the places in `pool`.
+    The item at position p is `pool[order[p]]`. Either array may be absent, and is then skipped.
     """
 
     starts: Array
@@ -64,7 +64,7 @@ class Items:
         return Vector(places if self.pool is None else self.pool[places])
 
 
-def over(frame: Frame, node: Fold, items: Items, size: int) -> Vector:
+def over(frame: Frame, node: Fold, items: LoopItems, size: int) -> Vector:
     """The fold of these items, taken as known, in the frame's first `size` rows."""
     same_items = len(items.starts) == len(items.lengths) == 1
     count = int(items.lengths[0]) if same_items else 0
@@ -76,19 +76,19 @@ def over(frame: Frame, node: Fold, items: Items, size: int) -> Vector:
     return join(parts, [len(rows) for rows in blocks], frame.exact)
 
 
-def items_of(frame: Frame, node: Fold) -> Items:
+def items_of(frame: Frame, node: Fold) -> LoopItems:
     if isinstance(node.items, Range):
         ends = [frame.exactly(end) for end in node.items.children]
         low, high = (numbers.integers(end.values) for end in ends)
-        low = ratios.with_room(low, ratios.magnitude(low) + ratios.magnitude(high) + 1, widen=True)
+        low = ratios.widened(low, ratios.magnitude(low) + ratios.magnitude(high) + 1, widen=True)
         counts = np.maximum(high - low + 1, 0)
         known = both(both(ends[0].known, ends[1].known), unless_all(counts <= limits.MAX_RANGE))
         counts = counts if known is None else counts * known
-        return Items(low, counts.astype(np.int64), known)
+        return LoopItems(low, counts.astype(np.int64), known)
     vector = frame.value(node.items)
     ragged = as_ragged(vector.values)
     counts = ragged.lengths if vector.known is None else ragged.lengths * vector.known
-    return Items(ragged.starts, counts, vector.known, ragged.items.values)
+    return LoopItems(ragged.starts, counts, vector.known, ragged.items.values)
 
 
 def _blocks(lengths: Array, pairs: int) -> Iterator[Array]:
@@ -102,7 +102,7 @@ def _blocks(lengths: Array, pairs: int) -> Iterator[Array]:
         start = stop
 
 
-def _item_by_item(frame: Frame, node: Fold, items: Items) -> Vector:
+def _item_by_item(frame: Frame, node: Fold, items: LoopItems) -> Vector:
     children = (
         frame.child({node.variable: items.at(items.starts + offset)}, None, frame.size)
         for offset in range(int(items.lengths[0]))
@@ -122,7 +122,7 @@ def _item_by_item(frame: Frame, node: Fold, items: Items) -> Vector:
     return total
 
 
-def _fold_block(frame: Frame, node: Fold, items: Items, rows: Array, lengths: Array) -> Vector:
+def _fold_block(frame: Frame, node: Fold, items: LoopItems, rows: Array, lengths: Array) -> Vector:
     pairs = int(lengths.sum())
     if not pairs:
         return of_nothing(node)
@@ -135,17 +135,18 @@ def _fold_block(frame: Frame, node: Fold, items: Items, rows: Array, lengths: Ar
         child = frame.child(
             {node.variable: items.at(joined_ranges(starts, lengths))}, owners, pairs
         )
-    body = child.exactly(node.body) if _ranks(node) else child.value(node.body)
+    body = child.exactly(node.body) if _compares_terms(node) else child.value(node.body)
     where = None if node.where is None else child.value(node.where)
     return of_segments(node, body, where, lengths, frame.exact)
 
 
-def _ranks(node: Fold) -> bool:
+def _compares_terms(node: Fold) -> bool:
     """Whether its terms are compared with each other, for which they must be exact."""
     return node.reduction.finds_repeats or node.reduction is Reduction.QUANTILE
 
 
 def of_nothing(node: Fold) -> Vector:
+    """The fold of no items."""
     if node.reduction is Reduction.DISTINCT:
         return Vector.of(Column.of(node.type, [()]))
     if node.reduction in (*_QUANTIFIERS, Reduction.DIFFERENT):

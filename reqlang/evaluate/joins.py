@@ -16,7 +16,7 @@ import numpy as np
 from reqlang.data.columns import Array, Column, Mask, both
 from reqlang.evaluate import folds
 from reqlang.evaluate.estimates import Estimate
-from reqlang.evaluate.folds import Items
+from reqlang.evaluate.folds import LoopItems
 from reqlang.evaluate.hashing import ABSENT, Groups
 from reqlang.evaluate.vectors import Vector, stretch, to_column, unless_all
 from reqlang.language.joins import Join, find_join
@@ -31,12 +31,12 @@ if TYPE_CHECKING:
 
 Known: TypeAlias = tuple[bool, ...]  # For each key.
 
-FEWEST = 16  # Items, and searches among those of one x. For fewer, a plain loop is as quick.
+FEWEST = 16  # With fewer items, or fewer searches of them, a plain loop is as quick.
 _MANY_PAIRS = 2**16  # Of rows and items, for which an index repays being made for one use.
-_SELECTIVE = 4  # Visiting an item out of turn costs about so many times as much.
+_SELECTIVE = 4  # An item that is reached through the index costs about so many times as much.
 
 
-class Index:
+class JoinIndex:
     """The items of a loop in each row of `home`, by their keys.
 
     Threads may share it: what it keeps is the same whoever computes it.
@@ -75,24 +75,26 @@ class Index:
         keys = self._all_keys
         return self._grouped(keys, keys) if keys in self._parts else None
 
-    def _items_of(self, groups: Groups, found: Array) -> Items:
+    def _items_of(self, groups: Groups, found: Array) -> LoopItems:
         lengths = groups.lengths.take(found)
-        return Items(groups.starts.take(found), lengths, None, self._items.values, groups.rows)
+        return LoopItems(groups.starts.take(found), lengths, None, self._items.values, groups.rows)
 
     def _results_by_group(self, groups: Groups, exact: bool) -> Vector:
         if exact not in self._results:
             results = self._results_by_group(groups, False) if exact else None
             if results is None or isinstance(results.values, Estimate):
                 owners = self._owners.take(groups.rows.take(groups.starts, mode="clip"))
-                frame = self._home.alone(self.join.table, exact).child({}, owners, len(owners))
-                items = Items(groups.starts, groups.lengths, None, self._items.values, groups.rows)
+                frame = self._home.detached(self.join.table, exact).child({}, owners, len(owners))
+                items = LoopItems(
+                    groups.starts, groups.lengths, None, self._items.values, groups.rows
+                )
                 with np.errstate(all="ignore"):
                     results = folds.over(frame, self.join.rest, items, frame.size)
             self._results.setdefault(exact, results)
         return self._results[exact]
 
     def fold(self, frame: Frame, owners: Array, pairs: int) -> Vector | None:
-        """The loop's value, or `None` if the keys would spare few of its `pairs`."""
+        """The loop's value, or `None` if the keys would skip too few of its `pairs`."""
         join, groups = self.join, self._whole
         sought = _columns(frame, join.sought)
         if groups is None:
@@ -140,8 +142,8 @@ class Index:
     def _has_all_keys(self, sought: Sequence[Column]) -> bool:
         return all(map(all, self._parts)) and all(column.known is None for column in sought)
 
-    def matching(self, frame: Frame, owners: Array) -> Items | None:
-        """The items that bear on each row's result, if no key is missing."""
+    def matching(self, frame: Frame, owners: Array) -> LoopItems | None:
+        """The items that affect each row's result, if no key is missing."""
         sought, groups = _columns(frame, self.join.sought), self._whole
         if groups is None or not self._has_all_keys(sought):
             return None
@@ -158,7 +160,7 @@ class Index:
                 yield groups, group
 
     def candidates(self, sought: Sequence[Value], most: float) -> list[int] | None:
-        """The places of the items that bear on the result, unless there are more than `most`."""
+        """The places of the items that affect the result, unless there are more than `most`."""
         found = [groups.members(group) for groups, group in self._candidates(sought)]
         if sum(map(len, found)) > most:
             return None
@@ -207,7 +209,7 @@ def _by_known_keys(keys: Sequence[Column], chosen: Mask | None = None) -> dict[K
 
 # Kept for as long as the rules are, and shared by all that evaluate or lower them.
 _joins: WeakKeyDictionary[Fold, Join | None] = WeakKeyDictionary()
-_indexes: WeakKeyDictionary[Fold, Index] = WeakKeyDictionary()
+_indexes: WeakKeyDictionary[Fold, JoinIndex] = WeakKeyDictionary()
 
 
 def join_of(node: Fold) -> Join | None:
@@ -232,22 +234,22 @@ def table_join(node: Fold) -> Join | None:
     return None if join is None or join.table else join
 
 
-def table_index(node: Fold, constants: Callable[[], Frame]) -> Index:
+def table_index(node: Fold, constants: Callable[[], Frame]) -> JoinIndex:
     """For a loop with a `table_join`. The index gets a frame that holds on to no rule."""
     if (index := _indexes.get(node)) is None:
         join = join_of(node)
         assert join is not None
-        index = _indexes.setdefault(node, Index(join, constants()))
+        index = _indexes.setdefault(node, JoinIndex(join, constants()))
     return index
 
 
-def _indexed(frame: Frame, node: Fold, items: Items) -> tuple[Index, Array] | None:
+def _indexed(frame: Frame, node: Fold, items: LoopItems) -> tuple[JoinIndex, Array] | None:
     """An index that repays its cost, and the row of its `home` for each row of the frame."""
     if not frame.size or items.lengths.max() < FEWEST or items.starts.dtype == object:
         return None
     owners = np.zeros(frame.size, dtype=np.intp)
     if table_join(node):
-        return table_index(node, lambda: frame.alone(frozenset())), owners
+        return table_index(node, lambda: frame.detached(frozenset())), owners
     if frame.size < FEWEST or (join := join_of(node)) is None:
         return None
     home, rows = frame.home_of(join.table)
@@ -258,11 +260,12 @@ def _indexed(frame: Frame, node: Fold, items: Items) -> tuple[Index, Array] | No
         if frame.size < FEWEST * (1 + np.count_nonzero(np.diff(owners))):
             return None
     if node not in home.indexes:
-        home.indexes[node] = Index(join, home.alone(join.table))
+        home.indexes[node] = JoinIndex(join, home.detached(join.table))
     return home.indexes[node], owners
 
 
 def fold(frame: Frame, node: Fold) -> Vector:
+    """A loop's value: by a hash join where that pays, and otherwise item by item."""
     items = folds.items_of(frame, node)
     size = frame.size if any(map(frame.varies, node.free)) else 1
     result = None
@@ -276,7 +279,7 @@ def fold(frame: Frame, node: Fold) -> Vector:
     return Vector(result.values, both(result.known, items.known))
 
 
-def needed_items(frame: Frame, node: Fold, unknowns: Container[Variable]) -> Items:
+def needed_items(frame: Frame, node: Fold, unknowns: Container[Variable]) -> LoopItems:
     """A loop's items, less those that its keys rule out. `unknowns` have no values in the frame."""
     items = folds.items_of(frame, node)
     is_large = frame.size >= FEWEST and frame.size * items.lengths.max() > _MANY_PAIRS
@@ -288,5 +291,5 @@ def needed_items(frame: Frame, node: Fold, unknowns: Container[Variable]) -> Ite
     if table_join(node):
         found = _indexed(frame, node, items)
     elif items.starts.dtype != object:
-        found = Index(join, frame.alone(frozenset())), np.zeros(frame.size, dtype=np.intp)
+        found = JoinIndex(join, frame.detached(frozenset())), np.zeros(frame.size, dtype=np.intp)
     return (found and found[0].matching(frame, found[1])) or items

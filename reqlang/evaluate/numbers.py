@@ -24,8 +24,8 @@ from reqlang.language.types import Number
 from reqlang_solvers.doubles import as_printed
 
 Numbers: TypeAlias = Array | Ratio | Estimate
-Sure = TypeVar("Sure")
-Rough = TypeVar("Rough")
+OnRatios = TypeVar("OnRatios")
+OnEstimates = TypeVar("OnEstimates")
 
 _WHOLE_DOUBLES = 2**53  # Every integer up to here is a double, and prints as itself.
 _TESTS = {relation: relation.test for relation in Relation}
@@ -33,6 +33,7 @@ _MIRRORED = {relation: relation.mirrored for relation in Relation}
 
 
 def prepare(numbers: Numbers, exact: bool) -> Ratio | Estimate:
+    """The numbers in a form that arithmetic takes."""
     if not isinstance(numbers, np.ndarray):
         return numbers
     if numbers.dtype == object:
@@ -52,12 +53,12 @@ def _estimate(numbers: Ratio | Estimate) -> Estimate:
 
 
 def _either(
-    on_ratios: Callable[[Ratio, Ratio, bool], Sure],
-    on_estimates: Callable[[Estimate, Estimate], Rough],
+    on_ratios: Callable[[Ratio, Ratio, bool], OnRatios],
+    on_estimates: Callable[[Estimate, Estimate], OnEstimates],
     a: Numbers,
     b: Numbers,
     exact: bool,
-) -> Sure | Rough:
+) -> OnRatios | OnEstimates:
     a, b = prepare(a, exact), prepare(b, exact)
     if isinstance(a, Ratio) and isinstance(b, Ratio):
         with suppress(TooWide):
@@ -195,8 +196,10 @@ def merge(mix: Callable[[list[Array]], Array], parts: Sequence[Numbers], exact: 
     prepared = [prepare(part, exact) for part in parts]
     fractions = [part for part in prepared if isinstance(part, Ratio)]
     if len(fractions) < len(parts):
-        rough = [_estimate(part) for part in prepared]
-        return Estimate(mix([part.middle for part in rough]), mix([part.error for part in rough]))
+        estimated = [_estimate(part) for part in prepared]
+        return Estimate(
+            mix([part.middle for part in estimated]), mix([part.error for part in estimated])
+        )
     bottom = None
     with suppress(TooWide):
         scale = math.lcm(*{part.scale for part in fractions})
@@ -238,15 +241,15 @@ def reduce_segments(operation: np.ufunc, numbers: Numbers, lengths: Array, exact
     if isinstance(numbers, Ratio) and numbers.scale:
         with suppress(TooWide):
             bound = min(numbers.top_bound * growth, ratios.LIMIT)
-            top = operation.reduceat(ratios.with_room(numbers.top, bound, exact), starts)
+            top = operation.reduceat(ratios.widened(numbers.top, bound, exact), starts)
             return Ratio(top, numbers.bottom, bound, numbers.bottom_bound)
     if isinstance(numbers, Ratio) and exact:
         return operation.reduceat(ratios.to_objects(numbers), starts)
-    rough = _estimate(numbers)
+    estimated = _estimate(numbers)
     if operation is np.add:
-        return estimates.sum_segments(rough, starts, growth)
-    errors = np.maximum.reduceat(rough.error, starts)
-    return Estimate(operation.reduceat(rough.middle, starts), errors)
+        return estimates.sum_segments(estimated, starts, growth)
+    errors = np.maximum.reduceat(estimated.error, starts)
+    return Estimate(operation.reduceat(estimated.middle, starts), errors)
 
 
 def as_doubles(numbers: Numbers) -> tuple[Array, int]:

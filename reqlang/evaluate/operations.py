@@ -25,18 +25,18 @@ _ZERO = np.zeros(1, dtype=np.int64)
 _TRUE = np.ones(1, dtype=bool)
 
 
-def _settle(frame: Frame, node: Node, rough: Vector, doubt: Mask | None) -> Vector:
-    """The bools or integers of `rough`, with the rows in doubt computed again exactly."""
-    doubt = None if doubt is None else both(doubt, rough.known)
+def _resolve_doubt(frame: Frame, node: Node, estimated: Vector, doubt: Mask | None) -> Vector:
+    """The bools or integers of `estimated`, with the rows in doubt computed again exactly."""
+    doubt = None if doubt is None else both(doubt, estimated.known)
     if doubt is None or not doubt.any():
-        return rough
-    if len(doubt) < len(rough):
-        doubt = stretch(doubt, len(rough))
-    values = stretch(rough.values, len(doubt)).copy()
+        return estimated
+    if len(doubt) < len(estimated):
+        doubt = stretch(doubt, len(estimated))
+    values = stretch(estimated.values, len(doubt)).copy()
     for rows, redone in frame.redo(node, np.flatnonzero(doubt)):
         values = values.astype(np.result_type(values, redone.values), copy=False)
         values[rows] = redone.values
-    return Vector(values, rough.known)
+    return Vector(values, estimated.known)
 
 
 def _constant(frame: Frame, node: program.Constant) -> Vector:
@@ -61,7 +61,7 @@ def _compare(frame: Frame, node: program.Compare) -> Vector:
         size = max(len(a), len(b))
         return Vector(node.relation.test(stretch(a, size), stretch(b, size)), known)
     holds, doubt = numbers.compare(node.relation, a, b, frame.exact)
-    return _settle(frame, node, Vector(holds, known), doubt)
+    return _resolve_doubt(frame, node, Vector(holds, known), doubt)
 
 
 def _sum(frame: Frame, node: program.Sum) -> Vector:
@@ -139,7 +139,7 @@ def _absolute(frame: Frame, node: Call) -> Vector:
 def _floor(frame: Frame, node: Call) -> Vector:
     operand = frame.operand(node.arguments[0])
     values, doubt = numbers.floor(operand.values, frame.exact)
-    return _settle(frame, node, Vector(values, operand.known), doubt)
+    return _resolve_doubt(frame, node, Vector(values, operand.known), doubt)
 
 
 def _extreme(best: np.ufunc, frame: Frame, node: Call) -> Vector:

@@ -36,7 +36,7 @@ _ASCII_CLASSES = {"d": "0-9", "s": r"\t\n\f\r\x20", "w": "0-9A-Za-z_"}
 _CONTROLS = dict(zip("afnrtv", "\a\f\n\r\t\v", strict=True))
 
 
-class Piece(NamedTuple):
+class PatternPiece(NamedTuple):
     kind: str | None  # Its group in `_PIECE`.
     spelt: str  # In a form that has one meaning.
     written: str
@@ -59,7 +59,7 @@ def translate(pattern: str) -> Translation | None:
     return Translation(rf"\A(?:{whole})\z", ignores_case or r"\p" in whole.lower())
 
 
-def pieces_of(pattern: str) -> list[Piece] | None:
+def pieces_of(pattern: str) -> list[PatternPiece] | None:
     """`None` if a piece has no translation. RE2 must take the pattern."""
     written, at = [], 0
     while at < len(pattern):
@@ -77,7 +77,7 @@ def pieces_of(pattern: str) -> list[Piece] | None:
                 if (members := _members(pattern, at)) is None:
                     return None
                 spelt, at = f"{spelt}{members[0]}]", members[1]
-        written.append(Piece(piece.lastgroup, spelt, pattern[piece.start() : at]))
+        written.append(PatternPiece(piece.lastgroup, spelt, pattern[piece.start() : at]))
     return written
 
 

@@ -23,7 +23,8 @@ LIMIT = 2**63  # A bound this large stands for any size.
 _SHORT = 10**15
 _SCALES = np.array([float(10**places) for places in range(16)])
 _SAMPLE = 32
-_MANY, _SPAN = 256, 1e30  # So many doubles, of sizes within this, share one power of ten.
+# More than `_MANY` doubles between 1 / `_SPAN` and `_SPAN` are put over one power of ten.
+_MANY, _SPAN = 256, 1e30
 _EXACT = Context(prec=20, Emin=-999, Emax=999, clamp=0)
 _ONE = np.ones(1, dtype=np.int64)
 
@@ -156,7 +157,7 @@ def bottoms(ratio: Ratio) -> Array:
     return np.broadcast_to(ratio.bottom, len(ratio))
 
 
-def with_room(integers: Array, bound: int, widen: bool) -> Array:
+def widened(integers: Array, bound: int, widen: bool) -> Array:
     """The integers in a dtype that holds results up to `bound`."""
     if bound < LIMIT:
         return integers
@@ -171,7 +172,7 @@ def _times(a: Array, a_bound: int, b: Array, b_bound: int, widen: bool) -> tuple
     if len(a) == 1 and a[0] == 1:
         return b, b_bound
     bound = min(a_bound * b_bound, LIMIT)
-    return with_room(a, bound, widen) * b, bound
+    return widened(a, bound, widen) * b, bound
 
 
 def _ratio(top: Array, top_bound: int, bottom: Array, bottom_bound: int) -> Ratio:
@@ -218,7 +219,7 @@ def cross(a: Ratio, b: Ratio, widen: bool) -> tuple[Array, Array]:
 def add(a: Ratio, b: Ratio, widen: bool, operation: np.ufunc = np.add) -> Ratio:
     a, b = align(a, b, widen)
     bound = min(a.top_bound + b.top_bound, LIMIT)
-    top = operation(with_room(a.top, bound, widen), b.top)
+    top = operation(widened(a.top, bound, widen), b.top)
     return Ratio(top, a.bottom, bound, a.bottom_bound)
 
 

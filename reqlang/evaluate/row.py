@@ -17,7 +17,7 @@ from reqlang.data.columns import Column
 from reqlang.evaluate import joins
 from reqlang.evaluate.clauses import Clauses, literals, simple_tests
 from reqlang.evaluate.columns import ColumnEvaluator
-from reqlang.evaluate.syntax import Compiled, Function, Slots, Syntax, either, form
+from reqlang.evaluate.syntax import Compiled, FunctionWriter, Slots, Syntax, either, form
 from reqlang.language import functions, limits
 from reqlang.language.joins import Join
 from reqlang.language.program import (
@@ -45,11 +45,11 @@ from reqlang.language.program import (
 from reqlang.language.types import RowType, Value, is_real
 
 # Gets the evaluator that takes over a long loop.
-Columns: TypeAlias = Callable[[], ColumnEvaluator] | None
+GetColumnEvaluator: TypeAlias = Callable[[], ColumnEvaluator] | None
 
 _FEWEST_CLAUSES, _MOST_CLAUSES = 16, 2048  # Each test of a clause keeps a bit for every rule.
-_LONG_TABLE, _LONG_LOOP = 100, 500
-_LONG_JOIN = 64  # For a loop round a join with a table of x, which only columns index.
+_LONG_TABLE, _LONG_LOOP = 100, 500  # Items, from which a loop is evaluated in columns.
+_LONG_JOIN = 64  # The same for a loop that holds a join with a table of x: only columns index that.
 _LISTED_CELLS = 2_000  # A list is quicker to read than a column, but slow to make.
 _MAX_INLINED = 32  # Terms.
 _MAX_WRITTEN_OUT = 16  # Operands or rules. More are looped over.
@@ -96,7 +96,9 @@ return _4(terms)
 
 
 class RowEvaluator:
-    def __init__(self, program: Program, columns: Columns = None) -> None:
+    """Gives the verdict of each rule or assumption for one row."""
+
+    def __init__(self, program: Program, columns: GetColumnEvaluator = None) -> None:
         compiler = _Compiler(program.inputs + program.outputs, columns)
         self._rules = compiler.conditions([rule.condition for rule in program.rules])
         self._assumptions = compiler.conditions([rule.condition for rule in program.assumptions])
@@ -111,7 +113,7 @@ class RowEvaluator:
 
 
 def compile_node(
-    node: Node, variables: Sequence[Variable], columns: Columns = None
+    node: Node, variables: Sequence[Variable], columns: GetColumnEvaluator = None
 ) -> Callable[[Sequence[Value]], Value]:
     """A function from the values of `variables` to the node's."""
     compiler = _Compiler(variables, columns)
@@ -121,14 +123,14 @@ def compile_node(
 
 
 class _Compiler:
-    def __init__(self, variables: Sequence[Variable], columns: Columns) -> None:
+    def __init__(self, variables: Sequence[Variable], columns: GetColumnEvaluator) -> None:
         self._columns = columns
         self._slots: dict[object, int] = {variable: at for at, variable in enumerate(variables)}
         self._given = frozenset(variables)
         self._compiled: dict[Node, Compiled] = {}
 
     def spare_slots(self) -> Slots:
-        """Room for the variables of loops, and for what is computed only once."""
+        """Slots for the variables of loops, and for what is computed only once."""
         return [None] * (len(self._slots) - len(self._given))
 
     def conditions(self, nodes: Sequence[Node]) -> Callable[[Slots], list[bool | None]]:
@@ -138,7 +140,7 @@ class _Compiler:
             groups = [self.conditions(nodes[start : start + _MOST_CLAUSES]) for start in starts]
             return lambda slots: [verdict for group in groups for verdict in group(slots)]
         if len(nodes) < _MAX_WRITTEN_OUT:
-            f = Function()
+            f = FunctionWriter()
             return f.compile("return _0", form("[*_]", *[self._read(f, node) for node in nodes]))
         tests = {at: simple_tests(node, self._slots) for at, node in enumerate(nodes)}
         clauses = {at: own for at, own in tests.items() if own is not None}
@@ -149,7 +151,7 @@ class _Compiler:
 
     def compile(self, node: Node) -> Compiled:
         if node not in self._compiled:
-            f = Function()
+            f = FunctionWriter()
             if isinstance(node, Fold):
                 self._compiled[node] = self._fold(f, node)
             else:
@@ -159,12 +161,12 @@ class _Compiler:
     def _slot(self, owner: object) -> int:
         return self._slots.setdefault(owner, len(self._slots))
 
-    def _read(self, f: Function, node: Node) -> Syntax:
+    def _read(self, f: FunctionWriter, node: Node) -> Syntax:
         if node.size > _MAX_INLINED or isinstance(node, Fold):
             return form("_0(slots)", f.refer(self.compile(node)))
         return self._write(f, node)
 
-    def _write(self, f: Function, node: Node) -> Syntax:
+    def _write(self, f: FunctionWriter, node: Node) -> Syntax:
         match node:
             case Variable():
                 return form("slots[_0]", f.refer(self._slots[node]))
@@ -199,7 +201,9 @@ class _Compiler:
                 return form("_0 is None", self._read(f, node.operand))
         raise AssertionError(f"no code for {type(node).__name__}")
 
-    def _strict(self, f: Function, nodes: Sequence[Node], write: Callable[..., Syntax]) -> Syntax:
+    def _strict(
+        self, f: FunctionWriter, nodes: Sequence[Node], write: Callable[..., Syntax]
+    ) -> Syntax:
         """Unknown if any node is, and otherwise what `write` makes of their values."""
         unknown, values = [], []
         for node in nodes:
@@ -211,22 +215,26 @@ class _Compiler:
         known = write(*values)
         return form("None if _0 else _1", either(*unknown), known) if unknown else known
 
-    def _call(self, f: Function, apply: Callable[..., Value], nodes: Sequence[Node]) -> Syntax:
+    def _call(
+        self, f: FunctionWriter, apply: Callable[..., Value], nodes: Sequence[Node]
+    ) -> Syntax:
         if len(nodes) > _MAX_WRITTEN_OUT:
             return self._loop_over(f, nodes, _AGGREGATE, True, lambda values: apply(*values))
         arguments = ", ".join(f"_{at + 1}" for at in range(len(nodes)))
         return self._strict(f, nodes, partial(form, f"_0({arguments})", f.refer(apply)))
 
-    def _loop_over(self, f: Function, nodes: Sequence[Node], loop: str, *rest: object) -> Syntax:
+    def _loop_over(
+        self, f: FunctionWriter, nodes: Sequence[Node], loop: str, *rest: object
+    ) -> Syntax:
         """Too many operands to write out: their functions are the items of a loop."""
-        inner = Function()
+        inner = FunctionWriter()
         items = inner.refer([self.compile(node) for node in nodes])
         slot = inner.refer(self._slot(object()))
         body = form("slots[_0](slots)", slot)
         compiled = inner.compile(loop, items, slot, body, *map(inner.refer, rest))
         return form("_0(slots)", f.refer(compiled))
 
-    def _chain(self, f: Function, node: Chain) -> Syntax:
+    def _chain(self, f: FunctionWriter, node: Chain) -> Syntax:
         decisive = isinstance(node, Or)
         if len(node.operands) > _MAX_WRITTEN_OUT:
             return self._loop_over(f, node.operands, _QUANTIFIER, decisive)
@@ -238,7 +246,7 @@ class _Compiler:
         template = f"{decisive} if _0 else None if _1 else {not decisive}"
         return form(template, either(*deciding), either(*unknown))
 
-    def _sum(self, f: Function, node: Sum) -> Syntax:
+    def _sum(self, f: FunctionWriter, node: Sum) -> Syntax:
         added = len(node.added)
         if len(node.children) > _MAX_WRITTEN_OUT:
             return self._call(f, lambda *t: sum(t[:added]) - sum(t[added:]), node.children)
@@ -246,7 +254,7 @@ class _Compiler:
         total = " ".join(f"{sign} _{at}" for at, sign in enumerate(signs)).removeprefix("+ ")
         return self._strict(f, node.children, partial(form, total))
 
-    def _compare(self, f: Function, node: Compare) -> Syntax:
+    def _compare(self, f: FunctionWriter, node: Compare) -> Syntax:
         relate = partial(form, _RELATIONS[node.relation])
         if not any(is_real(side.type) for side in node.children):
             return self._strict(f, node.children, relate)
@@ -256,7 +264,7 @@ class _Compiler:
             "None if _0 else _1", either(*ratios.unknown), relate(_times(a, d), _times(c, b))
         )
 
-    def _fold(self, f: Function, node: Fold) -> Compiled:
+    def _fold(self, f: FunctionWriter, node: Fold) -> Compiled:
         if join := joins.table_join(node):
             compiled = self._join(f, node, join)
         elif self._columns and any(map(_scans_a_long_table, walk([node]))):
@@ -265,11 +273,11 @@ class _Compiler:
             compiled = self._loop(f, node)
         return _once(compiled, self._slot(node)) if node.free <= self._given else compiled
 
-    def _join(self, f: Function, node: Fold, join: Join) -> Compiled:
+    def _join(self, f: FunctionWriter, node: Fold, join: Join) -> Compiled:
         sought = f.compile("return _0", form("[*_]", *[self._read(f, key) for key in join.sought]))
         if join.by_group:
             return lambda slots: table_index(node).result(sought(slots))
-        inner, slot = Function(), self._slot(object())
+        inner, slot = FunctionWriter(), self._slot(object())
         loop = self._visit(inner, node, form("slots[_0]", inner.refer(slot)))
         scans = any(map(_scans_a_long_table, walk(node.children)))
         most = math.inf if not self._columns else 0 if scans else _LONG_TABLE
@@ -281,7 +289,7 @@ class _Compiler:
 
         return joined
 
-    def _loop(self, f: Function, node: Fold) -> Compiled:
+    def _loop(self, f: FunctionWriter, node: Fold) -> Compiled:
         loop = self._visit(f, node, self._read(f, node.items))
         if not self._columns:
             return loop
@@ -291,7 +299,7 @@ class _Compiler:
         items, in_columns = self.compile(node.items), self._in_columns(node)
         return lambda slots: (loop if len(items(slots) or ()) < long else in_columns)(slots)
 
-    def _visit(self, f: Function, node: Fold, items: Syntax) -> Compiled:
+    def _visit(self, f: FunctionWriter, node: Fold, items: Syntax) -> Compiled:
         parts = [items, f.refer(self._slot(node.variable)), self._read(f, node.body)]
         if not node.is_quantifier:
             where = form("True") if node.where is None else self._read(f, node.where)
@@ -319,7 +327,7 @@ class _Compiler:
         return _once(read, self._slot((variable, Column))) if variable in self._given else read
 
 
-def table_index(node: Fold) -> joins.Index:
+def table_index(node: Fold) -> joins.JoinIndex:
     """For a loop that has a `joins.table_join`."""
     return joins.table_index(node, lambda: ColumnEvaluator().constants)
 
@@ -332,7 +340,7 @@ def _scans_a_long_table(node: Node) -> bool:
 
 
 def _once(compiled: Compiled, slot: int) -> Compiled:
-    """For what reads no loop's variable, however many rules and loops read it."""
+    """Computes the value once for a row, and keeps it in `slot`. It reads no loop's variable."""
 
     def remembered(slots: Slots) -> Value:
         if slots[slot] is None:
@@ -345,7 +353,7 @@ def _once(compiled: Compiled, slot: int) -> Compiled:
 class _Ratios:
     """Writes numbers as a numerator and a positive denominator, since `Fraction`s are slow."""
 
-    def __init__(self, f: Function, read: Callable[[Node], Syntax]) -> None:
+    def __init__(self, f: FunctionWriter, read: Callable[[Node], Syntax]) -> None:
         self._f, self._read = f, read
         self.unknown: list[Syntax] = []  # To be tested in order, which also computes the names.
 

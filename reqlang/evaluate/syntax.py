@@ -21,7 +21,7 @@ Compiled: TypeAlias = Callable[[Slots], Value]
 _PLACE: dict[str, Any] = {"lineno": 1, "col_offset": 0}
 
 
-class Function:
+class FunctionWriter:
     """A function of `slots` that is being written."""
 
     def __init__(self) -> None:

@@ -12,12 +12,7 @@ import numpy as np
 from reqlang.data.columns import Array, CodeRun, Column, Mask, Ragged, Rows, Texts
 from reqlang.evaluate import distinct, numbers, ratios
 from reqlang.evaluate.ratios import Ratio
-from reqlang.language.types import (
-    INT,
-    SetType,
-    Storage,
-    Type,
-)
+from reqlang.language.types import INT, SetType, Storage, Type
 
 # `Column.values`, or any form of `Numbers`. The node's type says which, and mypy cannot see that.
 Values: TypeAlias = Any
@@ -27,9 +22,10 @@ _MATRIX_CELLS = 2**24
 
 @dataclass(slots=True, eq=False)
 class Vector:
-    """Either part may have length 1, for all rows. An unknown row holds any value of its type.
+    """A node's value in each row, and where that is known. An unknown row holds any value.
 
-    Its arrays are shared, so they are never written to.
+    Either array may have length 1, and then stands for all rows. Both are shared, so they are
+    never written to.
     """
 
     values: Values
@@ -77,6 +73,7 @@ def stretch(values: Values, size: int) -> Values:
 
 
 def unless_all(mask: Mask) -> Mask | None:
+    """The mask as `known` holds it: `None` if it is true everywhere."""
     return None if mask.all() else mask
 
 

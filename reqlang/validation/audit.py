@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import operator
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
@@ -17,12 +16,12 @@ from reqlang.data.columns import Column, Mask, Ragged, joined
 from reqlang.errors import DataError, UnsupportedError
 from reqlang.evaluate.constraint import NOT_FOR_NESTED, Constraint, RuleFile
 from reqlang.language.types import SeqType
+from reqlang.validation.intervals import exact_interval
 from reqlang.wording import aligned, counted, escaped, given
 from reqlang_solvers.arrays import joined_ranges
 
 _SHARES = ("error_before", "error_after", "error_floor")
 _INTERVALS = ("interval_before", "interval_after", "interval_floor")
-_SMALL = 1000  # Up to here a coefficient is computed exactly, since lgammas would cancel.
 
 
 @dataclass(frozen=True)
@@ -180,7 +179,7 @@ def _percent(share: float, least_digits: int) -> str:
     return f"{share:.{digits}%}"
 
 
-class _Marks(NamedTuple):
+class _TruthMasks(NamedTuple):
     right_before: Mask
     right_after: Mask
     well_formed: Mask  # The true output fits its declaration.
@@ -228,12 +227,14 @@ def audit(answers: BatchResult, truth: Answers, confidence: float) -> Audit:
         _, holds = block.check(truth.take(block.rows), new[block.rows])
         for flags, verdicts in zip(breaks, holds, strict=True):
             flags[block.rows] |= ~verdicts
-    marks = _Marks(before, after, well_formed, asked, breaks)
-    return _tally(constraint.names, answers, marks, confidence)
+    masks = _TruthMasks(before, after, well_formed, asked, breaks)
+    return _tally(constraint.names, answers, masks, confidence)
 
 
-def _tally(names: Sequence[str], answers: BatchResult, marks: _Marks, confidence: float) -> Audit:
-    before, after = marks.right_before, marks.right_after
+def _tally(
+    names: Sequence[str], answers: BatchResult, masks: _TruthMasks, confidence: float
+) -> Audit:
+    before, after = masks.right_before, masks.right_after
 
     def errors(among: Mask, inconsistent: Mask) -> Errors:
         rows = np.flatnonzero(among)
@@ -250,13 +251,13 @@ def _tally(names: Sequence[str], answers: BatchResult, marks: _Marks, confidence
         )
 
     rules = {}
-    consistent = after | marks.asked
-    for rule, (name, breaks) in enumerate(zip(names, marks.breaks, strict=True)):
+    consistent = after | masks.asked
+    for rule, (name, breaks) in enumerate(zip(names, masks.breaks, strict=True)):
         violated = answers.outcomes.violated.flags(rule)
         rules[name] = errors(violated | breaks, breaks | (violated & before))
         consistent &= ~breaks
     whole = errors(np.ones(len(answers), dtype=bool), ~consistent)
-    return Audit(**asdict(whole), invalid_truth=_count(~marks.well_formed), rules=rules)
+    return Audit(**asdict(whole), invalid_truth=_count(~masks.well_formed), rules=rules)
 
 
 def _count(flags: Mask) -> int:
@@ -291,34 +292,3 @@ def _same_values(one: Column, other: Column) -> Mask:
         same[rows[~equal(*items)]] = False
         return same
     return np.fromiter(map(operator.eq, one, other), dtype=bool, count=len(one))
-
-
-def exact_interval(count: int, rows: int, confidence: float) -> tuple[float, float]:
-    """The Clopper-Pearson interval for a share. Each end leaves out half of 1 - `confidence`."""
-    tail = (1 - confidence) / 2
-    return _lower_end(count, rows, tail), 1 - _lower_end(rows - count, rows, tail)
-
-
-def _lower_end(count: int, rows: int, tail: float) -> float:
-    """The p at which `count` or more successes have the probability `tail`."""
-    if count == 0:
-        return 0.0
-    # Below count / rows the terms only fall, and ten standard deviations hold all that matters.
-    reach = 50 + 10 * math.isqrt(min(count, rows - count))
-    successes = np.arange(count, min(rows, count + reach), dtype=np.float64)
-    steps = (rows - successes) / (successes + 1)
-    target = math.log(tail) - _log_choices(rows, count)
-    low, high = 0.0, count / rows
-    while low < (p := (low + high) / 2) < high:
-        later = float(np.cumprod(steps * (p / (1 - p))).sum())
-        if count * math.log(p) + (rows - count) * math.log1p(-p) + math.log1p(later) < target:
-            low = p
-        else:
-            high = p
-    return low
-
-
-def _log_choices(rows: int, count: int) -> float:
-    if min(count, rows - count) <= _SMALL:
-        return math.log(math.comb(rows, count))
-    return math.lgamma(rows + 1) - math.lgamma(count + 1) - math.lgamma(rows - count + 1)

@@ -20,9 +20,9 @@ from reqlang.evaluate.explanations import INVALID, involved
 from reqlang.language.program import Rule, Variable
 from reqlang.language.shapes import declared_fields
 from reqlang.validation import infeasible_rows
-from reqlang.validation.infeasible_rows import Suspects, group_rows
+from reqlang.validation.infeasible_rows import RowsToSearch, group_rows
 from reqlang.validation.parts import Part
-from reqlang.validation.report import Report, in_order, kept_pairs
+from reqlang.validation.report import Report, by_first_row, kept_pairs
 from reqlang.validation.tally import (
     MAX_EXAMPLES,
     MAX_PAIRED,
@@ -39,7 +39,7 @@ from reqlang.validation.tally import (
 from reqlang.wording import given
 from reqlang_grammar import printable, quote_name
 
-_GLANCE = 4096  # Examples, and a row that meets a premise, are looked for here first.
+_FIRST_ROWS = 4096  # Examples, and a row that meets a premise, are looked for here first.
 
 # For each block, the distinct lists of reasons, and which of them each failing row has.
 Reasons = list[tuple[list[str], Array]]
@@ -49,7 +49,7 @@ def report_on(
     problem: Problem,
     part: Part,
     *,
-    allowance: int = MAX_SOLVED,
+    searches_left: int = MAX_SOLVED,
     reasons: Reasons | None = None,
     broken: Mapping[Rule, Mask] | None = None,
 ) -> Report:
@@ -73,7 +73,7 @@ def report_on(
     labelled = bool(program.outputs) and not absent
     searched = infeasible_rows.can_search(problem, labelled)
     pairs: Counter[tuple[str, str]] = Counter()
-    suspects: list[Callable[[], Suspects]] = []
+    to_search: list[Callable[[], RowsToSearch]] = []
     for start in range(0, batch.size, step):
         rows = slice(start, min(start + step, batch.size))
         views = passed[rows], None if others is None else others[rows]
@@ -86,18 +86,18 @@ def report_on(
         if reasons is not None:
             reasons.append(block.reasons())
         if searched:
-            suspects += block.suspects(labelled)
+            to_search += block.to_search(labelled)
 
     by_name = {rule.name: tally for rule, tally in tallies.items() if rule.kind != "warning"}
     search: SearchTally | Callable[[], SearchTally | None] | None = None
     if searched:
-        search = partial(_search, problem, suspects, part.place, part.ids, allowance)
+        search = partial(_search, problem, to_search, part.place, part.ids, searches_left)
         if part.ids and not part.immutable:  # The caller may change the ids before the search.
             search = search()
     return Report(
         passed,
         by_name,
-        in_order({name: _bad_cells(part, name) for name in batch.bad}),
+        by_first_row({name: _bad_cells(part, name) for name in batch.bad}),
         tuple(rule.name for rule in skipped),
         tuple(field.name for field in declared_fields(absent)),
         labelled,
@@ -111,12 +111,12 @@ def report_on(
 
 def _search(
     problem: Problem,
-    suspects: list[Callable[[], Suspects]],
+    to_search: list[Callable[[], RowsToSearch]],
     place: Callable[[int], str],
     ids: Ids | None,
-    allowance: int,
+    searches_left: int,
 ) -> SearchTally | None:
-    found = infeasible_rows.find(problem, suspects, place, allowance)
+    found = infeasible_rows.find(problem, to_search, place, searches_left)
     return found and found.identified(ids)
 
 
@@ -129,7 +129,7 @@ class _CountedBlock:
     rows: slice
     passed: Mask  # A view of the part's answers.
     passed_others: Mask | None  # The same without the rules that have a tolerance.
-    blamed: list[tuple[str, Mask]] | None  # Each reason and where it applies, if wanted.
+    reason_masks: list[tuple[str, Mask]] | None  # Each reason and where it applies, if wanted.
     broken: Mapping[Rule, Mask]  # As long as the part, for the rules that the caller asks about.
     not_true: dict[Rule, Array] = field(default_factory=dict)  # As packed bits.
     excluded: list[Mask] = field(default_factory=list)  # By a false assumption.
@@ -140,7 +140,7 @@ class _CountedBlock:
         self.frame = self.problem.rule_file().column_evaluator.frame(len(self.passed), self.columns)
 
     def tally(self, rule: Rule, so_far: RuleTally) -> RuleTally:
-        """Add these rows to a rule's tally, and strike those that it excludes from `passed`."""
+        """Add these rows to a rule's tally, and clear `passed` where it excludes a row."""
         size, holds = self.frame.size, self.frame.holds(rule.condition)
         passed = int(np.count_nonzero(holds))
         failed = 0
@@ -151,7 +151,7 @@ class _CountedBlock:
             if rule in self.broken:
                 self.broken[rule][self.rows] = fails if rule.kind == "assumption" else ~holds
             if rule.kind != "warning":
-                self._strike(rule, holds, fails)
+                self._exclude(rule, holds, fails)
             if failed and so_far.failed < MAX_EXAMPLES:
                 examples += self._examples(rule, "failed", fails)
             if passed + failed < size and so_far.unknown < MAX_EXAMPLES:
@@ -166,7 +166,7 @@ class _CountedBlock:
             )
         )
 
-    def _strike(self, rule: Rule, holds: Mask, fails: Mask) -> None:
+    def _exclude(self, rule: Rule, holds: Mask, fails: Mask) -> None:
         allowed = holds if rule.kind == "rule" else ~fails  # Unknown assumptions allow.
         self.passed &= allowed
         if self.passed_others is not None and rule.tolerance is None:
@@ -174,9 +174,11 @@ class _CountedBlock:
         self.not_true[rule] = _packed_complement(holds)
         if rule.kind == "assumption":
             self.excluded.append(fails)
-        self._blame(rule, fails, allowed)
+        if self.reason_masks is not None:
+            self.reason_masks += reasons_against(rule, fails, allowed)
 
     def pairs(self) -> dict[tuple[str, str], int]:
+        """For each two rules, the number of rows on which neither is true."""
         names = [rule.name for rule in islice(self.not_true, MAX_PAIRED)]
         bits = np.array(list(islice(self.not_true.values(), MAX_PAIRED)))
         counts: dict[tuple[str, str], int] = {}
@@ -187,14 +189,15 @@ class _CountedBlock:
 
     def reasons(self) -> tuple[list[str], Array]:
         bad, rows = self.part.batch.bad, np.flatnonzero(~self.passed)
-        blamed = [(f"invalid {quote_name(name)}", bad[name][self.rows]) for name in bad]
-        blamed += self.blamed or []
-        samples, groups = group_rows((mask[rows] for _, mask in blamed), len(rows))
-        texts = [text for text, _ in blamed]
-        table = np.array([mask[rows[samples]] for _, mask in blamed]).T
+        reason_masks = [(f"invalid {quote_name(name)}", bad[name][self.rows]) for name in bad]
+        reason_masks += self.reason_masks or []
+        samples, groups = group_rows((mask[rows] for _, mask in reason_masks), len(rows))
+        texts = [text for text, _ in reason_masks]
+        table = np.array([mask[rows[samples]] for _, mask in reason_masks]).T
         return ["; ".join(compress(texts, flags.tolist())) for flags in table], groups
 
-    def suspects(self, labelled: bool) -> list[Callable[[], Suspects]]:
+    def to_search(self, labelled: bool) -> list[Callable[[], RowsToSearch]]:
+        """A function that gathers the rows that may have no feasible output, if there are any."""
         if labelled and self.passed.all():
             return []
         program, bad = self.problem.rule_file().program, self.part.batch.bad
@@ -216,20 +219,11 @@ class _CountedBlock:
 
     def _applies(self, rule: Rule) -> bool:
         assert rule.premise is not None
-        if self.frame.size > 4 * _GLANCE and not self.rows.start:
-            first = {v: self.columns[v].take(slice(_GLANCE)) for v in rule.premise.free}
-            if (
-                self.problem.rule_file()
-                .column_evaluator.frame(_GLANCE, first)
-                .holds(rule.premise)
-                .any()
-            ):
+        if self.frame.size > 4 * _FIRST_ROWS and not self.rows.start:
+            first = {v: self.columns[v].take(slice(_FIRST_ROWS)) for v in rule.premise.free}
+            if self.frame.evaluator.frame(_FIRST_ROWS, first).holds(rule.premise).any():
                 return True
         return bool(self.frame.holds(rule.premise).any())
-
-    def _blame(self, rule: Rule, fails: Mask, allowed: Mask) -> None:
-        if self.blamed is not None:
-            self.blamed += reasons_against(rule, fails, allowed)
 
     def _examples(self, rule: Rule, verdict: Verdict, mask: Mask) -> Iterator[Example]:
         batch = self.part.batch
@@ -263,9 +257,9 @@ def _shown(cell: object) -> str:
 
 def _gathered(
     start: int, chosen: Mask, columns: dict[Variable, Column], bits: list[Array | None] | None
-) -> Suspects:
+) -> RowsToSearch:
     rows = np.flatnonzero(chosen)
-    return Suspects(
+    return RowsToSearch(
         start + rows,
         {v: column.take(rows) for v, column in columns.items() if v.role == "input"},
         {v: column.take(rows) for v, column in columns.items() if v.role == "output"},
@@ -297,7 +291,8 @@ def _bad_cells(part: Part, name: str) -> CellTally:
 
 
 def first_rows(mask: Mask) -> list[int]:
-    rows = np.flatnonzero(mask[:_GLANCE])
+    """The first few true rows, for examples."""
+    rows = np.flatnonzero(mask[:_FIRST_ROWS])
     if len(rows) < MAX_EXAMPLES:
         rows = np.flatnonzero(mask)
     return [int(row) for row in rows[:MAX_EXAMPLES]]

@@ -11,16 +11,20 @@ from reqlang.data.columns import Mask
 from reqlang.errors import DataError
 from reqlang.io import DataFile
 from reqlang.validation.counting import Reasons, reasons_against
-from reqlang.validation.whole.passes import Broken
+from reqlang.validation.dataset_rules.passes import RowVerdicts
 
 if TYPE_CHECKING:
     import polars as pl
 
 
 def failing_rows(
-    file: DataFile, passed: Mask, reasons: Reasons, broken: Sequence[Broken] = (), start: int = 0
+    file: DataFile,
+    passed: Mask,
+    reasons: Reasons,
+    broken: Sequence[RowVerdicts] = (),
+    start: int = 0,
 ) -> pl.DataFrame:
-    """`passed` and `reasons` are of the ordinary rules. `broken` has this piece from `start` on."""
+    """`passed` and `reasons` are of the row rules. `broken` has this piece from `start` on."""
     import polars as pl
 
     if len(file.lines) != len(passed):

@@ -25,15 +25,15 @@ from reqlang.validation.tally import MAX_EXAMPLES, Conflict, InfeasibleRow, Sear
 from reqlang_solvers.solver import Budget
 
 _ALL_TRIED = 128  # Up to this many labels are tried on every row.
-_PROBES = 32  # Of more, so many are, spread evenly.
-_FEW_CONDITIONS = 8
+_PROBES = 32  # With more labels, this many are tried first, evenly spread.
+_FEW_CONDITIONS = 8  # On x. Up to this many, rows are grouped by their truth values.
 
-_Found: TypeAlias = tuple[Literal["feasible", "infeasible", "undecided"], Conflict]
+_Outcome: TypeAlias = tuple[Literal["feasible", "infeasible", "undecided"], Conflict]
 
 
 @dataclass(frozen=True)
-class Suspects:
-    """Rows with valid inputs and no feasible output in hand. It shares no cell with the data."""
+class RowsToSearch:
+    """A copy of the rows whose inputs are valid, and whose own output is absent or infeasible."""
 
     rows: Array  # Their numbers in the part.
     inputs: Mapping[Variable, Column]
@@ -55,52 +55,52 @@ def tries_every_label(problem: Problem) -> bool:
 
 def find(
     problem: Problem,
-    groups: Iterable[Callable[[], Suspects]],
+    groups: Iterable[Callable[[], RowsToSearch]],
     place: Callable[[int], str],
-    allowance: int,
+    searches_left: int,
 ) -> SearchTally | None:
-    """At most `allowance` rows get a search of their own. `None` if the engine takes none."""
+    """At most `searches_left` rows are searched singly. `None` if no engine can search."""
     tally = SearchTally()
-    memory: dict[tuple[object, ...], _Found] = {}
+    cache: dict[tuple[object, ...], _Outcome] = {}
     try:
         for gather in groups:
-            left = min(allowance - len(tally.solved), tally.allowance)
-            tally = tally.followed_by(_Search(problem, gather(), place, memory).run(left))
+            left = min(searches_left - len(tally.solved), tally.searches_left)
+            tally = tally.followed_by(_RowSearch(problem, gather(), place, cache).run(left))
     except UnsupportedError:
         return None
     return tally
 
 
-class _Search:
+class _RowSearch:
     def __init__(
         self,
         problem: Problem,
-        suspects: Suspects,
+        pending: RowsToSearch,
         place: Callable[[int], str],
-        memory: dict[tuple[object, ...], _Found],
+        cache: dict[tuple[object, ...], _Outcome],
     ) -> None:
-        self.problem, self.suspects, self.place, self.memory = problem, suspects, place, memory
-        self.block = RuleBlock(problem.rule_file(), suspects.inputs, len(suspects.rows))
+        self.problem, self.pending, self.place, self.cache = problem, pending, place, cache
+        self.block = RuleBlock(problem.rule_file(), pending.inputs, len(pending.rows))
         self.program = program = problem.rule_file().program
         self.read = [v for v in program.inputs if any(v in r.condition.free for r in program.rules)]
 
-    def run(self, allowance: int) -> SearchTally:
+    def run(self, searches_left: int) -> SearchTally:
         problem, rows = self.problem, np.arange(self.block.size)
         space = problem.constraint.labels
         if space is not None and tries_every_label(problem):
             return self._every_label(space, rows)
-        free = [own for v, own in self.suspects.outputs.items() if has_any_length(v.type)]
+        free = [own for v, own in self.pending.outputs.items() if has_any_length(v.type)]
         for column in free:  # An invalid sequence has no length to search.
             if column.known is not None:
                 rows = rows[column.known[rows]]
-        if not free and allowance and (tally := self._by_case()) is not None:
+        if not free and searches_left and (tally := self._by_case()) is not None:
             return tally
         if space is not None:
             rows = self._probe(space, rows)
         elif len(rows):
             rows = self._propose(rows)
         solved = []
-        for at in rows[:allowance].tolist():
+        for at in rows[:searches_left].tolist():
             outcome, conflict = self._solve(at)
             found = self._example(at, conflict)
             solved.append(Solved(found.row, found.place, outcome, conflict, found.values))
@@ -110,21 +110,21 @@ class _Search:
 
     def _every_label(self, space: LabelSpace, rows: Array) -> SearchTally:
         names, tried = self.problem.constraint.names, Tried.nothing(self.block, rows)
-        if self.suspects.broken is not None:
-            (own,) = self.suspects.outputs.values()
+        if self.pending.broken is not None:
+            (own,) = self.pending.outputs.values()
             tried.label[:] = space.positions(own)
             if own.known is not None:
                 tried.label[~own.known] = -1
             for rule in range(len(names)):
-                tried.holds[rule] = ~self.suspects.broken(rule)
+                tried.holds[rule] = ~self.pending.broken(rule)
         counts: Counter[Conflict] = Counter()
         first: list[tuple[int, Conflict]] = []
         for _, part in tried.parts(space):
             best, needed = first_feasible(self.block, part, space)
-            lost = part.rows[best < 0]
-            for at, flags in zip(lost[:MAX_EXAMPLES].tolist(), needed.T, strict=False):
+            infeasible = part.rows[best < 0]
+            for at, flags in zip(infeasible[:MAX_EXAMPLES].tolist(), needed.T, strict=False):
                 first.append((at, tuple(compress(names, flags))))
-            samples, groups = group_rows(needed[needed.any(axis=1)], len(lost))
+            samples, groups = group_rows(needed[needed.any(axis=1)], len(infeasible))
             for flags, count in zip(needed.T[samples], np.bincount(groups).tolist(), strict=True):
                 counts[tuple(compress(names, flags))] += count
         return self._tally(counts, first)
@@ -164,10 +164,10 @@ class _Search:
         return rows
 
     def _propose(self, rows: Array) -> Array:
-        """The rows for which a search in vectors finds nothing feasible."""
+        """The rows for which the engines that take many rows at once find nothing feasible."""
         same = np.zeros(len(rows), dtype=np.intp)
         starts = [
-            self.suspects.outputs[output].take(rows)
+            self.pending.outputs[output].take(rows)
             if has_any_length(output.type)
             else Column.of(output.type, [_zero(output.type)]).take(same)
             for output in self.program.outputs
@@ -180,20 +180,20 @@ class _Search:
             left[found.places] = False
         return rows[left]
 
-    def _solve(self, at: int) -> _Found:
+    def _solve(self, at: int) -> _Outcome:
         lengths = tuple(
-            len(self.suspects.outputs[v][at]) if v.type.length is None else v.type.length
+            len(self.pending.outputs[v][at]) if v.type.length is None else v.type.length
             for v in self.program.outputs
             if isinstance(v.type, SeqType)
         )
-        key = (lengths, *(self.suspects.inputs[v][at] for v in self.read))
-        if key not in self.memory:
-            self.memory[key] = _alone(self.problem, self.block.x(at), lengths)
-        return self.memory[key]
+        key = (lengths, *(self.pending.inputs[v][at] for v in self.read))
+        if key not in self.cache:
+            self.cache[key] = _search_one(self.problem, self.block.x(at), lengths)
+        return self.cache[key]
 
     def _example(self, at: int, conflict: Conflict) -> InfeasibleRow:
-        program, row = self.program, int(self.suspects.rows[at])
-        x = {v: own[at] for v, own in self.suspects.inputs.items() if v.owner or v in self.read}
+        program, row = self.program, int(self.pending.rows[at])
+        x = {v: own[at] for v, own in self.pending.inputs.items() if v.owner or v in self.read}
         shown: dict[str, str] = {}
         for rule in program.rules:
             if rule.name in conflict:
@@ -202,7 +202,7 @@ class _Search:
         return InfeasibleRow(row, self.place(row), conflict, values)
 
 
-def _alone(problem: Problem, x: list[Value], lengths: tuple[int, ...]) -> _Found:
+def _search_one(problem: Problem, x: list[Value], lengths: tuple[int, ...]) -> _Outcome:
     instance = Instance(problem, x, lengths)
     if problem.engine_of(LabelEngine).accepts("minimum"):
         repair = search.repair(instance, None)
@@ -220,7 +220,7 @@ def _zero(kind: Type) -> Value:
 
 
 def group_rows(flags: Iterable[Mask], size: int) -> tuple[Array, Array]:
-    """One row of each group, and each row's group."""
+    """Group the rows that agree on every flag. Returns one row of each, and each row's group."""
     keys = np.zeros(size, dtype=np.int64)
     for step, flag in enumerate(flags, 1):
         keys = 2 * keys + flag

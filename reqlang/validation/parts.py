@@ -76,7 +76,7 @@ class _IdColumn:
     def __call__(self, row: int) -> str | None:
         return _id_in(self._cells, row)
 
-    def alone(self) -> Callable[[int], str | None]:
+    def detached(self) -> Callable[[int], str | None]:
         """The same ids, read now, and without the other columns."""
         return partial(_id_in, self._cells)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
@@ -12,9 +13,8 @@ import numpy as np
 
 from reqlang.data.columns import Mask
 from reqlang.errors import UnsupportedError
-from reqlang.language.program import Tolerance
+from reqlang.language.program import Program, Tolerance
 from reqlang.validation.page import as_html
-from reqlang.validation.run import Run
 from reqlang.validation.tally import (
     MAX_PAIRED,
     CellTally,
@@ -29,6 +29,42 @@ from reqlang.wording import named
 from reqlang_solvers.lazy import cached_property
 
 Pairs: TypeAlias = Mapping[tuple[str, str], int]
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a report is about, and when it was made."""
+
+    rules: str  # The rule file, as it was named.
+    sha256: str
+    data: tuple[str, ...]  # The files, as they were named. Data in memory has no name.
+    time: datetime.datetime  # When it started, in UTC.
+    left_out: tuple[str, ...] = ()  # The file's data set rules, if it was loaded without them.
+    files: tuple[tuple[str, str], ...] = ()  # Each with its own hash, if there are several.
+
+    @classmethod
+    def starting(cls, program: Program, data: Iterable[str] = ()) -> Run:
+        now = datetime.datetime.now(datetime.UTC)
+        sources = program.sources
+        files = tuple((file.name, file.sha256) for file in sources.files) if sources.links else ()
+        return cls(sources.root.name, program.sha256, tuple(data), now, program.left_out, files)
+
+    def followed_by(self, later: Run) -> Run | None:
+        """`None` if no one rule file can be named for both."""
+        if self.sha256 != later.sha256:
+            return None
+        return replace(self, data=self.data + later.data, time=min(self.time, later.time))
+
+    def to_dict(self) -> dict[str, Any]:
+        files = [{"file": name, "sha256": sha256} for name, sha256 in self.files]
+        return {
+            "rules": self.rules,
+            "sha256": self.sha256,
+            **({"files": files} if files else {}),
+            "data": list(self.data),
+            "time": self.time.isoformat(timespec="microseconds"),
+            "left_out": list(self.left_out),
+        }
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -147,6 +183,7 @@ class Report:
         return None if search is None else search.summary()
 
     def searched(self) -> SearchTally | None:
+        """Run the search for rows with no feasible output, unless that has been done."""
         search = self._search
         if callable(search):
             search = search()
@@ -218,7 +255,7 @@ class Report:
             "skipped": list(self.skipped),
             "absent_outputs": list(self.absent_outputs),
             "labels": labels and asdict(labels) | {"error_floor": labels.error_floor},
-            "infeasible": infeasible and _plain(infeasible),
+            "infeasible": infeasible and _plain_infeasible(infeasible),
             "never_applied": list(self.never_applied),
             "together": _groups(self.together.items()),
             "notes": list(self.notes),
@@ -246,7 +283,9 @@ class Report:
         return f"Report(rows={self.rows}, failed_rows={self.failed_rows}, ok={self.ok})"
 
 
-def including(report: Report, name: str, tally: RuleTally, holds: Mask | None = None) -> Report:
+def with_dataset_rule(
+    report: Report, name: str, tally: RuleTally, holds: Mask | None = None
+) -> Report:
     """Add a rule or a warning that was judged on all the data.
 
     `holds` is where it is true, if it has a verdict for each row.
@@ -281,7 +320,7 @@ def _groups(counts: Iterable[tuple[tuple[str, ...], int]]) -> list[dict[str, Any
     return [{"rules": list(rules), "rows": rows} for rules, rows in counts]
 
 
-def _plain(found: Infeasible) -> dict[str, Any]:
+def _plain_infeasible(found: Infeasible) -> dict[str, Any]:
     return {
         "rows": found.rows,
         "undecided": found.undecided,
@@ -292,7 +331,10 @@ def _plain(found: Infeasible) -> dict[str, Any]:
 
 
 def kept_pairs(counts: Pairs, rules: Mapping[str, RuleTally]) -> Pairs:
-    """A rule among the first to fail in the whole is so in each part, so these counts are exact."""
+    """The counts for the pairs among the first `MAX_PAIRED` rules that are ever not true.
+
+    Such a rule is among the first in each part where it fails too, so these counts are exact.
+    """
     broken = (name for name, tally in rules.items() if tally.failed or tally.unknown)
     pairs = combinations(islice(broken, MAX_PAIRED), 2)
     return {pair: counts[pair] for pair in pairs if counts.get(pair)}
@@ -315,10 +357,10 @@ class Total:
         self._sum: Report | None = None  # All but those two.
 
     @property
-    def allowance(self) -> int:
+    def searches_left(self) -> int:
         """How many more rows may get a search of their own."""
         search = None if self._sum is None else self._sum.searched()
-        return (search or SearchTally()).allowance
+        return (search or SearchTally()).searches_left
 
     def add(self, later: Report) -> None:
         offset = len(self._passed)
@@ -347,13 +389,13 @@ def _added(early: Report, later: Report, offset: int) -> Report:
         rules=rules,
         warnings=warnings,
         run=early.run and later.run and early.run.followed_by(later.run),
-        bad_cells=in_order(bad_cells),
+        bad_cells=by_first_row(bad_cells),
         together=kept_pairs(Counter(early.together) + Counter(later.together), rules),
         notes=tuple(dict.fromkeys(early.notes + later.notes)),
         _search=first and second and first.followed_by(second, offset),
     )
 
 
-def in_order(bad_cells: Mapping[str, CellTally]) -> dict[str, CellTally]:
+def by_first_row(bad_cells: Mapping[str, CellTally]) -> dict[str, CellTally]:
     """By each column's first bad row, which does not depend on how the data was split."""
     return dict(sorted(bad_cells.items(), key=lambda item: (item[1].examples[0].row, item[0])))

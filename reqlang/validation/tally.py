@@ -192,7 +192,7 @@ class SearchTally:
     solved: tuple[Solved, ...] = ()  # and the first of them.
 
     @property
-    def allowance(self) -> int:
+    def searches_left(self) -> int:
         """How many more rows may be searched singly. None may, once the solver has given up."""
         gave_up = bool(self.solved) and self.solved[-1].outcome == "undecided"
         return 0 if gave_up else MAX_SOLVED - len(self.solved)
@@ -202,7 +202,7 @@ class SearchTally:
             Counter(self.conflicts) + Counter(later.conflicts),
             _joined(self.examples, later.examples, offset),
             self.hard + later.hard,
-            _joined(self.solved, later.solved, offset, len(self.solved) + self.allowance),
+            _joined(self.solved, later.solved, offset, len(self.solved) + self.searches_left),
         )
 
     def identified(self, ids: Ids | None) -> SearchTally:
@@ -210,11 +210,11 @@ class SearchTally:
         return replace(self, examples=examples, solved=solved)
 
     def summary(self) -> Infeasible:
-        lost = [found for found in self.solved if found.outcome == "infeasible"]
-        conflicts = Counter(self.conflicts) + Counter(found.conflict for found in lost)
+        infeasible = [found for found in self.solved if found.outcome == "infeasible"]
+        conflicts = Counter(self.conflicts) + Counter(found.conflict for found in infeasible)
         examples = [
             *self.examples,
-            *(InfeasibleRow(f.row, f.place, f.conflict, f.values, id=f.id) for f in lost),
+            *(InfeasibleRow(f.row, f.place, f.conflict, f.values, id=f.id) for f in infeasible),
         ]
         return Infeasible(
             conflicts.total(),

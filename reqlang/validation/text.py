@@ -19,7 +19,10 @@ _LONGEST_RULE, _LONGEST_ID = 2000, 200  # Characters. JSON has them whole.
 
 
 def as_text(report: Report) -> str:
-    sections = [[headline(report), *(f"  {line}" for line in grounds(report))], run_lines(report)]
+    sections = [
+        [headline(report), *(f"  {line}" for line in verdict_lines(report))],
+        run_lines(report),
+    ]
     if report.rows:
         sections += [_counts("rule", report.rules), *_findings(report.rules)]
     sections += [column_lines(name, tally) for name, tally in report.bad_cells.items()]
@@ -61,7 +64,7 @@ def headline(report: Report) -> str:
     )
 
 
-def grounds(report: Report) -> list[str]:
+def verdict_lines(report: Report) -> list[str]:
     """What the verdict rests on, where the headline does not say all."""
     if not report.rows:
         return []

@@ -23,16 +23,15 @@ from reqlang.io.workers import Mapper, pickled, read_ahead, unpickle_once
 from reqlang.language.shapes import declared_fields
 from reqlang.validation import parts
 from reqlang.validation.counting import Reasons, report_on
-from reqlang.validation.failing_rows import failing_rows
-from reqlang.validation.parts import Part
-from reqlang.validation.report import Report, Total, merged
-from reqlang.validation.run import Run
-from reqlang.validation.whole.passes import (
+from reqlang.validation.dataset_rules.passes import (
     Contribution,
     DatasetValidator,
     contribution_of,
     fails_rows,
 )
+from reqlang.validation.failing_rows import failing_rows
+from reqlang.validation.parts import Part
+from reqlang.validation.report import Report, Run, Total, merged
 from reqlang.wording import listed, named
 
 if TYPE_CHECKING:
@@ -66,17 +65,17 @@ def validate(problem: Problem, data: Any, *, reading: Mapping[str, Any]) -> Repo
 
 
 def _validate_in_memory(problem: Problem, data: object, options: ReadOptions) -> Report:
-    with DatasetValidator(problem.rule_file().program) as whole:
-        return whole.including(_by_ordinary_rules(problem, data, options, whole.add))
+    with DatasetValidator(problem.rule_file().program) as validator:
+        return validator.add_to(_by_row_rules(problem, data, options, validator.add))
 
 
-def _by_ordinary_rules(
+def _by_row_rules(
     problem: Problem,
     data: object,
     options: ReadOptions,
     take: Callable[[Contribution | None], None],
 ) -> Report:
-    """`take` gets what each part adds for the rules about the whole data set."""
+    """The report without the data set rules. `take` gets what each part adds for those."""
     program = problem.rule_file().program
     first = total = None
     for part in parts.in_memory(program, data, options):
@@ -87,7 +86,7 @@ def _by_ordinary_rules(
         if total is None:
             total = Total()
             total.add(first)
-        total.add(report_on(problem, part, allowance=total.allowance))
+        total.add(report_on(problem, part, searches_left=total.searches_left))
     assert first is not None
     return first if total is None else total.report()
 
@@ -109,9 +108,10 @@ def validate_dataset(
     progress: Callable[[int], None] | None = None,
     mapper: Mapper | None = None,
 ) -> Report:
-    """`mapper` is an ordered `map` that runs elsewhere.
+    """The report on files, which are read a piece at a time.
 
-    `failures` gets each piece's failing rows, and `progress` its size in bytes.
+    `failures` gets each piece's failing rows, and `progress` its size in bytes. `mapper` is an
+    ordered `map` that runs elsewhere.
     """
     program, total = problem.rule_file().program, Total()
     run = Run.starting(program, dataset.file_names)
@@ -125,9 +125,9 @@ def validate_dataset(
     wanted: _Wanted = "nothing" if failures is None else "reasons" if postponed else "rows"
     pieces: list[tuple[Mask, Reasons]] = []
 
-    def add(found: _Found, contribution: Contribution | None) -> None:
+    def add(found: _PieceResult, contribution: Contribution | None) -> None:
         total.add(found.report)
-        whole.add(contribution)
+        validator.add(contribution)
         if failures is not None and found.rows is not None:
             failures(found.rows)
         elif postponed:
@@ -137,30 +137,30 @@ def validate_dataset(
         part = parts.of_file(file, variables)
         return file, part, contribution_of(program, part)
 
-    with DatasetValidator(program) as whole:
+    with DatasetValidator(program) as validator:
         if mapper is not None:
             work = partial(_validate_piece, problem, labelled, wanted)
             for done in each(
-                work, mapper=mapper, progress=progress, arguments=lambda: (total.allowance,)
+                work, mapper=mapper, progress=progress, arguments=lambda: (total.searches_left,)
             ):
                 add(*done)
         else:
             with closing(each(prepared, mapper=read_ahead, progress=progress)) as ready:
                 for file, part, contribution in ready:
-                    add(_evaluate(problem, file, part, total.allowance, wanted), contribution)
+                    add(_evaluate(problem, file, part, total.searches_left, wanted), contribution)
                     del file, part, contribution  # Before the next is read.
-        report = whole.including(total.report())
+        report = validator.add_to(total.report())
     if failures is not None and postponed:
         start = 0
         with closing(each(lambda file: file, mapper=read_ahead)) as files:
             for file, (passed, reasons) in zip(files, pieces, strict=True):
-                failures(failing_rows(file, passed, reasons, whole.broken, start))
+                failures(failing_rows(file, passed, reasons, validator.broken, start))
                 start += len(passed)
     return replace(report, notes=tuple(dict.fromkeys([*notes, *dataset.notes])), run=run)
 
 
-class _Found(NamedTuple):
-    """What the ordinary rules say of one piece."""
+class _PieceResult(NamedTuple):
+    """What the row rules say of one piece."""
 
     report: Report
     reasons: Reasons
@@ -168,25 +168,25 @@ class _Found(NamedTuple):
 
 
 def _validate_piece(
-    problem: Problem, labelled: bool, wanted: _Wanted, file: DataFile, allowance: int
-) -> tuple[_Found, Contribution | None]:
+    problem: Problem, labelled: bool, wanted: _Wanted, file: DataFile, searches_left: int
+) -> tuple[_PieceResult, Contribution | None]:
     program = problem.rule_file().program
     part = parts.of_file(file, parts.variables_of(program, labelled))
-    return _evaluate(problem, file, part, allowance, wanted), contribution_of(program, part)
+    return _evaluate(problem, file, part, searches_left, wanted), contribution_of(program, part)
 
 
 def _evaluate(
-    problem: Problem, file: DataFile, part: Part, allowance: int, wanted: _Wanted
-) -> _Found:
-    """`allowance` is how many rows may get a search of their own."""
+    problem: Problem, file: DataFile, part: Part, searches_left: int, wanted: _Wanted
+) -> _PieceResult:
+    """`searches_left` is how many rows may get a search of their own."""
     reasons: Reasons = []
     report = report_on(
-        problem, part, allowance=allowance, reasons=None if wanted == "nothing" else reasons
+        problem, part, searches_left=searches_left, reasons=None if wanted == "nothing" else reasons
     )
     report.searched()  # Now, so that the report lets go of the piece.
     if wanted == "rows":
-        return _Found(report, [], failing_rows(file, report.passed, reasons))
-    return _Found(report, reasons, None)
+        return _PieceResult(report, [], failing_rows(file, report.passed, reasons))
+    return _PieceResult(report, reasons, None)
 
 
 def _validate_dask(problem: Problem, frame: Any, options: ReadOptions) -> Report:
@@ -196,13 +196,13 @@ def _validate_dask(problem: Problem, frame: Any, options: ReadOptions) -> Report
     _validate_in_memory(problem, frame._meta, options)  # A missing column is found before any work.
     sent = delayed(pickled((problem, options)), pure=True)  # One key, which a worker fetches once.
     results = compute(*(delayed(_validate_partition)(rows, sent) for rows in frame.to_delayed()))
-    with DatasetValidator(problem.rule_file().program) as whole:
+    with DatasetValidator(problem.rule_file().program) as validator:
         # Only one run of a task gives a result.
         for _, contributions, queries, solver_calls in results:
             problem.constraint.queries.add(queries, solver_calls)
             for contribution in contributions:
-                whole.add(contribution)
-        return whole.including(merged(report for report, *_ in results))
+                validator.add(contribution)
+        return validator.add_to(merged(report for report, *_ in results))
 
 
 def _validate_partition(
@@ -211,7 +211,7 @@ def _validate_partition(
     problem, options = unpickle_once(rules)
     before = problem.constraint.queries.of_this_thread()
     contributions: list[Contribution | None] = []
-    report = _by_ordinary_rules(problem, rows, options, contributions.append)
+    report = _by_row_rules(problem, rows, options, contributions.append)
     report.searched()  # Here, where the rows are.
     after = problem.constraint.queries.of_this_thread()
     return report, contributions, after[0] - before[0], after[1] - before[1]

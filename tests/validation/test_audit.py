@@ -10,7 +10,7 @@ import pytest
 from scipy.stats import beta
 
 import reqlang
-from reqlang.validation.audit import exact_interval
+from reqlang.validation.intervals import exact_interval
 
 TAGS = ["a", "b", "c"]
 KINDS = {

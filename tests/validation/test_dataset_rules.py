@@ -289,7 +289,7 @@ def test_memory_grows_with_the_keys_and_not_with_the_rows():
 
 
 def test_comparing_every_pair_of_many_rows_is_refused(monkeypatch):
-    monkeypatch.setattr("reqlang.validation.whole.passes.MAX_STEPS", 10**6)
+    monkeypatch.setattr("reqlang.validation.dataset_rules.passes.MAX_STEPS", 10**6)
     rules = reqlang.loads("input n: int  dataset rule rank: count(r.n < n for r in rows) == n")
     assert rules.validate({"n": np.arange(300)}).ok
     with pytest.raises(reqlang.UnsupportedError, match=r"`rank` takes more than .* steps"):

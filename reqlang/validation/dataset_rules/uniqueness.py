@@ -10,20 +10,20 @@ from reqlang.evaluate import distinct
 from reqlang.evaluate.columns import Frame
 from reqlang.evaluate.hashing import ABSENT, GOLDEN_RATIO, Groups
 from reqlang.language.types import BOOL, INT, TEXT, Storage
-from reqlang.validation.whole.plan import Key
-from reqlang.validation.whole.summaries import alone, grouped, stacked
+from reqlang.validation.dataset_rules.plan import UniqueKey
+from reqlang.validation.dataset_rules.summaries import compacted, grouped, stacked
 
 _BLOCK = 2**16
 
 
-class Repeats:
-    """Call `hash` for each part, and then `compare` for each part if there are `suspects`."""
+class DuplicateFinder:
+    """Call `hash` for each part, and then `compare` for each part if there are `collisions`."""
 
-    def __init__(self, key: Key, size: int) -> None:
+    def __init__(self, key: UniqueKey, size: int) -> None:
         self._key = key
         self._hashes = np.zeros(size, dtype=np.uint64)
         self._known = np.ones(size, dtype=bool)
-        self._suspects: Mask | None = None
+        self._collisions: Mask | None = None
         self._found: list[list[Column]] = []
 
     def hash(self, frame: Frame, rows: slice) -> None:
@@ -35,28 +35,28 @@ class Repeats:
             if column.known is not None:
                 self._known[rows] &= column.known
 
-    def suspects(self) -> Mask:
+    def collisions(self) -> Mask:
         """The rows whose hash is also another's."""
-        if self._suspects is None:
+        if self._collisions is None:
             ordered = self._hashes[self._known]
             ordered.sort()
             repeated = ordered[1:][ordered[1:] == ordered[:-1]]
-            self._suspects = np.zeros(len(self._known), dtype=bool)
+            self._collisions = np.zeros(len(self._known), dtype=bool)
             if len(repeated):
                 table = Groups([Column(INT, repeated.view(np.int64))], np.arange(len(repeated)))
                 for start in range(0, len(self._known), _BLOCK):
                     rows = slice(start, start + _BLOCK)
                     found = table.find([Column(INT, self._hashes[rows].view(np.int64))])
-                    self._suspects[rows] = self._known[rows] & (found != ABSENT)
+                    self._collisions[rows] = self._known[rows] & (found != ABSENT)
             self._hashes = repeated[:0].copy()
-        return self._suspects
+        return self._collisions
 
     def compare(self, frame: Frame, rows: slice) -> None:
-        chosen = frame.bind({}, np.flatnonzero(self.suspects()[rows]))
-        self._found.append([alone(chosen.in_each_row(node)) for node in self._key.keys])
+        chosen = frame.bind({}, np.flatnonzero(self.collisions()[rows]))
+        self._found.append([compacted(chosen.in_each_row(node)) for node in self._key.keys])
 
     def is_unique(self) -> Column:
-        unique, rows = np.ones(len(self._known), dtype=bool), np.flatnonzero(self.suspects())
+        unique, rows = np.ones(len(self._known), dtype=bool), np.flatnonzero(self.collisions())
         if len(rows):
             order, lengths = grouped(
                 [

@@ -19,8 +19,8 @@ _BYTES_IN_MEMORY = 2**26
 
 
 @dataclass(frozen=True)
-class Kept:
-    """Of one part. It holds on to none of the other cells."""
+class SpooledPart:
+    """The columns of one part that later passes read. It holds on to no other cells."""
 
     size: int
     columns: dict[str, Column]
@@ -40,7 +40,7 @@ class Spool:
     """The first parts stay as they are, and the rest go to a temporary file that has no name."""
 
     def __init__(self) -> None:
-        self._first: list[Kept] = []
+        self._first: list[SpooledPart] = []
         self._rows = self._written = 0
         self._file = SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
 
@@ -48,7 +48,7 @@ class Spool:
         with suppress(OSError):  # What could not be written is no longer needed.
             self._file.close()
 
-    def add(self, part: Kept) -> None:
+    def add(self, part: SpooledPart) -> None:
         if part.immutable and self._rows < _ROWS_IN_MEMORY and not self._written:
             self._first.append(part)
             self._rows += part.size
@@ -59,11 +59,11 @@ class Spool:
         except OSError as error:
             raise DataError(
                 "the columns that the data set rules read cannot be kept in the temporary folder: "
-                f"{cause_of(error)}; set TMPDIR to one with more room"
+                f"{cause_of(error)}; set TMPDIR to one with more space"
             ) from None
         self._written += 1
 
-    def __iter__(self) -> Iterator[Kept]:
+    def __iter__(self) -> Iterator[SpooledPart]:
         yield from self._first
         self._file.seek(0)
         for _ in range(self._written):

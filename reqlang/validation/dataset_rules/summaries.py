@@ -14,9 +14,9 @@ from reqlang.evaluate.hashing import Groups
 from reqlang.evaluate.vectors import Vector, join, to_column
 from reqlang.language.program import Fold, Reduction
 from reqlang.language.types import INT, Type
-from reqlang.validation.whole.plan import Grouping
+from reqlang.validation.dataset_rules.plan import Grouping
 
-Summary: TypeAlias = list[Column]  # The keys, and then the terms.
+SummaryTable: TypeAlias = list[Column]  # The keys, and then the terms.
 
 _FEW = 2**16  # Rows of summaries that are not worth merging yet.
 
@@ -50,7 +50,7 @@ def grouped(columns: Sequence[Column]) -> tuple[Array, Array]:
     return groups.rows, groups.lengths[:-1]
 
 
-def summarise(grouping: Grouping, frame: Frame) -> Summary:
+def summarise(grouping: Grouping, frame: Frame) -> SummaryTable:
     counts, fold = frame.holds(grouping.counts), grouping.fold
     chosen = frame if counts.all() else frame.bind({}, np.flatnonzero(counts))
     keys = [chosen.in_each_row(key) for key in grouping.keys]
@@ -59,10 +59,10 @@ def summarise(grouping: Grouping, frame: Frame) -> Summary:
             summary = _reduced(fold, keys, chosen.exactly(grouping.term), chosen.size)
     else:
         summary = _merged(fold, [*keys, chosen.in_each_row(grouping.term)])
-    return list(map(alone, summary))
+    return list(map(compacted, summary))
 
 
-def _merged(fold: Fold, summary: Summary) -> Summary:
+def _merged(fold: Fold, summary: SummaryTable) -> SummaryTable:
     """As few rows as give the loop the same results."""
     *keys, terms = summary
     if not len(terms) or fold.reduction is Reduction.QUANTILE:
@@ -76,7 +76,7 @@ def _merged(fold: Fold, summary: Summary) -> Summary:
     return [column.take(rows) for column in summary]
 
 
-def _reduced(fold: Fold, keys: Sequence[Column], terms: Vector, size: int) -> Summary:
+def _reduced(fold: Fold, keys: Sequence[Column], terms: Vector, size: int) -> SummaryTable:
     """One row for each key, for a loop whose results can be taken as terms."""
     lengths = np.array([size])
     if keys:
@@ -88,8 +88,8 @@ def _reduced(fold: Fold, keys: Sequence[Column], terms: Vector, size: int) -> Su
     return [*keys, to_column(fold.type, results).stretched(len(lengths))]
 
 
-def alone(column: Column) -> Column:
-    """The column without the strings of the rows that it was taken from."""
+def compacted(column: Column) -> Column:
+    """The column with only the strings that it uses, so that the rest can be freed."""
     if not isinstance(column.values, Texts) or not len(column):
         return column if len(column) else Column.of(column.type, [])
     codes, strings = distinct.coded(column)
@@ -101,19 +101,19 @@ class RunningSummary:
 
     def __init__(self, grouping: Grouping) -> None:
         self._grouping = grouping
-        self._parts: list[Summary] = []
+        self._parts: list[SummaryTable] = []
         self._size = self._merged_size = 0
 
-    def add(self, summary: Summary) -> None:
+    def add(self, summary: SummaryTable) -> None:
         self._parts.append(summary)
         self._size += len(summary[-1]) + 64  # A part costs something even if it is short.
         if self._size > 2 * self._merged_size + _FEW:
             self._size = self._merged_size = len(self.summary()[-1])
 
-    def summary(self) -> Summary:
+    def summary(self) -> SummaryTable:
         if len(self._parts) != 1:
             nodes = (*self._grouping.keys, self._grouping.term)
             columns = [stacked(n.type, [p[at] for p in self._parts]) for at, n in enumerate(nodes)]
-            self._parts = []  # So that they can go before the merge needs room.
-            self._parts = [list(map(alone, _merged(self._grouping.fold, columns)))]
+            self._parts = []  # So that they are freed before the merge needs memory.
+            self._parts = [list(map(compacted, _merged(self._grouping.fold, columns)))]
         return self._parts[0]

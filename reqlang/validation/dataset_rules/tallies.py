@@ -10,28 +10,32 @@ import numpy as np
 from reqlang.data.columns import Mask
 from reqlang.data.values import show
 from reqlang.evaluate import folds
-from reqlang.evaluate.causes import Cause
 from reqlang.evaluate.columns import Frame
-from reqlang.evaluate.explanations import involved
-from reqlang.language.build import Builder
-from reqlang.language.program import Node, Rule
+from reqlang.evaluate.explanations import involved, message_in
+from reqlang.language.program import Node
 from reqlang.language.types import BOOL
 from reqlang.validation.counting import first_rows
+from reqlang.validation.dataset_rules.plan import (
+    DatasetPlan,
+    MeasuredLoop,
+    Measurement,
+    PlannedRule,
+)
+from reqlang.validation.dataset_rules.spool import SpooledPart
 from reqlang.validation.tally import MAX_EXAMPLES, VERDICTS, Example, RuleTally, identified
-from reqlang.validation.whole.plan import Loop, Measure, Plan, Planned
-from reqlang.validation.whole.spool import Kept
 from reqlang_grammar import printable, quote_name
 from reqlang_solvers.arrays import joined_ranges
 
-_FEW_GROUPS = 8  # So many are all shown. Of more, only the first few that are not true.
+_FEW_GROUPS = 8  # Up to this many are all shown. Of more, the first few that are not true.
 
 
-def of_whole(planned: Planned, frame: Frame) -> RuleTally:
+def of_whole(planned: PlannedRule, frame: Frame) -> RuleTally:
+    """For a rule that has one verdict for all the data."""
     rule = planned.rewritten
     passed, failed = int(frame.holds(rule.condition)[0]), int(frame.fails(rule.condition)[0])
     return replace(
         RuleTally.of(planned.written),
-        message=_message(rule, frame),
+        message=message_in(rule, frame),
         passed=passed,
         failed=failed,
         unknown=1 - passed - failed,
@@ -41,9 +45,9 @@ def of_whole(planned: Planned, frame: Frame) -> RuleTally:
 
 
 def of_rows(
-    plan: Plan,
-    planned: Planned,
-    part: Kept,
+    plan: DatasetPlan,
+    planned: PlannedRule,
+    part: SpooledPart,
     frame: Frame,
     holds: Mask,
     fails: Mask,
@@ -63,7 +67,7 @@ def of_rows(
                 v: part.columns[v.name][row] for v in plan.kept or () if v.name in part.columns
             }
             said = " and ".join(f"{t} = {value}" for t, value in _measured(planned.measures, one))
-            message = _message(rule, one) if rule.template else None
+            message = message_in(rule, one) if rule.template else None
             cause = printable(": ".join(filter(None, [said, message])))
             read = involved(planned.written, values, only=planned.shown)
             examples.append(Example(row, part.place(row), verdict, read, cause))
@@ -71,19 +75,12 @@ def of_rows(
     return RuleTally(rule.kind, rule.message, *counts, identified(examples, part.ids), applied)
 
 
-def _message(rule: Rule, frame: Frame) -> str | None:
-    build = Builder()
-    template = (
-        build.constant(part.type, frame.evaluate(part)[0]) if isinstance(part, Node) else part
-        for part in rule.template
-    )
-    return Cause(replace(rule, template=tuple(template)), {}).message
-
-
-def _measured(measures: Sequence[Measure | Loop], frame: Frame) -> Iterator[tuple[str, str]]:
-    """In a frame of one row."""
+def _measured(
+    measures: Sequence[Measurement | MeasuredLoop], frame: Frame
+) -> Iterator[tuple[str, str]]:
+    """The text and the value of each measurement, in a frame of one row."""
     for measure in measures:
-        if isinstance(measure, Measure):
+        if isinstance(measure, Measurement):
             yield measure.text, show(measure.node.type, frame.evaluate(measure.node)[0])
             continue
         variable, items = measure.fold.variable, folds.items_of(frame, measure.fold)
@@ -92,7 +89,9 @@ def _measured(measures: Sequence[Measure | Loop], frame: Frame) -> Iterator[tupl
             continue
         bound = items.at(joined_ranges(items.starts, items.lengths))
         each = frame.child({variable: bound}, np.zeros(1, dtype=np.intp), size)
-        chosen = list(range(size)) if size <= _FEW_GROUPS else _worst(each, measure.fold.body)
+        chosen = (
+            list(range(size)) if size <= _FEW_GROUPS else _first_failing(each, measure.fold.body)
+        )
         for at in chosen:
             one = each.bind({}, np.array([at]))
             name, item = quote_name(variable.name), show(variable.type, one.evaluate(variable)[0])
@@ -102,6 +101,6 @@ def _measured(measures: Sequence[Measure | Loop], frame: Frame) -> Iterator[tupl
             yield from ((f"for {name} = {item}, {text}", value) for text, value in found)
 
 
-def _worst(frame: Frame, condition: Node) -> list[int]:
+def _first_failing(frame: Frame, condition: Node) -> list[int]:
     fails = frame.fails(condition)
     return first_rows(fails if fails.any() else ~frame.holds(condition))

@@ -1,4 +1,4 @@
-"""Gathers what the parts of the data give, makes the later passes, and gives the verdicts."""
+"""Collects each part's summaries, makes any later passes over the data, and gives the verdicts."""
 
 from __future__ import annotations
 
@@ -15,14 +15,25 @@ from reqlang.evaluate.columns import ColumnEvaluator, Frame
 from reqlang.language.limits import MAX_RANGE, MAX_STEPS
 from reqlang.language.program import Program, Range, Rule, Variable, walk
 from reqlang.language.types import INT
+from reqlang.validation.dataset_rules import tallies
+from reqlang.validation.dataset_rules.plan import (
+    FIRST_PASS,
+    DatasetPlan,
+    Grouping,
+    PlannedRule,
+    plan_of,
+)
+from reqlang.validation.dataset_rules.spool import Spool, SpooledPart
+from reqlang.validation.dataset_rules.summaries import (
+    RunningSummary,
+    SummaryTable,
+    stacked,
+    summarise,
+)
+from reqlang.validation.dataset_rules.uniqueness import DuplicateFinder
 from reqlang.validation.parts import Part
-from reqlang.validation.report import Report, including
+from reqlang.validation.report import Report, with_dataset_rule
 from reqlang.validation.tally import RuleTally
-from reqlang.validation.whole import findings
-from reqlang.validation.whole.plan import FIRST_PASS, Grouping, Plan, Planned, plan_of
-from reqlang.validation.whole.repeats import Repeats
-from reqlang.validation.whole.spool import Kept, Spool
-from reqlang.validation.whole.summaries import RunningSummary, Summary, stacked, summarise
 from reqlang.wording import named
 
 _STEPS_PER_ROW = 256  # A rule may take these, beyond `MAX_STEPS`.
@@ -34,12 +45,12 @@ class Contribution:
 
     size: int
     labelled: bool
-    summaries: list[Summary]  # For the groupings of the first pass.
-    kept: Kept | None
+    summaries: list[SummaryTable]  # For the groupings of the first pass.
+    kept: SpooledPart | None
 
 
 @dataclass(frozen=True)
-class Broken:
+class RowVerdicts:
     """Where a rule with a verdict for each row is true, and where it is false."""
 
     rule: Rule
@@ -57,8 +68,8 @@ def contribution_of(program: Program, part: Part) -> Contribution | None:
     kept = None
     if plan.kept is not None and batch.size:
         columns = {v.name: batch.columns[v.name] for v in plan.kept if v in part.variables}
-        ids = part.ids.alone() if part.ids and plan.is_per_row else None
-        kept = Kept(batch.size, columns, part.place, ids, part.immutable)
+        ids = part.ids.detached() if part.ids and plan.is_per_row else None
+        kept = SpooledPart(batch.size, columns, part.place, ids, part.immutable)
     return Contribution(batch.size, labelled, summaries, kept)
 
 
@@ -73,10 +84,10 @@ class DatasetValidator:
 
     def __init__(self, program: Program) -> None:
         self._program, self._size = program, 0
-        self._plan: Plan | None = None
+        self._plan: DatasetPlan | None = None
         self._totals: dict[Grouping, RunningSummary] = {}
         self._spool = Spool()
-        self.broken: list[Broken] = []
+        self.broken: list[RowVerdicts] = []
 
     def __enter__(self) -> Self:
         return self
@@ -98,8 +109,8 @@ class DatasetValidator:
         if contribution.kept is not None:
             self._spool.add(contribution.kept)
 
-    def including(self, report: Report) -> Report:
-        """The report of the ordinary rules, with those about the data set added."""
+    def add_to(self, report: Report) -> Report:
+        """The report on the row rules, with those about the data set added."""
         if (plan := self._plan) is None:
             return report
         passes = _Passes(plan, self._spool, self._size)
@@ -109,17 +120,17 @@ class DatasetValidator:
             rule = planned.written
             if planned.per_row:
                 tally, broken = judged[planned]
-                report = including(report, rule.name, tally, broken.holds)
+                report = with_dataset_rule(report, rule.name, tally, broken.holds)
                 self.broken += [broken] * (rule.kind != "warning")
             else:
-                report = including(report, rule.name, passes.judge_whole(planned))
+                report = with_dataset_rule(report, rule.name, passes.judge_whole(planned))
         return replace(report, skipped=report.skipped + tuple(rule.name for rule in plan.skipped))
 
 
 class _Passes:
     """The passes after the first. What they have found is bound in a frame of one row."""
 
-    def __init__(self, plan: Plan, spool: Spool, size: int) -> None:
+    def __init__(self, plan: DatasetPlan, spool: Spool, size: int) -> None:
         self._plan, self._spool, self._size = plan, spool, size
         self._by_row: dict[Variable, Column] = {}  # Columns as long as the data.
         self._steps: Counter[Rule] = Counter()
@@ -129,12 +140,12 @@ class _Passes:
         self._refuse_long_ranges()
         self._known = evaluator.frame(1, {plan.rows.size: Column.of(INT, [size])})
         self._known.on_steps = self._count
-        parts = list(spool) if plan.held else []
-        for variable, column in plan.held.items():
+        parts = list(spool) if plan.whole_columns else []
+        for variable, column in plan.whole_columns.items():
             cells = stacked(variable.type, [part.columns[variable.name] for part in parts])
-            self._learn({column: cells})
+            self._bind({column: cells})
 
-    def _learn(self, sequences: Mapping[Variable, Column]) -> None:
+    def _bind(self, sequences: Mapping[Variable, Column]) -> None:
         self._known = self._known.bind(
             {
                 variable: Column(variable.type, Ragged.packed(np.array([len(items)]), items))
@@ -151,15 +162,15 @@ class _Passes:
         roots += [(each.rule, node) for each in plan.groupings for node in (each.counts, each.term)]
         for rule, root in roots:
             if any(isinstance(n, Range) and plan.rows.size in n.free for n in walk([root])):
-                raise _too_much(rule, f"loops over more than {MAX_RANGE:,} rows in memory")
+                raise _too_costly(rule, f"loops over more than {MAX_RANGE:,} rows in memory")
 
     def _count(self, steps: int) -> None:
         if (rule := self._rule) is not None:
             self._steps[rule] += steps
             if self._steps[rule] > (most := MAX_STEPS + _STEPS_PER_ROW * self._size):
-                raise _too_much(rule, f"takes more than {most:,} steps on {self._size:,} rows")
+                raise _too_costly(rule, f"takes more than {most:,} steps on {self._size:,} rows")
 
-    def _frames(self) -> Iterator[tuple[Kept, slice, Frame]]:
+    def _frames(self) -> Iterator[tuple[SpooledPart, slice, Frame]]:
         plan, start = self._plan, 0
         most = max((back for _, back in plan.earlier), default=0)
         before = {variable: [None] * most for variable, _ in plan.earlier}
@@ -182,47 +193,49 @@ class _Passes:
     def summarise(self, totals: dict[Grouping, RunningSummary]) -> None:
         """Make the passes that summaries and keys need. `totals` are those of the first."""
         plan = self._plan
-        repeats = {key: Repeats(key, self._size) for key in plan.keys}
+        finders = {key: DuplicateFinder(key, self._size) for key in plan.keys}
         for number in range(FIRST_PASS, plan.passes + 1):
-            hashed = [key for key in repeats if key.in_pass == number]
-            hashed_before = [key for key in repeats if key.in_pass == number - 1]
+            hashed = [key for key in finders if key.in_pass == number]
+            hashed_before = [key for key in finders if key.in_pass == number - 1]
             if number > FIRST_PASS:
                 totals = {g: RunningSummary(g) for g in plan.groupings if g.in_pass == number}
-                compared = [key for key in hashed_before if repeats[key].suspects().any()]
+                compared = [key for key in hashed_before if finders[key].collisions().any()]
                 for _, rows, frame in self._frames() if totals or hashed or compared else ():
                     for grouping, total in totals.items():
                         self._rule = grouping.rule
                         total.add(summarise(grouping, frame))
                     for key in (*hashed, *compared):
                         self._rule = key.rule
-                        (repeats[key].hash if key in hashed else repeats[key].compare)(frame, rows)
-            self._by_row |= {key.is_unique: repeats.pop(key).is_unique() for key in hashed_before}
+                        (finders[key].hash if key in hashed else finders[key].compare)(frame, rows)
+            self._by_row |= {key.is_unique: finders.pop(key).is_unique() for key in hashed_before}
             for grouping, total in totals.items():
                 summary = total.summary()
                 positions = Column(INT, np.arange(len(summary[-1])))
                 columns = zip(grouping.columns, summary, strict=True)
-                self._learn({grouping.positions: positions, **dict(columns)})
+                self._bind({grouping.positions: positions, **dict(columns)})
 
-    def judge_rows(self) -> dict[Planned, tuple[RuleTally, Broken]]:
+    def judge_rows(self) -> dict[PlannedRule, tuple[RuleTally, RowVerdicts]]:
         rules = [planned for planned in self._plan.rules if planned.per_row]
-        tallies = {each: RuleTally.of(each.written) for each in rules}
-        masks = {each: Broken(each.written, *np.zeros((2, self._size), bool)) for each in rules}
+        totals = {each: RuleTally.of(each.written) for each in rules}
+        masks = {
+            each: RowVerdicts(each.written, *np.zeros((2, self._size), bool)) for each in rules
+        }
         for part, rows, frame in self._frames() if rules else ():
             for planned, broken in masks.items():
                 self._rule, condition = planned.written, planned.rewritten.condition
                 holds, fails = frame.holds(condition), frame.fails(condition)
                 broken.holds[rows], broken.fails[rows] = holds, fails
-                so_far = tallies[planned]
-                own = findings.of_rows(self._plan, planned, part, frame, holds, fails, so_far)
-                tallies[planned] = so_far.followed_by(own, rows.start)
-        return {each: (tallies[each], masks[each]) for each in rules}
+                so_far = totals[planned]
+                own = tallies.of_rows(self._plan, planned, part, frame, holds, fails, so_far)
+                totals[planned] = so_far.followed_by(own, rows.start)
+        return {each: (totals[each], masks[each]) for each in rules}
 
-    def judge_whole(self, planned: Planned) -> RuleTally:
+    def judge_whole(self, planned: PlannedRule) -> RuleTally:
         self._rule = planned.written
-        return findings.of_whole(planned, self._known.bind({}))  # Its parent remembers values.
+        return tallies.of_whole(planned, self._known.bind({}))  # Its parent remembers values.
 
 
-def _too_much(rule: Rule, what: str) -> UnsupportedError:
+def _too_costly(rule: Rule, what: str) -> UnsupportedError:
     return UnsupportedError(
         f"the data set rule {named(rule.name)} {what}; let each loop over `rows` meet the other "
         "rows only through `==`, as in `where r.key == key`, or use `previous`"

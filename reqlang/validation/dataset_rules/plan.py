@@ -31,7 +31,7 @@ from reqlang.language.program import (
 )
 from reqlang.language.types import BOOL, INT, SeqType, Storage, Type
 
-FIRST_PASS = 1  # It goes with the ordinary rules, on parts that do not know their place.
+FIRST_PASS = 1  # It runs with the row rules, before a part's position in the data is known.
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class Grouping:
     rule: Rule
     in_pass: int
     keys: tuple[Node, ...]
-    counts: Node  # Whether a row bears on any result.
+    counts: Node  # Whether a row affects any result.
     term: Node
     fold: Fold  # Of the summary, whose columns these variables hold:
     positions: Variable
@@ -49,7 +49,7 @@ class Grouping:
 
 
 @dataclass(frozen=True, eq=False)
-class Key:
+class UniqueKey:
     """One `unique`. Its keys are hashed in one pass, and compared in the next."""
 
     rule: Rule
@@ -59,37 +59,41 @@ class Key:
 
 
 @dataclass(frozen=True)
-class Measure:
+class Measurement:
+    """One side of a comparison, whose value the report shows."""
+
     text: str
     node: Node
 
 
 @dataclass(frozen=True)
-class Loop:
+class MeasuredLoop:
     """A `forall`, with what is measured for each of its items."""
 
     fold: Fold
-    measures: Sequence[Measure | Loop]
+    measures: Sequence[Measurement | MeasuredLoop]
 
 
 @dataclass(frozen=True, eq=False)
-class Planned:
+class PlannedRule:
+    """A data set rule, and the same rule as it reads summaries."""
+
     written: Rule
     rewritten: Rule
     per_row: bool
     shown: frozenset[Variable]  # What it reads of the current row.
-    measures: Sequence[Measure | Loop]
+    measures: Sequence[Measurement | MeasuredLoop]
 
 
-class Plan(Rewriter):
-    """For the rules that the data has the columns for. It is the same in every process."""
+class DatasetPlan(Rewriter):
+    """The passes for the rules whose columns the data has. Every process makes the same plan."""
 
     def __init__(self, program: Program, labelled: bool) -> None:
         super().__init__(Builder())
         assert program.rows is not None
         self.program, self.rows = program, program.rows
         self.groupings: list[Grouping] = []
-        self.keys: list[Key] = []
+        self.keys: list[UniqueKey] = []
         self.earlier: dict[tuple[Variable, int], Variable] = {}  # A cell so many rows before.
         self._bare = {column: variable for variable, column in self.rows.columns.items()}
         self._table = frozenset([self.rows.size, *self._bare])
@@ -102,7 +106,9 @@ class Plan(Rewriter):
         self.rules = [self._plan(r) for r in program.dataset_rules if r not in self.skipped]
 
         read = _read_by(self._roots(FIRST_PASS))
-        self.held = {v: column for v, column in self.rows.columns.items() if column in read}
+        self.whole_columns = {
+            v: column for v, column in self.rows.columns.items() if column in read
+        }
         self.kept = self._kept()
         self.passes = max(
             [FIRST_PASS, *(g.in_pass for g in self.groupings), *(k.in_pass + 1 for k in self.keys)]
@@ -115,9 +121,13 @@ class Plan(Rewriter):
     def _kept(self) -> list[Variable] | None:
         """The inputs and outputs that later passes read, if there are any such passes."""
         later = [g for g in self.groupings if g.in_pass > FIRST_PASS]
-        if not (later or self.keys or self.held or self.is_per_row):
+        if not (later or self.keys or self.whole_columns or self.is_per_row):
             return None
-        read = {*_read_by(self._roots(FIRST_PASS + 1)), *self.held, *(v for v, _ in self.earlier)}
+        read = {
+            *_read_by(self._roots(FIRST_PASS + 1)),
+            *self.whole_columns,
+            *(v for v, _ in self.earlier),
+        }
         read |= _read_by(each.written.condition for each in self.rules)  # An example shows these.
         nested = any(variable.owner for variable in read)
         variables = self.program.inputs + self.program.outputs
@@ -132,9 +142,9 @@ class Plan(Rewriter):
         for key in self.keys:
             yield from key.keys
 
-    def _plan(self, rule: Rule) -> Planned:
+    def _plan(self, rule: Rule) -> PlannedRule:
         if rule.premise is not None and not rule.premise.free <= rule.reads:
-            rule = replace(rule, premise=None)  # A constant has decided the part that it is from.
+            rule = replace(rule, premise=None)  # Constant folding has removed it from the rule.
         self._rule = rule
         self._adopt(_nodes(rule))
         rewritten = replace(
@@ -146,9 +156,11 @@ class Plan(Rewriter):
         assert rule.origins is not None
         measures = list(self._measures(rule.condition, rule.origins, set()))
         shown = rule.condition.free - self._table - {self.rows.position}
-        return Planned(rule, rewritten, self.rows.is_per_row(rule), shown, measures)
+        return PlannedRule(rule, rewritten, self.rows.is_per_row(rule), shown, measures)
 
-    def _measures(self, node: Node, origins: Origins, seen: set[Node]) -> Iterator[Measure | Loop]:
+    def _measures(
+        self, node: Node, origins: Origins, seen: set[Node]
+    ) -> Iterator[Measurement | MeasuredLoop]:
         """The sides of the tests in a condition that read other rows."""
         if node in seen or node in self.rows.keys or node.free.isdisjoint(self._table):
             return
@@ -157,7 +169,7 @@ class Plan(Rewriter):
             loop = self.rewrite(node)
             assert isinstance(loop, Fold)
             if node.reduction is Reduction.ALL and loop.variable is node.variable:
-                yield Loop(loop, list(self._measures(node.body, origins, set())))
+                yield MeasuredLoop(loop, list(self._measures(node.body, origins, set())))
             return
         sides = origins.sides.get(Origins.key(node), ())
         for span, side in sides:
@@ -165,7 +177,7 @@ class Plan(Rewriter):
                 continue
             if side.free & self._table and side.free <= node.free:
                 self._adopt([side])
-                yield Measure(origins.text(span), self.rewrite(side))
+                yield Measurement(origins.text(span), self.rewrite(side))
         for child in () if sides else node.children:
             if child.type == BOOL:
                 yield from self._measures(child, origins, seen)
@@ -182,10 +194,10 @@ class Plan(Rewriter):
         if isinstance(node, Fold) and node.items is self.rows.positions:
             return self._summarised(node)
         if isinstance(node, Call) and node.function is functions.ITEM:
-            return self._near_cell(*node.arguments)
+            return self._cell_near_row(*node.arguments)
         return None
 
-    def _near_cell(self, column: Node, row: Node) -> Node | None:
+    def _cell_near_row(self, column: Node, row: Node) -> Node | None:
         """For a cell of the current row, or of one a fixed number of rows before it."""
         back = _rows_back(row, self.rows)
         if back is None or not isinstance(column, Variable) or column not in self._bare:
@@ -200,7 +212,7 @@ class Plan(Rewriter):
         keys = tuple(map(self.rewrite, written))
         # Hashes may differ from one machine to another, so no worker computes them.
         in_pass = max(self._first_pass_for(keys), FIRST_PASS + 1)
-        self.keys.append(Key(self._rule, in_pass, keys, self._variable(BOOL, in_pass + 1)))
+        self.keys.append(UniqueKey(self._rule, in_pass, keys, self._variable(BOOL, in_pass + 1)))
         return self.keys[-1].is_unique
 
     def _summarised(self, fold: Fold) -> Node | None:
@@ -250,7 +262,7 @@ class Plan(Rewriter):
         return 1 + max((self._known_after.get(v, 0) for v in _read_by(nodes)), default=0)
 
 
-plan_of = lru_cache(maxsize=4)(Plan)
+plan_of = lru_cache(maxsize=4)(DatasetPlan)
 
 
 def _nodes(rule: Rule) -> list[Node]:
