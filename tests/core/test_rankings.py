@@ -10,6 +10,7 @@ import pytest
 
 import reqlang
 from tests.support.generator.files import ENGINES, seeds
+from tests.support.tally import compared
 
 RULES = """
 table items {id: int, price: int, brand: text}
@@ -60,6 +61,7 @@ def test_the_best_ranking_is_that_of_brute_force_ties_included(seed, engine):
             for result in (row, rules.verify({"budget": budget}, scores=own, **options)):
                 assert result.proposed == list(max(worth, key=worth.get))
                 assert (result.y, result.optimal) == (best, True)
+            compared("rankings", f"shop {seed}", [{"case": (budget, own.tolist(), discounts)}])
 
 
 @pytest.mark.parametrize("engine", ENGINES)

@@ -8,6 +8,9 @@ import numpy as np
 import pytest
 
 import reqlang
+from reqlang.engines.linear import LinearEngine
+from reqlang.engines.smt import SmtEngine
+from tests.support.engines import SCALE, attempt, searched, with_only
 from tests.support.generator.files import seeds
 from tests.support.linear import Rules, assert_least
 from tests.support.tally import compared
@@ -49,6 +52,22 @@ def test_each_route_finds_the_least_cost_exactly(shape, seed):
     for verifier in (auto, z3):
         assert_nearest(rules, xs[-1], ys[-1], verifier.verify(x, y, on_reject="mark"))
         compared("verify, linear reals", rules.text, [x])
+
+
+@pytest.mark.parametrize("seed", seeds(2 * SCALE))
+def test_the_linear_engine_alone_and_now_and_then_z3(seed):
+    random, numbers = Random(seed), np.random.default_rng(seed)
+    size, clauses = random.randint(3, 6), random.randint(1, 4)
+    rules = Rules(random, size, clauses, equalities=random.choice([0, 0, 1, 2]))
+    engines = {kind: with_only(kind, rules.text) for kind in (LinearEngine, SmtEngine)}
+    for turn in range(8 * SCALE):
+        x, y = round(random.gauss(0, 5), 3), numbers.normal(5, 12, size).round(turn % 9)
+        given = {f"y{at}": value for at, value in enumerate(y)}
+        for kind in engines if turn % 20 == 0 else [LinearEngine]:
+            result = attempt(engines[kind], {"x": x}, given)
+            if result is not None and result.status != "kept":
+                assert_nearest(rules, x, y, result)
+                searched(kind, rules.text, (x, given))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -8,6 +8,7 @@ import pytest
 
 import reqlang
 from reqlang.engines.automaton import AutomatonEngine
+from tests.support.engines import SCALE, attempt, searched, with_only
 from tests.support.generator.files import seeds
 from tests.support.tally import compared
 
@@ -72,6 +73,22 @@ def test_the_best_sequence_of_each_length_is_that_of_brute_force(seed):
     assert rules.verify_batch(None, scores=scores, **options).y == expected
     assert [rules.verify(None, scores=table, **options).y for table in scores[::2]] == expected[::2]
     compared("verify, by automaton", text, [{}])
+
+
+@pytest.mark.parametrize("seed", seeds(SCALE + 1))
+def test_the_automaton_alone(seed):
+    chance, numbers = random.Random(-seed), np.random.default_rng(seed)
+    text = text_of([clause(chance), "y[0] != y[1]"])
+    rules, tags = with_only(AutomatonEngine, text), np.array(TAGS)
+    for length in range(2, 7):
+        paths = np.array(list(itertools.product(range(3), repeat=length)))
+        holds = rules.check_batch(None, tags[paths].tolist())
+        for scores in numbers.integers(4, size=(12 * SCALE if holds.any() else 1, length, 3)):
+            totals = scores[np.arange(length), paths].sum(axis=1)
+            if not holds[totals.argmax()]:
+                best = tags[paths[np.where(holds, totals, -1).argmax()]].tolist()
+                assert attempt(rules, None, scores=scores).y == (best if holds.any() else None)
+                searched(AutomatonEngine, text, scores.tolist())
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ from reqlang.language import text
 from reqlang.language.types import TEXT
 from tests.support.generator import patterns
 from tests.support.generator.files import seeds
+from tests.support.tally import compared
 
 LATIN = [chr(code) for code in range(0x180)]
 ODD = [*"ßİıﬁ٣ΣσǅΐŉɤꟋ;; aAeE\x1c\x85\xa0\u2028\u200b\u0301\u0307\u0345\u093f\u212a😀\0"]
@@ -50,6 +51,8 @@ def test_polars_matches_what_re2_does(seed):
         wrong = disagreements(pattern, texts)
         assert not wrong, pattern
         asked += wrong is not None
+        if wrong is not None:
+            compared("patterns", pattern)
     assert asked > 60
 
 

@@ -15,6 +15,7 @@ from click.testing import CliRunner
 
 import reqlang
 from reqlang.cli import main
+from tests.support.generator.files import seeds
 
 COLUMNS = "{id: text, price: int, brand: {x, y, z}, ad: bool, stock: optional int}"
 OUTPUTS = {
@@ -77,7 +78,7 @@ def some_answer(rng, output, keys):
 
 
 @pytest.mark.parametrize("output", OUTPUTS)
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", seeds(4))
 def test_an_input_table_answers_as_the_same_table_does_at_load(output, seed):
     rng = random.Random(seed)
     chosen = rng.sample(OUTPUTS[output], rng.randint(1, 3))

@@ -7,6 +7,7 @@ import pytest
 import reqlang
 from tests.support.generator.declarations import SHAPES, TITLES
 from tests.support.generator.files import generate, seeds
+from tests.support.tally import compared
 
 # No key is known at load, so each stands in quotes.
 BARE_KEY = re.compile(r'"[^"\n]*"|`(Big Fish|7)`|\b(' + "|".join(TITLES[:2] + TITLES[3:5]) + r")\b")
@@ -43,6 +44,7 @@ def same_checks(rules, static, file, xs, ys):
         assert ours.unknown == theirs.unknown
         assert str(ours)
     assert rules.check_batch(xs, ys).tolist() == list(map(bool, expected)), file.text
+    compared("records and input tables", file.text, file.xs)
 
 
 @pytest.mark.parametrize("seed", seeds(3))

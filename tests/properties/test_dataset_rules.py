@@ -8,6 +8,7 @@ import pytest
 import reqlang
 from tests.support.generator.datasets import DECLARATIONS, Writer, random_rows
 from tests.support.generator.files import seeds
+from tests.support.tally import compared
 
 
 def in_parts(rng, rows):
@@ -48,3 +49,4 @@ def test_verdicts_are_those_of_plain_python(seed):
     split = rules.validate(in_parts(rng, given))
     assert without_run(split) == without_run(report)
     assert split.passed.tolist() == report.passed.tolist()
+    compared("data set rules", text, [{"rows": repr(given)}])

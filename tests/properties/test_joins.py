@@ -5,6 +5,7 @@ import pytest
 import reqlang
 from tests.support.generator.files import seeds
 from tests.support.generator.joins import OUTPUTS, generate
+from tests.support.tally import compared
 
 HEAD = "type Colour = {red, green, blue}\noutput y: int in 0..3\n"
 
@@ -32,6 +33,7 @@ def test_a_join_with_a_table_of_the_file(seed):
     assert verifier.check_batch(xs, ys).all(), case.loop
     for x, y in zip(xs, ys, strict=True):
         assert verifier.check(x, y), (case.loop, x, y)
+    compared("joins", text + case.loop, xs)
 
 
 @pytest.mark.parametrize("seed", seeds(8))

@@ -14,6 +14,7 @@ from scipy.optimize import linprog
 
 import reqlang
 from tests.support.generator.files import seeds
+from tests.support.tally import compared
 
 INPUTS = "input g: text  input w: int in 1..  input cap: optional int\n"
 LABELS = ("a", "b", "c")
@@ -266,6 +267,7 @@ def test_the_best_of_all_answers(name, seed):
             "no_candidate" if statement and "z" in names else "infeasible"
         )
         assert any(rule.startswith("shared") for rule in answers[at].conflict)
+    compared("rows repaired together", repr((name, lines, statement)), [{"rows": (X, Y)}])
 
 
 @pytest.mark.parametrize("seed", seeds(12))

@@ -9,6 +9,7 @@ import reqlang
 from reqlang_grammar import Source, parse, tree
 from tests.support.generator.declarations import SHAPES
 from tests.support.generator.files import generate, seeds
+from tests.support.tally import compared
 
 
 def split(rng, statements, folder, made):
@@ -53,3 +54,4 @@ def test_the_parts_mean_what_the_whole_does(shape, seed, tmp_path):
         check, expected = parts.check(x, file.public(y)), file.judge(x, y)
         assert (bool(check), check.violated) == (expected.holds, expected.violated)
         assert str(check) == str(whole.check(x, file.public(y)))
+    compared("includes and overrides", file.text, file.xs)

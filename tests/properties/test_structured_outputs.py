@@ -267,3 +267,4 @@ def test_repair_statements(shape, seed, engine):
     for row, y, in_batch in zip(rows, ys, batch, strict=True):
         expected, where = cheapest(file, costs, row), file.describe(costs=costs, row=row)
         assert verifier.verify(row.x, y, on_reject="mark").y == in_batch.y == expected, where
+    compared("repair statements", text, xs)

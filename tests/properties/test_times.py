@@ -13,6 +13,7 @@ import reqlang
 from reqlang.language.zones import DAY, REGULAR, zone_named, zone_names
 from tests.support.generator import times
 from tests.support.generator.files import seeds
+from tests.support.tally import compared
 
 COUNTS = range(-3, 4)
 
@@ -37,6 +38,7 @@ def test_random_rules(seed):
     expected = [values[n] == x["wanted"] for (x, values), n in zip(cases, Y, strict=True)]
     assert [bool(rules.check(x, n)) for x, n in zip(X, Y, strict=True)] == expected
     assert rules.check_batch(pl.DataFrame(X), Y).tolist() == expected
+    compared("times and zones", source, X)
 
     # So wide a number is a term to the solver, and no list of cases.
     wide = reqlang.loads(source.replace("-3..3", "-3..300") + "rule few: n <= 3", engine="z3")

@@ -18,8 +18,18 @@ from tests.soak.totals import Totals
 
 TESTS = [
     "tests/properties",
+    "tests/core/test_alternatives.py",
+    "tests/core/test_failures.py",
+    "tests/core/test_rankings.py",
+    "tests/core/test_warnings.py",
+    "tests/engines/test_milp.py",
     "tests/engines/test_numeric_random.py",
+    "tests/engines/test_total.py",
     "tests/engines/test_windows.py",
+    "tests/evaluate/test_texts.py",
+    "tests/nested/test_input_tables.py",
+    "tests/nested/test_random_files.py",
+    "tests/validation/test_verdict.py",
 ]
 SEEDS_IN_A_ROUND = 100  # No test takes more.
 PATIENCE = 300  # Seconds for one test. It only turns a hang into a failure.

@@ -12,6 +12,7 @@ import reqlang
 from reqlang.cli import main
 from reqlang.io import dataset
 from tests.support.generator.files import seeds
+from tests.support.tally import compared
 
 LOANS = """
 input hit: bool  input station: optional text  output approved: bool
@@ -69,6 +70,7 @@ def test_the_verdict_matches_plain_python(seed, validate, monkeypatch):
     status, _, plain, _ = validate(text, frame, "--max-failed", str(limit))
     assert (status == 0) == plain["max_failed"]["met"] == (within and others <= limit)
     assert (plain["ok"], plain["failed_rows"]) == (whole.ok, passed.count(False))
+    compared("tolerances and warnings", text, [{"rows": (a, b, c)}])
 
 
 def test_a_sanctions_hit_is_named_or_refused(validate):
