@@ -23,7 +23,8 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 SUMS = np.vstack([np.ones(100), np.kron(np.eye(10), np.ones(10)), np.eye(100)])
 
 
-def same_optima(ours, theirs):
+def same_points(ours, theirs):
+    """The peer may have been timed on the first rows alone."""
     np.testing.assert_allclose(ours[: len(theirs)], theirs, rtol=1e-6, atol=1e-6)
 
 
@@ -45,7 +46,7 @@ def reconciliation():
         repair f by squared
     """
     rules, starts = reqlang.loads(text), forecasts(200, 0)
-    same = {"calls": len(starts), "compare": same_optima, "at_most": 2}
+    same = {"calls": len(starts), "compare": same_points, "at_most": 2}
     yield Race(
         "111 series, not negative: one call",
         lambda: [rules.verify(None, y).y for y in starts],
@@ -62,7 +63,7 @@ def reconciliation():
         by_nnls(many[:500]),
         calls=len(many),
         peer_calls=500,
-        compare=same_optima,
+        compare=same_points,
         as_fast=5,
     )
 
