@@ -170,7 +170,7 @@ def policy(size, timed):
         timed(rules.diff, reqlang.loads("\n".join(lines[:-1]))),
     )
     kinds = {finding.kind for finding in findings}
-    if "undecided" in kinds or difference.relation == "undecided":
+    if "undecided" in kinds or difference.relation is None:
         return "undecided"
     assert (kinds, difference.relation) == ({"redundant"}, "looser"), (kinds, difference.relation)
     return "decided"
