@@ -20,6 +20,7 @@ MOVED = {
     "reqlang.analysis.finding.Finding": "reqlang.Finding",
     "reqlang.core.batch_results.Ledger": "reqlang.core.batch_results.Outcomes",
     "reqlang.data.tables.TableRows": "reqlang.data.columns.TableRows",
+    "reqlang.language.tolerance.Tolerance": "reqlang.language.program.Tolerance",
     "reqlang.learn.measuring_bounds.TaggerBounds": "reqlang.learn.TaggerBounds",
     "reqlang.learn.measuring_norms.Norms": "reqlang.learn.measuring.Norms",
     "reqlang.report.audit.Audit": "reqlang.Audit",
@@ -35,6 +36,7 @@ MOVED = {
     "reqlang.report.tally.Solved": "reqlang.validation.tally.Solved",
     "reqlang.sklearn.common.Classes": "reqlang.sklearn.targets.Classes",
     "reqlang.theory.bound.Bound": "reqlang.theory.Bound",
+    "reqlang.validation.run.Run": "reqlang.validation.report.Run",
 }
 
 # `import reqlang` must not load these, so each calls `keep_old_names` for itself.
