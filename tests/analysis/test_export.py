@@ -253,6 +253,14 @@ def test_shared_parts_are_written_once():
             ["smtlib"],
             "rule kind cannot be exported: it looks inside text",
         ),
+        *(
+            (
+                f'input s, t: text rule fine: t != "a" and s != t rule kind: {test}',
+                ["dimacs"],
+                "rule kind: it looks inside text",
+            )
+            for test in ("len(t) < 3", 'contains(s, "b")', 'lower(t) == "b"', "s < t")
+        ),
         (
             "input t: seq of text rule kind: forall w in t: len(w) < 3",
             ["dimacs"],

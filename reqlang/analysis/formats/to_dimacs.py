@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping
 from reqlang.analysis.formats.exported import Exported, code_table, comments, is_flag
 from reqlang.errors import UnsupportedError
 from reqlang.wording import escaped
-from reqlang_solvers.formula import Choice
+from reqlang_solvers.formula import Choice, Formula, bottom_up
 from reqlang_solvers.points import in_order, variables_in
 from reqlang_solvers.sat import Encoder, can_encode
-from reqlang_solvers.strings import String
+from reqlang_solvers.strings import Applied, Length, Position, String
 from reqlang_solvers.terms import Number
 
 _TRUE = 1  # The encoder's constant. It is left out, so every other variable moves down by one.
@@ -64,6 +64,8 @@ def _refuse_what_is_not_finite(exported: Exported) -> None:
     causes = {n: f"{names[n]} has too many values to list" for n in sizes if sizes[n] == most}
     causes |= {n: f"it looks inside text, in {names[n]}" for n in sizes if isinstance(n, String)}
     _, *rules = exported.requirements.items()
+    # One rule that looks inside a text makes it a string for all, even those that only compare it.
+    rules.sort(key=lambda rule: not _looks_inside_text(rule[1]))
     for title, formula in rules:
         for variable in in_order(variables_in(formula)) if causes else ():
             if isinstance(variable, Number) and variable in causes:
@@ -72,6 +74,14 @@ def _refuse_what_is_not_finite(exported: Exported) -> None:
             raise refuse(title, "its arithmetic has too many cases for clauses")
     if causes:
         raise refuse("the declarations", next(iter(causes.values())))
+
+
+def _looks_inside_text(formula: Formula) -> bool:
+    return any(
+        isinstance(node, Length | Position)
+        or (isinstance(node, Applied) and node.function not in ("=", "ite"))
+        for node in bottom_up(formula)
+    )
 
 
 def _size(number: Number) -> float:
