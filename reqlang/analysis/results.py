@@ -93,6 +93,7 @@ class Proof:
 
     @property
     def ok(self) -> bool:
+        """Whether the claim is proved. It is false if that is undecided."""
         return self.holds is True
 
     def __bool__(self) -> bool:
@@ -238,20 +239,24 @@ class Diff:
 
     @property
     def rules(self) -> dict[str, str]:
+        """How each rule, assumption or warning that changed did so, by name."""
         return {change.name: change.change for change in self.rule_changes}
 
     @property
     def equivalent(self) -> bool | None:
+        """Whether both sides accept the same pairs. `None` is undecided."""
         if self.stricter or self.looser:
             return False
         return None if self.relation is None else True
 
     @property
     def relation(self) -> DiffRelation | None:
+        """Whether the new rules are stricter, looser, both or neither. `None` is undecided."""
         return RELATIONS[self.stricter, self.looser][0]
 
     @property
     def ok(self) -> bool:
+        """Whether the edit is proved to have no effect, or only the one that `--allow` names."""
         return self.relation in ("neither", self.allowed) and self._effects <= {self.allowed}
 
     @property
@@ -347,6 +352,7 @@ class Finding:
 
     @property
     def severity(self) -> Severity:
+        """How grave its kind is: "error", "warning" or "note"."""
         return SEVERITIES[self.kind]
 
     @property

@@ -122,10 +122,12 @@ class Report:
 
     @property
     def rows(self) -> int:
+        """The number of rows that were checked."""
         return len(self.passed)
 
     @property
     def failed_rows(self) -> int:
+        """The number of rows for which `passed` is false."""
         return self.rows - int(np.count_nonzero(self.passed))
 
     @property
@@ -168,6 +170,7 @@ class Report:
 
     @property
     def labels(self) -> LabelTally | None:
+        """How many rows' own outputs are feasible. `None` if the data holds no outputs."""
         failed = self.failed_rows if self._infeasible_pairs is None else self._infeasible_pairs
         return LabelTally(self.rows - failed, failed) if self.labelled else None
 
@@ -183,7 +186,20 @@ class Report:
         return None if search is None else search.summary()
 
     def searched(self) -> SearchTally | None:
-        """Run the search for rows with no feasible output, unless that has been done."""
+        """Run the search for rows with no feasible output, unless that has been done.
+
+        Returns
+        -------
+        SearchTally or None
+            The counts that `infeasible` sums up. `None` where outputs cannot be searched.
+
+        Examples
+        --------
+        >>> import reqlang
+        >>> rules = reqlang.loads("input n: int  output y: {0..3}  rule cap: y <= n")
+        >>> rules.validate({"n": [-1, 3]}).searched().summary().rows
+        1
+        """
         search = self._search
         if callable(search):
             search = search()
