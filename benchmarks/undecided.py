@@ -20,7 +20,7 @@ import reqlang
 from reqlang.analysis.lint import lint
 from reqlang.analysis.results import Finding
 from reqlang.engines.problem import Problem
-from reqlang.evaluate.constraint import RuleFile
+from reqlang.evaluate.rule_file import RuleFile
 from reqlang.io.tables import fill_tables
 from reqlang.language.checker import check
 from reqlang.language.types import BOOL, TEXT, Labels, RowType, SeqType, SetType, Table, Type

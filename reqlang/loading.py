@@ -14,8 +14,8 @@ from reqlang.data.foreign import plain, untensor
 from reqlang.data.values import items_of
 from reqlang.engines.problem import EngineName, Problem
 from reqlang.errors import DataError
-from reqlang.evaluate.constraint import RuleFile
 from reqlang.evaluate.function import PythonFunction
+from reqlang.evaluate.rule_file import RuleFile
 from reqlang.io.rule_files import compile_program, read_bytes, read_program, table_files
 from reqlang.language.program import Program
 from reqlang.verifier import Verifier

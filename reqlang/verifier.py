@@ -17,8 +17,9 @@ from reqlang.data.schemas import Schemas
 from reqlang.data.tabular import warn_of_reordered
 from reqlang.engines.problem import EngineName, Problem
 from reqlang.errors import DataError, UnsupportedError
-from reqlang.evaluate.constraint import Constraint, Queries, RuleFile
+from reqlang.evaluate.constraint import Constraint, Queries
 from reqlang.evaluate.function import PythonFunction
+from reqlang.evaluate.rule_file import RuleFile
 from reqlang.io.rule_files import compile_program, read_program
 from reqlang.language.program import Program
 from reqlang.scores.headings import listed_labels

@@ -19,8 +19,8 @@ from reqlang.analysis.results import RELATIONS, Diff, RuleChange, RuleWitness
 from reqlang.analysis.space import Space
 from reqlang.analysis.unbounded import covering_length
 from reqlang.data.records import RecordReader
-from reqlang.evaluate.constraint import RuleFile
 from reqlang.evaluate.row import compile_node
+from reqlang.evaluate.rule_file import RuleFile
 from reqlang.language.program import Program, Rule
 from reqlang_solvers.lazy import cached_property
 from reqlang_solvers.solver import Budget

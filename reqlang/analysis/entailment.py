@@ -15,7 +15,7 @@ from reqlang.core import row
 from reqlang.core.results import Check
 from reqlang.data.nested import answer_in
 from reqlang.errors import UnsupportedError
-from reqlang.evaluate.constraint import RuleFile
+from reqlang.evaluate.rule_file import RuleFile
 from reqlang.language.build import Builder
 from reqlang.language.program import Program, Rule, Variable, walk
 from reqlang.language.shapes import declared_fields

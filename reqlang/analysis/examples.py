@@ -11,8 +11,8 @@ from reqlang.data.examples import ResolvedExample, read_examples
 from reqlang.data.nested import answer_in
 from reqlang.engines.problem import Problem
 from reqlang.errors import Rejected, UnsupportedError
-from reqlang.evaluate.constraint import RuleFile
 from reqlang.evaluate.explanations import involved
+from reqlang.evaluate.rule_file import RuleFile
 from reqlang.language.program import Program, Rule
 from reqlang.language.shapes import declared_fields
 from reqlang.language.types import GivenRow

@@ -12,8 +12,8 @@ from reqlang.analysis.space import Space
 from reqlang.analysis.unbounded import covering_length
 from reqlang.data.records import RecordReader
 from reqlang.errors import DataError
-from reqlang.evaluate.constraint import RuleFile
 from reqlang.evaluate.row import compile_node
+from reqlang.evaluate.rule_file import RuleFile
 from reqlang.language.checker import check_claim
 from reqlang.wording import given
 from reqlang_solvers.formula import FALSE

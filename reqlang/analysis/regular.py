@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 from reqlang.analysis.assertions import Assertion
-from reqlang.evaluate.constraint import RuleFile
+from reqlang.evaluate.rule_file import RuleFile
 from reqlang.language import functions
 from reqlang.language.build import Builder
 from reqlang.language.program import (

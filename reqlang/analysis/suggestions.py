@@ -14,7 +14,7 @@ from reqlang.analysis.examples import ExampleResults, Suggestion, breakable, bro
 from reqlang.analysis.space import UNCONFIRMED, Space
 from reqlang.data.examples import ResolvedExample, read_examples
 from reqlang.errors import RuleError, UnsupportedError
-from reqlang.evaluate.constraint import RuleFile
+from reqlang.evaluate.rule_file import RuleFile
 from reqlang.language.build import Builder
 from reqlang.language.program import Node, Relation, Rule
 from reqlang.language.shapes import declared_fields

@@ -12,7 +12,8 @@ from reqlang.core.results import UNDECIDED, SearchResult, rejection
 from reqlang.engines.nearest import Nearest
 from reqlang.engines.problem import Goal, Instance, Problem
 from reqlang.errors import UnsupportedError
-from reqlang.evaluate.constraint import RuleFile, Y
+from reqlang.evaluate.constraint import Y
+from reqlang.evaluate.rule_file import RuleFile
 from reqlang.language import functions
 from reqlang.language.build import Builder
 from reqlang.language.program import Node, Reduction, Relation, Rule, Variable

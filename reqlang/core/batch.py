@@ -20,8 +20,9 @@ from reqlang.data.values import public
 from reqlang.engines.engine import Proposal, Rows
 from reqlang.engines.problem import Instance, Problem, Task
 from reqlang.errors import DataError
-from reqlang.evaluate.constraint import Block, Holds, Inputs, RuleBlock, Y
+from reqlang.evaluate.constraint import Block, Holds, Inputs, Y
 from reqlang.evaluate.prices import BadWeight
+from reqlang.evaluate.rule_file import RuleBlock
 from reqlang.language.types import Field, SeqType, Value
 from reqlang.scores.reading import ScoreArguments
 from reqlang.scores.scores import Scores, argmax_of_rows

@@ -15,7 +15,8 @@ from reqlang.core.failures import Explanation, Failure, of_feasible
 from reqlang.core.results import NAN_SCORES, Reason, Result, SearchResult, compared
 from reqlang.data.answers import Answers
 from reqlang.data.columns import Array, Column, Mask
-from reqlang.evaluate.constraint import Constraint, Inputs, RuleBlock, RuleFile, Y
+from reqlang.evaluate.constraint import Constraint, Inputs, Y
+from reqlang.evaluate.rule_file import RuleBlock, RuleFile
 from reqlang_solvers.lazy import cached_property
 
 # A row's outcome is its place here.

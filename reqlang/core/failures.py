@@ -8,8 +8,9 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from reqlang.data.json_output import MAX_EXACT, as_json
 from reqlang.evaluate.causes import Cause
-from reqlang.evaluate.constraint import Constraint, RuleFile, Verdicts, Y
+from reqlang.evaluate.constraint import Constraint, Verdicts, Y
 from reqlang.evaluate.explanations import why_not
+from reqlang.evaluate.rule_file import RuleFile
 from reqlang.language.program import Rule, Variable
 from reqlang.language.types import Value, is_real, item_of
 from reqlang.wording import counted, named

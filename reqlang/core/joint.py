@@ -18,8 +18,9 @@ from reqlang.data.columns import Array, Column, Mask, Ragged, joined, replace_ro
 from reqlang.engines.problem import Instance, Problem
 from reqlang.errors import UnsupportedError
 from reqlang.evaluate.columns import Frame
-from reqlang.evaluate.constraint import RuleBlock, RuleFile, Y, all_hold
+from reqlang.evaluate.constraint import Y, all_hold
 from reqlang.evaluate.explanations import message_in
+from reqlang.evaluate.rule_file import RuleBlock, RuleFile
 from reqlang.evaluate.vectors import Vector, join, to_column
 from reqlang.language.floats import Doubles
 from reqlang.language.program import Rule, Variable

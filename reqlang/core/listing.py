@@ -14,7 +14,7 @@ from reqlang.core.results import UNDECIDED, Result, SearchResult, invalid_input,
 from reqlang.engines.labels import LabelEngine
 from reqlang.engines.problem import Instance, Problem
 from reqlang.errors import Rejected, UnsupportedError
-from reqlang.evaluate.constraint import RuleFile
+from reqlang.evaluate.rule_file import RuleFile
 from reqlang.language.types import COUNT, SeqType, item_of
 from reqlang.wording import named
 from reqlang_solvers.solver import Budget, GaveUp

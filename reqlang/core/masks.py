@@ -12,7 +12,8 @@ from reqlang.data.columns import Mask
 from reqlang.data.tabular import warn_of_reordered
 from reqlang.engines.labels import Tried, feasible_labels
 from reqlang.errors import DataError, warn
-from reqlang.evaluate.constraint import Constraint, Inputs, RuleFile
+from reqlang.evaluate.constraint import Constraint, Inputs
+from reqlang.evaluate.rule_file import RuleFile
 from reqlang.scores.layout import listable
 from reqlang.wording import counted, named
 

@@ -19,7 +19,8 @@ from reqlang.engines.problem import Goal, Instance, Problem, Task
 from reqlang.engines.residual import Residual
 from reqlang.engines.select import select
 from reqlang.errors import UnsupportedError
-from reqlang.evaluate.constraint import RuleBlock, Y, all_hold
+from reqlang.evaluate.constraint import Y, all_hold
+from reqlang.evaluate.rule_file import RuleBlock
 from reqlang.language.program import Rule
 from reqlang.scores.weights import Highest, Weights
 from reqlang.wording import named

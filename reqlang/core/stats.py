@@ -10,7 +10,8 @@ import numpy as np
 
 from reqlang.core.batch_results import OUTCOMES, BatchResult
 from reqlang.core.results import Reason, Result
-from reqlang.evaluate.constraint import Constraint, RuleFile
+from reqlang.evaluate.constraint import Constraint
+from reqlang.evaluate.rule_file import RuleFile
 
 
 class Stats:

@@ -16,7 +16,8 @@ from reqlang.engines.engine import Engine, Proposal, Proposals, Rows
 from reqlang.engines.problem import Goal, Instance, Problem, Task
 from reqlang.engines.residual import Residual
 from reqlang.errors import UnsupportedError
-from reqlang.evaluate.constraint import RuleBlock, Y
+from reqlang.evaluate.constraint import Y
+from reqlang.evaluate.rule_file import RuleBlock
 from reqlang.language.types import Value
 from reqlang.lowering.evidence import Fact, evidence_of, evidence_of_rows, lower_with_evidence
 from reqlang.scores.layout import Layout

@@ -12,7 +12,8 @@ from reqlang.engines import conflicts
 from reqlang.engines.engine import Engine, Proposal
 from reqlang.engines.problem import Goal, Instance, Task
 from reqlang.errors import UnsupportedError
-from reqlang.evaluate.constraint import RuleBlock, Y
+from reqlang.evaluate.constraint import Y
+from reqlang.evaluate.rule_file import RuleBlock
 from reqlang.scores.layout import Layout
 
 _MAX_OUTPUTS = 1 << 20

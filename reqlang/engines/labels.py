@@ -13,7 +13,8 @@ from reqlang.data.labels import LabelSpace
 from reqlang.engines import conflicts
 from reqlang.engines.engine import Engine, Proposal, Proposals, Rows
 from reqlang.engines.problem import Goal, Instance, Task
-from reqlang.evaluate.constraint import Block, Holds, RuleBlock, Y, all_hold, of_rows
+from reqlang.evaluate.constraint import Block, Holds, Y, all_hold, of_rows
+from reqlang.evaluate.rule_file import RuleBlock
 from reqlang.scores.layout import listable
 from reqlang.scores.weights import Highest
 

@@ -17,7 +17,7 @@ from reqlang.engines.nearest import Nearest
 from reqlang.engines.problem import Goal, Instance, Problem, Task
 from reqlang.errors import UnsupportedError
 from reqlang.evaluate.columns import Frame
-from reqlang.evaluate.constraint import RuleBlock
+from reqlang.evaluate.rule_file import RuleBlock
 from reqlang.language.checker.builtins import near_gap
 from reqlang.language.floats import Doubles
 from reqlang.language.program import Compare, walk

@@ -19,7 +19,8 @@ from reqlang.engines.milp_goals import LoweredModel, costs_of, gains_of, start_o
 from reqlang.engines.nearest import Nearest
 from reqlang.engines.problem import Goal, Instance, Problem, Task
 from reqlang.evaluate.columns import Frame
-from reqlang.evaluate.constraint import RuleBlock, Y
+from reqlang.evaluate.constraint import Y
+from reqlang.evaluate.rule_file import RuleBlock
 from reqlang.language import functions
 from reqlang.language import program as nodes
 from reqlang.language.build import Builder

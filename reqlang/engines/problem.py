@@ -14,9 +14,10 @@ from reqlang.data.columns import Array, TableRows, stored_rows
 from reqlang.data.flatten import Keys
 from reqlang.engines.nearest import Nearest
 from reqlang.errors import DataError, UnsupportedError
-from reqlang.evaluate.constraint import NOT_FOR_NESTED, Constraint, RuleFile, Verdicts, Y
+from reqlang.evaluate.constraint import Constraint, Verdicts, Y
 from reqlang.evaluate.function import PythonFunction
 from reqlang.evaluate.prices import Pricing
+from reqlang.evaluate.rule_file import NOT_FOR_NESTED, RuleFile
 from reqlang.io.rule_files import compile_program
 from reqlang.language.program import Cost, Program
 from reqlang.language.shapes import given_row

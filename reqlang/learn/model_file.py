@@ -22,7 +22,7 @@ from reqlang.data.columns import Array
 from reqlang.data.values import public
 from reqlang.engines.problem import EngineName, Problem
 from reqlang.errors import DataError, ReqlangError
-from reqlang.evaluate.constraint import RuleFile
+from reqlang.evaluate.rule_file import RuleFile
 from reqlang.io.rule_files import compile_program
 from reqlang.io.writing import open_output
 from reqlang.language.types import NumberType, SeqType, SetType, Type, Value

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from reqlang.data.columns import Array, Column
-from reqlang.evaluate.constraint import RuleBlock
+from reqlang.evaluate.rule_file import RuleBlock
 from reqlang.language.program import Node, Variable
 from reqlang.language.types import Labels, Value
 from reqlang.lowering.scope import Scope

@@ -16,7 +16,7 @@ from reqlang.data.columns import Array, Column, Ragged
 from reqlang.engines.linear import LinearEngine
 from reqlang.engines.problem import Problem
 from reqlang.errors import DataError, UnsupportedError
-from reqlang.evaluate.constraint import RuleFile
+from reqlang.evaluate.rule_file import RuleFile
 from reqlang.language.build import Builder
 from reqlang.language.program import Cost
 from reqlang.language.types import BOOL, INT, SeqType, has_any_length, is_real, item_of

@@ -14,7 +14,8 @@ from reqlang.core.batch_results import BatchResult
 from reqlang.data.answers import Answers
 from reqlang.data.columns import Column, Mask, Ragged, joined
 from reqlang.errors import DataError, UnsupportedError
-from reqlang.evaluate.constraint import NOT_FOR_NESTED, Constraint, RuleFile
+from reqlang.evaluate.constraint import Constraint
+from reqlang.evaluate.rule_file import NOT_FOR_NESTED, RuleFile
 from reqlang.language.types import SeqType
 from reqlang.validation.intervals import exact_interval
 from reqlang.wording import aligned, counted, escaped, given

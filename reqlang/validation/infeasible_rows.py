@@ -17,8 +17,9 @@ from reqlang.engines.engine import Proposal, Rows
 from reqlang.engines.labels import LabelEngine, Tried, first_feasible
 from reqlang.engines.problem import Instance, Problem, Task
 from reqlang.errors import UnsupportedError
-from reqlang.evaluate.constraint import RuleBlock, all_hold
+from reqlang.evaluate.constraint import all_hold
 from reqlang.evaluate.explanations import involved
+from reqlang.evaluate.rule_file import RuleBlock
 from reqlang.language.program import Variable
 from reqlang.language.types import SeqType, SetType, Type, Value, has_any_length
 from reqlang.validation.tally import MAX_EXAMPLES, Conflict, InfeasibleRow, SearchTally, Solved

@@ -3,7 +3,7 @@
 from reqlang.core import search
 from reqlang.core.arguments import sequence_lengths
 from reqlang.engines.problem import Instance, Problem
-from reqlang.evaluate.constraint import RuleFile
+from reqlang.evaluate.rule_file import RuleFile
 
 
 class Search:

@@ -29,7 +29,7 @@ from reqlang.core.arguments import sequence_lengths
 from reqlang.engines import conflicts
 from reqlang.engines.problem import Instance, Problem
 from reqlang.errors import UnsupportedError
-from reqlang.evaluate.constraint import RuleFile
+from reqlang.evaluate.rule_file import RuleFile
 from reqlang.language.program import Node, Relation, Rule, Variable
 from reqlang.language.shapes import given_row
 from reqlang.language.types import (

@@ -17,7 +17,7 @@ from reqlang.analysis.space import Space, Witness
 from reqlang.engines import conflicts
 from reqlang.engines.problem import Problem
 from reqlang.errors import UnsupportedError
-from reqlang.evaluate.constraint import RuleFile
+from reqlang.evaluate.rule_file import RuleFile
 from reqlang.language.program import Node, Program, Rule, Variable
 from reqlang.lowering.symbolic import Condition
 from reqlang.wording import listed, named
