@@ -33,9 +33,10 @@ class Stopwatch:
 
     def __call__(self, work, *arguments, **options):
         start = time.perf_counter()
-        answer = work(*arguments, **options)
-        self.seconds += time.perf_counter() - start
-        return answer
+        try:
+            return work(*arguments, **options)
+        finally:
+            self.seconds += time.perf_counter() - start
 
 
 def outcome(result):

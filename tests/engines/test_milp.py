@@ -419,3 +419,28 @@ def test_a_long_ranking_has_an_answer_if_time_runs_out_before_it_has_prices(monk
     assert (best.optimal, found.optimal) == (True, False)
     assert len(set(found.y)) == 10
     assert prices[found.y].sum() <= 100
+
+
+@pytest.mark.parametrize("seed", seeds(8))
+def test_a_start_from_the_duals_of_a_sample_leads_to_scipys_optimum(seed, monkeypatch):
+    """So small a sample is often far off, or has no point at all."""
+    monkeypatch.setattr(integers, "_MANY_COLUMNS", 100)
+    monkeypatch.setattr(integers, "_MANY_COLUMNS_A_ROW", 10)
+    random, size = np.random.default_rng(seed), 200
+    price, new = random.integers(1, 9, size), random.random(size) < 0.3
+    most, least = int(random.integers(300, 600)), int(new.sum() * random.uniform(0.3, 0.9))
+    rules = reqlang.loads(
+        "table items {id: int, price: int, new: bool}  output pick: set of row of items"
+        f"  rule affordable: sum(i.price for i in pick) <= {most}"
+        f"  rule fresh: count(i.new for i in pick) >= {least}  rule many: len(pick) >= 110",
+        tables={"items": {"id": range(size), "price": price, "new": new}},
+        engine="milp",
+    )
+    gains = random.normal(size=size)
+    result = rules.verify(None, scores=gains, on_reject="mark")
+    rows = LinearConstraint([price, new, np.ones(size)], [0, least, 110], [most, size, size])
+    best = milp(-gains, constraints=rows, integrality=1, bounds=(0, 1), options={"mip_rel_gap": 0})
+    assert result.ok == best.success
+    if best.success:
+        assert result.optimal
+        assert gains[list(result.y)].sum() == pytest.approx(-best.fun)

@@ -31,6 +31,8 @@ _SHORT_TIME, _LARGE = 0.25, 5000  # Seconds, and entries whose duals may take to
 _SMALL = 1 << 16  # HiGHS tells apart the sums of whole gains up to this.
 _MAX_TIES = 12
 _MANY_ROWS = 1000
+_MANY_COLUMNS, _MANY_COLUMNS_A_ROW = 20_000, 200
+_SAMPLE_STEP = 16  # A sample has one column in so many.
 _NONE = Solution(None, -math.inf, True)
 
 
@@ -155,28 +157,51 @@ def _relax(program: Milp, budget: Budget) -> tuple[Array, Array] | None:
 
 
 def _relax_by_columns(program: Milp, budget: Budget) -> tuple[Array, Array] | None:
-    free, size = program.lower < program.upper, 32 + 4 * _ones(program)
-    if len(program) <= 2 * size:
+    """Start on the most promising columns, and add others until the duals would move none."""
+    if (estimate := _sampled_duals(program, budget)) is not None:
+        reduced = program.reduced(estimate)
+        at_upper, priority, size = reduced > 0, -np.abs(reduced), len(program) // _SAMPLE_STEP
+    elif len(program) > 2 * (size := 32 + 4 * _ones(program)):
+        at_upper, priority = np.zeros(len(program), dtype=bool), _first_priority(program)
+    else:
         relaxation = Relaxation(program, budget)
         point = relaxation.solve()
         return None if point is None else (point, relaxation.duals())
-    # Start on the most promising columns, and add others until the duals favour none.
-    kept, priority = np.zeros(len(program), dtype=bool), _first_priority(program)
+    free, kept = program.lower < program.upper, np.zeros(len(program), dtype=bool)
+    point = np.where(at_upper, program.upper, program.lower)
     while True:
         others = np.flatnonzero(free & ~kept)
         if len(others) > 2 * size:
             others = others[np.argpartition(priority[others], -size)[-size:]]
         kept[others], size = True, 4 * size
         kept[0] = True  # HiGHS solves nothing without a column.
-        relaxation = Relaxation(program.over(kept, program.lower), budget)
+        relaxation = Relaxation(program.over(kept, point), budget)
         if (part := relaxation.solve()) is not None:
             priority = program.reduced(duals := relaxation.duals())
+            priority[at_upper] *= -1
             if not (priority[free & ~kept] > 1e-9 / relaxation.scale).any():
-                point = program.lower.copy()
                 point[kept] = part
                 return point, duals
         elif kept[free].all():
             return None
+
+
+def _sampled_duals(program: Milp, budget: Budget) -> Array | None:
+    """For very many columns in few rows: the duals of a sample that has its share of each bound.
+
+    Alone, HiGHS moves all such columns in one step. That step takes time in the square of their
+    number, and cannot be interrupted.
+    """
+    if len(program) < max(_MANY_COLUMNS, _MANY_COLUMNS_A_ROW * len(program.rows)):
+        return None
+    if _ones(program) < _MANY_COLUMNS // 4 or not np.isfinite([program.lower, program.upper]).all():
+        return None
+    chosen = np.random.default_rng(0).random(len(program)) < 1 / _SAMPLE_STEP
+    sample = program.over(chosen, np.zeros(len(program)))
+    rows = sample.rows
+    shares = replace(rows, floor=rows.floor / _SAMPLE_STEP, ceiling=rows.ceiling / _SAMPLE_STEP)
+    found = _relax_by_columns(replace(sample, rows=shares), budget)
+    return None if found is None else found[1]
 
 
 class _ReducedCostSearch:
