@@ -65,11 +65,25 @@ def cluster_mapper(
         yield lambda work, items: stack.enter_context(contextlib.closing(cluster.map(work, items)))
 
 
+class _Client(distributed.Client):
+    """Closes itself if it cannot connect.
+
+    Left to the garbage collector, it could be closed while another client starts, and deadlock.
+    """
+
+    def start(self, **options: Any) -> None:
+        try:
+            super().start(**options)
+        except Exception:
+            self.close()
+            raise
+
+
 def _connect(address: str, timeout: float) -> distributed.Client:
     if not isinstance(address, str) or not address.strip():  # Dask would pick a cluster itself.
         raise DataError("expected a Dask scheduler's address, as tcp://HOST:PORT")
     try:
-        return distributed.Client(address, timeout=timeout, set_as_default=False)
+        return _Client(address, timeout=timeout, set_as_default=False)
     except OSError:
         raise DataError(
             f"no Dask scheduler answered at {escaped(address)} within {timeout:g} seconds; "

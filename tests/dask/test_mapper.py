@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from functools import partial
 
 import pytest
@@ -72,8 +73,10 @@ def test_the_work_of_a_killed_worker_is_done_again(cluster, tmp_path):
 
 @pytest.mark.parametrize("address", ["", " ", "tcp://127.0.0.1:port", "pigeon://127.0.0.1"])
 def test_what_is_no_address_is_refused(address):
+    before = set(threading.enumerate())
     with pytest.raises(reqlang.DataError, match="scheduler's address"):
         cluster_mapper(address, timeout=0.5).__enter__()
+    assert "IO loop" not in [thread.name for thread in set(threading.enumerate()) - before]
 
 
 def test_a_cluster_without_workers_is_not_awaited_for_ever(cluster_without_workers):

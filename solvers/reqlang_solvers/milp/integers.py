@@ -212,7 +212,7 @@ class _ReducedCostSearch:
         if (np.abs(relaxed - np.rint(relaxed)) > 1e-6).any():
             program, relaxed, duals = with_totals(program, relaxed, duals)
         rows, gains = program.rows, program.gains
-        self._program, self._budget, self._relaxed = program, budget, relaxed
+        self._program, self._budget = program, budget
         left = budget.left()
         most = _WORK * (1 if self._own == len(program) else 10)  # HiGHS is slow on a ranking.
         self._work = most if left is None else min(most, int(left * _WORK / 0.15))
