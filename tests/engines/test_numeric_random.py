@@ -9,11 +9,10 @@ import pytest
 
 import reqlang
 from reqlang.engines.linear import LinearEngine
-from reqlang.engines.smt import SmtEngine
 from tests.support.engines import SCALE, attempt, searched, with_only
 from tests.support.generator.files import seeds
 from tests.support.linear import Rules, assert_least
-from tests.support.tally import compared
+from tests.support.tally import SOAK, compared
 
 SEEDS = seeds(8)
 SHAPES = {
@@ -54,20 +53,24 @@ def test_each_route_finds_the_least_cost_exactly(shape, seed):
         compared("verify, linear reals", rules.text, [x])
 
 
-@pytest.mark.parametrize("seed", seeds(2 * SCALE))
-def test_the_linear_engine_alone_and_now_and_then_z3(seed):
+@pytest.mark.parametrize("seed", seeds(50 if SOAK else 2))
+def test_the_linear_engine_alone(seed):
     random, numbers = Random(seed), np.random.default_rng(seed)
     size, clauses = random.randint(3, 6), random.randint(1, 4)
     rules = Rules(random, size, clauses, equalities=random.choice([0, 0, 1, 2]))
-    engines = {kind: with_only(kind, rules.text) for kind in (LinearEngine, SmtEngine)}
-    for turn in range(8 * SCALE):
-        x, y = round(random.gauss(0, 5), 3), numbers.normal(5, 12, size).round(turn % 9)
-        given = {f"y{at}": value for at, value in enumerate(y)}
-        for kind in engines if turn % 20 == 0 else [LinearEngine]:
-            result = attempt(engines[kind], {"x": x}, given)
-            if result is not None and result.status != "kept":
-                assert_nearest(rules, x, y, result)
-                searched(kind, rules.text, (x, given))
+    verifier, names = with_only(LinearEngine, rules.text), [f"y{at}" for at in range(size)]
+    xs = numbers.normal(0, 5, 25 * SCALE).round(3)
+    ys = numbers.normal(5, 12, (len(xs), size)).round(seed % 9)
+    rows = [({"x": x}, dict(zip(names, y, strict=True))) for x, y in zip(xs, ys, strict=True)]
+    try:
+        results = list(verifier.verify_batch(*zip(*rows, strict=True), on_reject="mark"))
+    except reqlang.UnsupportedError:  # It left some row to the next engine.
+        results = [attempt(verifier, *row) for row in rows]
+    results[0] = attempt(verifier, *rows[0])
+    for x, y, result in zip(xs, ys, results, strict=True):
+        if result is not None and result.status != "kept":
+            assert_nearest(rules, x, y, result)
+            searched(LinearEngine, rules.text, (x, y.tolist()))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -10,6 +10,7 @@ import reqlang
 from reqlang.engines.total import TotalEngine
 from tests.support.engines import SCALE, attempt, searched, with_only
 from tests.support.generator.files import seeds
+from tests.support.tally import SOAK
 
 RELATIONS = {"==": operator.eq, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -51,9 +52,9 @@ def test_a_total_gets_the_cheapest_and_then_the_smallest():
     assert solved > 60
 
 
-@pytest.mark.parametrize("seed", seeds(2 * SCALE))
+@pytest.mark.parametrize("seed", seeds(100 if SOAK else 2))
 def test_the_engine_alone(seed):
-    text, cases = draw(Random(seed), 10 * SCALE)
+    text, cases = draw(Random(seed), 20 * SCALE)
     rules = with_only(TotalEngine, text)
     for x, y, best in cases:
         if best not in (None, y) and (result := attempt(rules, x, y)) is not None:

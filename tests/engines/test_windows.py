@@ -10,7 +10,7 @@ import reqlang
 from reqlang.engines.automaton import AutomatonEngine
 from tests.support.engines import SCALE, attempt, searched, with_only
 from tests.support.generator.files import seeds
-from tests.support.tally import compared
+from tests.support.tally import SOAK, compared
 
 TAGS = ["a", "b", "c"]
 RELATIONS = ["==", "!=", "<", "<=", ">", ">="]
@@ -75,7 +75,7 @@ def test_the_best_sequence_of_each_length_is_that_of_brute_force(seed):
     compared("verify, by automaton", text, [{}])
 
 
-@pytest.mark.parametrize("seed", seeds(SCALE + 1))
+@pytest.mark.parametrize("seed", seeds(80 if SOAK else 2))
 def test_the_automaton_alone(seed):
     chance, numbers = random.Random(-seed), np.random.default_rng(seed)
     text = text_of([clause(chance), "y[0] != y[1]"])
