@@ -143,7 +143,10 @@ class Abstraction:
             return self.fresh(kind, variable.optional, variable.role == "output")
         self._hide(variable)
         if variable.owner:
-            return self._unknown(kind, optional=True, partial=True)
+            value = self._unknown(kind, optional=True, partial=True)
+            if isinstance(kind, SeqType) and kind.length is not None:
+                self.assume(self._compare(self._items(value).size, "==", self._number(kind.length)))
+            return value
         return self._collection(kind, item_of(kind), variable.optional)
 
     def _hide(self, node: Node) -> None:

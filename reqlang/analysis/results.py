@@ -288,11 +288,12 @@ class Diff:
             lines += [f"  {line}" for each in changes for line in each.lines(self.old, self.new)]
         if self.other_changes:
             lines += ["", "Other changes:", *_bullets([each.text for each in self.other_changes])]
-        sides = [("old", self.only_old, self.new), ("new", self.only_new, self.old)]
-        for (side, pair, refuser), why in zip(sides, self.refusals, strict=True):
+        sides = [("old", "new", self.only_old, self.new), ("new", "old", self.only_new, self.old)]
+        for (side, other, pair, refuser), why in zip(sides, self.refusals, strict=True):
             if pair is not None:
                 lines += ["", f"Only the {side} rules accept this pair:"]
-                lines += [textwrap.indent(why, "  "), f"  {refuser.command(pair)}"]
+                refusal = f"Under the {other} rules it is {why}"
+                lines += [textwrap.indent(refusal, "  "), f"  {refuser.command(pair)}"]
         return "\n".join(lines)
 
 

@@ -172,13 +172,13 @@ def labels_note(report: Report) -> str:
     if labels is None or not report.rows:
         return ""
     sizes = (
-        f"Labels: the rules allow the recorded output in {counted(labels.consistent, 'row')} "
-        f"(S1), and not in {labels.inconsistent:,} (S0)."
+        f"Labels: the rules allow the recorded output in {counted(labels.consistent, 'row')}, "
+        f"and not in {labels.inconsistent:,}."
     )
     if not labels.inconsistent:
-        return f"{sizes} The rules force no error on a verified model."
+        return f"{sizes} So a model that obeys the rules could match every row."
     floor = share(labels.inconsistent, report.rows)
-    return f"{sizes} No verified model can have a lower error on this data than {floor}."
+    return f"{sizes} So a model that obeys the rules must differ on {floor} of the rows, or more."
 
 
 def infeasible_heading(report: Report) -> str:

@@ -114,3 +114,10 @@ def test_the_new_rules_may_be_a_path(tmp_path):
     assert reqlang.loads("input a: int").diff(tmp_path / "new.req").only_old == {"a": -1}
     with pytest.raises(reqlang.UnsupportedError, match="needs a rule file"):
         reqlang.loads("input a: int").diff(reqlang.from_function(max, [1]))
+
+
+def test_a_pair_says_which_rules_refuse_it():
+    old, new = (reqlang.loads(f"input n: int  rule r: n {sign} 0") for sign in "<>")
+    text = str(old.diff(new))
+    assert "old rules accept this pair:\n  Under the new rules it is not feasible\n" in text
+    assert "new rules accept this pair:\n  Under the old rules it is not feasible\n" in text

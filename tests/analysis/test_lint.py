@@ -303,3 +303,26 @@ def test_a_word_of_a_script_without_spaces_is_pointed_out():
     )
     assert not rules.check({"s": "私は東京に住む Köln"})
     assert [f.rules for f in rules.lint() if f.kind == "unspaced_word"] == [("city",)]
+
+
+MIX = "input songs: table {id: text, artist: text, explicit: bool}  output mix: "
+APART = "rule apart: forall i in indices(mix): mix[i].artist != mix[i-1].artist\n"
+CLEAN = "rule clean: not mix[0].explicit\n"
+
+
+def test_a_ranking_of_input_rows_has_its_length_in_a_proof():
+    start = MIX + "ranking[2] of row of songs\n"
+    assert summary(start + CLEAN + APART) == summary(start + APART) == [("contradiction", "apart")]
+    mended = lint(start + APART.replace("):", ") where i > 0:"))
+    assert all(finding.severity == "note" for finding in mended)
+    assert any("an output that picks rows of an input table" in f.message for f in mended)
+
+
+def test_a_gap_is_shown_where_rules_clash_and_failing_that_where_one_is_unknown():
+    start = "input income, debt: real in 0..  input good: bool  output ok: bool\n"
+    text = start + "rule cap: debt / income > 0.4 implies not ok  rule loyal: good implies ok"
+    x = lint(text)[0].witness
+    assert x["good"]
+    assert x["debt"] > 0.4 * x["income"] > 0
+    gap = lint(start + "rule cap: ok == (debt / income < 0.4)")[0]
+    assert (gap.kind, gap.witness["income"]) == ("gap", 0)

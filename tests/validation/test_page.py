@@ -54,7 +54,8 @@ def test_the_page_holds_labels_conflicts_and_idle_rules(tmp_path):
     page = words(report.to_html())
     assert report.notes
     for part in [
-        "recorded output in 2 rows (S₁), and not in 2 (S₀)",
+        "recorded output in 2 rows, and not in 2.",
+        "So a model that obeys the rules must differ on 50%",
         "1 row: no output meets high and low",
         "line 5: n = 8.5",
         "idle Never applied",

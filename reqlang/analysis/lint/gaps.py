@@ -44,6 +44,7 @@ from reqlang.language.types import (
     has_any_length,
     item_of,
 )
+from reqlang.lowering.symbolic import known
 from reqlang.lowering.unknowns import few_values
 from reqlang_solvers.formula import TRUE, Choice, Formula, among, both, conjoin, negate
 from reqlang_solvers.partition import linked
@@ -55,7 +56,7 @@ _FEW_OUTPUTS = 64
 _FIRST_ROUNDS, _LAST_ROUNDS = 4, 500
 _SAMPLE_TEXT_ROUNDS = 8
 _QUANTIFIER_SECONDS = 600.0
-_SHRINKING_SECONDS = 1.0  # For the quantifier, when a gap is already known.
+_SHRINKING_SECONDS = 1.0  # To seek a better gap, when one is already known.
 
 _Gap: TypeAlias = tuple[Witness, int | None]  # An x, and the length at which it has no y.
 
@@ -66,7 +67,10 @@ def find_gap(linter: Linter, feasible: bool) -> None:
         given_row(o.type) or item_of(o.type) == COUNT or (o.owner and lengths.is_free(o))
         for o in linter.program.outputs
     ):
-        reason = "an output has a shape that a repair keeps, or names rows of an input table"
+        reason = (
+            "`lint` cannot check this for an output that picks rows of an input table, has an "
+            "optional part, or is nested and varies in length"
+        )
         linter.leave_open(_QUESTION, "", reason)
         return
     if not linter.program.outputs:
@@ -307,9 +311,13 @@ class _GapSearch:
         agenda = self.linter.agenda
         values = [_values(o.type) if o in outputs else [None] for o in self.linter.program.outputs]
         if 0 < math.prod(map(len, values)) <= _FEW_OUTPUTS:
-            for y in itertools.product(*values):
-                self.exclude(y)
-            return self._simplest_gap()
+            all_known = conjoin([self.exclude(y) for y in itertools.product(*values)])
+            gap = self._simplest_gap()
+            if gap is not None and all_known is not TRUE:
+                # Rules that clash show more than a division by zero, which has its own finding.
+                with contextlib.suppress(GaveUp), agenda.share(0.25, _SHRINKING_SECONDS):
+                    return self._simplest_gap(all_known) or gap
+            return gap
         with contextlib.suppress(GaveUp), agenda.share(0.25):
             self._try_extreme()
             return self._guided(_FIRST_ROUNDS)
@@ -325,20 +333,21 @@ class _GapSearch:
         space = self.linter.space
         return space.witness([space.pin(self.found, space.inputs)], agenda, outputs=False)
 
-    def exclude(self, y: Sequence[Value]) -> None:
-        """Rule out every x for which this y is feasible."""
-        linter, holds = self.linter, []
+    def exclude(self, y: Sequence[Value]) -> Formula:
+        """Rule out every x for which this y is feasible. Returns that no rule is unknown at it."""
+        linter, at_y = self.linter, []
         self.tried.append(y)
         for rule in self.rules:
             linter.agenda.check()
-            holds.append(linter.space.condition_at(rule.condition, linter.program, y).true)
-        self.conditions.append(negate(conjoin(holds)))
+            at_y.append(linter.space.condition_at(rule.condition, linter.program, y))
+        self.conditions.append(negate(conjoin(condition.true for condition in at_y)))
+        return conjoin(map(known, at_y))
 
-    def _simplest_gap(self) -> Witness | None:
-        linter = self.linter
-        if linter.solver.core(self.conditions) is not None:
+    def _simplest_gap(self, *wanted: Formula) -> Witness | None:
+        linter, conditions = self.linter, [*self.conditions, *wanted]
+        if linter.solver.core(conditions) is not None:
             return None
-        return linter.space.witness(self.conditions, linter.agenda, outputs=False)
+        return linter.space.witness(conditions, linter.agenda, outputs=False)
 
     def _try_extreme(self) -> None:
         """A solver starts from empty sets and first labels, and gaps are often at the far end."""
