@@ -6,6 +6,7 @@ import dataclasses
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 
 from reqlang.data.values import composed, folded, show
@@ -16,7 +17,7 @@ from reqlang.errors import DataError
 from reqlang.io import DataFile, DataSet, ReadOptions, open_dataset
 from reqlang.io.cell_text import without_marks
 from reqlang.language.types import EnumType, SeqType, SetType, TextType
-from reqlang.wording import counted, named, quoted, suggestion
+from reqlang.wording import counted, listed, named, quoted, suggestion
 from reqlang_grammar import printable
 
 
@@ -133,6 +134,11 @@ def _declaration(search: TypeSearch, profile: ColumnProfile, *, output: bool) ->
     remarks = ["no values to tell the type from"] if profile.empty else _remarks(search)
     if profile.stray and isinstance(kind, TextType | EnumType):
         remarks.append(f"mostly numbers, but also {quoted(profile.stray)}")
+    if (mark := profile.placeholder) and isinstance(kind, TextType | EnumType):
+        flag = printable(shlex.quote(f"--missing={mark}"))
+        remarks.append(f"if {quoted(mark)} means no value, add {flag}")
+    if isinstance(kind, EnumType) and (alike := _alike_but_for_case(kind)):
+        remarks.append(f"{listed(map(quoted, alike))} differ only in case")
     if isinstance(kind, EnumType) and "NA" in profile.markers and "NA" not in kind.members:
         remarks.append("NA is read as missing, unless you add it")
     if output and isinstance(kind, EnumType):
@@ -140,6 +146,12 @@ def _declaration(search: TypeSearch, profile: ColumnProfile, *, output: bool) ->
     doubt = [f"Text, until this is settled: {search.refusal}"] if search.refusal else []
     field = Drafted(search.name, kind, optional, doubt, remarks)
     return declaration("output" if output else "input", field)
+
+
+def _alike_but_for_case(kind: EnumType) -> list[str]:
+    """The first such members. They are in alphabetical order, and so are neighbours."""
+    groups = (list(group) for _, group in groupby(map(str, kind.members), str.casefold))
+    return next((group for group in groups if len(group) > 1), [])
 
 
 def _remarks(search: TypeSearch) -> list[str]:

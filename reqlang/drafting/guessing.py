@@ -287,6 +287,14 @@ class ColumnProfile:
         return self.first_other if nearly else None
 
     @property
+    def placeholder(self) -> str | None:
+        """A cell of signs alone, such as `-`, that may stand for a missing number."""
+        others = [word for word in self.words.distinct or () if not is_missing(word)]
+        others = [word for word in others if not any(map(str.isdigit, word))]
+        mark = self.stray or (self.first_other if others == [self.first_other] else None)
+        return mark if self.numbers and mark and not any(map(str.isalnum, mark)) else None
+
+    @property
     def empty(self) -> bool:
         distinct = self.words.distinct
         compound = self.lists.count or self.nested.count

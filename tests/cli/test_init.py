@@ -234,3 +234,14 @@ def test_timestamps_and_durations(init):
     kinds = init("d.parquet")
     assert (kinds["at"], kinds["took"]) == ("timestamp", "duration")
     assert written().count("timestamp") == written().count("duration") == 2
+
+
+def test_a_dash_among_numbers_and_labels_that_differ_in_case_get_a_remark(init):
+    Path("d.csv").write_text(
+        "n,status,grade\n2,open,-\n1,PAID,a\n1,Paid,a\n3,paid,1\n3,open,1\n-,paid,1\n"
+    )
+    init("d.csv")
+    assert written().count('if "-" means no value, add --missing=-') == 1
+    assert '# "PAID", "Paid", "paid" differ only in case' in written()
+    assert init("d.csv", "--missing=-")["n"] == "optional int"
+    assert "means no value" not in written()
