@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 
-from reqlang_grammar.diagnostics import Mistake
+from reqlang_grammar.diagnostics import Mistake, shorten
 from reqlang_grammar.error_context import ErrorContext, shown
-from reqlang_grammar.lexer import END, STRAY
+from reqlang_grammar.lexer import END, STRAY, time_of_day
 from reqlang_grammar.names import RESERVED
 from reqlang_grammar.tree import Span
 
@@ -129,6 +130,12 @@ def foreign_form(at: ErrorContext) -> Mistake | None:
     if word == ":" and bracket == "[":
         advice = "write `forall i in 1..3: ...` to speak of some positions"
         return Mistake("a sequence cannot be sliced", span, advice)
+    if at.back().type == "NUMBER" and at.same_line(number := at.back()):
+        if clock := re.match(r"[0-9]{1,2}:[0-9]{2}\b", number.text + word + at.ahead):
+            return time_of_day(clock[0], Span(number.span.start, span.end + 2))
+        if (unit := word.removesuffix("s")) in ("second", "minute", "hour", "day"):
+            advice = f"for a duration, write `{unit}s({shorten(number.text)})`"
+            return Mistake("a unit cannot follow a number", span, advice)
     if word == "if" and "where" in at.wanted:
         return Mistake("a filter starts with `where`, not `if`", span, "write `where`")
     if word == "if" and at.after_value and at.same_line(at.back()):

@@ -38,6 +38,7 @@ _TOKEN = re.compile(
       | (?P<timestamp> [0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}} T [0-9]{{2}}:[0-9]{{2}}
                        (?::[0-9]{{2}}(?:\.[0-9]+)?)? (?:Z|[+-][0-9]{{2}}:[0-9]{{2}})? (?!\w) )
       | (?P<date> [0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}} (?!\w|\.[0-9]) )
+      | (?P<clock> 0[1-9]:[0-9]{{2}} )
       | (?P<number> (?> (?: {_DIGITS} (?:\.(?!\.)(?:{_DIGITS})?)? | \.{_DIGITS} )
                         (?:[eE][+-]?{_DIGITS})? ) (?!\w) )
       | (?P<digit_word> \.?[0-9] (?>\w|\.(?!\.))*+ )
@@ -120,6 +121,8 @@ def scan(text: str, start: int = 0, stop: int = sys.maxsize) -> Iterator[Token]:
             return
         elif kind == "stray":
             yield Token(STRAY, piece, span)
+        elif kind == "clock":  # The parser meets `10:30`, which may be a range's end and a body.
+            raise time_of_day(piece, span)
         else:
             raise _unclosed(text, span.start) if kind == "unclosed" else _digit_word(piece, span)
 
@@ -212,6 +215,15 @@ def _unclosed(text: str, start: int) -> Mistake:
     else:
         advice = rf"close it with `{quote}` on the same line; a line break in a string is `\n`"
     return Mistake("this string is never closed", span, advice)
+
+
+def time_of_day(text: str, span: Span) -> Mistake:
+    hour, minute = map(int, text.split(":"))
+    clock = (
+        f"60 * hour(t) + minute(t) >= {hour} * 60 + {minute}" if minute else f"hour(t) >= {hour}"
+    )
+    advice = f"for a timestamp `t`, `{clock}` is true from then on"
+    return Mistake(f"a time of day cannot be written as `{text}`", span, advice)
 
 
 def _digit_word(text: str, span: Span) -> Mistake:

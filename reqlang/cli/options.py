@@ -12,9 +12,10 @@ from typing import Any, TypeAlias, get_args
 import click
 
 from reqlang.engines.problem import EngineName
+from reqlang.errors import RuleError
 from reqlang.io import ReadOptions
 from reqlang.io.options import DATE_ORDERS, DECIMALS, FORMATS, CellText
-from reqlang.io.rule_files import files_of
+from reqlang.io.rule_files import UnreadableRules, files_of
 from reqlang.io.workers import Mapper
 from reqlang.loading import load
 from reqlang.verifier import Verifier
@@ -118,7 +119,14 @@ def with_loader(scope: str) -> Callable[[Command], Command]:
         def with_function(rules: Path, no_dataset_rules: bool, **rest: Any) -> None:
             options = {name: rest.pop(name) for name in ("tables", "engine", "timeout")}
             loader = functools.partial(load, rules, dataset_rules=not no_dataset_rules, **options)
-            command(loader, **rest)
+            try:
+                command(loader, **rest)
+            except (RuleError, UnreadableRules):
+                later = [name for name in rest.get("data", ()) if name.endswith(".req")]
+                if rules.suffix == ".req" or not later:
+                    raise
+                message = f"the rule file comes first: put {quoted(later[0])} before the data"
+                raise click.UsageError(message) from None
 
         return with_function
 

@@ -7,6 +7,8 @@ from itertools import chain, compress
 from operator import not_
 from typing import Any
 
+import numpy as np
+
 from reqlang.core import goals, search
 from reqlang.core.arguments import rereadable
 from reqlang.core.failures import Explanation, of_feasible
@@ -102,6 +104,8 @@ def verify(
     if y is not None and was_asked:
         instance.known[y], instance.queries = verdicts, 1
     note = "" if fallback is None else _take_fallback(instance, fallback)
+    if model.problems and not note and scores is None and _looks_like_scores(constraint, raw):
+        note = "if these numbers are the model's scores, pass them as `probs=` or `scores=`"
     source = None if y is None else model.raw
     if (reason := _beyond_repair(problem, model)) is not None:
         repair = SearchResult(None, reason)
@@ -187,6 +191,14 @@ class _ModelAnswer:
         if self.goal and self.goal.layout and list(self.scored) == problem.outputs:
             return self.goal.layout.lengths
         return problem.lengths_of(self.y, self.raw)
+
+
+def _looks_like_scores(constraint: Constraint, raw: object) -> bool:
+    """Whether an answer that should be one label has a float for each label."""
+    items = raw.ravel().tolist() if isinstance(raw, np.ndarray) else raw
+    if constraint.labels is None or not isinstance(items, list | tuple):
+        return False
+    return len(items) == constraint.labels.size and any(isinstance(v, float) for v in items)
 
 
 def _argmax(scores: Any) -> int:

@@ -318,6 +318,8 @@ def _lines(
         hint = ". If the model knows other labels, pass `labels=`" * (
             labels is None and not is_given
         )
+        if not batch and len(wrong.shape) == 2 and min(wrong.shape) > 1:
+            hint = ". For several rows, use `verify_batch`"
         raise DataError(
             f"`{what}` has the shape {wrong.shape}: expected {expected}{hint}"
         ) from None

@@ -225,3 +225,10 @@ def test_reasons_are_right_for_many_rules_and_rows(run):
     run("validate many.req d.parquet --failures bad.parquet", status=1)
     for n, reasons in pl.read_parquet("bad.parquet")["n", "failed_reasons"][::97].rows():
         assert reasons == "; ".join(f"r{k}" for k in steps if n % k == 0)
+
+
+@pytest.mark.parametrize(
+    "start", ["validate loans.csv", "validate .", "verify loans.csv", "cost loans.csv"]
+)
+def test_data_before_the_rules_is_noticed(run, start):
+    assert 'put "loan.req" before the data' in run(start, "loan.req", status=2).stderr

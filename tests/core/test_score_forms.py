@@ -123,3 +123,12 @@ def test_indexes_in_different_orders_warn_and_are_paired_by_position():
         assert [warning.filename for warning in caught] == [__file__]
     for one, other in [(["ann", "bob"],) * 2, ([0, 1], [1, 0]), (["ann", "bob"], [7, 8])]:
         assert ONE.check_batch(frame.set_axis(one), Y.set_axis(other)).all()
+
+
+def test_scores_in_the_wrong_call_or_argument_get_a_hint():
+    for scores in ([0.7, 0.2, 0.1], np.float32([[0.7, 0.2, 0.1]])):
+        with pytest.raises(reqlang.Rejected, match="pass them as `probs=`"):
+            ONE.verify({"n": 1}, scores)
+    assert "probs" not in str(ONE.verify({"n": 1}, list("abc"), on_reject="mark"))
+    with pytest.raises(reqlang.DataError, match=r"use `verify_batch`$"):
+        ONE.verify(pd.DataFrame({"n": [1, 2]}), probs=np.full((2, 3), 1 / 3))

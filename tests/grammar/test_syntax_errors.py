@@ -91,6 +91,10 @@ IN_A_RULE = [
     ('a == "\\ud83d"', "\\ud83d", "`\\ud83d` is only half of a character", "itself"),
     ('a == "\ud83d"', "\ud83d", "this is not valid Unicode", "UTF-8"),
     ("2x > 1", "2x", "`2x` is neither a number nor a name", "backticks"),
+    ("t >= 09:00", "09:00", "a time of day cannot be written as `09:00`", "`hour(t) >= 9`"),
+    ("t < 17:05", "17:05", "a time of day cannot be written as `17:05`", ">= 17 * 60 + 5`"),
+    ("a - b > 30 minutes", "minutes", "a unit cannot follow a number", "`minutes(30)`"),
+    ("a - b > 1 hour", "hour", "a unit cannot follow a number", "`hours(1)`"),
     ("a == 007", "007", "a whole number cannot start with 0", '`"007"`'),
     ("a > 2023-02-29", "2023-02-29", "there is no such date as `2023-02-29`", "year-month-day"),
 ]

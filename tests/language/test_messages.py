@@ -57,3 +57,21 @@ def test_a_mistake_in_a_message_has_its_place(message, cause, column):
     with pytest.raises(reqlang.RuleError, match=cause) as error:
         reqlang.loads(f"input n: int  rule r {message}: n > 0")
     assert error.value.column == column
+
+
+@pytest.mark.parametrize(
+    ("condition", "hint"),
+    [
+        ("t.hour > 3", "write `hour(t)`"),
+        ("products[sku].price > 1", "`exists r in products: r.key == sku and …`"),
+        ("stock[sku].price > 1", "`exists r in stock: r.key == sku and …`"),
+    ],
+)
+def test_a_habit_from_python_gets_a_hint(condition, hint):
+    start = """
+        input t: timestamp  input sku: text
+        input products: table {sku: text, price: real}  table stock {sku: text, price: real}
+    """
+    with pytest.raises(reqlang.RuleError) as caught:
+        reqlang.loads(f"{start} rule r: {condition}", tables={"stock": [{"sku": "a", "price": 1}]})
+    assert hint in str(caught.value)

@@ -259,7 +259,11 @@ class ExpressionChecker:
             )
         node = self.c.to_node(row, self.c.only_enum([row]) if isinstance(row, Word) else None)
         if not isinstance(node.type, RowType):
-            self.c.mismatch(row, node, "a row of a table")
+            function, help = BUILTINS.get(column.text), None
+            if function is not None and function.fewest == 1:
+                call = f"{column.text}({self.errors.sources.text(row.span)})"
+                help = f"{as_code(column.text)} is a function, so write {as_code(call)}"
+            self.c.mismatch(row, node, "a row of a table", help)
         table = node.type.table
         field = next((field for field in table.fields if field.name == column.text), None)
         if field is None and self.c.columns_known:

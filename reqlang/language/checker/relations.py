@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NoReturn
 
 from reqlang.language import functions
 from reqlang.language.checker import parts
@@ -32,6 +33,7 @@ from reqlang.language.types import (
     EnumType,
     Labels,
     NumberType,
+    RowType,
     SeqType,
     SetType,
     item_of,
@@ -235,7 +237,12 @@ def item_at(c: Conversions, sequence: Term, position: Term) -> Term:
 
 
 def _item_at(c: Conversions, sequence: Term, position: Term) -> Term:
+    if isinstance(sequence, TypeName) and isinstance(sequence.labels, RowType):
+        _refuse_key(c, sequence, position)
     if isinstance(sequence, Nested) and isinstance(sequence.shape, Items):
+        is_key = isinstance(position, Typed) and position.node.type == TEXT
+        if is_key and sequence.shape.type.rows:
+            _refuse_key(c, sequence, position)
         at = c.whole_number(position)
         held, inside = parts.indexed(c.build, sequence, at)
     else:
@@ -245,6 +252,13 @@ def _item_at(c: Conversions, sequence: Term, position: Term) -> Term:
         inside = c.build.call(BOOL, functions.INSIDE, node, at)
     path = (*path_of(sequence), "[", at, "]")
     return replace(held, inside=_within(c, sequence, inside), path=path)
+
+
+def _refuse_key(c: Conversions, table: Term, key: Term) -> NoReturn:
+    name, value = (c.errors.sources.text(term.span) for term in (table, key))
+    search = as_code(f"exists r in {name}: r.key == {value} and …")
+    help = f"write {search}, with your own column for `key`"
+    c.errors.refuse("square brackets cannot look up a row of a table", key.span, help)
 
 
 def _within(c: Conversions, sequence: Term, inside: Node) -> Node:
