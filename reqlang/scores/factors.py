@@ -93,7 +93,7 @@ def least_length(factors: Factors, name: str, most: int = LONGEST_UNSTATED) -> i
         if length > most:
             raise DataError(
                 f"{table.name} needs {counted(length, 'position')}; "
-                "if the sequence is that long, give its `scores` too"
+                f"if the sequence goes past {most:,}, give its `scores` too"
             )
     return length
 
