@@ -236,3 +236,14 @@ def test_no_row_can_be_picked_from_an_empty_table(rule):
     assert rules.verify(x, scores=[], on_reject="mark").reason == "infeasible"
     assert rules.verify_batch([x], scores=[[]], on_reject="mark")[0].reason == "infeasible"
     assert (rules.feasible(x), rules.count(x), rules.alternatives(x, 2, scores=[])) == ([], 0, [])
+
+
+@pytest.mark.parametrize("rule", ['pick > "b"', '"a" <= pick', 'pick in "a".."b"', "pick < name"])
+def test_rows_have_one_order_which_is_their_place(rule):
+    head = "input items: table {id: text}  input name: text  output pick, other: row of items\n"
+    with pytest.raises(reqlang.RuleError, match=r"(?s)no order against text.*read `\.id`"):
+        reqlang.loads(f"{head} rule r: {rule}")
+    x = {"items": [{"id": "b"}, {"id": "a"}], "name": ""}
+    by_place, by_key = (f"{head} rule r: pick{part} < other{part}" for part in ("", ".id"))
+    assert reqlang.loads(by_place).feasible(x) == [{"pick": "b", "other": "a"}]
+    assert reqlang.loads(by_key).feasible(x) == [{"pick": "a", "other": "b"}]

@@ -10,7 +10,10 @@ from tests.support.generator.files import generate, seeds
 from tests.support.tally import compared
 
 # No key is known at load, so each stands in quotes.
-BARE_KEY = re.compile(r'"[^"\n]*"|`(Big Fish|7)`|\b(' + "|".join(TITLES[:2] + TITLES[3:5]) + r")\b")
+QUOTED = r"""'[^'\n]*'|"[^"\n]*"|"""
+BARE_KEY = re.compile(QUOTED + r"`(Big Fish|7)`|\b(" + "|".join(TITLES[:2] + TITLES[3:5]) + r")\b")
+# For the same reason, a key cannot stand in for a row everywhere.
+NEEDS_A_ROW = re.compile("has no order against text|where a row of a table is needed")
 NAME = r"(`[^`]*`|\w+)"
 
 
@@ -51,10 +54,13 @@ def same_checks(rules, static, file, xs, ys):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_tables_as_inputs(shape, seed):
     file = generate(seed, shape)
-    static, rules = (
-        reqlang.loads(file.text, tables=file.tables),
-        reqlang.loads(with_input_tables(file)),
-    )
+    static = reqlang.loads(file.text, tables=file.tables)
+    try:
+        rules = reqlang.loads(with_input_tables(file))
+    except reqlang.RuleError as error:
+        if NEEDS_A_ROW.search(str(error)):
+            pytest.skip("the file uses a key as a row")
+        raise
     xs = [x | file.tables for x in file.xs]
     same_checks(rules, static, file, xs, file.ys)
     for x, y in list(zip(xs, file.ys, strict=True))[: 3 * ("row of films" in file.text)]:

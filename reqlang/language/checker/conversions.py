@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import NoReturn
+from typing import NoReturn, cast
 
 from reqlang.language.build import Builder
 from reqlang.language.checker import parts
@@ -214,6 +214,14 @@ class Conversions:
         kind, nodes = self.unify(terms, expected)
         if isinstance(kind, Labels | GivenRow) and is_int(self.as_number(nodes[0]).type):
             return INT, [self.as_number(node) for node in nodes]
+        rows = [end for end in ends if isinstance(end, Typed) and _has_key(end.node.type)]
+        if rows and kind == TEXT:  # Comparing keys would give rows a second order.
+            key = as_code(f".{cast(GivenRow, rows[0].node.type).table.fields[0].name}")
+            self.errors.refuse(
+                "a row of an input table has no order against text",
+                rows[0].span,
+                f"rows are ordered by their place in the table; to compare text, read {key}",
+            )
         if not kind.ordered:
             self.mismatch(terms[0], nodes[0], "something with an order", "it has `==` and `!=`")
         for term in ends:
