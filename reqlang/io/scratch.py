@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _in_use: set[Path] = set()
@@ -22,9 +23,13 @@ def scratch(path: Path) -> Iterator[Path]:
         _in_use.discard(path)
 
 
-def scratch_folder() -> AbstractContextManager[Path]:
-    """A scratch folder that only this user can enter."""
-    return scratch(Path(tempfile.mkdtemp(prefix="reqlang-")))
+@contextmanager
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    """A scratch folder that only this user can enter, by default among the temporary files."""
+    # Unlike `mkdtemp`, this knows the name first, so no signal can leave the folder behind.
+    with scratch(Path(parent or tempfile.gettempdir(), f".reqlang-{secrets.token_hex(8)}")) as path:
+        path.mkdir(mode=0o700)
+        yield path
 
 
 def remove_all_scratch() -> None:

@@ -6,7 +6,6 @@ import os
 import secrets
 import shutil
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -15,7 +14,7 @@ from typing import IO, TYPE_CHECKING, Any, BinaryIO, Protocol
 from reqlang.errors import DataError
 from reqlang.io.datafile import REPEAT_MARK
 from reqlang.io.parquet import PARQUET_SUFFIXES, write_restored
-from reqlang.io.scratch import scratch
+from reqlang.io.scratch import scratch, scratch_folder
 from reqlang.io.serializing import for_csv
 from reqlang.wording import cause_of, escaped
 
@@ -55,8 +54,7 @@ def open_writer(
             return
         # Beside the output, since the system's temporary folder may be held in memory.
         with _explained(path):
-            beside = None if file is None else file.folder
-            folder = stack.enter_context(scratch(Path(tempfile.mkdtemp("", ".reqlang-", beside))))
+            folder = stack.enter_context(scratch_folder(None if file is None else file.folder))
         spool = _Spool(folder, path)
         yield spool
         if file is not None and suffix in PARQUET_SUFFIXES:
