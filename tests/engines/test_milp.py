@@ -13,6 +13,8 @@ from reqlang.engines import milp as engine
 from reqlang.engines.problem import Instance
 from reqlang.engines.select import select
 from reqlang_solvers.milp import integers
+from reqlang_solvers.milp.model import Milp, SparseRows
+from reqlang_solvers.solver import Budget
 from tests.support.generator.declarations import STRUCTURED
 from tests.support.generator.files import generate, seeds
 from tests.support.tally import compared
@@ -444,3 +446,19 @@ def test_a_start_from_the_duals_of_a_sample_leads_to_scipys_optimum(seed, monkey
     if best.success:
         assert result.optimal
         assert gains[list(result.y)].sum() == pytest.approx(-best.fun)
+
+
+@pytest.mark.parametrize("seed", seeds(2))
+def test_ties_among_large_costs_go_to_the_first_point(seed):
+    """Costs bound the columns of several values, and the bound's error must not hide a tie."""
+    random, upper = np.random.default_rng(seed), np.array([1, 1, 1, 1, 3, 2])
+    every = np.array(list(itertools.product(*map(range, upper + 1))))
+    for _ in range(100):
+        matrix, ceiling = random.integers(-3, 4, (3, 6)) * 1.0, random.integers(-2, 4, 3) * 1.0
+        gains, (at, columns) = -random.integers(0, 3, 6) * 2**48, np.nonzero(matrix)
+        ends = np.full(3, -np.inf), ceiling, np.zeros(3, dtype=bool)
+        rows = SparseRows(at, columns, matrix[at, columns], *ends)
+        program = Milp(rows, np.zeros(6), upper * 1.0, np.full(6, True), np.full(6, -1), gains)
+        points = every[(every @ matrix.T <= ceiling).all(axis=1)]
+        best = points[(points @ gains).argmax()] if len(points) else None
+        np.testing.assert_equal(integers.solve(program, Budget(None)).point, best)

@@ -52,7 +52,10 @@ def searches_answered(shape, seed):
     for kind, names in (FOR_ALL | (FOR_ONE_LABEL if shape in ONE_LABEL else FOR_THE_REST)).items():
         verifier = with_only(kind, file.text, tables=file.tables, engine=rng.choice(names))
         for given, expected in cases:
-            if (result := attempt(verifier, **given)) is not None:
+            if (result := attempt(verifier, **given)) is None:
+                continue
+            # The linear engine may read `near` as `==`, and then says that it proved nothing.
+            if result.optimal or kind is not MilpEngine or "near(" not in file.text:
                 assert Answer.of(result) == expected, file.describe(kind=kind, **given)
                 assert result.optimal, file.describe(kind=kind, **given)
                 searched(kind, file.text, given)

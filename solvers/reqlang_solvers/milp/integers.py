@@ -306,8 +306,10 @@ class _ReducedCostSearch:
         self._budget.check()
         upper = program.upper
         if (upper > 1).any() and program.gains.max() <= 0 and (program.lower >= 0).all():
-            with np.errstate(divide="ignore"):  # Where all gains are costs, they bound a column.
-                upper = np.minimum(upper, np.floor((cap - self.bound + 1) / np.abs(program.gains)))
+            # Where all gains are costs, they bound a column. The error must only loosen that.
+            most = cap - self.bound + 2 * self._error + 1
+            with np.errstate(divide="ignore"):
+                upper = np.minimum(upper, np.floor(most / np.abs(program.gains)))
         if not (program.whole.all() and np.abs([program.lower, upper]).max() < 2**40):
             return False
         guide = self._ideal
