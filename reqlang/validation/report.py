@@ -56,13 +56,13 @@ class Run:
         return replace(self, data=self.data + later.data, time=min(self.time, later.time))
 
     def to_dict(self) -> dict[str, Any]:
+        """Without the time, since programs compare the results of two runs."""
         files = [{"file": name, "sha256": sha256} for name, sha256 in self.files]
         return {
             "rules": self.rules,
             "sha256": self.sha256,
             **({"files": files} if files else {}),
             "data": list(self.data),
-            "time": self.time.isoformat(timespec="microseconds"),
             "left_out": list(self.left_out),
         }
 
@@ -247,7 +247,7 @@ class Report:
         >>> import reqlang
         >>> rules = reqlang.loads("input n: int  rule small: n < 3")
         >>> one, other = (rules.validate({"n": [1, 3]}).without_run() for _ in range(2))
-        >>> one.to_dict() == other.to_dict()
+        >>> str(one) == str(other)
         True
         """
         return replace(self, run=None)

@@ -45,7 +45,6 @@ def run(line, status):
 def outcome(line):
     Path("out.csv").unlink(missing_ok=True)
     summary = json.loads(run(f"{line} --json", 1).stdout)
-    summary.get("run", {}).pop("time", None)
     return summary | {"notes": sorted(summary["notes"])}, Path("out.csv").read_text()
 
 

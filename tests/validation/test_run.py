@@ -31,8 +31,8 @@ def test_the_run_is_in_every_view(encoding, tmp_path):
     )
     report = pickle.loads(pickle.dumps(reqlang.load(path))).validate([data, data])
 
-    run = report.to_dict()["run"]
-    time = datetime.datetime.fromisoformat(run.pop("time"))
+    run, time = report.to_dict()["run"], report.run.time
+    assert report.to_dict() == reqlang.load(path).validate([data, data]).to_dict()
     assert start <= time <= datetime.datetime.now(datetime.UTC)
     assert run.pop("left_out") == []
     assert run == {"rules": str(path), "sha256": digest, "data": [str(data)] * 2}
