@@ -73,9 +73,9 @@ class _Client(distributed.Client):
 
     def start(self, **options: Any) -> None:
         try:
-            super().start(**options)
+            super().start(**options)  # type: ignore[no-untyped-call]
         except Exception:
-            self.close()
+            self.close()  # type: ignore[no-untyped-call]
             raise
 
 
@@ -83,7 +83,7 @@ def _connect(address: str, timeout: float) -> distributed.Client:
     if not isinstance(address, str) or not address.strip():  # Dask would pick a cluster itself.
         raise DataError("expected a Dask scheduler's address, as tcp://HOST:PORT")
     try:
-        return _Client(address, timeout=timeout, set_as_default=False)
+        return _Client(address, timeout=timeout, set_as_default=False)  # type: ignore[no-untyped-call]
     except OSError:
         raise DataError(
             f"no Dask scheduler answered at {escaped(address)} within {timeout:g} seconds; "
