@@ -29,7 +29,7 @@ def test_the_version(run):
         ("validate loan.req", "DATA"),
         ("validate none.req loans.csv", "none.req"),
         ("validate loan.req none.csv", "none.csv"),
-        ("validate loans.csv loan.req", "loans.csv:1:"),
+        ("validate loans.csv loan.req", "the rule file comes first"),
         ("validate loan.req loans.csv --table t", "NAME=FILE"),
         ("validate loan.req loans.csv --table t=a --table t=b", "twice"),
         ("validate loan.req loans.csv --table t=loans.csv", "`t`"),

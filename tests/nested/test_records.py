@@ -289,13 +289,14 @@ def test_new_forms_are_printed_as_they_parse():
 def test_a_proof_covers_records_and_a_counterexample_is_a_real_one():
     rules = reqlang.loads(REFUND)
     assert rules.prove("refund.lines[0].quantity <= 3").holds
-    refuted = rules.prove("refund.lines[0].tax is missing or len(refund.lines) < 2", max_length=2)
+    refuted = rules.prove(
+        "refund.lines[0].tax is missing or len(refund.lines) < 2", max_length=2, timeout=120
+    )
     case = refuted.counterexample
     assert holds(case["order"], case["refund"])
     assert case["refund"]["lines"][0]["tax"] is not None
-    assert (
-        len(rules.prove("len(order.lines) < 5", max_length=2).counterexample["order"]["lines"]) > 4
-    )
+    longer = rules.prove("len(order.lines) < 5", max_length=2, timeout=120)  # It takes seconds.
+    assert len(longer.counterexample["order"]["lines"]) > 4
 
 
 def test_a_diff_sees_declarations_and_rules():
